@@ -1,0 +1,1 @@
+//! The files that people write: the operator's, the repository's and its suites.

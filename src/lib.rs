@@ -1,0 +1,9 @@
+//! benchbot compares two commits side by side and reports what changed.
+
+pub mod cli;
+pub mod clock;
+pub mod commit;
+pub mod config;
+pub mod git;
+pub mod metric;
+pub mod store;

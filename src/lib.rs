@@ -5,5 +5,7 @@ pub mod clock;
 pub mod commit;
 pub mod config;
 pub mod git;
+pub mod measure;
 pub mod metric;
+pub mod stats;
 pub mod store;

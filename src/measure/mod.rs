@@ -1,0 +1,7 @@
+//! The one measuring path: from two commits and a suite to a run file.
+
+mod caveat;
+mod run_file;
+
+pub use caveat::Caveat;
+pub use run_file::*;

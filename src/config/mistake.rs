@@ -1,0 +1,145 @@
+//! Reading a TOML file, and saying where and how it is wrong.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::report::text::{plain, shorten};
+
+/// The largest config or suite file that is read.
+pub const MAX_FILE_BYTES: usize = 256 * 1024;
+
+/// Keys that are reserved for features this version lacks. Ignoring one would mislead its author.
+const RESERVED_KEYS: [&str; 2] = ["schedule", "matrix"];
+
+/// A fault in a file that someone wrote. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{file}:{line}:{column}: {message}")]
+pub struct Mistake {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    /// One line, with any suggestion. It quotes the file, so it is not safe as Markdown.
+    pub message: String,
+}
+
+impl Mistake {
+    /// A mistake at byte `offset` of `text`.
+    pub fn at(file: &str, text: &str, offset: usize, message: impl AsRef<str>) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        Mistake {
+            file: plain(file),
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+            message: shorten(&plain(message.as_ref()), 600),
+        }
+    }
+
+    /// A mistake in the file as a whole.
+    pub fn in_file(file: &str, message: impl AsRef<str>) -> Self {
+        Mistake::at(file, "", 0, message)
+    }
+}
+
+/// A file's bytes as text, honouring a byte-order mark.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| shorten(text, 100).to_lowercase().replace('-', "_");
+    let word = fold(word);
+    let slips = word.chars().count().div_ceil(3);
+    let distance = |candidate: &str| {
+        let candidate = fold(candidate);
+        let edits = strsim::osa_distance(&word, &candidate);
+        let part = word.len().min(candidate.len()) >= 4
+            && (candidate.contains(&word) || word.contains(&candidate));
+        (edits <= slips || part).then_some(edits)
+    };
+    candidates
+        .into_iter()
+        .filter_map(|candidate| Some((distance(candidate)?, candidate)))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// "did you mean `x`?" where one of `known` is close to `word`, else the list of them.
+pub fn suggestion(word: &str, known: &[&str]) -> String {
+    match nearest(word, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "there are none".to_owned(),
+        None => format!("the choices are `{}`", known.join("`, `")),
+    }
+}
+
+/// Reads a TOML file. `T` should deny unknown fields, so that a misspelt key gets a suggestion.
+pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Mistake> {
+    if bytes.len() > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES / 1024;
+        let message = format!("the file is larger than the limit of {limit} KiB");
+        return Err(Mistake::in_file(file, message));
+    }
+    let text = text(bytes);
+    // A command with a replaced byte in it would name some other file.
+    if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
+        let message = "this is not UTF-8 text; save the file as UTF-8";
+        return Err(Mistake::at(file, &text, offset, message));
+    }
+    toml::from_str(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = Mistake::at(file, &text, offset, "").line;
+        let line = text.lines().nth(line - 1).unwrap_or_default();
+        Mistake::at(file, &text, offset, explain(error.message(), line))
+    })
+}
+
+/// Rewords the TOML reader's message about `line` for the file's author.
+fn explain(message: &str, line: &str) -> String {
+    static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("(?s)^unknown (field|variant) `(.*)`, (?:expected|there are no)(.*)$")
+            .expect("a valid pattern")
+    });
+    if let Some(found) = UNKNOWN.captures(message) {
+        let (_, [kind, word, list]) = found.extract();
+        let known: Vec<&str> = list.split('`').skip(1).step_by(2).collect();
+        let kind = if kind == "field" { "key" } else { "value" };
+        if kind == "key" && RESERVED_KEYS.contains(&word) {
+            return format!("`{word}` is not supported by this version of benchbot; remove it");
+        }
+        let advice = suggestion(word, &known);
+        return format!("unknown {kind} `{}`; {advice}", shorten(word, 80));
+    }
+    let message = message
+        .replace("missing field", "missing key")
+        .replace("a sequence", "a list");
+    match hint(&message, line) {
+        Some(hint) => format!("{message}; {hint}"),
+        None => message,
+    }
+}
+
+fn hint(message: &str, line: &str) -> Option<&'static str> {
+    Some(if line.contains(['“', '”', '‘', '’']) {
+        "use straight quotes (\") in place of curly ones"
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
+        "this line holds an invisible character, such as a no-break space; retype it"
+    } else if message.contains("escape") || message.contains("unicode value") {
+        "put text with backslashes in single quotes"
+    } else if message.contains("map, expected a list") {
+        "write this table's name in double brackets, as in [[benchmark]]"
+    } else if message.contains("expected a list") {
+        "put the value in square brackets, as in [\"a\", \"b\"]"
+    } else if message.contains("expected a boolean") {
+        "write true or false, without quotes"
+    } else if message.contains("expected `=`") || message.contains("expected `.`, `=`") {
+        "write key = \"value\", or start a comment with #"
+    } else {
+        return None;
+    })
+}

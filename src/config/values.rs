@@ -1,0 +1,88 @@
+//! Kinds of value that several files share.
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+/// A pattern for paths in a repository: `*` stays within a folder and `**` crosses them.
+/// One that names a folder covers everything in it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PathGlob(GlobMatcher);
+
+const MAX_GLOB_BYTES: usize = 256;
+
+impl PathGlob {
+    pub fn matches(&self, path: &str) -> bool {
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        folders.chain([path]).any(|path| self.0.is_match(path))
+    }
+}
+
+impl PartialEq for PathGlob {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.glob() == other.0.glob()
+    }
+}
+
+impl TryFrom<String> for PathGlob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // globset panics on a pattern too large or too deeply nested to compile.
+        if text.len() > MAX_GLOB_BYTES || text.matches('{').count() > 16 {
+            return Err(format!(
+                "a path pattern may have {MAX_GLOB_BYTES} bytes and 16 braces; split this one"
+            ));
+        }
+        if text.starts_with('!') {
+            return Err("a path pattern cannot exclude with `!`; list what to include".to_owned());
+        }
+        GlobBuilder::new(text.trim_start_matches("./").trim_matches('/'))
+            .literal_separator(true)
+            .build()
+            .map(|glob| PathGlob(glob.compile_matcher()))
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl From<PathGlob> for String {
+    fn from(glob: PathGlob) -> String {
+        glob.0.glob().to_string()
+    }
+}
+
+/// For `#[serde(with = "duration")]`: text such as `"90s"` or `"1h 30m"`, of at most 30 days.
+pub mod duration {
+    use std::fmt;
+    use std::time::Duration;
+
+    use serde::{Deserializer, Serializer, de};
+
+    /// Adding this to any date cannot overflow. It also catches `10M`, which means ten months.
+    const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+
+    pub fn serialize<S: Serializer>(value: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&humantime::format_duration(*value))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        from.deserialize_str(Text)
+    }
+
+    struct Text;
+
+    impl de::Visitor<'_> for Text {
+        type Value = Duration;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(r#"a duration of up to 30 days, such as "30s", "10m" or "2h""#)
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
+            humantime::parse_duration(text)
+                .ok()
+                .filter(|duration| *duration <= LONGEST)
+                .ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Showing text that someone else wrote, so that it stays text.
+
+/// The most characters of a name or a phrase that are shown.
+const SPAN_CHARS: usize = 300;
+
+/// One line for a terminal: no escape sequences, control characters or changes of direction.
+pub fn plain(untrusted: &str) -> String {
+    let shown = |c: char| match c {
+        '\t' | '\n' | '\r' | '\u{2028}' | '\u{2029}' => ' ',
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        c if c.is_control() => char::REPLACEMENT_CHARACTER,
+        c => c,
+    };
+    untrusted.chars().map(shown).collect()
+}
+
+/// A log for a terminal: colour is dropped, and a redrawn line shows its last state.
+pub fn plain_lines(untrusted: &str) -> String {
+    let line = |line: &str| {
+        let last = line.rsplit('\r').find(|state| !state.is_empty());
+        let spaced = last.unwrap_or_default().replace('\t', "    ");
+        plain(&strip_ansi_escapes::strip_str(spaced))
+    };
+    untrusted.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// At most `max_chars` characters. The middle goes, as names tend to differ at their ends.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    let length = text.chars().count();
+    if length <= max_chars {
+        return text.to_owned();
+    }
+    let tail = max_chars / 2;
+    let start = text.chars().take(max_chars.saturating_sub(tail + 1));
+    let end = text.chars().skip(length - tail);
+    start.chain(['…']).chain(end).collect()
+}
+
+/// One Markdown code span, inside which GitHub makes no mention, link, emoji or markup.
+/// In a table, use [`cell`].
+pub fn code(untrusted: &str) -> String {
+    let text = without_markers(&plain(&shorten(untrusted, SPAN_CHARS))).replace('`', "'");
+    match text.trim() {
+        "" => "` `".to_owned(),
+        text => format!("`{text}`"),
+    }
+}
+
+/// [`code`] for a cell of a Markdown table, where a bar ends the cell even inside a span.
+pub fn cell(untrusted: &str) -> String {
+    // Markdown readers disagree on whether a backslash can escape the escape.
+    code(untrusted).replace("\\|", "\\ |").replace('|', "\\|")
+}
+
+/// A fenced Markdown block that its content cannot close. It must start a line.
+pub fn block(untrusted: &str) -> String {
+    // A longer fence is not enough: GitHub stops counting a fence's length at 255.
+    let text = without_markers(&plain_lines(untrusted)).replace("```", "'''");
+    format!("```text\n{}\n```", text.trim_end())
+}
+
+/// The bot finds its own comments by an HTML comment in them, which must not be forgeable.
+fn without_markers(text: &str) -> String {
+    text.replace("<!--", "<! --")
+}

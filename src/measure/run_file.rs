@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::Caveat;
 use crate::commit::{Sha, Side};
 use crate::metric::Better;
-pub use crate::stats::Summary;
+use crate::stats::CONFIDENCE;
+pub use crate::stats::{Basis, Shape, Summary};
 
 pub const SCHEMA: &str = "benchbot-run/1";
 
@@ -25,7 +26,7 @@ pub struct RunFile {
     pub filter: Option<String>,
     /// The chance that all the intervals hold their true changes at once.
     pub confidence: f64,
-    /// Over the compared rows that are not exact, turned so that above zero is worse.
+    /// Of the change in each benchmark's main metric, turned so that above zero is worse.
     pub geometric_mean: Option<f64>,
     /// In the suite's order, then the harness's.
     pub rows: Vec<Row>,
@@ -58,7 +59,7 @@ impl RunFile {
             seed: 0,
             mode: Mode::Paired,
             filter: None,
-            confidence: 0.99,
+            confidence: CONFIDENCE,
             geometric_mean: None,
             rows: Vec::new(),
             outputs: Vec::new(),
@@ -143,6 +144,9 @@ pub struct Row {
     pub difference: Option<f64>,
     pub threshold: f64,
     pub rounds: usize,
+    /// The rounds behind the change and the verdict. Fewer than `rounds` where other rows kept the
+    /// benchmark going, and the later rounds gave no clear answer of their own.
+    pub judged_rounds: usize,
     /// What the interval rests on.
     pub basis: Option<Basis>,
     /// On an inconclusive row, the smallest change that this run would probably have called.
@@ -172,6 +176,7 @@ impl Row {
             difference: None,
             threshold: 0.0,
             rounds: 0,
+            judged_rounds: 0,
             basis: None,
             detectable: None,
             shape: None,
@@ -181,27 +186,6 @@ impl Row {
             head: None,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Basis {
-    /// Each side gave the same value every time.
-    Exact,
-    /// The order of the paired ratios, which holds for any noise.
-    Ranks,
-    /// Too few rounds for ranks: it assumes that the log ratios are roughly normal.
-    Normal,
-}
-
-/// Head over base, less 1, of a feature other than the median.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Shape {
-    /// The mean distance of a sample from its side's median. None where the base's is zero.
-    Spread { change: Option<f64> },
-    /// The mean of the worst tenth of the samples.
-    Tail { change: f64 },
 }
 
 /// A file that the build makes.

@@ -1,5 +1,31 @@
 //! Numbers in, verdicts out. Nothing here imports the rest of benchbot; docs/method.md explains it.
+//!
+//! Make one [`Looks`] for a report and one [`Trial`] for each row. Take rounds in the order that a
+//! [`Coin`] gives, and record each pair, until the trial is settled or the rounds run out.
 
+mod coin;
+mod estimate;
+mod looks;
+mod shape;
 mod summary;
+mod trial;
 
+pub use coin::Coin;
+pub use estimate::{Basis, Estimate};
+pub use looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
+pub use shape::Shape;
 pub use summary::Summary;
+pub use trial::{Call, Criteria, Judgement, Trial};
+
+/// One round's values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pair {
+    pub base: f64,
+    pub head: f64,
+}
+
+/// None when there are no ratios.
+pub fn geometric_mean(ratios: &[f64]) -> Option<f64> {
+    let logs: f64 = ratios.iter().map(|ratio| ratio.ln()).sum();
+    (!ratios.is_empty()).then(|| (logs / ratios.len() as f64).exp())
+}

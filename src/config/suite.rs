@@ -1,0 +1,290 @@
+//! A suite file: how to build, and what to measure.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
+use super::values::duration;
+use super::{Mistake, parse};
+use crate::commit::{Side, Sides};
+use crate::formats::Format;
+use crate::measure::Mode;
+use crate::metric::Better;
+
+/// The most that `max_rounds`, `warmup` or a request's `rounds` may be.
+pub const MAX_ROUNDS: u32 = 10_000;
+/// Of benchmarks, of rules, and of outputs.
+const MAX_ENTRIES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suite {
+    #[serde(default = "default_rig")]
+    pub rig: String,
+    pub build: Option<String>,
+    /// For the builds and the measuring together.
+    #[serde(default = "default_timeout", deserialize_with = "some_time")]
+    #[serde(serialize_with = "duration::serialize")]
+    pub timeout: Duration,
+    /// Asks for root, which only a throwaway instance can give.
+    #[serde(default)]
+    pub root: bool,
+    /// Files that the build makes, whose sizes are reported.
+    #[serde(default, deserialize_with = "outputs")]
+    pub outputs: Vec<String>,
+    #[serde(default, deserialize_with = "prebuilt")]
+    pub prebuilt: Sides<Option<Prebuilt>>,
+    #[serde(default)]
+    pub measure: Measure,
+    #[serde(default, rename = "benchmark", deserialize_with = "benchmarks")]
+    pub benchmarks: Vec<Benchmark>,
+    #[serde(default, rename = "rule", deserialize_with = "rules")]
+    pub rules: Vec<Rule>,
+}
+
+impl Suite {
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Suite, Mistake> {
+        let suite: Suite = parse(file, bytes)?;
+        if suite.benchmarks.is_empty() {
+            let message = "the suite measures nothing; add a [[benchmark]] with `name` and `run`";
+            return Err(Mistake::in_file(file, message));
+        }
+        Ok(suite)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Measure {
+    /// Rounds that are run first and thrown away.
+    #[serde(deserialize_with = "rounds::<_, 0>")]
+    pub warmup: u32,
+    #[serde(deserialize_with = "rounds::<_, 1>")]
+    pub max_rounds: u32,
+    /// For the measured rounds of all benchmarks together.
+    #[serde(deserialize_with = "some_time", serialize_with = "duration::serialize")]
+    pub budget: Duration,
+    pub threshold: Threshold,
+    pub mode: Mode,
+}
+
+impl Default for Measure {
+    fn default() -> Self {
+        Measure {
+            warmup: 1,
+            max_rounds: 400,
+            budget: Duration::from_secs(15 * 60),
+            threshold: Threshold::DEFAULT,
+            mode: Mode::Paired,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Benchmark {
+    #[serde(deserialize_with = "not_blank")]
+    pub name: String,
+    #[serde(deserialize_with = "not_blank")]
+    pub run: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Without one, the command itself is measured.
+    pub format: Option<Format>,
+    /// The file to read in place of the command's stdout.
+    pub output: Option<String>,
+    /// For a format that does not say which way is better.
+    pub better: Option<Better>,
+}
+
+impl Benchmark {
+    fn check(&self) -> Result<(), String> {
+        if self.format.is_none() && self.output.is_some() {
+            return Err("`output` needs a `format` to read it with".to_owned());
+        }
+        if self.format.is_none() && self.better.is_some() {
+            return Err("`better` needs a `format`; for a command, use a [[rule]]".to_owned());
+        }
+        self.output.as_deref().map_or(Ok(()), checkout_path)
+    }
+}
+
+/// Settings for the rows that it matches. Later rules win.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Matches a benchmark's name, or its group's.
+    #[serde(rename = "match")]
+    pub benchmark: Option<NameGlob>,
+    pub metric: Option<NameGlob>,
+    pub threshold: Option<Threshold>,
+    pub better: Option<Better>,
+    /// An ignored row is shown, but gets no verdict.
+    pub ignore: Option<bool>,
+    /// The benchmark's name on the base.
+    pub was: Option<String>,
+}
+
+impl Rule {
+    fn check(&self) -> Result<(), String> {
+        if self.was.is_some() && self.benchmark.is_none() {
+            return Err("`was` needs `match`, with the benchmark's new name".to_owned());
+        }
+        match (self.threshold, self.better, self.ignore, &self.was) {
+            (None, None, None, None) => {
+                Err("the rule does nothing; add `threshold`, `better`, `ignore` or `was`".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn default_rig() -> String {
+    "default".to_owned()
+}
+
+fn default_timeout() -> Duration {
+    Duration::from_secs(60 * 60)
+}
+
+fn rounds<'de, D: Deserializer<'de>, const LEAST: u32>(from: D) -> Result<u32, D::Error> {
+    let rounds = u32::try_from(i64::deserialize(from)?).ok();
+    rounds
+        .filter(|rounds| (LEAST..=MAX_ROUNDS).contains(rounds))
+        .ok_or_else(|| de::Error::custom(format!("write a number from {LEAST} to {MAX_ROUNDS}")))
+}
+
+/// `Sides` would let a misspelt side pass unnoticed.
+fn prebuilt<'de, D: Deserializer<'de>>(from: D) -> Result<Sides<Option<Prebuilt>>, D::Error> {
+    let mut sides = std::collections::HashMap::<Side, Option<Prebuilt>>::deserialize(from)?;
+    Ok(Sides::from_fn(|side| sides.remove(&side).flatten()))
+}
+
+fn outputs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    list(from, |path: &String| checkout_path(path))
+}
+
+fn rules<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Rule>, D::Error> {
+    list(from, Rule::check)
+}
+
+fn benchmarks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Benchmark>, D::Error> {
+    let mut names = HashSet::new();
+    list(from, |benchmark: &Benchmark| {
+        let name = &benchmark.name;
+        match names.insert(name.clone()) {
+            true => benchmark.check(),
+            false => Err(format!("another benchmark is named `{name}`; rename one")),
+        }
+    })
+}
+
+/// Checks each entry while it is being read, so that a mistake gets that entry's line.
+fn list<'de, D, T, F>(from: D, check: F) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+    F: FnMut(&T) -> Result<(), String>,
+{
+    from.deserialize_seq(Entries {
+        list: Vec::new(),
+        check,
+    })
+}
+
+struct Entries<T, F> {
+    list: Vec<T>,
+    check: F,
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> de::Visitor<'de>
+    for Entries<T, F>
+{
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut entries: A) -> Result<Vec<T>, A::Error> {
+        while entries.next_element_seed(&mut self)?.is_some() {
+            if self.list.len() > MAX_ENTRIES {
+                let message = format!("the list is longer than the limit of {MAX_ENTRIES}");
+                return Err(de::Error::custom(message));
+            }
+        }
+        Ok(self.list)
+    }
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> de::DeserializeSeed<'de>
+    for &mut Entries<T, F>
+{
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
+        let entry = T::deserialize(from)?;
+        (self.check)(&entry).map_err(de::Error::custom)?;
+        self.list.push(entry);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BENCHMARK: &str = "[[benchmark]]\nname = 'a'\nrun = 'true'\n";
+
+    fn mistake(text: &str) -> String {
+        let mistake = Suite::parse("s.toml", text.as_bytes()).unwrap_err();
+        format!("{}: {}", mistake.line, mistake.message)
+    }
+
+    #[test]
+    fn a_suite_with_every_key_survives_being_stored() {
+        let sha256 = "AB".repeat(32);
+        let text = format!(
+            "rig = 'lab'\nbuild = 'make'\ntimeout = '2h'\nroot = true\noutputs = ['out/app']\n\
+             [prebuilt.base]\nrelease = 'v1'\nasset = 'app.tar.gz'\nsha256 = '{sha256}'\n\
+             [prebuilt.head]\nurl = 'https://example.org/app'\nsha256 = '{sha256}'\n\
+             [measure]\nwarmup = 0\nmax_rounds = 9\nbudget = '1m'\nthreshold = '0.7 %'\nmode = 'duet'\n\
+             {BENCHMARK}before = 'b'\nafter = 'c'\nformat = 'go'\noutput = 'r.txt'\nbetter = 'higher'\n\
+             [[rule]]\nmatch = 'P*'\nmetric = 'time'\nthreshold = '5%'\nignore = false\nwas = 'Q'\n"
+        );
+        let suite = Suite::parse("s.toml", text.as_bytes()).unwrap();
+        assert!((suite.measure.threshold.fraction() - 0.007).abs() < 1e-12);
+        let stored = serde_json::to_string(&suite).unwrap();
+        assert_eq!(serde_json::from_str::<Suite>(&stored).unwrap(), suite);
+
+        let least = Suite::parse("s.toml", BENCHMARK.as_bytes()).unwrap();
+        let stored = serde_json::to_string(&least).unwrap();
+        assert_eq!(serde_json::from_str::<Suite>(&stored).unwrap(), least);
+    }
+
+    #[test]
+    fn each_mistake_gets_its_own_line_and_a_way_out() {
+        let after_one = |text: &str| mistake(&format!("{BENCHMARK}{text}"));
+        let mistakes = [
+            mistake("build = 'make'"),
+            mistake("[benchmark]\nname = 'a'\nrun = 'true'"),
+            mistake("timeout = '0s'"),
+            mistake("outputs = ['../app']"),
+            after_one(BENCHMARK),
+            after_one("[[benchmark]]\nname = 'b'\nrun = ' '"),
+            after_one("[[benchmark]]\nname = 'b'\nrun = 'c'\noutput = 'r.json'"),
+            after_one("format = 'go'\noutput = '/etc/passwd'"),
+            after_one("[measure]\nthreshold = 2"),
+            after_one("[measure]\nthreshold = '-2%'"),
+            after_one("[measure]\nmax_rounds = 0"),
+            after_one("[measure]\nmode = 'duett'"),
+            after_one("[[rule]]\nmatch = 'a'"),
+            after_one("[[rule]]\nwas = 'a'"),
+            after_one("[prebuilt.bsae]"),
+            after_one("[prebuilt.base]\nurl = 'https://example.org/a'\nsha256 = 'abc'"),
+        ];
+        insta::assert_snapshot!(mistakes.join("\n"), @"");
+    }
+}

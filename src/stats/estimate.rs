@@ -1,0 +1,138 @@
+//! A change and its interval, from the pairs.
+
+use serde::{Deserialize, Serialize};
+
+use super::Pair;
+use super::looks::Look;
+use super::summary::{mean_and_stddev, quantile, sorted};
+
+/// What an interval rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// Each side gave the same value every time.
+    Exact,
+    /// The order of the paired ratios, which holds for any noise.
+    Ranks,
+    /// Too few rounds for ranks: it assumes that the log ratios are roughly normal.
+    Normal,
+}
+
+/// How far the head lies above the base, as a fraction of the base's size; or in the metric's own
+/// unit, where the base is zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub(super) rise: f64,
+    pub(super) bounds: Option<(Basis, [f64; 2])>,
+    /// The base's median.
+    pub(super) base: f64,
+}
+
+impl Estimate {
+    /// With no look, there is no interval. `grain` is the step of the instrument's readings.
+    pub(super) fn of(pairs: &[Pair], look: Option<Look>, grain: f64) -> Estimate {
+        let base = quantile(&sorted(pairs.iter().map(|pair| pair.base)), 0.5);
+        let scale = Scale::of(pairs, base);
+        let shifts = sorted(pairs.iter().map(|pair| scale.shift(*pair)));
+        let median = quantile(&shifts, 0.5);
+        let (centre, bounds) = match look {
+            None => (median, None),
+            Some(Look::Ranks { rank }) => {
+                let ends = [shifts[rank - 1], shifts[shifts.len() - rank]];
+                (median, Some((Basis::Ranks, ends)))
+            }
+            Some(Look::Normal { t }) => {
+                let (mean, stddev) = mean_and_stddev(&shifts);
+                // Rounding can hide all the noise of a few rounds. Two roundings have this spread.
+                let rounding = grain / size(base) / 6_f64.sqrt();
+                let margin = t * stddev.max(rounding) / (shifts.len() as f64).sqrt();
+                (mean, Some((Basis::Normal, [mean - margin, mean + margin])))
+            }
+        };
+        Estimate {
+            rise: scale.rise(centre),
+            bounds: bounds.map(|(basis, ends)| (basis, ends.map(|end| scale.rise(end)))),
+            base,
+        }
+    }
+
+    pub(super) fn exact(Pair { base, head }: Pair) -> Estimate {
+        let rise = (head - base) / size(base);
+        Estimate {
+            rise,
+            bounds: Some((Basis::Exact, [rise, rise])),
+            base,
+        }
+    }
+
+    pub fn basis(&self) -> Option<Basis> {
+        self.bounds.map(|(basis, _)| basis)
+    }
+
+    /// Head over base, less 1.
+    pub fn change(&self) -> Option<f64> {
+        self.as_change(self.rise)
+    }
+
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        let (_, [low, high]) = self.bounds?;
+        let (low, high) = (self.as_change(low)?, self.as_change(high)?);
+        Some([low.min(high), low.max(high)])
+    }
+
+    /// Head less base, in the metric's unit.
+    pub fn difference(&self) -> f64 {
+        self.rise * size(self.base)
+    }
+
+    /// The change that this much noise lets a run call about four times in five: the interval's
+    /// half-width, and a quarter more for the noise of the estimate itself.
+    pub fn detectable(&self) -> Option<f64> {
+        let [low, high] = self.interval()?;
+        let half_width = match low > -1.0 {
+            true => ((1.0 + high) / (1.0 + low)).sqrt() - 1.0,
+            false => (high - low) / 2.0,
+        };
+        Some(1.25 * half_width)
+    }
+
+    fn as_change(&self, rise: f64) -> Option<f64> {
+        // Adding zero turns -0 into 0.
+        let change = rise * self.base.signum() + 0.0;
+        (self.base != 0.0 && change.is_finite()).then_some(change)
+    }
+}
+
+fn size(base: f64) -> f64 {
+    if base == 0.0 { 1.0 } else { base.abs() }
+}
+
+/// Ratios cancel drift, but need positive values. A pair's sign is the same on both scales.
+#[derive(Clone, Copy)]
+enum Scale {
+    LogRatio,
+    Difference { per: f64 },
+}
+
+impl Scale {
+    fn of(pairs: &[Pair], base: f64) -> Scale {
+        match pairs.iter().all(|pair| pair.base > 0.0 && pair.head > 0.0) {
+            true => Scale::LogRatio,
+            false => Scale::Difference { per: size(base) },
+        }
+    }
+
+    fn shift(self, Pair { base, head }: Pair) -> f64 {
+        match self {
+            Scale::LogRatio => head.ln() - base.ln(),
+            Scale::Difference { per } => (head - base) / per,
+        }
+    }
+
+    fn rise(self, shift: f64) -> f64 {
+        match self {
+            Scale::LogRatio => shift.exp_m1(),
+            Scale::Difference { .. } => shift,
+        }
+    }
+}

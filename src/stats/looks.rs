@@ -1,0 +1,205 @@
+//! When to look at the data, and how much of the report's chance of error each look may spend.
+//!
+//! Whatever the noise, each paired ratio falls below the true median ratio by a coin's toss. So the
+//! count of those below is a fair random walk, and the chance that it *ever* leaves a given corridor
+//! can be worked out exactly. This is error spending (Lan and DeMets, 1983) for the sign test.
+
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+/// The chance that every interval of a report holds at every look.
+pub const CONFIDENCE: f64 = 0.99;
+/// With fewer, there is no interval.
+pub const FEWEST_ROUNDS: usize = 3;
+
+/// Looks for a large change, before ranks can say anything, with their shares of a row's risk.
+const EARLY_LOOKS: [(usize, f64); 2] = [(7, 0.02), (10, 0.06)];
+/// The share that ranks may spend before the last look. The rest waits, as a budget can end a run
+/// at any round.
+const INTERIM_SHARE: f64 = 0.3;
+/// An interval that can set no outlier aside is wider than the normal one, and no use.
+const USEFUL_RANK: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounds {
+    /// Stop as soon as the answer is clear.
+    UpTo(usize),
+    /// Look once, at the end, with all of the risk.
+    Exactly(usize),
+}
+
+impl Rounds {
+    pub fn most(self) -> usize {
+        let (Rounds::UpTo(most) | Rounds::Exactly(most)) = self;
+        most
+    }
+}
+
+/// How to draw an interval from the pairs so far.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Look {
+    /// From the `rank`th smallest ratio to the `rank`th largest.
+    Ranks { rank: usize },
+    /// The mean, give or take `t` standard errors.
+    Normal { t: f64 },
+}
+
+/// The plan for one report. Every row gets an equal share of the risk.
+#[derive(Clone, Debug)]
+pub struct Looks {
+    row_risk: f64,
+    /// By number of rounds: the look to take while more rounds can follow.
+    interim: Vec<Option<Look>>,
+    /// By number of rounds: the look to take if the run ends there.
+    last: Vec<Option<Look>>,
+}
+
+impl Looks {
+    /// `rows` is the number of rows in the report that get a verdict.
+    pub fn new(rounds: Rounds, rows: usize) -> Looks {
+        let row_risk = (1.0 - CONFIDENCE) / rows.max(1) as f64;
+        let mut looks = Looks {
+            row_risk,
+            interim: vec![None],
+            last: vec![None],
+        };
+        let mut walk = Walk::new();
+        for n in 1..=rounds.most() {
+            walk.step();
+            let interim = match rounds {
+                Rounds::UpTo(most) if n < most => walk.interim_look(n, most, row_risk),
+                _ => None,
+            };
+            looks.interim.push(interim);
+            looks.last.push(walk.last_look(n, row_risk));
+        }
+        looks
+    }
+
+    pub(super) fn interim(&self, rounds: usize) -> Option<Look> {
+        self.interim.get(rounds).copied().flatten()
+    }
+
+    pub(super) fn last(&self, rounds: usize) -> Option<Look> {
+        self.last.get(rounds).copied().flatten()
+    }
+
+    /// Whether noise is too unlikely to have kept two sides at different constants for this long.
+    /// The worst case is a coarse clock that flips evenly between two readings.
+    pub(super) fn constants_are_no_accident(&self, rounds: usize) -> bool {
+        2.0 * 0.25_f64.powf(rounds as f64) <= self.row_risk * EARLY_LOOKS[0].1
+    }
+
+    /// The number of standard errors that noise exceeds in one row with that row's whole risk.
+    pub(super) fn z(&self) -> f64 {
+        -Normal::standard().inverse_cdf(self.row_risk / 2.0)
+    }
+}
+
+/// The chance of each count of ratios below the true median, among the runs that no look has misled.
+struct Walk {
+    chances: Vec<f64>,
+    spent_on_ranks: f64,
+    spent_early: f64,
+    next_look: usize,
+}
+
+impl Walk {
+    fn new() -> Walk {
+        Walk {
+            chances: vec![1.0],
+            spent_on_ranks: 0.0,
+            spent_early: 0.0,
+            next_look: 12,
+        }
+    }
+
+    fn step(&mut self) {
+        self.chances.push(0.0);
+        for count in (1..self.chances.len()).rev() {
+            self.chances[count] = (self.chances[count] + self.chances[count - 1]) / 2.0;
+        }
+        self.chances[0] /= 2.0;
+    }
+
+    fn interim_look(&mut self, n: usize, most: usize, risk: f64) -> Option<Look> {
+        if let Some((_, share)) = EARLY_LOOKS.iter().find(|(at, _)| *at == n) {
+            self.spent_early += risk * share;
+            return Some(normal_look(n, risk * share));
+        }
+        if n < self.next_look {
+            return None;
+        }
+        // Looks a tenth apart lose little, and keep a row's work in proportion to its rounds.
+        self.next_look = n + n.div_ceil(10);
+        let due = risk * INTERIM_SHARE * (n as f64 / most as f64).sqrt();
+        let (rank, cost) = self.deepest_rank(due - self.spent_on_ranks);
+        self.spent_on_ranks += cost;
+        self.chances[..rank].fill(0.0);
+        self.chances[n + 1 - rank..].fill(0.0);
+        (rank > 0).then_some(Look::Ranks { rank })
+    }
+
+    fn last_look(&self, n: usize, risk: f64) -> Option<Look> {
+        let left = risk - self.spent_on_ranks - self.spent_early;
+        match self.deepest_rank(left) {
+            (rank, _) if rank >= USEFUL_RANK => Some(Look::Ranks { rank }),
+            _ => (n >= FEWEST_ROUNDS).then(|| normal_look(n, left)),
+        }
+    }
+
+    /// The narrowest interval whose added chance of missing, on either side, is within `risk`.
+    fn deepest_rank(&self, risk: f64) -> (usize, f64) {
+        let (mut rank, mut cost) = (0, 0.0);
+        while cost + 2.0 * self.chances[rank] <= risk {
+            cost += 2.0 * self.chances[rank];
+            rank += 1;
+        }
+        (rank, cost)
+    }
+}
+
+fn normal_look(n: usize, risk: f64) -> Look {
+    let students = StudentsT::new(0.0, 1.0, (n - 1) as f64).expect("there are several rounds");
+    Look::Normal {
+        t: -students.inverse_cdf(risk / 2.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn misses(look: Option<Look>, below: usize, n: usize) -> bool {
+        matches!(look, Some(Look::Ranks { rank }) if below < rank || n - below < rank)
+    }
+
+    #[test]
+    fn over_every_possible_run_ranks_miss_the_median_within_their_risk() {
+        let most = 18;
+        let looks = Looks::new(Rounds::UpTo(most), 1);
+        let misled = (0..1_u32 << most).filter(|signs| {
+            let below = |n: usize| (signs & ((1 << n) - 1)).count_ones() as usize;
+            (1..most).any(|n| misses(looks.interim(n), below(n), n))
+                || misses(looks.last(most), below(most), most)
+        });
+        let chance = misled.count() as f64 / f64::from(1 << most);
+        assert!((0.005..=0.0092).contains(&chance), "{chance}");
+    }
+
+    #[test]
+    fn a_fixed_number_of_rounds_gives_the_textbook_intervals() {
+        let looks = Looks::new(Rounds::Exactly(100), 1);
+        assert!((0..=100).all(|n| looks.interim(n).is_none()));
+        assert_eq!(looks.last(100), Some(Look::Ranks { rank: 37 }));
+        assert!(matches!(looks.last(3), Some(Look::Normal { t }) if (t - 9.925).abs() < 1e-3));
+        assert_eq!(looks.last(2), None);
+    }
+
+    #[test]
+    fn the_largest_report_still_gets_finite_limits() {
+        let looks = Looks::new(Rounds::UpTo(400), 100_000);
+        // With two degrees of freedom, t is the root of one over the risk.
+        assert!(matches!(looks.last(3), Some(Look::Normal { t }) if (t - 3162.3).abs() < 1.0));
+        assert!(matches!(looks.last(400), Some(Look::Ranks { rank }) if rank > 140));
+    }
+}

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Pair;
 use super::looks::Look;
 use super::summary::{mean_and_stddev, quantile, sorted};
+use super::{Pair, neighbours};
 
 /// What an interval rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,11 +33,16 @@ impl Estimate {
     pub(super) fn of(pairs: &[Pair], look: Option<Look>, grain: f64) -> Estimate {
         let base = quantile(&sorted(pairs.iter().map(|pair| pair.base)), 0.5);
         let scale = Scale::of(pairs, base);
-        let shifts = sorted(pairs.iter().map(|pair| scale.shift(*pair)));
+        let scaled: Vec<Pair> = pairs.iter().map(|pair| scale.apply(*pair)).collect();
+        let shifts = sorted(scaled.iter().map(|pair| pair.head - pair.base));
         let median = quantile(&shifts, 0.5);
         let (centre, bounds) = match look {
             None => (median, None),
-            Some(Look::Ranks { rank }) => {
+            Some(Look::Neighbours { z, .. }) if alike_in_spread(&scaled) => {
+                let (centre, ends) = neighbours::estimate(&scaled, z);
+                (centre, Some((Basis::Ranks, ends)))
+            }
+            Some(Look::Ranks { rank } | Look::Neighbours { rank, .. }) => {
                 let ends = [shifts[rank - 1], shifts[shifts.len() - rank]];
                 (median, Some((Basis::Ranks, ends)))
             }
@@ -103,6 +108,15 @@ impl Estimate {
     }
 }
 
+/// Goes by the steps from round to round, which drift does not widen.
+fn alike_in_spread(pairs: &[Pair]) -> bool {
+    let [base, head] = [|pair: &Pair| pair.base, |pair: &Pair| pair.head].map(|side| {
+        let steps = pairs.windows(2).map(|two| side(&two[1]) - side(&two[0]));
+        quantile(&sorted(steps.map(f64::abs)), 0.5)
+    });
+    base.max(head) < 3.0 * base.min(head)
+}
+
 fn size(base: f64) -> f64 {
     if base == 0.0 { 1.0 } else { base.abs() }
 }
@@ -122,11 +136,12 @@ impl Scale {
         }
     }
 
-    fn shift(self, Pair { base, head }: Pair) -> f64 {
-        match self {
-            Scale::LogRatio => head.ln() - base.ln(),
-            Scale::Difference { per } => (head - base) / per,
-        }
+    fn apply(self, Pair { base, head }: Pair) -> Pair {
+        let [base, head] = [base, head].map(|value| match self {
+            Scale::LogRatio => value.ln(),
+            Scale::Difference { per } => value / per,
+        });
+        Pair { base, head }
     }
 
     fn rise(self, shift: f64) -> f64 {

@@ -12,10 +12,10 @@ pub const CONFIDENCE: f64 = 0.99;
 pub const FEWEST_ROUNDS: usize = 3;
 
 /// Looks for a large change, before ranks can say anything, with their shares of a row's risk.
-const EARLY_LOOKS: [(usize, f64); 2] = [(7, 0.02), (10, 0.06)];
+const EARLY_LOOKS: [(usize, f64); 2] = [(7, 0.01), (10, 0.04)];
 /// The share that ranks may spend before the last look. The rest waits, as a budget can end a run
 /// at any round.
-const INTERIM_SHARE: f64 = 0.3;
+const INTERIM_SHARE: f64 = 0.1;
 /// An interval that can set no outlier aside is wider than the normal one, and no use.
 const USEFUL_RANK: usize = 2;
 
@@ -39,6 +39,9 @@ impl Rounds {
 pub(super) enum Look {
     /// From the `rank`th smallest ratio to the `rank`th largest.
     Ranks { rank: usize },
+    /// The neighbours' interval, of `z` standard errors. It needs sides of a like spread, and
+    /// `rank` serves where they are not.
+    Neighbours { z: f64, rank: usize },
     /// The mean, give or take `t` standard errors.
     Normal { t: f64 },
 }
@@ -91,7 +94,7 @@ impl Looks {
 
     /// The number of standard errors that noise exceeds in one row with that row's whole risk.
     pub(super) fn z(&self) -> f64 {
-        -Normal::standard().inverse_cdf(self.row_risk / 2.0)
+        normal_limit(self.row_risk)
     }
 }
 
@@ -141,7 +144,10 @@ impl Walk {
 
     fn last_look(&self, n: usize, risk: f64) -> Option<Look> {
         let left = risk - self.spent_on_ranks - self.spent_early;
+        let z = normal_limit(left);
         match self.deepest_rank(left) {
+            // A sum of n signs cannot score over the root of n, and is blunt until well short of it.
+            (rank, _) if n as f64 >= 4.0 * z * z => Some(Look::Neighbours { z, rank }),
             (rank, _) if rank >= USEFUL_RANK => Some(Look::Ranks { rank }),
             _ => (n >= FEWEST_ROUNDS).then(|| normal_look(n, left)),
         }
@@ -156,6 +162,10 @@ impl Walk {
         }
         (rank, cost)
     }
+}
+
+fn normal_limit(risk: f64) -> f64 {
+    -Normal::standard().inverse_cdf(risk / 2.0)
 }
 
 fn normal_look(n: usize, risk: f64) -> Look {
@@ -183,14 +193,17 @@ mod tests {
                 || misses(looks.last(most), below(most), most)
         });
         let chance = misled.count() as f64 / f64::from(1 << most);
-        assert!((0.005..=0.0092).contains(&chance), "{chance}");
+        assert!((0.005..=0.0095).contains(&chance), "{chance}");
     }
 
     #[test]
     fn a_fixed_number_of_rounds_gives_the_textbook_intervals() {
         let looks = Looks::new(Rounds::Exactly(100), 1);
         assert!((0..=100).all(|n| looks.interim(n).is_none()));
-        assert_eq!(looks.last(100), Some(Look::Ranks { rank: 37 }));
+        assert_eq!(looks.last(20), Some(Look::Ranks { rank: 4 }));
+        assert!(
+            matches!(looks.last(100), Some(Look::Neighbours { z, rank: 37 }) if (z - 2.576).abs() < 1e-3)
+        );
         assert!(matches!(looks.last(3), Some(Look::Normal { t }) if (t - 9.925).abs() < 1e-3));
         assert_eq!(looks.last(2), None);
     }
@@ -200,6 +213,6 @@ mod tests {
         let looks = Looks::new(Rounds::UpTo(400), 100_000);
         // With two degrees of freedom, t is the root of one over the risk.
         assert!(matches!(looks.last(3), Some(Look::Normal { t }) if (t - 3162.3).abs() < 1.0));
-        assert!(matches!(looks.last(400), Some(Look::Ranks { rank }) if rank > 140));
+        assert!(matches!(looks.last(400), Some(Look::Neighbours { rank, .. }) if rank > 140));
     }
 }

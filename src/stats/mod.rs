@@ -6,6 +6,7 @@
 mod coin;
 mod estimate;
 mod looks;
+mod neighbours;
 mod shape;
 mod summary;
 mod trial;

@@ -1,5 +1,6 @@
 //! benchbot compares two commits side by side and reports what changed.
 
+pub mod bot;
 pub mod cli;
 pub mod clock;
 pub mod commit;

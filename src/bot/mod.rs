@@ -1,0 +1,4 @@
+//! What the bot decides, with no I/O.
+
+pub mod codeowners;
+pub mod command;

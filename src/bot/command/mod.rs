@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::config::nearest;
+use crate::config::{MAX_ROUNDS, NameGlob, nearest};
 use crate::report::text::code;
 
 /// The words after `/bench` that are not suite names.
@@ -27,7 +27,6 @@ const OPTIONS: [&str; 4] = ["base", "filter", "rounds", "suite-from"];
 
 const MAX_COMMANDS: usize = 10;
 const MAX_LINE_CHARS: usize = 1000;
-const MAX_ROUNDS: u32 = 10_000;
 
 const RUN_FORM: &str = "/bench [SUITE ...] [base=REF] [filter=GLOB] [rounds=N] [suite-from=head]";
 
@@ -276,7 +275,7 @@ fn base(value: &str) -> Parsed<String> {
 }
 
 fn filter(value: &str) -> Parsed<String> {
-    if value.is_empty() || value.contains(char::is_control) || globset::Glob::new(value).is_err() {
+    if value.is_empty() || value.contains(char::is_control) || value.parse::<NameGlob>().is_err() {
         let takes = "`filter` takes a pattern such as `Parse*`";
         return Err(format!("{takes}, not {}.", shown(value)));
     }

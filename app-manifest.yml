@@ -1,0 +1,17 @@
+# The GitHub App that `benchbot setup` registers. It adds the name and the URLs of your server.
+description: Benchmarks pull requests on /bench and posts what changed.
+public: false
+
+default_permissions:
+  checks: write # the check run and its buttons
+  contents: read # fetching commits, suites and CODEOWNERS
+  issues: read # GitHub sends issue_comment only to Apps that have it
+  members: read # teams named in CODEOWNERS
+  metadata: read # who has write access
+  pull_requests: write # comments and labels
+
+default_events:
+  - check_run
+  - issue_comment
+  - pull_request
+  - pull_request_review

@@ -1,0 +1,3 @@
+//! Getting an installation going: registering the App, and checking that all is well.
+
+pub mod manifest;

@@ -1,0 +1,100 @@
+//! The manifest flow, with a user who agrees to everything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Redirect};
+use axum::routing::post;
+use axum::{Form, Router};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::api::created;
+use super::model::random_hex;
+use super::refusal::{Answer, Refusal, require};
+use super::{API, Hub, auth};
+use crate::install::manifest::{Level, Manifest};
+
+pub fn routes() -> Router<Arc<Hub>> {
+    Router::new()
+        .route("/settings/apps/new", post(register))
+        .route("/organizations/{org}/settings/apps/new", post(register))
+        .route(
+            &format!("{API}/app-manifests/{{code}}/conversions"),
+            post(convert),
+        )
+}
+
+#[derive(Deserialize)]
+struct Submitted {
+    manifest: String,
+}
+
+#[derive(Deserialize)]
+struct Registration {
+    name: String,
+    url: Url,
+    redirect_url: Url,
+    hook_attributes: Hook,
+    #[serde(flatten)]
+    manifest: Manifest,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    url: Url,
+}
+
+async fn register(
+    State(hub): State<Arc<Hub>>,
+    Query(query): Query<HashMap<String, String>>,
+    Form(form): Form<Submitted>,
+) -> Answer {
+    let mut new: Registration = serde_json::from_str(&form.manifest).map_err(Refusal::invalid)?;
+    require(
+        new.name.len() <= 34,
+        "Name cannot be longer than 34 characters",
+    )?;
+    require(new.url.has_host(), "Url must be a valid URL")?;
+    let local = matches!(
+        new.hook_attributes.url.host_str(),
+        Some("localhost" | "127.0.0.1")
+    );
+    require(!local, "Hook url is not reachable over the public Internet")?;
+    for event in &new.manifest.default_events {
+        let needs = match event.as_str() {
+            "issue_comment" => "issues",
+            "check_run" | "check_suite" => "checks",
+            "pull_request" | "pull_request_review" => "pull_requests",
+            _ => "contents",
+        };
+        let supported = new.manifest.default_permissions.allow(needs, Level::Read);
+        require(supported, "Default events are not supported by permissions")?;
+    }
+
+    // The hook's URL is not kept: the stand-in sends only where it is told to, on loopback.
+    let code = random_hex();
+    let app = &mut hub.state().app;
+    (app.manifest, app.code) = (new.manifest, Some(code.clone()));
+    new.redirect_url
+        .query_pairs_mut()
+        .append_pair("code", &code)
+        .extend_pairs(query);
+    Ok(Redirect::to(new.redirect_url.as_str()).into_response())
+}
+
+async fn convert(State(hub): State<Arc<Hub>>, Path(code): Path<String>) -> Answer {
+    let mut state = hub.state();
+    state
+        .app
+        .code
+        .take_if(|issued| *issued == code)
+        .ok_or_else(Refusal::not_found)?;
+    let mut app = state.app_json();
+    app["pem"] = json!(auth::private_key_pem());
+    app["webhook_secret"] = json!(state.app.secret);
+    app["client_secret"] = json!(random_hex());
+    Ok(created(app))
+}

@@ -1,6 +1,7 @@
 //! benchbot compares two commits side by side and reports what changed.
 
 pub mod bot;
+pub mod agent;
 pub mod cli;
 pub mod clock;
 pub mod commit;
@@ -12,5 +13,6 @@ pub mod measure;
 pub mod metric;
 pub mod report;
 pub mod standin;
+pub mod rig;
 pub mod stats;
 pub mod store;

@@ -1,0 +1,120 @@
+//! The parent of one side's commands: pid 1 of its sandbox, or without one their subreaper.
+//!
+//! It stays single-threaded and small, because a child's peak memory starts from its parent's.
+
+mod family;
+pub mod instructions;
+mod launch;
+mod sample;
+mod shell;
+mod streams;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use aws_lc_rs::digest;
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use self::family::Family;
+use self::launch::Launcher;
+use self::sample::Sample;
+use super::frame::Frame;
+use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
+
+/// The first message to a runner.
+#[derive(Serialize, Deserialize)]
+pub struct Briefing {
+    pub env: Env,
+    /// Only in a sandbox.
+    pub caps: Option<Caps>,
+    pub counter: Option<InstructionCounter>,
+}
+
+/// On all of a side's processes together.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Caps {
+    pub memory: ByteSize,
+    pub processes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Run(Job),
+    /// Answers [`Report::Waiting`].
+    Go,
+    Inspect(PathBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub task: Task,
+    pub checkout: PathBuf,
+    /// How many bytes of the log to pass on as they come.
+    pub log_allowance: u64,
+    /// In a duet: the core for `run`, before and after which the runner waits for the other side.
+    pub duet: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Ready,
+    Waiting,
+    /// Follows the task's output.
+    Ran(Outcome),
+    File(Option<FileFacts>),
+}
+
+struct Runner {
+    host: UnixStream,
+    family: Family,
+    launcher: Launcher,
+    counter: Option<InstructionCounter>,
+}
+
+/// Serves the socket on stdin until it closes.
+pub fn serve() -> Result<()> {
+    let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let briefing: Briefing = Frame::read(&mut host)?.parse()?;
+    let mut runner = Runner {
+        launcher: Launcher::new(briefing.env)?,
+        family: Family::found(briefing.caps)?,
+        counter: briefing.counter,
+        host,
+    };
+    let mut report = Report::Ready;
+    loop {
+        Frame::message(&report)?.write(&mut runner.host)?;
+        let Ok(order) = Frame::read(&mut runner.host) else {
+            return Ok(());
+        };
+        report = match order.parse()? {
+            Order::Run(job) => Report::Ran(Sample::take(&mut runner, &job)?),
+            Order::Inspect(path) => Report::File(inspect(&path).ok()),
+            Order::Go => anyhow::bail!("told to go on with nothing begun"),
+        };
+    }
+}
+
+/// Refuses a pipe or a device, which could block for ever.
+fn open_file(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let regular = file.metadata()?.is_file();
+    regular.then_some(file).ok_or(io::ErrorKind::InvalidInput.into())
+}
+
+pub fn inspect(path: &Path) -> io::Result<FileFacts> {
+    let mut file = open_file(path)?;
+    let (mut hash, mut size) = (digest::Context::new(&digest::SHA256), 0);
+    let mut chunk = [0; 16 << 10];
+    while let length @ 1.. = file.read(&mut chunk)? {
+        hash.update(&chunk[..length]);
+        size += length as u64;
+    }
+    Ok(FileFacts { size, sha256: hex::encode(hash.finish()) })
+}

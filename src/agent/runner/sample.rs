@@ -1,0 +1,175 @@
+//! One task, from `before` to the end of every process that it started.
+
+use std::fs;
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use nix::poll::PollFlags;
+
+use super::instructions::Count;
+use super::launch::{Launch, Running};
+use super::streams::Streams;
+use super::{Job, Report, Runner, open_file};
+use crate::agent::frame::Frame;
+use crate::agent::protocol::{Capture, Fault, Outcome, Usage};
+use crate::agent::sys;
+
+/// How often the caps are checked. A shorter command is never disturbed.
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+
+type Step = (Usage, Option<Fault>);
+
+pub struct Sample<'a> {
+    runner: &'a mut Runner,
+    job: &'a Job,
+    streams: Streams,
+    deadline: Instant,
+}
+
+impl Sample<'_> {
+    pub fn take(runner: &mut Runner, job: &Job) -> io::Result<Outcome> {
+        let mut sample = Sample {
+            streams: Streams::new(job.log_allowance)?,
+            deadline: Instant::now() + job.task.timeout,
+            runner,
+            job,
+        };
+        let (usage, fault) = sample.steps()?;
+        let Sample { runner, mut streams, .. } = sample;
+        runner.family.end();
+        while streams.pump(&mut runner.host)? {}
+        let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
+        let log = streams.finish(&mut runner.host)?;
+        Ok(Outcome { usage, fault, log, output: Vec::new() })
+    }
+
+    fn steps(&mut self) -> io::Result<Step> {
+        let task = &self.job.task;
+        if let Capture::File(path) = &task.capture {
+            fs::remove_file(self.job.checkout.join(path)).ok();
+        }
+        let unready = self.untimed(task.before.as_deref())?;
+        self.wait_for_partner()?;
+        let (usage, fault) = match unready {
+            Some(fault) => (Usage::default(), Some(Fault::Before(fault.into()))),
+            None => self.timed()?,
+        };
+        self.wait_for_partner()?;
+        let missing = self.adopt_output_file()?;
+        let untidy = self.untimed(task.after.as_deref())?;
+        let untidy = untidy.map(|fault| Fault::After(fault.into()));
+        Ok((usage, fault.or(missing).or(untidy)))
+    }
+
+    fn untimed(&mut self, command: Option<&str>) -> io::Result<Option<Fault>> {
+        match command {
+            Some(command) => Ok(self.execute(command, &[], &Capture::Log, None)?.1),
+            None => Ok(None),
+        }
+    }
+
+    fn timed(&mut self) -> io::Result<Step> {
+        let Job { task, duet, .. } = self.job;
+        if !task.count_instructions {
+            return self.execute(&task.run, &[], &task.capture, *duet);
+        }
+        let Some(Ok(count)) = self.runner.counter.map(Count::begin) else {
+            return Ok((Usage::default(), Some(Fault::NoCounter)));
+        };
+        let (usage, fault) = self.execute(&task.run, &count.wrapper(), &task.capture, *duet)?;
+        let instructions = count.total();
+        let uncounted = instructions.is_none().then_some(Fault::NoCounter);
+        Ok((Usage { instructions, ..usage }, fault.or(uncounted)))
+    }
+
+    /// Opened before `after`, which may well remove it.
+    fn adopt_output_file(&mut self) -> io::Result<Option<Fault>> {
+        let Capture::File(path) = &self.job.task.capture else {
+            return Ok(None);
+        };
+        match open_file(&self.job.checkout.join(path)) {
+            Ok(file) => self.streams.adopt(file).map(|()| None),
+            Err(_) => Ok(Some(Fault::NoOutputFile)),
+        }
+    }
+
+    fn wait_for_partner(&mut self) -> io::Result<()> {
+        if self.job.duet.is_some() {
+            let arrived = Instant::now();
+            Frame::message(&Report::Waiting)?.write(&mut self.runner.host)?;
+            Frame::read(&mut self.runner.host)?;
+            // The other side's slowness must not become this side's timeout.
+            self.deadline += arrived.elapsed();
+        }
+        Ok(())
+    }
+
+    fn execute(
+        &mut self,
+        command: &str,
+        wrapper: &[String],
+        capture: &Capture,
+        core: Option<usize>,
+    ) -> io::Result<Step> {
+        let log = self.streams.log.writer.as_fd();
+        let started = self.runner.launcher.start(&Launch {
+            command,
+            wrapper,
+            env: &self.job.task.env,
+            checkout: &self.job.checkout,
+            stdout: match capture {
+                Capture::Nothing => None,
+                Capture::Stdout => Some(self.streams.stdout.writer.as_fd()),
+                Capture::Log | Capture::File(_) => Some(log),
+            },
+            stderr: log,
+            core,
+        });
+        let fault = match started {
+            Ok(running) => match self.watch(&running)? {
+                Some(fault) => fault,
+                None => {
+                    let (usage, fault) = self.runner.launcher.finish(&running)?;
+                    return Ok((usage, self.runner.family.judge_peak(usage.max_rss).or(fault)));
+                }
+            },
+            Err(error) => {
+                let message = format!("cannot start the command: {error}\n");
+                self.streams.note(message.as_bytes(), &mut self.runner.host)?;
+                // What a shell gives for a command that it cannot execute.
+                Fault::Exit(126)
+            }
+        };
+        self.runner.family.end();
+        Ok((Usage::default(), Some(fault)))
+    }
+
+    /// Returns the moment that the command ends, or with the reason to end it.
+    fn watch(&mut self, running: &Running) -> io::Result<Option<Fault>> {
+        let Runner { host, family, .. } = &mut *self.runner;
+        let mut next_look = Instant::now() + WATCH_INTERVAL;
+        loop {
+            let Streams { log, stdout, .. } = &self.streams;
+            let fds = [running.end.as_fd(), host.as_fd(), log.reader.as_fd(), stdout.reader.as_fd()];
+            let pause = next_look.min(self.deadline).saturating_duration_since(Instant::now());
+            match sys::ready(fds.map(|fd| (fd, PollFlags::POLLIN)), Some(pause))? {
+                [true, ..] => return Ok(None),
+                [_, true, ..] => return Err(io::Error::other("the agent is gone")),
+                _ => self.streams.pump(host)?,
+            };
+            let now = Instant::now();
+            if self.streams.overflowed() {
+                return Ok(Some(Fault::TooMuchOutput));
+            } else if now >= self.deadline {
+                return Ok(Some(Fault::Timeout));
+            } else if now >= next_look {
+                family.reap_all_but(running.pid);
+                if let Some(fault) = family.offence() {
+                    return Ok(Some(fault));
+                }
+                next_look = Instant::now() + WATCH_INTERVAL;
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Whether a command needs a shell at all.
+
+/// A program of the same name may exist, and behave differently.
+const BUILT_IN: [&str; 14] = [
+    "cd", "command", "echo", "exec", "kill", "printf", "pwd", "read", "test", "time", "type",
+    "ulimit", "umask", "wait",
+];
+
+/// The program and arguments of a command that `sh -c` would merely split and start.
+pub fn plain_words(command: &str) -> Option<Vec<String>> {
+    let command = command.trim_matches([' ', '\t', '\n']);
+    let plain = |c: char| c.is_alphanumeric() || " \t'\"_-+=.,:/@%^".contains(c);
+    let words = shlex::split(command).filter(|_| command.chars().all(plain))?;
+    let program = words.first()?;
+    (!program.contains('=') && !BUILT_IN.contains(&program.as_str())).then_some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_alone_need_no_shell() {
+        let words = plain_words("./app --name='a b' \"\"\n").unwrap();
+        assert_eq!(words, ["./app", "--name=a b", ""]);
+    }
+
+    #[test]
+    fn whatever_a_shell_would_interpret_goes_to_one() {
+        let commands = [
+            "a | b", "a > f", "a $X", "a *.c", "a ~", "a\nb", "X=1 a", "cd x", "a # b", "a 'b", "",
+        ];
+        for command in commands {
+            assert_eq!(plain_words(command), None, "{command:?}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What a sample's commands print: the log, and the output that was asked for.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Seek, Write};
+use std::os::unix::net::UnixStream;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::agent::frame::{self, Frame, Kind};
+use crate::agent::protocol::MAX_OUTPUT;
+
+const TAIL: usize = 8 << 10;
+const CUT: &str = "\n[The log has reached the rig's `max_log`, and the rest is left out.]\n";
+
+/// The runner keeps the writing end too, so that every command of the sample can be given it.
+pub struct Pipe {
+    pub reader: PipeReader,
+    pub writer: PipeWriter,
+}
+
+impl Pipe {
+    fn new() -> io::Result<Pipe> {
+        let (reader, writer) = io::pipe()?;
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Pipe { reader, writer })
+    }
+}
+
+pub struct Streams {
+    pub log: Pipe,
+    pub stdout: Pipe,
+    tail: VecDeque<u8>,
+    log_allowance: u64,
+    /// In a file, where it adds nothing to the runner's memory.
+    output: Option<File>,
+    output_size: u64,
+}
+
+impl Streams {
+    pub fn new(log_allowance: u64) -> io::Result<Streams> {
+        Ok(Streams {
+            log: Pipe::new()?,
+            stdout: Pipe::new()?,
+            tail: VecDeque::new(),
+            log_allowance,
+            output: None,
+            output_size: 0,
+        })
+    }
+
+    /// Takes a little from each pipe. False when both were empty.
+    pub fn pump(&mut self, host: &mut UnixStream) -> io::Result<bool> {
+        let mut buffer = [0; 16 << 10];
+        let logged = self.log.reader.read(&mut buffer).unwrap_or(0);
+        self.note(&buffer[..logged], host)?;
+        let printed = self.stdout.reader.read(&mut buffer).unwrap_or(0);
+        self.note(&buffer[..printed], host)?;
+        self.output_size += printed as u64;
+        if printed > 0 && !self.overflowed() {
+            let file = match &mut self.output {
+                Some(file) => file,
+                none => none.insert(memfd_create("output", MFdFlags::MFD_CLOEXEC)?.into()),
+            };
+            file.write_all(&buffer[..printed])?;
+        }
+        Ok(logged + printed > 0)
+    }
+
+    /// Adds to the log.
+    pub fn note(&mut self, bytes: &[u8], host: &mut UnixStream) -> io::Result<()> {
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        let passed = bytes.len().min(self.log_allowance as usize);
+        if passed > 0 {
+            Frame::new(Kind::Log, &bytes[..passed]).write(host)?;
+            self.log_allowance -= passed as u64;
+            if self.log_allowance == 0 {
+                Frame::new(Kind::Log, CUT).write(host)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.output_size > MAX_OUTPUT.0
+    }
+
+    /// Takes a file as the output.
+    pub fn adopt(&mut self, file: File) -> io::Result<()> {
+        self.output_size = file.metadata()?.len();
+        self.output = Some(file);
+        Ok(())
+    }
+
+    /// Sends the output, and gives the end of the log.
+    pub fn finish(mut self, host: &mut UnixStream) -> io::Result<String> {
+        if !self.overflowed()
+            && let Some(mut file) = self.output
+        {
+            file.rewind()?;
+            frame::send_stream(file.take(self.output_size), host)?;
+        }
+        Ok(String::from_utf8_lossy(self.tail.make_contiguous()).into_owned())
+    }
+}

@@ -1,0 +1,68 @@
+//! The few system calls and programs that the rest of the agent shares.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+
+/// Which of `watched` have their event, or have hung up, within `timeout`.
+pub fn ready<const N: usize>(
+    watched: [(BorrowedFd<'_>, PollFlags); N],
+    timeout: Option<Duration>,
+) -> io::Result<[bool; N]> {
+    let mut fds = watched.map(|(fd, events)| PollFd::new(fd, events));
+    while let Err(error) = ppoll(&mut fds, timeout.map(Into::into), None) {
+        if error != Errno::EINTR {
+            return Err(error.into());
+        }
+    }
+    Ok(fds.map(|fd| fd.any().unwrap_or(true)))
+}
+
+/// A handle that becomes readable when the process ends, and never names another process.
+pub fn pidfd(pid: i32) -> io::Result<OwnedFd> {
+    // SAFETY: the call takes only numbers, and returns a descriptor that nothing else owns.
+    unsafe {
+        let fd = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0))?;
+        Ok(OwnedFd::from_raw_fd(fd as RawFd))
+    }
+}
+
+pub fn kill(pidfd: &OwnedFd) {
+    // SAFETY: a null `siginfo` is allowed. The call fails only if the process has already ended.
+    unsafe {
+        let info = std::ptr::null::<libc::siginfo_t>();
+        libc::syscall(libc::SYS_pidfd_send_signal, pidfd.as_raw_fd(), libc::SIGKILL, info, 0);
+    }
+}
+
+/// Gives `command` the descriptor `fd` as number `target`. Drop the command after spawning it.
+pub fn pass_fd(command: &mut Command, fd: OwnedFd, target: RawFd) {
+    // SAFETY: both calls are safe between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            Errno::result(libc::dup2(fd.as_raw_fd(), target))?;
+            Errno::result(libc::fcntl(target, libc::F_SETFD, 0))?;
+            Ok(())
+        });
+    }
+}
+
+/// Runs a helper program to its end.
+pub fn run(command: &mut Command) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output();
+    succeeded(command, output)
+}
+
+pub fn succeeded(command: &Command, output: io::Result<Output>) -> Result<()> {
+    let program = command.get_program().display();
+    let output = output.with_context(|| format!("cannot start `{program}` on the rig"))?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "`{program}` failed: {}", said.trim());
+    Ok(())
+}

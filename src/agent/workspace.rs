@@ -1,0 +1,227 @@
+//! One session's folder on the rig.
+//!
+//! A side's code writes only inside its `src`, `home` and `tmp`. The agent touches those only
+//! while none of the side's processes live, and with tools that do not follow links.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use super::frame;
+use super::link::Link;
+use super::protocol::History;
+use super::sys;
+use crate::commit::Side;
+
+const PREFIX: &str = "benchbot-job-";
+const WRITABLE: [&str; 3] = ["src", "home", "tmp"];
+
+/// Where package managers keep what they fetched. The rest of a home may hold the base's own
+/// program, which must never stand in for the head's.
+const DOWNLOADS: [&str; 12] = [
+    ".cache",
+    ".cargo/git",
+    ".cargo/registry",
+    ".gradle/caches/modules-2",
+    ".gradle/wrapper",
+    ".ivy2/cache",
+    ".local/share/pnpm/store",
+    ".m2/repository",
+    ".npm",
+    ".nuget/packages",
+    ".yarn/berry/cache",
+    "go/pkg/mod",
+];
+
+/// Removed when dropped.
+pub struct Workspace {
+    pub root: PathBuf,
+    /// The account that the sides' files belong to, where it is not the agent's.
+    owner: Option<u32>,
+    /// Without a sandbox: the side whose folder has been moved to the one build path.
+    live: Option<Side>,
+    _lock: File,
+}
+
+impl Workspace {
+    pub fn create(work_dir: &Path, owner: Option<u32>) -> Result<Workspace> {
+        fs::create_dir_all(work_dir).context("cannot make the rig's work folder")?;
+        let work_dir = work_dir.canonicalize()?;
+        remove_abandoned(&work_dir)?;
+        let private = fs::Permissions::from_mode(0o700);
+        let mut builder = tempfile::Builder::new();
+        let root = builder.prefix(PREFIX).permissions(private).tempdir_in(work_dir)?.keep();
+        let lock = File::open(&root)?;
+        lock.lock()?;
+        let workspace = Workspace { root, owner, live: None, _lock: lock };
+        for side in Side::BOTH {
+            fs::create_dir_all(workspace.objects(side).join("pack"))?;
+            for name in WRITABLE {
+                fs::create_dir_all(workspace.side(side).join(name))?;
+            }
+            workspace.hand_over(side)?;
+        }
+        Ok(workspace)
+    }
+
+    pub fn side(&self, side: Side) -> PathBuf {
+        if self.live == Some(side) {
+            self.root.join("live")
+        } else {
+            self.root.join(side.to_string())
+        }
+    }
+
+    /// The side's Git objects, which no command may change. The head's leave out the base's.
+    pub fn objects(&self, side: Side) -> PathBuf {
+        self.root.join(format!("objects/{side}"))
+    }
+
+    /// Paths change code layout, so without a sandbox the sides take turns at one path.
+    pub fn make_live(&mut self, side: Option<Side>) -> io::Result<()> {
+        if self.live != side {
+            if let Some(old) = self.live.take() {
+                fs::rename(self.root.join("live"), self.side(old))?;
+            }
+            if let Some(new) = side {
+                fs::rename(self.side(new), self.root.join("live"))?;
+            }
+            self.live = side;
+        }
+        Ok(())
+    }
+
+    /// Makes the side's `.git`, which borrows its objects from the folders `alternates`.
+    pub fn receive(
+        &self,
+        side: Side,
+        history: &History,
+        alternates: &[PathBuf],
+        link: &mut Link,
+    ) -> Result<()> {
+        let git_dir = self.side(side).join("src/.git");
+        let format = if history.sha.as_str().len() == 40 { "sha1" } else { "sha256" };
+        let mut init = git(&git_dir);
+        init.current_dir(self.side(side).join("src")).env("GIT_DIR", ".git");
+        let made = sys::run(init.args(["init", "--template=", "--object-format", format]));
+        if made.is_ok() && history.objects.is_none() {
+            let mut index = git(&git_dir);
+            index.env("GIT_OBJECT_DIRECTORY", self.objects(side));
+            feed(index.args(["index-pack", "--stdin"]), link)?;
+        } else {
+            link.receive_stream(&mut io::sink())?;
+        }
+        made?;
+        let lines = alternates.iter().map(|path| format!("{}\n", path.display()));
+        fs::write(git_dir.join("objects/info/alternates"), lines.collect::<String>())?;
+        fs::write(git_dir.join("packed-refs"), &history.tags)?;
+        if !history.shallow.is_empty() {
+            fs::write(git_dir.join("shallow"), &history.shallow)?;
+        }
+        fs::create_dir(git_dir.join("hooks"))?;
+        self.hand_over(side)
+    }
+
+    fn hand_over(&self, side: Side) -> Result<()> {
+        let Some(id) = self.owner else {
+            return Ok(());
+        };
+        let mut chown = Command::new("chown");
+        chown.current_dir(self.side(side)).args(["-RhP", &format!("{id}:{id}")]);
+        sys::run(chown.args(WRITABLE))
+    }
+
+    pub fn share_downloads(&self) -> Result<()> {
+        let home = self.side(Side::Base).join("home");
+        let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
+        let mut found = DOWNLOADS.iter().filter(|name| is_real(&home.join(name))).peekable();
+        if found.peek().is_none() {
+            return Ok(());
+        }
+        let mut copy = Command::new("cp");
+        copy.current_dir(&home).args(["-a", "--reflink=auto", "--parents"]);
+        sys::run(copy.args(found).arg(self.side(Side::Head).join("home")))
+    }
+
+    pub fn save(&self, side: Side, link: &mut Link) -> Result<()> {
+        // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
+        let mut tar = self.tar(side);
+        tar.args(["-cf-", "--format=posix"]).args(WRITABLE);
+        let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let archive = child.stdout.take().context("no pipe")?;
+        let sent = frame::send_stream(archive, link);
+        anyhow::ensure!(child.wait()?.success(), "the build cannot be archived");
+        Ok(sent?)
+    }
+
+    pub fn restore(&self, side: Side, link: &mut Link) -> Result<()> {
+        feed(self.tar(side).args(["-xpf-", "--no-same-owner"]), link)?;
+        self.hand_over(side)
+    }
+
+    fn tar(&self, side: Side) -> Command {
+        let mut tar = Command::new("tar");
+        tar.current_dir(self.side(side)).arg("-b128").stderr(Stdio::null());
+        tar
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        remove(&self.root).ok();
+    }
+}
+
+/// A git that no setting of the rig's user can redirect.
+fn git(git_dir: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", git_dir);
+    git
+}
+
+/// Runs `command` with the server's stream as its input.
+fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
+    command.stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut child = command.stderr(Stdio::piped()).spawn()?;
+    let mut input: ChildStdin = child.stdin.take().context("no pipe")?;
+    let errors = child.stderr.take().context("no pipe")?;
+    // Read meanwhile, or a long complaint would block the program and with it the stream.
+    let errors = std::thread::spawn(|| io::read_to_string(errors));
+    let fed = link.receive_stream(&mut input);
+    drop(input);
+    let mut output = child.wait_with_output()?;
+    output.stderr = errors.join().ok().and_then(Result::ok).unwrap_or_default().into();
+    sys::succeeded(command, Ok(output))?;
+    Ok(fed?)
+}
+
+/// Removes the folders of agents that were killed. A live agent fills its own only once locked.
+fn remove_abandoned(work_dir: &Path) -> Result<()> {
+    let me = nix::unistd::geteuid().as_raw();
+    for entry in fs::read_dir(work_dir)?.flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
+            && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            remove(&entry.path()).ok();
+        }
+    }
+    Ok(())
+}
+
+/// coreutils copes with any depth and follows no link. Go, for one, leaves folders read-only.
+pub fn remove(path: &Path) -> Result<()> {
+    let rm = || sys::run(Command::new("rm").arg("-rf").arg(path));
+    rm().or_else(|error| {
+        anyhow::ensure!(!path.is_symlink(), error);
+        sys::run(Command::new("chmod").args(["-R", "u+rwX"]).arg(path))?;
+        rm()
+    })
+}

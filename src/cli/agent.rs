@@ -1,0 +1,35 @@
+//! `benchbot agent`, which benchbot itself starts on a rig.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use url::Url;
+
+use crate::agent::{download, host, runner};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    part: Option<Part>,
+}
+
+/// What the agent starts inside a sandbox.
+#[derive(clap::Subcommand)]
+enum Part {
+    #[command(hide = true)]
+    Runner,
+    #[command(hide = true)]
+    Download { url: Url, sha256: String, file: PathBuf },
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    match args.part {
+        None => host::serve()?,
+        Some(Part::Runner) => runner::serve()?,
+        Some(Part::Download { url, sha256, file }) => {
+            super::block_on(download::fetch(url, &sha256, &file))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

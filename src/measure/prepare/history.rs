@@ -1,0 +1,86 @@
+//! Sending a commit to the rig, with its history and tags and nothing else of the repository.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Child;
+
+use crate::agent::protocol::History;
+use crate::commit::{Side, Sides};
+use crate::git::{Git, Source};
+use crate::rig::{Agent, RigError};
+
+/// What the checkout of a commit will involve.
+pub struct Contents {
+    pub tags: String,
+    pub submodules: bool,
+    pub lfs: bool,
+}
+
+pub async fn send(
+    agent: &mut Agent,
+    side: Side,
+    sources: &Sides<Source>,
+) -> Result<Contents, RigError> {
+    let Source { git, sha, .. } = &sources[side];
+    let contents = survey(&sources[side]).await?;
+    let shallow = tokio::fs::read_to_string(git_path(git, "shallow").await?).await;
+    let mut history = History {
+        sha: sha.clone(),
+        objects: None,
+        tags: contents.tags.clone(),
+        shallow: shallow.unwrap_or_default(),
+    };
+    if agent.at_home {
+        // Listing the commit's files makes a partial clone fetch those that it lacks.
+        git.run(["rev-list", "--objects", "--no-walk", "--quiet", sha.as_str()]).await?;
+        history.objects = Some(git_path(git, "objects").await?);
+        agent.receive(side, history, tokio::io::empty()).await?;
+        return Ok(contents);
+    }
+    let tags = contents.tags.lines().filter_map(|line| line.split(' ').next());
+    let mut wanted: String = tags.chain([sha.as_str()]).map(|id| format!("{id}\n")).collect();
+    if side == Side::Head && sources.base.git.dir == git.dir {
+        wanted += &format!("^{}\n", sources.base.sha);
+    }
+    let mut packer = pack(git, &wanted).await?;
+    let pack = packer.stdout.take().context("no pipe")?;
+    let received = agent.receive(side, history, pack).await;
+    let packed = packer.wait_with_output().await?;
+    if received.is_err() && packed.status.code().is_some_and(|code| code != 0) {
+        let said = String::from_utf8_lossy(&packed.stderr);
+        return Err(RigError::Failed(format!("git: {}", said.trim())));
+    }
+    received.map(|()| contents)
+}
+
+async fn survey(Source { git, sha, .. }: &Source) -> Result<Contents> {
+    let sha = sha.as_str();
+    let format = "--format=%(objectname) %(refname)";
+    let tags = git.run(["for-each-ref", format, "--merged", sha, "refs/tags"]).await?;
+    let top = git.run(["ls-tree", "--full-tree", sha, ".gitmodules"]).await?;
+    let attributes = ":(top,glob)**/.gitattributes";
+    let mut lfs = git.command(["grep", "-q", "^[^#]*filter=lfs", sha, "--", attributes]);
+    Ok(Contents {
+        tags: tags.lines().map(|line| format!("{line}\n")).collect(),
+        submodules: !top.is_empty(),
+        lfs: lfs.output().await?.status.success(),
+    })
+}
+
+async fn git_path(git: &Git, name: &str) -> Result<PathBuf> {
+    let path = git.run(["rev-parse", "--git-path", name]).await?;
+    Ok(std::path::absolute(git.dir.join(path))?)
+}
+
+async fn pack(git: &Git, wanted: &str) -> Result<Child> {
+    // Deltas that exist are reused. Looking for more would take longer than sending without them.
+    let options = "pack-objects --revs --stdout -q --delta-base-offset --window=0 --compression=1";
+    let mut command = git.command(options.split(' '));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn()?;
+    child.stdin.take().context("no pipe")?.write_all(wanted.as_bytes()).await?;
+    Ok(child)
+}

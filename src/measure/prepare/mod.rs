@@ -1,0 +1,128 @@
+//! Getting both sides ready to be measured: checked out, then built, downloaded or restored.
+
+mod history;
+mod steps;
+
+use std::time::Instant;
+
+use self::steps::{Step, Trouble};
+use super::{Failure, Progress, Stage};
+use crate::commit::{Side, Sides};
+use crate::config::Suite;
+use crate::git::Source;
+use crate::rig::{Agent, Capture, Outcome, RigError, Task};
+
+#[derive(Debug, Default)]
+pub struct Prepared {
+    /// Sentences for the report.
+    pub notes: Vec<String>,
+    /// The first side that could not be made ready.
+    pub failure: Option<Failure>,
+}
+
+/// The two sides together get the suite's `timeout`.
+pub async fn prepare(
+    agent: &mut Agent,
+    suite: &Suite,
+    sources: &Sides<Source>,
+    progress: &mut (dyn FnMut(Progress) + Send),
+) -> Result<Prepared, RigError> {
+    let mut work = Preparation {
+        recipe: String::new(),
+        started: Instant::now(),
+        prepared: Prepared::default(),
+        agent,
+        suite,
+        sources,
+        progress,
+    };
+    if suite.build.is_none() {
+        work.agent.cache = None;
+    } else if work.agent.cache.is_some() {
+        work.recipe = work.agent.image().await?;
+    }
+    // The base goes first, so that it is in the cache before any of the head's code has run.
+    for side in Side::BOTH {
+        if work.prepared.failure.is_none() {
+            work.side(side).await?;
+        }
+    }
+    work.prepared.notes.extend(steps::made_differently(suite));
+    Ok(work.prepared)
+}
+
+struct Preparation<'a> {
+    agent: &'a mut Agent,
+    suite: &'a Suite,
+    sources: &'a Sides<Source>,
+    progress: &'a mut (dyn FnMut(Progress) + Send),
+    /// All that has gone into the builds so far. The head's starts from the base's downloads.
+    recipe: String,
+    started: Instant,
+    prepared: Prepared,
+}
+
+impl Preparation<'_> {
+    async fn side(&mut self, side: Side) -> Result<(), RigError> {
+        (self.progress)(Progress::Building(side));
+        let source = &self.sources[side];
+        self.log(format!("== {side}: {}\n", source.sha));
+        let contents = history::send(self.agent, side, self.sources).await?;
+        let steps = steps::plan(self.suite, side, source, &contents, self.agent.at_home);
+        let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
+        self.recipe += &format!("{:?}", (commands, &contents.tags));
+        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side, &self.recipe));
+        if let Some(entry) = &entry
+            && entry.restore(self.agent).await?
+        {
+            self.log(format!("The {side}'s build comes from the cache.\n"));
+            return Ok(());
+        }
+        if side == Side::Head && !self.agent.at_home {
+            self.agent.share_downloads().await?;
+        }
+        if self.follow(side, steps).await?
+            && let Some(entry) = entry
+        {
+            entry.save(self.agent).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether every step worked.
+    async fn follow(&mut self, side: Side, steps: Vec<Step>) -> Result<bool, RigError> {
+        let mut flawless = true;
+        for step in steps {
+            let Outcome { fault, log, .. } = self.run(side, &step).await?;
+            let Some(fault) = fault else { continue };
+            flawless = false;
+            let reason = match step.trouble {
+                Trouble::Note(note) => {
+                    self.log(format!("{note}\n"));
+                    self.prepared.notes.push(note);
+                    continue;
+                }
+                Trouble::Failure(what) => format!("{what}{fault}"),
+            };
+            let (side, stage, group) = (Some(side), Stage::Build, None);
+            self.prepared.failure = Some(Failure { side, stage, group, reason, log });
+            break;
+        }
+        Ok(flawless)
+    }
+
+    async fn run(&mut self, side: Side, step: &Step) -> Result<Outcome, RigError> {
+        let left = self.suite.timeout.saturating_sub(self.started.elapsed());
+        let task = Task {
+            capture: Capture::Log,
+            ..Task::new(&step.command, left)
+        };
+        let progress = &mut *self.progress;
+        let log = &mut |text| progress(Progress::Log(text));
+        self.agent.run(side, step.phase, &task, log).await
+    }
+
+    fn log(&mut self, text: String) {
+        (self.progress)(Progress::Log(text));
+    }
+}

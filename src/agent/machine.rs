@@ -42,8 +42,11 @@ pub fn describe() -> Machine {
         turbo: flag("cpufreq/boost").or(flag("intel_pstate/no_turbo").map(|off| !off)),
         smt: flag("smt/active"),
         load: load(),
-        instruction_counter: (hardware.then_some(InstructionCounter::Hardware))
-            .or(which::which("valgrind").ok().map(|_| InstructionCounter::Cachegrind)),
+        instruction_counter: (hardware.then_some(InstructionCounter::Hardware)).or(which::which(
+            "valgrind",
+        )
+        .ok()
+        .map(|_| InstructionCounter::Cachegrind)),
     }
 }
 
@@ -60,12 +63,18 @@ pub fn counters() -> Counters {
     let cgroup = field("/proc/self/cgroup", "0::").unwrap_or_default();
     let throttles = [
         field(format!("/sys/fs/cgroup{cgroup}/cpu.stat"), "nr_throttled"),
-        read(format!("{CPU}/cpu0/thermal_throttle/package_throttle_count")),
+        read(format!(
+            "{CPU}/cpu0/thermal_throttle/package_throttle_count"
+        )),
     ];
     Counters {
         busy: sum(&[0, 1, 2, 5, 6, 7]),
         steal: sum(&[7]),
-        throttled: throttles.iter().flatten().flat_map(|n| n.parse::<u64>()).sum(),
+        throttled: throttles
+            .iter()
+            .flatten()
+            .flat_map(|n| n.parse::<u64>())
+            .sum(),
         load: load(),
     }
 }
@@ -79,7 +88,12 @@ pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> Strin
         skipped,
         with_times,
     };
-    let system = [("/usr/bin", 1), ("/usr/lib", 2), ("/usr/lib64", 1), ("/usr/local", 3)];
+    let system = [
+        ("/usr/bin", 1),
+        ("/usr/lib", 2),
+        ("/usr/lib64", 1),
+        ("/usr/local", 3),
+    ];
     for (folder, depth) in system {
         image.add(Path::new(folder), depth);
     }

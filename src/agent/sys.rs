@@ -37,7 +37,13 @@ pub fn kill(pidfd: &OwnedFd) {
     // SAFETY: a null `siginfo` is allowed. The call fails only if the process has already ended.
     unsafe {
         let info = std::ptr::null::<libc::siginfo_t>();
-        libc::syscall(libc::SYS_pidfd_send_signal, pidfd.as_raw_fd(), libc::SIGKILL, info, 0);
+        libc::syscall(
+            libc::SYS_pidfd_send_signal,
+            pidfd.as_raw_fd(),
+            libc::SIGKILL,
+            info,
+            0,
+        );
     }
 }
 
@@ -63,6 +69,10 @@ pub fn succeeded(command: &Command, output: io::Result<Output>) -> Result<()> {
     let program = command.get_program().display();
     let output = output.with_context(|| format!("cannot start `{program}` on the rig"))?;
     let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{program}` failed: {}", said.trim());
+    ensure!(
+        output.status.success(),
+        "`{program}` failed: {}",
+        said.trim()
+    );
     Ok(())
 }

@@ -54,10 +54,19 @@ impl Workspace {
         remove_abandoned(&work_dir)?;
         let private = fs::Permissions::from_mode(0o700);
         let mut builder = tempfile::Builder::new();
-        let root = builder.prefix(PREFIX).permissions(private).tempdir_in(work_dir)?.keep();
+        let root = builder
+            .prefix(PREFIX)
+            .permissions(private)
+            .tempdir_in(work_dir)?
+            .keep();
         let lock = File::open(&root)?;
         lock.lock()?;
-        let workspace = Workspace { root, owner, live: None, _lock: lock };
+        let workspace = Workspace {
+            root,
+            owner,
+            live: None,
+            _lock: lock,
+        };
         for side in Side::BOTH {
             fs::create_dir_all(workspace.objects(side).join("pack"))?;
             for name in WRITABLE {
@@ -104,9 +113,14 @@ impl Workspace {
         link: &mut Link,
     ) -> Result<()> {
         let git_dir = self.side(side).join("src/.git");
-        let format = if history.sha.as_str().len() == 40 { "sha1" } else { "sha256" };
+        let format = if history.sha.as_str().len() == 40 {
+            "sha1"
+        } else {
+            "sha256"
+        };
         let mut init = git(&git_dir);
-        init.current_dir(self.side(side).join("src")).env("GIT_DIR", ".git");
+        init.current_dir(self.side(side).join("src"))
+            .env("GIT_DIR", ".git");
         let made = sys::run(init.args(["init", "--template=", "--object-format", format]));
         if made.is_ok() && history.objects.is_none() {
             let mut index = git(&git_dir);
@@ -116,8 +130,13 @@ impl Workspace {
             link.receive_stream(&mut io::sink())?;
         }
         made?;
-        let lines = alternates.iter().map(|path| format!("{}\n", path.display()));
-        fs::write(git_dir.join("objects/info/alternates"), lines.collect::<String>())?;
+        let lines = alternates
+            .iter()
+            .map(|path| format!("{}\n", path.display()));
+        fs::write(
+            git_dir.join("objects/info/alternates"),
+            lines.collect::<String>(),
+        )?;
         fs::write(git_dir.join("packed-refs"), &history.tags)?;
         if !history.shallow.is_empty() {
             fs::write(git_dir.join("shallow"), &history.shallow)?;
@@ -131,19 +150,25 @@ impl Workspace {
             return Ok(());
         };
         let mut chown = Command::new("chown");
-        chown.current_dir(self.side(side)).args(["-RhP", &format!("{id}:{id}")]);
+        chown
+            .current_dir(self.side(side))
+            .args(["-RhP", &format!("{id}:{id}")]);
         sys::run(chown.args(WRITABLE))
     }
 
     pub fn share_downloads(&self) -> Result<()> {
         let home = self.side(Side::Base).join("home");
         let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
-        let mut found = DOWNLOADS.iter().filter(|name| is_real(&home.join(name))).peekable();
+        let mut found = DOWNLOADS
+            .iter()
+            .filter(|name| is_real(&home.join(name)))
+            .peekable();
         if found.peek().is_none() {
             return Ok(());
         }
         let mut copy = Command::new("cp");
-        copy.current_dir(&home).args(["-a", "--reflink=auto", "--parents"]);
+        copy.current_dir(&home)
+            .args(["-a", "--reflink=auto", "--parents"]);
         sys::run(copy.args(found).arg(self.side(Side::Head).join("home")))
     }
 
@@ -165,7 +190,9 @@ impl Workspace {
 
     fn tar(&self, side: Side) -> Command {
         let mut tar = Command::new("tar");
-        tar.current_dir(self.side(side)).arg("-b128").stderr(Stdio::null());
+        tar.current_dir(self.side(side))
+            .arg("-b128")
+            .stderr(Stdio::null());
         tar
     }
 }
@@ -179,7 +206,8 @@ impl Drop for Workspace {
 /// A git that no setting of the rig's user can redirect.
 fn git(git_dir: &Path) -> Command {
     let mut git = Command::new("git");
-    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    git.env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", git_dir);
     git
 }
@@ -195,7 +223,12 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
     let fed = link.receive_stream(&mut input);
     drop(input);
     let mut output = child.wait_with_output()?;
-    output.stderr = errors.join().ok().and_then(Result::ok).unwrap_or_default().into();
+    output.stderr = errors
+        .join()
+        .ok()
+        .and_then(Result::ok)
+        .unwrap_or_default()
+        .into();
     sys::succeeded(command, Ok(output))?;
     Ok(fed?)
 }
@@ -204,8 +237,13 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
 fn remove_abandoned(work_dir: &Path) -> Result<()> {
     let me = nix::unistd::geteuid().as_raw();
     for entry in fs::read_dir(work_dir)?.flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(PREFIX.as_bytes())
+            && entry
+                .metadata()
+                .is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
             && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
             && let Ok(folder) = File::open(entry.path())
             && folder.try_lock().is_ok()

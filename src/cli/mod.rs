@@ -1,5 +1,7 @@
 //! The command line: one file for each command.
 
+mod agent;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -13,7 +15,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Serve a job on this rig; benchbot starts it itself
+    Agent(agent::Args),
+}
 
 /// Exit codes: 0 done, 1 a regression under `--fail-on-regression`, 2 any error.
 pub fn main() -> ExitCode {
@@ -24,7 +29,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Agent(args) => agent::run(args),
+    }
 }
 
 /// Only commands that need a runtime start one: the agent must stay small and single-threaded.

@@ -2,13 +2,13 @@
 
 mod mistake;
 mod repository;
+pub mod rig;
 mod suite;
 mod suite_values;
-pub mod rig;
 pub mod values;
 
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};
 pub use repository::{Auto, Policy, Repository, Trust};
+pub use rig::{Rig, RigKind};
 pub use suite::{Benchmark, MAX_ROUNDS, Measure, Rule, Suite};
 pub use suite_values::{Download, NameGlob, Prebuilt, Threshold};
-pub use rig::{Rig, RigKind};

@@ -125,6 +125,8 @@ pub struct Prebuilt {
     pub from: Download,
     /// In lower case.
     pub sha256: String,
+    /// Where in the checkout the file goes, or the archive is unpacked.
+    pub path: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,6 +146,7 @@ struct PrebuiltKeys {
     release: Option<String>,
     asset: Option<String>,
     sha256: String,
+    path: Option<String>,
 }
 
 impl TryFrom<PrebuiltKeys> for Prebuilt {
@@ -161,12 +164,19 @@ impl TryFrom<PrebuiltKeys> for Prebuilt {
             return Err("`sha256` must be the 64 hex digits that `sha256sum` prints");
         }
         let sha256 = keys.sha256.to_ascii_lowercase();
-        Ok(Prebuilt { from, sha256 })
+        let path = keys.path;
+        if path
+            .as_deref()
+            .is_some_and(|path| checkout_path(path).is_err())
+        {
+            return Err("`path` must lie in the checkout, with no `..` and no leading `/`");
+        }
+        Ok(Prebuilt { from, sha256, path })
     }
 }
 
 impl From<Prebuilt> for PrebuiltKeys {
-    fn from(Prebuilt { from, sha256 }: Prebuilt) -> Self {
+    fn from(Prebuilt { from, sha256, path }: Prebuilt) -> Self {
         let (url, release, asset) = match from {
             Download::Url(url) => (Some(url), None, None),
             Download::Release { tag, asset } => (None, Some(tag), Some(asset)),
@@ -176,6 +186,7 @@ impl From<Prebuilt> for PrebuiltKeys {
             release,
             asset,
             sha256,
+            path,
         }
     }
 }

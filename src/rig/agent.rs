@@ -148,6 +148,11 @@ impl Agent {
         }
     }
 
+    /// Fails, with the cause, where builds would have no network.
+    pub(super) async fn check_network(&mut self) -> Result<(), RigError> {
+        self.ask(Request::CheckNetwork).await.map(drop)
+    }
+
     /// Changes when the rig's software does.
     pub(crate) async fn image(&mut self) -> Result<String, RigError> {
         let with_times = self.facts.ami.is_none();

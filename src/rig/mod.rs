@@ -12,5 +12,6 @@ pub use error::RigError;
 pub use rigs::{Claim, Gauge, Lease, Rigs, Setup};
 
 pub use crate::agent::protocol::{
-    Capture, Counters, Env, Fault, FileFacts, Machine, Outcome, Phase, Task, Usage,
+    Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Machine, Outcome, Phase, Task,
+    Usage,
 };

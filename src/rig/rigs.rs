@@ -90,8 +90,11 @@ impl Rigs {
         };
         for (name, rig) in &rigs.setup.rigs {
             if matches!(rig.kind, RigKind::Local { .. }) {
-                let checked = rigs.check(name).await;
-                checked.with_context(|| format!("the rig `{name}` cannot be used"))?;
+                let started = rigs.start_local(rig).await;
+                started
+                    .with_context(|| format!("the rig `{name}` cannot be used"))?
+                    .close()
+                    .await;
             }
         }
         Ok(rigs)
@@ -112,7 +115,8 @@ impl Rigs {
         let slot = self.pools[name].clone().acquire_owned().await;
         let mut agent = self.start_local(rig).await?;
         agent.facts.name = Some(name.to_owned());
-        agent.cache = Some(Cache {
+        std::fs::create_dir_all(self.setup.data_dir.join("cache").join(name))?;
+        agent.cache = self.setup.sandbox.then_some(Cache {
             folder: self.setup.data_dir.join("cache").join(name),
             max_size: rig.cache_size.0,
             settings: format!("{:?}", rig.env),
@@ -141,6 +145,7 @@ impl Rigs {
     /// Tries the rig without running a job. Gives one line about it, or what is wrong and the fix.
     pub async fn check(&self, name: &str) -> Result<String, RigError> {
         let mut agent = self.start_local(self.rig(name)?).await?;
+        agent.check_network().await?;
         agent.close().await;
         Ok(format!("{} cores", agent.facts.machine.cores))
     }

@@ -35,7 +35,9 @@ fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<
             bail!("no session is open");
         };
         link.patience = session.patience;
-        return Ok(Reply::Opened(host.insert(Host::open(session)?).machine.clone()));
+        return Ok(Reply::Opened(
+            host.insert(Host::open(session)?).machine.clone(),
+        ));
     };
     match request {
         Request::Open(_) => bail!("a session is already open"),
@@ -43,7 +45,9 @@ fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<
         Request::ShareDownloads => host.workspace.share_downloads()?,
         Request::Save(side) => host.workspace.save(side, link)?,
         Request::Restore(side) => host.workspace.restore(side, link)?,
-        Request::Run(side, phase, task) => return host.run(side, phase, task, link).map(Reply::Ran),
+        Request::Run(side, phase, task) => {
+            return host.run(side, phase, task, link).map(Reply::Ran);
+        }
         Request::Duet { tasks, first } => return host.duet(&tasks, first, link).map(Reply::Duet),
         Request::Inspect(side, path) => return host.inspect(side, &path, link).map(Reply::File),
         Request::Counters => return Ok(Reply::Counters(machine::counters())),

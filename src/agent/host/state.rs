@@ -54,21 +54,32 @@ impl Host {
             // The sandbox's account must read what the agent makes. The folder itself is private.
             umask(Mode::S_IWGRP | Mode::S_IWOTH);
         }
-        which::which("git").ok().context("the rig needs the package `git`")?;
+        which::which("git")
+            .ok()
+            .context("the rig needs the package `git`")?;
         let owner = session.sandbox.as_ref().and(sandbox::stranger());
         let workspace = Workspace::create(&session.work_dir, owner)?;
         let machine = machine::describe();
-        let jail = session.sandbox.map(|settings| Jail::new(settings, &workspace, &machine));
+        let jail = session
+            .sandbox
+            .map(|settings| Jail::new(settings, &workspace, &machine));
         let jail = jail.transpose()?;
         let mut env = match &jail {
             Some(jail) => jail.env(),
-            None => Env::from([("BENCHBOT_AGENT".into(), std::env::current_exe()?.display().to_string())]),
+            None => Env::from([(
+                "BENCHBOT_AGENT".into(),
+                std::env::current_exe()?.display().to_string(),
+            )]),
         };
         env.extend(session.env);
         let caps = jail.as_ref().map(|jail| jail.caps);
         let mut host = Host {
             runners: Sides::default(),
-            briefing: Briefing { env, caps, counter: machine.instruction_counter },
+            briefing: Briefing {
+                env,
+                caps,
+                counter: machine.instruction_counter,
+            },
             max_log: session.max_log.0,
             workspace,
             machine,
@@ -86,12 +97,22 @@ impl Host {
         };
         let alternates: Vec<PathBuf> = match &history.objects {
             Some(folder) => vec![folder.clone()],
-            None => Side::BOTH.into_iter().filter(|other| *other <= side).map(objects).collect(),
+            None => Side::BOTH
+                .into_iter()
+                .filter(|other| *other <= side)
+                .map(objects)
+                .collect(),
         };
         self.workspace.receive(side, history, &alternates, link)
     }
 
-    pub fn run(&mut self, side: Side, phase: Phase, task: Task, link: &mut Link) -> Result<Outcome> {
+    pub fn run(
+        &mut self,
+        side: Side,
+        phase: Phase,
+        task: Task,
+        link: &mut Link,
+    ) -> Result<Outcome> {
         if phase == Phase::Build {
             match self.connect(side) {
                 // A job that needs no network should not fail for the lack of one.
@@ -105,7 +126,11 @@ impl Host {
         let job = Job {
             checkout: self.checkout(side, Some(side))?,
             // Each side has half, so that one cannot crowd out the other.
-            log_allowance: if phase == Phase::Measure { 0 } else { self.max_log / 2 },
+            log_allowance: if phase == Phase::Measure {
+                0
+            } else {
+                self.max_log / 2
+            },
             duet: None,
             task,
         };
@@ -118,7 +143,12 @@ impl Host {
         outcome
     }
 
-    pub fn duet(&mut self, tasks: &Sides<Task>, first: Side, link: &mut Link) -> Result<Sides<Outcome>> {
+    pub fn duet(
+        &mut self,
+        tasks: &Sides<Task>,
+        first: Side,
+        link: &mut Link,
+    ) -> Result<Sides<Outcome>> {
         let order = [first, first.other()];
         let deadline = Instant::now() + tasks.base.timeout + tasks.head.timeout + GRACE;
         for side in order {
@@ -139,7 +169,9 @@ impl Host {
                 }
             }
             for side in order {
-                self.runners[side].iter_mut().for_each(|runner| runner.send(&Order::Go));
+                self.runners[side]
+                    .iter_mut()
+                    .for_each(|runner| runner.send(&Order::Go));
             }
         }
         let mut outcomes = Sides::<Outcome>::default();
@@ -151,7 +183,12 @@ impl Host {
     }
 
     /// Done by the runner, where a link leads only to what the side can see anyway.
-    pub fn inspect(&mut self, side: Side, path: &str, link: &mut Link) -> Result<Option<FileFacts>> {
+    pub fn inspect(
+        &mut self,
+        side: Side,
+        path: &str,
+        link: &mut Link,
+    ) -> Result<Option<FileFacts>> {
         let path = self.checkout(side, Some(side))?.join(path);
         self.runner(side)?.send(&Order::Inspect(path));
         match self.report(side, link, Instant::now() + INSPECTION)? {
@@ -162,7 +199,9 @@ impl Host {
 
     pub fn image(&self, with_times: bool) -> String {
         let settings = self.jail.as_ref().map(|jail| &jail.settings);
-        let (mounts, hidden) = settings.map(|s| (&s.mounts[..], &s.hidden[..])).unwrap_or_default();
+        let (mounts, hidden) = settings
+            .map(|s| (&s.mounts[..], &s.hidden[..]))
+            .unwrap_or_default();
         machine::image(mounts, hidden, with_times)
     }
 
@@ -173,10 +212,13 @@ impl Host {
     }
 
     fn connect(&mut self, side: Side) -> Result<()> {
-        let allowed = self.jail.as_ref().map(|jail| jail.settings.allow_networks.clone());
-        self.runner(side)?.connect(&allowed.unwrap_or_default()).context(
-            "builds have no network. The rig's user must be able to open /dev/net/tun",
-        )
+        let allowed = self
+            .jail
+            .as_ref()
+            .map(|jail| jail.settings.allow_networks.clone());
+        self.runner(side)?
+            .connect(&allowed.unwrap_or_default())
+            .context("builds have no network. The rig's user must be able to open /dev/net/tun")
     }
 
     /// The side's checkout as its commands see it, after giving `live` the one build path.
@@ -201,7 +243,12 @@ impl Host {
         }
     }
 
-    fn report(&mut self, side: Side, link: &mut Link, deadline: Instant) -> Result<Result<Report, Fault>> {
+    fn report(
+        &mut self,
+        side: Side,
+        link: &mut Link,
+        deadline: Instant,
+    ) -> Result<Result<Report, Fault>> {
         let Some(runner) = &mut self.runners[side] else {
             return Ok(Err(Fault::Lost));
         };
@@ -216,7 +263,10 @@ impl Host {
         let outcome = match self.report(side, link, deadline)? {
             Ok(Report::Ran(outcome)) => outcome,
             Ok(_) => bail!("a runner answered out of turn"),
-            Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
+            Err(fault) => Outcome {
+                fault: Some(fault),
+                ..Outcome::default()
+            },
         };
         Frame::new(Kind::Data, []).write(link)?;
         Ok(outcome)

@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
@@ -30,6 +31,16 @@ impl Family {
         if let Some(caps) = caps {
             // The commands share this process's user. Now they cannot reach its memory or socket.
             prctl::set_dumpable(false)?;
+            // Whatever the server was started with, such as a terminal, goes no further.
+            // SAFETY: the call takes only numbers, and closes nothing in this process.
+            Errno::result(unsafe {
+                libc::syscall(
+                    libc::SYS_close_range,
+                    3,
+                    u32::MAX,
+                    libc::CLOSE_RANGE_CLOEXEC,
+                )
+            })?;
             let most = caps.processes.min(getrlimit(Resource::RLIMIT_NPROC)?.1);
             setrlimit(Resource::RLIMIT_NPROC, most, most)?;
             setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
@@ -53,7 +64,9 @@ impl Family {
         if total(|one| one.resident) > caps.memory.0 && total(Process::share) > caps.memory.0 {
             return Some(Fault::Memory(caps.memory));
         }
-        free_disk().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
+        free_disk()
+            .filter(|free| *free < self.disk_floor)
+            .map(|_| Fault::Disk)
     }
 
     /// For a peak that came and went between two looks.
@@ -139,7 +152,9 @@ fn processes() -> impl Iterator<Item = Process> {
 }
 
 fn shared_memory() -> u64 {
-    statvfs("/dev/shm").map_or(0, |shm| (shm.blocks() - shm.blocks_free()) * shm.block_size())
+    statvfs("/dev/shm").map_or(0, |shm| {
+        (shm.blocks() - shm.blocks_free()) * shm.block_size()
+    })
 }
 
 fn free_disk() -> Option<u64> {

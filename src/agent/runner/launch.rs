@@ -38,7 +38,8 @@ pub struct Running {
     /// Readable once the command has ended.
     pub end: OwnedFd,
     started: Instant,
-    shell_cpu: Duration,
+    /// What a shell had used by then.
+    shell: Usage,
 }
 
 pub struct Launcher {
@@ -49,7 +50,10 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(env: Env) -> io::Result<Launcher> {
-        Ok(Launcher { env, io: File::open("/proc/self/io").ok() })
+        Ok(Launcher {
+            env,
+            io: File::open("/proc/self/io").ok(),
+        })
     }
 
     pub fn start(&self, launch: &Launch<'_>) -> io::Result<Running> {
@@ -60,7 +64,12 @@ impl Launcher {
             if let Ok(child) = command.spawn() {
                 let pid = Pid::from_raw(child.id() as i32);
                 let end = sys::pidfd(pid.as_raw())?;
-                return Ok(Running { pid, end, started, shell_cpu: Duration::ZERO });
+                return Ok(Running {
+                    pid,
+                    end,
+                    started,
+                    shell: Usage::default(),
+                });
             }
         }
         let script = format!("{GATE}{}", launch.command);
@@ -72,18 +81,33 @@ impl Launcher {
         let end = sys::pidfd(pid.as_raw())?;
         // A shell that meets a syntax error ends without a word, which the exit status tells.
         gate.read_exact(&mut [0]).ok();
-        let shell_cpu = clock_getcpuclockid(pid)?.now()?.into();
+        let io = Io::read(File::open(format!("/proc/{pid}/io")).ok().as_ref());
+        let shell = Usage {
+            cpu: clock_getcpuclockid(pid)?.now()?.into(),
+            io_read: io.read,
+            io_write: io.written,
+            ..Usage::default()
+        };
         let started = Instant::now();
         gate.write_all(b"\n").ok();
-        Ok(Running { pid, end, started, shell_cpu })
+        Ok(Running {
+            pid,
+            end,
+            started,
+            shell,
+        })
     }
 
     fn command(&self, launch: &Launch<'_>, words: &[String]) -> io::Result<Command> {
         let mut words = launch.wrapper.iter().chain(words);
         let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
         command.args(words).envs(&self.env).envs(launch.env);
-        command.current_dir(launch.checkout).env("PWD", launch.checkout);
-        command.stdin(Stdio::null()).stderr(launch.stderr.try_clone_to_owned()?);
+        command
+            .current_dir(launch.checkout)
+            .env("PWD", launch.checkout);
+        command
+            .stdin(Stdio::null())
+            .stderr(launch.stderr.try_clone_to_owned()?);
         match launch.stdout {
             Some(pipe) => command.stdout(pipe.try_clone_to_owned()?),
             None => command.stdout(Stdio::null()),
@@ -104,7 +128,7 @@ impl Launcher {
     /// Reaps a command that has just ended.
     pub fn finish(&self, running: &Running) -> io::Result<(Usage, Option<Fault>)> {
         let wall = running.started.elapsed();
-        let before = self.io();
+        let before = Io::read(self.io.as_ref());
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and both pointers outlive the call.
         let used = unsafe {
@@ -112,34 +136,28 @@ impl Launcher {
             Errno::result(libc::wait4(running.pid.as_raw(), &mut status, 0, &mut used))?;
             used
         };
-        let after = self.io();
+        let after = Io::read(self.io.as_ref());
         let time = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
         let usage = Usage {
             wall,
-            cpu: (time(used.ru_utime) + time(used.ru_stime)).saturating_sub(running.shell_cpu),
+            cpu: (time(used.ru_utime) + time(used.ru_stime)).saturating_sub(running.shell.cpu),
             max_rss: used.ru_maxrss as u64 * 1024,
-            io_read: after.read.saturating_sub(before.read + before.own_length),
-            io_write: after.written.saturating_sub(before.written),
+            io_read: after
+                .read
+                .saturating_sub(before.read + before.own_length + running.shell.io_read),
+            io_write: after
+                .written
+                .saturating_sub(before.written + running.shell.io_write),
             instructions: None,
         };
         let fault = if libc::WIFSIGNALED(status) {
             Some(Fault::Signal(libc::WTERMSIG(status)))
         } else {
-            Some(libc::WEXITSTATUS(status)).filter(|code| *code != 0).map(Fault::Exit)
+            Some(libc::WEXITSTATUS(status))
+                .filter(|code| *code != 0)
+                .map(Fault::Exit)
         };
         Ok((usage, fault))
-    }
-
-    fn io(&self) -> Io {
-        let mut buffer = [0; 256];
-        let length = self.io.iter().flat_map(|file| file.read_at(&mut buffer, 0)).sum();
-        let text = str::from_utf8(&buffer[..length]).unwrap_or_default();
-        let mut figures = text.split_whitespace().flat_map(str::parse);
-        Io {
-            read: figures.next().unwrap_or_default(),
-            written: figures.next().unwrap_or_default(),
-            own_length: length as u64,
-        }
     }
 }
 
@@ -148,4 +166,21 @@ struct Io {
     written: u64,
     /// Taking this reading is itself a read.
     own_length: u64,
+}
+
+impl Io {
+    fn read(file: Option<&File>) -> Io {
+        let mut buffer = [0; 256];
+        let length = file
+            .iter()
+            .flat_map(|file| file.read_at(&mut buffer, 0))
+            .sum();
+        let text = str::from_utf8(&buffer[..length]).unwrap_or_default();
+        let mut figures = text.split_whitespace().flat_map(str::parse);
+        Io {
+            read: figures.next().unwrap_or_default(),
+            written: figures.next().unwrap_or_default(),
+            own_length: length as u64,
+        }
+    }
 }

@@ -103,9 +103,14 @@ pub fn serve() -> Result<()> {
 
 /// Refuses a pipe or a device, which could block for ever.
 fn open_file(path: &Path) -> io::Result<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     let regular = file.metadata()?.is_file();
-    regular.then_some(file).ok_or(io::ErrorKind::InvalidInput.into())
+    regular
+        .then_some(file)
+        .ok_or(io::ErrorKind::InvalidInput.into())
 }
 
 pub fn inspect(path: &Path) -> io::Result<FileFacts> {
@@ -116,5 +121,8 @@ pub fn inspect(path: &Path) -> io::Result<FileFacts> {
         hash.update(&chunk[..length]);
         size += length as u64;
     }
-    Ok(FileFacts { size, sha256: hex::encode(hash.finish()) })
+    Ok(FileFacts {
+        size,
+        sha256: hex::encode(hash.finish()),
+    })
 }

@@ -36,12 +36,21 @@ impl Sample<'_> {
             job,
         };
         let (usage, fault) = sample.steps()?;
-        let Sample { runner, mut streams, .. } = sample;
+        let Sample {
+            runner,
+            mut streams,
+            ..
+        } = sample;
         runner.family.end();
         while streams.pump(&mut runner.host)? {}
         let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
         let log = streams.finish(&mut runner.host)?;
-        Ok(Outcome { usage, fault, log, output: Vec::new() })
+        Ok(Outcome {
+            usage,
+            fault,
+            log,
+            output: Vec::new(),
+        })
     }
 
     fn steps(&mut self) -> io::Result<Step> {
@@ -80,7 +89,13 @@ impl Sample<'_> {
         let (usage, fault) = self.execute(&task.run, &count.wrapper(), &task.capture, *duet)?;
         let instructions = count.total();
         let uncounted = instructions.is_none().then_some(Fault::NoCounter);
-        Ok((Usage { instructions, ..usage }, fault.or(uncounted)))
+        Ok((
+            Usage {
+                instructions,
+                ..usage
+            },
+            fault.or(uncounted),
+        ))
     }
 
     /// Opened before `after`, which may well remove it.
@@ -131,12 +146,16 @@ impl Sample<'_> {
                 Some(fault) => fault,
                 None => {
                     let (usage, fault) = self.runner.launcher.finish(&running)?;
-                    return Ok((usage, self.runner.family.judge_peak(usage.max_rss).or(fault)));
+                    return Ok((
+                        usage,
+                        self.runner.family.judge_peak(usage.max_rss).or(fault),
+                    ));
                 }
             },
             Err(error) => {
                 let message = format!("cannot start the command: {error}\n");
-                self.streams.note(message.as_bytes(), &mut self.runner.host)?;
+                self.streams
+                    .note(message.as_bytes(), &mut self.runner.host)?;
                 // What a shell gives for a command that it cannot execute.
                 Fault::Exit(126)
             }
@@ -151,8 +170,15 @@ impl Sample<'_> {
         let mut next_look = Instant::now() + WATCH_INTERVAL;
         loop {
             let Streams { log, stdout, .. } = &self.streams;
-            let fds = [running.end.as_fd(), host.as_fd(), log.reader.as_fd(), stdout.reader.as_fd()];
-            let pause = next_look.min(self.deadline).saturating_duration_since(Instant::now());
+            let fds = [
+                running.end.as_fd(),
+                host.as_fd(),
+                log.reader.as_fd(),
+                stdout.reader.as_fd(),
+            ];
+            let pause = next_look
+                .min(self.deadline)
+                .saturating_duration_since(Instant::now());
             match sys::ready(fds.map(|fd| (fd, PollFlags::POLLIN)), Some(pause))? {
                 [true, ..] => return Ok(None),
                 [_, true, ..] => return Err(io::Error::other("the agent is gone")),

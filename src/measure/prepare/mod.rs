@@ -71,7 +71,11 @@ impl Preparation<'_> {
         let steps = steps::plan(self.suite, side, source, &contents, self.agent.at_home);
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
         self.recipe += &format!("{:?}", (commands, &contents.tags));
-        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side, &self.recipe));
+        let entry = self
+            .agent
+            .cache
+            .as_ref()
+            .map(|cache| cache.entry(side, &self.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
         {
@@ -105,7 +109,13 @@ impl Preparation<'_> {
                 Trouble::Failure(what) => format!("{what}{fault}"),
             };
             let (side, stage, group) = (Some(side), Stage::Build, None);
-            self.prepared.failure = Some(Failure { side, stage, group, reason, log });
+            self.prepared.failure = Some(Failure {
+                side,
+                stage,
+                group,
+                reason,
+                log,
+            });
             break;
         }
         Ok(flawless)

@@ -1,0 +1,107 @@
+//! Builds are made once, and shared only where that is safe.
+
+use benchbot::commit::Side;
+use benchbot::rig::{Claim, Rigs};
+
+use crate::lab::{Lab, claim, stdout};
+
+const BUILD: &str = "build = 'cat /proc/sys/kernel/random/uuid >made; date +%N -r made >~/time'";
+
+/// A different word for each build that was really made, for the base and the head.
+async fn job(lab: &Lab, rigs: &Rigs, claim: Claim, keys: &str) -> [String; 2] {
+    let mut lease = rigs.acquire("default", &claim).await.unwrap();
+    let (prepared, log) = lab.prepare(lease.agent(), keys).await;
+    assert_eq!(prepared.failure, None, "{log}");
+    // Build tools go by file times, so those must survive. And a sample's doings must not.
+    let look =
+        "date +%N -r made | cmp - ~/time && git diff --quiet && cat made && echo spoilt >made";
+    let base = stdout(lease.agent(), Side::Base, look).await;
+    let head = stdout(lease.agent(), Side::Head, look).await;
+    lease.release().await;
+    [base, head]
+}
+
+fn reused(first: &[String; 2], second: &[String; 2]) -> [bool; 2] {
+    [first[0] == second[0], first[1] == second[1]]
+}
+
+#[tokio::test]
+async fn a_base_is_shared_within_its_repository_and_a_head_within_its_pull_request() {
+    for lab in Lab::for_each_account() {
+        let rigs = lab.rigs().await;
+        let first = job(&lab, &rigs, claim(1), BUILD).await;
+        let cases = [
+            (claim(2), [true, true]),
+            (
+                Claim {
+                    pr: Some(2),
+                    ..claim(3)
+                },
+                [true, false],
+            ),
+            (
+                Claim {
+                    pr: None,
+                    ..claim(4)
+                },
+                [true, false],
+            ),
+            (
+                Claim {
+                    repo: 2,
+                    ..claim(5)
+                },
+                [false, false],
+            ),
+        ];
+        for (claim, expected) in cases {
+            let again = job(&lab, &rigs, claim.clone(), BUILD).await;
+            assert_eq!(reused(&first, &again), expected, "{claim:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_new_commit_build_command_or_toolchain_is_built_anew() {
+    let mut lab = Lab::new();
+    lab.write("tools/bin/cc", "v1");
+    lab.configure("kind = 'local'\nmounts = ['tools']");
+    let rigs = lab.rigs().await;
+    let first = job(&lab, &rigs, claim(1), BUILD).await;
+    lab.push("true");
+    assert_eq!(
+        reused(&first, &job(&lab, &rigs, claim(2), BUILD).await),
+        [true, false]
+    );
+    let other = BUILD.replace("cat ", "cat  ");
+    assert_eq!(
+        reused(&first, &job(&lab, &rigs, claim(3), &other).await),
+        [false, false]
+    );
+    lab.write("tools/bin/cc", "v2");
+    assert_eq!(
+        reused(&first, &job(&lab, &rigs, claim(4), BUILD).await),
+        [false, false]
+    );
+}
+
+#[tokio::test]
+async fn the_cache_stays_under_its_cap_by_dropping_what_was_used_longest_ago() {
+    let mut lab = Lab::new();
+    lab.configure("kind = 'local'\ncache_size = '4 MB'");
+    let rigs = lab.rigs().await;
+    let build = BUILD.replace("cat ", "head -c 1100000 /dev/zero >large; cat ");
+    let pr = |number| Claim {
+        pr: Some(number),
+        ..claim(number)
+    };
+    let first = job(&lab, &rigs, pr(1), &build).await;
+    job(&lab, &rigs, pr(2), &build).await;
+    job(&lab, &rigs, pr(3), &build).await;
+    assert_eq!(
+        reused(&first, &job(&lab, &rigs, pr(1), &build).await),
+        [true, false]
+    );
+    let size: u64 = lab.sh("cat data/cache/default/* | wc -c").parse().unwrap();
+    assert!((3_000_000..=4_000_000).contains(&size), "{size}");
+}

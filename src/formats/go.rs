@@ -1,8 +1,8 @@
 //! `go test -bench`.
 
-use super::MAX_NAME_BYTES;
-use super::scan::{number, slug};
-use super::sheet::Sheet;
+use super::FormatError;
+use super::scan::{number, pattern, slug};
+use super::sheet::{Rates, Read, Sheet};
 use crate::metric::Better;
 
 /// What one line says about a benchmark.
@@ -14,25 +14,29 @@ struct Entry<'a> {
     outcome: Result<&'a str, &'a str>,
 }
 
-pub fn read(text: &str, sheet: &mut Sheet) {
-    let suffix = shared_suffix(text);
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let suffix = shared_suffix(text)?;
     scan(text, |entry| {
-        if sheet.is_refused() {
-            return;
-        }
         let name = entry.name.strip_suffix(suffix).unwrap_or(entry.name);
         let name = match entry.package {
             "" => name.to_owned(),
             package => format!("{package}.{name}"),
         };
         match entry.outcome {
-            Ok(values) => pairs(values).for_each(|(value, unit)| add(sheet, &name, value, unit)),
+            Ok(values) => pairs(values).try_for_each(|(value, unit)| add(sheet, &name, value, unit)),
             Err(reason) => sheet.fail(&name, reason),
         }
-    });
+    })
 }
 
-fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>)) {
+/// A name less its package. An import path has no capital after a dot; a benchmark usually does.
+pub fn short_name(name: &str) -> &str {
+    let start = pattern!(r"\.[\p{Lu}_]").find(name);
+    let start = start.or_else(|| pattern!(r"\.[0-9]").find(name));
+    start.map_or(name, |dot| &name[dot.start() + 1..])
+}
+
+fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
     let mut package = "";
     // A benchmark that prints pushes its numbers to a later line.
     let mut running = None;
@@ -54,7 +58,7 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>)) {
             running = Some(name);
             let Some(values) = values(rest) else { continue };
             (running, Ok(values))
-        } else if let Some(values) = values(line).filter(|values| values.contains("/op")) {
+        } else if let Some(values) = values(line).filter(|values| values.contains('/')) {
             (running, Ok(values))
         } else {
             continue;
@@ -65,9 +69,10 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>)) {
                 package,
                 name,
                 outcome,
-            });
+            })?;
         }
     }
+    Ok(())
 }
 
 /// Go takes `BenchmarkX` and `Benchmark_x` for benchmarks, but not `Benchmarking`.
@@ -86,18 +91,22 @@ fn first_word(text: &str) -> (&str, &str) {
 /// What follows the count of iterations, if it is values with units.
 fn values(text: &str) -> Option<&str> {
     let (iterations, rest) = first_word(text);
-    number(iterations)?;
-    pairs(rest).next().map(|_| rest)
+    if number(iterations).is_some() && pairs(rest).next().is_some() {
+        return Some(rest);
+    }
+    // Output that ends without a newline runs into the count.
+    let glued = pattern!(r"[0-9]\t *[0-9.]+ ns/op").find(text)?;
+    Some(&text[glued.start() + 1..])
 }
 
 fn pairs(text: &str) -> impl Iterator<Item = (f64, &str)> {
     let mut words = text.split_whitespace();
     std::iter::from_fn(move || Some((number(words.next()?)?, words.next()?)))
-        .take_while(|(_, unit)| unit.len() <= MAX_NAME_BYTES && number(unit).is_none())
+        .take_while(|(_, unit)| number(unit).is_none())
 }
 
 /// The `-N` that GOMAXPROCS added, known by every result having it.
-fn shared_suffix(text: &str) -> &str {
+fn shared_suffix(text: &str) -> Result<&str, FormatError> {
     let mut shared = None;
     scan(text, |entry| {
         if entry.outcome.is_ok() {
@@ -109,14 +118,15 @@ fn shared_suffix(text: &str) -> &str {
             let agrees = shared.is_none_or(|shared| shared == suffix);
             shared = Some(if agrees { suffix } else { "" });
         }
-    });
-    shared.unwrap_or_default()
+        Ok(())
+    })?;
+    Ok(shared.unwrap_or_default())
 }
 
-fn add(sheet: &mut Sheet, name: &str, value: f64, unit: &str) {
+fn add(sheet: &mut Sheet, name: &str, value: f64, unit: &str) -> Read {
     match unit {
         "ns/op" => sheet.time(name, "time", value),
-        "MB/s" => sheet.rates(name, None, Some(value * 1e6)),
+        "MB/s" => sheet.rates(name, Rates::bytes(value * 1e6)),
         "B/op" => sheet.bytes(name, "alloc_bytes", value),
         "allocs/op" => sheet.count(name, "allocs", value),
         rate if rate.ends_with("/s") => sheet.add(name, &slug(unit), unit, Better::Higher, value),

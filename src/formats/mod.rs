@@ -1,8 +1,29 @@
 //! Reading the output of benchmark harnesses: one file for each.
 
+mod benchmarkdotnet;
+mod benchmarkjs;
+mod bmf;
+mod catch2;
+mod criterion;
+mod custom_json;
+mod dacapo;
+mod divan;
 mod go;
+mod google_benchmark;
+mod gungraun;
+mod h2load;
+mod hyperfine;
+mod jmh;
+mod json;
+mod libtest;
+mod narrow;
+mod opensearch_benchmark;
+mod pattern;
+mod pytest_benchmark;
 mod scan;
 mod sheet;
+mod vitest;
+mod wrk;
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,7 +32,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config;
 use crate::metric::Reading;
-use sheet::Sheet;
+pub use narrow::narrow;
+pub use pattern::Pattern;
+use sheet::{Read, Sheet};
 
 /// The most output of one invocation that is read.
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -19,11 +42,68 @@ pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 pub const MAX_ROWS: usize = 20_000;
 const MAX_NAME_BYTES: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Format {
-    Go,
+/// Declares each harness once: its variant, its name in a suite, and the module that reads it.
+macro_rules! formats {
+    ($($variant:ident $name:literal $module:ident,)*) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(try_from = "String", into = "String")]
+        pub enum Format {
+            $($variant,)*
+            Regex(Pattern),
+        }
+
+        impl Format {
+            /// Every format but the regular expression.
+            pub const HARNESSES: &[Format] = &[$(Format::$variant,)*];
+
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Format::$variant => $name,)*
+                    Format::Regex(_) => "regex",
+                }
+            }
+
+            fn read_into(&self, text: &str, sheet: &mut Sheet) -> Read {
+                match self {
+                    $(Format::$variant => $module::read(text, sheet),)*
+                    Format::Regex(pattern) => pattern.read(text, sheet),
+                }
+            }
+        }
+    };
 }
+
+formats! {
+    BenchmarkDotNet "benchmarkdotnet" benchmarkdotnet,
+    BenchmarkJs "benchmarkjs" benchmarkjs,
+    Bmf "bmf" bmf,
+    Catch2 "catch2" catch2,
+    Criterion "criterion" criterion,
+    CustomJson "custom-json" custom_json,
+    Dacapo "dacapo" dacapo,
+    Divan "divan" divan,
+    Go "go" go,
+    GoogleBenchmark "google-benchmark" google_benchmark,
+    Gungraun "gungraun" gungraun,
+    H2load "h2load" h2load,
+    Hyperfine "hyperfine" hyperfine,
+    Jmh "jmh" jmh,
+    Libtest "libtest" libtest,
+    OpensearchBenchmark "opensearch-benchmark" opensearch_benchmark,
+    PytestBenchmark "pytest-benchmark" pytest_benchmark,
+    Vitest "vitest" vitest,
+    Wrk "wrk" wrk,
+}
+
+/// Words by which the console output of a JSON harness is known, and the option for its JSON.
+const CONSOLE_OUTPUTS: [(&str, Format, &str); 6] = [
+    ("CPU   Iterations", Format::GoogleBenchmark, "--benchmark_format=json"),
+    ("Name (time in ", Format::PytestBenchmark, "--benchmark-json FILE"),
+    ("# JMH version", Format::Jmh, "-rf json -rff FILE"),
+    ("// * Summary *", Format::BenchmarkDotNet, "--exporters json"),
+    ("Time (mean ± σ)", Format::Hyperfine, "--export-json FILE"),
+    ("BENCH  Summary", Format::Vitest, "--outputJson FILE"),
+];
 
 /// One sample of every benchmark that an invocation printed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +131,13 @@ pub enum FormatError {
     NameTooLong,
     #[error("no benchmarks in the output")]
     NoBenchmarks,
+    #[error("no benchmarks in the output as `{given}`; it looks like `{likely}`, so set format = \"{likely}\"")]
+    WrongFormat { given: &'static str, likely: &'static str },
+    #[error("no benchmarks in the output; it looks like the console output of `{likely}`, whose JSON is needed: pass {option}, and name any FILE in `output`")]
+    NotJson { likely: &'static str, option: &'static str },
+    /// `cause` may quote the output.
+    #[error("the output's JSON cannot be read at line {line}: {cause}")]
+    Malformed { line: usize, cause: String },
 }
 
 /// Reads one invocation's output. Output with no benchmark in it, passed or failed, is an error.
@@ -59,31 +146,91 @@ pub fn parse(format: &Format, output: &[u8]) -> Result<Parsed, FormatError> {
         return Err(FormatError::TooLarge);
     }
     let text = config::text(output);
-    let mut sheet = Sheet::default();
-    match format {
-        Format::Go => go::read(&text, &mut sheet),
+    let text = scan::clean(&text);
+    match format.read(&text) {
+        Ok(parsed) if !parsed.readings.is_empty() => Ok(parsed),
+        Err(limit @ (FormatError::TooManyRows | FormatError::NameTooLong)) => Err(limit),
+        fruitless => match diagnose(format, &text) {
+            Some(advice) => Err(advice),
+            None if fruitless == Ok(Parsed::default()) => Err(FormatError::NoBenchmarks),
+            None => fruitless,
+        },
     }
-    let parsed = sheet.finish()?;
-    if parsed == Parsed::default() {
-        return Err(FormatError::NoBenchmarks);
-    }
-    Ok(parsed)
 }
 
+/// What to do about output from which `given` read nothing, if another format knows it.
+fn diagnose(given: &Format, text: &str) -> Option<FormatError> {
+    let start = &text[..text.floor_char_boundary(8 << 20)];
+    let rows = |format: &Format| Some((format.read(start).ok()?.readings.len(), format.name()));
+    if let Some((1.., likely)) = Format::HARNESSES.iter().filter_map(rows).max() {
+        return Some(FormatError::WrongFormat { given: given.name(), likely });
+    }
+    let mut consoles = CONSOLE_OUTPUTS.into_iter();
+    let (_, likely, option) = consoles.find(|(sign, ..)| start.contains(sign))?;
+    Some(FormatError::NotJson { likely: likely.name(), option })
+}
+
+impl Format {
+    /// From a suite's `format` and `pattern`.
+    pub fn new(name: &str, pattern: Option<&str>) -> Result<Format, String> {
+        let name = match name.trim().to_lowercase().as_str() {
+            "iai-callgrind" => "gungraun".to_owned(),
+            name => name.to_owned(),
+        };
+        let harness = Format::HARNESSES.iter().find(|format| format.name() == name);
+        match (harness, pattern) {
+            (Some(format), None) => Ok(format.clone()),
+            (Some(_), Some(_)) => Err("a `pattern` goes only with the format `regex`".to_owned()),
+            (None, Some(pattern)) if name == "regex" => Pattern::new(pattern).map(Format::Regex),
+            (None, None) if name == "regex" => Err(
+                r"the format `regex` needs a `pattern`, such as '(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)'"
+                    .to_owned(),
+            ),
+            (None, _) => {
+                let names: Vec<&str> = Format::HARNESSES.iter().map(Format::name).chain(["regex"]).collect();
+                Err(format!("unknown format `{name}`; {}", config::suggestion(&name, &names)))
+            }
+        }
+    }
+
+    /// Whether the harness can exit with `code` although every benchmark ran.
+    pub fn accepts_exit(&self, code: i32) -> bool {
+        code == 0 || *self == Format::Gungraun && code == gungraun::REGRESSION_EXIT
+    }
+
+    /// A benchmark's name as its author knows it: for Go, less the package.
+    pub fn short_name<'a>(&self, name: &'a str) -> &'a str {
+        match self {
+            Format::Go => go::short_name(name),
+            _ => name,
+        }
+    }
+
+    fn read(&self, text: &str) -> Result<Parsed, FormatError> {
+        let mut sheet = Sheet::default();
+        self.read_into(text, &mut sheet)?;
+        sheet.finish()
+    }
+}
+
+/// A format's name, or `regex:PATTERN`.
 impl FromStr for Format {
     type Err = String;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name {
-            "go" => Ok(Format::Go),
-            _ => Err(format!("unknown format `{name}`")),
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_prefix("regex:") {
+            Some(pattern) => Format::new("regex", Some(pattern)),
+            None => Format::new(text, None),
         }
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("go")
+        match self {
+            Format::Regex(pattern) => write!(f, "regex:{}", pattern.as_str()),
+            harness => f.write_str(harness.name()),
+        }
     }
 }
 

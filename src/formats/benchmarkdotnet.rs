@@ -1,0 +1,71 @@
+//! BenchmarkDotNet's JSON exporters.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::json::{self, Number};
+use super::sheet::{Read, Sheet};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Report {
+    benchmarks: Vec<Record>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Record {
+    full_name: Option<String>,
+    display_info: String,
+    statistics: Option<Statistics>,
+    memory: Option<Memory>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Statistics {
+    median: Number,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Memory {
+    bytes_allocated_per_operation: Option<Number>,
+}
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    json::each(text, |Report { benchmarks }| {
+        let mut jobs: HashMap<&str, usize> = HashMap::new();
+        for record in &benchmarks {
+            *jobs.entry(record.name()).or_default() += 1;
+        }
+        benchmarks.iter().try_for_each(|record| match jobs[record.name()] {
+            1 => record.add_as(record.name(), sheet),
+            _ => record.add_as(&format!("{}/{}", record.name(), record.job()), sheet),
+        })
+    })
+}
+
+impl Record {
+    fn name(&self) -> &str {
+        self.full_name.as_ref().unwrap_or(&self.display_info)
+    }
+
+    /// From `Type.Method: JOB [parameters]`.
+    fn job(&self) -> &str {
+        let (_, rest) = self.display_info.split_once(": ").unwrap_or_default();
+        rest.split_once(" [").map_or(rest, |(job, _)| job)
+    }
+
+    fn add_as(&self, name: &str, sheet: &mut Sheet) -> Read {
+        let Some(statistics) = &self.statistics else {
+            return sheet.fail(name, "BenchmarkDotNet has no statistics for it");
+        };
+        sheet.time(name, "time", statistics.median.0)?;
+        match self.memory.as_ref().and_then(|memory| memory.bytes_allocated_per_operation) {
+            Some(Number(bytes)) => sheet.bytes(name, "alloc_bytes", bytes),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Benchmark.js: `String(event.target)` on each cycle.
+
+use super::scan::{number, pattern};
+use super::sheet::{Rates, Read, Sheet};
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let result = pattern!(r"^(.*\S)\s+x\s+([0-9][0-9,.]*)\sops/sec\b");
+    // An error prints as its enumerable properties, and most errors have none.
+    let failure = pattern!(r"^\s*(\S.*?): (|(?:\w*Error\b|errno: |code: ).*)$");
+    for line in text.lines() {
+        if let Some(found) = result.captures(line) {
+            let rate = number(&found[2]).unwrap_or(f64::NAN);
+            sheet.rates(found[1].trim(), Rates::operations(rate))?;
+        } else if let Some(found) = failure.captures(line) {
+            sheet.fail(&found[1], &found[2])?;
+        }
+    }
+    Ok(())
+}

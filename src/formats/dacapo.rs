@@ -1,0 +1,35 @@
+//! The DaCapo benchmarks for the JVM.
+
+use super::scan::{duration, pattern, percentile};
+use super::sheet::{Read, Sheet};
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let passed = pattern!(r"(\S+) PASSED in ([0-9][0-9,.]*\smsec)");
+    let failed = pattern!(r"(\S+) FAILED (?:warmup )?");
+    let tail = pattern!("(?:simple tail latency|tail latency, simple):(.*)");
+    // Warm-ups print latencies too; only those after the timed iteration count.
+    let mut timed = None;
+    for (_, line) in text.lines().filter_map(|line| line.split_once("= DaCapo ")) {
+        if let Some((_, [name, time])) = passed.captures(line).map(|found| found.extract()) {
+            sheet.time(name, "time", duration(time).unwrap_or(f64::NAN))?;
+            timed = Some(name);
+        } else if let Some(found) = failed.captures(line) {
+            sheet.fail(&found[1], "DaCapo marked it as failed")?;
+            timed = None;
+        } else if let (Some(name), Some(found)) = (timed, tail.captures(line)) {
+            for (metric, ns) in found[1].split(", ").filter_map(latency) {
+                sheet.time(name, &metric, ns)?;
+            }
+        } else if line.contains(" starting") || line.contains(" warmup") {
+            timed = None;
+        }
+    }
+    Ok(())
+}
+
+/// `99.9% 250 usec`, or `max 300 usec`.
+fn latency(entry: &str) -> Option<(String, f64)> {
+    let (rank, time) = entry.trim_matches([' ', '=']).split_once(' ')?;
+    let percent = if rank == "max" { "100" } else { rank.strip_suffix('%')? };
+    Some((percentile("latency", percent)?, duration(time)?))
+}

@@ -1,0 +1,35 @@
+//! Rust's `#[bench]`, and Criterion's `--output-format bencher`.
+
+use super::scan::{number, pattern};
+use super::sheet::{Rates, Read, Sheet};
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let result = pattern!(r"bench:\s+([0-9][0-9,.]*)\s(\S+/iter)(?:.*=\s+([0-9][0-9,.]*)\sMB/s)?");
+    // Whatever a benchmark prints comes between its name and its result.
+    let mut running = None;
+    for line in text.lines().map(str::trim) {
+        let mut rest = line;
+        if let Some((name, after)) = line.strip_prefix("test ").and_then(split_name) {
+            (running, rest) = (Some(name.trim()), after.trim());
+        }
+        let Some(name) = running else { continue };
+        if let Some(found) = result.captures(rest) {
+            let value = |group: usize| number(found.get(group)?.as_str());
+            sheet.quantity(name, None, value(1).unwrap_or(f64::NAN), &found[2])?;
+            if let Some(megabytes) = value(3) {
+                sheet.rates(name, Rates::bytes(megabytes * 1e6))?;
+            }
+        } else if rest == "FAILED" {
+            sheet.fail(name, "it panicked")?;
+        } else if rest != "ok" && !rest.starts_with("ignored") {
+            continue;
+        }
+        running = None;
+    }
+    Ok(())
+}
+
+fn split_name(text: &str) -> Option<(&str, &str)> {
+    let dots = text.rfind(" ... bench:").or_else(|| text.find(" ..."))?;
+    Some((&text[..dots], &text[dots + " ...".len()..]))
+}

@@ -1,0 +1,58 @@
+//! The user's own regular expression, for output that no other format reads.
+
+use regex::{Regex, RegexBuilder};
+
+use super::scan::{number, slug};
+use super::sheet::{Read, Sheet};
+use crate::config::suggestion;
+
+const GROUPS: [&str; 4] = ["name", "value", "unit", "metric"];
+/// The benchmark's name where the pattern has no group for one.
+const UNNAMED: &str = "result";
+
+/// Each match is one value. `^` and `$` match at every line.
+#[derive(Clone, Debug)]
+pub struct Pattern(Regex);
+
+impl Pattern {
+    pub(super) fn new(source: &str) -> Result<Pattern, String> {
+        let regex = RegexBuilder::new(source).multi_line(true).build().map_err(|error| {
+            let message = error.to_string();
+            let cause = message.rsplit("error: ").next().unwrap_or_default();
+            format!("the pattern is not a regular expression: {cause}")
+        })?;
+        let groups = || regex.capture_names().flatten();
+        if let Some(group) = groups().find(|group| !GROUPS.contains(group)) {
+            let advice = suggestion(group, &GROUPS);
+            return Err(format!("the pattern has an unknown group `{group}`; {advice}"));
+        }
+        if !groups().any(|group| group == "value") {
+            return Err("the pattern needs a group for the number, as in (?<value>[0-9.]+)".to_owned());
+        }
+        Ok(Pattern(regex))
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    pub(super) fn read(&self, text: &str, sheet: &mut Sheet) -> Read {
+        for found in self.0.captures_iter(text) {
+            let group = |name| Some(found.name(name)?.as_str().trim()).filter(|text| !text.is_empty());
+            let Some(value) = group("value") else { continue };
+            let name = group("name").unwrap_or(UNNAMED);
+            let (metric, unit) = (group("metric").map(slug), group("unit").unwrap_or_default());
+            match number(value) {
+                Some(value) => sheet.quantity(name, metric.as_deref(), value, unit)?,
+                None => sheet.fail(name, &format!("`{value}` is not a number such as 1234.5"))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}

@@ -1,6 +1,7 @@
 //! The files that people write: the operator's, the repository's and its suites.
 
 mod mistake;
+mod project;
 mod repository;
 pub mod rig;
 mod suite;
@@ -8,6 +9,7 @@ mod suite_values;
 pub mod values;
 
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};
+pub use project::Project;
 pub use repository::{Auto, Policy, Repository, Trust};
 pub use rig::{Rig, RigKind};
 pub use suite::{Benchmark, MAX_ROUNDS, Measure, Rule, Suite};

@@ -171,28 +171,6 @@ fn diagnose(given: &Format, text: &str) -> Option<FormatError> {
 }
 
 impl Format {
-    /// From a suite's `format` and `pattern`.
-    pub fn new(name: &str, pattern: Option<&str>) -> Result<Format, String> {
-        let name = match name.trim().to_lowercase().as_str() {
-            "iai-callgrind" => "gungraun".to_owned(),
-            name => name.to_owned(),
-        };
-        let harness = Format::HARNESSES.iter().find(|format| format.name() == name);
-        match (harness, pattern) {
-            (Some(format), None) => Ok(format.clone()),
-            (Some(_), Some(_)) => Err("a `pattern` goes only with the format `regex`".to_owned()),
-            (None, Some(pattern)) if name == "regex" => Pattern::new(pattern).map(Format::Regex),
-            (None, None) if name == "regex" => Err(
-                r"the format `regex` needs a `pattern`, such as '(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)'"
-                    .to_owned(),
-            ),
-            (None, _) => {
-                let names: Vec<&str> = Format::HARNESSES.iter().map(Format::name).chain(["regex"]).collect();
-                Err(format!("unknown format `{name}`; {}", config::suggestion(&name, &names)))
-            }
-        }
-    }
-
     /// Whether the harness can exit with `code` although every benchmark ran.
     pub fn accepts_exit(&self, code: i32) -> bool {
         code == 0 || *self == Format::Gungraun && code == gungraun::REGRESSION_EXIT
@@ -218,10 +196,21 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.strip_prefix("regex:") {
-            Some(pattern) => Format::new("regex", Some(pattern)),
-            None => Format::new(text, None),
+        if let Some(pattern) = text.strip_prefix("regex:") {
+            return Pattern::new(pattern).map(Format::Regex);
         }
+        let name = text.trim().to_lowercase();
+        let name = match name.as_str() {
+            "iai-callgrind" => "gungraun",
+            "wrk2" => "wrk",
+            "regex" => return Err(format!("give the pattern too, as in '{}'", pattern::EXAMPLE)),
+            name => name,
+        };
+        let found = Format::HARNESSES.iter().find(|format| format.name() == name);
+        found.cloned().ok_or_else(|| {
+            let names: Vec<&str> = Format::HARNESSES.iter().map(Format::name).chain(["regex:PATTERN"]).collect();
+            format!("unknown format `{text}`; {}", config::suggestion(name, &names))
+        })
     }
 }
 

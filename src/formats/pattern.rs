@@ -6,6 +6,7 @@ use super::scan::{number, slug};
 use super::sheet::{Read, Sheet};
 use crate::config::suggestion;
 
+pub const EXAMPLE: &str = r"regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$";
 const GROUPS: [&str; 4] = ["name", "value", "unit", "metric"];
 /// The benchmark's name where the pattern has no group for one.
 const UNNAMED: &str = "result";

@@ -1,3 +1,69 @@
 //! What people read: a run file as a comment, or in a terminal.
 
+mod context;
+mod headline;
+mod layout;
+mod medium;
+mod rows;
 pub mod text;
+pub mod units;
+
+use crate::measure::RunFile;
+use crate::metric::Reading;
+pub use headline::headline;
+use medium::Column::{Left, Right};
+use medium::Medium;
+
+/// A comment of at most `max_bytes`, in which nothing that the measured code wrote is markup.
+pub fn markdown(run: &RunFile, max_bytes: usize) -> String {
+    render(run, Medium::Markdown, max_bytes)
+}
+
+/// The same report with every row, and no escape sequences.
+pub fn terminal(run: &RunFile) -> String {
+    render(run, Medium::Terminal, usize::MAX)
+}
+
+/// What was read from a harness's output, for a terminal.
+pub fn readings(readings: &[Reading]) -> String {
+    let medium = Medium::Terminal;
+    let columns = [Left("Benchmark"), Left("Metric"), Right("Value"), Left("Better")];
+    let table = medium.table(&columns, readings.iter().map(|reading| {
+        let mut value = units::quantity(reading.value, &reading.unit);
+        if !units::is_known(&reading.unit) {
+            value += &format!(" {}", medium.cell(&reading.unit));
+        }
+        let better = format!("{:?}", reading.better).to_lowercase();
+        [vec![medium.cell(&reading.benchmark), medium.cell(&reading.metric), value, better]]
+    }));
+    layout::fit(String::new(), vec![(0, table)], usize::MAX).trim_start().to_owned()
+}
+
+fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
+    let tables = rows::Tables::new(run, medium);
+    let comparison = run.calibration.is_none();
+    // In reading order, each with its rank in the claim on a comment's limited room.
+    let sections = [
+        Some((1, run.calibration.as_ref().map_or_else(|| tables.changed(), |rows| tables.calibration(rows)))),
+        Some((2, tables.failed())),
+        Some((0, context::failures(run, medium))),
+        comparison.then(|| (5, tables.shapes())),
+        Some((4, context::caveats(run, medium))),
+        comparison.then(|| (7, context::outputs(run, medium))),
+        comparison.then(|| (6, tables.inconclusive())),
+        comparison.then(|| (8, tables.unchanged())),
+        Some((9, tables.statistics())),
+        Some((3, context::provenance(run, medium))),
+    ];
+    layout::fit(lead(run, medium), sections.into_iter().flatten().collect(), max_bytes)
+}
+
+fn lead(run: &RunFile, medium: Medium) -> String {
+    let emoji = match run.calibration {
+        Some(_) if run.failures.is_empty() => "📏",
+        _ => headline::emoji(run.verdict),
+    };
+    let (verdict, suite) = (medium.strong(&headline(run)), medium.code(&run.suite));
+    let head = run.head.sha.short();
+    medium.marked(emoji, &format!("{verdict} · suite {suite} at {head}\n"))
+}

@@ -1,7 +1,12 @@
 //! Showing text that someone else wrote, so that it stays text.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// The most characters of a name or a phrase that are shown.
 const SPAN_CHARS: usize = 300;
+const PROSE_CHARS: usize = 800;
 
 /// One line for a terminal: no escape sequences, control characters or changes of direction.
 pub fn plain(untrusted: &str) -> String {
@@ -64,4 +69,22 @@ pub fn block(untrusted: &str) -> String {
 /// The bot finds its own comments by an HTML comment in them, which must not be forgeable.
 fn without_markers(text: &str) -> String {
     text.replace("<!--", "<! --")
+}
+
+/// Sentences as Markdown, for within a line. Ordinary words stay prose, and the rest become code.
+pub fn prose(untrusted: &str) -> String {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let word = r"[A-Za-z0-9]+(?:['-][A-Za-z]+)*|[0-9]+(?:[.,][0-9]+)*%?|=";
+        Regex::new(&format!(r"(\(?)(?:({word})|`([^`]+)`|(\S+?))([,.;:?)]*)(?:\s+|$)"))
+            .expect("a valid pattern")
+    });
+    let text = plain(&shorten(untrusted, PROSE_CHARS));
+    let tokens = TOKEN.captures_iter(&text).map(|token| {
+        let shown = match token.get(3).or(token.get(4)) {
+            Some(unusual) => code(unusual.as_str()),
+            None => token[2].to_owned(),
+        };
+        format!("{}{shown}{}", &token[1], &token[5])
+    });
+    tokens.collect::<Vec<_>>().join(" ")
 }

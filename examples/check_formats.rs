@@ -11,13 +11,21 @@ use benchbot::formats::{self, Format, FormatError};
 use benchbot::metric::Reading;
 
 fn main() -> Result<()> {
-    let folder = PathBuf::from(std::env::args_os().nth(1).context("name the folder of outputs")?);
+    let folder = PathBuf::from(
+        std::env::args_os()
+            .nth(1)
+            .context("name the folder of outputs")?,
+    );
     let (mut cases, mut rows, mut faults) = (0, 0, 0);
     for format in Format::HARNESSES {
-        let Ok(entries) = fs::read_dir(folder.join(format.name())) else { continue };
+        let Ok(entries) = fs::read_dir(folder.join(format.name())) else {
+            continue;
+        };
         for entry in entries {
             let case = entry?.path();
-            let Ok(expected) = fs::read(case.with_extension("expected.json")) else { continue };
+            let Ok(expected) = fs::read(case.with_extension("expected.json")) else {
+                continue;
+            };
             let expected: Vec<Reading> = serde_json::from_slice(&expected)?;
             for fault in check(format, &case, &expected)? {
                 println!("{}: {fault}", case.display());
@@ -37,16 +45,25 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
         Ok(parsed) => parsed.readings,
         Err(error) => return Ok(vec![error.to_string()]),
     };
-    let missing = expected.iter().filter(|row| !read.iter().any(|got| agree(got, row)));
+    let missing = expected
+        .iter()
+        .filter(|row| !read.iter().any(|got| agree(got, row)));
     let misnamed = Format::HARNESSES.iter().filter(|other| {
         let (given, likely) = (other.name(), format.name());
-        given != likely && formats::parse(other, &output) != Err(FormatError::WrongFormat { given, likely })
+        given != likely
+            && formats::parse(other, &output) != Err(FormatError::WrongFormat { given, likely })
     });
     let missing = missing.map(|row| format!("not read: {row:?}"));
-    Ok(missing.chain(misnamed.map(|other| format!("not recognised when read as {other}"))).collect())
+    Ok(missing
+        .chain(misnamed.map(|other| format!("not recognised when read as {other}")))
+        .collect())
 }
 
 fn agree(got: &Reading, expected: &Reading) -> bool {
     let close = (got.value - expected.value).abs() <= 1e-6 * expected.value.abs();
-    close && Reading { value: expected.value, ..got.clone() } == *expected
+    close
+        && Reading {
+            value: expected.value,
+            ..got.clone()
+        } == *expected
 }

@@ -1,7 +1,7 @@
 //! benchbot compares two commits side by side and reports what changed.
 
-pub mod bot;
 pub mod agent;
+pub mod bot;
 pub mod cli;
 pub mod clock;
 pub mod commit;
@@ -12,7 +12,8 @@ pub mod install;
 pub mod measure;
 pub mod metric;
 pub mod report;
-pub mod standin;
 pub mod rig;
+pub mod standin;
+pub mod starter;
 pub mod stats;
 pub mod store;

@@ -1,6 +1,9 @@
 //! The command line: one file for each command.
 
 mod agent;
+mod check;
+mod init;
+mod parse;
 
 use std::process::ExitCode;
 
@@ -18,6 +21,12 @@ struct Cli {
 enum Command {
     /// Serve a job on this rig; benchbot starts it itself
     Agent(agent::Args),
+    /// Write a first suite for the project in this repository
+    Init(init::Args),
+    /// Find the mistakes in this repository's .benchbot/
+    Check(check::Args),
+    /// Show what benchbot reads from a harness's output
+    Parse(parse::Args),
 }
 
 /// Exit codes: 0 done, 1 a regression under `--fail-on-regression`, 2 any error.
@@ -31,6 +40,9 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Agent(args) => agent::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Parse(args) => parse::run(args),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The files that people write: the operator's, the repository's and its suites.
 
+mod folder;
 mod mistake;
 mod project;
 mod repository;
@@ -8,6 +9,7 @@ mod suite;
 mod suite_values;
 pub mod values;
 
+pub use folder::repository_root;
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};
 pub use project::Project;
 pub use repository::{Auto, Policy, Repository, Trust};

@@ -11,7 +11,15 @@ const MAX_SUITES: usize = 100;
 const MAX_NAME_BYTES: usize = 64;
 /// `/bench NAME` could never start a suite with one of these names.
 const COMMANDS: [&str; 9] = [
-    "accept", "approve", "bisect", "calibrate", "cancel", "help", "status", "trust", "untrust",
+    "accept",
+    "approve",
+    "bisect",
+    "calibrate",
+    "cancel",
+    "help",
+    "status",
+    "trust",
+    "untrust",
 ];
 
 /// Each file stands alone, so that one broken suite does not stop the others.
@@ -50,8 +58,17 @@ impl Project {
 
     /// Every mistake, in the order of files and lines.
     pub fn mistakes(&self) -> Vec<&Mistake> {
-        let of_suites = self.suites.values().filter_map(|suite| suite.as_ref().err());
-        let all = self.config.as_ref().err().into_iter().chain(of_suites).chain(&self.loose_ends);
+        let of_suites = self
+            .suites
+            .values()
+            .filter_map(|suite| suite.as_ref().err());
+        let all = self
+            .config
+            .as_ref()
+            .err()
+            .into_iter()
+            .chain(of_suites)
+            .chain(&self.loose_ends);
         let mut all: Vec<&Mistake> = all.collect();
         all.sort_by_key(|mistake| (&mistake.file, mistake.line, mistake.column));
         all
@@ -68,19 +85,28 @@ impl Project {
     }
 
     fn add(&mut self, path: &str, bytes: &[u8]) {
-        let Some(inside) = path.strip_prefix(".benchbot/") else { return };
+        let Some(inside) = path.strip_prefix(".benchbot/") else {
+            return;
+        };
         let lower = inside.to_lowercase();
-        let suite = inside.strip_prefix("suites/").and_then(|file| file.strip_suffix(".toml"));
+        let suite = inside
+            .strip_prefix("suites/")
+            .and_then(|file| file.strip_suffix(".toml"));
         if path == Repository::FILE {
             self.config = parse(path, bytes);
         } else if let Some(name) = suite.filter(|name| !name.contains('/')) {
             match self.check_name(name) {
-                Ok(()) => _ = self.suites.insert(name.to_owned(), Suite::parse(path, bytes)),
+                Ok(()) => {
+                    _ = self
+                        .suites
+                        .insert(name.to_owned(), Suite::parse(path, bytes))
+                }
                 Err(message) => self.loose_ends.push(Mistake::in_file(path, message)),
             }
         } else if lower == "config.toml" {
             // Its author believes that this policy holds, so the defaults must not stand in for it.
-            let mistake = Mistake::in_file(path, format!("rename this file to {}", Repository::FILE));
+            let mistake =
+                Mistake::in_file(path, format!("rename this file to {}", Repository::FILE));
             self.config = Err(mistake);
         } else if is_meant_for_us(&lower, bytes) {
             let message = "benchbot does not read this file; a suite goes in \
@@ -98,12 +124,23 @@ impl Project {
                 "rename this file: a suite's name is up to {MAX_NAME_BYTES} letters, digits, \
                  `-`, `_` and `.`, and starts with a letter or digit"
             ))
-        } else if COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name)) {
+        } else if COMMANDS
+            .iter()
+            .any(|command| command.eq_ignore_ascii_case(name))
+        {
             Err(format!("rename this file: `/bench {name}` is a command"))
-        } else if let Some(twin) = self.suites.keys().find(|other| other.eq_ignore_ascii_case(name)) {
-            Err(format!("rename this file: comments cannot tell `{name}` from `{twin}`"))
+        } else if let Some(twin) = self
+            .suites
+            .keys()
+            .find(|other| other.eq_ignore_ascii_case(name))
+        {
+            Err(format!(
+                "rename this file: comments cannot tell `{name}` from `{twin}`"
+            ))
         } else if self.suites.len() == MAX_SUITES {
-            Err(format!("there are more suites than the limit of {MAX_SUITES}"))
+            Err(format!(
+                "there are more suites than the limit of {MAX_SUITES}"
+            ))
         } else {
             Ok(())
         }
@@ -130,10 +167,22 @@ impl Project {
 
 /// The folder may also hold the scripts and data that suites use.
 fn is_meant_for_us(lower_path: &str, bytes: &[u8]) -> bool {
-    let misnamed = ["config.yml", "config.yaml", "config.toml.txt", "benchbot.toml"];
-    let has_our_tables = || ["[[benchmark]]", "[policy]"].iter().any(|table| text(bytes).contains(table));
+    let misnamed = [
+        "config.yml",
+        "config.yaml",
+        "config.toml.txt",
+        "benchbot.toml",
+    ];
+    let has_our_tables = || {
+        ["[[benchmark]]", "[policy]"]
+            .iter()
+            .any(|table| text(bytes).contains(table))
+    };
     misnamed.contains(&lower_path)
-        || [".toml", ".toml.txt"].iter().any(|end| lower_path.ends_with(end)) && has_our_tables()
+        || [".toml", ".toml.txt"]
+            .iter()
+            .any(|end| lower_path.ends_with(end))
+            && has_our_tables()
 }
 
 /// The suites that the config names, and where.

@@ -30,20 +30,24 @@ struct Measure {
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |report: IndexMap<String, Benchmark>| {
-        report.iter().try_for_each(|(name, benchmark)| match benchmark {
-            Benchmark::Plain(measures) => add(name, measures, sheet),
-            Benchmark::Variants(variants) => variants.iter().try_for_each(|variant| {
-                let name = json::with_parameters(name, &variant.parameters);
-                add(&name, &variant.measures, sheet)
-            }),
-        })
+        report
+            .iter()
+            .try_for_each(|(name, benchmark)| match benchmark {
+                Benchmark::Plain(measures) => add(name, measures, sheet),
+                Benchmark::Variants(variants) => variants.iter().try_for_each(|variant| {
+                    let name = json::with_parameters(name, &variant.parameters);
+                    add(&name, &variant.measures, sheet)
+                }),
+            })
     })
 }
 
 fn add(name: &str, measures: &Measures, sheet: &mut Sheet) -> Read {
     sheet.check_name(name)?;
     for (label, measure) in measures {
-        let Some(Number(value)) = measure.value else { continue };
+        let Some(Number(value)) = measure.value else {
+            continue;
+        };
         match slug(label).as_str() {
             "latency" => sheet.time(name, "time", value),
             "throughput" => sheet.rates(name, Rates::operations(value)),

@@ -15,7 +15,9 @@ struct Record {
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |records: Vec<Record>| {
-        let add = |record: &Record| sheet.quantity(&record.name, None, record.value.0, record.unit.trim());
+        let add = |record: &Record| {
+            sheet.quantity(&record.name, None, record.value.0, record.unit.trim())
+        };
         records.iter().try_for_each(add)
     })
 }

@@ -23,7 +23,9 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             package => format!("{package}.{name}"),
         };
         match entry.outcome {
-            Ok(values) => pairs(values).try_for_each(|(value, unit)| add(sheet, &name, value, unit)),
+            Ok(values) => {
+                pairs(values).try_for_each(|(value, unit)| add(sheet, &name, value, unit))
+            }
             Err(reason) => sheet.fail(&name, reason),
         }
     })

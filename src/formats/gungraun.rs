@@ -37,7 +37,9 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             block = Block::Totals;
         } else if line.starts_with("## ") {
             block = Block::Part;
-        } else if let (Some(name), Block::Totals, Some((label, value))) = (&name, block, metric(line)) {
+        } else if let (Some(name), Block::Totals, Some((label, value))) =
+            (&name, block, metric(line))
+        {
             if label.to_lowercase().ends_with("bytes") {
                 sheet.bytes(name, &slug(label), value)?;
             } else {

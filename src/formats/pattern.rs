@@ -17,18 +17,25 @@ pub struct Pattern(Regex);
 
 impl Pattern {
     pub(super) fn new(source: &str) -> Result<Pattern, String> {
-        let regex = RegexBuilder::new(source).multi_line(true).build().map_err(|error| {
-            let message = error.to_string();
-            let cause = message.rsplit("error: ").next().unwrap_or_default();
-            format!("the pattern is not a regular expression: {cause}")
-        })?;
+        let regex = RegexBuilder::new(source)
+            .multi_line(true)
+            .build()
+            .map_err(|error| {
+                let message = error.to_string();
+                let cause = message.rsplit("error: ").next().unwrap_or_default();
+                format!("the pattern is not a regular expression: {cause}")
+            })?;
         let groups = || regex.capture_names().flatten();
         if let Some(group) = groups().find(|group| !GROUPS.contains(group)) {
             let advice = suggestion(group, &GROUPS);
-            return Err(format!("the pattern has an unknown group `{group}`; {advice}"));
+            return Err(format!(
+                "the pattern has an unknown group `{group}`; {advice}"
+            ));
         }
         if !groups().any(|group| group == "value") {
-            return Err("the pattern needs a group for the number, as in (?<value>[0-9.]+)".to_owned());
+            return Err(
+                "the pattern needs a group for the number, as in (?<value>[0-9.]+)".to_owned(),
+            );
         }
         Ok(Pattern(regex))
     }
@@ -39,8 +46,11 @@ impl Pattern {
 
     pub(super) fn read(&self, text: &str, sheet: &mut Sheet) -> Read {
         for found in self.0.captures_iter(text) {
-            let group = |name| Some(found.name(name)?.as_str().trim()).filter(|text| !text.is_empty());
-            let Some(value) = group("value") else { continue };
+            let group =
+                |name| Some(found.name(name)?.as_str().trim()).filter(|text| !text.is_empty());
+            let Some(value) = group("value") else {
+                continue;
+            };
             let name = group("name").unwrap_or(UNNAMED);
             let (metric, unit) = (group("metric").map(slug), group("unit").unwrap_or_default());
             match number(value) {

@@ -24,7 +24,8 @@ struct Stats {
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |Report { benchmarks }| {
-        let add = |record: &Record| sheet.time(&record.fullname, "time", record.stats.median.0 * 1e9);
+        let add =
+            |record: &Record| sheet.time(&record.fullname, "time", record.stats.median.0 * 1e9);
         benchmarks.iter().try_for_each(add)
     })
 }

@@ -36,9 +36,12 @@ pub fn slug(label: &str) -> String {
 /// Output without colour, in which every line ends in a line feed alone.
 pub fn clean(text: &str) -> Cow<'_, str> {
     let noise = pattern!(r"\r+\n?|\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?|\([A-Z]|\\)");
-    noise.replace_all(text, |found: &regex::Captures<'_>| {
-        if found[0].starts_with('\r') { "\n" } else { "" }
-    })
+    noise.replace_all(
+        text,
+        |found: &regex::Captures<'_>| {
+            if found[0].starts_with('\r') { "\n" } else { "" }
+        },
+    )
 }
 
 /// The number and the unit of `1.5 ms` or `1.5ms`.
@@ -57,7 +60,11 @@ pub fn duration(text: &str) -> Option<f64> {
 /// The nanoseconds in a unit of time.
 pub fn time_unit(unit: &str) -> Option<f64> {
     // A lone capital, as in `5 M`, is more likely a multiple than a time.
-    let word = if unit.len() > 1 { unit.to_lowercase() } else { unit.to_owned() };
+    let word = if unit.len() > 1 {
+        unit.to_lowercase()
+    } else {
+        unit.to_owned()
+    };
     let singular = word.strip_suffix('s').filter(|stem| stem.len() > 2);
     Some(match singular.unwrap_or(&word) {
         "ps" | "picosecond" => 1e-3,
@@ -115,8 +122,11 @@ pub fn rate(value: f64, unit: &str) -> Option<Rates> {
         let bits = what.len() <= 3 && what.ends_with('b');
         return Some(Rates::bytes(value * bytes / if bits { 8.0 } else { 1.0 }));
     }
-    let counted = pattern!(r"(?i)^([kmgtp]?)(?:op|operation|req|request|elem|item|char|doc|iter)s?$");
-    Some(Rates::operations(value * multiple(&counted.captures(what)?[1])?))
+    let counted =
+        pattern!(r"(?i)^([kmgtp]?)(?:op|operation|req|request|elem|item|char|doc|iter)s?$");
+    Some(Rates::operations(
+        value * multiple(&counted.captures(what)?[1])?,
+    ))
 }
 
 /// `latency_p99.9` from `latency` and `99.900`.

@@ -17,7 +17,11 @@ pub struct Section {
 
 impl Section {
     pub fn new(items: Vec<String>, total: usize) -> Section {
-        Section { items, total, ..Section::default() }
+        Section {
+            items,
+            total,
+            ..Section::default()
+        }
     }
 
     pub fn lines(lines: impl IntoIterator<Item = String>) -> Section {
@@ -51,7 +55,9 @@ impl Section {
                 0 => "\n".len() + self.start.len() + self.end.len() + self.left_out(0).len(),
                 _ => 0,
             };
-            let Some(left) = room.checked_sub(frame + item.len()) else { return };
+            let Some(left) = room.checked_sub(frame + item.len()) else {
+                return;
+            };
             (*room, self.shown) = (left, self.shown + 1);
         }
     }

@@ -48,7 +48,10 @@ impl Medium {
     pub fn block(self, untrusted: &str) -> String {
         match self {
             Medium::Markdown => text::block(untrusted),
-            Medium::Terminal => format!("    {}", text::plain_lines(untrusted).replace('\n', "\n    ")),
+            Medium::Terminal => format!(
+                "    {}",
+                text::plain_lines(untrusted).replace('\n', "\n    ")
+            ),
         }
     }
 
@@ -80,7 +83,10 @@ impl Medium {
             (Medium::Terminal, _) => section.within(&format!("{title}\n"), ""),
             (Medium::Markdown, open) => {
                 let tag = if open { "<details open>" } else { "<details>" };
-                section.within(&format!("{tag}<summary>{title}</summary>\n\n"), "\n</details>\n")
+                section.within(
+                    &format!("{tag}<summary>{title}</summary>\n\n"),
+                    "\n</details>\n",
+                )
             }
         }
     }
@@ -93,8 +99,16 @@ impl Medium {
     ) -> Section {
         let total = items.len();
         let mut table = Table::new();
-        table.set_header(columns.iter().map(|(Column::Left(title) | Column::Right(title))| title));
-        let most = if self == Medium::Markdown { MAX_MARKDOWN_ROWS } else { usize::MAX };
+        table.set_header(
+            columns
+                .iter()
+                .map(|(Column::Left(title) | Column::Right(title))| title),
+        );
+        let most = if self == Medium::Markdown {
+            MAX_MARKDOWN_ROWS
+        } else {
+            usize::MAX
+        };
         table.add_rows(items.flatten().take(most));
         for (drawn, column) in table.column_iter_mut().zip(columns) {
             if let Column::Right(_) = column {
@@ -114,7 +128,11 @@ impl Medium {
 type Drawn = (String, Vec<String>, String);
 
 fn draw_terminal(mut table: Table) -> Drawn {
-    table.load_style(presets::UTF8_FULL_CONDENSED.with_rounded_corners().with_solid_inner_borders());
+    table.load_style(
+        presets::UTF8_FULL_CONDENSED
+            .with_rounded_corners()
+            .with_solid_inner_borders(),
+    );
     let mut lines = table.lines().map(|line| line + "\n");
     let head = lines.by_ref().take(3).collect();
     let mut rows: Vec<String> = lines.collect();
@@ -127,7 +145,13 @@ fn draw_markdown(mut table: Table, columns: &[Column<'_>]) -> Drawn {
     let padded = table.row_count() <= MAX_PADDED_ROWS;
     let mut lines = table.lines().map(|line| match padded {
         true => line + "\n",
-        false => line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ") + "\n",
+        false => {
+            line.split(' ')
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
+                + "\n"
+        }
     });
     let mut head = lines.next().unwrap_or_default();
     // Markdown takes its alignment from colons in the rule, which comfy-table does not draw.

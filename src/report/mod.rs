@@ -27,16 +27,31 @@ pub fn terminal(run: &RunFile) -> String {
 /// What was read from a harness's output, for a terminal.
 pub fn readings(readings: &[Reading]) -> String {
     let medium = Medium::Terminal;
-    let columns = [Left("Benchmark"), Left("Metric"), Right("Value"), Left("Better")];
-    let table = medium.table(&columns, readings.iter().map(|reading| {
-        let mut value = units::quantity(reading.value, &reading.unit);
-        if !units::is_known(&reading.unit) {
-            value += &format!(" {}", medium.cell(&reading.unit));
-        }
-        let better = format!("{:?}", reading.better).to_lowercase();
-        [vec![medium.cell(&reading.benchmark), medium.cell(&reading.metric), value, better]]
-    }));
-    layout::fit(String::new(), vec![(0, table)], usize::MAX).trim_start().to_owned()
+    let columns = [
+        Left("Benchmark"),
+        Left("Metric"),
+        Right("Value"),
+        Left("Better"),
+    ];
+    let table = medium.table(
+        &columns,
+        readings.iter().map(|reading| {
+            let mut value = units::quantity(reading.value, &reading.unit);
+            if !units::is_known(&reading.unit) {
+                value += &format!(" {}", medium.cell(&reading.unit));
+            }
+            let better = format!("{:?}", reading.better).to_lowercase();
+            [vec![
+                medium.cell(&reading.benchmark),
+                medium.cell(&reading.metric),
+                value,
+                better,
+            ]]
+        }),
+    );
+    layout::fit(String::new(), vec![(0, table)], usize::MAX)
+        .trim_start()
+        .to_owned()
 }
 
 fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
@@ -44,7 +59,12 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
     let comparison = run.calibration.is_none();
     // In reading order, each with its rank in the claim on a comment's limited room.
     let sections = [
-        Some((1, run.calibration.as_ref().map_or_else(|| tables.changed(), |rows| tables.calibration(rows)))),
+        Some((
+            1,
+            run.calibration
+                .as_ref()
+                .map_or_else(|| tables.changed(), |rows| tables.calibration(rows)),
+        )),
         Some((2, tables.failed())),
         Some((0, context::failures(run, medium))),
         comparison.then(|| (5, tables.shapes())),
@@ -55,7 +75,11 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
         Some((9, tables.statistics())),
         Some((3, context::provenance(run, medium))),
     ];
-    layout::fit(lead(run, medium), sections.into_iter().flatten().collect(), max_bytes)
+    layout::fit(
+        lead(run, medium),
+        sections.into_iter().flatten().collect(),
+        max_bytes,
+    )
 }
 
 fn lead(run: &RunFile, medium: Medium) -> String {

@@ -14,15 +14,29 @@ use crate::measure::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Summary, Ver
 const ASSUMED: &str = "†";
 const NOTHING: &str = "–";
 const NAME: [Column<'_>; 2] = [Left("Benchmark"), Left("Metric")];
-const COMPARISON: [Column<'_>; 4] = [Right("Base"), Right("Head"), Right("Change"), Right("Interval")];
+const COMPARISON: [Column<'_>; 4] = [
+    Right("Base"),
+    Right("Head"),
+    Right("Change"),
+    Right("Interval"),
+];
 
 /// The rows with one verdict, from the greatest loss to the greatest gain.
 pub fn worst_first(run: &RunFile, verdict: Verdict) -> Vec<&Row> {
-    let mut rows: Vec<&Row> = run.rows.iter().filter(|row| row.verdict == Some(verdict)).collect();
+    let mut rows: Vec<&Row> = run
+        .rows
+        .iter()
+        .filter(|row| row.verdict == Some(verdict))
+        .collect();
     // A halved rate and a doubled time are the same loss. Leaving zero is the greatest.
-    let size = |row: &Row| row.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs());
+    let size = |row: &Row| {
+        row.change
+            .map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs())
+    };
     match verdict {
-        Verdict::Regressed | Verdict::Inconclusive => rows.sort_by(|a, b| size(b).total_cmp(&size(a))),
+        Verdict::Regressed | Verdict::Inconclusive => {
+            rows.sort_by(|a, b| size(b).total_cmp(&size(a)))
+        }
         Verdict::Improved => rows.sort_by(|a, b| size(a).total_cmp(&size(b))),
         _ => {}
     }
@@ -43,16 +57,30 @@ impl<'a> Tables<'a> {
             .filter(|row| *groups.entry(&row.benchmark).or_insert(&row.group) != &row.group)
             .map(|row| row.benchmark.as_str())
             .collect();
-        Tables { run, medium, shared_names }
+        Tables {
+            run,
+            medium,
+            shared_names,
+        }
     }
 
     pub fn changed(&self) -> Section {
-        let rows = self.with(&[Verdict::Regressed, Verdict::Improved, Verdict::Added, Verdict::Removed]);
+        let rows = self.with(&[
+            Verdict::Regressed,
+            Verdict::Improved,
+            Verdict::Added,
+            Verdict::Removed,
+        ]);
         let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
-        let table = self.medium.table(&columns, rows.iter().map(|row| {
-            let verdict = row.verdict.map(|verdict| self.medium.marked(emoji(verdict), word(verdict)));
-            [self.compared(row, [p90(row), verdict.unwrap_or_default()])]
-        }));
+        let table = self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let verdict = row
+                    .verdict
+                    .map(|verdict| self.medium.marked(emoji(verdict), word(verdict)));
+                [self.compared(row, [p90(row), verdict.unwrap_or_default()])]
+            }),
+        );
         let confidence = (self.run.confidence * 100.0).round();
         let legend = format!(
             "Base and head are medians. The change comes from paired rounds, and all intervals \
@@ -65,27 +93,55 @@ impl<'a> Tables<'a> {
     pub fn failed(&self) -> Section {
         let rows = self.with(&[Verdict::Failed]);
         let columns = [&NAME[..], &[Left("Why it failed")]].concat();
-        self.medium.table(&columns, rows.iter().map(|row| {
-            let why = row.error.as_ref().map(|error| self.medium.cell(error));
-            [self.named(row, [self.medium.marked(emoji(Verdict::Failed), &why.unwrap_or_default())])]
-        }))
+        self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let why = row.error.as_ref().map(|error| self.medium.cell(error));
+                [self.named(
+                    row,
+                    [self
+                        .medium
+                        .marked(emoji(Verdict::Failed), &why.unwrap_or_default())],
+                )]
+            }),
+        )
     }
 
     pub fn inconclusive(&self) -> Section {
         let rows = self.with(&[Verdict::Inconclusive]);
-        let columns = [&NAME[..], &COMPARISON, &[Right("Could have seen"), Right("Rounds")]].concat();
-        let table = self.medium.table(&columns, rows.iter().map(|row| {
-            let seen = row.detectable.map(|change| format!("±{}", units::percent(change)));
-            [self.compared(row, [seen.unwrap_or(NOTHING.to_owned()), row.rounds.to_string()])]
-        }));
+        let columns = [
+            &NAME[..],
+            &COMPARISON,
+            &[Right("Could have seen"), Right("Rounds")],
+        ]
+        .concat();
+        let table = self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let seen = row
+                    .detectable
+                    .map(|change| format!("±{}", units::percent(change)));
+                [self.compared(
+                    row,
+                    [seen.unwrap_or(NOTHING.to_owned()), row.rounds.to_string()],
+                )]
+            }),
+        );
         let note = format!(
             "A change smaller than the run could have seen may hide here. More rounds, a larger \
              budget or a quieter rig would help.{}",
             assumption(&rows)
         );
-        let title = format!("{} inconclusive: too noisy to call, or to rule a change out", rows.len());
+        let title = format!(
+            "{} inconclusive: too noisy to call, or to rule a change out",
+            rows.len()
+        );
         let is_the_news = self.run.verdict == Verdict::Inconclusive && rows.len() <= 10;
-        self.medium.fold(&title, is_the_news, table.with_note(&self.medium.small(&note)))
+        self.medium.fold(
+            &title,
+            is_the_news,
+            table.with_note(&self.medium.small(&note)),
+        )
     }
 
     pub fn unchanged(&self) -> Section {
@@ -93,13 +149,16 @@ impl<'a> Tables<'a> {
         let unchanged = rows.len();
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
         let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
-        let table = self.medium.table(&columns, rows.iter().map(|row| {
-            let verdict = match row.verdict {
-                Some(_) => format!("within {}", units::percent(row.threshold)),
-                None => "not judged".to_owned(),
-            };
-            [self.compared(row, [p90(row), verdict])]
-        }));
+        let table = self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let verdict = match row.verdict {
+                    Some(_) => format!("within {}", units::percent(row.threshold)),
+                    None => "not judged".to_owned(),
+                };
+                [self.compared(row, [p90(row), verdict])]
+            }),
+        );
         let title = match (unchanged, rows.len() - unchanged) {
             (unchanged, 0) => format!("{unchanged} unchanged"),
             (0, unjudged) => format!("{unjudged} not judged"),
@@ -117,11 +176,19 @@ impl<'a> Tables<'a> {
         Section::lines(self.run.rows.iter().filter_map(|row| {
             let what = match row.shape? {
                 Shape::Spread { change: None } => "it varies now, and did not before".to_owned(),
-                Shape::Spread { change: Some(by) } => format!("its spread changed by {}", units::change(by)),
-                Shape::Tail { change: by } => format!("the worst tenth of its samples changed by {}", units::change(by)),
+                Shape::Spread { change: Some(by) } => {
+                    format!("its spread changed by {}", units::change(by))
+                }
+                Shape::Tail { change: by } => format!(
+                    "the worst tenth of its samples changed by {}",
+                    units::change(by)
+                ),
             };
             let name = self.medium.code(&self.name(&row.group, &row.benchmark));
-            let line = format!("The median {} of {name} held, but {what}.", self.metric(&row.metric));
+            let line = format!(
+                "The median {} of {name} held, but {what}.",
+                self.metric(&row.metric)
+            );
             Some(format!("- {}", self.medium.marked("〰️", &line)))
         }))
     }
@@ -130,36 +197,63 @@ impl<'a> Tables<'a> {
         use Verdict::{Added, Improved, Inconclusive, Regressed, Removed, Unchanged};
         let mut rows = self.with(&[Regressed, Improved, Added, Removed, Inconclusive, Unchanged]);
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
-        let figures = ["n", "mean", "stddev", "min", "p25", "p50", "p75", "p90", "p99", "max"];
+        let figures = [
+            "n", "mean", "stddev", "min", "p25", "p50", "p75", "p90", "p99", "max",
+        ];
         let columns = [&NAME[..], &[Left("Side")], &figures.map(Right)].concat();
-        let table = self.medium.table(&columns, rows.iter().map(|row| {
-            let head = [String::new(), String::new()].into_iter().chain(distribution(row, Side::Head));
-            [self.named(row, distribution(row, Side::Base)), head.collect()]
-        }));
+        let table = self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let head = [String::new(), String::new()]
+                    .into_iter()
+                    .chain(distribution(row, Side::Head));
+                [
+                    self.named(row, distribution(row, Side::Base)),
+                    head.collect(),
+                ]
+            }),
+        );
         self.medium.fold("Statistics of both sides", false, table)
     }
 
     pub fn calibration(&self, rows: &[Sensitivity]) -> Section {
-        let seen = |row: &Sensitivity, mode| row.modes.iter().find(|tried| tried.mode == mode).copied();
+        let seen =
+            |row: &Sensitivity, mode| row.modes.iter().find(|tried| tried.mode == mode).copied();
         let mut modes = vec![Mode::Paired, Mode::Duet, Mode::Instructions];
         modes.retain(|mode| rows.iter().any(|row| seen(row, *mode).is_some()));
         let titles: Vec<String> = modes.iter().map(Mode::to_string).collect();
         let titles: Vec<Column<'_>> = titles.iter().map(|title| Right(title)).collect();
         let columns = [&NAME[..], &titles, &[Left("Sees best")]].concat();
-        let table = self.medium.table(&columns, rows.iter().map(|row| {
-            let name = self.medium.cell(&self.name(&row.group, &row.benchmark));
-            let figures = modes.iter().map(|mode| seen(row, *mode).map(|tried| units::percent(tried.detectable)));
-            let best = row.modes.first().map(|best| self.medium.strong(&best.mode.to_string()));
-            let cells = figures.chain([best]).map(|cell| cell.unwrap_or(NOTHING.to_owned()));
-            [[name, self.metric(&row.metric)].into_iter().chain(cells).collect()]
-        }));
+        let table = self.medium.table(
+            &columns,
+            rows.iter().map(|row| {
+                let name = self.medium.cell(&self.name(&row.group, &row.benchmark));
+                let figures = modes
+                    .iter()
+                    .map(|mode| seen(row, *mode).map(|tried| units::percent(tried.detectable)));
+                let best = row
+                    .modes
+                    .first()
+                    .map(|best| self.medium.strong(&best.mode.to_string()));
+                let cells = figures
+                    .chain([best])
+                    .map(|cell| cell.unwrap_or(NOTHING.to_owned()));
+                [[name, self.metric(&row.metric)]
+                    .into_iter()
+                    .chain(cells)
+                    .collect()]
+            }),
+        );
         let legend = "One commit ran against itself. Each figure is the smallest change that a mode \
                       would probably call within the suite's budget.";
         table.with_note(&self.medium.small(legend))
     }
 
     fn with(&self, verdicts: &[Verdict]) -> Vec<&'a Row> {
-        verdicts.iter().flat_map(|verdict| worst_first(self.run, *verdict)).collect()
+        verdicts
+            .iter()
+            .flat_map(|verdict| worst_first(self.run, *verdict))
+            .collect()
     }
 
     fn name(&self, group: &str, benchmark: &str) -> String {
@@ -172,8 +266,13 @@ impl<'a> Tables<'a> {
     /// A metric's name can come from the harness, so only a plain one is shown bare.
     fn metric(&self, metric: &str) -> String {
         let (stem, decimals) = metric.split_once('.').unwrap_or((metric, "0"));
-        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric());
-        match metric.len() <= 40 && stem.split('_').all(is_word) && decimals.parse::<u16>().is_ok() && stem != "www" {
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric());
+        match metric.len() <= 40
+            && stem.split('_').all(is_word)
+            && decimals.parse::<u16>().is_ok()
+            && stem != "www"
+        {
             true => metric.to_owned(),
             false => self.medium.cell(metric),
         }
@@ -196,12 +295,27 @@ impl<'a> Tables<'a> {
     fn compared(&self, row: &Row, rest: [String; 2]) -> Vec<String> {
         let median = |side| summary(row, side).map(|summary| quantity(summary.median, &row.unit));
         let difference = || row.difference.map(|by| units::difference(by, &row.unit));
-        let change = row.change.map(units::change).or_else(difference).map(|change| match row.verdict {
-            Some(Verdict::Regressed | Verdict::Improved) => self.medium.strong(&change),
-            _ => change,
-        });
-        let cells = [median(Side::Base), median(Side::Head), change, interval(row)];
-        self.named(row, cells.map(|cell| cell.unwrap_or(NOTHING.to_owned())).into_iter().chain(rest))
+        let change = row
+            .change
+            .map(units::change)
+            .or_else(difference)
+            .map(|change| match row.verdict {
+                Some(Verdict::Regressed | Verdict::Improved) => self.medium.strong(&change),
+                _ => change,
+            });
+        let cells = [
+            median(Side::Base),
+            median(Side::Head),
+            change,
+            interval(row),
+        ];
+        self.named(
+            row,
+            cells
+                .map(|cell| cell.unwrap_or(NOTHING.to_owned()))
+                .into_iter()
+                .chain(rest),
+        )
     }
 }
 
@@ -227,7 +341,9 @@ fn is_assumed(row: &Row) -> bool {
 
 fn assumption(rows: &[&Row]) -> String {
     match rows.iter().any(|row| is_assumed(row)) {
-        true => format!(" {ASSUMED} From few rounds: assumes that the log ratios are roughly normal."),
+        true => {
+            format!(" {ASSUMED} From few rounds: assumes that the log ratios are roughly normal.")
+        }
         false => String::new(),
     }
 }
@@ -242,7 +358,9 @@ fn distribution(row: &Row, side: Side) -> Vec<String> {
     let mut cells = vec![side.to_string()];
     match summary(row, side) {
         Some(s) => {
-            let figures = [s.mean, s.stddev, s.min, s.p25, s.median, s.p75, s.p90, s.p99, s.max];
+            let figures = [
+                s.mean, s.stddev, s.min, s.p25, s.median, s.p75, s.p90, s.p99, s.max,
+            ];
             cells.push(s.samples.len().to_string());
             cells.extend(figures.map(|figure| quantity(figure, &row.unit)));
         }

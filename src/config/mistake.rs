@@ -15,6 +15,29 @@ pub const MAX_FILE_BYTES: usize = 256 * 1024;
 /// Keys that are reserved for features this version lacks. Ignoring one would mislead its author.
 const RESERVED_KEYS: [&str; 2] = ["schedule", "matrix"];
 
+/// Where the keys belong that are most often put under the wrong table.
+const HOMES: [(&str, &[&str]); 3] = [
+    (
+        "at the top of its file, above every [table]",
+        &["build", "rig", "timeout", "outputs", "default_suites"],
+    ),
+    (
+        "under a suite's [measure]",
+        &["warmup", "max_rounds", "budget", "threshold", "mode"],
+    ),
+    (
+        "under [policy] in config.toml",
+        &[
+            "bake_time",
+            "settle_time",
+            "trust",
+            "allow",
+            "follow_pushes",
+            "gate",
+        ],
+    ),
+];
+
 /// A fault in a file that someone wrote. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{file}:{line}:{column}: {message}")]
@@ -112,7 +135,15 @@ fn explain(message: &str, line: &str) -> String {
         if kind == "key" && RESERVED_KEYS.contains(&word) {
             return format!("`{word}` is not supported by this version of benchbot; remove it");
         }
-        let advice = suggestion(word, &known);
+        let home = HOMES
+            .iter()
+            .find(|(_, keys)| kind == "key" && keys.contains(&word));
+        let advice = match home {
+            Some((home, _)) if nearest(word, known.iter().copied()).is_none() => {
+                format!("it belongs {home}")
+            }
+            _ => suggestion(word, &known),
+        };
         return format!("unknown {kind} `{}`; {advice}", shorten(word, 80));
     }
     let message = message

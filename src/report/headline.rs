@@ -105,9 +105,11 @@ fn geometric_mean(run: &RunFile) -> Option<String> {
     let mean = run.geometric_mean?;
     let size = units::percent(mean);
     Some(match run.verdict {
-        _ if mean.abs() < 0.0005 => "geometric mean level".to_owned(),
         // With nothing called, "worse" would claim more than the run has shown.
-        Verdict::Unchanged | Verdict::Inconclusive => format!("geometric mean within {size}"),
+        Verdict::Unchanged | Verdict::Inconclusive => {
+            format!("geometric mean {}", units::change(mean))
+        }
+        _ if mean == 0.0 => "geometric mean 0%".to_owned(),
         _ if mean > 0.0 => format!("geometric mean {size} worse"),
         _ => format!("geometric mean {size} better"),
     })

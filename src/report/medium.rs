@@ -1,6 +1,6 @@
 //! The two places a report is read, and how text, tables and folds look in each.
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
 
 use super::layout::Section;
 use super::text;
@@ -128,11 +128,9 @@ impl Medium {
 type Drawn = (String, Vec<String>, String);
 
 fn draw_terminal(mut table: Table) -> Drawn {
-    table.load_style(
-        presets::UTF8_FULL_CONDENSED
-            .with_rounded_corners()
-            .with_solid_inner_borders(),
-    );
+    let solid = ContentLineStyle::new('│', '│', '│');
+    let style = presets::UTF8_FULL_CONDENSED.with_rounded_corners();
+    table.load_style(style.header_lines(solid).content_lines(solid));
     let mut lines = table.lines().map(|line| line + "\n");
     let head = lines.by_ref().take(3).collect();
     let mut rows: Vec<String> = lines.collect();

@@ -29,7 +29,11 @@ pub fn quantity(value: f64, unit: &str) -> String {
         "B/s" => scaled(value, BYTES) + "/s",
         "ops/s" => scaled(value, COUNT) + " ops/s",
         "%" => significant(value) + "%",
-        _ if is_whole && value.abs() < 1e6 => format!("{value}"),
+        _ if is_whole && value.abs() < 1e3 => format!("{value}"),
+        _ if (1e3..999_999.5).contains(&value) => {
+            let whole = value.round() as u32;
+            format!("{},{:03}", whole / 1000, whole % 1000)
+        }
         _ => scaled(value, COUNT),
     }
 }

@@ -1,0 +1,237 @@
+//! `init`, `check` and `parse`, through the binary.
+
+use std::fs;
+use std::process::Command;
+
+use benchbot::config::Suite;
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const SUITE: &str = ".benchbot/suites/default.toml";
+
+struct Repository(TempDir);
+
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Repository {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        for (path, text) in files
+            .iter()
+            .chain(&[(".git/HEAD", ""), ("deep/inside/file", "")])
+        {
+            let path = folder.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        Repository(folder)
+    }
+
+    fn benchbot(&self, args: &[&str]) -> Outcome {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
+        let done = command
+            .args(args)
+            .current_dir(self.0.path().join("deep/inside"))
+            .output()
+            .unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome {
+            code: done.status.code().unwrap(),
+            stdout: text(done.stdout),
+            stderr: text(done.stderr),
+        }
+    }
+
+    fn suite(&self) -> String {
+        fs::read_to_string(self.0.path().join(SUITE)).unwrap()
+    }
+}
+
+/// The build and the commands, up to their options, of the suite that `init` writes.
+fn initialised(files: &[(&str, &str)]) -> String {
+    let repository = Repository::with(files);
+    assert_eq!(repository.benchbot(&["init"]).code, 0);
+    let suite = Suite::parse(SUITE, repository.suite().as_bytes()).unwrap();
+    let runs = suite.benchmarks.iter().map(|benchmark| {
+        let format = benchmark
+            .format
+            .as_ref()
+            .map_or("command", |format| format.name());
+        let run = [" -- ", " --benchmark_", " --benchmark-s", " -f "]
+            .iter()
+            .fold(&*benchmark.run, |run, options| {
+                run.split(options).next().unwrap()
+            });
+        format!("  {format}: {run}\n")
+    });
+    [format!(
+        "{}\n",
+        suite.build.as_deref().unwrap_or("(no build)")
+    )]
+    .into_iter()
+    .chain(runs)
+    .collect()
+}
+
+#[test]
+fn init_finds_each_bench_target_of_a_cargo_workspace_or_else_its_program() {
+    let member = "[package]\nname = 'core'\n[[bench]]\nname = 'lex'\nrequired-features = ['x']\n\
+                  [[bench]]\nname = 'parse'\npath = 'p.rs'\n[[bench]]\nname = '$(reboot)'\npath = 'p.rs'";
+    let package = "[package]\nname = 'app'\n[dependencies]\nclap = '4'\n[[bench]]\nname = 'all'";
+    let suites = [
+        initialised(&[
+            ("Cargo.toml", "[workspace]"),
+            ("core/Cargo.toml", member),
+            ("core/benches/lex.rs", "criterion_main!"),
+            ("core/p.rs", "criterion_main!"),
+        ]),
+        initialised(&[
+            ("Cargo.toml", package),
+            ("benches/all/main.rs", "divan::main()"),
+        ]),
+        initialised(&[("Cargo.toml", package), ("src/main.rs", "")]),
+        initialised(&[("Cargo.toml", package), ("src/lib.rs", "")]),
+    ];
+    assert_snapshot!(suites.concat(), @r#"
+    cargo bench --no-run -p core --bench lex --features x && cargo bench --no-run -p core --bench parse
+      criterion: CRITERION_HOME=target/criterion cargo bench --offline -p core --bench lex --features x
+      criterion: CRITERION_HOME=target/criterion cargo bench --offline -p core --bench parse
+    cargo bench --no-run --bench all
+      divan: cargo bench --offline --bench all
+    cargo build --release --bin app
+      command: target/release/app --help
+    cargo test --release --workspace --tests --no-run
+      command: cargo test --release --workspace --tests --offline
+    "#);
+}
+
+#[test]
+fn init_recognises_other_projects_and_prefers_real_benchmarks() {
+    let vitest = |version| format!(r#"{{"devDependencies": {{"vitest": "{version}"}}}}"#);
+    let suites = [
+        initialised(&[
+            ("go.mod", ""),
+            ("a/a_test.go", "func BenchmarkA("),
+            ("Makefile", "bench:\n"),
+        ]),
+        initialised(&[("go.mod", ""), ("cmd/app/main.go", "")]),
+        initialised(&[
+            ("Cargo.toml", ""),
+            ("setup.py", ""),
+            ("bench_a.py", "def test_a(benchmark):"),
+        ]),
+        initialised(&[("pyproject.toml", ""), ("src/shop/__init__.py", "")]),
+        initialised(&[
+            ("package.json", &vitest("^3.2.0")),
+            ("package-lock.json", ""),
+            ("a.bench.ts", ""),
+        ]),
+        initialised(&[("package.json", &vitest("^5.1.0")), ("a.bench.js", "")]),
+        initialised(&[
+            ("package.json", "{}"),
+            ("perf/a.js", "require('benchmark')"),
+        ]),
+        initialised(&[
+            ("CMakeLists.txt", ""),
+            (
+                "perf/CMakeLists.txt",
+                "target_link_libraries(b PRIVATE shop benchmark::benchmark)",
+            ),
+        ]),
+        initialised(&[("CMakeLists.txt", "add_executable(shop main.cpp)")]),
+        initialised(&[("pom.xml", ""), ("perf/pom.xml", "org.openjdk.jmh")]),
+        initialised(&[("build.gradle.kts", "me.champeau.jmh"), ("gradlew", "")]),
+        initialised(&[("Makefile", "CC := cc\nall: shop\nshop: main.c\n\tcc main.c")]),
+        initialised(&[("Makefile", "all: shop\nbench: shop\n")]),
+        initialised(&[("README", "")]),
+    ];
+    assert_snapshot!("other_projects", suites.concat());
+}
+
+#[test]
+fn every_template_gives_a_suite_that_check_accepts() {
+    for template in benchbot::starter::choices() {
+        let repository = Repository::with(&[]);
+        assert_eq!(
+            repository.benchbot(&["init", "--template", template]).code,
+            0
+        );
+        assert!(!repository.suite().contains("{{"), "{template}");
+        let checked = repository.benchbot(&["check"]);
+        assert_eq!((checked.code, &*checked.stderr), (0, ""), "{template}");
+    }
+}
+
+#[test]
+fn init_never_overwrites_a_suite() {
+    let repository = Repository::with(&[(SUITE, "mine")]);
+    let refused = repository.benchbot(&["init", "--template", "go"]);
+    assert_eq!((refused.code, &*repository.suite()), (2, "mine"));
+    assert!(refused.stderr.contains("already exists"));
+}
+
+#[test]
+fn check_shows_each_mistake_in_its_line() {
+    let suite = "[[benchmark]]\nname = 'a'\nrun = 'b'\nformat = 'criterium'";
+    let repository = Repository::with(&[
+        (SUITE, suite),
+        (".benchbot/config.toml", "[policy]\n  gaet = true"),
+    ]);
+    let checked = repository.benchbot(&["check"]);
+    assert_eq!(checked.code, 2);
+    assert_snapshot!(checked.stderr, @r#"
+    .benchbot/config.toml:2:3: unknown key `gaet`; did you mean `gate`?
+          gaet = true
+          ^
+    .benchbot/suites/default.toml:4:10: unknown format `criterium`; did you mean `criterion`?
+        format = 'criterium'
+                 ^
+    "#);
+
+    let json: Value =
+        serde_json::from_str(&repository.benchbot(&["check", "--json"]).stdout).unwrap();
+    assert_eq!(
+        (&json["ok"], &json["mistakes"][1]["line"]),
+        (&json!(false), &json!(4))
+    );
+}
+
+#[test]
+fn check_points_to_init_where_there_is_no_suite() {
+    let checked = Repository::with(&[]).benchbot(&["check"]);
+    assert_eq!(checked.code, 2);
+    assert!(checked.stderr.contains("`benchbot init`"));
+}
+
+#[test]
+fn parse_prints_rows_on_stdout_and_failures_on_stderr() {
+    let repository = Repository::with(&[(
+        "out",
+        "BenchmarkParse-2 100 222 ns/op\n--- FAIL: BenchmarkSave\n",
+    )]);
+    let parsed = repository.benchbot(&["parse", "--format", "go", "../../out", "--json"]);
+    let row = json!({"benchmark": "Parse", "metric": "time", "unit": "ns", "better": "lower", "value": 222.0});
+    assert_eq!(
+        serde_json::from_str::<Value>(&parsed.stdout).unwrap(),
+        json!([row])
+    );
+    assert_eq!(
+        (parsed.code, &*parsed.stderr),
+        (0, "failed: Save: go test marked it as failed\n")
+    );
+    assert!(
+        repository
+            .benchbot(&["parse", "--format", "go", "../../out"])
+            .stdout
+            .contains("│ 222 ns │")
+    );
+
+    let wrong = repository.benchbot(&["parse", "--format", "jmh", "../../out", "--json"]);
+    assert_eq!((wrong.code, &*wrong.stdout), (2, ""));
+    assert!(wrong.stderr.contains("it looks like `go`"));
+}

@@ -1,0 +1,82 @@
+//! The manual's examples are real.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use benchbot::config::{Project, Repository, Suite};
+use benchbot::formats::Format;
+use serde_json::Value;
+
+use crate::in_repository;
+
+/// A page's TOML blocks, each with the path that its first line gives, if that is a comment.
+pub fn examples(page: &str) -> Vec<(String, String)> {
+    let page = fs::read_to_string(in_repository(page)).unwrap();
+    let blocks = page
+        .split("```toml\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    let with_path = blocks.enumerate().map(|(index, block)| {
+        let path = block
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("# .benchbot/"));
+        let path = path.map_or(format!("suites/example-{index}.toml"), str::to_owned);
+        (format!(".benchbot/{path}"), block.to_owned())
+    });
+    with_path.collect()
+}
+
+#[test]
+fn the_examples_of_each_page_make_a_project_without_mistakes() {
+    for page in ["docs/suites.md", "docs/formats.md"] {
+        let files: BTreeMap<_, _> = examples(page)
+            .into_iter()
+            .map(|(path, text)| (path, text.into_bytes()))
+            .collect();
+        let project = Project::load(&files);
+        assert!(!project.suites.is_empty());
+        assert_eq!(project.mistakes(), Vec::<&benchbot::config::Mistake>::new());
+    }
+}
+
+fn keys(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(table) => table
+            .keys()
+            .cloned()
+            .chain(table.values().flat_map(keys))
+            .collect(),
+        Value::Array(list) => list.iter().flat_map(keys).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn every_key_format_and_template_is_documented() {
+    let suite = b"[[benchmark]]\nname = 'a'\nrun = 'b'\n[[rule]]\nignore = true";
+    let suite = serde_json::to_value(Suite::parse("", suite).unwrap()).unwrap();
+    let config = serde_json::to_value(Repository::default()).unwrap();
+    let page = fs::read_to_string(in_repository("docs/suites.md")).unwrap();
+    let templates = benchbot::starter::choices().into_iter().map(str::to_owned);
+    for name in keys(&suite)
+        .into_iter()
+        .chain(keys(&config))
+        .chain(templates)
+    {
+        let spellings = [
+            format!("`{name}`"),
+            format!("[{name}]"),
+            format!("[{name}."),
+            format!(".{name}]"),
+        ];
+        assert!(
+            spellings.iter().any(|spelling| page.contains(spelling)),
+            "{name}"
+        );
+    }
+    let page = fs::read_to_string(in_repository("docs/formats.md")).unwrap();
+    for format in Format::HARNESSES {
+        assert!(page.contains(&format!("| `{format}` |")), "{format}");
+    }
+}

@@ -1,0 +1,380 @@
+//! What is read from each harness's output.
+
+use benchbot::formats::{Format, FormatError, MAX_OUTPUT_BYTES, MAX_ROWS, parse};
+use insta::assert_snapshot;
+
+use crate::fixture;
+
+fn rows(format: &str, output: &str) -> String {
+    let parsed = match parse(&format.parse().unwrap(), output.as_bytes()) {
+        Ok(parsed) => parsed,
+        Err(error) => return error.to_string(),
+    };
+    let readings = parsed.readings.iter().map(|row| {
+        format!(
+            "{} | {} {} {} {:?}\n",
+            row.benchmark, row.metric, row.value, row.unit, row.better
+        )
+    });
+    let failed = parsed
+        .failed
+        .iter()
+        .map(|row| format!("{} | FAILED {}\n", row.benchmark, row.reason));
+    readings.chain(failed).collect()
+}
+
+fn fixture_rows(format: &str) -> String {
+    rows(format, &fixture(&format.parse().unwrap()))
+}
+
+#[test]
+fn go_names_lose_the_shared_suffix_and_printing_benchmarks_keep_their_numbers() {
+    assert_snapshot!(fixture_rows("go"), @r#"
+    example.org/shop/cart.Total | time 12 ns Lower
+    example.org/shop/cart.Total | alloc_bytes 16 B Lower
+    example.org/shop/cart.Total | allocs 1 count Lower
+    example.org/shop/cart.Copy/size-64 | time 8 ns Lower
+    example.org/shop/cart.Copy/size-64 | throughput 8000000000 B/s Higher
+    example.org/shop/db.Load | time 900 ns Lower
+    example.org/shop/db.Load | rows_per_s 40 rows/s Higher
+    example.org/shop/db.Load | disk_reads_per_op 2 disk-reads/op Lower
+    example.org/shop/db.Dots | time 5 ns Lower
+    example.org/shop/db.Save | FAILED db_test.go:9: disk full
+    example.org/shop/db.Crash | FAILED panic: index out of range
+    "#);
+}
+
+#[test]
+fn libtest_names_may_hold_spaces() {
+    assert_snapshot!(fixture_rows("libtest"), @r#"
+    cart::total | time 1204.5 ns Lower
+    copy 64 bytes | time 8 ns Lower
+    copy 64 bytes | throughput 8000000000 B/s Higher
+    db::load | time 900 ns Lower
+    db::save | FAILED it panicked
+    "#);
+}
+
+#[test]
+fn criterion_gives_the_middle_estimate_and_never_the_change() {
+    assert_snapshot!(fixture_rows("criterion"), @r#"
+    total | time 0.995 ns Lower
+    copy/a rather long name/64 | time 2000 ns Lower
+    copy/a rather long name/64 | throughput 2097152 B/s Higher
+    wait time: 2 s | time 2000000000 ns Lower
+    wait time: 2 s | throughput 1500 ops/s Higher
+    save | FAILED thread 'main' panicked at benches/shop.rs:9:5:
+    "#);
+}
+
+#[test]
+fn divan_names_follow_the_tree_and_only_alloc_counts() {
+    assert_snapshot!(fixture_rows("divan"), @r#"
+    shop/copy/64 B | time 2 ns Lower
+    shop/copy/64 B | throughput 4000000 ops/s Higher
+    shop/copy/64 B | transfer 2048 B/s Higher
+    shop/load | time 90000000000 ns Lower
+    shop/load | allocs 3 count Lower
+    shop/load | alloc_bytes 2000 B Lower
+    shop/save | FAILED it ended without a result, as after a panic
+    "#);
+}
+
+#[test]
+fn gungraun_gives_totals_and_skips_comparisons() {
+    assert_snapshot!(fixture_rows("gungraun"), @r#"
+    shop::cart::total/small | instructions 120 count Lower
+    shop::cart::total/small | total_read_write 150 count Lower
+    shop::cart::total/small | at_t_gmax_bytes 64 B Lower
+    shop::db::load | instructions 30 count Lower
+    shop::cli::start | instructions 5000 count Lower
+    "#);
+}
+
+#[test]
+fn catch2_joins_sections_and_wrapped_names() {
+    assert_snapshot!(fixture_rows("catch2"), @r#"
+    cart/total 100 | time 15 ns Lower
+    cart/total of a cart with very many different things in it | time 1500 ns Lower
+    cart/on a day when every single thing in the shop is sold at a discount of its very own/by card/pay | time 2000000 ns Lower
+    db/save | FAILED disk full
+    "#);
+}
+
+#[test]
+fn benchmarkjs_names_may_hold_an_x() {
+    assert_snapshot!(fixture_rows("benchmarkjs"), @r#"
+    total | throughput 1250000 ops/s Higher
+    grid 4 x 4 | throughput 0.5 ops/s Higher
+    save | FAILED it failed
+    "#);
+}
+
+#[test]
+fn wrk_sums_its_errors_and_skips_uncorrected_latency() {
+    assert_snapshot!(fixture_rows("wrk"), @r#"
+    wrk | latency_mean 250000 ns Lower
+    wrk | latency_p50 200000 ns Lower
+    wrk | latency_p99.9 1500000000 ns Lower
+    wrk | throughput 4000 ops/s Higher
+    wrk | transfer 2048 B/s Higher
+    wrk | errors 17 count Lower
+    "#);
+}
+
+#[test]
+fn h2load_columns_are_found_by_their_titles() {
+    assert_snapshot!(fixture_rows("h2load"), @r#"
+    h2load | throughput 500 ops/s Higher
+    h2load | transfer 1048576 B/s Higher
+    h2load | errors 3 count Lower
+    h2load | latency_p50 200000 ns Lower
+    h2load | latency_p95 1000000 ns Lower
+    h2load | latency_p99 2000000 ns Lower
+    h2load | latency_mean 300000 ns Lower
+    "#);
+}
+
+#[test]
+fn dacapo_warm_ups_and_metered_latencies_are_skipped() {
+    assert_snapshot!(fixture_rows("dacapo"), @r#"
+    kafka | time 3000000000 ns Lower
+    kafka | latency_p50 100000 ns Lower
+    kafka | latency_p99.9 400000 ns Lower
+    kafka | latency_p100 500000 ns Lower
+    fop | FAILED DaCapo marked it as failed
+    "#);
+}
+
+#[test]
+fn opensearch_tables_add_up_and_errors_fail_a_task() {
+    assert_snapshot!(fixture_rows("opensearch-benchmark"), @r#"
+    search | throughput 150 ops/s Higher
+    search | latency_p99.9 2500000 ns Lower
+    search | service_time_p50 1000000 ns Lower
+    search | error_rate 0 % Lower
+    search | mean_recall_k 0.5  Higher
+    scroll, sorted | throughput 7 ops/s Higher
+    bulk | FAILED 12.5% of its requests failed
+    "#);
+}
+
+#[test]
+fn google_benchmark_prefers_iterations_and_survives_nan() {
+    assert_snapshot!(fixture_rows("google-benchmark"), @r#"
+    copy/64 | time 2000 ns Lower
+    copy/64 | cpu 1000 ns Lower
+    copy/64 | throughput 5 ops/s Higher
+    copy/64 | transfer 320 B/s Higher
+    sort | time 4000000 ns Lower
+    is: NaN_mean | time 7 ns Lower
+    is: NaN_mean | cpu 6 ns Lower
+    save | FAILED disk full
+    "#);
+}
+
+#[test]
+fn pytest_names_include_their_file() {
+    assert_snapshot!(fixture_rows("pytest-benchmark"), @r#"
+    tests/test_cart.py::test_total[2] | time 2000000 ns Lower
+    tests/test_bill.py::test_total[2] | time 500000000 ns Lower
+    "#);
+}
+
+#[test]
+fn jmh_modes_and_parameters_keep_rows_apart() {
+    assert_snapshot!(fixture_rows("jmh"), @r#"
+    shop.Cart.total/kind=map/size=8 | throughput 2500 ops/s Higher
+    shop.Cart.total/kind=map/size=8 | alloc_bytes 48 B Lower
+    shop.Db.load | time 3000 ns Lower
+    shop.Db.load/sample | time 4000 ns Lower
+    shop.Db.load/ss | time 30000000000 ns Lower
+    shop.Db.save | FAILED its result is not a usable number
+    "#);
+}
+
+#[test]
+fn benchmarkdotnet_names_gain_the_job_only_where_they_repeat() {
+    assert_snapshot!(fixture_rows("benchmarkdotnet"), @r#"
+    Shop.Cart.Total(N: 2)/Short(Jit=RyuJit) | time 11 ns Lower
+    Shop.Cart.Total(N: 2)/Short(Jit=RyuJit) | alloc_bytes 0 B Lower
+    Shop.Cart.Total(N: 2)/Long | time 12 ns Lower
+    Shop.Db.Load | time 900 ns Lower
+    Shop.Db.Save | FAILED BenchmarkDotNet has no statistics for it
+    "#);
+}
+
+#[test]
+fn vitest_is_read_in_both_layouts() {
+    assert_snapshot!(fixture_rows("vitest"), @r#"
+    cart.bench.js > total > small | time 500000 ns Lower
+    db.bench.js > db > load > cold | time 2000000 ns Lower
+    cart.bench.js > total > broken | FAILED Vitest has no result for it
+    db.bench.js > db > save | FAILED Error: disk full
+    "#);
+}
+
+#[test]
+fn hyperfine_commands_that_failed_give_no_time() {
+    assert_snapshot!(fixture_rows("hyperfine"), @r#"
+    shop total/cart=big/threads=2 | time 250000000 ns Lower
+    shop total/cart=big/threads=2 | cpu 187500000 ns Lower
+    shop save | FAILED it exited with status 4
+    shop crash | FAILED a signal ended it
+    "#);
+}
+
+#[test]
+fn bmf_is_read_in_both_versions() {
+    assert_snapshot!(fixture_rows("bmf"), @r#"
+    total | time 12 ns Lower
+    total | throughput 80 ops/s Higher
+    total | cache_misses 0  Lower
+    shop | build_time 2000000000 ns Lower
+    shop | file_size 4096 B Lower
+    load/cache=cold/tables=3 | time 900 ns Lower
+    "#);
+}
+
+#[test]
+fn custom_json_is_understood_by_its_units() {
+    assert_snapshot!(fixture_rows("custom-json"), @r#"
+    total | time 1500000 ns Lower
+    serve | throughput 1200 ops/s Higher
+    heap | size 2000000 B Lower
+    bundle | size 2048 B Lower
+    drift | value -4 Points Lower
+    "#);
+}
+
+#[test]
+fn on_one_cpu_a_go_name_keeps_its_own_number() {
+    let output = "BenchmarkSum 9 1 ns/op\nBenchmarkCopy/size-64 9 2 ns/op\n";
+    assert_eq!(
+        rows("go", output),
+        "Sum | time 1 ns Lower\nCopy/size-64 | time 2 ns Lower\n"
+    );
+}
+
+#[test]
+fn a_pattern_reads_any_other_output() {
+    let output = "load took 1,500 us\nserve took 20 req/s\nsave took 1,5 ms\nGC Pause: 3 ms\n";
+    let named = rows(
+        r"regex:^(?<name>\w+) took (?<value>\S+) (?<unit>\S+)$",
+        output,
+    );
+    let unnamed = rows(
+        r"regex:(?<metric>GC \w+): (?<value>\d+) (?<unit>\w+)",
+        output,
+    );
+    assert_snapshot!(named + &unnamed, @r#"
+    load | time 1500000 ns Lower
+    serve | throughput 20 ops/s Higher
+    save | FAILED `1,5` is not a number such as 1234.5
+    result | gc_pause 3000000 ns Lower
+    "#);
+}
+
+#[test]
+fn a_mistaken_format_or_pattern_says_what_would_do() {
+    let mistakes = [
+        "criterium",
+        "google_benchmark",
+        "regex",
+        "regex:(",
+        r"regex:(\d+)",
+        r"regex:(?<valeu>\d+)",
+    ];
+    assert_snapshot!(mistakes.map(|name| name.parse::<Format>().unwrap_err()).join("\n"), @r#"
+    unknown format `criterium`; did you mean `criterion`?
+    unknown format `google_benchmark`; did you mean `google-benchmark`?
+    give the pattern too, as in 'regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$'
+    the pattern is not a regular expression: unclosed group
+    the pattern needs a group for the number, as in (?<value>[0-9.]+)
+    the pattern has an unknown group `valeu`; did you mean `value`?
+    "#);
+}
+
+#[test]
+fn every_wrong_format_names_the_right_one() {
+    for right in Format::HARNESSES {
+        for wrong in Format::HARNESSES.iter().filter(|wrong| *wrong != right) {
+            let (given, likely) = (wrong.name(), right.name());
+            let outcome = parse(wrong, fixture(right).as_bytes());
+            assert_eq!(outcome, Err(FormatError::WrongFormat { given, likely }));
+        }
+    }
+}
+
+#[test]
+fn output_that_is_empty_cut_short_or_for_the_console_is_an_error_with_its_cause() {
+    let whole = fixture(&Format::Jmh);
+    let errors = [
+        rows("go", "PASS\nok  \texample.org/shop\t0.002s\n"),
+        rows("jmh", "[]"),
+        rows("jmh", &format!("{whole}{}", &whole[..100])),
+        rows("custom-json", "starting\n[{\"value\": 1}]"),
+        rows("hyperfine", "  Time (mean ± σ):  1.0 ms ± 0.1 ms\n"),
+    ];
+    assert_snapshot!(errors.join("\n"), @r#"
+    no benchmarks in the output
+    no benchmarks in the output
+    the output's JSON cannot be read at line 12: it is cut short, as when the harness crashes
+    the output's JSON cannot be read at line 2: missing field `name`
+    no benchmarks in the output; it looks like the console output of `hyperfine`, whose JSON is needed: pass --export-json FILE, and name any FILE in `output`
+    "#);
+}
+
+#[test]
+fn output_reads_the_same_however_it_was_saved() {
+    for format in Format::HARNESSES {
+        let clean = fixture(format);
+        let coloured = clean
+            .lines()
+            .map(|line| format!("\x1b[1;32m{line}\x1b[0m\n"));
+        let utf16 = format!("\u{feff}{clean}");
+        let variants = [
+            clean.replace('\n', "\r\n").into_bytes(),
+            clean.replace('\n', "\r").into_bytes(),
+            clean.replace('\n', "\n\n").into_bytes(),
+            coloured.collect::<String>().into_bytes(),
+            format!("\u{feff}{clean}").into_bytes(),
+            utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("[INFO] starting\n{{\"level\": 3}}\n\n{clean}\nDone in 2 s.\n").into_bytes(),
+        ];
+        for (index, variant) in variants.iter().enumerate() {
+            assert_eq!(
+                parse(format, variant),
+                parse(format, clean.as_bytes()),
+                "{format} {index}"
+            );
+        }
+    }
+}
+
+#[test]
+fn output_past_a_limit_is_refused() {
+    let go =
+        |output: String| parse(&Format::Go, output.as_bytes()).map(|parsed| parsed.readings.len());
+    let benchmarks = |count| {
+        (0..count)
+            .map(|n| format!("BenchmarkX{n} 1 2 ns/op\n"))
+            .collect()
+    };
+    assert_eq!(go(benchmarks(MAX_ROWS)), Ok(MAX_ROWS));
+    assert_eq!(go(benchmarks(MAX_ROWS + 1)), Err(FormatError::TooManyRows));
+    assert_eq!(
+        go(format!("pkg: {}\n", "p".repeat(3000)) + &benchmarks(1)),
+        Err(FormatError::NameTooLong)
+    );
+    assert_eq!(
+        go(" ".repeat(MAX_OUTPUT_BYTES + 1)),
+        Err(FormatError::TooLarge)
+    );
+}
+
+#[test]
+fn only_gungraun_may_exit_with_its_own_regression_code() {
+    assert!(Format::Gungraun.accepts_exit(3) && Format::Go.accepts_exit(0));
+    assert!(!Format::Gungraun.accepts_exit(1) && !Format::Go.accepts_exit(3));
+}

@@ -6,7 +6,7 @@ use super::sheet::{Rates, Read, Sheet};
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let result = pattern!(r"^(.*\S)\s+x\s+([0-9][0-9,.]*)\sops/sec\b");
     // An error prints as its enumerable properties, and most errors have none.
-    let failure = pattern!(r"^\s*(\S.*?): (|(?:\w*Error\b|errno: |code: ).*)$");
+    let failure = pattern!(r"^\s*(\S.*?): (\s*|(?:\w*Error\b|errno: |code: ).*)$");
     for line in text.lines() {
         if let Some(found) = result.captures(line) {
             let rate = number(&found[2]).unwrap_or(f64::NAN);

@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
     fn name(&mut self, last: &str, line: &str) -> String {
         // The table pads its lines, which tells them from what the program printed.
         let is_piece = |piece: &&&str| {
-            !piece.starts_with(' ') && (piece.ends_with(' ') || !line.ends_with(' '))
+            !piece.starts_with(' ') && (piece.ends_with("        ") || !line.ends_with(' '))
         };
         let block = take(&mut self.block);
         let wrapped = block.iter().rev().take_while(is_piece).count();

@@ -22,16 +22,19 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
     let text = with_null_for_nan(text);
     let (mut rest, mut found, mut fault) = (text.trim_start(), false, None);
     while !rest.is_empty() {
-        let mut length = rest.find('\n').unwrap_or(rest.len());
+        let mut document_length = None;
         if pattern!(r#"^(?:\{\s*["}]|\[\s*[{\]]|[{\[]\s*$)"#).is_match(rest) {
             let start = text.len() - rest.len();
             let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
             let outcome = stream.next().transpose().and_then(|_| {
-                length = stream.byte_offset();
-                serde_json::from_str(&rest[..length])
+                document_length = Some(stream.byte_offset());
+                serde_json::from_str(&rest[..stream.byte_offset()])
             });
             match outcome {
-                Ok(document) => (found, ()) = (true, visit(document)?),
+                Ok(document) => {
+                    visit(document)?;
+                    found = true;
+                }
                 // A log line may be JSON of another shape, or only start like JSON.
                 Err(error) if error.is_data() || error.line() == 1 && !error.is_eof() => {
                     fault.get_or_insert_with(|| malformed(&text[..start], &error));
@@ -39,7 +42,9 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
                 Err(error) => return Err(malformed(&text[..start], &error)),
             }
         }
-        rest = rest[length..].trim_start();
+        // Only now: many documents can share one long line.
+        let length = document_length.or_else(|| rest.find('\n'));
+        rest = rest[length.unwrap_or(rest.len())..].trim_start();
     }
     fault.filter(|_| !found).map_or(Ok(()), Err)
 }

@@ -4,31 +4,66 @@ use super::scan::{number, pattern, percentile, rate, slug, time_unit};
 use super::sheet::{Rates, Read, Sheet};
 use crate::metric::Better;
 
+const TITLES: [&str; 4] = ["metric", "task", "value", "unit"];
+
+/// How a table is laid out, as its header shows.
+struct Layout {
+    separator: char,
+    /// The column of each of [`TITLES`].
+    columns: [usize; 4],
+}
+
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    for [metric, task, value, unit] in text.lines().filter_map(cells) {
-        if let Some(value) = number(value).filter(|_| !task.is_empty()) {
-            add(sheet, &metric.to_lowercase(), task, value, unit)?;
+    let mut layout = None;
+    for line in text.lines() {
+        if let Some(next) = Layout::from_header(line) {
+            layout = Some(next);
+        } else if let Some(layout) = &layout
+            && let Some([metric, task, value, unit]) = layout.row(line)
+            && !task.is_empty()
+        {
+            // Where a spreadsheet separates with semicolons, a comma is a decimal point.
+            let value = match layout.separator {
+                ';' => number(&value.replace(',', ".")),
+                _ => number(value),
+            };
+            if let Some(value) = value {
+                add(sheet, &metric.to_lowercase(), task, value, unit)?;
+            }
         }
     }
     Ok(())
 }
 
-/// Metric, task, value and unit. Only a task's name can hold the separator.
-fn cells(line: &str) -> Option<[&str; 4]> {
-    let line = line.trim();
-    let (row, separator) = match line.strip_prefix('|') {
-        Some(row) => (row.strip_suffix('|')?, '|'),
-        None => (line, ','),
-    };
-    let (metric, rest) = row.split_once(separator)?;
-    let (rest, unit) = rest.rsplit_once(separator)?;
-    let (task, value) = match rest.strip_suffix('"') {
-        Some(rest) => rest.rsplit_once(",\"")?,
-        None => rest.rsplit_once(separator)?,
-    };
-    // More columns make it another table, such as that of `compare`.
-    let whole = !task.contains(separator) || task.starts_with('"');
-    whole.then(|| [metric, task, value, unit].map(|cell| cell.trim().trim_matches('"')))
+impl Layout {
+    fn from_header(line: &str) -> Option<Layout> {
+        pattern!("(?i-u)metric").find(line)?;
+        ['|', ',', ';', '\t'].into_iter().find_map(|separator| {
+            let column =
+                |title| cells(line, separator).position(|cell| cell.eq_ignore_ascii_case(title));
+            let [metric, task, value, unit] = TITLES.map(column);
+            Some(Layout {
+                separator,
+                columns: [metric?, task?, value?, unit?],
+            })
+        })
+    }
+
+    fn row<'a>(&self, line: &'a str) -> Option<[&'a str; 4]> {
+        let [metric, task, value, unit] = self
+            .columns
+            .map(|column| cells(line, self.separator).nth(column));
+        Some([metric?, task?, value?, unit.unwrap_or_default()])
+    }
+}
+
+fn cells(line: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    let cells = line.split(move |c| {
+        quoted ^= c == '"';
+        c == separator && !quoted
+    });
+    cells.map(|cell| cell.trim().trim_matches('"'))
 }
 
 fn add(sheet: &mut Sheet, metric: &str, task: &str, value: f64, unit: &str) -> Read {

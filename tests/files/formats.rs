@@ -257,6 +257,21 @@ fn on_one_cpu_a_go_name_keeps_its_own_number() {
 }
 
 #[test]
+fn an_opensearch_table_survives_a_spreadsheet() {
+    let saved = "Task;Note;METRIC;Unit;Value;\nsearch;x;50th percentile latency;ms;2,125;\n";
+    assert_eq!(
+        rows("opensearch-benchmark", saved),
+        "search | latency_p50 2125000 ns Lower\n"
+    );
+}
+
+#[test]
+fn many_documents_may_share_one_line() {
+    let output = "{}".repeat(20_000) + r#"{"total": {"latency": {"value": 12}}}"#;
+    assert_eq!(rows("bmf", &output), "total | time 12 ns Lower\n");
+}
+
+#[test]
 fn a_pattern_reads_any_other_output() {
     let output = "load took 1,500 us\nserve took 20 req/s\nsave took 1,5 ms\nGC Pause: 3 ms\n";
     let named = rows(
@@ -337,6 +352,10 @@ fn output_reads_the_same_however_it_was_saved() {
             clean.replace('\n', "\r\n").into_bytes(),
             clean.replace('\n', "\r").into_bytes(),
             clean.replace('\n', "\n\n").into_bytes(),
+            clean
+                .replace('\n', "  \n")
+                .replace("Results:  ", "")
+                .into_bytes(),
             coloured.collect::<String>().into_bytes(),
             format!("\u{feff}{clean}").into_bytes(),
             utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),

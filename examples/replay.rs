@@ -123,29 +123,31 @@ impl Replay {
 
     fn figure(&mut self, figure: Figure, setting: Setting, reports: u32) -> String {
         let looks = Looks::new(Rounds::UpTo(setting.max_rounds), setting.rows);
+        if let Figure::MedianRounds = figure {
+            return self.median_rounds(setting, &looks, reports);
+        }
         let truths = || (0..setting.rows).map(|row| if row == 0 { setting.planted } else { 0.0 });
         let mut row = |change| self.row(setting, &looks, change);
-        let mut share = |holds: &dyn Fn(&mut dyn FnMut(f64) -> Judgement) -> bool| {
-            let count = (0..reports).filter(|_| holds(&mut row)).count();
-            format!("{:.2}%", 100.0 * count as f64 / f64::from(reports))
-        };
-        match figure {
-            Figure::FalseCalls => share(&|row| {
-                truths().any(|truth| matches!(row(truth).call, Call::Worse | Call::Better))
-            }),
-            Figure::Found => share(&|row| row(setting.planted).call == Call::Worse),
-            Figure::Coverage => share(&|row| truths().all(|truth| holds(row(truth), truth))),
-            Figure::MedianRounds => {
-                let to_call = |it: Judgement| (it.call != Call::Worse, it.rounds);
-                let mut all: Vec<_> = (0..reports)
-                    .map(|_| to_call(row(setting.planted)))
-                    .collect();
-                all.sort_unstable();
-                match all[all.len() / 2] {
-                    (false, rounds) => rounds.to_string(),
-                    (true, _) => "never".to_owned(),
-                }
+        let counted = (0..reports).filter(|_| match figure {
+            Figure::FalseCalls => {
+                truths().any(|it| matches!(row(it).call, Call::Worse | Call::Better))
             }
+            Figure::Coverage => truths().all(|truth| holds(row(truth), truth)),
+            _ => row(setting.planted).call == Call::Worse,
+        });
+        format!(
+            "{:.2}%",
+            100.0 * counted.count() as f64 / f64::from(reports)
+        )
+    }
+
+    fn median_rounds(&mut self, setting: Setting, looks: &Looks, reports: u32) -> String {
+        let rows = (0..reports).map(|_| self.row(setting, looks, setting.planted));
+        let mut rounds: Vec<_> = rows.map(|it| (it.call != Call::Worse, it.rounds)).collect();
+        rounds.sort_unstable();
+        match rounds[rounds.len() / 2] {
+            (false, rounds) => rounds.to_string(),
+            (true, _) => "never".to_owned(),
         }
     }
 }

@@ -1,9 +1,12 @@
 //! The command line: one file for each command.
 
 mod agent;
+mod calibrate;
 mod check;
 mod init;
+mod local;
 mod parse;
+mod run;
 
 use std::process::ExitCode;
 
@@ -19,6 +22,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compare two commits of this repository
+    Run(run::Args),
+    /// Measure a commit against itself, to learn how small a change a rig can see
+    Calibrate(calibrate::Args),
     /// Serve a job on this rig; benchbot starts it itself
     Agent(agent::Args),
     /// Write a first suite for the project in this repository
@@ -39,6 +46,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Run(args) => run::run(args),
+        Command::Calibrate(args) => calibrate::run(args),
         Command::Agent(args) => agent::run(args),
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),

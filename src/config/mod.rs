@@ -1,5 +1,6 @@
 //! The files that people write: the operator's, the repository's and its suites.
 
+mod checked_list;
 mod folder;
 mod mistake;
 mod project;

@@ -1,10 +1,11 @@
 //! A suite file: how to build, and what to measure.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::checked_list::list;
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
 use super::values::duration;
 use super::{Mistake, parse};
@@ -15,8 +16,6 @@ use crate::metric::Better;
 
 /// The most that `max_rounds`, `warmup` or a request's `rounds` may be.
 pub const MAX_ROUNDS: u32 = 10_000;
-/// Of benchmarks, of rules, and of outputs.
-const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -158,7 +157,7 @@ fn rounds<'de, D: Deserializer<'de>, const LEAST: u32>(from: D) -> Result<u32, D
 
 /// `Sides` would let a misspelt side pass unnoticed.
 fn prebuilt<'de, D: Deserializer<'de>>(from: D) -> Result<Sides<Option<Prebuilt>>, D::Error> {
-    let mut sides = std::collections::HashMap::<Side, Option<Prebuilt>>::deserialize(from)?;
+    let mut sides = HashMap::<Side, Option<Prebuilt>>::deserialize(from)?;
     Ok(Sides::from_fn(|side| sides.remove(&side).flatten()))
 }
 
@@ -179,57 +178,6 @@ fn benchmarks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Benchmark>, D::E
             false => Err(format!("another benchmark is named `{name}`; rename one")),
         }
     })
-}
-
-/// Checks each entry while it is being read, so that a mistake gets that entry's line.
-fn list<'de, D, T, F>(from: D, check: F) -> Result<Vec<T>, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de>,
-    F: FnMut(&T) -> Result<(), String>,
-{
-    from.deserialize_seq(Entries {
-        list: Vec::new(),
-        check,
-    })
-}
-
-struct Entries<T, F> {
-    list: Vec<T>,
-    check: F,
-}
-
-impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> de::Visitor<'de>
-    for Entries<T, F>
-{
-    type Value = Vec<T>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut entries: A) -> Result<Vec<T>, A::Error> {
-        while entries.next_element_seed(&mut self)?.is_some() {
-            if self.list.len() > MAX_ENTRIES {
-                let message = format!("the list is longer than the limit of {MAX_ENTRIES}");
-                return Err(de::Error::custom(message));
-            }
-        }
-        Ok(self.list)
-    }
-}
-
-impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> de::DeserializeSeed<'de>
-    for &mut Entries<T, F>
-{
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
-        let entry = T::deserialize(from)?;
-        (self.check)(&entry).map_err(de::Error::custom)?;
-        self.list.push(entry);
-        Ok(())
-    }
 }
 
 #[cfg(test)]
@@ -285,6 +233,23 @@ mod tests {
             after_one("[prebuilt.bsae]"),
             after_one("[prebuilt.base]\nurl = 'https://example.org/a'\nsha256 = 'abc'"),
         ];
-        insta::assert_snapshot!(mistakes.join("\n"), @"");
+        insta::assert_snapshot!(mistakes.join("\n"), @r#"
+        1: the suite measures nothing; add a [[benchmark]] with `name` and `run`
+        1: invalid type: map, expected a list; write this table's name in double brackets, as in [[benchmark]]
+        1: this must be longer than zero
+        1: `../app` must be a file in the checkout, with no `..` and no leading `/`
+        4: another benchmark is named `a`; rename one
+        6: this must not be empty
+        4: `output` needs a `format` to read it with
+        1: `/etc/passwd` must be a file in the checkout, with no `..` and no leading `/`
+        5: invalid type: integer `2`, expected a percentage in quotes, such as "2%" or "0.5%"
+        5: invalid value: string "-2%", expected a percentage in quotes, such as "2%" or "0.5%"
+        5: write a number from 1 to 10000
+        5: unknown value `duett`; did you mean `duet`?
+        4: the rule does nothing; add `threshold`, `better`, `ignore` or `was`
+        4: `was` needs `match`, with the benchmark's new name
+        4: unknown value `bsae`; did you mean `base`?
+        4: `sha256` must be the 64 hex digits that `sha256sum` prints
+        "#);
     }
 }

@@ -1,5 +1,7 @@
 //! The `git` program.
 
+pub mod worktree;
+
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Stdio;

@@ -1,6 +1,20 @@
 //! Reasons to doubt a run, each with its cause and a next step.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
+
+use super::group::Ending;
+use super::rules::Rules;
+use super::{Mode, Row, Summary, Verdict};
+use crate::commit::Sides;
+use crate::rig::{Counters, Usage};
+
+/// Below this, starting and ending a process is much of what is timed.
+const SHORTEST_COMMAND_NS: f64 = 2e6;
+const NOTABLE_STEAL: f64 = 0.03;
+/// Steal is counted in clock ticks, and a few of them prove nothing.
+const FEWEST_STOLEN_TICKS: u64 = 5;
 
 /// The sentences are stored with the run, so that an old run file needs no old code to explain it.
 /// They are our own words: a benchmark's name is only ever in `groups`.
@@ -12,4 +26,196 @@ pub struct Caveat {
     pub groups: Vec<String>,
     pub cause: String,
     pub next_step: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    Steal { share: f64 },
+    Throttled,
+    SlowFirstRound,
+    TooShort,
+    ManyCores,
+    Waits,
+    HarnessKeptPaired,
+    LoadErrors,
+    OutOfRounds { could_duet: bool },
+    OutOfBudget { could_duet: bool },
+    OutOfTime,
+    Full,
+}
+
+/// How busy a command kept the CPU. Other load only ever lowers these, so the highest is kept.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuUse {
+    /// In cores, by each side on its own.
+    alone: Sides<f64>,
+    /// By both sides of a duet, of their one core.
+    together: f64,
+}
+
+impl CpuUse {
+    pub fn record(&mut self, Sides { base, head }: Sides<Usage>, together: bool) {
+        let cores = |cpu: Duration, wall: Duration| cpu.div_duration_f64(wall);
+        if together {
+            let both = cores(base.cpu.saturating_add(head.cpu), base.wall.max(head.wall));
+            self.together = self.together.max(both);
+        } else {
+            self.alone.base = self.alone.base.max(cores(base.cpu, base.wall));
+            self.alone.head = self.alone.head.max(cores(head.cpu, head.wall));
+        }
+    }
+
+    /// Why CPU time on one core would not stand for the command's time.
+    fn objection(self) -> Option<Doubt> {
+        let Sides { base, head } = self.alone;
+        if base.max(head) > 1.2 {
+            Some(Doubt::ManyCores)
+        } else {
+            (base.min(head).max(self.together) < 0.5).then_some(Doubt::Waits)
+        }
+    }
+}
+
+impl Doubt {
+    pub fn about_machine(before: &Counters, after: &Counters) -> Vec<Doubt> {
+        let share = after.steal_since(before);
+        let stolen = after.steal.saturating_sub(before.steal) >= FEWEST_STOLEN_TICKS;
+        let steal = (stolen && share >= NOTABLE_STEAL).then_some(Doubt::Steal { share });
+        let throttled = (after.throttled > before.throttled).then_some(Doubt::Throttled);
+        steal.into_iter().chain(throttled).collect()
+    }
+
+    /// Of one `[[benchmark]]`.
+    pub fn about(rows: &[Row], rules: Rules, ending: Option<Ending>, cpu: CpuUse) -> Vec<Doubt> {
+        if ending == Some(Ending::Failed) {
+            return Vec::new();
+        }
+        let is_command = rules.benchmark.format.is_none();
+        let times = rows.iter().filter(|row| match rules.mode {
+            Mode::Duet => row.metric == "cpu",
+            _ => row.metric == "time",
+        });
+        let times: Vec<[&Summary; 2]> = times
+            .filter_map(|row| Some([row.base.as_ref()?, row.head.as_ref()?]))
+            .collect();
+        let is_short = |side: &&Summary| side.min < SHORTEST_COMMAND_NS;
+        let slow_starts = times.iter().filter(|sides| sides.iter().any(starts_slowly));
+        let is_unclear = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
+        let could_duet = is_command && rules.mode == Mode::Paired && cpu.objection().is_none();
+        let doubts = [
+            (2 * slow_starts.count() > times.len()).then_some(Doubt::SlowFirstRound),
+            (is_command && times.iter().flatten().any(is_short)).then_some(Doubt::TooShort),
+            cpu.objection().filter(|_| rules.mode == Mode::Duet),
+            (!is_command && rules.suite.measure.mode != Mode::Paired)
+                .then_some(Doubt::HarnessKeptPaired),
+            ending
+                .filter(|_| rows.iter().any(is_unclear))
+                .and_then(|ending| Doubt::after(ending, could_duet)),
+        ];
+        doubts.into_iter().flatten().collect()
+    }
+
+    fn after(ending: Ending, could_duet: bool) -> Option<Doubt> {
+        match ending {
+            Ending::Rounds => Some(Doubt::OutOfRounds { could_duet }),
+            Ending::Budget => Some(Doubt::OutOfBudget { could_duet }),
+            Ending::Timeout => Some(Doubt::OutOfTime),
+            Ending::Full => Some(Doubt::Full),
+            Ending::Settled | Ending::Failed => None,
+        }
+    }
+
+    pub fn explain(self, groups: Vec<String>) -> Caveat {
+        let (kind, cause, next_step) = self.words();
+        let cause = match self {
+            Doubt::Steal { share } => format!("{cause} {:.0}% of the CPU time.", 100.0 * share),
+            _ => cause.to_owned(),
+        };
+        let next_step = match self {
+            Doubt::OutOfRounds { could_duet: true } | Doubt::OutOfBudget { could_duet: true } => {
+                format!("{next_step} Or try `mode = \"duet\"`, which suits this command.")
+            }
+            _ => next_step.to_owned(),
+        };
+        Caveat {
+            kind: kind.to_owned(),
+            groups,
+            cause,
+            next_step,
+        }
+    }
+
+    fn words(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Doubt::Steal { .. } => (
+                "steal",
+                "The hypervisor gave other machines",
+                "A dedicated machine would give narrower intervals.",
+            ),
+            Doubt::Throttled => (
+                "throttled",
+                "Heat or a CPU quota slowed the rig during the run.",
+                "Lift the quota, or improve the cooling or turn off turbo.",
+            ),
+            Doubt::SlowFirstRound => (
+                "slow_first_round",
+                "The first round was much slower than the rest, probably from a cold cache.",
+                "Raise `warmup`, or fill the cache in `before`.",
+            ),
+            Doubt::TooShort => (
+                "too_short",
+                "The command is too short to time well: starting a process is much of its 2 ms or less.",
+                "Give it more work, or set `mode = \"instructions\"`.",
+            ),
+            Doubt::ManyCores => (
+                "not_single_threaded",
+                "The command is not single-threaded, and a duet holds it to one core.",
+                "Set `mode = \"paired\"` to measure how well it uses several.",
+            ),
+            Doubt::Waits => (
+                "not_cpu_bound",
+                "The command is not CPU-bound, and a duet does not see the time that it waits.",
+                "Set `mode = \"paired\"` to measure all of its time.",
+            ),
+            Doubt::HarnessKeptPaired => (
+                "harness_paired",
+                "A harness takes its own timings, so it ran in paired mode.",
+                "Remove its `format` to measure the whole command in the suite's mode.",
+            ),
+            Doubt::LoadErrors => (
+                "load_errors",
+                "Some requests failed. Errors are often quick, so the side that had them is not called faster.",
+                "Mend the errors or lower the load, then run again.",
+            ),
+            Doubt::OutOfRounds { .. } => (
+                "out_of_rounds",
+                "The rounds ran out before the answer was clear.",
+                "Raise `max_rounds`: four times the rounds see a change half the size.",
+            ),
+            Doubt::OutOfBudget { .. } => (
+                "out_of_budget",
+                "The budget ran out before the answer was clear.",
+                "Raise `budget` or shorten a round: four times the rounds see a change half the size.",
+            ),
+            Doubt::OutOfTime => (
+                "out_of_time",
+                "The suite's `timeout` ended the run before the answer was clear.",
+                "Raise `timeout`, so that it covers both builds and the `budget`.",
+            ),
+            Doubt::Full => (
+                "too_many_samples",
+                "The run reached its limit of stored samples before the answer was clear.",
+                "Split the suite, or pick fewer benchmarks with a filter.",
+            ),
+        }
+    }
+}
+
+fn starts_slowly(side: &&Summary) -> bool {
+    match &side.samples[..] {
+        [first, rest @ ..] if rest.len() >= 2 => {
+            *first > 2.0 * side.median && rest.iter().all(|later| later < first)
+        }
+        _ => false,
+    }
 }

@@ -1,5 +1,6 @@
 //! What to compare, and what to tell the caller on the way.
 
+use super::{Mode, RunFile};
 use crate::commit::{Side, Sides};
 use crate::config::Suite;
 use crate::git::Source;
@@ -17,6 +18,48 @@ pub struct Plan {
     pub seed: u64,
     /// Measure the head against itself, to learn how small a change each mode can see.
     pub calibrate: bool,
+}
+
+impl Plan {
+    pub(super) fn measured_sources(&self) -> Sides<Source> {
+        Sides::from_fn(|side| self.sources[if self.calibrate { Side::Head } else { side }].clone())
+    }
+
+    pub(super) fn blank_run_file(&self) -> RunFile {
+        let Sides { base, head } = self.measured_sources();
+        RunFile {
+            seed: self.seed,
+            mode: match self.calibrate {
+                true => Mode::Paired,
+                false => self.suite.measure.mode,
+            },
+            filter: self.filter.clone(),
+            repeat: self.repeat(Some(head.sha.as_str())),
+            ..RunFile::new(&self.name, base.sha, head.sha)
+        }
+    }
+
+    /// The command that repeats the run locally. Without a `head` it measures the working tree.
+    pub fn repeat(&self, head: Option<&str>) -> String {
+        let base = (!self.calibrate).then(|| self.sources.base.sha.to_string());
+        let options = [
+            ("base", base),
+            ("head", head.map(str::to_owned)),
+            ("filter", self.filter.clone()),
+            ("rounds", self.rounds.map(|rounds| rounds.to_string())),
+            ("seed", Some(self.seed.to_string())),
+        ];
+        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+        let options = options.into_iter().filter_map(|(name, value)| {
+            let value = value?;
+            // After a space, a value that starts with a dash would be read as an option.
+            let joint = if value.starts_with('-') { '=' } else { ' ' };
+            Some(format!(" --{name}{joint}{}", quote(&value)))
+        });
+        let command = if self.calibrate { "calibrate" } else { "run" };
+        let options: String = options.collect();
+        format!("benchbot {command} {}{options}", quote(&self.name))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

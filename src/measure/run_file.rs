@@ -155,7 +155,7 @@ pub struct Row {
     pub shape: Option<Shape>,
     /// The benchmark's name on the base, where a rule renamed it.
     pub was: Option<String>,
-    /// Why the row failed.
+    /// Why the row failed, or was denied the verdict that its numbers suggest.
     pub error: Option<String>,
     pub base: Option<Summary>,
     pub head: Option<Summary>,

@@ -49,6 +49,8 @@ impl Estimate {
             Some(Look::Normal { t }) => {
                 let (mean, stddev) = mean_and_stddev(&shifts);
                 // Rounding can hide all the noise of a few rounds. Two roundings have this spread.
+                let is_whole = |pair: &Pair| pair.base.fract() == 0.0 && pair.head.fract() == 0.0;
+                let grain = grain.max(f64::from(pairs.iter().all(is_whole)));
                 let rounding = grain / size(base) / 6_f64.sqrt();
                 let margin = t * stddev.max(rounding) / (shifts.len() as f64).sqrt();
                 (mean, Some((Basis::Normal, [mean - margin, mean + margin])))
@@ -90,22 +92,21 @@ impl Estimate {
         self.rise * size(self.base)
     }
 
-    /// The change that this much noise lets a run call about four times in five: the interval's
-    /// half-width, and a quarter more for the noise of the estimate itself.
-    pub fn detectable(&self) -> Option<f64> {
-        let [low, high] = self.interval()?;
-        let half_width = match low > -1.0 {
-            true => ((1.0 + high) / (1.0 + low)).sqrt() - 1.0,
-            false => (high - low) / 2.0,
-        };
-        Some(1.25 * half_width)
-    }
-
     fn as_change(&self, rise: f64) -> Option<f64> {
         // Adding zero turns -0 into 0.
         let change = rise * self.base.signum() + 0.0;
         (self.base != 0.0 && change.is_finite()).then_some(change)
     }
+}
+
+/// The change that a run with this interval would call about four times in five: its half-width,
+/// and a quarter more for the noise of the estimate itself.
+pub fn detectable([low, high]: [f64; 2]) -> f64 {
+    let half_width = match low > -1.0 {
+        true => ((1.0 + high) / (1.0 + low)).sqrt() - 1.0,
+        false => high / 2.0 - low / 2.0,
+    };
+    (1.25 * half_width).min(f64::MAX)
 }
 
 /// Goes by the steps from round to round, which drift does not widen.

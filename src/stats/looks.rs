@@ -88,8 +88,9 @@ impl Looks {
 
     /// Whether noise is too unlikely to have kept two sides at different constants for this long.
     /// The worst case is a coarse clock that flips evenly between two readings.
-    pub(super) fn constants_are_no_accident(&self, rounds: usize) -> bool {
-        2.0 * 0.25_f64.powf(rounds as f64) <= self.row_risk * EARLY_LOOKS[0].1
+    pub(super) fn constants_are_no_accident(&self, rounds: usize, last: bool) -> bool {
+        let share = if last { 0.5 } else { EARLY_LOOKS[0].1 };
+        2.0 * 0.25_f64.powf(rounds as f64) <= self.row_risk * share
     }
 
     /// The number of standard errors that noise exceeds in one row with that row's whole risk.

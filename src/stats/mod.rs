@@ -9,10 +9,12 @@ mod looks;
 mod neighbours;
 mod shape;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 pub use coin::Coin;
-pub use estimate::{Basis, Estimate};
+pub use estimate::{Basis, Estimate, detectable};
 pub use looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use shape::Shape;
 pub use summary::Summary;

@@ -84,7 +84,9 @@ impl Trial {
             return;
         };
         let judgement = self.judge(Some(look), looks, false);
-        if is_clear_with_rounds_to_spare(&judgement) {
+        // Constants have no spread for the normal assumption to work with.
+        let is_premature = judgement.estimate.basis() == Some(Basis::Normal) && self.is_constant();
+        if is_clear_with_rounds_to_spare(&judgement) && !is_premature {
             self.answer = Some(judgement);
         }
         self.shape_in_doubt = self.answer.is_some_and(|it| it.call == Call::Unchanged)
@@ -138,13 +140,16 @@ impl Trial {
         }
     }
 
+    fn is_constant(&self) -> bool {
+        self.pairs.iter().all(|pair| *pair == self.pairs[0])
+    }
+
     /// Constants are believed once chance cannot explain them, or when no more rounds can be had
     /// and the instrument has no grain to hide noise in.
     fn is_exact(&self, looks: &Looks, last: bool) -> bool {
         let rounds = self.pairs.len();
         let taken_on_trust = last && rounds >= FEWEST_ROUNDS && self.criteria.grain == 0.0;
-        self.pairs.iter().all(|pair| *pair == self.pairs[0])
-            && (taken_on_trust || looks.constants_are_no_accident(rounds))
+        self.is_constant() && (taken_on_trust || looks.constants_are_no_accident(rounds, last))
     }
 }
 

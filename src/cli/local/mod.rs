@@ -1,0 +1,168 @@
+//! What `run` and `calibrate` share: from the checkout at hand to a report on stdout.
+
+mod bench;
+mod meter;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::bench::Bench;
+use self::meter::Meter;
+use crate::commit::{Sha, Sides};
+use crate::config::{self, MAX_ROUNDS, NameGlob, Project, Suite};
+use crate::git::worktree::Worktree;
+use crate::measure::{self, Plan, RunFile, Verdict};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A suite in .benchbot/suites/ of the working tree [default: the repository's default]
+    suite: Option<String>,
+    /// The commit to measure [default: the working tree, with uncommitted and untracked files]
+    #[arg(long, value_name = "REF")]
+    head: Option<String>,
+    /// Measure only the benchmarks that match
+    #[arg(long, value_name = "GLOB")]
+    filter: Option<NameGlob>,
+    /// Take exactly this many rounds, instead of stopping when the answer is clear
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
+    rounds: Option<u32>,
+    /// For the coin that orders each round [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Print the run file instead of a table
+    #[arg(long)]
+    json: bool,
+    /// Measure on a rig from this operator's file, instead of here without a sandbox
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The rig to use [default: the suite's]
+    #[arg(long, value_name = "NAME", requires = "config")]
+    rig: Option<String>,
+}
+
+pub enum Job {
+    Compare { base: Option<String> },
+    Calibrate,
+}
+
+pub fn measure(job: Job, options: Options) -> Result<Verdict> {
+    let run = super::block_on(until_interrupted(job, &options))?;
+    let text = match options.json {
+        true => serde_json::to_string(&run)?,
+        false => report::terminal(&run),
+    };
+    if options.json && run.verdict == Verdict::Failed {
+        eprintln!("error: {}", report::headline(&run));
+        for failure in &run.failures {
+            eprintln!("  {}", report::text::plain(&failure.reason));
+        }
+    }
+    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(run.verdict),
+    }
+}
+
+/// However the work ends, its processes, folders and instance are gone before this returns.
+async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut bench = None;
+    let run = tokio::select! {
+        run = compare(job, options, &mut bench) => Some(run),
+        _ = interrupt.recv() => None,
+        _ = terminate.recv() => None,
+        _ = hangup.recv() => None,
+    };
+    let cost = match bench {
+        Some(bench) => bench.release().await,
+        None => None,
+    };
+    let run = run.ok_or(anyhow!("interrupted"))??;
+    Ok(RunFile { cost, ..run })
+}
+
+async fn compare(job: Job, options: &Options, bench: &mut Option<Bench>) -> Result<RunFile> {
+    let tree = Worktree::around(Path::new(".")).await?;
+    let (name, suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
+    let head_name = options.head.as_deref().unwrap_or("HEAD");
+    let committed = tree.commit(head_name).await?;
+    let (base, base_label) = find_base(&tree, &job, &committed).await?;
+    let snapshot = match options.head {
+        None => tree.snapshot(&committed).await?,
+        Some(_) => None,
+    };
+    let (head, head_label) = match &snapshot {
+        Some(snapshot) => (snapshot.source.clone(), "working tree"),
+        None => (tree.source(committed), head_name),
+    };
+    let base = tree.source(base);
+    let plan = Plan {
+        name,
+        suite,
+        sources: Sides { base, head },
+        filter: options.filter.clone().map(String::from),
+        rounds: options.rounds,
+        // Small enough for every JSON reader to keep exactly.
+        seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        calibrate: matches!(job, Job::Calibrate),
+    };
+    let bench = bench.insert(Bench::open(options, &plan.suite).await?);
+    let mut meter = Meter::new();
+    let mut run = measure::compare(bench.agent(), &plan, &mut |it| meter.show(it)).await?;
+
+    run.head.label = Some(head_label.to_owned());
+    run.base.label = base_label.or(run.head.label.clone());
+    if snapshot.is_some() {
+        run.repeat = plan.repeat(None);
+    }
+    if run.base.sha == run.head.sha && !plan.calibrate {
+        let note = "Base and head are the same commit; pick others with --base and --head.";
+        run.notes.push(note.to_owned());
+    }
+    Ok(run)
+}
+
+async fn find_base(tree: &Worktree, job: &Job, head: &Sha) -> Result<(Sha, Option<String>)> {
+    Ok(match job {
+        Job::Calibrate => (head.clone(), None),
+        Job::Compare { base: Some(name) } => (tree.commit(name).await?, Some(name.clone())),
+        Job::Compare { base: None } => {
+            let (fork, branch) = tree.fork_point(head).await?;
+            (fork, Some(format!("merge base with {branch}")))
+        }
+    })
+}
+
+fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {
+    let project = Project::read(root)?;
+    let known: Vec<&str> = project.suites.keys().map(String::as_str).collect();
+    if known.is_empty() {
+        match project.mistakes().first() {
+            Some(mistake) => bail!("{mistake}"),
+            None => bail!(
+                "no suites in {}/suites/; `benchbot init` writes one",
+                Project::FOLDER
+            ),
+        }
+    }
+    let wanted = match (asked, &project.config, &project.default_suites()[..]) {
+        (Some(name), ..) => name.to_owned(),
+        (None, Err(mistake), _) => bail!("{mistake}"),
+        (None, _, [name]) => name.clone(),
+        (None, ..) => bail!("name one of the suites: {}", known.join(", ")),
+    };
+    let mut suites = project.suites.iter();
+    match suites.find(|(name, _)| name.eq_ignore_ascii_case(&wanted)) {
+        Some((name, suite)) => Ok((name.clone(), suite.clone()?)),
+        None => bail!(
+            "no suite `{wanted}`; {}",
+            config::suggestion(&wanted, &known)
+        ),
+    }
+}

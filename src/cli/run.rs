@@ -1,0 +1,29 @@
+//! `benchbot run`: compare two commits of the repository at hand.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::local::{self, Job, Options};
+use crate::measure::Verdict;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The commit to compare against [default: the merge base with the default branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Exit with 1 if anything regressed
+    #[arg(long)]
+    fail_on_regression: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let verdict = local::measure(Job::Compare { base: args.base }, args.options)?;
+    Ok(ExitCode::from(match verdict {
+        Verdict::Failed => 2,
+        Verdict::Regressed if args.fail_on_regression => 1,
+        _ => 0,
+    }))
+}

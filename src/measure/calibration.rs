@@ -1,0 +1,81 @@
+//! How small a change each mode can see, from a commit measured against itself.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::caveat::Doubt;
+use super::group::Results;
+use super::schedule::Pass;
+use super::{Mode, ModeSensitivity, Row, Sensitivity};
+use crate::config::Measure;
+use crate::stats::{Rounds, detectable};
+
+/// A sample of the noise is enough: the figure for the whole budget is worked out from it.
+const SAMPLE_ROUNDS: usize = 100;
+/// Counts barely vary, and a simulator is slow.
+const COUNTED_ROUNDS: usize = 5;
+
+/// The pass that tries `mode`, in a third of the budget.
+pub fn trial_pass(usual: Pass<'_>, mode: Mode) -> Pass<'_> {
+    let rounds = match (usual.rounds, mode) {
+        (rounds, Mode::Instructions) => rounds.most().min(COUNTED_ROUNDS),
+        (Rounds::UpTo(most), _) => most.min(SAMPLE_ROUNDS),
+        (Rounds::Exactly(rounds), _) => rounds,
+    };
+    Pass {
+        mode,
+        rounds: Rounds::Exactly(rounds),
+        budget: usual.budget / 3,
+        ..usual
+    }
+}
+
+/// `passes` starts with the paired one, which names the rows.
+pub fn sensitivities(passes: &[(Mode, Vec<Results>)], measure: &Measure) -> Vec<Sensitivity> {
+    let all = || passes.iter().flat_map(|(_, results)| results);
+    let objects = |doubt: &Doubt| matches!(doubt, Doubt::ManyCores | Doubt::Waits);
+    let unsuited = all().filter(|group| group.doubts.iter().any(objects));
+    let unsuited: Vec<&String> = unsuited.map(|group| &group.name).collect();
+    let share = (measure.budget).div_f64(passes.first().map_or(1, |it| it.1.len()).max(1) as f64);
+
+    let mut found = IndexMap::<_, Vec<ModeSensitivity>>::new();
+    for (mode, results) in passes {
+        for group in results {
+            let rounds = affordable(share, group.round_time).min(f64::from(measure.max_rounds));
+            for row in group.rows.iter().filter(|row| row.verdict.is_some()) {
+                let metric = match (mode, row.metric.as_str()) {
+                    (Mode::Paired, metric) => metric,
+                    (_, "cpu" | "instructions") if !unsuited.contains(&&group.name) => "time",
+                    _ => continue,
+                };
+                let modes = found
+                    .entry((&row.group, &row.benchmark, metric))
+                    .or_default();
+                modes.extend(projected(row, rounds).map(|detectable| ModeSensitivity {
+                    mode: *mode,
+                    detectable,
+                }));
+            }
+        }
+    }
+    let rows = found.into_iter().map(|((group, name, metric), mut modes)| {
+        modes.sort_by(|a, b| a.detectable.total_cmp(&b.detectable));
+        Sensitivity {
+            group: group.clone(),
+            benchmark: name.clone(),
+            metric: metric.to_owned(),
+            modes,
+        }
+    });
+    rows.collect()
+}
+
+fn affordable(budget: Duration, round_time: Duration) -> f64 {
+    budget.div_duration_f64(round_time).ceil().max(1.0)
+}
+
+/// An interval narrows with the root of the rounds.
+fn projected(row: &Row, rounds: f64) -> Option<f64> {
+    Some(detectable(row.interval?) * (row.rounds as f64 / rounds).sqrt())
+}

@@ -1,0 +1,187 @@
+//! Drives a rig through a plan. This is the only part of measuring that waits on anything.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::calibration::{sensitivities, trial_pass};
+use super::caveat::Doubt;
+use super::conclusion::conclude;
+use super::group::{Results, Round};
+use super::schedule::{Pass, Schedule};
+use super::{Mode, Output, Plan, Progress, RigFacts, RunFile, prepare};
+use crate::commit::{Side, Sides};
+use crate::config::{MAX_ROUNDS, NameGlob};
+use crate::rig::{Agent, Fault, Outcome, RigError, Task};
+use crate::stats::Rounds;
+
+/// Builds both sides and measures them. A side that fails gives a run file that says so: an error
+/// is always the rig's. Dropping the future cancels the run.
+pub async fn compare(
+    agent: &mut Agent,
+    plan: &Plan,
+    progress: &mut (dyn FnMut(Progress) + Send),
+) -> Result<RunFile, RigError> {
+    let filter = plan.filter.as_deref().map(str::parse::<NameGlob>);
+    let filter = filter.transpose().map_err(RigError::Refused)?;
+    let mut run = plan.blank_run_file();
+    run.rig = facts(agent)?;
+    let mut job = Job {
+        agent,
+        plan,
+        progress,
+        started: Instant::now(),
+    };
+    job.fill(&mut run, usual_pass(plan, filter.as_ref()))
+        .await?;
+    run.seconds = job.started.elapsed().as_secs_f64();
+    Ok(run)
+}
+
+fn usual_pass<'a>(plan: &'a Plan, filter: Option<&'a NameGlob>) -> Pass<'a> {
+    let measure = &plan.suite.measure;
+    let (rounds, budget) = match plan.rounds.map(|rounds| rounds.clamp(1, MAX_ROUNDS)) {
+        Some(rounds) => (Rounds::Exactly(rounds as usize), Duration::MAX),
+        None => (Rounds::UpTo(measure.max_rounds as usize), measure.budget),
+    };
+    Pass {
+        suite: &plan.suite,
+        mode: measure.mode,
+        filter,
+        rounds,
+        budget,
+        seed: plan.seed,
+    }
+}
+
+fn facts(agent: &Agent) -> Result<RigFacts, RigError> {
+    let facts = serde_json::to_string(agent.facts()).and_then(|it| serde_json::from_str(&it));
+    facts.map_err(|error| RigError::Failed(error.to_string()))
+}
+
+struct Job<'a> {
+    agent: &'a mut Agent,
+    plan: &'a Plan,
+    progress: &'a mut (dyn FnMut(Progress) + Send),
+    started: Instant,
+}
+
+impl Job<'_> {
+    async fn fill(&mut self, run: &mut RunFile, pass: Pass<'_>) -> Result<(), RigError> {
+        if Schedule::new(pass).is_empty() {
+            conclude(run, Vec::new(), Vec::new());
+            return Ok(());
+        }
+        let sources = self.plan.measured_sources();
+        let prepared = prepare(self.agent, pass.suite, &sources, self.progress).await?;
+        run.notes = prepared.notes;
+        if let Some(failure) = prepared.failure {
+            run.failures.push(failure);
+            return Ok(());
+        }
+        run.outputs = self.outputs().await?;
+        let before = self.agent.counters().await?;
+        let results = match self.plan.calibrate {
+            true => self.calibrate(run, pass).await?,
+            false => self.measure(pass, self.time_left()).await?,
+        };
+        let after = self.agent.counters().await?;
+        let steal = json!(after.steal_since(&before));
+        run.rig.facts.insert("steal".to_owned(), steal);
+        conclude(run, results, Doubt::about_machine(&before, &after));
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        let timeout = self.plan.suite.timeout;
+        timeout.saturating_sub(self.started.elapsed())
+    }
+
+    async fn outputs(&mut self) -> Result<Vec<Output>, RigError> {
+        let mut outputs = Vec::new();
+        for path in &self.plan.suite.outputs {
+            let base = self.agent.inspect(Side::Base, path).await?;
+            let head = self.agent.inspect(Side::Head, path).await?;
+            outputs.push(Output {
+                path: path.clone(),
+                identical: base.is_some() && base == head,
+                base_size: base.map(|file| file.size),
+                head_size: head.map(|file| file.size),
+            });
+        }
+        Ok(outputs)
+    }
+
+    /// Tries each mode, and gives the paired results.
+    async fn calibrate(
+        &mut self,
+        run: &mut RunFile,
+        usual: Pass<'_>,
+    ) -> Result<Vec<Results>, RigError> {
+        let paired = trial_pass(usual, Mode::Paired);
+        let mut passes = vec![(Mode::Paired, self.measure(paired, self.time_left()).await?)];
+        let mut commands = usual.suite.clone();
+        commands.benchmarks.retain(|it| it.format.is_none());
+        let can_count = self.agent.facts().machine.instruction_counter.is_some();
+        for mode in [Mode::Duet]
+            .into_iter()
+            .chain(can_count.then_some(Mode::Instructions))
+        {
+            let mut pass = trial_pass(usual, mode);
+            pass.suite = &commands;
+            // A mode that cannot finish a round within the whole budget is left out.
+            let limit = self.time_left().min(usual.budget);
+            passes.push((mode, self.measure(pass, limit).await?));
+        }
+        run.calibration = Some(sensitivities(&passes, &usual.suite.measure));
+        Ok(passes.swap_remove(0).1)
+    }
+
+    async fn measure(&mut self, pass: Pass<'_>, limit: Duration) -> Result<Vec<Results>, RigError> {
+        let began = Instant::now();
+        let mut schedule = Schedule::new(pass);
+        while let Some(round) = schedule.next(limit.saturating_sub(began.elapsed())) {
+            (self.progress)(schedule.progress());
+            let start = Instant::now();
+            let outcomes = self.play(round).await?;
+            schedule.record(&outcomes, start.elapsed());
+        }
+        let results = schedule.finish();
+        for failure in results.iter().flat_map(|group| &group.failures) {
+            (self.progress)(Progress::Log(failure.log.clone()));
+        }
+        Ok(results)
+    }
+
+    async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
+        let Round { task, first, .. } = round;
+        if round.together {
+            let tasks = Sides::from_fn(|_| task.clone());
+            let Sides { base, head } = self.agent.duet(&tasks, first).await?;
+            let (base, head) = (Some(base), Some(head));
+            return Ok(Sides { base, head });
+        }
+        let start = Instant::now();
+        let mut outcomes = Sides::<Option<Outcome>>::default();
+        for side in [first, first.other()] {
+            let timeout = task.timeout.saturating_sub(start.elapsed());
+            let task = Task {
+                timeout,
+                ..task.clone()
+            };
+            let outcome = outcomes[side].insert(self.agent.sample(side, &task).await?);
+            if outcome.fault.as_ref().is_some_and(is_timeout) {
+                break;
+            }
+        }
+        Ok(outcomes)
+    }
+}
+
+fn is_timeout(fault: &Fault) -> bool {
+    match fault {
+        Fault::Before(fault) | Fault::After(fault) => is_timeout(fault),
+        fault => *fault == Fault::Timeout,
+    }
+}

@@ -1,0 +1,113 @@
+//! From each benchmark's results to the verdict on the whole run.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::caveat::Doubt;
+use super::group::Results;
+use super::{Failure, Row, RunFile, Stage, Verdict};
+use crate::metric::Better;
+use crate::stats::geometric_mean;
+
+const ERROR_METRICS: [&str; 2] = ["errors", "error_rate"];
+
+pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Doubt>) {
+    let mut doubts: Vec<(Doubt, Vec<String>)> = Vec::new();
+    for mut group in results {
+        if discount_errors(&mut group.rows) {
+            group.doubts.push(Doubt::LoadErrors);
+        }
+        for doubt in group.doubts {
+            match doubts.iter_mut().find(|(known, _)| *known == doubt) {
+                Some((_, groups)) => groups.push(group.name.clone()),
+                None => doubts.push((doubt, vec![group.name.clone()])),
+            }
+        }
+        run.rows.extend(group.rows);
+        run.failures.extend(group.failures);
+    }
+    doubts.extend(about_machine.into_iter().map(|doubt| (doubt, Vec::new())));
+    let caveats = doubts.into_iter().map(|(it, groups)| it.explain(groups));
+    run.caveats.extend(caveats);
+    if run.rows.is_empty() && run.failures.is_empty() {
+        run.failures.push(Failure {
+            side: None,
+            stage: Stage::Run,
+            group: None,
+            reason: "the filter matches no benchmark".to_owned(),
+            log: String::new(),
+        });
+    }
+    run.geometric_mean = mean_change(&run.rows);
+    run.verdict = verdict(run);
+}
+
+/// A server that refuses requests answers quickly, so a side with errors cannot be the better one.
+/// Says whether any side had them.
+fn discount_errors(rows: &mut [Row]) -> bool {
+    let is_errors = |row: &Row| ERROR_METRICS.contains(&row.metric.as_str());
+    let mut void = HashSet::new();
+    for row in rows.iter().filter(|row| is_errors(row)) {
+        if row.head.as_ref().is_some_and(|head| head.max > 0.0) {
+            void.insert((row.benchmark.clone(), Verdict::Improved));
+        }
+        // A stray error on the base is no excuse for a regression.
+        if row.verdict == Some(Verdict::Improved) {
+            void.insert((row.benchmark.clone(), Verdict::Regressed));
+        }
+    }
+    for row in rows.iter_mut().filter(|row| !is_errors(row)) {
+        let is_void = |verdict| void.contains(&(row.benchmark.clone(), verdict));
+        if row.verdict.is_some_and(is_void) {
+            row.verdict = Some(Verdict::Inconclusive);
+            row.error = Some("not called, as the side that looks better had errors".to_owned());
+        }
+    }
+    !void.is_empty()
+}
+
+/// One row for each benchmark, so that a steady `max_rss` does not halve the change in time.
+fn mean_change(rows: &[Row]) -> Option<f64> {
+    let mut main_rows = IndexMap::new();
+    for row in rows.iter().filter(|row| row.verdict.is_some()) {
+        let main = main_rows.entry((&row.group, &row.benchmark)).or_insert(row);
+        if row.metric == "time" {
+            *main = row;
+        }
+    }
+    let ratios: Vec<f64> = main_rows.into_values().filter_map(cost_ratio).collect();
+    geometric_mean(&ratios).map(|ratio| ratio - 1.0)
+}
+
+/// Above 1 is worse.
+fn cost_ratio(row: &Row) -> Option<f64> {
+    let ratio = 1.0 + row.change?;
+    let is_ratio = ratio > 0.0 && row.base.as_ref()?.median > 0.0 && row.error.is_none();
+    is_ratio.then(|| match row.better {
+        Better::Lower => ratio,
+        Better::Higher => 1.0 / ratio,
+    })
+}
+
+/// The worst news leads, so a win elsewhere never hides a regression.
+fn verdict(run: &RunFile) -> Verdict {
+    use Verdict::*;
+    let found: HashSet<Verdict> = run.rows.iter().filter_map(|row| row.verdict).collect();
+    let has = |verdict| found.contains(&verdict);
+    let compared = [Regressed, Improved, Unchanged, Inconclusive]
+        .into_iter()
+        .any(has);
+    let is_ignored = |row: &Row| row.verdict.is_none() && row.difference.is_some();
+    if !run.failures.is_empty() || has(Failed) && !compared {
+        Failed
+    } else if has(Regressed) {
+        Regressed
+    } else if has(Improved) && !has(Failed) {
+        Improved
+    } else if has(Inconclusive) || has(Failed) || !(compared || run.rows.iter().any(is_ignored)) {
+        Inconclusive
+    } else {
+        Unchanged
+    }
+}

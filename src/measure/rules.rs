@@ -1,0 +1,118 @@
+//! How a row is judged: the defaults for its metric, then the suite's rules in order.
+
+use std::collections::HashMap;
+
+use super::Mode;
+use crate::commit::Sides;
+use crate::config::{Benchmark, NameGlob, Rule, Suite};
+use crate::formats::Parsed;
+use crate::metric::{Better, Reading};
+use crate::stats::Criteria;
+
+/// Linux counts resident pages in batches of 32.
+const RSS_GRAIN: f64 = 128.0 * 1024.0;
+/// Two copies of one program can differ steadily by a few batches, as the page cache maps them.
+const RSS_FLOOR: f64 = 4.0 * RSS_GRAIN;
+const MILLISECOND: f64 = 1e6;
+
+/// The rules as they apply to one `[[benchmark]]`.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub suite: &'a Suite,
+    pub benchmark: &'a Benchmark,
+    pub mode: Mode,
+}
+
+pub struct Setting {
+    pub judged: bool,
+    pub better: Better,
+    pub criteria: Criteria,
+}
+
+impl Rules<'_> {
+    pub fn setting(&self, reading: &Reading) -> Setting {
+        let metric = reading.metric.as_str();
+        let is_command = self.benchmark.format.is_none();
+        let mut judged = match metric {
+            "cpu" if is_command => self.mode == Mode::Duet,
+            "io_read" | "io_write" => !is_command,
+            _ => true,
+        };
+        let mut better = self.benchmark.better.unwrap_or(reading.better);
+        let mut criteria = Criteria::with_threshold(self.suite.measure.threshold.fraction());
+        if is_command && metric == "max_rss" {
+            (criteria.grain, criteria.floor) = (RSS_GRAIN, RSS_FLOOR);
+        } else if reading.unit == "ns" && reading.value % MILLISECOND == 0.0 {
+            criteria.grain = MILLISECOND;
+        }
+        let mut ignored = false;
+        for rule in self.matching(reading) {
+            // To set a rule for a metric is to ask for its verdict.
+            let asks = rule.metric.is_some() && rule.was.is_none();
+            judged |= asks;
+            ignored = rule.ignore.unwrap_or(ignored);
+            better = rule.better.unwrap_or(better);
+            if let Some(threshold) = rule.threshold {
+                criteria.threshold = threshold.fraction();
+                if asks {
+                    criteria.floor = 0.0;
+                }
+            }
+        }
+        criteria.higher_is_worse = better == Better::Lower;
+        Setting {
+            judged: judged && !ignored,
+            better,
+            criteria,
+        }
+    }
+
+    /// The head's name for each benchmark that a rule knows by another name on the base.
+    /// Once the new name has reached the base, the rule no longer applies.
+    pub fn renames(&self, round: &Sides<Parsed>) -> HashMap<String, String> {
+        let mut renames = HashMap::new();
+        for rule in &self.suite.rules {
+            let (Some(glob), Some(was)) = (&rule.benchmark, &rule.was) else {
+                continue;
+            };
+            let old = names(&round.base).find(|name| name == was || self.short(name) == was);
+            let is_new = |name: &&str| names(&round.base).all(|known| known != *name);
+            let named = |name: &&str| self.is_named(glob, name);
+            let new = names(&round.head).filter(named).find(is_new);
+            let is_gone = |old: &&str| names(&round.head).all(|name| name != *old);
+            if let (Some(old), Some(new)) = (old.filter(is_gone), new) {
+                renames.retain(|_, taken| taken != new);
+                renames.insert(old.to_owned(), new.to_owned());
+            }
+        }
+        renames
+    }
+
+    /// Whether `glob` picks the benchmark that the harness calls `name`.
+    pub fn picks(&self, glob: &NameGlob, name: &str) -> bool {
+        glob.matches(&self.benchmark.name) || self.is_named(glob, name)
+    }
+
+    fn is_named(&self, glob: &NameGlob, name: &str) -> bool {
+        glob.matches(name) || glob.matches(self.short(name))
+    }
+
+    fn short<'n>(&self, name: &'n str) -> &'n str {
+        let format = self.benchmark.format.as_ref();
+        format.map_or(name, |format| format.short_name(name))
+    }
+
+    fn matching(&self, reading: &Reading) -> impl Iterator<Item = &Rule> {
+        self.suite.rules.iter().filter(|rule| {
+            let (benchmark, metric) = (rule.benchmark.as_ref(), rule.metric.as_ref());
+            benchmark.is_none_or(|glob| self.picks(glob, &reading.benchmark))
+                && metric.is_none_or(|glob| glob.matches(&reading.metric))
+        })
+    }
+}
+
+fn names(parsed: &Parsed) -> impl Iterator<Item = &str> {
+    let failed = parsed.failed.iter().map(|it| it.benchmark.as_str());
+    let read = parsed.readings.iter().map(|it| it.benchmark.as_str());
+    read.chain(failed)
+}

@@ -1,0 +1,80 @@
+//! One invocation of a benchmark: the task to give the rig, and the readings in what comes back.
+
+use std::time::Duration;
+
+use super::Mode;
+use crate::config::Benchmark;
+use crate::formats::{self, Format, FormatError, Parsed};
+use crate::metric::{Better, Reading};
+use crate::rig::{Capture, Fault, Outcome, Task, Usage};
+
+/// `run` is the benchmark's command, perhaps narrowed by a filter.
+pub fn task(benchmark: &Benchmark, run: &str, mode: Mode, timeout: Duration) -> Task {
+    Task {
+        before: benchmark.before.clone(),
+        after: benchmark.after.clone(),
+        capture: match (&benchmark.format, &benchmark.output) {
+            (None, _) => Capture::Nothing,
+            (Some(_), None) => Capture::Stdout,
+            (Some(_), Some(file)) => Capture::File(file.clone()),
+        },
+        count_instructions: mode == Mode::Instructions,
+        ..Task::new(run, timeout)
+    }
+}
+
+/// The error reads as the end of a sentence that starts with the benchmark's name.
+/// A command that a filter has `narrowed` may rightly print no benchmarks.
+pub fn read(
+    benchmark: &Benchmark,
+    mode: Mode,
+    narrowed: bool,
+    outcome: &Outcome,
+) -> Result<Parsed, String> {
+    match (&benchmark.format, &outcome.fault) {
+        (Some(format), _) => read_harness(format, narrowed, outcome),
+        (None, Some(fault)) => Err(fault.to_string()),
+        (None, None) => Ok(Parsed {
+            readings: read_usage(&benchmark.name, mode, outcome.usage)?,
+            failed: Vec::new(),
+        }),
+    }
+}
+
+fn read_harness(format: &Format, narrowed: bool, outcome: &Outcome) -> Result<Parsed, String> {
+    let accepted =
+        |fault: &&Fault| matches!(fault, Fault::Exit(code) if format.accepts_exit(*code));
+    let fault = outcome.fault.as_ref().filter(|fault| !accepted(fault));
+    match (formats::parse(format, &outcome.output), fault) {
+        (Ok(parsed), None) => Ok(parsed),
+        // The benchmarks that the harness marked explain its status, and the others stand.
+        (Ok(parsed), Some(Fault::Exit(_))) if !parsed.failed.is_empty() => Ok(parsed),
+        (_, Some(fault)) => Err(fault.to_string()),
+        (Err(FormatError::NoBenchmarks), None) if narrowed => Ok(Parsed::default()),
+        (Err(error), None) => Err(format!("gave no results: {error}")),
+    }
+}
+
+fn read_usage(name: &str, mode: Mode, usage: Usage) -> Result<Vec<Reading>, String> {
+    let reading = |metric: &str, unit: &str, value: f64| Reading {
+        benchmark: name.to_owned(),
+        metric: metric.to_owned(),
+        unit: unit.to_owned(),
+        better: Better::Lower,
+        value,
+    };
+    if mode == Mode::Instructions {
+        // Under a simulator, every other figure is the simulator's.
+        let count = usage.instructions.ok_or(Fault::NoCounter.to_string())?;
+        return Ok(vec![reading("instructions", "count", count as f64)]);
+    }
+    // In a duet, the time on the clock includes the other side's turns.
+    let time = (mode == Mode::Paired).then(|| reading("time", "ns", usage.wall.as_nanos() as f64));
+    let rest = [
+        reading("cpu", "ns", usage.cpu.as_nanos() as f64),
+        reading("max_rss", "B", usage.max_rss as f64),
+        reading("io_read", "B", usage.io_read as f64),
+        reading("io_write", "B", usage.io_write as f64),
+    ];
+    Ok(time.into_iter().chain(rest).collect())
+}

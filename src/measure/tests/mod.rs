@@ -1,0 +1,128 @@
+//! The measuring decisions, against a rig that runs nothing and takes exactly the time it says.
+
+use std::time::Duration;
+
+use super::calibration::{sensitivities, trial_pass};
+use super::caveat::Doubt;
+use super::conclusion::conclude;
+use super::group::Results;
+use super::schedule::{Pass, Schedule};
+use super::*;
+use crate::commit::{Sha, Side, Sides};
+use crate::config::{NameGlob, Suite};
+use crate::rig::{Counters, Fault, Outcome, Usage};
+use crate::stats::Rounds;
+
+const COMMAND: &str = "[[benchmark]]\nname = 'app'\nrun = 'app'\n";
+const GO: &str = "[[benchmark]]\nname = 'micro'\nrun = 'go test -bench .'\nformat = 'go'\n";
+const JSON: &str = "[[benchmark]]\nname = 'custom'\nrun = 'x'\nformat = 'custom-json'\n";
+
+/// One sample that the rig is asked for.
+struct Ask<'a> {
+    side: Side,
+    run: &'a str,
+    /// Counts this suite's rounds, warm-ups included.
+    round: usize,
+    together: bool,
+}
+
+impl Ask<'_> {
+    fn pick<T>(&self, base: T, head: T) -> T {
+        if self.side == Side::Base { base } else { head }
+    }
+
+    /// Up to `size` either way, in a pattern that favours neither side.
+    fn wobble(&self, size: f64) -> f64 {
+        let step = [-1.0, 0.4, 1.0, -0.4, 0.0][self.round % 5];
+        1.0 + self.pick(size, -size) * step
+    }
+}
+
+fn takes(seconds: f64) -> Outcome {
+    let wall = Duration::from_secs_f64(seconds);
+    let usage = Usage {
+        wall,
+        cpu: wall,
+        max_rss: 4 << 20,
+        instructions: Some(1000),
+        ..Usage::default()
+    };
+    Outcome {
+        usage,
+        ..Outcome::default()
+    }
+}
+
+fn prints(text: impl Into<String>) -> Outcome {
+    Outcome {
+        output: text.into().into_bytes(),
+        ..takes(0.01)
+    }
+}
+
+fn usual(suite: &Suite) -> Pass<'_> {
+    Pass {
+        suite,
+        mode: suite.measure.mode,
+        filter: None,
+        rounds: Rounds::UpTo(suite.measure.max_rounds as usize),
+        budget: suite.measure.budget,
+        seed: 1,
+    }
+}
+
+fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<Results> {
+    let (mut schedule, mut left, mut round) = (Schedule::new(pass), pass.suite.timeout, 0);
+    while let Some(next) = schedule.next(left) {
+        let (run, together) = (&next.task.run, next.together);
+        let outcomes = Sides::from_fn(|side| {
+            Some(rig(Ask {
+                side,
+                run,
+                round,
+                together,
+            }))
+        });
+        let samples = [&outcomes.base, &outcomes.head].into_iter().flatten();
+        let took = samples.map(|it| it.usage.wall).sum();
+        schedule.record(&outcomes, took);
+        (left, round) = (left.saturating_sub(took), round + 1);
+    }
+    schedule.finish()
+}
+
+fn parse(suite: &str) -> Suite {
+    Suite::parse("suite.toml", suite.as_bytes()).unwrap()
+}
+
+fn report(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> RunFile {
+    let sha: Sha = "a".repeat(40).parse().unwrap();
+    let mut run = RunFile::new("default", sha.clone(), sha);
+    conclude(&mut run, play(pass, rig), Vec::new());
+    let stored = serde_json::to_string(&run).unwrap();
+    assert_eq!(serde_json::from_str::<RunFile>(&stored).unwrap(), run);
+    run
+}
+
+fn measure(suite: &str, rig: impl Fn(Ask) -> Outcome) -> RunFile {
+    report(usual(&parse(suite)), rig)
+}
+
+/// The rows that have a verdict.
+fn verdicts(run: &RunFile) -> Vec<String> {
+    let line = |row: &Row| {
+        Some(format!(
+            "{} {} {:?}",
+            row.benchmark, row.metric, row.verdict?
+        ))
+    };
+    run.rows.iter().filter_map(line).collect()
+}
+
+fn caveats(run: &RunFile) -> Vec<&str> {
+    run.caveats.iter().map(|it| it.kind.as_str()).collect()
+}
+
+mod limits;
+mod modes;
+mod rows;

@@ -1,0 +1,142 @@
+//! Which commits and which suite a run takes, and what it leaves behind.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::repo::{COST_SUITE, Repo, costs, run_file, stderr};
+
+#[test]
+fn a_branch_is_compared_with_where_it_left_main() {
+    let repo = Repo::with_suite(COST_SUITE);
+    let fork = repo.git("rev-parse HEAD");
+    repo.commit("cost", "999");
+    repo.git("switch --create feature HEAD~");
+    let head = repo.commit("cost", "120");
+
+    let mut from_a_subfolder = repo.benchbot("run");
+    from_a_subfolder.current_dir(repo.path(".benchbot"));
+    let run = run_file(from_a_subfolder);
+    assert_eq!([run.base.sha.as_str(), run.head.sha.as_str()], [fork, head]);
+    assert_eq!(costs(&run), [100.0, 120.0]);
+    assert_eq!(
+        costs(&repo.run("run --base main --head feature~")),
+        [999.0, 100.0]
+    );
+}
+
+#[test]
+fn commits_on_main_that_are_not_pushed_are_part_of_the_change() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.git("update-ref refs/remotes/origin/main HEAD");
+    repo.commit("cost", "110");
+    assert_eq!(costs(&repo.run("run")), [100.0, 110.0]);
+
+    repo.git("switch --create feature");
+    repo.commit("cost", "120");
+    assert_eq!(costs(&repo.run("run")), [110.0, 120.0]);
+}
+
+#[test]
+fn the_working_tree_is_measured_as_it_is_and_the_repository_is_left_untouched() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.write("deleted", "1");
+    repo.commit(".gitignore", "ignored");
+    repo.git("tag v1");
+    repo.write("cost", "150");
+    repo.git("add cost");
+    repo.write("cost", "200");
+    repo.write("untracked", "3");
+    repo.write("ignored", "4");
+    fs::remove_file(repo.path("deleted")).unwrap();
+    let build = "git describe --tags && cat cost deleted untracked ignored > all; mv all cost";
+    let suite = format!("build = '{build}'\n{COST_SUITE}");
+    repo.write(".benchbot/suites/default.toml", &suite);
+    let state = || {
+        let listing = ["-c", "find . -type f -exec cksum {} + | sort"];
+        Command::new("sh")
+            .args(listing)
+            .current_dir(repo.path(""))
+            .output()
+            .unwrap()
+            .stdout
+    };
+    let before = state();
+
+    let run = repo.run("run");
+    assert_eq!(costs(&run), [1001.0, 2003.0]);
+    assert_eq!(run.head.label.as_deref(), Some("working tree"));
+    assert!(!run.repeat.contains("--head"));
+    assert_eq!(state(), before);
+    assert_eq!(repo.temporary_files(), 0);
+}
+
+#[test]
+fn a_linked_worktree_and_a_shallow_clone_work() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.commit("cost", "110");
+    repo.git("worktree add ../linked");
+    repo.git("clone --depth=1 --no-local . ../shallow");
+    for name in ["linked", "shallow"] {
+        fs::write(repo.outside(name).join("cost"), "130").unwrap();
+        let mut command = repo.benchbot("run");
+        command.current_dir(repo.outside(name));
+        assert_eq!(costs(&run_file(command)), [110.0, 130.0], "{name}");
+    }
+}
+
+#[test]
+fn the_repeat_command_repeats_the_run() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.commit("cost", "120");
+    let first = repo.run("run --base HEAD~ --filter 'W*' --rounds 4");
+    repo.commit("cost", "999");
+    let again = repo.run(first.repeat.strip_prefix("benchbot ").unwrap());
+    assert_eq!((again.seed, again.rows), (first.seed, first.rows));
+}
+
+#[test]
+fn each_mistake_is_named_and_exits_with_2() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.write(".benchbot/suites/broken.toml", "biuld = 'make'");
+    for (args, message) in [
+        ("run defualt", "no suite `defualt`; did you mean `default`?"),
+        ("run broken", "broken.toml:1:1: unknown key `biuld`"),
+        (
+            "run --base nowhere",
+            "`nowhere` is not a branch, tag or commit",
+        ),
+        ("run --rounds 0", "0 is not in 1..=10000"),
+        ("run --rig lab", "--config <FILE>"),
+        (
+            "run --json --filter Nothing",
+            "the filter matches no benchmark",
+        ),
+    ] {
+        let done = repo.output(args);
+        assert!(stderr(&done).contains(message), "{args}: {}", stderr(&done));
+        assert_eq!(done.status.code(), Some(2), "{args}");
+    }
+    fs::remove_dir_all(repo.path(".benchbot")).unwrap();
+    assert!(stderr(&repo.output("run")).contains("benchbot init"));
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_and_no_file_behind() {
+    let build = "build = 'setsid sleep 60 & echo started $!; wait'";
+    let repo = Repo::with_suite(&format!("{build}\n{COST_SUITE}"));
+    repo.write("cost", "120");
+    let mut benchbot = repo.benchbot("run").stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(benchbot.stderr.take().unwrap());
+    let mut lines = progress.by_ref().lines().map(Result::unwrap);
+    let sleeper = lines.find_map(|line| line.strip_prefix("started ")?.parse().ok());
+    assert_ne!(repo.temporary_files(), 0);
+
+    kill(Pid::from_raw(benchbot.id() as i32), Signal::SIGINT).unwrap();
+    assert_eq!(benchbot.wait().unwrap().code(), Some(2));
+    assert!(kill(Pid::from_raw(sleeper.unwrap()), None).is_err());
+    assert_eq!(repo.temporary_files(), 0);
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::Ipv4Net;
 use serde::Deserialize;
 
 mod table;
@@ -76,7 +76,7 @@ pub struct Ec2Rig {
 #[derive(Clone, Debug)]
 pub enum Firewall {
     /// Each instance gets a group that admits SSH from here only.
-    SshFrom(IpNet),
+    SshFrom(Ipv4Net),
     Groups(Vec<String>),
 }
 

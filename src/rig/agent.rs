@@ -1,9 +1,11 @@
 //! The server's handle on an agent. Every rig is driven through it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use jiff::Timestamp;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::process::Command;
@@ -14,15 +16,37 @@ use super::connection::Connection;
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::protocol::{
     Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome, Phase, Reply, Request,
-    Session, Task,
+    Sandbox, Session, Task,
 };
+use crate::clock::Clock;
 use crate::commit::{Side, Sides};
+use crate::config::Rig;
 
 /// Takes a build's output as it comes.
 pub type Log<'a> = &'a mut (dyn FnMut(String) + Send);
 
 /// How long after a task's timeout a silent agent is given up.
 const GRACE: Duration = Duration::from_secs(60);
+
+/// Many missed heartbeats.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a rig's table asks of its agent.
+pub(super) fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Session {
+    Session {
+        work_dir,
+        env: rig.env.clone(),
+        sandbox: Some(Sandbox {
+            mounts: rig.mounts.clone(),
+            hidden,
+            allow_networks: rig.allow_networks.clone(),
+            max_memory: rig.max_memory,
+            max_processes: rig.max_processes.get(),
+        }),
+        max_log: rig.max_log,
+        patience: Some(PATIENCE),
+    }
+}
 
 /// What the run file records of the rig.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -44,6 +68,12 @@ pub struct Facts {
 pub struct Agent {
     connection: Connection,
     interrupted: bool,
+    /// The rig has failed at something.
+    pub(super) troubled: bool,
+    /// The host's name, which errors must leave out.
+    pub(super) private_name: Option<String>,
+    /// When the machine will be taken away.
+    pub(super) expiry: Option<(Timestamp, Arc<dyn Clock>)>,
     pub(super) facts: Facts,
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
@@ -72,6 +102,9 @@ impl Agent {
         let mut agent = Agent {
             connection: Connection::start(command).await?,
             interrupted: false,
+            troubled: false,
+            private_name: None,
+            expiry: None,
             facts: Facts {
                 kind: "local",
                 sandboxed: session.sandbox.is_some(),
@@ -148,9 +181,14 @@ impl Agent {
         }
     }
 
-    /// Fails, with the cause, where builds would have no network.
-    pub(super) async fn check_network(&mut self) -> Result<(), RigError> {
-        self.ask(Request::CheckNetwork).await.map(drop)
+    /// Gives a line about the machine, or why builds would have no network, and closes.
+    pub(super) async fn check(mut self) -> Result<String, RigError> {
+        let network = self.ask(Request::CheckNetwork).await;
+        self.close().await;
+        let Machine {
+            cpu, arch, cores, ..
+        } = self.facts.machine;
+        network.map(|_| format!("{}, {cores} cores", cpu.unwrap_or(arch)))
     }
 
     /// Changes when the rig's software does.
@@ -196,6 +234,7 @@ impl Agent {
             let frame = self.next_frame().await?;
             if frame.kind == Kind::Message {
                 let saved = self.end(&frame).is_ok();
+                self.troubled = false;
                 return Ok(saved && whole && archive.flush().await.is_ok());
             }
             size += frame.payload.len() as u64;
@@ -216,7 +255,7 @@ impl Agent {
     ) -> Result<(), RigError> {
         self.begin(&request).await?;
         if let Err(error) = self.connection.send_stream(stream).await {
-            return Err(self.connection.explain(error).await);
+            return Err(self.lost(error).await);
         }
         let frame = self.next_frame().await?;
         self.end(&frame).map(drop)
@@ -246,7 +285,10 @@ impl Agent {
             }
         };
         let answer = tokio::time::timeout(timeout.saturating_add(GRACE), exchange).await;
-        answer.map_err(|_| RigError::Failed("the rig's agent stopped answering".into()))?
+        match answer {
+            Ok(answer) => answer,
+            Err(late) => Err(self.lost(late.into()).await),
+        }
     }
 
     async fn begin(&mut self, request: &Request) -> Result<(), RigError> {
@@ -255,20 +297,35 @@ impl Agent {
         }
         match self.connection.send(&Frame::message(request)?).await {
             Ok(()) => Ok(()),
-            Err(error) => Err(self.connection.explain(error).await),
+            Err(error) => Err(self.lost(error).await),
         }
     }
 
     async fn next_frame(&mut self) -> Result<Frame, RigError> {
         match self.connection.receive().await {
             Ok(frame) => Ok(frame),
-            Err(error) => Err(self.connection.explain(error).await),
+            Err(error) => Err(self.lost(error).await),
+        }
+    }
+
+    async fn lost(&mut self, error: std::io::Error) -> RigError {
+        self.troubled = true;
+        let error = self.connection.explain(error).await;
+        match (&self.expiry, &self.private_name) {
+            // Another instance would only run out of time again, at the same cost.
+            (Some((deadline, clock)), _) if clock.now() >= *deadline => RigError::Refused(
+                "the job outlasted its instance. Shorten the suite, or raise the rig's `max_ttl`"
+                    .into(),
+            ),
+            (_, Some(name)) => error.reworded(|text| text.replace(name, "HOST")),
+            _ => error,
         }
     }
 
     fn end(&mut self, frame: &Frame) -> Result<Reply, RigError> {
         let reply = frame.parse()?;
         self.interrupted = false;
+        self.troubled |= matches!(reply, Reply::Broken(_));
         match reply {
             Reply::Broken(reason) => Err(RigError::Failed(reason)),
             reply => Ok(reply),

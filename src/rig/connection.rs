@@ -107,7 +107,7 @@ impl Connection {
         } else {
             said
         };
-        RigError::Failed(format!("lost the rig's agent: {cause}"))
+        RigError::Failed(format!("no answer from the rig: {cause}"))
     }
 
     async fn hang_up(&mut self) {

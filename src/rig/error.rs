@@ -19,6 +19,32 @@ pub enum RigError {
     Refused(String),
 }
 
+impl RigError {
+    pub(super) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> RigError {
+        let (RigError::Wait { reason, .. } | RigError::Failed(reason) | RigError::Refused(reason)) =
+            &mut self;
+        *reason = reword(reason);
+        self
+    }
+
+    /// For several hosts that all failed. It is worth retrying if any of them is.
+    pub(super) fn of_all(errors: &[RigError]) -> RigError {
+        let text = errors
+            .iter()
+            .map(RigError::to_string)
+            .collect::<Vec<_>>()
+            .join("; ");
+        if errors
+            .iter()
+            .all(|error| matches!(error, RigError::Refused(_)))
+        {
+            RigError::Refused(text)
+        } else {
+            RigError::Failed(text)
+        }
+    }
+}
+
 impl From<anyhow::Error> for RigError {
     fn from(error: anyhow::Error) -> RigError {
         RigError::Failed(format!("{error:#}"))

@@ -1,40 +1,71 @@
 //! The local rig: an agent that is the server's own child.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use tokio::process::Command;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
 
-use super::{Agent, RigError};
-use crate::agent::protocol::{Sandbox, Session};
+use super::agent::session;
+use super::{Agent, Gauge, Lease, RigError};
+use crate::agent::protocol::Session;
 use crate::config::Rig;
 
-/// Several missed heartbeats.
-const PATIENCE: Duration = Duration::from_secs(60);
-
-/// What any rig's table asks of its agent.
-pub fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Session {
-    Session {
-        work_dir,
-        env: rig.env.clone(),
-        sandbox: Some(Sandbox {
-            mounts: rig.mounts.clone(),
-            hidden,
-            allow_networks: rig.allow_networks.clone(),
-            max_memory: rig.max_memory,
-            max_processes: rig.max_processes.get(),
-        }),
-        max_log: rig.max_log,
-        patience: Some(PATIENCE),
-    }
+pub struct Local {
+    exe: PathBuf,
+    session: Session,
+    pub slots: usize,
+    free: Arc<Semaphore>,
 }
 
-pub async fn start(exe: &Path, session: Session) -> Result<Agent, RigError> {
-    let mut command = Command::new(exe);
-    command.arg("agent");
-    if session.sandbox.is_some() {
-        let needed = |(name, _): &(_, _)| name == "PATH" || name == "HOME";
-        command.env_clear().envs(std::env::vars_os().filter(needed));
+/// Fails, with the fix, where this machine cannot make a sandbox.
+pub async fn check_sandbox(exe: &Path) -> Result<(), RigError> {
+    let session = session(&Rig::local(), std::env::temp_dir(), Vec::new());
+    Local::open(exe, session, 1).await.map(drop)
+}
+
+impl Local {
+    /// Starts an agent once, so that what is missing shows now and not in the first job.
+    pub async fn open(exe: &Path, session: Session, slots: usize) -> Result<Local, RigError> {
+        let free = Arc::new(Semaphore::new(slots.min(Semaphore::MAX_PERMITS)));
+        let local = Local {
+            exe: exe.to_owned(),
+            session,
+            slots: free.available_permits(),
+            free,
+        };
+        local.start().await?.close().await;
+        Ok(local)
     }
-    Agent::open(command, session).await
+
+    pub async fn acquire(&self, tasks: &TaskTracker) -> Result<Lease, RigError> {
+        let slot = self.free.clone().acquire_owned().await;
+        Ok(Lease::new(self.start().await?, tasks, async |mut agent| {
+            agent.close().await;
+            drop(slot);
+            None
+        }))
+    }
+
+    pub async fn check(&self) -> Result<String, RigError> {
+        self.start().await?.check().await
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        Gauge {
+            live: self.slots - self.free.available_permits(),
+            ..Gauge::default()
+        }
+    }
+
+    async fn start(&self) -> Result<Agent, RigError> {
+        let mut command = Command::new(&self.exe);
+        command.arg("agent");
+        if self.session.sandbox.is_some() {
+            let needed = |(name, _): &(_, _)| name == "PATH" || name == "HOME";
+            command.env_clear().envs(std::env::vars_os().filter(needed));
+        }
+        Agent::open(command, self.session.clone()).await
+    }
 }

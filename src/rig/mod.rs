@@ -3,15 +3,39 @@
 mod agent;
 mod cache;
 mod connection;
+#[cfg(feature = "ec2")]
+pub mod ec2;
 mod error;
+mod lease;
 mod local;
+mod pool;
 mod rigs;
+mod ssh;
 
 pub use agent::{Agent, Facts, Log};
 pub use error::RigError;
-pub use rigs::{Claim, Gauge, Lease, Rigs, Setup};
+pub use lease::{Claim, Lease};
+pub use local::check_sandbox;
+pub use rigs::{Gauge, Rigs, Setup};
 
 pub use crate::agent::protocol::{
     Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Machine, Outcome, Phase, Task,
     Usage,
 };
+
+#[cfg(not(feature = "ec2"))]
+pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`";
+
+/// `word` as one word of a shell command.
+pub(crate) fn quote(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_quoted_word_stays_one_word() {
+        let word = "it's $(a) `b` \"c\" \\ \n";
+        assert_eq!(shlex::split(&super::quote(word)).unwrap(), [word]);
+    }
+}

@@ -1,4 +1,4 @@
-//! The operator's rigs, and the lease that a job holds on one of them.
+//! The operator's rigs, behind one face.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,14 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::future::BoxFuture;
-use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
 
+use super::agent::session;
 use super::cache::Cache;
-use super::{Agent, RigError, local};
+#[cfg(feature = "ec2")]
+use super::ec2::{Fleet, Fleets};
+use super::local::Local;
+use super::pool::{Hosts, Pool};
+use super::ssh::Binary;
+use super::{Claim, Lease, RigError};
 use crate::clock::Clock;
+use crate::config::rig::Remote;
 use crate::config::{Rig, RigKind};
 use crate::store::Store;
+
+/// How long a stopping server waits for its rigs to be released.
+const CLOSING_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Setup {
@@ -30,14 +39,28 @@ pub struct Setup {
     pub clock: Arc<dyn Clock>,
 }
 
-/// The job that wants a rig.
-#[derive(Clone, Debug)]
-pub struct Claim {
-    pub job: u64,
-    pub repo: u64,
-    pub pr: Option<u64>,
-    pub root: bool,
-    pub timeout: Duration,
+impl Setup {
+    fn hidden(&self) -> Vec<PathBuf> {
+        let keys = self.rigs.values().filter_map(|rig| match &rig.kind {
+            RigKind::Ssh(ssh) => Some(ssh.identity_file.clone()),
+            _ => None,
+        });
+        let aws = [
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "AWS_CONFIG_FILE",
+            "AWS_WEB_IDENTITY_TOKEN_FILE",
+        ];
+        let aws = aws
+            .into_iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from);
+        let ours = self.secrets.iter().chain([&self.data_dir]).cloned();
+        ours.chain(keys).chain(aws).collect()
+    }
+
+    fn binary(&self, remote: &Remote) -> Result<Binary> {
+        Binary::read(remote.agent.as_ref().unwrap_or(&self.agent_exe))
+    }
 }
 
 /// One rig's figures for `/metrics`.
@@ -52,116 +75,181 @@ pub struct Gauge {
     pub spent_today: f64,
 }
 
+enum Machines {
+    Local(Box<Local>),
+    Ssh(Arc<Pool>),
+    #[cfg(feature = "ec2")]
+    Ec2(Arc<Fleet>),
+}
+
 pub struct Rigs {
     setup: Setup,
-    pools: BTreeMap<String, Arc<Semaphore>>,
-}
-
-/// Dropping it releases the rig in the background.
-pub struct Lease {
-    agent: Agent,
-    teardown: BoxFuture<'static, Option<f64>>,
-}
-
-impl Lease {
-    pub fn agent(&mut self) -> &mut Agent {
-        &mut self.agent
-    }
-
-    /// Ends whatever still runs. Gives the job's cost, where the rig has a price.
-    pub async fn release(mut self) -> Option<f64> {
-        self.agent.close().await;
-        self.teardown.await
-    }
+    machines: BTreeMap<String, Machines>,
+    hosts: Arc<Hosts>,
+    #[cfg(feature = "ec2")]
+    fleets: Fleets,
+    teardowns: TaskTracker,
 }
 
 impl Rigs {
-    /// Refuses a local rig that it cannot sandbox.
+    /// Refuses a local rig that it cannot sandbox. It contacts no other rig.
     pub async fn open(setup: Setup) -> Result<Rigs> {
-        let slots = |rig: &Rig| match rig.kind {
-            RigKind::Local { slots } => slots.get(),
-            _ => 1,
-        };
-        let pools = setup.rigs.iter();
-        let pools = pools.map(|(name, rig)| (name.clone(), Arc::new(Semaphore::new(slots(rig)))));
-        let rigs = Rigs {
-            pools: pools.collect(),
+        let teardowns = TaskTracker::new();
+        let mut rigs = Rigs {
+            machines: BTreeMap::new(),
+            hosts: Arc::default(),
+            #[cfg(feature = "ec2")]
+            fleets: Fleets::open(&setup, &teardowns)?,
+            teardowns,
             setup,
         };
         for (name, rig) in &rigs.setup.rigs {
-            if matches!(rig.kind, RigKind::Local { .. }) {
-                let started = rigs.start_local(rig).await;
-                started
-                    .with_context(|| format!("the rig `{name}` cannot be used"))?
-                    .close()
-                    .await;
-            }
+            let machines = rigs.open_one(name, rig).await;
+            let machines = machines.with_context(|| format!("the rig `{name}` cannot be used"))?;
+            rigs.machines.insert(name.clone(), machines);
         }
         Ok(rigs)
     }
 
-    /// How many jobs the rig takes at once. Zero for an unknown name.
+    async fn open_one(&self, name: &str, rig: &Rig) -> Result<Machines> {
+        let setup = &self.setup;
+        let session = |work_dir| session(rig, work_dir, setup.hidden());
+        std::fs::create_dir_all(self.cache_folder(name))?;
+        Ok(match &rig.kind {
+            RigKind::Local { slots } => {
+                let mut session = session(setup.data_dir.join("work"));
+                session.sandbox.take_if(|_| !setup.sandbox);
+                Machines::Local(
+                    Local::open(&setup.agent_exe, session, slots.get())
+                        .await?
+                        .into(),
+                )
+            }
+            RigKind::Ssh(ssh) => {
+                let (binary, session) = (
+                    setup.binary(&ssh.remote)?,
+                    session(ssh.remote.work_dir.clone()),
+                );
+                let pool = Pool::new(
+                    ssh,
+                    binary,
+                    session,
+                    self.hosts.clone(),
+                    setup.clock.clone(),
+                );
+                Machines::Ssh(pool.into())
+            }
+            #[cfg(feature = "ec2")]
+            RigKind::Ec2(ec2) => {
+                let (binary, session) = (
+                    setup.binary(&ec2.remote)?,
+                    session(ec2.remote.work_dir.clone()),
+                );
+                Machines::Ec2(self.fleets.fleet(name, ec2, binary, session).await?)
+            }
+            #[cfg(not(feature = "ec2"))]
+            RigKind::Ec2(_) => anyhow::bail!(super::NO_EC2),
+        })
+    }
+
+    /// How many jobs the rig takes at once, which is fewer while hosts are down.
     pub fn slots(&self, name: &str) -> usize {
-        match self.setup.rigs.get(name).map(|rig| &rig.kind) {
-            Some(RigKind::Local { slots }) => slots.get(),
-            Some(_) => 1,
-            None => 0,
-        }
+        self.machines
+            .get(name)
+            .map_or(0, |machines| match machines {
+                Machines::Local(local) => local.slots,
+                Machines::Ssh(pool) => pool.slots(),
+                #[cfg(feature = "ec2")]
+                Machines::Ec2(fleet) => fleet.slots(),
+            })
     }
 
     /// Cancelled by dropping it.
     pub async fn acquire(&self, name: &str, claim: &Claim) -> Result<Lease, RigError> {
-        let rig = self.rig(name)?;
-        let slot = self.pools[name].clone().acquire_owned().await;
-        let mut agent = self.start_local(rig).await?;
+        let (rig, machines) = self.find(name)?;
+        if claim.root && !rig.allows_root() {
+            let reason = "the suite asks for root, which only an `ec2` rig with `allow_root` gives";
+            return Err(RigError::Refused(reason.to_owned()));
+        }
+        let mut lease = match machines {
+            Machines::Local(local) => local.acquire(&self.teardowns).await?,
+            Machines::Ssh(pool) => pool.acquire(&self.teardowns).await?,
+            #[cfg(feature = "ec2")]
+            Machines::Ec2(fleet) => fleet.acquire(claim).await?,
+        };
+        let agent = lease.agent();
         agent.facts.name = Some(name.to_owned());
-        std::fs::create_dir_all(self.setup.data_dir.join("cache").join(name))?;
-        agent.cache = self.setup.sandbox.then_some(Cache {
-            folder: self.setup.data_dir.join("cache").join(name),
-            max_size: rig.cache_size.0,
-            settings: format!("{:?}", rig.env),
-            repo: claim.repo,
-            pr: claim.pr,
-        });
-        let teardown = Box::pin(async move {
-            drop(slot);
-            None
-        });
-        Ok(Lease { agent, teardown })
+        // Outside a sandbox, a build can change what the cache would be given.
+        if agent.facts.sandboxed && rig.cache_size.0 > 0 {
+            let setup = match &rig.kind {
+                RigKind::Ec2(ec2) => ec2.setup.as_deref(),
+                _ => None,
+            };
+            agent.cache = Some(Cache {
+                folder: self.cache_folder(name),
+                max_size: rig.cache_size.0,
+                settings: format!("{:?}", (&rig.env, &agent.facts.ami, setup)),
+                repo: claim.repo,
+                pr: claim.pr,
+            });
+        }
+        Ok(lease)
     }
 
-    /// Ends whatever is overdue or belongs to none of `live_jobs`.
-    pub async fn sweep(&self, _live_jobs: &[u64]) {}
+    /// Ends the instances that are overdue or that no lease holds, and retries hosts that are down.
+    /// For the server, at its start and each minute.
+    pub async fn sweep(&self) {
+        for machines in self.machines.values() {
+            match machines {
+                Machines::Local(_) => {}
+                Machines::Ssh(pool) => pool.revive(),
+                #[cfg(feature = "ec2")]
+                Machines::Ec2(fleet) => fleet.sweep().await,
+            }
+        }
+    }
+
+    /// Waits for the leases that were dropped to be released.
+    pub async fn close(&self) {
+        self.teardowns.close();
+        tokio::time::timeout(CLOSING_TIME, self.teardowns.wait())
+            .await
+            .ok();
+    }
 
     pub fn gauges(&self) -> Vec<Gauge> {
-        let gauge = |(name, pool): (&String, &Arc<Semaphore>)| Gauge {
-            rig: name.clone(),
-            live: self.slots(name) - pool.available_permits(),
-            ..Gauge::default()
+        let gauge = |machines: &Machines| match machines {
+            Machines::Local(local) => local.gauge(),
+            Machines::Ssh(pool) => pool.gauge(),
+            #[cfg(feature = "ec2")]
+            Machines::Ec2(fleet) => fleet.gauge(),
         };
-        self.pools.iter().map(gauge).collect()
+        let named = self.machines.iter();
+        named
+            .map(|(name, machines)| Gauge {
+                rig: name.clone(),
+                ..gauge(machines)
+            })
+            .collect()
     }
 
     /// Tries the rig without running a job. Gives one line about it, or what is wrong and the fix.
     pub async fn check(&self, name: &str) -> Result<String, RigError> {
-        let mut agent = self.start_local(self.rig(name)?).await?;
-        agent.check_network().await?;
-        agent.close().await;
-        Ok(format!("{} cores", agent.facts.machine.cores))
+        match self.find(name)?.1 {
+            Machines::Local(local) => local.check().await,
+            Machines::Ssh(pool) => pool.check().await,
+            #[cfg(feature = "ec2")]
+            Machines::Ec2(fleet) => fleet.check().await,
+        }
     }
 
-    fn rig(&self, name: &str) -> Result<&Rig, RigError> {
-        let unknown = || RigError::Refused(format!("there is no rig `{name}`"));
-        self.setup.rigs.get(name).ok_or_else(unknown)
+    fn find(&self, name: &str) -> Result<(&Rig, &Machines), RigError> {
+        let found = self.setup.rigs.get(name).zip(self.machines.get(name));
+        found.ok_or_else(|| RigError::Refused(format!("there is no rig `{name}`")))
     }
 
-    async fn start_local(&self, rig: &Rig) -> Result<Agent, RigError> {
-        let Setup {
-            data_dir, secrets, ..
-        } = &self.setup;
-        let hidden = secrets.iter().chain([data_dir]).cloned().collect();
-        let mut session = local::session(rig, data_dir.join("work"), hidden);
-        session.sandbox.take_if(|_| !self.setup.sandbox);
-        local::start(&self.setup.agent_exe, session).await
+    fn cache_folder(&self, name: &str) -> PathBuf {
+        let name = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
+        self.setup.data_dir.join("cache").join(name.to_string())
     }
 }

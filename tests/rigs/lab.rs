@@ -143,6 +143,18 @@ impl Lab {
         (prepared.unwrap(), log)
     }
 
+    /// Builds and measures both sides, and gives the run file.
+    pub async fn compare(&self, agent: &mut Agent) -> serde_json::Value {
+        assert_eq!(
+            self.prepare(agent, "build = 'cp side built'")
+                .await
+                .0
+                .failure,
+            None
+        );
+        serde_json::json!({ "rig": agent.facts() })
+    }
+
     pub fn work_folders(&self) -> usize {
         fs::read_dir(self.path("data/work")).unwrap().count()
     }

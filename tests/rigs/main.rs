@@ -3,8 +3,18 @@
 mod cache;
 mod caps;
 mod checkout;
+#[path = "../support/clock.rs"]
+mod clock;
+#[cfg(feature = "ec2")]
+#[path = "../support/cloud.rs"]
+mod cloud;
+#[cfg(feature = "ec2")]
+mod ec2;
 mod ending;
 mod isolation;
 mod lab;
 mod network;
+mod pool;
 mod samples;
+#[path = "../support/sshd.rs"]
+mod sshd;

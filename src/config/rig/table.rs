@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::Ipv4Net;
 use serde::Deserialize;
 
 use super::{Ec2Rig, Firewall, Remote, Rig, RigKind, SshHost, SshRig};
@@ -44,7 +44,7 @@ pub struct Table {
     instance_type: Option<String>,
     ami: Option<String>,
     subnets: Option<Vec<String>>,
-    ssh_from: Option<IpNet>,
+    ssh_from: Option<Ipv4Net>,
     security_groups: Option<Vec<String>>,
     ssh_port: Option<NonZeroU16>,
     user: Option<String>,

@@ -6,7 +6,7 @@ use super::history::Contents;
 use crate::commit::Side;
 use crate::config::{Download, Prebuilt, Suite};
 use crate::git::Source;
-use crate::rig::Phase;
+use crate::rig::{Phase, quote};
 
 pub struct Step {
     pub command: String,
@@ -155,10 +155,6 @@ fn web_address(origin: &str) -> String {
     }
 }
 
-fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
 pub fn made_differently(suite: &Suite) -> Option<String> {
     let mut prebuilt = Side::BOTH
         .into_iter()
@@ -186,11 +182,5 @@ mod tests {
         for origin in origins {
             assert_eq!(web_address(origin), "https://github.com/acme/widget");
         }
-    }
-
-    #[test]
-    fn a_quoted_word_stays_one_word() {
-        let word = "it's $(a) `b` \"c\" \\ \n";
-        assert_eq!(shlex::split(&quote(word)).unwrap(), [word]);
     }
 }

@@ -1,0 +1,146 @@
+//! One `ec2` rig's state, and the books that all of them share.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::aws::Aws;
+use super::boot;
+use super::ledger::{Launch, Ledger, Stage};
+use super::teardown::Janitor;
+use crate::agent::protocol::Session;
+use crate::clock::Clock;
+use crate::config::rig::Ec2Rig;
+use crate::rig::ssh::Binary;
+use crate::rig::{Gauge, Setup};
+use crate::store::{Store, Table};
+
+const LAUNCHES: Table<Launch> = Table::new("launches");
+
+/// Rigs in one region list each other's instances, so they share one ledger.
+pub struct Books {
+    ledger: Mutex<Ledger>,
+    store: Store,
+    pub clock: Arc<dyn Clock>,
+    /// Holds a folder with each launch's SSH key.
+    pub keys: PathBuf,
+    pub teardowns: TaskTracker,
+    pub stopped: CancellationToken,
+}
+
+impl Books {
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns once the new stage is stored. It is remembered even if it cannot be.
+    pub async fn record(&self, id: &str, stage: Stage) -> Result<()> {
+        let launch = self.ledger().launches.get_mut(id).map(|launch| {
+            launch.advance(stage);
+            launch.clone()
+        });
+        match launch {
+            Some(launch) => self.store.put(&LAUNCHES, id, &launch).await,
+            None => Ok(()),
+        }
+    }
+
+    // Should these two not be stored, as on a full disk, the next start merely ends it again.
+
+    pub async fn end(&self, id: &str, at: Timestamp) {
+        self.record(id, Stage::Ended(at)).await.ok();
+    }
+
+    pub async fn forget(&self, id: &str) {
+        self.ledger().launches.remove(id);
+        self.store.remove(&LAUNCHES, id).await.ok();
+    }
+}
+
+/// Dropping it stops the retrying of teardowns, which the next start takes up again.
+pub struct Fleets {
+    books: Arc<Books>,
+    app_id: u64,
+    _stop: DropGuard,
+}
+
+pub struct Fleet {
+    pub(super) name: String,
+    pub(super) rig: Ec2Rig,
+    pub(super) aws: Aws,
+    pub(super) books: Arc<Books>,
+    pub(super) binary: Binary,
+    pub(super) session: Session,
+    pub(super) janitor: Janitor,
+}
+
+impl Fleets {
+    pub fn open(setup: &Setup, teardowns: &TaskTracker) -> Result<Fleets> {
+        let keys = setup.data_dir.join("instance-keys");
+        // Whatever these opened is about to be terminated.
+        std::fs::remove_dir_all(&keys).ok();
+        let launches = setup.store.scan(&LAUNCHES, "").collect::<Result<_>>()?;
+        let stopped = CancellationToken::new();
+        let books = Books {
+            ledger: Mutex::new(Ledger {
+                launches,
+                knows_all_jobs: false,
+            }),
+            store: setup.store.clone(),
+            clock: setup.clock.clone(),
+            teardowns: teardowns.clone(),
+            stopped: stopped.clone(),
+            keys,
+        };
+        Ok(Fleets {
+            books: books.into(),
+            app_id: setup.app_id,
+            _stop: stopped.drop_guard(),
+        })
+    }
+
+    pub async fn fleet(
+        &self,
+        name: &str,
+        rig: &Ec2Rig,
+        binary: Binary,
+        session: Session,
+    ) -> Result<Arc<Fleet>> {
+        let size = boot::script(rig, rig.max_ttl, &"k".repeat(100)).len();
+        let excess = size.saturating_sub(boot::MAX_BYTES);
+        ensure!(
+            excess == 0,
+            "`setup` is {excess} bytes too long for EC2's user data"
+        );
+        Ok(Arc::new(Fleet {
+            name: name.to_owned(),
+            rig: rig.clone(),
+            aws: Aws::new(rig, self.app_id).await,
+            books: self.books.clone(),
+            janitor: Janitor::default(),
+            binary,
+            session,
+        }))
+    }
+}
+
+impl Fleet {
+    pub fn slots(&self) -> usize {
+        self.rig.max_instances.get()
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        let (ledger, now) = (self.books.ledger(), self.books.clock.now());
+        let open = ledger.of(&self.name).filter(|launch| launch.is_open());
+        Gauge {
+            live: open.filter(|launch| launch.stage != Stage::Planned).count(),
+            failed_teardowns: self.janitor.survivors(),
+            spent_today: ledger.spend(&self.name, now, |_| now),
+            ..Gauge::default()
+        }
+    }
+}

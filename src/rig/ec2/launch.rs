@@ -1,0 +1,271 @@
+//! From a job's claim to an agent on a new instance.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::aws::{Blueprint, Kind, Order};
+use super::boot::{self, Console};
+use super::ledger::{self, Launch, Stage};
+use super::teardown::Hold;
+use super::{Fleet, Tags};
+use crate::clock::after;
+use crate::config::rig::{Firewall, SshHost};
+use crate::rig::ssh::Login;
+use crate::rig::{Agent, Claim, Lease, RigError};
+
+/// For booting and the operator's `setup`.
+const BOOT_TIME: Duration = Duration::from_mins(20);
+const LOGIN_ATTEMPTS: usize = 8;
+
+/// The waits between looks at something that may take a moment or minutes.
+fn pauses() -> impl Iterator<Item = Duration> {
+    let longer = |pause: &Duration| Some((*pause * 2).min(Duration::from_secs(5)));
+    std::iter::successors(Some(Duration::from_millis(100)), longer)
+}
+
+impl Fleet {
+    /// However this ends, dropping the hold terminates whatever it made.
+    pub async fn acquire(self: &Arc<Self>, claim: &Claim) -> Result<Lease, RigError> {
+        let life = ledger::life(&self.rig, claim.timeout);
+        let hold = self.admit(claim.job, life)?;
+        let blueprint = self.aws.blueprint(&self.rig).await?;
+        let (keys, public_key) = new_key(&self.books.keys).await?;
+        let user_data = boot::script(&self.rig, life, &public_key);
+        let id = self.launch(&blueprint, &hold.tags, &user_data).await?;
+        tracing::info!(
+            job = claim.job,
+            instance = id,
+            ami = blueprint.ami,
+            "launched an instance"
+        );
+        let login = timeout(BOOT_TIME, self.boot(&id, &blueprint, keys.path())).await;
+        let login = login.context("the instance did not finish booting")??;
+        let mut agent = self.connect(&login, claim.root).await?;
+        agent.facts.kind = "ec2";
+        agent.facts.instance_type = Some(self.rig.instance_type.clone());
+        agent.facts.ami = Some(blueprint.ami);
+        agent.expiry = Some((hold.tags.deadline, self.books.clock.clone()));
+        Ok(Lease::new(
+            agent,
+            &self.books.teardowns,
+            async |mut agent| {
+                // The instance need not be left clean, so neither waits for the other.
+                let closed = timeout(Duration::from_secs(5), agent.close());
+                let (cost, _) = tokio::join!(hold.release(), closed);
+                drop(keys);
+                cost
+            },
+        ))
+    }
+
+    /// Asks EC2 whether it would launch, without launching.
+    pub async fn check(&self) -> Result<String, RigError> {
+        let blueprint = self.aws.blueprint(&self.rig).await?;
+        self.aws.instances().await?;
+        let groups = match &self.rig.firewall {
+            Firewall::Groups(groups) => &groups[..],
+            Firewall::SshFrom(_) => &[],
+        };
+        let tags = &self.plan(0, self.rig.ttl).tags;
+        let user_data = &boot::script(&self.rig, self.rig.ttl, "");
+        let order = Order {
+            rig: &self.rig,
+            blueprint: &blueprint,
+            tags,
+            groups,
+            user_data,
+            dry_run: true,
+        };
+        self.aws.launch(&order, 0).await?;
+        Ok(format!(
+            "EC2 would launch {} from {}",
+            self.rig.instance_type, blueprint.ami
+        ))
+    }
+
+    fn plan(&self, job: u64, life: Duration) -> Launch {
+        let now = self.books.clock.now();
+        Launch {
+            tags: Tags {
+                rig: self.name.clone(),
+                job: Some(job),
+                launch: hex::encode(rand::random::<[u8; 12]>()),
+                deadline: after(now, life),
+            },
+            began: now,
+            price_per_hour: self.rig.price_per_hour,
+            stage: Stage::Planned,
+            held: true,
+        }
+    }
+
+    fn admit(self: &Arc<Self>, job: u64, life: Duration) -> Result<Hold, RigError> {
+        let launch = self.plan(job, life);
+        let tags = launch.tags.clone();
+        let mut ledger = self.books.ledger();
+        ledger.admit(&self.rig, &launch)?;
+        ledger.launches.insert(tags.launch.clone(), launch);
+        Ok(Hold::new(self, tags))
+    }
+
+    /// Tries each subnet in turn, but only after a definite refusal from the one before.
+    async fn launch(
+        &self,
+        blueprint: &Blueprint,
+        tags: &Tags,
+        user_data: &str,
+    ) -> Result<String, RigError> {
+        let rig = &self.rig;
+        let groups = &match &rig.firewall {
+            Firewall::Groups(groups) => groups.clone(),
+            Firewall::SshFrom(bot) => vec![
+                self.aws
+                    .create_group(blueprint, tags, *bot, rig.ssh_port.get())
+                    .await?,
+            ],
+        };
+        let order = Order {
+            rig,
+            blueprint,
+            tags,
+            groups,
+            user_data,
+            dry_run: false,
+        };
+        let mut subnet = 0;
+        loop {
+            // Stored first, so that a restart knows that there may be an instance.
+            self.books
+                .record(&tags.launch, Stage::Asked(self.books.clock.now()))
+                .await?;
+            match self.aws.launch(&order, subnet).await {
+                Ok(id) => {
+                    let id = id.context("EC2 did not name the new instance")?;
+                    self.books
+                        .record(&tags.launch, Stage::Made(id.clone()))
+                        .await?;
+                    return Ok(id);
+                }
+                Err(error) if error.kind == Kind::Unanswered => return Err(error.into()),
+                Err(error) if error.kind == Kind::NoCapacity && subnet + 1 < rig.subnets.len() => {
+                    subnet += 1
+                }
+                Err(error) => {
+                    self.books.record(&tags.launch, Stage::Planned).await?;
+                    return Err(error.into());
+                }
+            }
+        }
+    }
+
+    /// Waits until the instance is ready. Its host keys come from EC2, never from the network.
+    async fn boot(&self, id: &str, blueprint: &Blueprint, keys: &Path) -> Result<Login, RigError> {
+        let mut pauses = pauses();
+        let (address, host_keys) = loop {
+            match self.look(id, blueprint).await {
+                Ok(Some(ready)) => break ready,
+                // Throttling is no reason to give up an instance that is paid for.
+                Ok(None) | Err(RigError::Wait { .. }) => {
+                    sleep(pauses.next().unwrap_or_default()).await
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        let known_hosts_file = keys.join("known_hosts");
+        let lines: String = host_keys.iter().map(|key| format!("* {key}\n")).collect();
+        tokio::fs::write(&known_hosts_file, lines).await?;
+        let (user, port) = (Some(self.rig.user.clone()), self.rig.ssh_port.get());
+        Ok(Login {
+            host: SshHost {
+                user,
+                name: address.to_string(),
+                port,
+            },
+            label: "the instance".to_owned(),
+            identity_file: keys.join("key"),
+            known_hosts_file,
+        })
+    }
+
+    async fn look(
+        &self,
+        id: &str,
+        blueprint: &Blueprint,
+    ) -> Result<Option<(IpAddr, Vec<String>)>, RigError> {
+        let Some(instance) = self
+            .aws
+            .instance(id)
+            .await?
+            .filter(|one| one.state != "pending")
+        else {
+            return Ok(None);
+        };
+        if instance.state != "running" {
+            return Err(RigError::Failed(format!(
+                "the instance is {} before its job began",
+                instance.state
+            )));
+        }
+        let public = instance
+            .public_address
+            .filter(|_| !self.rig.private_address);
+        let console = self.aws.console(id, blueprint).await?;
+        match boot::read(&console) {
+            Console::Booting => Ok(None),
+            Console::HostKeys(keys) => Ok(public
+                .or(instance.private_address)
+                .map(|address| (address, keys))),
+            Console::Failed => {
+                let end =
+                    &console[console.ceil_char_boundary(console.len().saturating_sub(8000))..];
+                tracing::error!(
+                    instance = id,
+                    console = end,
+                    "an instance's boot script failed"
+                );
+                let reason = "the instance's boot script or `setup` failed; the server's log has its console";
+                Err(RigError::Failed(reason.to_owned()))
+            }
+        }
+    }
+
+    async fn connect(&self, login: &Login, root: bool) -> Result<Agent, RigError> {
+        let mut session = self.session.clone();
+        session.sandbox.take_if(|_| root);
+        for pause in pauses().take(LOGIN_ATTEMPTS - 1) {
+            match login.agent(&self.binary, &session).await {
+                Err(RigError::Failed(_)) => sleep(pause).await,
+                settled => return settled,
+            }
+        }
+        login.agent(&self.binary, &session).await
+    }
+}
+
+/// A key for one instance, in a folder of its own. EC2 keeps no key pair, so none can be left there.
+async fn new_key(parent: &Path) -> Result<(TempDir, String)> {
+    tokio::fs::create_dir_all(parent).await?;
+    let folder = tempfile::tempdir_in(parent)?;
+    let mut keygen = Command::new("ssh-keygen");
+    keygen
+        .args(["-q", "-t", "ed25519", "-N", "", "-C", "benchbot", "-f"])
+        .arg(folder.path().join("key"));
+    let done = keygen
+        .output()
+        .await
+        .context("cannot start `ssh-keygen`; install OpenSSH's client")?;
+    ensure!(
+        done.status.success(),
+        "ssh-keygen: {}",
+        String::from_utf8_lossy(&done.stderr)
+    );
+    let public_key = tokio::fs::read_to_string(folder.path().join("key.pub")).await?;
+    Ok((folder, public_key))
+}

@@ -1,0 +1,16 @@
+//! The `ec2` rig: one instance for each job, which cannot be left billing.
+//!
+//! An instance has three independent ends. Its lease terminates it. It shuts itself down, which
+//! terminates it. And the sweep ends whatever has our tag and is overdue or held by no lease.
+
+mod aws;
+mod boot;
+mod fleet;
+mod inventory;
+mod launch;
+mod ledger;
+mod teardown;
+
+pub(super) use fleet::{Fleet, Fleets};
+pub use inventory::Inventory;
+pub use ledger::{Instance, Tags};

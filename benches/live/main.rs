@@ -1,0 +1,25 @@
+//! The figures in docs/method.md that need real processes. Each part takes a few minutes at most.
+//!
+//!     cargo bench --no-default-features --bench live -- [hyperfine] [duet] [itself]
+
+mod beside_hyperfine;
+mod under_load;
+mod workload;
+
+use anyhow::Result;
+
+fn main() -> Result<()> {
+    let arguments = std::env::args().skip(1);
+    let chosen: Vec<String> = arguments.filter(|it| !it.starts_with('-')).collect();
+    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|it| it == part);
+    if wants("hyperfine") {
+        beside_hyperfine::report()?;
+    }
+    if wants("duet") {
+        under_load::duet_against_paired()?;
+    }
+    if wants("itself") {
+        under_load::commit_against_itself()?;
+    }
+    Ok(())
+}

@@ -1,12 +1,14 @@
 //! The command line: one file for each command.
 
 mod agent;
+mod backup;
 mod calibrate;
 mod check;
 mod init;
 mod local;
 mod parse;
 mod run;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -34,6 +36,12 @@ enum Command {
     Check(check::Args),
     /// Show what benchbot reads from a harness's output
     Parse(parse::Args),
+    /// Run the bot
+    Serve(serve::Args),
+    /// Copy the bot's data to one file, while it runs or not
+    Backup(backup::Args),
+    /// Make the bot's data folder from a backup
+    Restore(backup::Args),
 }
 
 /// Exit codes: 0 done, 1 a regression under `--fail-on-regression`, 2 any error.
@@ -51,6 +59,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Agent(args) => agent::run(args),
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Backup(args) => backup::backup(args),
+        Command::Restore(args) => backup::restore(args),
         Command::Parse(args) => parse::run(args),
     }
 }

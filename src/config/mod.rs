@@ -3,6 +3,7 @@
 mod checked_list;
 mod folder;
 mod mistake;
+mod operator;
 mod project;
 mod repository;
 pub mod rig;
@@ -12,6 +13,7 @@ pub mod values;
 
 pub use folder::repository_root;
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};
+pub use operator::{GitHubSettings, Operator};
 pub use project::Project;
 pub use repository::{Auto, Policy, Repository, Trust};
 pub use rig::{Rig, RigKind};

@@ -1,5 +1,7 @@
 //! The `git` program.
 
+pub mod mirror;
+pub mod read;
 pub mod worktree;
 
 use std::ffi::OsStr;

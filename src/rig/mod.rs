@@ -8,6 +8,7 @@ pub mod ec2;
 mod error;
 mod lease;
 mod local;
+mod operator;
 mod pool;
 mod rigs;
 mod ssh;

@@ -1,0 +1,161 @@
+//! What can happen to a pull request.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::command::Command;
+use super::ids::{JobId, User};
+use super::job::{Outcome, Phase, Place, Request};
+use crate::commit::Sha;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A command from a comment or review, or the reply to one that could not be read.
+    Said {
+        act: Act,
+        command: Result<Command, String>,
+    },
+    Labelled {
+        act: Act,
+        label: String,
+    },
+    Unlabelled {
+        act: Act,
+        label: String,
+    },
+    Clicked {
+        act: Act,
+        button: Button,
+        job: JobId,
+        request: Request,
+    },
+    /// Needs no look-up, so who pushed is on record before anything that follows is decided.
+    Pushed {
+        before: Option<Sha>,
+        after: Sha,
+        by: Option<User>,
+        at: Timestamp,
+    },
+    Merged {
+        author: User,
+    },
+    /// Something about the pull request changed; GitHub is asked what.
+    Changed,
+    /// A bake may be over, or the checks it waits for done.
+    Due,
+    /// A rig is free for this job.
+    Offered(JobId),
+    Placed {
+        job: JobId,
+        place: Place,
+    },
+    Progressed {
+        job: JobId,
+        phase: Phase,
+    },
+    Measured {
+        job: JobId,
+        outcome: Outcome,
+        took: Duration,
+    },
+    /// The job lost its rig through no fault of the pull request.
+    SetBack {
+        job: JobId,
+        setback: Setback,
+    },
+    /// The App was suspended or removed, or the pull request no longer exists.
+    Unreachable,
+    /// A command was tried for as long as is reasonable.
+    GaveUp {
+        act: Act,
+    },
+}
+
+impl Event {
+    pub fn act(&self) -> Option<&Act> {
+        match self {
+            Event::Said { act, .. }
+            | Event::Labelled { act, .. }
+            | Event::Unlabelled { act, .. }
+            | Event::Clicked { act, .. } => Some(act),
+            _ => None,
+        }
+    }
+
+    /// Such events may overtake others, so that a slow fetch never holds up a cancel.
+    pub fn stops_jobs(&self) -> bool {
+        matches!(
+            self,
+            Event::Said {
+                command: Ok(Command::Cancel { .. }),
+                ..
+            } | Event::Clicked {
+                button: Button::Cancel,
+                ..
+            } | Event::Unreachable
+        )
+    }
+}
+
+/// Something a person did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Act {
+    pub by: User,
+    pub order: Order,
+    pub about: About,
+}
+
+/// What an act itself says about the commit that the person had in mind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum About {
+    /// A comment: nothing.
+    Unnamed,
+    /// A label: the head at that instant, which the person may not have seen.
+    HeadThen(Sha),
+    /// A review or a button: this very commit.
+    Commit(Sha),
+}
+
+/// Deliveries come out of order and are retried, so acts carry their own order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub comment: Option<u64>,
+    /// The latest moment at which it can have been done.
+    pub at: Timestamp,
+    pub arrival: u64,
+}
+
+impl Order {
+    pub fn is_before(self, other: Order) -> bool {
+        match (self.comment, other.comment) {
+            (Some(ours), Some(theirs)) if ours != theirs => ours < theirs,
+            _ => (self.at, self.arrival) < (other.at, other.arrival),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Button {
+    Approve,
+    Cancel,
+    Rerun,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setback {
+    ServerRestarted,
+    /// No capacity, quota or budget yet.
+    MustWait {
+        reason: String,
+        retry_after: Duration,
+    },
+    RigFailed(String),
+    /// Trying again cannot help.
+    RigRefused(String),
+}

@@ -1,0 +1,54 @@
+//! Who and what the bot talks about. Names change hands on GitHub, so identity is always a number.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($name:ident) => {
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+        )]
+        pub struct $name(pub u64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id!(UserId);
+id!(RepoId);
+id!(JobId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PullId {
+    pub repo: RepoId,
+    pub number: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct User {
+    pub id: UserId,
+    /// As it was when last seen; for showing and for look-ups, never for deciding.
+    pub login: String,
+    pub bot: bool,
+}
+
+/// A repository and the installation through which it is reached.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repo {
+    pub id: RepoId,
+    pub installation: u64,
+    /// `OWNER/NAME`.
+    pub name: String,
+    pub default_branch: String,
+}
+
+impl Repo {
+    pub fn owner(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+}

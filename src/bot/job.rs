@@ -1,0 +1,290 @@
+//! A job: one suite, one head and one base, fixed when it is made.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::event::Order;
+use super::ids::{JobId, PullId, User};
+use super::policy::{Approval, Cleared};
+use super::records::Regression;
+use crate::commit::{Sha, Side};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub pull: PullId,
+    pub ask: Ask,
+    pub suite: SuiteRef,
+    pub head: Sha,
+    pub head_tree: Sha,
+    pub base: Sha,
+    /// What `base=` turned out to mean.
+    pub base_name: Option<String>,
+    /// The first act that asked for it; `ask` has the latest.
+    pub first_asked: Option<Order>,
+    pub made: Timestamp,
+    /// When it was made or, if later, when it stopped needing approval.
+    pub bake_from: Timestamp,
+    pub state: State,
+    pub approval: Option<Approval>,
+    /// What let the job onto a rig, for the record.
+    pub ran_under: Option<Cleared>,
+    pub rig_failures: u32,
+    /// Whether the repository gated on regressions when the job was last cleared.
+    pub gated: bool,
+    pub regression: Option<Regression>,
+    /// A different request awaited approval before this one, so an approver may have meant that one.
+    pub followed_another: bool,
+    /// Edits notify nobody, so each call for approval is a new comment.
+    pub status_comment: StatusComment,
+    /// A completed check cannot be reopened, so each approval makes a new one.
+    pub check_run: u32,
+    /// A later result of the suite has taken this one's place.
+    pub folded: bool,
+}
+
+/// Where the suite's file is read from, and what scheduling needs of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SuiteRef {
+    pub commit: Sha,
+    pub rig: String,
+    pub root: bool,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StatusComment {
+    pub job: JobId,
+    pub number: u32,
+}
+
+/// What is to be measured.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub suite: String,
+    pub base: Option<String>,
+    pub filter: Option<String>,
+    pub rounds: Option<u32>,
+    pub suite_from_head: bool,
+    pub calibrate: bool,
+}
+
+impl Request {
+    pub fn of(suite: &str) -> Request {
+        Request {
+            suite: suite.to_owned(),
+            ..Request::default()
+        }
+    }
+
+    pub fn is_custom(&self) -> bool {
+        *self != Request::of(&self.suite)
+    }
+
+    /// A custom run has a name of its own, so that it cannot clear a gate.
+    pub fn check_name(&self) -> String {
+        let custom = if self.is_custom() { " (custom)" } else { "" };
+        format!("benchbot / {}{custom}", self.suite)
+    }
+}
+
+/// A request, and who made it how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub request: Request,
+    pub by: User,
+    pub cause: Cause,
+    /// None when nobody asked.
+    pub order: Option<Order>,
+    /// The label whose removal takes it back.
+    pub label: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A comment, label or button, for this head.
+    Asked,
+    /// Asked for an earlier head.
+    Push,
+    Auto,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    AwaitingApproval(Appeal),
+    Baking {
+        until: Timestamp,
+        checks: Vec<String>,
+    },
+    Queued {
+        cleared: Cleared,
+        place: Option<Place>,
+        hold: Option<Hold>,
+    },
+    OnRig {
+        cleared: Cleared,
+        since: Timestamp,
+        phase: Phase,
+    },
+    Measured {
+        outcome: Outcome,
+        took: Duration,
+    },
+    /// Nothing was measured, and the pull request's code is not why.
+    Abandoned {
+        reason: String,
+    },
+    Cancelled(Cancellation),
+    Superseded {
+        by: Sha,
+        successor: Successor,
+    },
+}
+
+impl State {
+    pub fn name(&self) -> &'static str {
+        match self {
+            State::AwaitingApproval(_) => "awaiting_approval",
+            State::Baking { .. } => "baking",
+            State::Queued { .. } => "queued",
+            State::OnRig {
+                phase: Phase::Provisioning,
+                ..
+            } => "provisioning",
+            State::OnRig {
+                phase: Phase::Building(_),
+                ..
+            } => "building",
+            State::OnRig {
+                phase: Phase::Measuring { .. },
+                ..
+            } => "running",
+            State::Measured {
+                outcome: Outcome::Failed,
+                ..
+            }
+            | State::Abandoned { .. } => "failed",
+            State::Measured { .. } => "succeeded",
+            State::Cancelled(_) => "cancelled",
+            State::Superseded { .. } => "superseded",
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_waiting() || matches!(self, State::OnRig { .. })
+    }
+
+    /// Open, and not on a rig.
+    pub fn is_waiting(&self) -> bool {
+        matches!(
+            self,
+            State::AwaitingApproval(_) | State::Baking { .. } | State::Queued { .. }
+        )
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        matches!(self, State::AwaitingApproval(_))
+    }
+}
+
+/// Whether another job took a superseded one's place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Successor {
+    None,
+    WithNewComment,
+    WithSameComment,
+}
+
+/// What the call for approval says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Appeal {
+    pub why: Doubt,
+    /// Owners to mention, as `user` or `org/team`.
+    pub owners: Vec<String>,
+    /// Changed files that decide how the code is built or measured.
+    pub sensitive: Vec<String>,
+}
+
+/// Why code needs an approver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    Newcomer(User),
+    UnknownAuthor,
+    UnknownPusher,
+    RunsAsRoot,
+    SuiteFromHead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// 1 is next.
+    pub position: usize,
+    pub expected_start: Timestamp,
+}
+
+/// The rig asked for patience.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub reason: String,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Provisioning,
+    Building(Side),
+    Measuring { round: u32 },
+}
+
+/// As much of a run's verdict as the bot's decisions turn on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Regressed,
+    Improved,
+    NothingCalled,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cancellation {
+    By(User),
+    LabelRemoved(User),
+    Closed,
+    Draft,
+    AskerLostRight,
+    Unreachable,
+}
+
+impl Job {
+    /// Keyed by tree, so that an empty commit or a second pull request is no second draw.
+    pub fn gate_key(&self) -> String {
+        format!("{}/{}", self.head_tree, self.ask.request.suite)
+    }
+
+    pub fn cleared(&self) -> Option<&Cleared> {
+        match &self.state {
+            State::Queued { cleared, .. } | State::OnRig { cleared, .. } => Some(cleared),
+            State::AwaitingApproval(_) | State::Baking { .. } => None,
+            _ => self.ran_under.as_ref(),
+        }
+    }
+
+    pub fn holds_gate(&self) -> bool {
+        self.regression
+            .as_ref()
+            .is_some_and(|found| found.accepted.is_none())
+    }
+
+    pub fn has_result(&self) -> bool {
+        matches!(self.state, State::Measured { .. } | State::Abandoned { .. })
+    }
+}

@@ -1,0 +1,79 @@
+//! What kind of file a changed path is.
+
+/// Files that decide what a build or a measurement does, which an approver should read first.
+pub fn is_sensitive(path: &str) -> bool {
+    const NAMES: &[&str] = &[
+        ".gitmodules",
+        ".npmrc",
+        "build",
+        "build.bazel",
+        "build.gradle",
+        "build.gradle.kts",
+        "build.rs",
+        "build.sbt",
+        "build.zig",
+        "cargo.lock",
+        "cargo.toml",
+        "cmakelists.txt",
+        "configure",
+        "configure.ac",
+        "conftest.py",
+        "dockerfile",
+        "gemfile",
+        "gnumakefile",
+        "go.mod",
+        "go.sum",
+        "gradlew",
+        "justfile",
+        "makefile",
+        "meson.build",
+        "mvnw",
+        "package-lock.json",
+        "package.json",
+        "pnpm-lock.yaml",
+        "pom.xml",
+        "pyproject.toml",
+        "requirements.txt",
+        "rust-toolchain",
+        "rust-toolchain.toml",
+        "settings.gradle",
+        "setup.cfg",
+        "setup.py",
+        "yarn.lock",
+    ];
+    const ENDINGS: &[&str] = &[".bash", ".bzl", ".cmake", ".csproj", ".mk", ".sh"];
+    let name = file_name(path);
+    is_setup(path)
+        || path.split('/').any(|part| part == ".cargo")
+        || NAMES.contains(&name.as_str())
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub fn is_setup(path: &str) -> bool {
+    path.starts_with(".benchbot/")
+}
+
+pub fn is_documentation(path: &str) -> bool {
+    const STEMS: &[&str] = &[
+        "authors",
+        "changelog",
+        "changes",
+        "contributing",
+        "copying",
+        "licence",
+        "license",
+        "notice",
+        "readme",
+    ];
+    const ENDINGS: &[&str] = &[".adoc", ".markdown", ".md", ".mdx", ".rst"];
+    let name = file_name(path);
+    let stem = name.strip_suffix(".txt").unwrap_or(&name);
+    path.starts_with("docs/")
+        || path.starts_with("doc/")
+        || STEMS.contains(&stem)
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn file_name(path: &str) -> String {
+    path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase()
+}

@@ -1,0 +1,348 @@
+//! Whose code may run. An [`Approval`] and a [`Cleared`] can be made only here, and each names one commit.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::codeowners::{CodeOwners, Owner};
+use super::event::{About, Act};
+use super::facts::{Facts, Known, Origin, Permission, PullInfo};
+use super::ids::User;
+use super::job::{Cause, Doubt, Job};
+use super::pull::{Head, Pull};
+use super::records::Ledger;
+use crate::clock::after;
+use crate::commit::Sha;
+use crate::config::{Policy, Trust};
+
+/// An approver's yes to one commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    by: User,
+    commit: Sha,
+    at: Timestamp,
+    /// The approver may have meant an earlier head, which is too little if the code turns out to be new.
+    only_ends_bake: bool,
+}
+
+impl Approval {
+    pub fn by(&self) -> &User {
+        &self.by
+    }
+
+    pub fn commit(&self) -> &Sha {
+        &self.commit
+    }
+}
+
+/// The right of one commit to run. A job cannot be queued without it, and a rig builds the commit named here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cleared {
+    commit: Sha,
+    rule: Rule,
+}
+
+impl Cleared {
+    pub fn commit(&self) -> &Sha {
+        &self.commit
+    }
+
+    pub fn rule(&self) -> &Rule {
+        &self.rule
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    WriteAccess,
+    WriteAccessAfterBake,
+    ReturningAfterBake,
+    Approved(Approval),
+}
+
+pub enum Ruling {
+    Run(Cleared),
+    Bake { until: Timestamp },
+    AwaitChecks(Vec<String>),
+    AwaitApproval(Doubt),
+    AskerLostRight,
+}
+
+/// How far a head's code is trusted.
+#[derive(Clone, Debug, PartialEq)]
+enum Standing {
+    Writer,
+    Returning,
+    New(Doubt),
+}
+
+/// Why an approver's act does not cover the head.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NotCovered {
+    OtherCommit,
+    AmbiguousPrefix,
+    HeadTooFresh,
+    RequestTooFresh,
+}
+
+/// Proof that someone was found to be an approver.
+pub struct Approver<'a>(&'a Act);
+
+/// The policy, applied to one pull request as it is now.
+pub struct Judge<'a> {
+    pub facts: &'a dyn Facts,
+    pub policy: &'a Policy,
+    pub ledger: &'a Ledger,
+    pub pull: &'a Pull,
+    pub info: &'a PullInfo,
+    pub head: &'a Head,
+}
+
+impl Judge<'_> {
+    pub fn rule(&self, job: &Job, now: Timestamp) -> Known<Ruling> {
+        let run = |rule| {
+            Ok(Ruling::Run(Cleared {
+                commit: job.head.clone(),
+                rule,
+            }))
+        };
+        if let Some(approval) = job
+            .approval
+            .as_ref()
+            .filter(|given| given.commit == job.head)
+            && is_approver(self.facts, &self.head.base_branch, &approval.by)?
+            && !(approval.only_ends_bake && self.is_new(job)?)
+        {
+            return run(Rule::Approved(approval.clone()));
+        }
+        if !self.may_ask(&job.ask.by)? {
+            return Ok(Ruling::AskerLostRight);
+        }
+        let rule = match self.standing(job)? {
+            Standing::New(doubt) => return Ok(Ruling::AwaitApproval(doubt)),
+            Standing::Writer if job.ask.cause == Cause::Asked => return run(Rule::WriteAccess),
+            Standing::Writer => Rule::WriteAccessAfterBake,
+            Standing::Returning => Rule::ReturningAfterBake,
+        };
+        let from = if job.state.awaits_approval() {
+            now
+        } else {
+            job.bake_from
+        };
+        let until = after(from, self.policy.bake_time);
+        if now < until {
+            return Ok(Ruling::Bake { until });
+        }
+        let mut missing = self.policy.require_checks.clone();
+        if !missing.is_empty() {
+            let passed = self.facts.passed_checks(&job.head)?;
+            missing.retain(|name| !passed.iter().any(|check| check.eq_ignore_ascii_case(name)));
+        }
+        if missing.is_empty() {
+            run(rule)
+        } else {
+            Ok(Ruling::AwaitChecks(missing))
+        }
+    }
+
+    pub fn may_ask(&self, user: &User) -> Known<bool> {
+        let is_author = self
+            .info
+            .author
+            .as_ref()
+            .is_some_and(|author| author.id == user.id);
+        Ok(is_author || self.is_allowed(user) || can_write(self.facts, user)?)
+    }
+
+    fn is_allowed(&self, user: &User) -> bool {
+        self.ledger.allowed.values().any(|id| *id == Some(user.id))
+    }
+
+    /// The least trusted of everyone who can have put the code there.
+    fn standing(&self, job: &Job) -> Known<Standing> {
+        let Some(author) = &self.info.author else {
+            return Ok(Standing::New(Doubt::UnknownAuthor));
+        };
+        let pushers = self.pull.seen.get(&job.head).map_or(&[][..], Vec::as_slice);
+        let fork_owner = match &self.info.origin {
+            Origin::UserFork(owner) => Some(owner),
+            Origin::Lost => return Ok(Standing::New(Doubt::UnknownAuthor)),
+            Origin::SameRepository | Origin::OrganizationFork => None,
+        };
+        let mut standing = Standing::Writer;
+        for user in [author].into_iter().chain(fork_owner).chain(pushers) {
+            if can_write(self.facts, user)? {
+                continue;
+            }
+            if !self.is_returning(user)? {
+                return Ok(Standing::New(Doubt::Newcomer(user.clone())));
+            }
+            standing = Standing::Returning;
+        }
+        let owner_vouches = job.ask.cause == Cause::Asked
+            && fork_owner.is_some_and(|owner| owner.id == job.ask.by.id);
+        Ok(match standing {
+            _ if pushers.is_empty()
+                && self.info.origin != Origin::SameRepository
+                && !owner_vouches =>
+            {
+                Standing::New(Doubt::UnknownPusher)
+            }
+            Standing::Returning if job.suite.root => Standing::New(Doubt::RunsAsRoot),
+            Standing::Returning if job.ask.request.suite_from_head => {
+                Standing::New(Doubt::SuiteFromHead)
+            }
+            standing => standing,
+        })
+    }
+
+    fn is_returning(&self, user: &User) -> Known<bool> {
+        let person = self.facts.person(user.id)?;
+        let earned = match self.policy.trust {
+            Trust::AfterRun => person.had_approved_run,
+            Trust::AfterMerge => person.had_pull_merged,
+            Trust::Never => false,
+        };
+        Ok(match person.ruling {
+            Some(ruling) if !ruling.trusted => false,
+            ruling => self.is_allowed(user) || (!user.bot && (earned || ruling.is_some())),
+        })
+    }
+
+    pub fn approver<'a>(&self, act: &'a Act) -> Known<Option<Approver<'a>>> {
+        let found = is_approver(self.facts, &self.head.base_branch, &act.by)?;
+        Ok(found.then_some(Approver(act)))
+    }
+
+    /// Turns an approver's act into an approval, if it can only have meant this job's commit.
+    pub fn approve(
+        &self,
+        Approver(act): &Approver,
+        prefix: Option<&str>,
+        job: &Job,
+    ) -> Known<Result<Approval, NotCovered>> {
+        let covered = match (prefix, &act.about) {
+            (_, About::Commit(sha) | About::HeadThen(sha)) if *sha != job.head => {
+                return Ok(Err(NotCovered::OtherCommit));
+            }
+            (Some(prefix), _) => self.names_only(prefix, &job.head).and(self.is_current(act)),
+            (None, About::Commit(_)) => self.is_current(act),
+            (None, _) => self.had_settled(act, job),
+        };
+        let names_none = prefix.is_none() && !matches!(act.about, About::Commit(_));
+        let only_ends_bake = covered.is_err() && names_none && !self.is_new(job)?;
+        let approval = Approval {
+            by: act.by.clone(),
+            commit: job.head.clone(),
+            at: act.order.at,
+            only_ends_bake,
+        };
+        Ok(if only_ends_bake {
+            Ok(approval)
+        } else {
+            covered.map(|()| approval)
+        })
+    }
+
+    fn is_new(&self, job: &Job) -> Known<bool> {
+        Ok(matches!(self.standing(job)?, Standing::New(_)))
+    }
+
+    /// Anyone can mine a second commit with the same first digits.
+    fn names_only(&self, prefix: &str, head: &Sha) -> Result<(), NotCovered> {
+        let prefix = prefix.to_ascii_lowercase();
+        let named = |sha: &Sha| sha.as_str().starts_with(&prefix);
+        if !named(head) {
+            return Err(NotCovered::OtherCommit);
+        }
+        let ambiguous = self.pull.seen.keys().any(|sha| sha != head && named(sha));
+        if ambiguous {
+            Err(NotCovered::AmbiguousPrefix)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// An approval from the commit's earlier turn as the head is void, however late it arrives.
+    fn is_current(&self, act: &Act) -> Result<(), NotCovered> {
+        if self.head.renewed && act.order.at < self.head.since {
+            Err(NotCovered::HeadTooFresh)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn had_settled(&self, act: &Act, job: &Job) -> Result<(), NotCovered> {
+        let settled = |since| after(since, self.policy.settle_time) <= act.order.at;
+        let own_request = job.ask.order == Some(act.order);
+        let unsettled_swap = self.policy.settle_time > Duration::ZERO && !settled(job.made);
+        if !settled(self.head.since) {
+            Err(NotCovered::HeadTooFresh)
+        } else if job.followed_another && !own_request && unsettled_swap {
+            Err(NotCovered::RequestTooFresh)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub fn can_write(facts: &dyn Facts, user: &User) -> Known<bool> {
+    Ok(!user.bot && facts.access(user)?.permission >= Permission::Write)
+}
+
+pub fn is_approver(facts: &dyn Facts, base_branch: &str, user: &User) -> Known<bool> {
+    if !can_write(facts, user)? {
+        return Ok(false);
+    }
+    let access = facts.access(user)?;
+    if access.permission == Permission::Admin {
+        return Ok(true);
+    }
+    let Some(branch) = facts.branch(base_branch)? else {
+        return Ok(false);
+    };
+    match &branch.owners {
+        Some(owners) => Ok(names(facts, owners, &access.login)? || !names_anybody(facts, owners)?),
+        None => Ok(true),
+    }
+}
+
+fn names(facts: &dyn Facts, owners: &CodeOwners, login: &str) -> Known<bool> {
+    // Logins first: they cost no look-up.
+    let by_login =
+        |owner: &Owner| matches!(owner, Owner::User(name) if name.eq_ignore_ascii_case(login));
+    if owners.everyone().into_iter().any(by_login) {
+        return Ok(true);
+    }
+    for owner in owners.everyone() {
+        if let Owner::Team { org, slug } = owner
+            && facts.team_has(org, slug, login)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn names_anybody(facts: &dyn Facts, owners: &CodeOwners) -> Known<bool> {
+    for owner in owners.everyone() {
+        if resolve(facts, owner)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The name under which an owner is mentioned, if GitHub would count them as one.
+pub fn resolve(facts: &dyn Facts, owner: &Owner) -> Known<Option<String>> {
+    Ok(match owner {
+        Owner::User(login) => facts.login_can_write(login)?.then(|| login.clone()),
+        Owner::Team { org, slug } => facts
+            .team_exists(org, slug)?
+            .then(|| format!("{org}/{slug}")),
+        // No API maps an address to an account.
+        Owner::Email { .. } => None,
+    })
+}

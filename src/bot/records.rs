@@ -1,0 +1,72 @@
+//! What the bot remembers about a repository, beyond any one pull request.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::event::Order;
+use super::ids::{JobId, User, UserId};
+use crate::clock::after;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Person {
+    pub had_approved_run: bool,
+    pub had_pull_merged: bool,
+    /// An approver's last word, which outranks every other rule.
+    pub ruling: Option<TrustRuling>,
+    pub served: Allowance,
+    /// Until then their commands are dropped without a look-up.
+    pub muted_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrustRuling {
+    pub trusted: bool,
+    pub by: User,
+    pub order: Order,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// Whom each login in `allow` meant when first read, so that its next holder inherits nothing.
+    pub allowed: BTreeMap<String, Option<UserId>>,
+    pub replies: Allowance,
+}
+
+/// A regression that holds the gate shut for one suite on one tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Regression {
+    pub job: JobId,
+    pub found: Timestamp,
+    pub accepted: Option<Acceptance>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub by: User,
+    pub reason: String,
+}
+
+/// So many uses in any stretch of time.
+pub struct Rate {
+    pub uses: usize,
+    pub per: Duration,
+}
+
+/// The latest uses of something that has a [`Rate`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Allowance(Vec<Timestamp>);
+
+impl Allowance {
+    pub fn spend(&mut self, rate: &Rate, now: Timestamp) {
+        self.0.push(now);
+        self.0.drain(..self.0.len().saturating_sub(rate.uses));
+    }
+
+    pub fn is_spent(&self, rate: &Rate, now: Timestamp) -> bool {
+        let oldest = self.0.iter().nth_back(rate.uses - 1);
+        oldest.is_some_and(|oldest| now < after(*oldest, rate.per))
+    }
+}

@@ -1,0 +1,35 @@
+//! The one label that shows where a pull request stands.
+
+use crate::bot::job::{Job, Outcome, State};
+use crate::bot::pull::Pull;
+
+/// Not `bench:`, which would name a suite.
+pub const PREFIX: &str = "benchbot: ";
+
+pub fn of(pull: &Pull) -> Option<String> {
+    let results: Vec<_> = pull
+        .latest_results()
+        .filter(|job| pull.is_head(&job.head))
+        .collect();
+    let ended = |job: &Job, wanted| matches!(job.state, State::Measured { outcome, .. } if outcome == wanted);
+    // A narrowed run speaks only where no full one has.
+    let full = results.iter().any(|job| !job.ask.request.is_custom());
+    let mut counted = results
+        .iter()
+        .filter(|job| !job.ask.request.calibrate && job.ask.request.is_custom() != full);
+    let state = if pull.open_jobs().any(|job| job.state.awaits_approval()) {
+        "needs approval"
+    } else if pull.open_jobs().next().is_some() {
+        "running"
+    } else if counted
+        .clone()
+        .any(|job| ended(job, Outcome::Regressed) || job.holds_gate())
+    {
+        "regressed"
+    } else if counted.any(|job| ended(job, Outcome::Improved)) {
+        "improved"
+    } else {
+        return None;
+    };
+    Some(format!("{PREFIX}{state}"))
+}

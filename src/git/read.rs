@@ -1,0 +1,201 @@
+//! Reading commits without checking them out.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use regex::Regex;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use super::{Git, output};
+use crate::commit::Sha;
+
+pub const LAST_RELEASE: &str = "last-release";
+
+/// A file in a commit.
+pub struct Blob {
+    pub path: String,
+    pub size: usize,
+    id: String,
+}
+
+impl Git {
+    pub async fn branch_tip(&self, name: &str) -> Result<Option<Sha>> {
+        self.exact_ref(&format!("refs/heads/{name}")).await
+    }
+
+    /// Unlike `rev-parse`, this takes no expression such as `main~2` or `:/text`.
+    async fn exact_ref(&self, name: &str) -> Result<Option<Sha>> {
+        match self
+            .run(["show-ref", "--verify", "--hash", "--", name])
+            .await
+        {
+            Ok(object) => self.resolve(&object).await,
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// A branch, a tag, or a commit that one of those reaches. Any fork's commit may be here too, so
+    /// being here proves nothing.
+    pub async fn own_commit(&self, name: &str) -> Result<Option<Sha>> {
+        let short = name
+            .strip_prefix("refs/heads/")
+            .or(name.strip_prefix("refs/tags/"))
+            .unwrap_or(name);
+        let is_id = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        for full in [format!("refs/heads/{short}"), format!("refs/tags/{short}")] {
+            if (short == name || full == name)
+                && let Some(sha) = self.exact_ref(&full).await?
+            {
+                return Ok(Some(sha));
+            }
+        }
+        // An ambiguous prefix is an error to git, and no commit to us.
+        let Some(sha) = (if is_id {
+            self.resolve(name).await.unwrap_or(None)
+        } else {
+            None
+        }) else {
+            return Ok(None);
+        };
+        let beyond = self
+            .run([
+                "rev-list",
+                "-n1",
+                sha.as_str(),
+                "--not",
+                "--branches",
+                "--tags",
+            ])
+            .await?;
+        Ok(beyond.is_empty().then_some(sha))
+    }
+
+    /// The highest version tag that `tip` contains or, for projects that tag only release branches, of all.
+    pub async fn last_release(&self, tip: &Sha) -> Result<Option<String>> {
+        let list = ["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"];
+        let merged = self
+            .run(list.iter().chain(&["--merged", tip.as_str()]))
+            .await?;
+        match highest_version(&merged) {
+            Some(tag) => Ok(Some(tag)),
+            None => Ok(highest_version(&self.run(list).await?)),
+        }
+    }
+
+    pub async fn tree_of(&self, commit: &Sha) -> Result<Sha> {
+        Ok(self
+            .run(["rev-parse", &format!("{commit}^{{tree}}")])
+            .await?
+            .parse()?)
+    }
+
+    /// A renamed file is there under both names.
+    pub async fn changed_files(&self, from: &Sha, to: &Sha) -> Result<Vec<String>> {
+        let names = self
+            .run([
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                from.as_str(),
+                to.as_str(),
+            ])
+            .await?;
+        Ok(names.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// The files at or under `paths`.
+    pub async fn blobs(&self, commit: &Sha, paths: &[&str]) -> Result<Vec<Blob>> {
+        let listing = output(
+            self.command(["ls-tree", "-r", "-z", "--long", commit.as_str(), "--"])
+                .args(paths),
+        )
+        .await?;
+        let blob = |line: &str| {
+            let (fields, path) = line.split_once('\t')?;
+            match fields.split_whitespace().collect::<Vec<_>>()[..] {
+                [_, "blob", id, size] => Some(Blob {
+                    path: path.to_owned(),
+                    size: size.parse().ok()?,
+                    id: id.to_owned(),
+                }),
+                _ => None,
+            }
+        };
+        Ok(String::from_utf8_lossy(&listing)
+            .split('\0')
+            .filter_map(blob)
+            .collect())
+    }
+
+    /// The first `most` bytes of each, by path.
+    pub async fn contents(
+        &self,
+        blobs: &[&Blob],
+        most: usize,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut git = self
+            .command(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut requests = git.stdin.take().context("git has no input")?;
+        let mut answers = BufReader::new(git.stdout.take().context("git has no output")?);
+        let mut files = BTreeMap::new();
+        for blob in blobs {
+            requests
+                .write_all(format!("{}\n", blob.id).as_bytes())
+                .await?;
+            answers.read_line(&mut String::new()).await?;
+            let mut bytes = vec![0; blob.size.min(most)];
+            answers.read_exact(&mut bytes).await?;
+            let rest = (blob.size - bytes.len()) as u64 + 1;
+            tokio::io::copy(&mut (&mut answers).take(rest), &mut tokio::io::sink()).await?;
+            files.insert(blob.path.clone(), bytes);
+        }
+        Ok(files)
+    }
+}
+
+/// Of one tag a line. Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
+fn highest_version(tags: &str) -> Option<String> {
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
+            .expect("a valid pattern")
+    });
+    let version = |tag| {
+        let (_, [digits]) = VERSION.captures(tag)?.extract();
+        let numbers: Option<Vec<u64>> = digits
+            .split('.')
+            .map(|number| number.parse().ok())
+            .collect();
+        Some((numbers?, tag))
+    };
+    tags.lines()
+        .filter_map(version)
+        .max()
+        .map(|(_, tag)| tag.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::highest_version;
+
+    #[test]
+    fn the_last_release_is_the_highest_version_that_is_no_pre_release() {
+        let highest = |tags: &str| highest_version(&tags.replace(' ', "\n"));
+        assert_eq!(
+            highest("v1.9.0 v1.10.0 v2.0.0-rc.1 v2.0.0rc1 nightly-20240101").unwrap(),
+            "v1.10.0"
+        );
+        assert_eq!(
+            highest("widget-0.3.1 widget-0.12.0 latest").unwrap(),
+            "widget-0.12.0"
+        );
+        assert_eq!(highest("v9 v10 1.2").unwrap(), "v10");
+        assert_eq!(highest("latest v1.0.0-beta.2"), None);
+    }
+}

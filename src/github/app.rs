@@ -1,0 +1,164 @@
+//! The calls that are made as the App itself, or to find out what it can reach.
+
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::client::{As, GitHub};
+use super::error::Error;
+use super::model::{Id, Repository};
+use super::repo::optional;
+use crate::bot::ids::Repo;
+use crate::clock::after;
+use crate::sync::lock;
+
+/// More than a fetch may take, so that a token never expires during one.
+const TOKEN_MARGIN: Duration = Duration::from_secs(20 * 60);
+
+/// One try at delivering a webhook. A redelivery has a new `id` and the same `guid`.
+#[derive(Deserialize)]
+pub struct Attempt {
+    pub id: u64,
+    pub guid: String,
+    pub delivered_at: Timestamp,
+    pub status_code: u16,
+    pub event: String,
+}
+
+pub enum Whereabouts {
+    At { repo: Repo, private: bool },
+    Gone,
+}
+
+impl GitHub {
+    /// The login under which the App comments.
+    pub(super) async fn login(&self) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct App {
+            slug: String,
+        }
+        let slug = self
+            .slug
+            .get_or_try_init(async || self.get(As::App, "/app").await.map(|app: App| app.slug));
+        Ok(format!("{}[bot]", slug.await?))
+    }
+
+    /// A token that can only read this repository's contents.
+    pub async fn git_token(&self, repo: &Repo) -> Result<SecretString, Error> {
+        #[derive(Deserialize)]
+        struct Token {
+            token: String,
+            expires_at: Timestamp,
+        }
+        let key = (repo.installation, repo.id);
+        if let Some((token, expires)) = lock(&self.git_tokens).get(&key)
+            && after(self.clock.now(), TOKEN_MARGIN) < *expires
+        {
+            return Ok(token.clone());
+        }
+        let path = format!("/app/installations/{}/access_tokens", repo.installation);
+        let scope = json!({ "repository_ids": [repo.id], "permissions": { "contents": "read" } });
+        let new: Token = self
+            .call(As::App, Method::POST, &path, Some(&scope))
+            .await?
+            .json()?;
+        let token = SecretString::from(new.token);
+        lock(&self.git_tokens).insert(key, (token.clone(), new.expires_at));
+        Ok(token)
+    }
+
+    pub fn forget_git_token(&self, repo: &Repo) {
+        lock(&self.git_tokens).remove(&(repo.installation, repo.id));
+    }
+
+    /// Finds a repository by its id, after a rename or a transfer too.
+    pub async fn locate(&self, known: &Repo) -> Result<Whereabouts, Error> {
+        let mut repo = known.clone();
+        let mut found = self.describe(&repo).await?;
+        if let Some(found) = &found {
+            repo.name = found.full_name.clone();
+        }
+        if found.is_none() || !repo.owner().eq_ignore_ascii_case(known.owner()) {
+            let path = format!("/repos/{}/installation", repo.name);
+            let Some(Id { id }) = optional(self.get(As::App, &path).await)? else {
+                return Ok(Whereabouts::Gone);
+            };
+            repo.installation = id;
+            found = self.describe(&repo).await?;
+        }
+        Ok(found.map_or(Whereabouts::Gone, |found| Whereabouts::At {
+            private: found.private != Some(false),
+            repo: Repo {
+                name: found.full_name,
+                default_branch: found.default_branch.unwrap_or(repo.default_branch),
+                ..repo
+            },
+        }))
+    }
+
+    /// By name while that, or its redirect, still leads to it; otherwise from the installation's list.
+    async fn describe(&self, repo: &Repo) -> Result<Option<Repository>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            repositories: Vec<Repository>,
+        }
+        let named: Option<Repository> = optional(
+            self.get(As::Repo(repo), &format!("/repos/{}", repo.name))
+                .await,
+        )?;
+        let mut found = named.filter(|named| named.id == repo.id);
+        if found.is_none() {
+            let take = |page: Page| {
+                found = page
+                    .repositories
+                    .into_iter()
+                    .find(|listed| listed.id == repo.id);
+                found.is_none()
+            };
+            optional(
+                self.pages(
+                    As::Installation(repo.installation),
+                    "/installation/repositories",
+                    "",
+                    take,
+                )
+                .await,
+            )?;
+        }
+        Ok(found)
+    }
+
+    pub async fn visitor_can_read(&self, token: &SecretString, repo: &Repo) -> bool {
+        let found: Result<Repository, _> = self
+            .get(As::User(token), &format!("/repos/{}", repo.name))
+            .await;
+        found.is_ok_and(|found| found.id == repo.id)
+    }
+
+    /// Newest first. The `status` filter would miss time-outs and refused connections.
+    pub async fn attempts_since(
+        &self,
+        since: Timestamp,
+        mut take: impl FnMut(Attempt),
+    ) -> Result<(), Error> {
+        let take = |page: Vec<Attempt>| {
+            let more = page.iter().all(|attempt| attempt.delivered_at >= since);
+            page.into_iter()
+                .filter(|attempt| attempt.delivered_at >= since)
+                .for_each(&mut take);
+            more
+        };
+        self.pages(As::App, "/app/hook/deliveries", "", take).await
+    }
+
+    pub async fn payload_of(&self, attempt: &Attempt) -> Result<Vec<u8>, Error> {
+        let delivery: Value = self
+            .get(As::App, &format!("/app/hook/deliveries/{}", attempt.id))
+            .await?;
+        Ok(delivery["request"]["payload"].to_string().into_bytes())
+    }
+}

@@ -1,0 +1,310 @@
+//! Calls to GitHub: who they are made as, how fast, and when not at all.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use jiff::Timestamp;
+use octocrab::Octocrab;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::Instant;
+
+use super::error::{Error, asked_pause, number};
+use crate::bot::ids::{Repo, RepoId};
+use crate::clock::Clock;
+use crate::config::GitHubSettings;
+use crate::sync::lock;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// Room for a delivery's 25 MB payload.
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+/// For one installation. GitHub's secondary limit is 100.
+const CALLS_AT_ONCE: usize = 50;
+
+/// An installation, and perhaps just one of its repositories.
+type Reach = (u64, Option<RepoId>);
+
+pub struct GitHub {
+    app: Arc<Octocrab>,
+    /// Each renews its own token, which is good for one repository, so a reused name cannot mislead it.
+    clients: Mutex<HashMap<Reach, Arc<Octocrab>>>,
+    quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
+    write_interval: Duration,
+    pub(super) clock: Arc<dyn Clock>,
+    pub(super) app_id: u64,
+    pub(super) slug: OnceCell<String>,
+    pub(super) git_tokens: Mutex<HashMap<(u64, RepoId), (SecretString, Timestamp)>>,
+}
+
+/// The limits that an installation's calls share.
+struct Quota {
+    calls: Semaphore,
+    paused_until: Mutex<Option<Timestamp>>,
+    next_write: Mutex<Instant>,
+    remaining: Mutex<Option<u64>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum As<'a> {
+    App,
+    Installation(u64),
+    Repo(&'a Repo),
+    User(&'a SecretString),
+}
+
+pub(super) struct Answer {
+    pub status: StatusCode,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let unreadable = |error| Error::Refused {
+            status: self.status.as_u16(),
+            message: format!("unreadable: {error}"),
+        };
+        serde_json::from_slice(&self.body).map_err(unreadable)
+    }
+
+    /// The query of the next page, which has a page number or a cursor.
+    pub fn next_query(&self) -> Option<&str> {
+        let links = self.headers.get("link")?.to_str().ok()?;
+        let next = links
+            .split('<')
+            .find(|link| link.contains("rel=\"next\""))?;
+        Some(next.split_once('>')?.0.split_once('?')?.1)
+    }
+}
+
+impl GitHub {
+    pub fn new(settings: &GitHubSettings, clock: Arc<dyn Clock>) -> anyhow::Result<GitHub> {
+        let file = settings.private_key_file.display();
+        let key = std::fs::read(&settings.private_key_file)
+            .with_context(|| format!("cannot read {file}"))?;
+        let key = octocrab::EncodingKey::from_rsa_pem(crate::config::text(&key).as_bytes());
+        let app = Octocrab::builder()
+            .base_uri(settings.api_url.as_str())?
+            .app(
+                settings.app_id.into(),
+                key.with_context(|| format!("{file} is not an RSA private key"))?,
+            )
+            .build()?;
+        Ok(GitHub {
+            app: Arc::new(app),
+            clients: Mutex::default(),
+            quotas: Mutex::default(),
+            write_interval: settings.write_interval,
+            clock,
+            app_id: settings.app_id,
+            slug: OnceCell::new(),
+            git_tokens: Mutex::default(),
+        })
+    }
+
+    /// Of the installation that has least, as GitHub last said.
+    pub fn quota_left(&self) -> Option<u64> {
+        lock(&self.quotas)
+            .values()
+            .filter_map(|quota| *lock(&quota.remaining))
+            .min()
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(
+        &self,
+        who: As<'_>,
+        path: &str,
+    ) -> Result<T, Error> {
+        self.call(who, Method::GET, path, None).await?.json()
+    }
+
+    /// Gives each page to `take` until it says false.
+    pub(super) async fn pages<T: DeserializeOwned>(
+        &self,
+        who: As<'_>,
+        path: &str,
+        query: &str,
+        mut take: impl FnMut(T) -> bool,
+    ) -> Result<(), Error> {
+        let mut query = format!("per_page=100{query}");
+        loop {
+            let answer = self
+                .call(who, Method::GET, &format!("{path}?{query}"), None)
+                .await?;
+            match (take(answer.json()?), answer.next_query()) {
+                (true, Some(next)) if next != query => query = next.to_owned(),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Made once and never resent: only the caller knows whether a repeat is safe.
+    pub(super) async fn call(
+        &self,
+        who: As<'_>,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Answer, Error> {
+        let quota = self.quota(who);
+        if method != Method::GET && matches!(who, As::Repo(_)) {
+            tokio::time::sleep_until(quota.book_write(self.write_interval)).await;
+        }
+        let _turn = quota.calls.acquire().await;
+        if let Some(until) = lock(&quota.paused_until).filter(|until| self.clock.now() < *until) {
+            return Err(Error::Limited(until));
+        }
+        let answer = tokio::time::timeout(CALL_TIMEOUT, self.send(who, method, path, body)).await;
+        let answer =
+            answer.unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
+        let now = self.clock.now();
+        let answer = answer.and_then(|answer| {
+            if let Some(remaining) = number(&answer.headers, "x-ratelimit-remaining") {
+                *lock(&quota.remaining) = Some(remaining);
+            }
+            match answer.status.is_success() {
+                true => Ok(answer),
+                false => Err(Error::of_answer(
+                    answer.status,
+                    &answer.headers,
+                    &complaint(&answer.body),
+                    now,
+                )),
+            }
+        });
+        let pause = match &answer {
+            Ok(answer) => asked_pause(&answer.headers, now),
+            Err(Error::Limited(until)) => Some(*until),
+            Err(_) => None,
+        };
+        let mut paused_until = lock(&quota.paused_until);
+        *paused_until = pause.max(*paused_until);
+        answer
+    }
+
+    async fn send(
+        &self,
+        who: As<'_>,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Answer, Error> {
+        let fail = |error| self.failure(error);
+        let client = self.client(who).map_err(fail)?;
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("accept", "application/vnd.github+json");
+        let request = client.build_request(request, body).map_err(fail)?;
+        let (head, body) = client.execute(request).await.map_err(fail)?.into_parts();
+        let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
+        let body = body.map_err(|_| Error::Unavailable("the answer broke off".to_owned()))?;
+        Ok(Answer {
+            status: head.status,
+            headers: head.headers,
+            body: body.to_bytes(),
+        })
+    }
+
+    fn failure(&self, error: octocrab::Error) -> Error {
+        match error {
+            // Only renewing a token fails this way; 422 means that the repository left the installation.
+            octocrab::Error::GitHub { source, .. } => {
+                let headers = source.headers.clone().unwrap_or_default();
+                match Error::of_answer(
+                    source.status_code,
+                    &headers,
+                    &source.message,
+                    self.clock.now(),
+                ) {
+                    Error::Refused { status: 422, .. } => Error::NotFound,
+                    error => error,
+                }
+            }
+            // The rest of its text is a backtrace.
+            other => Error::Unavailable(
+                other
+                    .to_string()
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned(),
+            ),
+        }
+    }
+
+    fn client(&self, who: As<'_>) -> octocrab::Result<Arc<Octocrab>> {
+        let key @ (installation, repo) = match who {
+            As::App => return Ok(self.app.clone()),
+            As::User(token) => return self.app.user_access_token(token.clone()).map(Arc::new),
+            As::Installation(id) => (id, None),
+            As::Repo(repo) => (repo.installation, Some(repo.id)),
+        };
+        let mut clients = lock(&self.clients);
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let builder = self.app.installation_builder(installation.into());
+        let client = match repo {
+            Some(repo) => builder.repository_ids(vec![repo.0.into()]).build()?,
+            None => builder.build()?,
+        };
+        Ok(clients.entry(key).or_insert(Arc::new(client)).clone())
+    }
+
+    fn quota(&self, who: As<'_>) -> Arc<Quota> {
+        let installation = match who {
+            As::App => None,
+            As::Installation(id) => Some(id),
+            As::Repo(repo) => Some(repo.installation),
+            // A visitor's limit is their own affair, and must not pause the bot.
+            As::User(_) => return Quota::new(),
+        };
+        lock(&self.quotas)
+            .entry(installation)
+            .or_insert_with(Quota::new)
+            .clone()
+    }
+}
+
+impl Quota {
+    fn new() -> Arc<Quota> {
+        Arc::new(Quota {
+            calls: Semaphore::new(CALLS_AT_ONCE),
+            paused_until: Mutex::new(None),
+            next_write: Mutex::new(Instant::now()),
+            remaining: Mutex::new(None),
+        })
+    }
+
+    /// Writes start `interval` apart but do not wait for each other, so one that hangs holds up no other.
+    fn book_write(&self, interval: Duration) -> Instant {
+        let mut next = lock(&self.next_write);
+        let ours = Instant::now().max(*next);
+        *next = ours + interval;
+        ours
+    }
+}
+
+fn complaint(body: &[u8]) -> String {
+    #[derive(Default, Deserialize)]
+    struct Complaint {
+        message: String,
+        errors: Option<Value>,
+    }
+    match serde_json::from_slice(body).unwrap_or_default() {
+        Complaint {
+            message,
+            errors: Some(errors),
+        } => format!("{message} {errors}"),
+        Complaint { message, .. } => message,
+    }
+}

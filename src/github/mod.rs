@@ -1,0 +1,14 @@
+//! GitHub, as an App. octocrab stays inside this module.
+
+mod app;
+mod client;
+mod error;
+mod model;
+mod repo;
+pub mod signature;
+pub mod webhook;
+
+pub use app::{Attempt, Whereabouts};
+pub use client::GitHub;
+pub use error::Error;
+pub use repo::RepoApi;

@@ -1,0 +1,95 @@
+//! The few fields that benchbot reads. octocrab's own models fail on a null user or an unknown action.
+
+use serde::Deserialize;
+
+use crate::bot::facts::{Origin, PullInfo};
+use crate::bot::ids::{RepoId, User, UserId};
+use crate::commit::Sha;
+
+/// Stands in for every deleted account.
+const GHOST: &str = "ghost";
+
+#[derive(Clone, Deserialize)]
+pub struct Account {
+    pub id: UserId,
+    pub login: String,
+    #[serde(rename = "type", default)]
+    pub kind: String,
+}
+
+impl Account {
+    pub fn user(self) -> Option<User> {
+        let bot = self.kind == "Bot" || self.login.ends_with("[bot]");
+        (self.login != GHOST).then_some(User {
+            id: self.id,
+            login: self.login,
+            bot,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Id {
+    pub id: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Repository {
+    pub id: RepoId,
+    pub full_name: String,
+    pub default_branch: Option<String>,
+    pub private: Option<bool>,
+    pub owner: Option<Account>,
+}
+
+#[derive(Deserialize)]
+pub struct PullRequest {
+    state: String,
+    draft: Option<bool>,
+    user: Option<Account>,
+    head: Tip,
+    pub base: Tip,
+    #[serde(default)]
+    labels: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+pub struct Tip {
+    sha: Sha,
+    #[serde(rename = "ref")]
+    branch: String,
+    user: Option<Account>,
+    pub repo: Option<Repository>,
+}
+
+impl PullRequest {
+    pub fn info(self, repo: RepoId) -> PullInfo {
+        let same = self.head.repo.as_ref().is_some_and(|head| head.id == repo);
+        let origin = match self
+            .head
+            .repo
+            .and_then(|fork| fork.owner)
+            .or(self.head.user)
+        {
+            _ if same => Origin::SameRepository,
+            Some(owner) if owner.kind == "Organization" => Origin::OrganizationFork,
+            owner => owner
+                .and_then(Account::user)
+                .map_or(Origin::Lost, Origin::UserFork),
+        };
+        PullInfo {
+            open: self.state == "open",
+            draft: self.draft.unwrap_or(false),
+            author: self.user.and_then(Account::user),
+            head: self.head.sha,
+            origin,
+            base_branch: self.base.branch,
+            labels: self.labels.into_iter().map(|label| label.name).collect(),
+        }
+    }
+}

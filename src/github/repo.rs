@@ -1,0 +1,357 @@
+//! The calls that are made about one repository.
+
+use std::collections::BTreeMap;
+
+use http::{Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+use super::client::{As, GitHub};
+use super::error::Error;
+use super::model::{Account, Id, PullRequest, Repository};
+use crate::bot::facts::{Access, Permission, PullInfo};
+use crate::bot::ids::{Repo, User};
+use crate::bot::words::check::Check;
+use crate::commit::Sha;
+
+pub struct RepoApi<'a> {
+    github: &'a GitHub,
+    repo: &'a Repo,
+}
+
+#[derive(Deserialize)]
+pub struct CheckRun {
+    pub id: u64,
+    name: String,
+    pub external_id: Option<String>,
+    pub status: String,
+    conclusion: Option<String>,
+    app: Option<Id>,
+}
+
+#[derive(Deserialize)]
+struct Collaborator {
+    permission: String,
+    user: Option<Account>,
+}
+
+/// One part of a path or query, whatever is in it.
+fn part(text: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ESCAPED)
+}
+
+pub(super) fn optional<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::NotFound) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl GitHub {
+    pub fn repo<'a>(&'a self, repo: &'a Repo) -> RepoApi<'a> {
+        RepoApi { github: self, repo }
+    }
+}
+
+impl RepoApi<'_> {
+    fn path(&self, rest: &str) -> String {
+        format!("/repos/{}{rest}", self.repo.name)
+    }
+
+    async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
+        optional(self.github.get(As::Repo(self.repo), path).await)
+    }
+
+    /// The pull request, and the repository as GitHub describes it now.
+    pub async fn pull(&self, number: u64) -> Result<(PullInfo, Repository), Error> {
+        let pull: Option<PullRequest> = self.find(&self.path(&format!("/pulls/{number}"))).await?;
+        let mut pull = pull.ok_or(Error::NotFound)?;
+        // Another repository may have taken the name.
+        let repo = pull
+            .base
+            .repo
+            .take()
+            .filter(|repo| repo.id == self.repo.id)
+            .ok_or(Error::NotFound)?;
+        Ok((pull.info(repo.id), repo))
+    }
+
+    async fn collaborator(&self, login: &str) -> Result<Option<Collaborator>, Error> {
+        self.find(&self.path(&format!("/collaborators/{}/permission", part(login))))
+            .await
+    }
+
+    /// GitHub answers by login, so the answer counts only if it is about the same id.
+    pub async fn access(&self, user: &User) -> Result<Access, Error> {
+        let theirs = |found: &Collaborator| {
+            found
+                .user
+                .as_ref()
+                .is_some_and(|account| account.id == user.id)
+        };
+        let mut login = user.login.clone();
+        let mut found = self.collaborator(&login).await?;
+        if !found.as_ref().is_some_and(theirs) {
+            let Some(account) = self.find::<Account>(&format!("/user/{}", user.id)).await? else {
+                return Ok(Access {
+                    permission: Permission::None,
+                    login,
+                });
+            };
+            if account.login != login {
+                login = account.login;
+                found = self.collaborator(&login).await?;
+            }
+        }
+        let found = found.filter(|found| found.user.is_none() || theirs(found));
+        Ok(Access {
+            permission: permission(found),
+            login,
+        })
+    }
+
+    pub async fn login_can_write(&self, login: &str) -> Result<bool, Error> {
+        Ok(permission(self.collaborator(login).await?) >= Permission::Write)
+    }
+
+    pub async fn user_named(&self, login: &str) -> Result<Option<User>, Error> {
+        Ok(self
+            .find(&format!("/users/{}", part(login)))
+            .await?
+            .and_then(Account::user))
+    }
+
+    /// A team of another organization can own nothing here, and the token cannot see it.
+    fn team_path(&self, org: &str, team: &str) -> Option<String> {
+        let ours = self.repo.owner().eq_ignore_ascii_case(org);
+        ours.then(|| {
+            format!(
+                "/orgs/{}/teams/{}",
+                self.repo.owner(),
+                part(&team.to_lowercase())
+            )
+        })
+    }
+
+    pub async fn team_exists(&self, org: &str, team: &str) -> Result<bool, Error> {
+        let Some(team) = self.team_path(org, team) else {
+            return Ok(false);
+        };
+        Ok(self.find::<IgnoredAny>(&team).await?.is_some())
+    }
+
+    pub async fn team_has(&self, org: &str, team: &str, login: &str) -> Result<bool, Error> {
+        let Some(team) = self.team_path(org, team) else {
+            return Ok(false);
+        };
+        let membership: Option<Value> = self
+            .find(&format!("{team}/memberships/{}", part(login)))
+            .await?;
+        Ok(membership.is_some_and(|membership| membership["state"] == "active"))
+    }
+
+    /// On `commit`, or on the default branch.
+    pub async fn has_setup(&self, commit: Option<&Sha>) -> Result<bool, Error> {
+        let at = commit.map(|sha| format!("?ref={sha}")).unwrap_or_default();
+        Ok(self
+            .find::<IgnoredAny>(&self.path(&format!("/contents/.benchbot{at}")))
+            .await?
+            .is_some())
+    }
+
+    async fn check_runs(&self, head: &Sha, query: &str) -> Result<Vec<CheckRun>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+        let mut runs = Vec::new();
+        let path = self.path(&format!("/commits/{head}/check-runs"));
+        let take = |page: Page| {
+            runs.extend(page.check_runs);
+            true
+        };
+        self.github
+            .pages(As::Repo(self.repo), &path, query, take)
+            .await?;
+        runs.sort_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    /// As for a required check: the latest run of a name counts, and neutral and skipped pass.
+    pub async fn passed_checks(&self, head: &Sha) -> Result<Vec<String>, Error> {
+        let runs = self.check_runs(head, "").await?;
+        let latest: BTreeMap<_, _> = runs
+            .into_iter()
+            .map(|run| (run.name, run.conclusion))
+            .collect();
+        let passed = |conclusion: &Option<String>| {
+            matches!(
+                conclusion.as_deref(),
+                Some("success" | "neutral" | "skipped")
+            )
+        };
+        Ok(latest
+            .into_iter()
+            .filter(|(_, conclusion)| passed(conclusion))
+            .map(|(name, _)| name)
+            .collect())
+    }
+
+    /// Our own runs of a check's name on its commit, oldest first.
+    pub async fn runs_of(&self, check: &Check) -> Result<Vec<CheckRun>, Error> {
+        let mut runs = self
+            .check_runs(
+                &check.head,
+                &format!("&filter=all&check_name={}", part(&check.name)),
+            )
+            .await?;
+        runs.retain(|run| {
+            run.name == check.name
+                && run
+                    .app
+                    .as_ref()
+                    .is_none_or(|app| app.id == self.github.app_id)
+        });
+        Ok(runs)
+    }
+
+    /// Our own comment that ends in `marker`. Anyone can copy a marker, so the author counts too.
+    pub async fn find_comment(&self, number: u64, marker: &str) -> Result<Option<u64>, Error> {
+        #[derive(Deserialize)]
+        struct Comment {
+            id: u64,
+            user: Option<Account>,
+            body: Option<String>,
+        }
+        let login = self.github.login().await?;
+        let ours = |comment: &Comment| {
+            comment
+                .user
+                .as_ref()
+                .is_some_and(|user| user.login == login)
+                && comment
+                    .body
+                    .as_ref()
+                    .is_some_and(|body| body.trim_end().ends_with(marker))
+        };
+        let mut found = None;
+        let take = |page: Vec<Comment>| {
+            found = page
+                .into_iter()
+                .filter(ours)
+                .map(|comment| comment.id)
+                .max()
+                .max(found);
+            true
+        };
+        self.github
+            .pages(
+                As::Repo(self.repo),
+                &self.path(&format!("/issues/{number}/comments")),
+                "",
+                take,
+            )
+            .await?;
+        Ok(found)
+    }
+
+    async fn write(&self, method: Method, rest: &str, body: Option<Value>) -> Result<(), Error> {
+        self.github
+            .call(As::Repo(self.repo), method, &self.path(rest), body.as_ref())
+            .await
+            .map(drop)
+    }
+
+    async fn create(&self, rest: &str, body: Value) -> Result<u64, Error> {
+        let answer = self
+            .github
+            .call(
+                As::Repo(self.repo),
+                Method::POST,
+                &self.path(rest),
+                Some(&body),
+            )
+            .await?;
+        // Following a renamed repository's redirect turns the POST into a GET.
+        if answer.status != StatusCode::CREATED {
+            return Err(Error::NotFound);
+        }
+        Ok(answer.json::<Id>()?.id)
+    }
+
+    pub async fn create_comment(&self, number: u64, body: &str) -> Result<u64, Error> {
+        self.create(
+            &format!("/issues/{number}/comments"),
+            json!({ "body": body }),
+        )
+        .await
+    }
+
+    pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {
+        self.write(
+            Method::PATCH,
+            &format!("/issues/comments/{id}"),
+            Some(json!({ "body": body })),
+        )
+        .await
+    }
+
+    pub async fn delete_comment(&self, id: u64) -> Result<(), Error> {
+        self.write(Method::DELETE, &format!("/issues/comments/{id}"), None)
+            .await
+    }
+
+    pub async fn acknowledge(&self, comment: u64) -> Result<(), Error> {
+        self.write(
+            Method::POST,
+            &format!("/issues/comments/{comment}/reactions"),
+            Some(json!({ "content": "eyes" })),
+        )
+        .await
+    }
+
+    pub async fn create_check(&self, check: &Check) -> Result<u64, Error> {
+        let mut body = json!(check);
+        body["head_sha"] = json!(check.head);
+        self.create("/check-runs", body).await
+    }
+
+    pub async fn update_check(&self, id: u64, check: &Check) -> Result<(), Error> {
+        self.write(
+            Method::PATCH,
+            &format!("/check-runs/{id}"),
+            Some(json!(check)),
+        )
+        .await
+    }
+
+    pub async fn add_label(&self, number: u64, label: &str) -> Result<(), Error> {
+        self.write(
+            Method::POST,
+            &format!("/issues/{number}/labels"),
+            Some(json!({ "labels": [label] })),
+        )
+        .await
+    }
+
+    pub async fn remove_label(&self, number: u64, label: &str) -> Result<(), Error> {
+        self.write(
+            Method::DELETE,
+            &format!("/issues/{number}/labels/{}", part(label)),
+            None,
+        )
+        .await
+    }
+}
+
+/// `permission`, not `role_name`, which can be any custom name.
+fn permission(found: Option<Collaborator>) -> Permission {
+    match found.as_ref().map(|found| found.permission.as_str()) {
+        Some("admin") => Permission::Admin,
+        Some("write") => Permission::Write,
+        _ => Permission::None,
+    }
+}

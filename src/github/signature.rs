@@ -1,0 +1,59 @@
+//! A webhook's `X-Hub-Signature-256`: HMAC-SHA256 of the raw body.
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+#[derive(Clone)]
+pub struct Secret(Hmac<Sha256>);
+
+/// A check in progress, so that a body that is not needed is never held.
+pub struct Verifier {
+    mac: Hmac<Sha256>,
+    claimed: [u8; 32],
+}
+
+impl Secret {
+    pub fn new(secret: &[u8]) -> Secret {
+        Secret(Hmac::new_from_slice(secret).expect("HMAC takes a key of any length"))
+    }
+
+    /// None if the header is no signature at all.
+    pub fn verifier(&self, header: &str) -> Option<Verifier> {
+        let mut claimed = [0; 32];
+        hex::decode_to_slice(header.strip_prefix("sha256=")?, &mut claimed).ok()?;
+        Some(Verifier {
+            mac: self.0.clone(),
+            claimed,
+        })
+    }
+}
+
+impl Verifier {
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.mac.update(bytes);
+    }
+
+    /// Compares in constant time.
+    pub fn holds(self) -> bool {
+        self.mac.verify_slice(&self.claimed).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn githubs_published_signature_holds_for_its_body_alone() {
+        let header = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let secret = Secret::new(b"It's a Secret to Everybody");
+        let holds = |body: &[u8]| {
+            let mut verifier = secret.verifier(header).unwrap();
+            verifier.update(body);
+            verifier.holds()
+        };
+        assert!(holds(b"Hello, World!"));
+        assert!(!holds(b"Hello, World!\n"));
+        assert!(secret.verifier("sha256=7571").is_none());
+    }
+}

@@ -1,0 +1,169 @@
+//! What is to be done when. One piece of work never runs twice at once, and no repository crowds out another.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::mem::{Discriminant, discriminant};
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+use crate::bot::ids::{PullId, RepoId};
+use crate::clock::Clock;
+use crate::store::tables::Letter;
+use crate::sync::lock;
+
+/// For each kind of work in each repository.
+const AT_ONCE: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Work {
+    Inbox { pull: PullId, urgent: bool },
+    Outbox(PullId),
+    Dispatch,
+    Missed,
+    Sweep,
+    Tidy,
+}
+
+type Group = (Discriminant<Work>, Option<RepoId>, bool);
+
+impl Work {
+    pub fn of(letter: &Letter) -> Work {
+        Work::Inbox {
+            pull: letter.pull,
+            urgent: letter.urgent,
+        }
+    }
+
+    fn group(self) -> Group {
+        match self {
+            Work::Inbox { pull, urgent } => (discriminant(&self), Some(pull.repo), urgent),
+            Work::Outbox(pull) => (discriminant(&self), Some(pull.repo), false),
+            _ => (discriminant(&self), None, false),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    state: Mutex<State>,
+    woken: Notify,
+    finished: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    timers: BTreeSet<(Timestamp, Work)>,
+    timer_of: HashMap<Work, Timestamp>,
+    stages: HashMap<Work, Stage>,
+    lines: HashMap<Group, Line>,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Waiting,
+    Running,
+    /// It may have read the store before what it was woken for was there.
+    RunningAndWoken,
+}
+
+#[derive(Default)]
+struct Line {
+    running: usize,
+    waiting: VecDeque<Work>,
+}
+
+impl State {
+    fn set_timer(&mut self, work: Work, at: Timestamp) {
+        let earliest = self.timer_of.entry(work).or_insert(at);
+        self.timers.remove(&(*earliest, work));
+        *earliest = at.min(*earliest);
+        self.timers.insert((*earliest, work));
+    }
+
+    fn next(&self) -> Option<(Timestamp, Work)> {
+        self.timers.first().copied()
+    }
+}
+
+impl Agenda {
+    pub fn wake(&self, work: Work) {
+        lock(&self.state).set_timer(work, Timestamp::MIN);
+        self.woken.notify_one();
+    }
+
+    /// The caller starts each, and calls [`Agenda::finish`] for it.
+    pub fn take_due(&self, now: Timestamp) -> Vec<Work> {
+        let state = &mut *lock(&self.state);
+        while let Some((_, work)) = state.next().filter(|(at, _)| *at <= now) {
+            state.timers.pop_first();
+            state.timer_of.remove(&work);
+            match state.stages.get_mut(&work) {
+                Some(Stage::Waiting) => {}
+                Some(running) => *running = Stage::RunningAndWoken,
+                None => {
+                    state.stages.insert(work, Stage::Waiting);
+                    state
+                        .lines
+                        .entry(work.group())
+                        .or_default()
+                        .waiting
+                        .push_back(work);
+                }
+            }
+        }
+        let mut due = Vec::new();
+        state.lines.retain(|_, line| {
+            let starting = line.waiting.len().min(AT_ONCE - line.running);
+            due.extend(line.waiting.drain(..starting));
+            line.running += starting;
+            line.running > 0
+        });
+        state
+            .stages
+            .extend(due.iter().map(|work| (*work, Stage::Running)));
+        due
+    }
+
+    pub fn finish(&self, work: Work, next: Option<Timestamp>) {
+        let mut state = lock(&self.state);
+        state
+            .lines
+            .entry(work.group())
+            .and_modify(|line| line.running -= 1);
+        let woken = state.stages.remove(&work) == Some(Stage::RunningAndWoken);
+        if let Some(at) = woken.then_some(Timestamp::MIN).or(next) {
+            state.set_timer(work, at);
+        }
+        drop(state);
+        self.woken.notify_one();
+        self.finished.notify_waiters();
+    }
+
+    /// Ends when something may be due.
+    pub async fn wait(&self, clock: &dyn Clock) {
+        let next = lock(&self.state)
+            .next()
+            .map_or(Timestamp::MAX, |(at, _)| at);
+        tokio::select! {
+            () = self.woken.notified() => {}
+            () = clock.sleep_until(next) => {}
+        }
+    }
+
+    pub fn is_clear(&self, now: Timestamp) -> bool {
+        let state = lock(&self.state);
+        state.stages.is_empty() && state.next().is_none_or(|(at, _)| now < at)
+    }
+
+    /// Looks again each time that a piece of work finishes.
+    pub async fn until(&self, reached: impl Fn() -> bool) {
+        loop {
+            let finished = self.finished.notified();
+            if reached() {
+                return;
+            }
+            finished.await;
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Looking up, on GitHub or in the mirror, what one decision asks about. Nothing outlives that decision.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result};
+
+use super::app::App;
+use super::trouble::Trouble;
+use crate::bot::codeowners::{self, CodeOwners};
+use crate::bot::facts::{Access, Branch, Change, NamedBase, PullInfo};
+use crate::bot::ids::{PullId, Repo, User, UserId};
+use crate::commit::Sha;
+use crate::config::{self, MAX_FILE_BYTES, Project};
+use crate::git::Git;
+use crate::git::read::LAST_RELEASE;
+use crate::github::Error;
+
+/// Far more than the suites that a repository may have.
+const MAX_SETUP_FILES: usize = 250;
+
+#[derive(Debug)]
+pub enum Question {
+    Pull,
+    Access(User),
+    LoginCanWrite(String),
+    UserNamed(String),
+    TeamExists(String, String),
+    TeamHas(String, String, String),
+    PassedChecks(Sha),
+    HasSetup(Sha),
+    Branch(String),
+    ProjectAt(Sha),
+    Change(String, Sha),
+    BaseNamed(String, String),
+}
+
+impl Question {
+    /// Whether answering takes the repository's first fetch.
+    pub fn may_clone(&self, app: &App, pull: PullId) -> bool {
+        matches!(self, Question::Branch(_)) && !app.mirrors.exists(pull.repo.0)
+    }
+}
+
+#[derive(Default)]
+pub struct Answers {
+    pub pull: Option<PullInfo>,
+    pub access: HashMap<UserId, Access>,
+    pub writers: HashMap<String, bool>,
+    pub users: HashMap<String, Option<User>>,
+    pub teams: HashMap<(String, String), bool>,
+    pub members: HashMap<(String, String, String), bool>,
+    pub checks: HashMap<Sha, Vec<String>>,
+    pub has_setup: Option<bool>,
+    pub branches: HashMap<String, Option<Branch>>,
+    pub projects: HashMap<Sha, Project>,
+    pub changes: HashMap<(String, Sha), Option<Change>>,
+    pub bases: HashMap<(String, String), Option<NamedBase>>,
+    fetched: bool,
+}
+
+impl Answers {
+    pub async fn learn(
+        &mut self,
+        app: &App,
+        pull: PullId,
+        question: Question,
+    ) -> Result<(), Trouble> {
+        let repo = app.repo(pull.repo)?;
+        let api = app.github.repo(&repo);
+        let git = app.mirrors.git(repo.id.0);
+        match question {
+            Question::Pull => self.pull = Some(look_up_pull(app, &repo, pull.number).await?),
+            Question::Access(user) => _ = self.access.insert(user.id, api.access(&user).await?),
+            Question::LoginCanWrite(login) => {
+                _ = self
+                    .writers
+                    .insert(login.clone(), api.login_can_write(&login).await?)
+            }
+            Question::UserNamed(login) => {
+                _ = self
+                    .users
+                    .insert(login.clone(), api.user_named(&login).await?)
+            }
+            Question::TeamExists(org, team) => {
+                let exists = api.team_exists(&org, &team).await?;
+                self.teams.insert((org, team), exists);
+            }
+            Question::TeamHas(org, team, login) => {
+                let has = api.team_has(&org, &team, &login).await?;
+                self.members.insert((org, team, login), has);
+            }
+            Question::PassedChecks(head) => {
+                _ = self
+                    .checks
+                    .insert(head.clone(), api.passed_checks(&head).await?)
+            }
+            Question::HasSetup(head) => {
+                let mirrored = app.mirrors.exists(repo.id.0);
+                self.has_setup = Some(
+                    mirrored || api.has_setup(Some(&head)).await? || api.has_setup(None).await?,
+                );
+            }
+            Question::Branch(name) => {
+                self.fetch_branches(app, &repo).await?;
+                let branch = read_branch(&git, &name).await?;
+                self.branches.insert(name, branch);
+            }
+            Question::ProjectAt(head) => {
+                self.fetch_head(app, &repo, pull.number, &head).await?;
+                self.projects
+                    .insert(head.clone(), read_project(&git, &head).await?);
+            }
+            Question::Change(branch, head) => {
+                self.fetch_head(app, &repo, pull.number, &head).await?;
+                let change = read_change(&git, &branch, &head).await?;
+                self.changes.insert((branch, head), change);
+            }
+            Question::BaseNamed(branch, name) => {
+                self.fetch_branches(app, &repo).await?;
+                let base = find_base(&git, &branch, &name).await?;
+                self.bases.insert((branch, name), base);
+            }
+        }
+        Ok(())
+    }
+
+    async fn fetch_branches(&mut self, app: &App, repo: &Repo) -> Result<(), Trouble> {
+        if !self.fetched {
+            app.fetch(repo, None).await?;
+            self.fetched = true;
+        }
+        Ok(())
+    }
+
+    async fn fetch_head(
+        &mut self,
+        app: &App,
+        repo: &Repo,
+        number: u64,
+        head: &Sha,
+    ) -> Result<(), Trouble> {
+        self.fetch_branches(app, repo).await?;
+        if !app.mirrors.has(repo.id.0, head).await {
+            app.fetch(repo, Some((number, head))).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn look_up_pull(app: &App, repo: &Repo, number: u64) -> Result<PullInfo, Trouble> {
+    let (info, now) = match app.github.repo(repo).pull(number).await {
+        Err(error @ (Error::NotFound | Error::Refused { .. })) => {
+            return app.confirm(repo).await.and(Err(error.into()));
+        }
+        found => found?,
+    };
+    // A redirect led here, and writes cannot follow one.
+    if now.full_name != repo.name {
+        app.confirm(repo).await?;
+    }
+    let default_branch = now
+        .default_branch
+        .unwrap_or_else(|| repo.default_branch.clone());
+    app.learn_of(
+        &Repo {
+            default_branch,
+            ..repo.clone()
+        },
+        now.private != Some(false),
+    )
+    .await?;
+    Ok(info)
+}
+
+async fn read_branch(git: &Git, name: &str) -> Result<Option<Branch>> {
+    let Some(tip) = git.branch_tip(name).await? else {
+        return Ok(None);
+    };
+    let (project, owners) = tokio::try_join!(read_project(git, &tip), read_owners(git, &tip))?;
+    Ok(Some(Branch {
+        tip,
+        project,
+        owners,
+    }))
+}
+
+async fn read_owners(git: &Git, tip: &Sha) -> Result<Option<CodeOwners>> {
+    let blobs = git.blobs(tip, &codeowners::LOCATIONS).await?;
+    let first = codeowners::LOCATIONS
+        .iter()
+        .find_map(|path| blobs.iter().find(|blob| blob.path == *path));
+    let Some(first) = first else { return Ok(None) };
+    let file = git.contents(&[first], codeowners::MAX_BYTES).await?;
+    Ok(file
+        .values()
+        .next()
+        .map(|bytes| CodeOwners::parse(&config::text(bytes))))
+}
+
+/// The folder may also hold large data, so only settings are read, each up to just past the limit.
+pub async fn read_project(git: &Git, commit: &Sha) -> Result<Project> {
+    let blobs = git.blobs(commit, &[Project::FOLDER]).await?;
+    let mut settings: Vec<_> = blobs
+        .iter()
+        .filter(|blob| blob.path.to_lowercase().contains(".toml"))
+        .collect();
+    settings.sort_by_key(|blob| {
+        (
+            blob.path.matches('/').count(),
+            !blob.path.starts_with(".benchbot/suites/"),
+        )
+    });
+    settings.truncate(MAX_SETUP_FILES);
+    let mut files: BTreeMap<_, _> = blobs
+        .iter()
+        .map(|blob| (blob.path.clone(), Vec::new()))
+        .collect();
+    files.extend(git.contents(&settings, MAX_FILE_BYTES + 1).await?);
+    Ok(tokio::task::spawn_blocking(move || Project::load(&files)).await?)
+}
+
+async fn read_change(git: &Git, branch: &str, head: &Sha) -> Result<Option<Change>> {
+    let Some(tip) = git.branch_tip(branch).await? else {
+        return Ok(None);
+    };
+    let Some(merge_base) = git.merge_base(&tip, head).await? else {
+        return Ok(None);
+    };
+    let (head_tree, files) =
+        tokio::try_join!(git.tree_of(head), git.changed_files(&merge_base, head))?;
+    Ok(Some(Change {
+        merge_base,
+        head_tree,
+        files,
+    }))
+}
+
+async fn find_base(git: &Git, branch: &str, name: &str) -> Result<Option<NamedBase>> {
+    if !name.eq_ignore_ascii_case(LAST_RELEASE) {
+        return Ok(git.own_commit(name).await?.map(|sha| NamedBase {
+            sha,
+            name: name.to_owned(),
+        }));
+    }
+    let tip = git
+        .branch_tip(branch)
+        .await?
+        .context("the base branch has just gone")?;
+    let Some(tag) = git.last_release(&tip).await? else {
+        return Ok(None);
+    };
+    Ok(git
+        .own_commit(&format!("refs/tags/{tag}"))
+        .await?
+        .map(|sha| NamedBase { sha, name: tag }))
+}

@@ -1,0 +1,192 @@
+//! Making one decision and storing all of it in one batch. Nothing else changes a job.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::agenda::Work;
+use super::answers::{Answers, Question};
+use super::app::App;
+use super::runner;
+use super::view::View;
+use crate::bot::event::Event;
+use crate::bot::ids::PullId;
+use crate::bot::job::{Job, State};
+use crate::bot::pull::Pull;
+use crate::bot::step::{Decision, Effect, decide};
+use crate::bot::words::label;
+use crate::store::Batch;
+use crate::store::tables::{
+    DURATIONS, Errand, INBOX, LEDGERS, Letter, OUTBOX, PEOPLE, REGRESSIONS, Subject, queue_key,
+    repo_key,
+};
+
+pub enum Ruled {
+    Done,
+    Needs(Question),
+}
+
+/// For the bot's own events, which need no look-up.
+pub async fn tell(app: &Arc<App>, pull: PullId, event: &Event) -> Result<()> {
+    match rule(app, pull, event, &Answers::default(), None).await? {
+        Ruled::Done => Ok(()),
+        Ruled::Needs(question) => bail!("{event:?} needed {question:?}"),
+    }
+}
+
+/// `letter` leaves the inbox with the decision, so it is acted on exactly once.
+pub async fn rule(
+    app: &Arc<App>,
+    pull: PullId,
+    event: &Event,
+    answers: &Answers,
+    letter: Option<&str>,
+) -> Result<Ruled> {
+    let _alone = app.desk.lock().await;
+    if matches!(event, Event::Offered(job) if !app.rota().offers_to(pull).contains(job)) {
+        return Ok(Ruled::Done);
+    }
+    let before = app.store.pull(pull)?;
+    let decision = {
+        let view = View::new(app, pull, answers)?;
+        match decide(before.clone(), event, &view, app.now()) {
+            Ok(decision) => decision,
+            Err(_) => return view.missing().map(Ruled::Needs),
+        }
+    };
+    let mut filing = Filing {
+        app,
+        pull,
+        batch: Batch::default(),
+        work: BTreeSet::new(),
+    };
+    if let Some(key) = letter {
+        filing.batch.remove(&INBOX, key);
+    }
+    filing.add(&before, &decision)?;
+    let Filing { batch, work, .. } = filing;
+    // Not flushed: a crash loses it together with all that follows, and each act outside flushes first.
+    app.store.apply(batch).await?;
+    for job in changed(&before, &decision.pull) {
+        follow_through(app, before.job(job.id), job);
+    }
+    work.into_iter().for_each(|work| app.agenda.wake(work));
+    Ok(Ruled::Done)
+}
+
+fn changed<'a>(before: &'a Pull, after: &'a Pull) -> impl Iterator<Item = &'a Job> {
+    after
+        .jobs
+        .iter()
+        .filter(|job| before.job(job.id) != Some(job))
+}
+
+struct Filing<'a> {
+    app: &'a App,
+    pull: PullId,
+    batch: Batch,
+    work: BTreeSet<Work>,
+}
+
+impl Filing<'_> {
+    fn add(&mut self, before: &Pull, decision: &Decision) -> Result<()> {
+        let repo = self.pull.repo;
+        if decision.pull != *before {
+            self.batch.put_pull(&decision.pull)?;
+        }
+        if let Some(ledger) = &decision.ledger {
+            self.batch.put(&LEDGERS, &repo.to_string(), ledger)?;
+        }
+        for (user, person) in &decision.people {
+            self.batch.put(&PEOPLE, &repo_key(repo, user), person)?;
+        }
+        for job in changed(before, &decision.pull) {
+            self.batch.put_job(job, before.job(job.id).is_none())?;
+            self.errand(Subject::Job(job.id))?;
+            if let State::Measured { took, .. } = job.state {
+                self.batch.put(
+                    &DURATIONS,
+                    &repo_key(repo, job.ask.request.check_name()),
+                    &took,
+                )?;
+            }
+        }
+        for effect in &decision.effects {
+            self.effect(effect)?;
+        }
+        if label::of(before) != label::of(&decision.pull) {
+            self.errand(Subject::Label)?;
+        }
+        Ok(())
+    }
+
+    fn effect(&mut self, effect: &Effect) -> Result<()> {
+        match effect {
+            Effect::Reply(text) => self.errand(Subject::Reply {
+                number: self.app.next_number(),
+                text: text.clone(),
+            }),
+            Effect::SetupCheck { head, mistakes } => self.errand(Subject::SetupCheck {
+                head: head.clone(),
+                mistakes: mistakes.clone(),
+            }),
+            Effect::Gate { key, regression } => {
+                self.batch
+                    .put(&REGRESSIONS, &repo_key(self.pull.repo, key), regression)
+            }
+            Effect::Remind(due, event) => {
+                let letter = Letter {
+                    pull: self.pull,
+                    event: event.clone(),
+                    due: *due,
+                    delivery: None,
+                    urgent: false,
+                };
+                self.work.insert(Work::of(&letter));
+                self.batch.put(
+                    &INBOX,
+                    &queue_key(self.pull, self.app.next_number()),
+                    &letter,
+                )
+            }
+        }
+    }
+
+    fn errand(&mut self, subject: Subject) -> Result<()> {
+        self.work.insert(Work::Outbox(self.pull));
+        self.batch.put(
+            &OUTBOX,
+            &queue_key(self.pull, self.app.next_number()),
+            &Errand {
+                pull: self.pull,
+                subject,
+            },
+        )
+    }
+}
+
+/// Starts and stops runners, so that one is at work exactly while its job is on a rig.
+fn follow_through(app: &Arc<App>, before: Option<&Job>, job: &Job) {
+    let mut rota = app.rota();
+    rota.note(job);
+    let was = before.map(|job| &job.state);
+    match (was, &job.state) {
+        (Some(State::OnRig { .. }), State::OnRig { .. }) => {}
+        (_, State::OnRig { cleared, .. }) => {
+            let stop = app.stopping.child_token();
+            rota.start(job, stop.clone(), app.now());
+            app.tasks
+                .spawn(runner::run(app.clone(), job.clone(), cleared.clone(), stop));
+        }
+        _ => rota.stop(job.id),
+    }
+    if was.map(State::name) != Some(job.state.name()) {
+        let (repo, pr, state) = (job.pull.repo.0, job.pull.number, job.state.name());
+        tracing::info!(job = job.id.0, repo, pr, head = %job.head, state, "job moved");
+        if !job.state.is_open() {
+            app.counters.job_ended(state);
+        }
+        app.agenda.wake(Work::Dispatch);
+    }
+}

@@ -1,0 +1,43 @@
+//! Carrying out the rota's plan: offers go to the inbox, and places in the queue to the desk.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::agenda::Work;
+use super::app::App;
+use super::desk;
+use crate::bot::event::Event;
+use crate::bot::job::Job;
+use crate::store::tables::{DURATIONS, repo_key};
+
+/// For a suite that has never run.
+const FIRST_GUESS: Duration = Duration::from_mins(10);
+
+pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
+    // A rig that has left the config still takes its jobs, so that they fail and say why.
+    let capacity = |rig: &str| app.rigs.slots(rig).max(1);
+    let expected = |job: &Job| {
+        let last = app.store.get(
+            &DURATIONS,
+            &repo_key(job.pull.repo, job.ask.request.check_name()),
+        );
+        last.ok()
+            .flatten()
+            .unwrap_or(FIRST_GUESS)
+            .min(job.suite.timeout)
+    };
+    let plan = app.rota().plan(capacity, expected, app.now());
+    for pull in plan.offered {
+        app.agenda.wake(Work::Inbox {
+            pull,
+            urgent: false,
+        });
+    }
+    for (pull, job, place) in plan.places {
+        desk::tell(app, pull, &Event::Placed { job, place }).await?;
+    }
+    Ok(plan.next)
+}

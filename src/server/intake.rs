@@ -1,0 +1,175 @@
+//! Storing a delivery, once, as letters in the inbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::agenda::Work;
+use super::app::App;
+use crate::bot::event::{About, Button, Event};
+use crate::bot::ids::{PullId, RepoId, User};
+use crate::bot::job::{Job, State};
+use crate::github::webhook::{Delivery, News, Receipt};
+use crate::store::Batch;
+use crate::store::tables::{INBOX, Letter, REPOS, SEEN, Scope, queue_key};
+
+/// One commit seldom has more than a few.
+const JOBS_OF_A_COMMIT: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Taken {
+    Stored,
+    Repeated,
+    Ignored,
+}
+
+pub fn receipt(app: &App) -> Receipt {
+    Receipt {
+        at: app.now(),
+        arrival: app.next_number(),
+    }
+}
+
+/// On success, whatever the delivery asks for will survive a crash.
+pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -> Result<Taken> {
+    let mut batch = Batch::default();
+    let mut marks = vec![format!("delivery:{guid}")];
+    let events = match delivery {
+        Delivery::About(repo, _) if !app.config.serves(repo.owner()) => Vec::new(),
+        Delivery::About(repo, news) => {
+            let key = repo.id.to_string();
+            if app.store.get(&REPOS, &key)?.as_ref() != Some(&repo) {
+                batch.put(&REPOS, &key, &repo)?;
+            }
+            if let News::Pull {
+                source: Some(source),
+                ..
+            } = &news
+            {
+                marks.push(format!("{}/{source}", repo.id));
+            }
+            events_of(app, repo.id, news, receipt)?
+        }
+        Delivery::AccessEnded {
+            installation,
+            repos,
+        } => {
+            let mut lost = app.repos()?;
+            lost.retain(|repo| {
+                repo.installation == installation
+                    && repos.as_ref().is_none_or(|ids| ids.contains(&repo.id))
+            });
+            let pulls = pulls_with(app, |job| lost.iter().any(|repo| repo.id == job.pull.repo));
+            pulls
+                .into_iter()
+                .map(|pull| (pull, Event::Unreachable))
+                .collect()
+        }
+    };
+    if events.is_empty() {
+        return Ok(Taken::Ignored);
+    }
+    let mut work = BTreeSet::new();
+    for (pull, event) in events {
+        let urgent = event.stops_jobs() && app.rota().jobs().any(|job| job.pull == pull);
+        let letter = Letter {
+            pull,
+            event,
+            due: receipt.at,
+            delivery: Some(guid.to_owned()),
+            urgent,
+        };
+        batch.put(&INBOX, &queue_key(pull, app.next_number()), &letter)?;
+        work.insert(Work::of(&letter));
+    }
+    let taken = apply_once(app, batch, &marks).await?;
+    // For a repeat too: the first may still be on its way to the disk, or its task may have been dropped.
+    work.into_iter().for_each(|work| app.agenda.wake(work));
+    app.store.flush().await?;
+    Ok(taken)
+}
+
+/// The marks are stored with the work, so a delivery that failed can be sent again.
+async fn apply_once(app: &App, mut batch: Batch, marks: &[String]) -> Result<Taken> {
+    let _alone = app.intake.lock().await;
+    for mark in marks {
+        if app.store.get(&SEEN, mark)?.is_some() {
+            return Ok(Taken::Repeated);
+        }
+        batch.put(&SEEN, mark, &app.now())?;
+    }
+    app.store.apply(batch).await?;
+    Ok(Taken::Stored)
+}
+
+pub fn has_seen(app: &App, guid: &str) -> Result<bool> {
+    Ok(app.store.get(&SEEN, &format!("delivery:{guid}"))?.is_some())
+}
+
+pub async fn mark_seen(app: &App, guid: &str) -> Result<()> {
+    app.store
+        .put(&SEEN, &format!("delivery:{guid}"), &app.now())
+        .await
+}
+
+fn events_of(
+    app: &App,
+    repo: RepoId,
+    news: News,
+    receipt: Receipt,
+) -> Result<Vec<(PullId, Event)>> {
+    let click = |job: Job, button, by: &User| {
+        let act = receipt.act(by.clone(), None, None, About::Commit(job.head));
+        (
+            job.pull,
+            Event::Clicked {
+                act,
+                button,
+                job: job.id,
+                request: job.ask.request,
+            },
+        )
+    };
+    Ok(match news {
+        News::Pull { number, events, .. } => events
+            .into_iter()
+            .map(|event| (PullId { repo, number }, event))
+            .collect(),
+        News::Click { job, button, by } => {
+            let job = app.store.job(job)?.filter(|job| job.pull.repo == repo);
+            job.map(|job| click(job, button, &by)).into_iter().collect()
+        }
+        News::RerunAll { head, by } => {
+            let jobs = app
+                .store
+                .jobs_in(Scope::Head(repo, &head), None, JOBS_OF_A_COMMIT)?;
+            let latest: BTreeMap<_, _> = jobs
+                .into_iter()
+                .rev()
+                .map(|job| (job.ask.request.check_name(), job))
+                .collect();
+            latest
+                .into_values()
+                .map(|job| click(job, Button::Rerun, &by))
+                .collect()
+        }
+        News::CheckDone { head } => {
+            let held = |job: &Job| matches!(&job.state, State::Baking { checks, .. } if !checks.is_empty());
+            let pulls = pulls_with(app, |job| {
+                job.pull.repo == repo && job.head == head && held(job)
+            });
+            pulls
+                .into_iter()
+                .map(|pull| (pull, Event::Changed))
+                .collect()
+        }
+    })
+}
+
+fn pulls_with(app: &App, open_job: impl Fn(&Job) -> bool) -> BTreeSet<PullId> {
+    app.rota()
+        .jobs()
+        .filter(|job| open_job(job))
+        .map(|job| job.pull)
+        .collect()
+}

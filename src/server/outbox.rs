@@ -1,0 +1,173 @@
+//! Bringing GitHub up to date with one pull request, in the order in which things happened.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::app::App;
+use super::publish::{IfDeleted, Publisher};
+use super::trouble::Trouble;
+use crate::bot::ids::{JobId, PullId};
+use crate::bot::job::{Job, State, StatusComment};
+use crate::bot::words::comment::{self, Status};
+use crate::bot::words::{check, label};
+use crate::measure::RunFile;
+use crate::store::Batch;
+use crate::store::tables::{OUTBOX, Subject, pull_prefix, repo_key};
+
+#[tracing::instrument(name = "outbox", skip_all, fields(repo = pull.repo.0, pr = pull.number))]
+pub async fn drain(app: &App, pull: PullId) -> Result<Option<Timestamp>> {
+    let retry_key = format!("outbox/{}", pull_prefix(pull));
+    // News waits out the pause too: a write that timed out may still land, and must be found if it does.
+    if let Some(next) = app
+        .retries
+        .next_try(&retry_key)
+        .filter(|next| *next > app.now())
+    {
+        return Ok(Some(next));
+    }
+    let mut errands: Vec<(Subject, Vec<String>)> = Vec::new();
+    for entry in app.store.scan(&OUTBOX, &pull_prefix(pull)) {
+        let (key, errand) = entry?;
+        match errands
+            .iter_mut()
+            .find(|(subject, _)| *subject == errand.subject)
+        {
+            Some((_, keys)) => keys.push(key),
+            None => errands.push((errand.subject, vec![key])),
+        }
+    }
+    errands.sort_by_key(|(subject, _)| *subject == Subject::Label);
+    let mut round = Round {
+        app,
+        pull,
+        publisher: Publisher::new(app, pull)?,
+        checks_stuck: false,
+    };
+    let (mut stuck, mut trouble) = (Vec::new(), None);
+    for (subject, keys) in errands {
+        match round.run(&subject).await {
+            Ok(()) => remove(app, &keys, &subject).await?,
+            Err(error) => {
+                trouble.get_or_insert(error);
+                stuck.push((subject, keys));
+            }
+        }
+    }
+    let Some(trouble) = trouble else {
+        app.retries.forget(&retry_key);
+        return Ok(None);
+    };
+    let next = app.retries.failed(&retry_key, &trouble, app.now());
+    if next.is_some() {
+        tracing::warn!(%trouble, "will try again");
+    } else {
+        tracing::error!(%trouble, "gave up");
+        for (subject, keys) in stuck {
+            remove(app, &keys, &subject).await?;
+        }
+    }
+    Ok(next)
+}
+
+async fn remove(app: &App, keys: &[String], subject: &Subject) -> Result<()> {
+    let mut batch = Batch::default();
+    keys.iter().for_each(|key| batch.remove(&OUTBOX, key));
+    if let Subject::Reply { number, .. } = subject {
+        Publisher::forget(&mut batch, &reply_key(*number));
+    }
+    app.store.apply(batch).await
+}
+
+fn reply_key(number: u64) -> String {
+    format!("reply:{number}")
+}
+
+fn status_key(comment: StatusComment) -> String {
+    format!("status:{}:{}", comment.job, comment.number)
+}
+
+struct Round<'a> {
+    app: &'a App,
+    pull: PullId,
+    publisher: Publisher<'a>,
+    /// GitHub shows the newest check of a name, so an older job's must not be made after a newer one's.
+    checks_stuck: bool,
+}
+
+impl Round<'_> {
+    async fn run(&mut self, subject: &Subject) -> Result<(), Trouble> {
+        match subject {
+            Subject::Job(id) => self.job(*id).await,
+            Subject::Label => {
+                self.publisher
+                    .label(label::of(&self.app.store.pull(self.pull)?))
+                    .await
+            }
+            Subject::Reply { number, text } => {
+                self.publisher
+                    .comment(&reply_key(*number), text, IfDeleted::Leave)
+                    .await
+            }
+            Subject::Acknowledge { comment } => self.publisher.acknowledge(*comment).await,
+            Subject::SetupCheck { head, mistakes } => {
+                let key = format!("setup:{}", repo_key(self.pull.repo, head));
+                self.publisher
+                    .check(&key, &check::of_setup(head, mistakes))
+                    .await
+            }
+        }
+    }
+
+    /// The check is written even if the comments cannot be, and the other way round.
+    async fn job(&mut self, id: JobId) -> Result<(), Trouble> {
+        let Some(job) = self.app.store.job(id)? else {
+            return Ok(());
+        };
+        let run = matches!(job.state, State::Measured { .. })
+            .then(|| self.app.files.run(id))
+            .transpose()?;
+        let comments = self.comments(&job, run.as_ref()).await;
+        if self.checks_stuck {
+            return Err(anyhow::anyhow!("an earlier check is yet to be written").into());
+        }
+        let check = check::of_job(&job, run.as_ref(), self.app.config.public_url.as_deref());
+        let checked = self.publisher.check(&format!("check:{id}"), &check).await;
+        self.checks_stuck = checked.is_err();
+        comments.and(checked)
+    }
+
+    async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), Trouble> {
+        if job.has_result() {
+            let result = comment::result(job, run, self.app.config.public_url.as_deref());
+            let body = if job.folded {
+                comment::fold(job, &result)
+            } else {
+                result
+            };
+            self.publisher
+                .comment(&format!("result:{}", job.id), &body, IfDeleted::Leave)
+                .await?;
+        }
+        let current = job.status_comment;
+        match comment::status(job) {
+            Status::Show(body) => {
+                let if_deleted = if job.state.is_open() {
+                    IfDeleted::PostAgain
+                } else {
+                    IfDeleted::Leave
+                };
+                self.publisher
+                    .comment(&status_key(current), &body, if_deleted)
+                    .await?;
+            }
+            Status::Remove => self.publisher.delete_comment(&status_key(current)).await?,
+            Status::PassedOn => {}
+        }
+        for number in 0..current.number {
+            self.publisher
+                .delete_comment(&status_key(StatusComment { number, ..current }))
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! One try at one job, from taking a rig to giving it back.
+
+use std::io::Write;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::FutureExt;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::agenda::Work;
+use super::answers::read_project;
+use super::app::App;
+use super::desk;
+use crate::bot::event::{Event, Setback};
+use crate::bot::job::{Job, Outcome, Phase};
+use crate::bot::policy::Cleared;
+use crate::clock::{after, between};
+use crate::commit::Sides;
+use crate::git::Source;
+use crate::measure::{self, Plan, Progress, RunFile, Verdict};
+use crate::rig::{Claim, Lease, RigError};
+
+const EDIT_EVERY: Duration = Duration::from_mins(1);
+const PAUSE: Duration = Duration::from_secs(30);
+
+#[tracing::instrument(name = "job", skip_all, fields(job = job.id.0))]
+pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationToken) {
+    let started = app.now();
+    // Kept out here, so that the rig is released however the try ends.
+    let mut lease = None;
+    let trying = AssertUnwindSafe(try_once(&app, &job, &cleared, &mut lease)).catch_unwind();
+    let tried = stop.run_until_cancelled(trying).await;
+    let used_rig = lease.is_some();
+    let cost = match lease {
+        Some(lease) => lease.release().await,
+        None => None,
+    };
+    if used_rig && let Err(error) = blocking(&app, move |app| app.files.pack_log(job.id)).await {
+        tracing::warn!(error = format!("{error:#}"), "cannot compress the log");
+    }
+    if let Some(tried) = tried {
+        let mut tried = tried
+            .unwrap_or_else(|_| Err(RigError::Failed("benchbot failed; see its log".to_owned())));
+        tried.iter_mut().for_each(|run| run.cost = cost);
+        // A full disk delays a result but does not lose it.
+        let recording = async {
+            while let Err(error) = record(&app, &job, &tried, between(started, app.now())).await {
+                tracing::error!(error = format!("{error:#}"), "cannot record the job's end");
+                app.clock.sleep_until(after(app.now(), PAUSE)).await;
+            }
+        };
+        app.stopping.run_until_cancelled(recording).await;
+    }
+    let mut rota = app.rota();
+    app.agenda.wake(Work::Dispatch);
+    rota.vacate(job.id);
+}
+
+async fn blocking(
+    app: &Arc<App>,
+    task: impl FnOnce(&App) -> anyhow::Result<()> + Send + 'static,
+) -> anyhow::Result<()> {
+    let app = app.clone();
+    tokio::task::spawn_blocking(move || task(&app)).await?
+}
+
+async fn record(
+    app: &Arc<App>,
+    job: &Job,
+    tried: &Result<RunFile, RigError>,
+    took: Duration,
+) -> anyhow::Result<()> {
+    let id = job.id;
+    let event = match tried.clone() {
+        Ok(run) => {
+            let outcome = match run.verdict {
+                Verdict::Failed => Outcome::Failed,
+                Verdict::Regressed if !job.ask.request.calibrate => Outcome::Regressed,
+                Verdict::Improved if !job.ask.request.calibrate => Outcome::Improved,
+                _ => Outcome::NothingCalled,
+            };
+            blocking(app, move |app| app.files.save_run(id, &run)).await?;
+            Event::Measured {
+                job: id,
+                outcome,
+                took,
+            }
+        }
+        Err(error) => {
+            tracing::warn!(%error, "the rig did not run the job");
+            let setback = match error {
+                RigError::Wait {
+                    reason,
+                    retry_after,
+                } => Setback::MustWait {
+                    reason,
+                    retry_after,
+                },
+                RigError::Failed(error) => Setback::RigFailed(error),
+                RigError::Refused(error) => Setback::RigRefused(error),
+            };
+            Event::SetBack { job: id, setback }
+        }
+    };
+    desk::tell(app, job.pull, &event).await?;
+    app.store.flush().await
+}
+
+async fn try_once(
+    app: &Arc<App>,
+    job: &Job,
+    cleared: &Cleared,
+    lease: &mut Option<Lease>,
+) -> Result<RunFile, RigError> {
+    let wait = |reason: String| RigError::Wait {
+        reason,
+        retry_after: PAUSE,
+    };
+    app.store
+        .check_room()
+        .map_err(|error| wait(error.to_string()))?;
+    app.store.flush().await?;
+    let plan = plan(app, job, cleared).await?;
+    let claim = Claim {
+        job: job.id.0,
+        repo: job.pull.repo.0,
+        pr: Some(job.pull.number),
+        root: job.suite.root,
+        timeout: job.suite.timeout,
+    };
+    let agent = lease
+        .insert(app.rigs.acquire(&job.suite.rig, &claim).await?)
+        .agent();
+    let mut log = app.files.start_log(job.id)?;
+    let (phase, phases) = watch::channel(Phase::Provisioning);
+    let mut observe = move |progress| match progress {
+        Progress::Building(side) => _ = phase.send_replace(Phase::Building(side)),
+        Progress::Measuring { round, .. } => {
+            _ = phase.send_replace(Phase::Measuring {
+                round: round as u32,
+            })
+        }
+        // Losing log is better than losing the run.
+        Progress::Log(text) => _ = log.write_all(text.as_bytes()),
+    };
+    let measuring = async move { measure::compare(agent, &plan, &mut observe).await };
+    let mut run = tokio::join!(measuring, report_progress(app, job, phases)).0?;
+    run.base.label.clone_from(&job.base_name);
+    Ok(run)
+}
+
+async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError> {
+    let repo = app.repo(job.pull.repo)?;
+    if !app.config.rigs_of(&repo.name).contains(&job.suite.rig) {
+        return Err(RigError::Refused(
+            "the operator no longer gives this repository that rig".to_owned(),
+        ));
+    }
+    // The mirror is not in a backup.
+    for commit in [cleared.commit(), &job.base, &job.suite.commit] {
+        if !app.mirrors.has(repo.id.0, commit).await {
+            let fetched = app.fetch(&repo, Some((job.pull.number, commit))).await;
+            fetched
+                .map_err(|trouble| RigError::Failed(format!("cannot fetch {commit}: {trouble}")))?;
+        }
+    }
+    let git = app.mirrors.git(repo.id.0);
+    let request = &job.ask.request;
+    let suite = read_project(&git, &job.suite.commit)
+        .await?
+        .suites
+        .remove(&request.suite);
+    let suite = suite
+        .context("the suite is gone")?
+        .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
+    let source = |sha: &crate::commit::Sha| Source {
+        git: git.clone(),
+        sha: sha.clone(),
+        origin: Some(app.clone_url(&repo)),
+    };
+    Ok(Plan {
+        name: request.suite.clone(),
+        suite,
+        sources: Sides {
+            base: source(&job.base),
+            head: source(cleared.commit()),
+        },
+        filter: request.filter.clone(),
+        rounds: request.rounds,
+        // Within 2^53, so that any JSON reader gets it exactly.
+        seed: rand::random::<u32>().into(),
+        calibrate: request.calibrate,
+    })
+}
+
+/// A new phase is reported at once, a new round only now and then.
+async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<Phase>) {
+    let (mut shown, mut shown_at) = (Phase::Provisioning, app.now());
+    while phases.changed().await.is_ok() {
+        let mut phase = *phases.borrow_and_update();
+        match (shown, &mut phase) {
+            (Phase::Measuring { .. }, Phase::Measuring { .. })
+                if app.now() < after(shown_at, EDIT_EVERY) =>
+            {
+                continue;
+            }
+            (Phase::Provisioning | Phase::Building(_), Phase::Measuring { round }) => *round = 0,
+            _ => {}
+        }
+        (shown, shown_at) = (phase, app.now());
+        if let Err(error) =
+            desk::tell(app, job.pull, &Event::Progressed { job: job.id, phase }).await
+        {
+            tracing::warn!(error = format!("{error:#}"), "cannot record progress");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Failures outside the bot, and when to try again.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::clock::{after, between};
+use crate::github;
+use crate::sync::lock;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Trouble {
+    cause: String,
+    /// How long it is worth trying for.
+    patience: Duration,
+    not_before: Option<Timestamp>,
+}
+
+impl Trouble {
+    fn passing(cause: String, not_before: Option<Timestamp>) -> Trouble {
+        Trouble {
+            cause,
+            patience: Duration::from_hours(7 * 24),
+            not_before,
+        }
+    }
+
+    /// Looks final, but GitHub does give a wrong 404 now and then.
+    pub fn lasting(cause: &str) -> Trouble {
+        Trouble {
+            cause: cause.to_owned(),
+            patience: Duration::from_hours(1),
+            not_before: None,
+        }
+    }
+
+    pub fn moved() -> Trouble {
+        Trouble::passing("the repository has moved".to_owned(), Some(Timestamp::MIN))
+    }
+}
+
+impl From<github::Error> for Trouble {
+    fn from(error: github::Error) -> Trouble {
+        match error {
+            github::Error::Limited(until) => Trouble::passing(error.to_string(), Some(until)),
+            github::Error::NotFound => Trouble::lasting(&error.to_string()),
+            _ => Trouble::passing(error.to_string(), None),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Trouble {
+    fn from(error: anyhow::Error) -> Trouble {
+        Trouble::passing(format!("{error:#}"), None)
+    }
+}
+
+/// What is failing, by a key of the caller's. A restart forgets it, and tries everything at once.
+#[derive(Default)]
+pub struct Retries(Mutex<HashMap<String, Failing>>);
+
+struct Failing {
+    since: Timestamp,
+    next: Timestamp,
+}
+
+impl Retries {
+    /// When to try again, or None to give up. The pause grows with the age of the trouble.
+    pub fn failed(&self, key: &str, trouble: &Trouble, now: Timestamp) -> Option<Timestamp> {
+        let mut all = lock(&self.0);
+        let since = all.remove(key).map_or(now, |failing| failing.since);
+        let age = between(since, now);
+        if age > trouble.patience {
+            return None;
+        }
+        let pause = (age / 4).clamp(Duration::from_secs(1), Duration::from_mins(5));
+        let next = trouble.not_before.unwrap_or(after(now, pause));
+        all.insert(key.to_owned(), Failing { since, next });
+        Some(next)
+    }
+
+    pub fn next_try(&self, key: &str) -> Option<Timestamp> {
+        lock(&self.0).get(key).map(|failing| failing.next)
+    }
+
+    pub fn forget(&self, key: &str) {
+        lock(&self.0).remove(key);
+    }
+}

@@ -1,0 +1,147 @@
+//! The whole data folder as one gzipped tar, which depends on neither sled nor the machine.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::read::GzDecoder;
+
+use super::files::{LOGS, RUNS, write_packed};
+use super::{FORMAT, Store, check_format};
+
+const FORMAT_ENTRY: &str = "format";
+/// One line for each stored value: its key as a JSON string, a tab, and the value.
+const RECORDS_ENTRY: &str = "records";
+
+impl Store {
+    /// Every record as of one instant, in a nameless file. Writes wait meanwhile.
+    pub async fn snapshot(&self) -> Result<File> {
+        let paused = self.pause.clone().write_owned().await;
+        let (db, mut file) = (self.db.clone(), tempfile::tempfile_in(&self.folder)?);
+        tokio::task::spawn_blocking(move || {
+            let mut lines = BufWriter::new(&mut file);
+            for entry in db.iter() {
+                let (key, value) = entry?;
+                serde_json::to_writer(&mut lines, str::from_utf8(&key)?)?;
+                lines.write_all(&[b"\t", &*value, b"\n"].concat())?;
+            }
+            drop(paused);
+            lines
+                .into_inner()
+                .map_err(|error| error.into_error())?
+                .rewind()?;
+            Ok(file)
+        })
+        .await?
+    }
+
+    fn load(&self, records: impl Read) -> Result<()> {
+        for line in BufReader::new(records).lines() {
+            let line = line?;
+            let (key, value) = line.split_once('\t').context("a record has no key")?;
+            self.db
+                .insert(serde_json::from_str::<String>(key)?.as_bytes(), value)?;
+        }
+        Ok(self.db.flush().map(drop)?)
+    }
+}
+
+/// Run files are written before the records that name them, so reading them after `records` misses none.
+pub fn write(to: &Path, data_dir: &Path, records: impl Read, length: u64) -> Result<()> {
+    write_packed(to, |file| {
+        let mut tar = tar::Builder::new(file);
+        let format = format!("{FORMAT}\n");
+        append(
+            &mut tar,
+            FORMAT_ENTRY.as_ref(),
+            format.as_bytes(),
+            format.len() as u64,
+        )?;
+        append(&mut tar, RECORDS_ENTRY.as_ref(), records, length)?;
+        for folder in [RUNS, LOGS]
+            .into_iter()
+            .filter(|folder| data_dir.join(folder).exists())
+        {
+            for entry in data_dir.join(folder).read_dir()? {
+                let name = Path::new(folder).join(entry?.file_name());
+                // Anything else is still being written.
+                if name.extension().is_none_or(|ending| ending != "gz") {
+                    continue;
+                }
+                match File::open(data_dir.join(&name)) {
+                    Err(expired) if expired.kind() == std::io::ErrorKind::NotFound => {}
+                    file => tar.append_file(&name, &mut file?)?,
+                }
+            }
+        }
+        Ok(tar.finish()?)
+    })
+}
+
+fn append(
+    tar: &mut tar::Builder<impl Write>,
+    name: &Path,
+    content: impl Read,
+    length: u64,
+) -> Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(length);
+    header.set_mode(0o600);
+    let mut content = content.take(length);
+    tar.append_data(&mut header, name, &mut content)?;
+    ensure!(content.limit() == 0, "the server stopped during the backup");
+    Ok(())
+}
+
+/// Never overwrites data, and leaves nothing behind if the file is damaged.
+pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
+    let in_use = |part: &&str| {
+        data_dir
+            .join(part)
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
+    };
+    if ["store", RUNS, LOGS].iter().any(in_use) {
+        bail!(
+            "{} already holds data; stop the server and move that folder away first",
+            data_dir.display()
+        );
+    }
+    let file = File::open(from).with_context(|| format!("cannot read {}", from.display()))?;
+    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
+        .create(data_dir)?;
+    let staging = tempfile::tempdir_in(data_dir)?;
+    unpack(file, staging.path()).with_context(|| format!("cannot restore {}", from.display()))?;
+    // The store last, as it names the files.
+    for part in [RUNS, LOGS, "store"]
+        .into_iter()
+        .filter(|part| staging.path().join(part).exists())
+    {
+        std::fs::rename(staging.path().join(part), data_dir.join(part))?;
+    }
+    Ok(())
+}
+
+fn unpack(file: File, into: &Path) -> Result<()> {
+    const FOREIGN: &str = "this is not a benchbot backup";
+    let mut tar = tar::Archive::new(GzDecoder::new(file));
+    let mut entries = tar.entries()?;
+    let mut next = |name: &str| {
+        let entry = entries.next().context(FOREIGN)?.context(FOREIGN)?;
+        ensure!(entry.path()? == Path::new(name), FOREIGN);
+        Ok(entry)
+    };
+    check_format(&std::io::read_to_string(next(FORMAT_ENTRY)?.take(16))?)?;
+    Store::open(into)?.load(next(RECORDS_ENTRY)?)?;
+    for entry in entries {
+        let mut entry = entry?;
+        let ours = matches!(entry.path()?.components().next(), Some(Component::Normal(top)) if top == RUNS || top == LOGS);
+        ensure!(
+            ours && entry.header().entry_type().is_file() && entry.unpack_in(into)?,
+            FOREIGN
+        );
+    }
+    // gzip's checksum is at its very end.
+    Ok(std::io::copy(&mut tar.into_inner(), &mut std::io::sink()).map(drop)?)
+}

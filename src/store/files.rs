@@ -1,0 +1,116 @@
+//! Run files and logs. They are large and seldom read, and would slow sled's start.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+
+use crate::bot::ids::JobId;
+use crate::measure::RunFile;
+
+pub const RUNS: &str = "runs";
+pub const LOGS: &str = "logs";
+
+#[derive(Clone)]
+pub struct Files {
+    data_dir: PathBuf,
+}
+
+impl Files {
+    pub fn open(data_dir: &Path) -> Result<Files> {
+        for folder in [RUNS, LOGS] {
+            std::fs::create_dir_all(data_dir.join(folder))?;
+        }
+        Ok(Files {
+            data_dir: data_dir.to_owned(),
+        })
+    }
+
+    fn path(&self, folder: &str, job: JobId, ending: &str) -> PathBuf {
+        self.data_dir.join(folder).join(format!("{job}.{ending}"))
+    }
+
+    pub fn save_run(&self, job: JobId, run: &RunFile) -> Result<()> {
+        write_packed(&self.path(RUNS, job, "json.gz"), |file| {
+            Ok(serde_json::to_writer(file, run)?)
+        })
+    }
+
+    pub fn run_json(&self, job: JobId) -> Result<impl Read + Send + use<>> {
+        let file = File::open(self.path(RUNS, job, "json.gz"));
+        Ok(GzDecoder::new(file.with_context(|| {
+            format!("cannot read the run file of job {job}")
+        })?))
+    }
+
+    pub fn run(&self, job: JobId) -> Result<RunFile> {
+        Ok(serde_json::from_reader(BufReader::new(
+            self.run_json(job)?,
+        ))?)
+    }
+
+    /// Each try at a job starts its log afresh.
+    pub fn start_log(&self, job: JobId) -> Result<File> {
+        Ok(File::create(self.path(LOGS, job, "log"))?)
+    }
+
+    pub fn pack_log(&self, job: JobId) -> Result<()> {
+        let plain = self.path(LOGS, job, "log");
+        let mut log = File::open(&plain)?;
+        write_packed(&self.path(LOGS, job, "log.gz"), |file| {
+            Ok(std::io::copy(&mut log, file).map(drop)?)
+        })?;
+        Ok(std::fs::remove_file(plain)?)
+    }
+
+    /// None if the job never reached a rig, or its log has expired.
+    pub fn log(&self, job: JobId) -> Option<Box<dyn Read + Send>> {
+        match File::open(self.path(LOGS, job, "log")) {
+            Ok(live) => Some(Box::new(live)),
+            Err(_) => Some(Box::new(GzDecoder::new(
+                File::open(self.path(LOGS, job, "log.gz")).ok()?,
+            ))),
+        }
+    }
+
+    pub fn remove_logs_before(&self, cutoff: SystemTime) -> Result<()> {
+        for entry in self.data_dir.join(LOGS).read_dir()? {
+            let entry = entry?;
+            if entry
+                .metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|written| written < cutoff)
+            {
+                std::fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The file appears whole or not at all, and only its owner can read it.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let mut draft = tempfile::NamedTempFile::new_in(&folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    write(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(File::open(folder)?.sync_all()?)
+}
+
+pub fn write_packed(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    write_whole(path, |file| {
+        let mut packed = GzEncoder::new(file, Compression::fast());
+        let mut buffered = BufWriter::new(&mut packed);
+        write(&mut buffered)?;
+        buffered.flush()?;
+        drop(buffered);
+        Ok(packed.finish().map(drop)?)
+    })
+}

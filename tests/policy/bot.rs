@@ -1,0 +1,383 @@
+//! The server in miniature: an inbox, stored state, and look-ups that can fail.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use benchbot::bot::command::{Command, Run};
+use benchbot::bot::event::{About, Event, Setback};
+use benchbot::bot::facts::{
+    Access, Branch, Change, Facts, Grant, Known, NamedBase, Permission, PullInfo, Unknown,
+};
+use benchbot::bot::ids::{JobId, PullId, RepoId, User, UserId};
+use benchbot::bot::job::{Outcome, State};
+use benchbot::bot::pull::Pull;
+use benchbot::bot::records::{Ledger, Person, Regression};
+use benchbot::bot::step::{Effect, decide};
+use benchbot::commit::Sha;
+use benchbot::config::Project;
+use benchbot::github::webhook::Receipt;
+use jiff::Timestamp;
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use crate::github::{Deed, GitHub, LOGINS, PEOPLE, sha, user};
+use crate::oracle::Oracle;
+
+struct Letter {
+    event: Event,
+    due: Timestamp,
+    deed: Option<usize>,
+}
+
+pub struct Bot {
+    pub pull: Pull,
+    pub people: BTreeMap<UserId, Person>,
+    ledger: Ledger,
+    inbox: Vec<Letter>,
+    arrivals: u64,
+    last_job: u64,
+}
+
+impl Bot {
+    pub fn new() -> Bot {
+        let pull = Pull::new(PullId {
+            repo: RepoId(1),
+            number: 1,
+        });
+        Bot {
+            pull,
+            people: BTreeMap::new(),
+            ledger: Ledger::default(),
+            inbox: Vec::new(),
+            arrivals: 0,
+            last_job: 0,
+        }
+    }
+
+    pub fn receive(&mut self, github: &GitHub, number: usize) {
+        let done = &github.deeds[number];
+        self.arrivals += 1;
+        let receipt = Receipt {
+            at: github.now,
+            arrival: self.arrivals,
+        };
+        let act = |comment, about| receipt.act(user(done.who), Some(done.at), comment, about);
+        let say = |command| Event::Said {
+            act: act(Some(number as u64), About::Unnamed),
+            command: Ok(command),
+        };
+        let approve = |sha| Command::Approve { sha, bare: false };
+        let label = "bench".to_owned();
+        let events = match done.deed.clone() {
+            Deed::Ask(suite) => vec![say(Command::Run(Run {
+                suites: vec![suite.to_owned()],
+                ..Run::default()
+            }))],
+            Deed::Approve => vec![say(Command::Approve {
+                sha: None,
+                bare: true,
+            })],
+            Deed::ApproveSha(sha) => vec![say(approve(Some(sha.short().to_owned())))],
+            Deed::Review(sha) => vec![Event::Said {
+                act: act(None, About::Commit(sha)),
+                command: Ok(approve(None)),
+            }],
+            Deed::Cancel => vec![say(Command::Cancel {
+                suite: None,
+                bare: false,
+            })],
+            Deed::ToggleLabel => {
+                let act = act(None, About::HeadThen(done.head.clone()));
+                vec![if done.labelled {
+                    Event::Labelled { act, label }
+                } else {
+                    Event::Unlabelled { act, label }
+                }]
+            }
+            Deed::Push(after) => {
+                vec![
+                    Event::Pushed {
+                        before: None,
+                        after,
+                        by: Some(user(done.who)),
+                        at: github.now,
+                    },
+                    Event::Changed,
+                ]
+            }
+            Deed::Retarget => vec![Event::Changed],
+            Deed::Trust(whom, true) => vec![say(Command::Trust(user(whom).login))],
+            Deed::Trust(whom, false) => vec![say(Command::Untrust(user(whom).login))],
+        };
+        self.inbox.extend(events.into_iter().map(|event| Letter {
+            event,
+            due: github.now,
+            deed: Some(number),
+        }));
+    }
+
+    /// Any later webhook makes the bot look, which is how it learns of a push that it never heard of.
+    pub fn nudge(&mut self, github: &GitHub) {
+        self.inbox.push(Letter {
+            event: Event::Changed,
+            due: github.now,
+            deed: None,
+        });
+    }
+
+    pub fn work(&mut self, github: &GitHub, oracle: &mut Oracle, rng: &mut StdRng, failure: f64) {
+        for letter in std::mem::take(&mut self.inbox) {
+            if letter.due <= github.now
+                && self.decide(github, oracle, &letter.event, patience(rng, failure))
+            {
+                oracle.heard(github, letter.deed, &letter.event);
+            } else {
+                self.inbox.push(letter);
+            }
+        }
+    }
+
+    pub fn offer_rig(
+        &mut self,
+        github: &GitHub,
+        oracle: &mut Oracle,
+        rng: &mut StdRng,
+        failure: f64,
+    ) -> Result<(), String> {
+        for id in self.jobs(|state| matches!(state, State::Queued { .. })) {
+            self.decide(github, oracle, &Event::Offered(id), patience(rng, failure));
+            if let Some(job) = self.pull.job(id)
+                && let State::OnRig { cleared, .. } = &job.state
+            {
+                oracle.may_run(github, job, cleared.commit())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish_runs(&mut self, github: &GitHub, oracle: &mut Oracle) {
+        for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
+            let measured = Event::Measured {
+                job,
+                outcome: Outcome::NothingCalled,
+                took: Duration::ZERO,
+            };
+            assert!(
+                self.decide(github, oracle, &measured, 0),
+                "a result must need no look-up"
+            );
+            oracle.finished(self.pull.job(job).unwrap());
+        }
+    }
+
+    /// Only what is stored survives.
+    pub fn restart(&mut self, github: &GitHub, oracle: &mut Oracle) {
+        let kept = self.pull.jobs_that_matter();
+        self.pull.jobs.retain(|job| kept.contains(&job.id));
+        let stored =
+            serde_json::to_vec(&(&self.pull, &self.pull.jobs, &self.people, &self.ledger)).unwrap();
+        (self.pull, self.pull.jobs, self.people, self.ledger) =
+            serde_json::from_slice(&stored).unwrap();
+        for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
+            assert!(self.decide(
+                github,
+                oracle,
+                &Event::SetBack {
+                    job,
+                    setback: Setback::ServerRestarted
+                },
+                0
+            ));
+        }
+    }
+
+    fn jobs(&self, wanted: impl Fn(&State) -> bool) -> Vec<JobId> {
+        self.pull
+            .jobs
+            .iter()
+            .filter(|job| wanted(&job.state))
+            .map(|job| job.id)
+            .collect()
+    }
+
+    /// False if a look-up failed.
+    fn decide(
+        &mut self,
+        github: &GitHub,
+        oracle: &mut Oracle,
+        event: &Event,
+        patience: usize,
+    ) -> bool {
+        let facts = Lookups::new(github, self, patience);
+        let Ok(decision) = decide(self.pull.clone(), event, &facts, github.now) else {
+            return false;
+        };
+        // Removing a label asks only whether it is still on.
+        if facts.looked.get() && !matches!(event, Event::Unlabelled { .. }) {
+            oracle.bot_looked(github);
+        }
+        self.pull = decision.pull;
+        self.last_job = self
+            .pull
+            .jobs
+            .iter()
+            .map(|job| job.id.0)
+            .fold(self.last_job, u64::max);
+        self.people.extend(decision.people);
+        self.ledger = decision.ledger.unwrap_or(std::mem::take(&mut self.ledger));
+        for effect in decision.effects {
+            if let Effect::Remind(due, event) = effect {
+                self.inbox.push(Letter {
+                    event,
+                    due,
+                    deed: None,
+                });
+            }
+        }
+        true
+    }
+}
+
+/// How many look-ups work before one fails.
+fn patience(rng: &mut StdRng, failure: f64) -> usize {
+    if rng.random_bool(failure) {
+        rng.random_range(0..12)
+    } else {
+        usize::MAX
+    }
+}
+
+struct Lookups<'a> {
+    github: &'a GitHub<'a>,
+    bot: &'a Bot,
+    patience: Cell<usize>,
+    looked: Cell<bool>,
+    users: [User; 5],
+    access: [Access; 5],
+    change: Change,
+    grant: Grant,
+}
+
+impl<'a> Lookups<'a> {
+    fn new(github: &'a GitHub, bot: &'a Bot, patience: usize) -> Self {
+        let permission = |who| {
+            if github.can_write(who) {
+                Permission::Write
+            } else {
+                Permission::None
+            }
+        };
+        Lookups {
+            github,
+            bot,
+            patience: Cell::new(patience),
+            looked: Cell::new(false),
+            users: PEOPLE.map(user),
+            access: PEOPLE.map(|who| Access {
+                permission: permission(who),
+                login: user(who).login,
+            }),
+            change: Change {
+                merge_base: sha(0),
+                head_tree: github.head().clone(),
+                files: Vec::new(),
+            },
+            grant: Grant {
+                rigs: vec!["default".to_owned()],
+                max_timeout: Duration::MAX,
+            },
+        }
+    }
+
+    fn remote<T>(&self, answer: T) -> Known<T> {
+        self.patience
+            .set(self.patience.get().checked_sub(1).ok_or(Unknown)?);
+        Ok(answer)
+    }
+}
+
+fn named(login: &str) -> Option<usize> {
+    LOGINS
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(login))
+}
+
+impl Facts for Lookups<'_> {
+    fn pull(&self) -> Known<&PullInfo> {
+        self.looked.set(true);
+        self.remote(&self.github.info)
+    }
+
+    fn access(&self, user: &User) -> Known<&Access> {
+        self.remote(&self.access[user.id.0 as usize])
+    }
+
+    fn login_can_write(&self, login: &str) -> Known<bool> {
+        self.remote(named(login).is_some_and(|who| self.github.can_write(who as u64)))
+    }
+
+    fn user_named(&self, login: &str) -> Known<Option<&User>> {
+        self.remote(named(login).map(|who| &self.users[who]))
+    }
+
+    fn team_exists(&self, _: &str, _: &str) -> Known<bool> {
+        self.remote(false)
+    }
+
+    fn team_has(&self, _: &str, _: &str, _: &str) -> Known<bool> {
+        self.remote(false)
+    }
+
+    fn passed_checks(&self, _: &Sha) -> Known<&[String]> {
+        self.remote(&[])
+    }
+
+    fn has_setup(&self, _: &Sha) -> Known<bool> {
+        self.remote(true)
+    }
+
+    fn default_branch(&self) -> Known<&Project> {
+        self.remote(&self.github.branch.project)
+    }
+
+    fn branch(&self, _: &str) -> Known<Option<&Branch>> {
+        self.remote(Some(self.github.branch))
+    }
+
+    fn project_at(&self, _: &Sha) -> Known<&Project> {
+        self.default_branch()
+    }
+
+    fn change(&self, _: &str, _: &Sha) -> Known<Option<&Change>> {
+        self.remote(Some(&self.change))
+    }
+
+    fn base_named(&self, _: &str, _: &str) -> Known<Option<&NamedBase>> {
+        self.remote(None)
+    }
+
+    fn grant(&self) -> &Grant {
+        &self.grant
+    }
+
+    fn person(&self, user: UserId) -> Known<Person> {
+        Ok(self.bot.people.get(&user).cloned().unwrap_or_default())
+    }
+
+    fn ledger(&self) -> Known<Ledger> {
+        Ok(self.bot.ledger.clone())
+    }
+
+    fn regression(&self, _: &str) -> Known<Option<Regression>> {
+        Ok(None)
+    }
+
+    fn open_elsewhere(&self, _: UserId, _: bool) -> usize {
+        0
+    }
+
+    fn next_job(&self) -> Known<JobId> {
+        Ok(JobId(self.bot.last_job + 1))
+    }
+}

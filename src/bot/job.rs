@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::event::Order;
+use super::event::{Act, Order};
 use super::ids::{JobId, PullId, User};
 use super::policy::{Approval, Cleared};
 use super::records::Regression;
@@ -100,6 +100,13 @@ pub struct Ask {
     pub order: Option<Order>,
     /// The label whose removal takes it back.
     pub label: Option<String>,
+}
+
+impl Ask {
+    /// A cancel that arrives late leaves alone what was asked for after it.
+    pub fn is_before(&self, act: &Act) -> bool {
+        self.order.is_none_or(|asked| asked.is_before(act.order))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

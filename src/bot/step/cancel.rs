@@ -18,11 +18,7 @@ fn names(suite: Option<&str>, name: &str) -> bool {
 impl Step<'_> {
     pub(super) fn cancel(&mut self, act: &Act, suite: Option<&str>, bare: bool) -> Going {
         self.note_withdrawal(act, suite);
-        // A cancel that arrives late leaves alone what was asked for after it.
-        let meant = |ask: &Ask| {
-            names(suite, &ask.request.suite)
-                && ask.order.is_none_or(|asked| asked.is_before(act.order))
-        };
+        let meant = |ask: &Ask| names(suite, &ask.request.suite) && ask.is_before(act);
         let mut stopped_following = false;
         for ask in self.pull.follows.clone().iter().filter(|ask| meant(ask)) {
             if self.may_cancel(&act.by, &ask.by)? {
@@ -70,7 +66,7 @@ impl Step<'_> {
 
     /// GitHub already limits who can remove a label.
     pub(super) fn cancel_by_label(&mut self, act: &Act, label: &str) -> Going {
-        let by_label = |ask: &Ask| ask.label.as_deref() == Some(label);
+        let by_label = |ask: &Ask| ask.label.as_deref() == Some(label) && ask.is_before(act);
         let matters = self.pull.follows.iter().any(by_label)
             || self.pull.open_jobs().any(|job| by_label(&job.ask));
         if !matters || self.facts.pull()?.labels.iter().any(|name| name == label) {

@@ -6,6 +6,7 @@ pub mod cli;
 pub mod clock;
 pub mod commit;
 pub mod config;
+pub mod demo;
 pub mod formats;
 pub mod git;
 pub mod github;

@@ -4,11 +4,15 @@ mod agent;
 mod backup;
 mod calibrate;
 mod check;
+mod completions;
+mod demo;
+mod doctor;
 mod init;
 mod local;
 mod parse;
 mod run;
 mod serve;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -24,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the bot handle a pull request, against a built-in stand-in for GitHub
+    Demo(demo::Args),
     /// Compare two commits of this repository
     Run(run::Args),
     /// Measure a commit against itself, to learn how small a change a rig can see
@@ -42,6 +48,12 @@ enum Command {
     Backup(backup::Args),
     /// Make the bot's data folder from a backup
     Restore(backup::Args),
+    /// Register the GitHub App, and write its key and a config
+    Setup(setup::Args),
+    /// Check an installation, and say how to fix what is wrong
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 /// Exit codes: 0 done, 1 a regression under `--fail-on-regression`, 2 any error.
@@ -54,6 +66,10 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Setup(args) => setup::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::Run(args) => run::run(args),
         Command::Calibrate(args) => calibrate::run(args),
         Command::Agent(args) => agent::run(args),

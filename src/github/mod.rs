@@ -5,6 +5,7 @@ mod client;
 mod error;
 mod model;
 mod repo;
+pub mod settings;
 pub mod signature;
 pub mod webhook;
 

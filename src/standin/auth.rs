@@ -1,5 +1,9 @@
 //! Who is calling: the App by its JWT, or an installation by its token.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::encoding::AsDer;
@@ -20,6 +24,13 @@ use crate::install::manifest::{Level, Permissions};
 /// Made once for the process, since that takes a while.
 static KEY: LazyLock<KeyPair> =
     LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).expect("cannot make an RSA key"));
+
+/// Writes a file that only its owner can read.
+pub fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
+    let mut options = File::options();
+    options.create(true).write(true).truncate(true).mode(0o600);
+    options.open(path)?.write_all(text.as_bytes())
+}
 
 pub fn private_key_pem() -> String {
     let der = KEY.as_der().expect("a fresh key can be encoded");

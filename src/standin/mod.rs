@@ -69,10 +69,11 @@ impl StandIn {
     pub async fn start(clock: Arc<dyn Clock>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
+        let courier = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let hub = Arc::new(Hub {
             state: Mutex::new(State::new(url, clock)),
             repositories: tempfile::tempdir()?,
-            courier: reqwest::Client::builder().no_proxy().build()?.into(),
+            courier: courier.build()?.into(),
         });
         let app = Router::new()
             .nest(API, api::routes())
@@ -105,8 +106,8 @@ impl StandIn {
 
     /// Writes the App's key and secret into `dir`, and returns the operator's `[github]` table.
     pub fn credentials(&self, dir: &std::path::Path, accounts: &[&str]) -> Result<String> {
-        std::fs::write(dir.join("app.pem"), auth::private_key_pem())?;
-        std::fs::write(dir.join("webhook-secret"), self.webhook_secret())?;
+        auth::write_private(&dir.join("app.pem"), &auth::private_key_pem())?;
+        auth::write_private(&dir.join("webhook-secret"), &self.webhook_secret())?;
         let (api_url, web_url) = (self.api_url(), self.web_url());
         Ok(format!(
             "[github]\n\

@@ -33,9 +33,12 @@ pub struct State {
 pub struct App {
     pub manifest: Manifest,
     pub secret: String,
+    /// Where webhooks really go.
     pub hook_url: Option<String>,
-    /// The code of a manifest flow that has yet to be finished.
-    pub code: Option<String>,
+    /// The public URL that the App was registered with.
+    pub registered_url: Option<String>,
+    /// The code of a manifest flow that has yet to be finished, and the account that began it.
+    pub flow: Option<(String, String)>,
 }
 
 pub type UserId = u64;
@@ -200,7 +203,8 @@ impl State {
                 manifest: Manifest::built_in(),
                 secret: random_hex(),
                 hook_url: None,
-                code: None,
+                registered_url: None,
+                flow: None,
             },
             users: BTreeMap::new(),
             teams: BTreeMap::new(),

@@ -12,7 +12,7 @@ use serde_json::json;
 use url::Url;
 
 use super::api::created;
-use super::model::random_hex;
+use super::model::{Kind, random_hex};
 use super::refusal::{Answer, Refusal, require};
 use super::{API, Hub, auth};
 use crate::install::manifest::{Level, Manifest};
@@ -49,6 +49,7 @@ struct Hook {
 
 async fn register(
     State(hub): State<Arc<Hub>>,
+    org: Option<Path<String>>,
     Query(query): Query<HashMap<String, String>>,
     Form(form): Form<Submitted>,
 ) -> Answer {
@@ -74,10 +75,11 @@ async fn register(
         require(supported, "Default events are not supported by permissions")?;
     }
 
-    // The hook's URL is not kept: the stand-in sends only where it is told to, on loopback.
     let code = random_hex();
     let app = &mut hub.state().app;
-    (app.manifest, app.code) = (new.manifest, Some(code.clone()));
+    app.registered_url = Some(new.hook_attributes.url.into());
+    let owner = org.map_or("signed-in-user".into(), |Path(org)| org);
+    (app.manifest, app.flow) = (new.manifest, Some((code.clone(), owner)));
     new.redirect_url
         .query_pairs_mut()
         .append_pair("code", &code)
@@ -87,12 +89,11 @@ async fn register(
 
 async fn convert(State(hub): State<Arc<Hub>>, Path(code): Path<String>) -> Answer {
     let mut state = hub.state();
-    state
-        .app
-        .code
-        .take_if(|issued| *issued == code)
-        .ok_or_else(Refusal::not_found)?;
+    let flow = state.app.flow.take_if(|(issued, _)| *issued == code);
+    let (_, owner) = flow.ok_or_else(Refusal::not_found)?;
     let mut app = state.app_json();
+    let owner = state.account(&owner, Kind::Organization);
+    app["owner"] = state.user_json(owner);
     app["pem"] = json!(auth::private_key_pem());
     app["webhook_secret"] = json!(state.app.secret);
     app["client_secret"] = json!(random_hex());

@@ -28,7 +28,8 @@ pub async fn app(_: AsApp, State(hub): State<Arc<Hub>>) -> Answer {
 }
 
 pub async fn hook_config(_: AsApp, State(hub): State<Arc<Hub>>) -> Answer {
-    let url = hub.state().app.hook_url.clone();
+    let app = &hub.state().app;
+    let url = app.registered_url.as_ref().or(app.hook_url.as_ref());
     ok(json!({"url": url, "content_type": "json", "secret": "********", "insecure_ssl": "0"}))
 }
 

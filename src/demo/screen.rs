@@ -1,0 +1,39 @@
+//! How the demo looks in a terminal.
+
+use console::style;
+
+use crate::bot::words::MARKER;
+
+pub fn note(text: &str) {
+    println!("{}", style(text).dim());
+}
+
+pub fn event(who: &str, did: &str) {
+    println!("\n{} {did}", style(who).cyan().bold());
+}
+
+pub fn diff(before: &str, after: &str) {
+    for line in before.lines() {
+        println!("  {}", style(format!("-{line}")).red());
+    }
+    for line in after.lines() {
+        println!("  {}", style(format!("+{line}")).green());
+    }
+}
+
+/// Shows the Markdown as it was posted, less what GitHub would fold away or hide.
+pub fn comment(who: &str, body: &str) {
+    event(who, "commented");
+    let open = body.split("<details>").next().unwrap_or(body);
+    for line in open.split(MARKER).next().unwrap_or(open).trim_end().lines() {
+        println!("  {} {line}", style("│").dim());
+    }
+    let summaries = body.split("<summary>").skip(1);
+    for (summary, _) in summaries.filter_map(|rest| rest.split_once("</summary>")) {
+        note(&format!("  │ ▸ {summary}"));
+    }
+}
+
+pub fn state(label: &str, check: &str, state: &str) {
+    note(&format!("  label \"{label}\" · check \"{check}\": {state}"));
+}

@@ -1,0 +1,70 @@
+//! How the App is set up on GitHub, for `doctor`.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::client::{As, GitHub};
+use super::error::Error;
+use super::model::Account;
+use crate::install::manifest::Permissions;
+
+/// What the App asks for, or what one installation has agreed to.
+#[derive(Deserialize)]
+pub struct Grant {
+    pub html_url: String,
+    pub permissions: Permissions,
+    pub events: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Installation {
+    account: Option<serde_json::Value>,
+    pub suspended_at: Option<String>,
+    #[serde(flatten)]
+    pub grant: Grant,
+}
+
+impl Installation {
+    /// None for an enterprise, which has no login.
+    pub fn account(&self) -> Option<Account> {
+        serde_json::from_value(self.account.clone()?).ok()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Hook {
+    pub url: Option<String>,
+    pub content_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Delivered {
+    pub delivered_at: Timestamp,
+    pub status_code: u16,
+    pub status: String,
+}
+
+impl GitHub {
+    pub async fn grant(&self) -> Result<Grant, Error> {
+        self.get(As::App, "/app").await
+    }
+
+    pub async fn hook(&self) -> Result<Hook, Error> {
+        self.get(As::App, "/app/hook/config").await
+    }
+
+    pub async fn installations(&self) -> Result<Vec<Installation>, Error> {
+        let mut all = Vec::new();
+        let take = |page: Vec<Installation>| {
+            all.extend(page);
+            true
+        };
+        self.pages(As::App, "/app/installations", "", take).await?;
+        Ok(all)
+    }
+
+    /// Newest first.
+    pub async fn recent_deliveries(&self) -> Result<Vec<Delivered>, Error> {
+        self.get(As::App, "/app/hook/deliveries").await
+    }
+}

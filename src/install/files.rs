@@ -1,0 +1,70 @@
+//! The three files that `setup` leaves, which only their owner may read.
+
+use std::fs::DirBuilder;
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+use url::Url;
+
+use super::register::{App, Wish};
+
+pub const CONFIG: &str = "benchbot.toml";
+pub const SECRET: &str = "webhook-secret";
+const KEY: &str = "app.pem";
+
+/// A folder that can take the files. That is proved before registering, as the key comes only once.
+pub struct Folder(PathBuf);
+
+impl Folder {
+    pub fn prepare(dir: &Path) -> Result<Folder> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        made.and_then(|()| NamedTempFile::new_in(dir))
+            .with_context(|| format!("cannot write in {}", dir.display()))?;
+        for path in [CONFIG, KEY, SECRET].map(|name| dir.join(name)) {
+            let free = path.symlink_metadata().is_err();
+            ensure!(
+                free,
+                "{} exists; move it away or choose another --dir",
+                path.display()
+            );
+        }
+        Ok(Folder(dir.to_owned()))
+    }
+
+    pub fn save(&self, wish: &Wish, app: &App, secret: &str) -> Result<()> {
+        for (name, text) in [
+            (KEY, &*app.pem),
+            (SECRET, secret),
+            (CONFIG, &config(wish, app)),
+        ] {
+            let path = self.0.join(name);
+            self.write(&path, text)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// A temporary file is its owner's alone from the start.
+    fn write(&self, path: &Path, text: &str) -> Result<()> {
+        let mut file = NamedTempFile::new_in(&self.0)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.persist_noclobber(path)?.sync_all()?)
+    }
+}
+
+fn config(wish: &Wish, app: &App) -> String {
+    let url = |url: &Url| toml::Value::from(url.as_str().trim_end_matches('/'));
+    format!(
+        include_str!("benchbot.toml.in"),
+        public_url = url(&wish.public_url),
+        app_id = app.id,
+        key = KEY,
+        secret = SECRET,
+        account = toml::Value::from(app.owner.login.as_str()),
+        api_url = url(&wish.api_url),
+        web_url = url(&wish.web_url),
+    )
+}

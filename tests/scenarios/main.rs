@@ -2,4 +2,20 @@
 
 #[path = "../support/clock.rs"]
 mod clock;
+mod sample;
+mod world;
+
+mod approval;
+mod commands;
+mod commits;
+mod fair_use;
+mod gate;
+mod install;
+mod labels;
+mod owners;
+mod pushes;
+mod results;
 mod standin;
+mod suites;
+mod trust;
+mod webhooks;

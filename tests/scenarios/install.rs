@@ -1,0 +1,256 @@
+//! `demo`, `setup`, `doctor` and completions, through the real binary.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use benchbot::clock::SystemClock;
+use benchbot::standin::StandIn;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::Command;
+
+use crate::sample::slower;
+use crate::world::{World, has, lacks};
+
+fn benchbot(dir: &Path, words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
+    command
+        .args(words.split(' '))
+        .current_dir(dir)
+        .kill_on_drop(true);
+    command
+}
+
+/// The exit code, and all that was printed.
+async fn outcome(command: &mut Command) -> (i32, String) {
+    let done = command.output().await.unwrap();
+    let printed = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
+    (done.status.code().unwrap(), printed)
+}
+
+async fn succeeds(command: &mut Command) -> String {
+    let (code, printed) = outcome(command).await;
+    assert_eq!(code, 0, "{printed}");
+    printed
+}
+
+async fn fails(command: &mut Command) -> String {
+    let (code, printed) = outcome(command).await;
+    assert_eq!(code, 2, "{printed}");
+    printed
+}
+
+/// A folder for the PATH that has every program on it but bubblewrap.
+fn path_without_sandbox() -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    let path = std::env::var_os("PATH").unwrap();
+    for program in std::env::split_paths(&path)
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+    {
+        let link = dir.path().join(program.file_name());
+        if program.file_name() != "bwrap" && !link.is_symlink() {
+            symlink(program.path(), link).unwrap();
+        }
+    }
+    dir
+}
+
+#[tokio::test]
+async fn the_demo_plays_a_newcomers_approval_in_the_sandbox_and_leaves_nothing_behind() {
+    let dir = tempfile::tempdir().unwrap();
+    let printed = succeeds(benchbot(dir.path(), "demo").env("TMPDIR", dir.path())).await;
+    for part in [
+        "in the sandbox",
+        "needs to approve",
+        "`distinct`",
+        "benchbot: regressed",
+    ] {
+        has(&printed, part);
+    }
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn without_bubblewrap_the_demo_says_so_and_serve_and_doctor_name_the_package() {
+    let (mut world, path) = (World::new().await, path_without_sandbox());
+    world.stop_bot().await;
+    let run = |words| {
+        let mut command = benchbot(world.dir.path(), words);
+        command.env("PATH", path.path());
+        command
+    };
+    has(&succeeds(&mut run("demo")).await, "without the sandbox");
+    has(
+        &fails(&mut run("serve --config benchbot.toml")).await,
+        "`bubblewrap`",
+    );
+    has(&fails(&mut run("doctor")).await, "`bubblewrap`");
+}
+
+#[tokio::test]
+async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() {
+    let github = StandIn::start(Arc::new(SystemClock)).await.unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    let words = format!(
+        "setup --org acme --public-url https://bench.example.org --web-url {}",
+        github.web_url()
+    );
+    let mut setup = benchbot(dir.path(), &words)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut stdout = BufReader::new(setup.stdout.take().unwrap());
+    let mut printed = String::new();
+    while !printed.contains("http://") {
+        assert_ne!(
+            stdout.read_line(&mut printed).await.unwrap(),
+            0,
+            "{printed}"
+        );
+    }
+    let start: url::Url = printed.split_whitespace().last().unwrap().parse().unwrap();
+
+    let browser = reqwest::Client::builder().no_proxy().build().unwrap();
+    let unasked = start.join("/registered?code=theirs&state=guessed").unwrap();
+    assert_eq!(browser.get(unasked).send().await.unwrap().status(), 403);
+    let page = browser
+        .get(start)
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
+    let attribute = |name: &str| {
+        let value = page
+            .split(&format!("{name}=\""))
+            .nth(1)
+            .unwrap()
+            .split('"')
+            .next();
+        value.unwrap().replace("&quot;", "\"").replace("&amp;", "&")
+    };
+    has(&attribute("value"), "https://bench.example.org/webhook");
+    let form = serde_urlencoded::to_string([("manifest", attribute("value"))]).unwrap();
+    let submit = browser
+        .post(attribute("action"))
+        .header("content-type", "application/x-www-form-urlencoded");
+    has(
+        &submit
+            .body(form)
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap(),
+        "is registered",
+    );
+    stdout.read_to_string(&mut printed).await.unwrap();
+    assert!(setup.wait().await.unwrap().success());
+    has(&printed, "/installations/new");
+    lacks(&printed, github.webhook_secret());
+
+    for name in ["benchbot.toml", "app.pem", "webhook-secret"] {
+        let mode = dir
+            .path()
+            .join(name)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode();
+        assert_eq!(mode & 0o777, 0o600, "{name}");
+    }
+    has(
+        &fails(&mut benchbot(dir.path(), "doctor")).await,
+        "FAIL  account acme",
+    );
+    github.install("acme").await;
+    lacks(&succeeds(&mut benchbot(dir.path(), "doctor")).await, "FAIL");
+    has(
+        &fails(&mut benchbot(dir.path(), &words)).await,
+        "benchbot.toml exists",
+    );
+}
+
+#[tokio::test]
+async fn setup_refuses_an_address_that_github_cannot_deliver_to() {
+    let dir = tempfile::tempdir().unwrap();
+    for (url, why) in [
+        ("http://localhost:8080", "cannot deliver"),
+        ("bench.example.org", "https://"),
+    ] {
+        has(
+            &fails(&mut benchbot(
+                dir.path(),
+                &format!("setup --public-url {url}"),
+            ))
+            .await,
+            why,
+        );
+    }
+}
+
+#[tokio::test]
+async fn doctor_works_beside_the_server_and_gives_each_failure_its_fix() {
+    let mut world = World::new().await;
+    let pr = world.open("will", slower()).await;
+    let dir = world.dir.path().to_owned();
+    has(
+        &outcome(&mut benchbot(&dir, "doctor")).await.1,
+        "ok    deliveries",
+    );
+
+    fs::write(dir.join("webhook-secret"), "mistyped").unwrap();
+    fs::set_permissions(dir.join("app.pem"), fs::Permissions::from_mode(0o644)).unwrap();
+    world.restart().await;
+    world.comment(pr, "will", "Hello?").await;
+    world.github.withdraw("members");
+    world.github.withdraw("pull_request_review");
+    world.github.set_suspended("acme", true).await;
+    let printed = fails(&mut benchbot(&dir, "doctor")).await;
+    for part in [
+        "fix: chmod 600",
+        "lacks members: read",
+        "not sent pull_request_review",
+        "fix: unsuspend",
+        "to https://bench.example.org/webhook",
+        "fix: make `webhook_secret_file`",
+        "ok    clock",
+        "ok    rig default",
+    ] {
+        has(&printed, part);
+    }
+
+    let config = fs::read_to_string(dir.join("benchbot.toml")).unwrap();
+    fs::write(
+        dir.join("benchbot.toml"),
+        config.replace("app_id = ", "app_id = 1"),
+    )
+    .unwrap();
+    has(
+        &fails(&mut benchbot(&dir, "doctor")).await,
+        "fix: check `app_id`",
+    );
+    fs::write(dir.join("app.pem"), "not a key").unwrap();
+    has(
+        &fails(&mut benchbot(&dir, "doctor --json")).await,
+        "\"fix\": \"generate a private key",
+    );
+}
+
+#[tokio::test]
+async fn completions_know_the_commands() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = succeeds(&mut benchbot(
+            Path::new("/"),
+            &format!("completions {shell}"),
+        ))
+        .await;
+        has(&script, "public-url");
+    }
+}

@@ -3,6 +3,7 @@
 mod agent;
 mod backup;
 mod calibrate;
+mod changes;
 mod check;
 mod completions;
 mod demo;
@@ -34,6 +35,8 @@ enum Command {
     Run(run::Args),
     /// Measure a commit against itself, to learn how small a change a rig can see
     Calibrate(calibrate::Args),
+    /// Find the steps in a series of numbers
+    Changes(changes::Args),
     /// Serve a job on this rig; benchbot starts it itself
     Agent(agent::Args),
     /// Write a first suite for the project in this repository
@@ -72,6 +75,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Completions(args) => completions::run(args),
         Command::Run(args) => run::run(args),
         Command::Calibrate(args) => calibrate::run(args),
+        Command::Changes(args) => changes::run(args),
         Command::Agent(args) => agent::run(args),
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),

@@ -16,7 +16,7 @@ const SAMPLE_ROUNDS: usize = 100;
 /// Counts barely vary, and a simulator is slow.
 const COUNTED_ROUNDS: usize = 5;
 
-/// The pass that tries `mode`, in a third of the budget.
+/// The pass that tries `mode`.
 pub fn trial_pass(usual: Pass<'_>, mode: Mode) -> Pass<'_> {
     let rounds = match (usual.rounds, mode) {
         (rounds, Mode::Instructions) => rounds.most().min(COUNTED_ROUNDS),
@@ -26,7 +26,6 @@ pub fn trial_pass(usual: Pass<'_>, mode: Mode) -> Pass<'_> {
     Pass {
         mode,
         rounds: Rounds::Exactly(rounds),
-        budget: usual.budget / 3,
         ..usual
     }
 }

@@ -125,6 +125,11 @@ impl Doubt {
         }
     }
 
+    /// A calibration is not after a clear answer, so these do not apply to it.
+    pub fn is_about_limits(self) -> bool {
+        matches!(self, Doubt::OutOfRounds { .. } | Doubt::OutOfBudget { .. })
+    }
+
     pub fn explain(self, groups: Vec<String>) -> Caveat {
         let (kind, cause, next_step) = self.words();
         let cause = match self {

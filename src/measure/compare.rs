@@ -16,6 +16,8 @@ use crate::config::{MAX_ROUNDS, NameGlob};
 use crate::rig::{Agent, Fault, Outcome, RigError, Task};
 use crate::stats::Rounds;
 
+const SIMULATOR_START: Duration = Duration::from_secs(20);
+
 /// Builds both sides and measures them. A side that fails gives a run file that says so: an error
 /// is always the rig's. Dropping the future cancels the run.
 pub async fn compare(
@@ -86,6 +88,9 @@ impl Job<'_> {
             true => self.calibrate(run, pass).await?,
             false => self.measure(pass, self.time_left()).await?,
         };
+        for failure in results.iter().flat_map(|group| &group.failures) {
+            (self.progress)(Progress::Log(format!("{}\n", failure.log.trim_end())));
+        }
         let after = self.agent.counters().await?;
         let steal = json!(after.steal_since(&before));
         run.rig.facts.insert("steal".to_owned(), steal);
@@ -119,6 +124,8 @@ impl Job<'_> {
         run: &mut RunFile,
         usual: Pass<'_>,
     ) -> Result<Vec<Results>, RigError> {
+        let budget = usual.budget.min(self.time_left() / 4);
+        let usual = Pass { budget, ..usual };
         let paired = trial_pass(usual, Mode::Paired);
         let mut passes = vec![(Mode::Paired, self.measure(paired, self.time_left()).await?)];
         let mut commands = usual.suite.clone();
@@ -130,12 +137,16 @@ impl Job<'_> {
         {
             let mut pass = trial_pass(usual, mode);
             pass.suite = &commands;
-            // A mode that cannot finish a round within the whole budget is left out.
-            let limit = self.time_left().min(usual.budget);
+            // A mode that is too slow to give a few rounds in this time is left out.
+            let limit = self.time_left().min(2 * budget + SIMULATOR_START);
             passes.push((mode, self.measure(pass, limit).await?));
         }
         run.calibration = Some(sensitivities(&passes, &usual.suite.measure));
-        Ok(passes.swap_remove(0).1)
+        let (_, mut results) = passes.swap_remove(0);
+        for group in &mut results {
+            group.doubts.retain(|doubt| !doubt.is_about_limits());
+        }
+        Ok(results)
     }
 
     async fn measure(&mut self, pass: Pass<'_>, limit: Duration) -> Result<Vec<Results>, RigError> {
@@ -147,11 +158,7 @@ impl Job<'_> {
             let outcomes = self.play(round).await?;
             schedule.record(&outcomes, start.elapsed());
         }
-        let results = schedule.finish();
-        for failure in results.iter().flat_map(|group| &group.failures) {
-            (self.progress)(Progress::Log(failure.log.clone()));
-        }
-        Ok(results)
+        Ok(schedule.finish())
     }
 
     async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {

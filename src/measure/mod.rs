@@ -3,6 +3,7 @@
 //! `compare` drives the rig. All else is pure: the `schedule` picks a `group`, whose `sample`s go
 //! into its `tally` under the suite's `rules`, and the `conclusion` sums the groups up.
 
+pub mod bisect;
 mod calibration;
 mod caveat;
 mod compare;

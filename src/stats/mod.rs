@@ -3,6 +3,7 @@
 //! Make one [`Looks`] for a report and one [`Trial`] for each row. Take rounds in the order that a
 //! [`Coin`] gives, and record each pair, until the trial is settled or the rounds run out.
 
+mod changes;
 mod coin;
 mod estimate;
 mod looks;
@@ -13,6 +14,7 @@ mod summary;
 mod tests;
 mod trial;
 
+pub use changes::{Change, changes};
 pub use coin::Coin;
 pub use estimate::{Basis, Estimate, detectable};
 pub use looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};

@@ -1,37 +1,70 @@
 //! Where a command-line run is measured: right here, or on one of an operator's rigs.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::Options;
-use crate::config::Suite;
-use crate::rig::Agent;
+use anyhow::{Result, bail};
+use tempfile::TempDir;
 
-pub enum Bench {
-    Here(Agent),
+use crate::clock::SystemClock;
+use crate::config::{self, Operator, Suite};
+use crate::rig::{Agent, Claim, Lease, Rigs, Setup};
+use crate::store::Store;
+
+/// Holds whatever has been opened so far, so that an interrupted start is cleaned up too.
+#[derive(Default)]
+pub struct Bench {
+    here: Option<Agent>,
+    lease: Option<Lease>,
+    rigs: Option<Rigs>,
+    data_dir: Option<TempDir>,
 }
 
 impl Bench {
-    pub async fn open(options: &Options, suite: &Suite) -> Result<Bench> {
-        let exe = std::env::current_exe()?;
-        ensure!(
-            options.config.is_none() && options.rig.is_none(),
-            "rig `{}`: rigs need the operator's file, which cannot be read yet",
-            suite.rig
-        );
-        Ok(Bench::Here(Agent::unsandboxed(&exe).await?))
+    pub async fn here(&mut self) -> Result<&mut Agent> {
+        let agent = Agent::unsandboxed(&std::env::current_exe()?).await?;
+        Ok(self.here.insert(agent))
     }
 
-    pub fn agent(&mut self) -> &mut Agent {
-        match self {
-            Bench::Here(agent) => agent,
+    /// It has a data folder of its own, so it works beside a running server and leaves it no cache.
+    pub async fn on_rig(&mut self, file: &Path, name: &str, suite: &Suite) -> Result<&mut Agent> {
+        let operator = Operator::load(file)?;
+        let known: Vec<&str> = operator.rigs.keys().map(String::as_str).collect();
+        if !known.contains(&name) {
+            bail!("no rig `{name}`; {}", config::suggestion(name, &known));
         }
+        let data_dir = self
+            .data_dir
+            .insert(TempDir::with_prefix("benchbot-rig-")?)
+            .path();
+        let (store, exe) = (Store::open(data_dir)?, std::env::current_exe()?);
+        let mut setup = Setup::of(&operator, store, Arc::new(SystemClock), exe);
+        let servers_data = std::mem::replace(&mut setup.data_dir, data_dir.to_owned());
+        setup.secrets.push(servers_data);
+        // A server's sweep spares job 0's instance until its deadline.
+        let claim = Claim {
+            job: 0,
+            repo: 0,
+            pr: None,
+            root: suite.root,
+            timeout: suite.timeout,
+        };
+        let rigs = self.rigs.insert(Rigs::open(setup).await?);
+        Ok(self.lease.insert(rigs.acquire(name, &claim).await?).agent())
     }
 
     /// Gives the cost, where there is one.
     pub async fn release(self) -> Option<f64> {
-        match self {
-            Bench::Here(mut agent) => agent.close().await,
+        if let Some(mut agent) = self.here {
+            agent.close().await;
         }
-        None
+        let cost = match self.lease {
+            Some(lease) => lease.release().await,
+            None => None,
+        };
+        if let Some(rigs) = self.rigs {
+            rigs.close().await;
+        }
+        cost
     }
 }

@@ -72,22 +72,19 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut bench = None;
+    let mut bench = Bench::default();
     let run = tokio::select! {
         run = compare(job, options, &mut bench) => Some(run),
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
         _ = hangup.recv() => None,
     };
-    let cost = match bench {
-        Some(bench) => bench.release().await,
-        None => None,
-    };
+    let cost = bench.release().await;
     let run = run.ok_or(anyhow!("interrupted"))??;
     Ok(RunFile { cost, ..run })
 }
 
-async fn compare(job: Job, options: &Options, bench: &mut Option<Bench>) -> Result<RunFile> {
+async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
     let (name, suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
     let head_name = options.head.as_deref().unwrap_or("HEAD");
@@ -112,9 +109,13 @@ async fn compare(job: Job, options: &Options, bench: &mut Option<Bench>) -> Resu
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
         calibrate: matches!(job, Job::Calibrate),
     };
-    let bench = bench.insert(Bench::open(options, &plan.suite).await?);
+    let rig = options.rig.as_ref().unwrap_or(&plan.suite.rig);
+    let agent = match &options.config {
+        Some(file) => bench.on_rig(file, rig, &plan.suite).await?,
+        None => bench.here().await?,
+    };
     let mut meter = Meter::new();
-    let mut run = measure::compare(bench.agent(), &plan, &mut |it| meter.show(it)).await?;
+    let mut run = measure::compare(agent, &plan, &mut |it| meter.show(it)).await?;
 
     run.head.label = Some(head_label.to_owned());
     run.base.label = base_label.or(run.head.label.clone());

@@ -1,0 +1,232 @@
+//! Finding the commit that brought a change. The caller makes each comparison that `next` asks
+//! for, hands its run file to `learn`, and may store the search in between.
+//!
+//! The two ends are compared first. A suspect is only named once a comparison of its own, against
+//! the commit before it, has shown the change: so one wrong turn cannot blame an innocent commit.
+
+mod evidence;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use self::evidence::{Evidence, Showing};
+use super::{Row, RunFile, Verdict};
+use crate::commit::Sha;
+
+/// Of one pair of commits, before its answer is given up as unclear.
+const MAX_REPEATS: usize = 3;
+/// However many commits fail to build, a search ends after this many comparisons.
+const MAX_COMPARISONS: usize = 60;
+
+/// The row to follow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Focus {
+    pub group: String,
+    pub benchmark: String,
+    pub metric: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Compare { base: Sha, head: Sha },
+    Done(Finding),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Finding {
+    /// The last run file learnt compares it with `parent`.
+    Commit { sha: Sha, parent: Sha },
+    /// The change came after `good` and no later than `bad`. The commits between could not be
+    /// measured or told apart, or each brought only a part of it.
+    Range { good: Sha, bad: Sha },
+    /// The ends do not differ, or could not be compared: the last run file says which.
+    NotReproduced,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bisection {
+    commits: Vec<Sha>,
+    focus: Option<Focus>,
+    /// The change between the two ends, once it is confirmed.
+    whole: Option<Evidence>,
+    stage: Stage,
+    /// Indices into `commits`.
+    good: usize,
+    bad: usize,
+    skipped: BTreeSet<usize>,
+    /// What the comparison now being asked for gave before.
+    repeats: Vec<Evidence>,
+    restarted: bool,
+    comparisons: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    /// Do `good` and `bad` really differ?
+    Confirming,
+    Probing(usize),
+    Done(Finding),
+}
+
+impl Bisection {
+    /// `commits` runs from the good commit to the bad one. Without a `focus`, the search follows
+    /// the row that regressed most between them, or else the one that improved most.
+    pub fn new(commits: Vec<Sha>, focus: Option<Focus>) -> Bisection {
+        Bisection {
+            stage: match commits.len() {
+                0 | 1 => Stage::Done(Finding::NotReproduced),
+                _ => Stage::Confirming,
+            },
+            good: 0,
+            bad: commits.len().saturating_sub(1),
+            commits,
+            focus,
+            whole: None,
+            skipped: BTreeSet::new(),
+            repeats: Vec::new(),
+            restarted: false,
+            comparisons: 0,
+        }
+    }
+
+    pub fn next(&self) -> Step {
+        let head = match &self.stage {
+            Stage::Done(finding) => return Step::Done(finding.clone()),
+            Stage::Confirming => self.bad,
+            Stage::Probing(commit) => *commit,
+        };
+        Step::Compare {
+            base: self.commits[self.good].clone(),
+            head: self.commits[head].clone(),
+        }
+    }
+
+    /// Known once the ends have been compared. A caller can filter later runs down to it.
+    pub fn focus(&self) -> Option<&Focus> {
+        self.focus.as_ref()
+    }
+
+    /// The focus's change between the two ends.
+    pub fn change(&self) -> Option<f64> {
+        self.whole?.change
+    }
+
+    pub fn comparisons(&self) -> usize {
+        self.comparisons
+    }
+
+    /// A run of any other commits than those that `next` asked for is ignored.
+    pub fn learn(&mut self, run: &RunFile) {
+        let (base, head) = (run.base.sha.clone(), run.head.sha.clone());
+        if self.next() != (Step::Compare { base, head }) {
+            return;
+        }
+        self.comparisons += 1;
+        let Some(showing) = self.weigh(run) else {
+            return;
+        };
+        self.repeats.clear();
+        self.stage = self.advance(showing);
+        if self.comparisons >= MAX_COMPARISONS && matches!(self.stage, Stage::Probing(_)) {
+            self.stage = Stage::Done(self.range(self.good, self.bad));
+        }
+    }
+
+    /// None when the same commits should be measured again.
+    fn weigh(&mut self, run: &RunFile) -> Option<Showing> {
+        let row = match &self.focus {
+            Some(focus) => run.rows.iter().find(|row| Focus::of(row) == *focus),
+            None => run
+                .rows
+                .iter()
+                .max_by(|a, b| interest(a).total_cmp(&interest(b))),
+        };
+        let Some((row, evidence)) = row.and_then(|row| Some((row, Evidence::of(row)?))) else {
+            return Some(Showing::Unclear);
+        };
+        self.repeats.push(evidence);
+        let showing = match (self.whole, evidence.verdict) {
+            (Some(whole), _) => whole.shown_by(&self.repeats, self.stage == Stage::Confirming),
+            (None, Verdict::Regressed | Verdict::Improved) => {
+                (self.whole, self.focus) = (Some(evidence), Some(Focus::of(row)));
+                Showing::Present
+            }
+            (None, Verdict::Unchanged) => Showing::Absent,
+            (None, _) => Showing::Unclear,
+        };
+        (showing != Showing::Unclear || self.repeats.len() >= MAX_REPEATS).then_some(showing)
+    }
+
+    fn advance(&mut self, showing: Showing) -> Stage {
+        let last = self.commits.len() - 1;
+        match (&self.stage, showing) {
+            (Stage::Probing(commit), Showing::Present) => self.bad = *commit,
+            (Stage::Probing(commit), Showing::Absent) => self.good = *commit,
+            (Stage::Probing(commit), Showing::Unclear) => _ = self.skipped.insert(*commit),
+            (_, Showing::Present) if self.middle().is_none() => return Stage::Done(self.culprit()),
+            (_, Showing::Present) => (),
+            _ if self.whole.is_none() => return Stage::Done(Finding::NotReproduced),
+            _ if self.restarted => return Stage::Done(self.range(0, last)),
+            // Some turn on the way was wrong.
+            _ => (self.good, self.bad, self.restarted) = (0, last, true),
+        }
+        self.middle().map_or(Stage::Confirming, Stage::Probing)
+    }
+
+    /// The commit nearest the middle, but well away from any that could not be measured, since a
+    /// broken build tends to stay broken for a while.
+    fn middle(&self) -> Option<usize> {
+        let walls: Vec<usize> = [self.good]
+            .into_iter()
+            .chain(self.skipped.range(self.good..self.bad).copied())
+            .chain([self.bad])
+            .collect();
+        let widest = walls.windows(2).max_by_key(|gap| gap[1] - gap[0])?;
+        (widest[1] - widest[0] > 1).then(|| widest[0].midpoint(widest[1]))
+    }
+
+    fn culprit(&self) -> Finding {
+        match self.bad - self.good {
+            1 => Finding::Commit {
+                sha: self.commits[self.bad].clone(),
+                parent: self.commits[self.good].clone(),
+            },
+            _ => self.range(self.good, self.bad),
+        }
+    }
+
+    fn range(&self, good: usize, bad: usize) -> Finding {
+        Finding::Range {
+            good: self.commits[good].clone(),
+            bad: self.commits[bad].clone(),
+        }
+    }
+}
+
+impl Focus {
+    pub fn of(row: &Row) -> Focus {
+        Focus {
+            group: row.group.clone(),
+            benchmark: row.benchmark.clone(),
+            metric: row.metric.clone(),
+        }
+    }
+}
+
+/// By verdict, and within one by the size of the change.
+fn interest(row: &Row) -> f64 {
+    let size = row.change.map_or(1.0, f64::abs);
+    let class = match row.verdict {
+        Some(Verdict::Regressed) => 4.0,
+        Some(Verdict::Improved) => 3.0,
+        Some(Verdict::Inconclusive) => 2.0,
+        Some(Verdict::Unchanged) => 1.0,
+        _ => 0.0,
+    };
+    class + size / (1.0 + size)
+}

@@ -10,6 +10,7 @@ pub mod demo;
 pub mod formats;
 pub mod git;
 pub mod github;
+pub mod history;
 pub mod install;
 pub mod measure;
 pub mod metric;

@@ -1,0 +1,292 @@
+//! Adding commits to a line, and taking them out. Steps are found here, so that reading is quick.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::tables::{self, COMMITS, Head, LINES, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK};
+use super::{Commit, Line, Outcome, Point, Series, query, short_hash, steps};
+use crate::bot::ids::JobId;
+use crate::commit::{Sha, Side};
+use crate::measure::{Row, RunFile, Stage, Verdict};
+use crate::store::{Batch, Store};
+
+/// Bounds a line whose benchmarks have new names at every run. Later names are left out.
+const MAX_SERIES: usize = 20_000;
+
+/// Each change reads a line and writes it back.
+static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+/// What a run file does not say of its head commit. [`Commit`] explains the fields.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub depth: u64,
+    pub committed_at: Timestamp,
+    pub job: Option<JobId>,
+    pub setup: String,
+}
+
+/// Records the run's head, in any order of commits. A commit measured again keeps the later run.
+pub async fn record(store: &Store, line: &Line, entry: Entry, run: &RunFile) -> Result<()> {
+    record_all(store, line, vec![(entry, run.clone())]).await
+}
+
+/// [`record`] for many runs, in one write.
+pub async fn record_all(store: &Store, line: &Line, runs: Vec<(Entry, RunFile)>) -> Result<()> {
+    change(store, line, move |edit| edit.add(&runs)).await
+}
+
+/// Forgets commits that a force-push removed. With its last commit, the line goes too.
+pub async fn drop_commits(store: &Store, line: &Line, gone: &[Sha]) -> Result<()> {
+    let gone: HashSet<Sha> = gone.iter().cloned().collect();
+    change(store, line, move |edit| edit.remove(&gone)).await
+}
+
+async fn change(
+    store: &Store,
+    line: &Line,
+    how: impl FnOnce(Edit) -> Result<Batch> + Send + 'static,
+) -> Result<()> {
+    let _alone = WRITING.lock().await;
+    let (reader, line) = (store.clone(), line.clone());
+    let batch = tokio::task::spawn_blocking(move || how(Edit::open(reader, line)?));
+    store.commit(batch.await??).await
+}
+
+struct Edit {
+    store: Store,
+    head: Head,
+    commits: Vec<Commit>,
+    series: BTreeMap<String, Series>,
+    batch: Batch,
+}
+
+/// Of one series: each slot's new point.
+type Fresh = HashMap<usize, Point>;
+
+impl Edit {
+    fn open(store: Store, line: Line) -> Result<Edit> {
+        let commits = query::commits(&store, &line)?;
+        let series = query::series(&store, &line)?
+            .into_iter()
+            .map(|series| (series.id.clone(), series));
+        let head = store.get(&LINES, &tables::line_key(&line))?;
+        let head = head.unwrap_or(Head {
+            line,
+            slots: 0,
+            rig: None,
+        });
+        Ok(Edit {
+            head,
+            commits,
+            series: series.collect(),
+            store,
+            batch: Batch::default(),
+        })
+    }
+
+    fn add(mut self, runs: &[(Entry, RunFile)]) -> Result<Batch> {
+        let mut fresh: HashMap<String, Fresh> = HashMap::new();
+        let mut written = BTreeSet::new();
+        for (entry, run) in runs {
+            let slot = self.add_commit(entry, run)?;
+            written.insert(slot);
+            for row in &run.rows {
+                if let Some((id, point)) = self.point(row) {
+                    fresh.entry(id).or_default().insert(slot, point);
+                }
+            }
+        }
+        self.finish(&written, fresh)
+    }
+
+    fn add_commit(&mut self, entry: &Entry, run: &RunFile) -> Result<usize> {
+        let (line, sha) = (&self.head.line, &run.head.sha);
+        let earlier = self.commits.iter().position(|commit| commit.sha == *sha);
+        let earlier = earlier.map(|index| self.commits.remove(index));
+        if let Some(earlier) = &earlier {
+            self.batch
+                .remove(&COMMITS, &tables::commit_key(line, earlier));
+        }
+        let commit = Commit {
+            sha: sha.clone(),
+            depth: entry.depth,
+            committed_at: entry.committed_at,
+            label: run.head.label.clone().filter(|label| *label != line.branch),
+            job: entry.job,
+            setup: short_hash(&[&entry.setup]),
+            slot: earlier.map_or(self.head.slots, |earlier| earlier.slot),
+        };
+        self.batch
+            .put(&COMMITS, &tables::commit_key(line, &commit), &commit)?;
+        self.batch
+            .put(&OUTCOMES, &tables::outcome_key(line, sha), &outcome(run))?;
+        let place = self
+            .commits
+            .partition_point(|other| (other.depth, &other.sha) < (entry.depth, sha));
+        if place == self.commits.len() {
+            self.head.rig.clone_from(&run.rig.name);
+        }
+        let slot = commit.slot;
+        self.head.slots = self.head.slots.max(slot + 1);
+        self.commits.insert(place, commit);
+        Ok(slot)
+    }
+
+    /// The row's series, which is made if it is new, and its point.
+    fn point(&mut self, row: &Row) -> Option<(String, Point)> {
+        let head = row
+            .head
+            .as_ref()
+            .filter(|_| row.verdict != Some(Verdict::Failed))?;
+        let single = |value: f64| Some(value as f32).filter(|value| value.is_finite());
+        let (p25, median, p75) = (single(head.p25)?, single(head.median)?, single(head.p75)?);
+        let id = format!(
+            "{}.{}",
+            self.head.line.id(),
+            short_hash(&[&row.group, &row.benchmark, &row.metric])
+        );
+        if self.series.len() >= MAX_SERIES && !self.series.contains_key(&id) {
+            return None;
+        }
+        let series = self.series.entry(id.clone()).or_insert_with(|| Series {
+            id: id.clone(),
+            group: row.group.clone(),
+            benchmark: row.benchmark.clone(),
+            metric: row.metric.clone(),
+            better: row.better,
+            threshold: row.threshold,
+            units: Vec::new(),
+            unit: String::new(),
+            recent: Vec::new(),
+            steps: Vec::new(),
+            noise: None,
+        });
+        (series.better, series.threshold) = (row.better, row.threshold);
+        let unit = series
+            .units
+            .iter()
+            .position(|unit| *unit == row.unit)
+            .unwrap_or_else(|| {
+                series.units.push(row.unit.clone());
+                series.units.len() - 1
+            });
+        let change = row.change.and_then(single);
+        Some((
+            id,
+            Point {
+                p25,
+                median,
+                p75,
+                change,
+                verdict: row.verdict,
+                unit,
+            },
+        ))
+    }
+
+    fn remove(mut self, gone: &HashSet<Sha>) -> Result<Batch> {
+        let mut emptied = BTreeSet::new();
+        for commit in self
+            .commits
+            .extract_if(.., |commit| gone.contains(&commit.sha))
+        {
+            self.batch
+                .remove(&COMMITS, &tables::commit_key(&self.head.line, &commit));
+            self.batch.remove(
+                &OUTCOMES,
+                &tables::outcome_key(&self.head.line, &commit.sha),
+            );
+            emptied.insert(commit.slot);
+        }
+        self.finish(&emptied, HashMap::new())
+    }
+
+    /// Gives each of the `written` slots its fresh point or none, in every series.
+    fn finish(
+        mut self,
+        written: &BTreeSet<usize>,
+        mut fresh: HashMap<String, Fresh>,
+    ) -> Result<Batch> {
+        for (id, series) in std::mem::take(&mut self.series) {
+            let fresh = fresh.remove(&id).unwrap_or_default();
+            self.rewrite(series, written, &fresh)?;
+        }
+        let key = tables::line_key(&self.head.line);
+        match self.commits.is_empty() {
+            true => self.batch.remove(&LINES, &key),
+            false => self.batch.put(&LINES, &key, &self.head)?,
+        }
+        Ok(self.batch)
+    }
+
+    fn rewrite(
+        &mut self,
+        mut series: Series,
+        written: &BTreeSet<usize>,
+        fresh: &Fresh,
+    ) -> Result<()> {
+        let repo = self.head.line.repo;
+        let mut slots = tables::slots(&self.store, repo, &series.id)?;
+        slots.resize(self.head.slots, None);
+        let mut changed = BTreeSet::new();
+        for &slot in written {
+            let point = fresh.get(&slot).copied();
+            if std::mem::replace(&mut slots[slot], point) != point {
+                changed.insert(slot / SLOTS_PER_CHUNK);
+            }
+        }
+        for (index, chunk) in slots
+            .chunks(SLOTS_PER_CHUNK)
+            .enumerate()
+            .filter(|(index, _)| changed.contains(index))
+        {
+            let key = tables::chunk_key(repo, &series.id, index);
+            match chunk.iter().any(Option::is_some) {
+                true => self.batch.put(&POINTS, &key, &chunk.to_vec())?,
+                false => self.batch.remove(&POINTS, &key),
+            }
+        }
+        let track: Vec<(&Commit, Point)> = self
+            .commits
+            .iter()
+            .filter_map(|commit| Some((commit, slots[commit.slot]?)))
+            .collect();
+        let key = tables::series_key(repo, &series.id);
+        if track.is_empty() {
+            self.batch.remove(&SERIES, &key);
+            return Ok(());
+        }
+        steps::digest(&mut series, &track);
+        self.batch.put(&SERIES, &key, &series)
+    }
+}
+
+/// Only the head's own failures count: its base has an outcome of its own.
+fn outcome(run: &RunFile) -> Outcome {
+    let own = || {
+        run.failures
+            .iter()
+            .filter(|failure| failure.side != Some(Side::Base))
+    };
+    let failed_rows = run
+        .rows
+        .iter()
+        .filter(|row| row.verdict == Some(Verdict::Failed) && row.head.is_none());
+    let failed: BTreeSet<&String> = own()
+        .filter_map(|failure| failure.group.as_ref())
+        .chain(failed_rows.map(|row| &row.group))
+        .collect();
+    let ran: BTreeSet<&String> = run
+        .rows
+        .iter()
+        .filter(|row| row.head.is_some())
+        .map(|row| &row.group)
+        .collect();
+    Outcome {
+        passed: ran.difference(&failed).copied().cloned().collect(),
+        build_failed: own().any(|failure| failure.stage == Stage::Build),
+        failed: failed.into_iter().cloned().collect(),
+    }
+}

@@ -13,7 +13,7 @@ use crate::measure::{Caveat, Commit, Failure, Output, RunFile, Verdict};
 const LOG_LINES: usize = 40;
 const LOG_BYTES: usize = 6000;
 /// Of a caveat's groups, and of a rig's facts.
-const LIST_ITEMS: usize = 12;
+const LIST_ITEMS: usize = 20;
 
 pub fn failures(run: &RunFile, medium: Medium) -> Section {
     let paragraphs = run.failures.iter().enumerate().map(|(index, failure)| {
@@ -180,6 +180,7 @@ fn rig(run: &RunFile, medium: Medium) -> String {
         let value = match value {
             Value::Null => return None,
             Value::String(text) => text.clone(),
+            Value::Number(bytes) if key == "memory" => units::quantity(bytes.as_f64()?, "B"),
             other => other.to_string(),
         };
         Some(medium.code(&shorten(

@@ -42,7 +42,7 @@ pub fn cmake(tree: &Tree<'_>) -> Option<Filling> {
         let in_file = |path: &str| -> Vec<Target> {
             let target = |name: &str| Target {
                 name: name.to_owned(),
-                argument: format!("build/{}{name}", folder(path)),
+                argument: format!("benchbot-build/{}{name}", folder(path)),
             };
             declaration
                 .captures_iter(&tree.read(path))
@@ -60,8 +60,7 @@ pub fn cmake(tree: &Tree<'_>) -> Option<Filling> {
         tree.ending(&[".cpp", ".cc", ".cxx"])
             .any(|path| tree.read(path).contains("BENCHMARK(\""))
     };
-    let build =
-        "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --parallel $(nproc)";
+    let build = "cmake -S . -B benchbot-build -DCMAKE_BUILD_TYPE=Release && cmake --build benchbot-build --parallel $(nproc)";
     let program = || {
         let first = programs(r"(?i-u)add_executable\s*\(\s*(\w[\w.-]*)\s")
             .into_iter()
@@ -75,7 +74,9 @@ pub fn cmake(tree: &Tree<'_>) -> Option<Filling> {
     )
     .or_else(|| Filling::many(CATCH2, "", linked_to("Catch2")).filter(|_| uses_catch2()))
     .or_else(program);
-    Some(filling.unwrap_or_else(|| Filling::one(COMMAND, build, "tests", "ctest --test-dir build")))
+    Some(filling.unwrap_or_else(|| {
+        Filling::one(COMMAND, build, "tests", "ctest --test-dir benchbot-build")
+    }))
 }
 
 pub fn jvm(tree: &Tree<'_>) -> Option<Filling> {

@@ -30,12 +30,12 @@ macro_rules! templates {
 
 templates! {
     BENCHMARKJS "benchmarkjs" "npm install" "bench.js",
-    CATCH2 "catch2" "" "build/bench",
+    CATCH2 "catch2" "" "benchbot-build/bench",
     COMMAND "command" "" "git ls-files -z | tar --null -T - -czf - | cksum",
     CRITERION "criterion" "" "--bench '*'",
     DIVAN "divan" "" "--bench '*'",
     GO "go" "" "./...",
-    GOOGLE_BENCHMARK "google-benchmark" "" "build/bench",
+    GOOGLE_BENCHMARK "google-benchmark" "" "benchbot-build/bench",
     GUNGRAUN "gungraun" "" "--bench '*'",
     JMH "jmh" "mvn --batch-mode --quiet -DskipTests package" "target/benchmarks.jar",
     LIBTEST "libtest" "" "--benches",

@@ -34,8 +34,8 @@ pub enum Request {
     },
     /// Copies the base's downloaded dependencies into the head's home.
     ShareDownloads,
-    /// Returns the side's checkout and home as an archive.
-    Save(Side),
+    /// Returns the side's checkout and home as an archive, unless they are over this size.
+    Save(Side, u64),
     /// Brings what `Save` returned.
     Restore(Side),
     Inspect(Side, String),

@@ -172,7 +172,18 @@ impl Workspace {
         sys::run(copy.args(found).arg(self.side(Side::Head).join("home")))
     }
 
-    pub fn save(&self, side: Side, link: &mut Link) -> Result<()> {
+    pub fn save(&self, side: Side, limit: u64, link: &mut Link) -> Result<()> {
+        let usage = Command::new("du")
+            .arg("-sb")
+            .arg(self.side(side))
+            .output()?
+            .stdout;
+        let size: u64 = String::from_utf8_lossy(&usage)
+            .split('\t')
+            .next()
+            .unwrap_or_default()
+            .parse()?;
+        anyhow::ensure!(size <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(side);
         tar.args(["-cf-", "--format=posix"]).args(WRITABLE);

@@ -11,6 +11,7 @@ mod doctor;
 mod init;
 mod local;
 mod parse;
+mod rig;
 mod run;
 mod serve;
 mod setup;
@@ -47,6 +48,8 @@ enum Command {
     Parse(parse::Args),
     /// Run the bot
     Serve(serve::Args),
+    /// List or remove what the rigs have running
+    Rig(rig::Args),
     /// Copy the bot's data to one file, while it runs or not
     Backup(backup::Args),
     /// Make the bot's data folder from a backup
@@ -80,6 +83,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Rig(args) => rig::run(args),
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args),
         Command::Parse(args) => parse::run(args),

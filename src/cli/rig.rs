@@ -13,7 +13,12 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
     /// The operator's file
-    #[arg(long, global = true, value_name = "FILE", default_value = "benchbot.toml")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        default_value = "benchbot.toml"
+    )]
     config: PathBuf,
 }
 
@@ -42,7 +47,9 @@ pub fn run(Args { action, config }: Args) -> Result<ExitCode> {
             println!("{name}: {}", summary(&rig.kind));
         }
         if let RigKind::Ec2(rig) = &rig.kind
-            && !regions.iter().any(|seen| (&seen.region, &seen.endpoint_url) == (&rig.region, &rig.endpoint_url))
+            && !regions
+                .iter()
+                .any(|seen| (&seen.region, &seen.endpoint_url) == (&rig.region, &rig.endpoint_url))
         {
             regions.push(rig);
         }
@@ -65,7 +72,10 @@ fn summary(kind: &RigKind) -> String {
             let hosts: Vec<String> = ssh.hosts.iter().map(ToString::to_string).collect();
             format!("SSH to {}", hosts.join(", "))
         }
-        RigKind::Ec2(ec2) => format!("up to {} {} in {}", ec2.max_instances, ec2.instance_type, ec2.region),
+        RigKind::Ec2(ec2) => format!(
+            "up to {} {} in {}",
+            ec2.max_instances, ec2.instance_type, ec2.region
+        ),
     }
 }
 
@@ -92,13 +102,24 @@ mod cloud {
     pub async fn visit(operator: &Operator, rig: &Ec2Rig, action: Action) -> Result<()> {
         let inventory = Inventory::take(rig, operator.github.app_id).await?;
         let (instances, groups) = (inventory.instances.len(), inventory.groups.len());
-        println!("{}: {instances} instance(s), {groups} security group(s)", rig.region);
+        println!(
+            "{}: {instances} instance(s), {groups} security group(s)",
+            rig.region
+        );
         match action {
             Action::Nuke { .. } => inventory.nuke(|id| println!("removed {id}")).await?,
             Action::Status if instances > 0 => {
                 let mut table = Table::new();
                 table.load_style(presets::NOTHING);
-                table.set_header(["Instance", "Rig", "Job", "Type", "State", "Life left", "Cost so far"]);
+                table.set_header([
+                    "Instance",
+                    "Rig",
+                    "Job",
+                    "Type",
+                    "State",
+                    "Life left",
+                    "Cost so far",
+                ]);
                 table.add_rows(inventory.instances.iter().map(|one| row(operator, one)));
                 println!("{}", table.trim_fmt());
             }
@@ -124,7 +145,9 @@ mod cloud {
             instance.instance_type.clone(),
             instance.state.clone(),
             left,
-            price.map_or("-".to_owned(), |price| format!("{:.2}", instance.cost_so_far(price, now))),
+            price.map_or("-".to_owned(), |price| {
+                format!("{:.2}", instance.cost_so_far(price, now))
+            }),
         ]
     }
 }

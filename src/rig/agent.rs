@@ -228,7 +228,7 @@ impl Agent {
         archive: &mut (impl AsyncWrite + Unpin),
         limit: u64,
     ) -> Result<bool, RigError> {
-        self.begin(&Request::Save(side)).await?;
+        self.begin(&Request::Save(side, limit)).await?;
         let (mut size, mut whole) = (0, true);
         loop {
             let frame = self.next_frame().await?;

@@ -13,6 +13,9 @@ use crate::commit::Side;
 /// A build without a lock file takes the dependencies of its day, so an old one is not comparable.
 const MAX_AGE: Duration = Duration::from_hours(24);
 
+/// A build that is quicker to make than to send at this rate is not kept.
+const BYTES_PER_SECOND: u64 = 32 << 20;
+
 /// One job's view of its rig's cache.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -87,15 +90,14 @@ impl Entry {
     }
 
     /// A build that cannot be kept is merely made again, so only losing the rig is an error.
-    pub async fn save(&self, agent: &mut Agent) -> Result<(), RigError> {
+    pub async fn save(&self, agent: &mut Agent, took: Duration) -> Result<(), RigError> {
+        let worth_sending = (took.as_secs() + 1).saturating_mul(BYTES_PER_SECOND);
+        let limit = self.cache.max_size.min(worth_sending);
         let Ok(draft) = tempfile::NamedTempFile::new_in(&self.cache.folder) else {
             return Ok(());
         };
         let mut file = tokio::fs::File::from(draft.reopen()?);
-        if agent
-            .save(self.side, &mut file, self.cache.max_size)
-            .await?
-        {
+        if agent.save(self.side, &mut file, limit).await? {
             let kept = draft.persist(&self.path).map_err(io::Error::from);
             if let Err(error) = kept.and_then(|_| self.cache.trim()) {
                 tracing::warn!(%error, "cannot keep a build in the cache");

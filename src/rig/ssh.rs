@@ -14,7 +14,7 @@ use crate::agent::runner::inspect;
 use crate::config::rig::SshHost;
 
 /// No config file is read, so these are all that apply.
-const OPTIONS: [&str; 13] = [
+const OPTIONS: [&str; 14] = [
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
     "GlobalKnownHostsFile=/dev/null",
@@ -28,6 +28,8 @@ const OPTIONS: [&str; 13] = [
     "ServerAliveInterval=10",
     "ServerAliveCountMax=4",
     "LogLevel=ERROR",
+    // The quickest, as processors have instructions for it.
+    "Ciphers=^aes128-gcm@openssh.com",
 ];
 
 const NOT_UPLOADED: &str = "benchbot: the agent is not uploaded";

@@ -105,3 +105,20 @@ async fn the_cache_stays_under_its_cap_by_dropping_what_was_used_longest_ago() {
     let size: u64 = lab.sh("cat data/cache/default/* | wc -c").parse().unwrap();
     assert!((3_000_000..=4_000_000).contains(&size), "{size}");
 }
+
+#[tokio::test]
+async fn a_program_from_the_cache_and_one_just_built_are_both_read_afresh() {
+    let mut lab = Lab::new();
+    let build = "build = 'cp /usr/bin/git app'";
+    for _ in 0..2 {
+        let mut lease = lab.lease().await;
+        assert_eq!(lab.prepare(lease.agent(), build).await.0.failure, None);
+        let in_memory = stdout(lease.agent(), Side::Base, "stat -fc %T .").await == "tmpfs";
+        for side in Side::BOTH {
+            let cached = stdout(lease.agent(), side, "fincore -no PAGES app").await;
+            assert!(cached == "0" || in_memory, "{cached} pages of the {side}");
+        }
+        lease.release().await;
+        lab.push("true");
+    }
+}

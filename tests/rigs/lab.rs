@@ -11,7 +11,7 @@ use benchbot::clock::SystemClock;
 use benchbot::commit::{Sha, Side, Sides};
 use benchbot::config::{self, Rig, Suite};
 use benchbot::git::{Git, Source};
-use benchbot::measure::{Prepared, Progress, prepare};
+use benchbot::measure::{Plan, Prepared, Progress, compare, prepare};
 use benchbot::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use benchbot::store::Store;
 use tempfile::TempDir;
@@ -145,14 +145,18 @@ impl Lab {
 
     /// Builds and measures both sides, and gives the run file.
     pub async fn compare(&self, agent: &mut Agent) -> serde_json::Value {
-        assert_eq!(
-            self.prepare(agent, "build = 'cp side built'")
-                .await
-                .0
-                .failure,
-            None
-        );
-        serde_json::json!({ "rig": agent.facts() })
+        let plan = Plan {
+            name: "default".into(),
+            suite: suite("build = 'cp side built'"),
+            sources: self.sources.clone(),
+            filter: None,
+            rounds: Some(3),
+            seed: 1,
+            calibrate: false,
+        };
+        let run = compare(agent, &plan, &mut |_| ()).await.unwrap();
+        assert_eq!((&run.failures[..], run.rows[0].rounds), (&[][..], 3));
+        serde_json::to_value(run).unwrap()
     }
 
     pub fn work_folders(&self) -> usize {

@@ -14,7 +14,10 @@ mod ending;
 mod isolation;
 mod lab;
 mod network;
+#[cfg(feature = "ec2")]
+mod operating;
 mod pool;
 mod samples;
+mod settings;
 #[path = "../support/sshd.rs"]
 mod sshd;

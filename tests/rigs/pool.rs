@@ -46,7 +46,7 @@ async fn a_whole_job_runs_in_the_sandbox_and_leaves_the_host_clean() {
     let mut lease = lab.lease().await;
     let run = lab.compare(lease.agent()).await;
     assert_eq!(run["rig"]["kind"], "ssh");
-    for fact in ["cpu", "kernel", "governor", "turbo", "smt", "load"] {
+    for fact in ["cpu", "kernel", "governor", "turbo", "smt", "load", "steal"] {
         assert!(run["rig"].get(fact).is_some(), "{fact}: {}", run["rig"]);
     }
     let seen = stdout(

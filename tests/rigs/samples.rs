@@ -209,3 +209,18 @@ async fn a_builds_file_has_its_size_and_checksum_read() {
         None
     );
 }
+
+#[tokio::test]
+async fn a_script_runs_with_or_without_a_first_line_and_a_closed_pipe_ends_its_writer() {
+    let mut lab = Lab::new();
+    lab.push(
+        "printf 'yes | head -1' >bare; printf '#!/bin/sh\\necho $0' >proper; chmod +x bare proper",
+    );
+    let mut lease = lab.ready().await;
+    let bare = attempt(lease.agent(), Side::Head, "./bare").await;
+    assert_eq!((&bare.output[..], bare.log.as_str()), (&b"y\n"[..], "y\n"));
+    assert_eq!(
+        stdout(lease.agent(), Side::Head, "./proper").await,
+        "./proper"
+    );
+}

@@ -43,7 +43,7 @@ fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<
         Request::Open(_) => bail!("a session is already open"),
         Request::Receive(side, history) => host.receive(side, &history, link)?,
         Request::ShareDownloads => host.workspace.share_downloads()?,
-        Request::Save(side) => host.workspace.save(side, link)?,
+        Request::Save(side, limit) => host.workspace.save(side, limit, link)?,
         Request::Restore(side) => host.workspace.restore(side, link)?,
         Request::Run(side, phase, task) => {
             return host.run(side, phase, task, link).map(Reply::Ran);

@@ -1,21 +1,23 @@
 //! Starting one command and accounting for it, with the start of any shell left out.
 
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sched::CpuSet;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
 use super::shell;
+use super::spawn::{Program, Spawn, Stopwatch, slim_down};
 use crate::agent::protocol::{Env, Fault, Usage};
 use crate::agent::sys;
 
@@ -37,97 +39,137 @@ pub struct Running {
     pub pid: Pid,
     /// Readable once the command has ended.
     pub end: OwnedFd,
-    started: Instant,
-    /// What a shell had used by then.
+    /// What a shell had used when the clock started.
     shell: Usage,
 }
 
 pub struct Launcher {
-    env: Env,
+    /// Each name, with its whole `NAME=VALUE`.
+    env: BTreeMap<OsString, CString>,
+    null: File,
+    stopwatch: Stopwatch,
     /// `/proc/self/io`, to which a child's totals are added when it is reaped.
     io: Option<File>,
 }
 
+fn variables<N: Into<OsString>, V: AsRef<OsStr>>(
+    pairs: impl IntoIterator<Item = (N, V)>,
+) -> io::Result<BTreeMap<OsString, CString>> {
+    let variable = |(name, value): (N, V)| {
+        let name: OsString = name.into();
+        let whole = CString::new([name.as_bytes(), value.as_ref().as_bytes()].join(&b'='))?;
+        Ok((name, whole))
+    };
+    pairs.into_iter().map(variable).collect()
+}
+
 impl Launcher {
-    pub fn new(env: Env) -> io::Result<Launcher> {
+    /// `env` is added to the runner's own environment.
+    pub fn new(env: &Env) -> io::Result<Launcher> {
+        slim_down()?;
+        let mut all = variables(std::env::vars_os())?;
+        all.append(&mut variables(env)?);
         Ok(Launcher {
-            env,
+            env: all,
+            null: File::options().read(true).write(true).open("/dev/null")?,
+            stopwatch: Stopwatch::new()?,
             io: File::open("/proc/self/io").ok(),
         })
     }
 
     pub fn start(&self, launch: &Launch<'_>) -> io::Result<Running> {
-        if let Some(words) = shell::plain_words(launch.command) {
-            let mut command = self.command(launch, &words)?;
-            let started = Instant::now();
-            // What cannot be started so may be a keyword, and otherwise the shell will say why.
-            if let Ok(child) = command.spawn() {
-                let pid = Pid::from_raw(child.id() as i32);
-                let end = sys::pidfd(pid.as_raw())?;
-                return Ok(Running {
-                    pid,
-                    end,
-                    started,
-                    shell: Usage::default(),
-                });
-            }
+        let shell = |script: String| self.program(launch, &["/bin/sh".into(), "-c".into(), script]);
+        let words = shell::plain_words(launch.command);
+        // What is not found may be a keyword, and otherwise the shell will say so.
+        if let Some(Ok(plain)) = words.map(|words| self.program(launch, &words)) {
+            // A script with no `#!` line needs the shell after all.
+            return self.spawn(launch, [&plain, &shell(launch.command.into())?], None);
         }
-        let script = format!("{GATE}{}", launch.command);
-        let mut command = self.command(launch, &["/bin/sh".into(), "-c".into(), script])?;
         let (mut gate, theirs) = UnixStream::pair()?;
-        sys::pass_fd(&mut command, theirs.into(), 9);
-        let pid = Pid::from_raw(command.spawn()?.id() as i32);
-        drop(command);
-        let end = sys::pidfd(pid.as_raw())?;
+        let gated = shell(format!("{GATE}{}", launch.command))?;
+        let mut running = self.spawn(launch, [&gated; 2], Some(theirs.as_fd()))?;
+        drop(theirs);
         // A shell that meets a syntax error ends without a word, which the exit status tells.
         gate.read_exact(&mut [0]).ok();
-        let io = Io::read(File::open(format!("/proc/{pid}/io")).ok().as_ref());
-        let shell = Usage {
-            cpu: clock_getcpuclockid(pid)?.now()?.into(),
+        let io = Io::read(
+            File::open(format!("/proc/{}/io", running.pid))
+                .ok()
+                .as_ref(),
+        );
+        running.shell = Usage {
+            cpu: clock_getcpuclockid(running.pid)?.now()?.into(),
             io_read: io.read,
             io_write: io.written,
             ..Usage::default()
         };
-        let started = Instant::now();
+        self.stopwatch.start();
         gate.write_all(b"\n").ok();
-        Ok(Running {
-            pid,
-            end,
-            started,
-            shell,
+        Ok(running)
+    }
+
+    /// Looks the program up as a shell would, which is also no part of the timing.
+    fn program(&self, launch: &Launch<'_>, words: &[String]) -> io::Result<Program> {
+        let words: Vec<&String> = launch.wrapper.iter().chain(words).collect();
+        let name = words.first().ok_or(io::ErrorKind::InvalidInput)?;
+        let inherited = self
+            .env
+            .get(OsStr::new("PATH"))
+            .map(|whole| &whole.as_bytes()["PATH=".len()..]);
+        let path = launch
+            .env
+            .get("PATH")
+            .map(String::as_bytes)
+            .or(inherited)
+            .unwrap_or_default();
+        let file = shell::find(name, OsStr::from_bytes(path), launch.checkout);
+        let file = file.ok_or_else(|| io::Error::other(format!("{name} is not found")))?;
+        Ok(Program {
+            file: CString::new(file.into_os_string().into_vec())?,
+            arguments: words
+                .iter()
+                .map(|word| CString::new(word.as_str()))
+                .collect::<Result<_, _>>()?,
         })
     }
 
-    fn command(&self, launch: &Launch<'_>, words: &[String]) -> io::Result<Command> {
-        let mut words = launch.wrapper.iter().chain(words);
-        let mut command = Command::new(words.next().ok_or(io::ErrorKind::InvalidInput)?);
-        command.args(words).envs(&self.env).envs(launch.env);
-        command
-            .current_dir(launch.checkout)
-            .env("PWD", launch.checkout);
-        command
-            .stdin(Stdio::null())
-            .stderr(launch.stderr.try_clone_to_owned()?);
-        match launch.stdout {
-            Some(pipe) => command.stdout(pipe.try_clone_to_owned()?),
-            None => command.stdout(Stdio::null()),
-        };
+    fn spawn(
+        &self,
+        launch: &Launch<'_>,
+        programs: [&Program; 2],
+        gate: Option<BorrowedFd<'_>>,
+    ) -> io::Result<Running> {
+        let mut own = variables(launch.env)?;
+        own.append(&mut variables([("PWD", launch.checkout)])?);
+        let inherited = self.env.iter().filter(|(name, _)| !own.contains_key(*name));
+        let env: Vec<&CStr> = inherited
+            .chain(&own)
+            .map(|(_, whole)| whole.as_c_str())
+            .collect();
+        let null = self.null.as_fd();
         let mut cores = None;
         if let Some(core) = launch.core {
             cores.insert(CpuSet::new()).set(core)?;
         }
-        // SAFETY: the closure makes one system call. Having one also makes std fork, not vfork.
-        unsafe {
-            command.pre_exec(move || {
-                Ok(cores.map_or(Ok(()), |cores| sched_setaffinity(Pid::from_raw(0), &cores))?)
-            });
-        }
-        Ok(command)
+        let folder = &CString::new(launch.checkout.as_os_str().as_bytes())?;
+        let spawn = Spawn {
+            programs,
+            env: &env,
+            folder,
+            streams: [null, launch.stdout.unwrap_or(null), launch.stderr],
+            gate,
+            cores,
+        };
+        let pid = spawn.start(&self.stopwatch)?;
+        Ok(Running {
+            pid,
+            end: sys::pidfd(pid.as_raw())?,
+            shell: Usage::default(),
+        })
     }
 
     /// Reaps a command that has just ended.
     pub fn finish(&self, running: &Running) -> io::Result<(Usage, Option<Fault>)> {
-        let wall = running.started.elapsed();
+        let wall = self.stopwatch.elapsed()?;
         let before = Io::read(self.io.as_ref());
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and both pointers outlive the call.

@@ -7,6 +7,7 @@ pub mod instructions;
 mod launch;
 mod sample;
 mod shell;
+mod spawn;
 mod streams;
 
 use std::fs::File;
@@ -82,7 +83,7 @@ pub fn serve() -> Result<()> {
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let briefing: Briefing = Frame::read(&mut host)?.parse()?;
     let mut runner = Runner {
-        launcher: Launcher::new(briefing.env)?,
+        launcher: Launcher::new(&briefing.env)?,
         family: Family::found(briefing.caps)?,
         counter: briefing.counter,
         host,

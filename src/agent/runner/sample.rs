@@ -9,6 +9,7 @@ use nix::poll::PollFlags;
 
 use super::instructions::Count;
 use super::launch::{Launch, Running};
+use super::spawn::CANNOT_START;
 use super::streams::Streams;
 use super::{Job, Report, Runner, open_file};
 use crate::agent::frame::Frame;
@@ -156,8 +157,7 @@ impl Sample<'_> {
                 let message = format!("cannot start the command: {error}\n");
                 self.streams
                     .note(message.as_bytes(), &mut self.runner.host)?;
-                // What a shell gives for a command that it cannot execute.
-                Fault::Exit(126)
+                Fault::Exit(CANNOT_START)
             }
         };
         self.runner.family.end();

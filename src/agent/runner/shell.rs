@@ -1,5 +1,10 @@
 //! Whether a command needs a shell at all.
 
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
 /// A program of the same name may exist, and behave differently.
 const BUILT_IN: [&str; 14] = [
     "cd", "command", "echo", "exec", "kill", "printf", "pwd", "read", "test", "time", "type",
@@ -13,6 +18,18 @@ pub fn plain_words(command: &str) -> Option<Vec<String>> {
     let words = shlex::split(command).filter(|_| command.chars().all(plain))?;
     let program = words.first()?;
     (!program.contains('=') && !BUILT_IN.contains(&program.as_str())).then_some(words)
+}
+
+/// The file that a shell in `folder` would run for `name`.
+pub fn find(name: &str, path: &OsStr, folder: &Path) -> Option<PathBuf> {
+    let path = if name.contains('/') {
+        OsStr::new("")
+    } else {
+        path
+    };
+    let runs = |file: &Path| access(file, AccessFlags::X_OK).is_ok() && file.is_file();
+    let mut files = std::env::split_paths(path).map(|entry| entry.join(name));
+    files.find(|file| runs(&folder.join(file)))
 }
 
 #[cfg(test)]

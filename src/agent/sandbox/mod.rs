@@ -90,7 +90,14 @@ impl Jail {
 
     /// What commands see before the operator's `env` is added.
     pub fn env(&self) -> Env {
-        let tools = self.settings.mounts.iter().map(|mount| mount.join("bin"));
+        let bin = |mount: &PathBuf| {
+            if mount.ends_with("bin") {
+                mount.clone()
+            } else {
+                mount.join("bin")
+            }
+        };
+        let tools = self.settings.mounts.iter().map(bin);
         let tools = tools
             .filter(|bin| bin.is_dir())
             .map(|bin| format!("{}:", bin.display()));

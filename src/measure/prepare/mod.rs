@@ -3,14 +3,14 @@
 mod history;
 mod steps;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use self::steps::{Step, Trouble};
 use super::{Failure, Progress, Stage};
 use crate::commit::{Side, Sides};
 use crate::config::Suite;
 use crate::git::Source;
-use crate::rig::{Agent, Capture, Outcome, RigError, Task};
+use crate::rig::{Agent, Capture, Outcome, Phase, RigError, Task};
 
 #[derive(Debug, Default)]
 pub struct Prepared {
@@ -46,6 +46,9 @@ pub async fn prepare(
         if work.prepared.failure.is_none() {
             work.side(side).await?;
         }
+    }
+    if work.prepared.failure.is_none() {
+        work.level().await?;
     }
     work.prepared.notes.extend(steps::made_differently(suite));
     Ok(work.prepared)
@@ -85,19 +88,39 @@ impl Preparation<'_> {
         if side == Side::Head && !self.agent.at_home {
             self.agent.share_downloads().await?;
         }
-        if self.follow(side, steps).await?
+        if let Some(took) = self.follow(side, steps).await?
             && let Some(entry) = entry
         {
-            entry.save(self.agent).await?;
+            entry.save(self.agent, took).await?;
         }
         Ok(())
     }
 
-    /// Whether every step worked.
-    async fn follow(&mut self, side: Side, steps: Vec<Step>) -> Result<bool, RigError> {
-        let mut flawless = true;
+    /// Puts the sides on an equal footing, however each was made. It is no matter if this fails.
+    async fn level(&mut self) -> Result<(), RigError> {
+        let command = steps::forget_cached_pages(self.agent.at_home);
+        for side in Side::BOTH {
+            self.agent
+                .sample(side, &Task::new(&command, self.time_left()))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.suite.timeout.saturating_sub(self.started.elapsed())
+    }
+
+    /// How long the work after the checkout took, if every step of it worked.
+    async fn follow(&mut self, side: Side, steps: Vec<Step>) -> Result<Option<Duration>, RigError> {
+        let (mut flawless, mut took) = (true, Duration::ZERO);
         for step in steps {
-            let Outcome { fault, log, .. } = self.run(side, &step).await?;
+            let Outcome {
+                fault, log, usage, ..
+            } = self.run(side, &step).await?;
+            if step.phase == Phase::Build {
+                took += usage.wall;
+            }
             let Some(fault) = fault else { continue };
             flawless = false;
             let reason = match step.trouble {
@@ -118,14 +141,13 @@ impl Preparation<'_> {
             });
             break;
         }
-        Ok(flawless)
+        Ok(flawless.then_some(took))
     }
 
     async fn run(&mut self, side: Side, step: &Step) -> Result<Outcome, RigError> {
-        let left = self.suite.timeout.saturating_sub(self.started.elapsed());
         let task = Task {
             capture: Capture::Log,
-            ..Task::new(&step.command, left)
+            ..Task::new(&step.command, self.time_left())
         };
         let progress = &mut *self.progress;
         let log = &mut |text| progress(Progress::Log(text));

@@ -63,6 +63,16 @@ pub fn plan(
     steps
 }
 
+/// Makes the kernel read a side's programs afresh. How a file was written decides the size of its
+/// cached pages: the same program is larger in memory fresh from the linker than out of the cache.
+pub fn forget_cached_pages(at_home: bool) -> String {
+    let folders = if at_home { "." } else { ". ~" };
+    let each = r#"sync -d "$@"; for file; do dd if="$file" iflag=nocache count=0; done"#;
+    format!(
+        r"find {folders} -type f -size +64k \( -perm -u+x -o -name '*.so*' \) -exec sh -c '{each}' sh {{}} +"
+    )
+}
+
 fn checkout(source: &Source) -> Step {
     let origin = source
         .origin

@@ -11,6 +11,7 @@ mod conversation;
 mod faults;
 mod history;
 mod model;
+mod oauth;
 mod pulls;
 mod refusal;
 mod registration;
@@ -33,7 +34,7 @@ use model::State;
 
 pub use faults::{Call, Fault};
 pub use history::Edit;
-pub use model::{Button, CheckRun, Comment, Output, Pr, RepoId, Role};
+pub use model::{Button, CheckRun, Comment, Issue, Output, Pr, RepoId, Role};
 pub use pulls::NewPr;
 pub use webhooks::{Delivery, Webhook, sign};
 
@@ -42,6 +43,7 @@ pub const APP_SLUG: &str = "benchbot";
 /// The login that the App's comments carry.
 pub const BOT: &str = "benchbot[bot]";
 
+const CLIENT_ID: &str = "Iv1.standin";
 const API: &str = "/api/v3";
 
 /// Methods panic when asked for a user, repository or pull request that was never made.
@@ -77,6 +79,7 @@ impl StandIn {
         });
         let app = Router::new()
             .nest(API, api::routes())
+            .merge(oauth::routes())
             .merge(registration::routes())
             .merge(smart_http::routes())
             .fallback(async || refusal::Refusal::not_found())

@@ -33,6 +33,11 @@ pub struct State {
 pub struct App {
     pub manifest: Manifest,
     pub secret: String,
+    pub client_secret: String,
+    /// Who is signed in to the browser that visits.
+    pub browser: Option<UserId>,
+    /// Codes that are yet to be exchanged for a user's token.
+    pub sign_ins: BTreeMap<String, UserId>,
     /// Where webhooks really go.
     pub hook_url: Option<String>,
     /// The public URL that the App was registered with.
@@ -89,10 +94,26 @@ pub struct Repo {
     pub history: History,
     pub roles: BTreeMap<UserId, Role>,
     pub pulls: BTreeMap<u64, Pull>,
+    pub issues: Vec<Issue>,
     pub comments: Vec<Comment>,
     pub checks: Vec<CheckRun>,
     /// Tags, oldest first.
     pub releases: Vec<String>,
+}
+
+impl Repo {
+    /// Issues and pull requests share their numbers.
+    pub fn next_number(&self) -> u64 {
+        (self.pulls.len() + self.issues.len()) as u64 + 1
+    }
+}
+
+/// One that the App opened.
+#[derive(Clone, Debug)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
 }
 
 /// Names a pull request.
@@ -115,7 +136,7 @@ pub struct Pull {
     pub labels: BTreeSet<String>,
     pub draft: bool,
     pub locked: bool,
-    pub merged: bool,
+    pub merged_as: Option<Sha>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub closed_at: Option<Timestamp>,
@@ -202,6 +223,9 @@ impl State {
             app: App {
                 manifest: Manifest::built_in(),
                 secret: random_hex(),
+                client_secret: random_hex(),
+                browser: None,
+                sign_ins: BTreeMap::new(),
                 hook_url: None,
                 registered_url: None,
                 flow: None,

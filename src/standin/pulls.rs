@@ -97,8 +97,10 @@ impl StandIn {
         let branch = self.hub.state().pull(pr).base_ref.clone();
         let tip = self.resolve(pr.repo, &branch).await?;
         let merged = self.history(pr.repo).merge(&tip, &self.head(pr)).await?;
+        self.edit_pull(pr, |pull| {
+            (pull.merged_as, pull.closed_at) = (Some(merged.clone()), Some(pull.updated_at))
+        });
         self.set_branch(pr.repo, &branch, &merged).await?;
-        self.edit_pull(pr, |pull| pull.merged = true);
         self.close(pr, login).await;
         Ok(())
     }
@@ -180,14 +182,13 @@ impl State {
             labels: BTreeSet::new(),
             draft: new.draft,
             locked: false,
-            merged: false,
+            merged_as: None,
             created_at: self.now(),
             updated_at: self.now(),
             closed_at: None,
         };
-        let pulls = &mut self.repo_mut(repo).pulls;
-        let number = pulls.len() as u64 + 1;
-        pulls.insert(number, pull);
+        let number = self.repos[&repo].next_number();
+        self.repo_mut(repo).pulls.insert(number, pull);
         Pr { repo, number }
     }
 

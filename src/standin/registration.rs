@@ -96,6 +96,6 @@ async fn convert(State(hub): State<Arc<Hub>>, Path(code): Path<String>) -> Answe
     app["owner"] = state.user_json(owner);
     app["pem"] = json!(auth::private_key_pem());
     app["webhook_secret"] = json!(state.app.secret);
-    app["client_secret"] = json!(random_hex());
+    app["client_secret"] = json!(state.app.client_secret);
     Ok(created(app))
 }

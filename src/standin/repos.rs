@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::StandIn;
 use super::history::{Edit, History};
-use super::model::{CheckRun, Kind, Output, Repo, RepoId};
+use super::model::{CheckRun, Issue, Kind, Output, Repo, RepoId};
+use super::shapes::release_json;
 use crate::commit::Sha;
 
 impl StandIn {
@@ -26,6 +27,7 @@ impl StandIn {
             history,
             roles: BTreeMap::new(),
             pulls: BTreeMap::new(),
+            issues: Vec::new(),
             comments: Vec::new(),
             checks: Vec::new(),
             releases: Vec::new(),
@@ -74,31 +76,59 @@ impl StandIn {
     }
 
     pub async fn set_branch(&self, repo: RepoId, branch: &str, commit: &Sha) -> Result<()> {
-        self.history(repo)
-            .set_ref(&format!("refs/heads/{branch}"), commit)
+        let name = format!("refs/heads/{branch}");
+        self.move_ref(repo, &name, &["update-ref", &name, commit.as_str()])
             .await
     }
 
     pub async fn delete_branch(&self, repo: RepoId, branch: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");
-        self.history(repo)
-            .run(&["update-ref", "-d", &name])
+        self.move_ref(repo, &name, &["update-ref", "-d", &name])
             .await
-            .map(drop)
     }
 
     /// An annotated tag, so its ref does not point straight at the commit.
     pub async fn tag(&self, repo: RepoId, tag: &str, commit: &Sha) -> Result<()> {
-        self.history(repo)
-            .run(&["tag", "-m", tag, tag, commit.as_str()])
+        let command = ["tag", "-m", tag, tag, commit.as_str()];
+        self.move_ref(repo, &format!("refs/tags/{tag}"), &command)
             .await
-            .map(drop)
+    }
+
+    /// Runs the `git` command that moves the ref `name`, and announces the push.
+    async fn move_ref(&self, repo: RepoId, name: &str, command: &[&str]) -> Result<()> {
+        let history = self.history(repo);
+        let before = history.0.resolve(name).await?;
+        history.run(command).await?;
+        let after = history.0.resolve(name).await?;
+        let forced = match (&before, &after) {
+            (Some(old), Some(new)) => history.0.merge_base(old, new).await? != before,
+            _ => false,
+        };
+        let sha = |commit: &Option<Sha>| commit.as_ref().map_or("0".repeat(40), Sha::to_string);
+        let payload = json!({
+            "ref": name, "before": sha(&before), "after": sha(&after), "commits": [],
+            "created": before.is_none(), "deleted": after.is_none(), "forced": forced,
+            "head_commit": after.map(|id| json!({"id": id})),
+        });
+        self.act(|state| state.emit("push", repo, state.repos[&repo].owner, payload))
+            .await;
+        Ok(())
     }
 
     pub async fn release(&self, repo: RepoId, tag: &str, commit: &Sha) -> Result<()> {
         self.tag(repo, tag, commit).await?;
-        self.hub.state().repo_mut(repo).releases.push(tag.into());
+        self.act(|state| {
+            state.repo_mut(repo).releases.push(tag.into());
+            let payload = json!({"action": "published", "release": release_json(tag)});
+            state.emit("release", repo, state.repos[&repo].owner, payload);
+        })
+        .await;
         Ok(())
+    }
+
+    /// The issues that the App has opened, oldest first.
+    pub fn issues(&self, repo: RepoId) -> Vec<Issue> {
+        self.hub.state().repos[&repo].issues.clone()
     }
 
     /// Another App finishes a check. GitHub tells this App too.

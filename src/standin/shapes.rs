@@ -19,7 +19,7 @@ impl State {
 
     pub fn app_json(&self) -> Value {
         json!({
-            "id": APP_ID, "slug": APP_SLUG, "name": APP_SLUG, "client_id": "Iv1.standin",
+            "id": APP_ID, "slug": APP_SLUG, "name": APP_SLUG, "client_id": super::CLIENT_ID,
             "html_url": format!("{}/apps/{APP_SLUG}", self.url),
             "permissions": self.app.manifest.default_permissions,
             "events": self.app.manifest.default_events,
@@ -36,6 +36,7 @@ impl State {
             "permissions": self.app.manifest.default_permissions,
             "events": self.app.manifest.default_events,
             "suspended_at": installation.suspended_at,
+            "suspended_by": installation.suspended_at.map(|_| self.user_json(installation.account)),
         })
     }
 
@@ -114,8 +115,9 @@ impl State {
         let mut json = self.thread_json(pr);
         json["head"] = end(head_repo, &pull.head_ref(), &pull.head);
         json["base"] = end(base_repo, &pull.base_ref, &pull.base_sha);
-        json["merged"] = json!(pull.merged);
-        json["merged_at"] = json!(pull.closed_at.filter(|_| pull.merged));
+        json["merged"] = json!(pull.merged_as.is_some());
+        json["merge_commit_sha"] = json!(pull.merged_as);
+        json["merged_at"] = json!(pull.closed_at.filter(|_| pull.merged_as.is_some()));
         json["mergeable"] = Value::Null;
         json["changed_files"] = json!(pull.files.len());
         json
@@ -173,6 +175,10 @@ impl State {
 
 pub fn label_json(name: &str) -> Value {
     json!({"id": 1, "name": name, "color": "ededed", "default": false, "description": null})
+}
+
+pub fn release_json(tag: &str) -> Value {
+    json!({"id": 1, "tag_name": tag, "name": tag, "draft": false, "prerelease": false})
 }
 
 pub fn file_json(file: &ChangedFile) -> Value {

@@ -16,7 +16,7 @@ use crate::standin::Hub;
 use crate::standin::auth::AsUser;
 use crate::standin::history::History;
 use crate::standin::refusal::Answer;
-use crate::standin::shapes::file_json;
+use crate::standin::shapes::{file_json, release_json};
 
 /// Larger files come only in the raw form.
 const MAX_INLINE_BYTES: usize = 1 << 20;
@@ -48,7 +48,7 @@ pub async fn repo(
 pub async fn latest_release(call: RepoCall) -> Answer {
     let state = call.state("contents", Read)?;
     let tag = found(state.repos[&call.repo].releases.last())?;
-    ok(json!({"id": 1, "tag_name": tag, "name": tag, "draft": false, "prerelease": false}))
+    ok(release_json(tag))
 }
 
 pub async fn git_ref(call: RepoCall) -> Answer {

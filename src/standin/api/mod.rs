@@ -6,6 +6,7 @@ mod contents;
 mod issues;
 mod page;
 mod people;
+mod tracker;
 
 use std::collections::HashMap;
 use std::str::FromStr;
@@ -39,6 +40,8 @@ pub fn routes() -> Router<Arc<Hub>> {
         )
         .route("/collaborators/{login}/permission", get(people::permission))
         .route("/commits/{ref}/check-runs", get(checks::list))
+        .route("/commits/{ref}/pulls", get(tracker::pulls_of_commit))
+        .route("/issues", get(tracker::issues).post(tracker::open_issue))
         .route("/compare/{*range}", get(contents::compare))
         .route("/contents/{*path}", get(contents::contents))
         .route("/git/ref/{*ref}", get(contents::git_ref))

@@ -187,10 +187,9 @@ impl World {
     }
 
     pub async fn commit_to(&self, branch: &str, edit: Edit) -> Sha {
-        self.github
-            .commit_to(self.repo, branch, &edit)
-            .await
-            .unwrap()
+        let commit = self.github.commit_to(self.repo, branch, &edit).await;
+        self.settle().await;
+        commit.unwrap()
     }
 
     /// Starts a branch at the tip of `main`, and returns that tip.

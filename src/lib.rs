@@ -12,6 +12,7 @@ pub mod git;
 pub mod github;
 pub mod history;
 pub mod install;
+pub mod matrix;
 pub mod measure;
 pub mod metric;
 pub mod report;

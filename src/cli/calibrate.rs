@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::local::{self, Job, Options};
-use crate::measure::Verdict;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,8 +13,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    Ok(match local::measure(Job::Calibrate, args.options)? {
-        Verdict::Failed => ExitCode::from(2),
-        _ => ExitCode::SUCCESS,
-    })
+    let verdict = local::measure(Job::Calibrate, args.options)?;
+    Ok(local::exit_code(verdict, false))
 }

@@ -8,6 +8,7 @@ mod check;
 mod completions;
 mod demo;
 mod doctor;
+mod explore;
 mod init;
 mod local;
 mod parse;
@@ -36,6 +37,8 @@ enum Command {
     Run(run::Args),
     /// Measure a commit against itself, to learn how small a change a rig can see
     Calibrate(calibrate::Args),
+    /// Sample a suite's matrix, and say which axes matter
+    Explore(explore::Args),
     /// Find the steps in a series of numbers
     Changes(changes::Args),
     /// Serve a job on this rig; benchbot starts it itself
@@ -77,6 +80,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Run(args) => run::run(args),
+        Command::Explore(args) => explore::run(args),
         Command::Calibrate(args) => calibrate::run(args),
         Command::Changes(args) => changes::run(args),
         Command::Agent(args) => agent::run(args),

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::local::{self, Job, Options};
-use crate::measure::Verdict;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,9 +20,5 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let verdict = local::measure(Job::Compare { base: args.base }, args.options)?;
-    Ok(ExitCode::from(match verdict {
-        Verdict::Failed => 2,
-        Verdict::Regressed if args.fail_on_regression => 1,
-        _ => 0,
-    }))
+    Ok(local::exit_code(verdict, args.fail_on_regression))
 }

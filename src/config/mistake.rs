@@ -13,7 +13,7 @@ use crate::report::text::{plain, shorten};
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 
 /// Keys that are reserved for features this version lacks. Ignoring one would mislead its author.
-const RESERVED_KEYS: [&str; 2] = ["schedule", "matrix"];
+const RESERVED_KEYS: [&str; 1] = ["schedule"];
 
 /// Where the keys belong that are most often put under the wrong table.
 const HOMES: [(&str, &[&str]); 3] = [

@@ -2,6 +2,7 @@
 
 mod checked_list;
 mod folder;
+mod matrix;
 mod mistake;
 mod operator;
 mod project;
@@ -12,6 +13,7 @@ mod suite_values;
 pub mod values;
 
 pub use folder::repository_root;
+pub use matrix::{Baseline, Hypothesis, Matrix};
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};
 pub use operator::{GitHubSettings, Operator};
 pub use project::Project;

@@ -6,11 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::checked_list::list;
+use super::matrix::{Hypothesis, Matrix, hypotheses, matrix, partial_scenarios};
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
 use super::values::duration;
 use super::{Mistake, parse};
 use crate::commit::{Side, Sides};
 use crate::formats::Format;
+use crate::matrix::Scenario;
 use crate::measure::Mode;
 use crate::metric::Better;
 
@@ -41,6 +43,16 @@ pub struct Suite {
     pub benchmarks: Vec<Benchmark>,
     #[serde(default, rename = "rule", deserialize_with = "rules")]
     pub rules: Vec<Rule>,
+    #[serde(default, deserialize_with = "matrix")]
+    pub matrix: Matrix,
+    /// Each rules out the scenarios that have all of its values.
+    #[serde(default, rename = "exclude", deserialize_with = "partial_scenarios")]
+    pub exclusions: Vec<Scenario>,
+    /// The scenarios that a comparison measures.
+    #[serde(default, rename = "pin", deserialize_with = "partial_scenarios")]
+    pub pins: Vec<Scenario>,
+    #[serde(default, rename = "hypothesis", deserialize_with = "hypotheses")]
+    pub hypotheses: Vec<Hypothesis>,
 }
 
 impl Suite {
@@ -50,6 +62,7 @@ impl Suite {
             let message = "the suite measures nothing; add a [[benchmark]] with `name` and `run`";
             return Err(Mistake::in_file(file, message));
         }
+        suite.check_matrix(file, bytes)?;
         Ok(suite)
     }
 }

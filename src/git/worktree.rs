@@ -72,6 +72,17 @@ impl Worktree {
         }
     }
 
+    /// The nearest tag behind `head`, which stands for the last release.
+    pub async fn last_tag(&self, head: &Sha) -> Result<(Sha, String)> {
+        let tag = self
+            .git
+            .run(["describe", "--tags", "--abbrev=0", head.as_str()])
+            .await;
+        let tag =
+            tag.context("a hypothesis compares with the last release, and there is no tag")?;
+        Ok((self.commit(&format!("refs/tags/{tag}")).await?, tag))
+    }
+
     /// Its name, and its local and remote tips.
     async fn default_branch(&self) -> Result<(String, Vec<Sha>)> {
         let remote = self

@@ -31,12 +31,17 @@ pub fn trial_pass(usual: Pass<'_>, mode: Mode) -> Pass<'_> {
 }
 
 /// `passes` starts with the paired one, which names the rows.
-pub fn sensitivities(passes: &[(Mode, Vec<Results>)], measure: &Measure) -> Vec<Sensitivity> {
+pub fn sensitivities(
+    passes: &[(Mode, Vec<Results>)],
+    measure: &Measure,
+    builds: usize,
+) -> Vec<Sensitivity> {
     let all = || passes.iter().flat_map(|(_, results)| results);
     let objects = |doubt: &Doubt| matches!(doubt, Doubt::ManyCores | Doubt::Waits);
     let unsuited = all().filter(|group| group.doubts.iter().any(objects));
     let unsuited: Vec<&String> = unsuited.map(|group| &group.name).collect();
-    let share = (measure.budget).div_f64(passes.first().map_or(1, |it| it.1.len()).max(1) as f64);
+    let groups = builds * passes.first().map_or(1, |(_, paired)| paired.len());
+    let share = measure.budget.div_f64(groups.max(1) as f64);
 
     let mut found = IndexMap::<_, Vec<ModeSensitivity>>::new();
     for (mode, results) in passes {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -10,9 +11,10 @@ use super::caveat::Doubt;
 use super::conclusion::conclude;
 use super::group::{Results, Round};
 use super::schedule::{Pass, Schedule};
-use super::{Mode, Output, Plan, Progress, RigFacts, RunFile, prepare};
+use super::{Failure, Mode, Output, Plan, Progress, RigFacts, RunFile, prepare};
 use crate::commit::{Side, Sides};
-use crate::config::{MAX_ROUNDS, NameGlob};
+use crate::config::{MAX_ROUNDS, NameGlob, Suite};
+use crate::matrix::{self, Scenario};
 use crate::rig::{Agent, Fault, Outcome, RigError, Task};
 use crate::stats::Rounds;
 
@@ -35,13 +37,26 @@ pub async fn compare(
         progress,
         started: Instant::now(),
     };
-    job.fill(&mut run, usual_pass(plan, filter.as_ref()))
-        .await?;
+    let scenarios = plan.scenarios().map_err(RigError::Refused)?;
+    match plan.explore.map(|samples| samples.min(MAX_ROUNDS)) {
+        Some(samples) => {
+            job.explore(&mut run, samples as usize, filter.as_ref())
+                .await?
+        }
+        None => {
+            job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref()))
+                .await?
+        }
+    }
     run.seconds = job.started.elapsed().as_secs_f64();
     Ok(run)
 }
 
-fn usual_pass<'a>(plan: &'a Plan, filter: Option<&'a NameGlob>) -> Pass<'a> {
+fn usual_pass<'a>(
+    plan: &'a Plan,
+    scenarios: &'a [Scenario],
+    filter: Option<&'a NameGlob>,
+) -> Pass<'a> {
     let measure = &plan.suite.measure;
     let (rounds, budget) = match plan.rounds.map(|rounds| rounds.clamp(1, MAX_ROUNDS)) {
         Some(rounds) => (Rounds::Exactly(rounds as usize), Duration::MAX),
@@ -49,6 +64,8 @@ fn usual_pass<'a>(plan: &'a Plan, filter: Option<&'a NameGlob>) -> Pass<'a> {
     };
     Pass {
         suite: &plan.suite,
+        scenarios,
+        builds: 1,
         mode: measure.mode,
         filter,
         rounds,
@@ -62,10 +79,23 @@ fn facts(agent: &Agent) -> Result<RigFacts, RigError> {
     facts.map_err(|error| RigError::Failed(error.to_string()))
 }
 
-struct Job<'a> {
-    agent: &'a mut Agent,
-    plan: &'a Plan,
-    progress: &'a mut (dyn FnMut(Progress) + Send),
+/// The scenarios that share each build. A build sees only the axes that its command names.
+pub(super) fn by_build(
+    suite: &Suite,
+    scenarios: Vec<Scenario>,
+) -> IndexMap<Scenario, Vec<Scenario>> {
+    let mut builds = IndexMap::<_, Vec<_>>::new();
+    for scenario in scenarios {
+        let build = matrix::named_in(suite.build.as_deref().unwrap_or_default(), &scenario);
+        builds.entry(build).or_default().push(scenario);
+    }
+    builds
+}
+
+pub(super) struct Job<'a> {
+    pub agent: &'a mut Agent,
+    pub plan: &'a Plan,
+    pub progress: &'a mut (dyn FnMut(Progress) + Send),
     started: Instant,
 }
 
@@ -75,18 +105,29 @@ impl Job<'_> {
             conclude(run, Vec::new(), Vec::new());
             return Ok(());
         }
-        let sources = self.plan.measured_sources();
-        let prepared = prepare(self.agent, pass.suite, &sources, self.progress).await?;
-        run.notes = prepared.notes;
-        if let Some(failure) = prepared.failure {
-            run.failures.push(failure);
-            return Ok(());
+        let builds = by_build(pass.suite, pass.scenarios.to_vec());
+        let (mut results, mut before) = (Vec::new(), None);
+        for (done, (build, scenarios)) in builds.iter().enumerate() {
+            if let Some(failure) = self.build(run, build).await? {
+                run.failures.push(failure);
+                break;
+            }
+            run.outputs.extend(self.outputs(build).await?);
+            before = before.or(Some(self.agent.counters().await?));
+            let pass = Pass {
+                scenarios,
+                builds: builds.len(),
+                budget: pass.budget / builds.len() as u32,
+                ..pass
+            };
+            let limit = self.time_left() / (builds.len() - done) as u32;
+            results.extend(match self.plan.calibrate {
+                true => self.calibrate(run, pass, limit).await?,
+                false => self.measure(pass, limit).await?,
+            });
         }
-        run.outputs = self.outputs().await?;
-        let before = self.agent.counters().await?;
-        let results = match self.plan.calibrate {
-            true => self.calibrate(run, pass).await?,
-            false => self.measure(pass, self.time_left()).await?,
+        let Some(before) = before else {
+            return Ok(());
         };
         for failure in results.iter().flat_map(|group| &group.failures) {
             (self.progress)(Progress::Log(format!("{}\n", failure.log.trim_end())));
@@ -98,18 +139,44 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn time_left(&self) -> Duration {
+    /// Makes both sides ready, with the values of the axes in `build`.
+    pub(super) async fn build(
+        &mut self,
+        run: &mut RunFile,
+        build: &Scenario,
+    ) -> Result<Option<Failure>, RigError> {
+        let export = |(name, value): (String, String)| {
+            format!(
+                "export {name}={}\n",
+                shlex::try_quote(&value).unwrap_or_default()
+            )
+        };
+        let exports: String = matrix::environment(build).into_iter().map(export).collect();
+        let suite = Suite {
+            build: (self.plan.suite.build.as_ref()).map(|command| format!("{exports}{command}")),
+            timeout: self.time_left(),
+            ..self.plan.suite.clone()
+        };
+        let sources = self.plan.measured_sources();
+        let mut prepared = prepare(self.agent, &suite, &sources, self.progress).await?;
+        prepared.notes.retain(|note| !run.notes.contains(note));
+        run.notes.extend(prepared.notes);
+        let group = (!build.is_empty()).then(|| matrix::qualified("build", build));
+        Ok(prepared.failure.map(|failure| Failure { group, ..failure }))
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
         let timeout = self.plan.suite.timeout;
         timeout.saturating_sub(self.started.elapsed())
     }
 
-    async fn outputs(&mut self) -> Result<Vec<Output>, RigError> {
+    async fn outputs(&mut self, build: &Scenario) -> Result<Vec<Output>, RigError> {
         let mut outputs = Vec::new();
         for path in &self.plan.suite.outputs {
             let base = self.agent.inspect(Side::Base, path).await?;
             let head = self.agent.inspect(Side::Head, path).await?;
             outputs.push(Output {
-                path: path.clone(),
+                path: matrix::qualified(path, build),
                 identical: base.is_some() && base == head,
                 base_size: base.map(|file| file.size),
                 head_size: head.map(|file| file.size),
@@ -123,11 +190,12 @@ impl Job<'_> {
         &mut self,
         run: &mut RunFile,
         usual: Pass<'_>,
+        limit: Duration,
     ) -> Result<Vec<Results>, RigError> {
-        let budget = usual.budget.min(self.time_left() / 4);
+        let budget = usual.budget.min(limit / 4);
         let usual = Pass { budget, ..usual };
         let paired = trial_pass(usual, Mode::Paired);
-        let mut passes = vec![(Mode::Paired, self.measure(paired, self.time_left()).await?)];
+        let mut passes = vec![(Mode::Paired, self.measure(paired, limit).await?)];
         let mut commands = usual.suite.clone();
         commands.benchmarks.retain(|it| it.format.is_none());
         let can_count = self.agent.facts().machine.instruction_counter.is_some();
@@ -141,7 +209,8 @@ impl Job<'_> {
             let limit = self.time_left().min(2 * budget + SIMULATOR_START);
             passes.push((mode, self.measure(pass, limit).await?));
         }
-        run.calibration = Some(sensitivities(&passes, &usual.suite.measure));
+        let found = sensitivities(&passes, &usual.suite.measure, usual.builds);
+        run.calibration.get_or_insert_default().extend(found);
         let (_, mut results) = passes.swap_remove(0);
         for group in &mut results {
             group.doubts.retain(|doubt| !doubt.is_about_limits());

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::caveat::Doubt;
 use super::group::Results;
-use super::{Failure, Row, RunFile, Stage, Verdict};
+use super::{Failure, Row, RunFile, Verdict};
 use crate::metric::Better;
 use crate::stats::geometric_mean;
 
@@ -20,6 +20,7 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Dou
         }
         for doubt in group.doubts {
             match doubts.iter_mut().find(|(known, _)| *known == doubt) {
+                Some((_, groups)) if groups.contains(&group.name) => (),
                 Some((_, groups)) => groups.push(group.name.clone()),
                 None => doubts.push((doubt, vec![group.name.clone()])),
             }
@@ -31,13 +32,8 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Dou
     let caveats = doubts.into_iter().map(|(it, groups)| it.explain(groups));
     run.caveats.extend(caveats);
     if run.rows.is_empty() && run.failures.is_empty() {
-        run.failures.push(Failure {
-            side: None,
-            stage: Stage::Run,
-            group: None,
-            reason: "the filter matches no benchmark".to_owned(),
-            log: String::new(),
-        });
+        run.failures
+            .push(Failure::of_run("the filter matches no benchmark"));
     }
     run.geometric_mean = mean_change(&run.rows);
     run.verdict = verdict(run);

@@ -10,6 +10,7 @@ use super::{Failure, Mode, Row, Stage, Verdict, sample};
 use crate::commit::{Side, Sides};
 use crate::config::NameGlob;
 use crate::formats::{self, Parsed};
+use crate::matrix::{Scenario, qualified};
 use crate::rig::{Outcome, Task};
 use crate::stats::{Coin, Looks};
 
@@ -35,6 +36,7 @@ pub struct Round {
 
 pub struct Group<'a> {
     rules: Rules<'a>,
+    scenario: &'a Scenario,
     /// None also where the filter picks the whole group.
     filter: Option<&'a NameGlob>,
     /// The command with the filter passed on, where that can be done.
@@ -64,9 +66,15 @@ pub struct Results {
 }
 
 impl<'a> Group<'a> {
-    pub fn new(rules: Rules<'a>, filter: Option<&'a NameGlob>, seed: u64) -> Self {
+    pub fn new(
+        rules: Rules<'a>,
+        scenario: &'a Scenario,
+        filter: Option<&'a NameGlob>,
+        seed: u64,
+    ) -> Self {
         let mut group = Group {
             rules,
+            scenario,
             filter: filter.filter(|glob| !glob.matches(&rules.benchmark.name)),
             narrowed: None,
             renames: None,
@@ -104,7 +112,7 @@ impl<'a> Group<'a> {
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
         let run = self.narrowed.as_ref().unwrap_or(&benchmark.run);
         Round {
-            task: sample::task(benchmark, run, mode, timeout),
+            task: sample::task(benchmark, run, self.scenario, mode, timeout),
             first: if base_first { Side::Base } else { Side::Head },
             together: self.is_duet(),
         }
@@ -158,7 +166,7 @@ impl<'a> Group<'a> {
         }
         let round_time = self.round_time();
         let ran_out = self.ending != Some(Ending::Settled);
-        let rows = match voided {
+        let mut rows = match voided {
             Some(error) => vec![Row {
                 verdict: Some(Verdict::Failed),
                 error: Some(error),
@@ -166,6 +174,10 @@ impl<'a> Group<'a> {
             }],
             None => self.tally.into_rows(looks, ran_out),
         };
+        for row in &mut rows {
+            row.benchmark = qualified(&row.benchmark, self.scenario);
+            row.scenario.clone_from(self.scenario);
+        }
         Results {
             doubts: Doubt::about(&rows, self.rules, self.ending, self.cpu_use),
             name,
@@ -195,7 +207,7 @@ impl<'a> Group<'a> {
         Failure {
             side,
             stage: Stage::Run,
-            group: Some(self.name().to_owned()),
+            group: Some(qualified(self.name(), self.scenario)),
             reason,
             log: log.to_owned(),
         }

@@ -8,6 +8,7 @@ mod calibration;
 mod caveat;
 mod compare;
 mod conclusion;
+mod explore;
 mod group;
 mod plan;
 mod prepare;
@@ -15,6 +16,7 @@ mod rules;
 mod run_file;
 mod sample;
 mod schedule;
+mod survey;
 mod tally;
 #[cfg(test)]
 mod tests;

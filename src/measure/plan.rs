@@ -4,6 +4,7 @@ use super::{Mode, RunFile};
 use crate::commit::{Side, Sides};
 use crate::config::Suite;
 use crate::git::Source;
+use crate::matrix::Scenario;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -18,11 +19,48 @@ pub struct Plan {
     pub seed: u64,
     /// Measure the head against itself, to learn how small a change each mode can see.
     pub calibrate: bool,
+    /// Values picked from the suite's matrix.
+    pub axes: Scenario,
+    /// Instead of comparing, take this many samples of the head's matrix. The base counts only
+    /// where the suite compares with the last release, and must then be that release.
+    pub explore: Option<u32>,
 }
 
 impl Plan {
+    /// The suite's scenarios for one rig: that in `suite.rig`, or else the first that has any.
+    pub(super) fn scenarios(&self) -> Result<Vec<Scenario>, String> {
+        let mut scenarios = self.suite.scenarios(&self.axes)?;
+        let rigs = self.suite.rigs(&self.axes)?;
+        let rig = rigs
+            .iter()
+            .find(|rig| **rig == self.suite.rig)
+            .or(rigs.first());
+        scenarios.retain(|it| it.get("rig").is_none_or(|own| Some(own) == rig));
+        Ok(scenarios)
+    }
+
+    /// An exploration stays on one rig too.
+    pub(super) fn explored_axes(&self) -> Scenario {
+        let rigs = self.suite.matrix.get("rig");
+        let rig = rigs.and_then(|rigs| {
+            rigs.iter()
+                .find(|it| **it == self.suite.rig)
+                .or(rigs.first())
+        });
+        let rig = rig.map(|rig| ("rig".to_owned(), rig.clone()));
+        rig.into_iter().chain(self.axes.clone()).collect()
+    }
+
+    pub(super) fn has_release(&self) -> bool {
+        self.suite.compares_with_release() && self.sources.base.sha != self.sources.head.sha
+    }
+
+    fn has_base(&self) -> bool {
+        !self.calibrate && (self.explore.is_none() || self.has_release())
+    }
+
     pub(super) fn measured_sources(&self) -> Sides<Source> {
-        Sides::from_fn(|side| self.sources[if self.calibrate { Side::Head } else { side }].clone())
+        Sides::from_fn(|side| self.sources[if self.has_base() { side } else { Side::Head }].clone())
     }
 
     pub(super) fn blank_run_file(&self) -> RunFile {
@@ -41,22 +79,32 @@ impl Plan {
 
     /// The command that repeats the run locally. Without a `head` it measures the working tree.
     pub fn repeat(&self, head: Option<&str>) -> String {
-        let base = (!self.calibrate).then(|| self.sources.base.sha.to_string());
+        let compares = !self.calibrate && self.explore.is_none();
+        let base = compares.then(|| self.sources.base.sha.to_string());
         let options = [
             ("base", base),
             ("head", head.map(str::to_owned)),
             ("filter", self.filter.clone()),
             ("rounds", self.rounds.map(|rounds| rounds.to_string())),
+            ("samples", self.explore.map(|samples| samples.to_string())),
             ("seed", Some(self.seed.to_string())),
         ];
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let options = options.into_iter().filter_map(|(name, value)| {
+        let axes = self
+            .axes
+            .iter()
+            .map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
+        let options = options.into_iter().chain(axes).filter_map(|(name, value)| {
             let value = value?;
             // After a space, a value that starts with a dash would be read as an option.
             let joint = if value.starts_with('-') { '=' } else { ' ' };
             Some(format!(" --{name}{joint}{}", quote(&value)))
         });
-        let command = if self.calibrate { "calibrate" } else { "run" };
+        let command = match (self.explore, self.calibrate) {
+            (Some(_), _) => "explore",
+            (None, true) => "calibrate",
+            (None, false) => "run",
+        };
         let options: String = options.collect();
         format!("benchbot {command} {}{options}", quote(&self.name))
     }

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Caveat;
 use crate::commit::{Sha, Side};
+use crate::matrix::{Exploration, Scenario};
 use crate::metric::Better;
-use crate::stats::CONFIDENCE;
 pub use crate::stats::{Basis, Shape, Summary};
+use crate::stats::{CONFIDENCE, Call};
 
 pub const SCHEMA: &str = "benchbot-run/1";
 
@@ -37,6 +38,8 @@ pub struct RunFile {
     pub notes: Vec<String>,
     /// Only in a calibration, where both sides are one commit.
     pub calibration: Option<Vec<Sensitivity>>,
+    /// Only in an exploration, which has no rows.
+    pub exploration: Option<Exploration>,
     /// Building and measuring.
     pub seconds: f64,
     /// In the currency of the rig's hourly price.
@@ -67,6 +70,7 @@ impl RunFile {
             caveats: Vec::new(),
             notes: Vec::new(),
             calibration: None,
+            exploration: None,
             seconds: 0.0,
             cost: None,
             repeat: String::new(),
@@ -85,6 +89,17 @@ pub enum Verdict {
     Added,
     Removed,
     Failed,
+}
+
+impl From<Call> for Verdict {
+    fn from(call: Call) -> Verdict {
+        match call {
+            Call::Worse => Verdict::Regressed,
+            Call::Better => Verdict::Improved,
+            Call::Unchanged => Verdict::Unchanged,
+            Call::Inconclusive => Verdict::Inconclusive,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +147,9 @@ pub struct Row {
     pub group: String,
     pub benchmark: String,
     pub metric: String,
+    /// Its values of the matrix's axes, which also end the benchmark's name.
+    #[serde(default, skip_serializing_if = "Scenario::is_empty")]
+    pub scenario: Scenario,
     pub unit: String,
     pub better: Better,
     /// None on a row that is shown but not judged.
@@ -168,6 +186,7 @@ impl Row {
             group: group.to_owned(),
             benchmark: benchmark.to_owned(),
             metric: metric.to_owned(),
+            scenario: Scenario::new(),
             unit: unit.to_owned(),
             better: Better::Lower,
             verdict: None,
@@ -210,6 +229,18 @@ pub struct Failure {
     pub reason: String,
     /// The end of the log.
     pub log: String,
+}
+
+impl Failure {
+    pub(super) fn of_run(reason: &str) -> Failure {
+        Failure {
+            side: None,
+            stage: Stage::Run,
+            group: None,
+            reason: reason.to_owned(),
+            log: String::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

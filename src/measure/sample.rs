@@ -5,11 +5,18 @@ use std::time::Duration;
 use super::Mode;
 use crate::config::Benchmark;
 use crate::formats::{self, Format, FormatError, Parsed};
+use crate::matrix::{self, Scenario};
 use crate::metric::{Better, Reading};
 use crate::rig::{Capture, Fault, Outcome, Task, Usage};
 
 /// `run` is the benchmark's command, perhaps narrowed by a filter.
-pub fn task(benchmark: &Benchmark, run: &str, mode: Mode, timeout: Duration) -> Task {
+pub fn task(
+    benchmark: &Benchmark,
+    run: &str,
+    scenario: &Scenario,
+    mode: Mode,
+    timeout: Duration,
+) -> Task {
     Task {
         before: benchmark.before.clone(),
         after: benchmark.after.clone(),
@@ -18,6 +25,7 @@ pub fn task(benchmark: &Benchmark, run: &str, mode: Mode, timeout: Duration) -> 
             (Some(_), None) => Capture::Stdout,
             (Some(_), Some(file)) => Capture::File(file.clone()),
         },
+        env: matrix::environment(scenario),
         count_instructions: mode == Mode::Instructions,
         ..Task::new(run, timeout)
     }

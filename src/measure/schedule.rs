@@ -7,6 +7,7 @@ use super::rules::Rules;
 use super::{Mode, Progress};
 use crate::commit::Sides;
 use crate::config::{NameGlob, Suite};
+use crate::matrix::Scenario;
 use crate::rig::Outcome;
 use crate::stats::{FEWEST_ROUNDS, Looks, Rounds};
 
@@ -21,6 +22,9 @@ const TURN: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
     pub suite: &'a Suite,
+    pub scenarios: &'a [Scenario],
+    /// The report has this many passes like this one, which share its risk and its limits.
+    pub builds: usize,
     pub mode: Mode,
     pub filter: Option<&'a NameGlob>,
     pub rounds: Rounds,
@@ -42,23 +46,23 @@ pub struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn new(pass: Pass<'a>) -> Self {
         let Pass { suite, filter, .. } = pass;
-        let groups = (0..)
-            .zip(&suite.benchmarks)
-            .filter_map(|(index, benchmark)| {
-                // A harness times itself, and both other modes would distort its figures.
-                let mode = benchmark
-                    .format
-                    .as_ref()
-                    .map_or(pass.mode, |_| Mode::Paired);
-                let rules = Rules {
-                    suite,
-                    benchmark,
-                    mode,
-                };
-                let picked = filter.is_none_or(|glob| glob.matches(&benchmark.name));
-                (picked || benchmark.format.is_some())
-                    .then(|| Group::new(rules, filter, pass.seed.wrapping_add(index)))
-            });
+        let each = |benchmark| pass.scenarios.iter().map(move |it| (benchmark, it));
+        let groups = (0..).zip(suite.benchmarks.iter().flat_map(each));
+        let groups = groups.filter_map(|(index, (benchmark, scenario))| {
+            // A harness times itself, and both other modes would distort its figures.
+            let mode = benchmark
+                .format
+                .as_ref()
+                .map_or(pass.mode, |_| Mode::Paired);
+            let rules = Rules {
+                suite,
+                benchmark,
+                mode,
+            };
+            let picked = filter.is_none_or(|glob| glob.matches(&benchmark.name));
+            (picked || benchmark.format.is_some())
+                .then(|| Group::new(rules, scenario, filter, pass.seed.wrapping_add(index)))
+        });
         Schedule {
             pass,
             groups: groups.collect(),
@@ -106,7 +110,8 @@ impl<'a> Schedule<'a> {
     pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>, took: Duration) {
         self.turn_spent += took;
         self.groups[self.current].record(outcomes, took, &self.looks);
-        if self.groups.iter().map(|it| it.tally.len()).sum::<usize>() > MAX_ROWS {
+        if self.groups.iter().map(|it| it.tally.len()).sum::<usize>() * self.pass.builds > MAX_ROWS
+        {
             let group = &mut self.groups[self.current];
             group.fail(format!("took the run over its limit of {MAX_ROWS} rows"));
         }
@@ -120,7 +125,7 @@ impl<'a> Schedule<'a> {
     fn end_groups(&mut self, left: Duration) {
         let spent: Duration = self.groups.iter().map(|group| group.spent).sum();
         let pairs = self.groups.iter().map(|it| it.tally.len() * it.rounds);
-        let is_full = pairs.sum::<usize>() >= MAX_PAIRS;
+        let is_full = pairs.sum::<usize>() * self.pass.builds >= MAX_PAIRS;
         let Pass { rounds, budget, .. } = self.pass;
         for group in self.groups.iter_mut().filter(|it| it.ending.is_none()) {
             if group.rounds == 0 {
@@ -148,7 +153,7 @@ impl<'a> Schedule<'a> {
         let has_begun = |group: &Group| group.rounds > 0 || group.ending.is_some();
         if !self.rows_are_known && self.groups.iter().all(has_begun) {
             let rows = self.groups.iter().flat_map(|group| group.tally.settled());
-            self.looks = Looks::new(rounds, rows.count());
+            self.looks = Looks::new(rounds, rows.count() * self.pass.builds);
             self.rows_are_known = true;
         }
     }

@@ -9,10 +9,12 @@ use super::{Row, Summary, Verdict};
 use crate::commit::{Side, Sides};
 use crate::formats::Parsed;
 use crate::metric::{Better, Reading};
-use crate::stats::{Call, Judgement, Looks, Pair, Trial, detectable};
+use crate::stats::{Judgement, Looks, Pair, Trial, detectable};
 
-/// Within this range no ratio or sum of squares overflows, so every figure can be stored as JSON.
-const USABLE: std::ops::RangeInclusive<f64> = 1e-60..=1e60;
+/// Whether no ratio or sum of squares can overflow, so that every figure can be stored as JSON.
+pub fn is_usable(value: f64) -> bool {
+    value == 0.0 || (1e-60..=1e60).contains(&value.abs())
+}
 
 pub struct Tally<'a> {
     rules: Rules<'a>,
@@ -183,7 +185,7 @@ impl Line {
     fn admits(&mut self, reading: &Reading) -> bool {
         if reading.unit != self.row.unit {
             self.row.error = Some(incompatible(&reading.unit, &self.row.unit));
-        } else if reading.value != 0.0 && !USABLE.contains(&reading.value.abs()) {
+        } else if !is_usable(reading.value) {
             self.row.error = Some(format!("{:e} is out of range", reading.value));
         }
         self.row.error.is_none()
@@ -225,12 +227,7 @@ impl Line {
     }
 
     fn compared_row(self, judgement: Judgement, looks: &Looks) -> Row {
-        let verdict = self.gets_verdict().then_some(match judgement.call {
-            Call::Worse => Verdict::Regressed,
-            Call::Better => Verdict::Improved,
-            Call::Unchanged => Verdict::Unchanged,
-            Call::Inconclusive => Verdict::Inconclusive,
-        });
+        let verdict = self.gets_verdict().then_some(judgement.call.into());
         let steady = matches!(verdict, Some(Verdict::Unchanged | Verdict::Inconclusive));
         let detectable = judgement.estimate.interval().map(detectable);
         let detectable = detectable.filter(|_| verdict == Some(Verdict::Inconclusive));

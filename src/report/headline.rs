@@ -8,6 +8,7 @@ use crate::measure::{Failure, RunFile, Sensitivity, Stage, Verdict};
 pub fn headline(run: &RunFile) -> String {
     let mut clauses: Vec<String> = Vec::new();
     clauses.extend(run.failures.first().map(|_| failures(&run.failures)));
+    clauses.extend(run.exploration.as_ref().map(super::exploration::headline));
     match &run.calibration {
         Some(rows) if clauses.is_empty() || !rows.is_empty() => clauses.push(calibration(rows)),
         _ => clauses.extend(counts(run).into_iter().chain(geometric_mean(run))),

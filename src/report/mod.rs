@@ -1,6 +1,7 @@
 //! What people read: a run file as a comment, or in a terminal.
 
 mod context;
+mod exploration;
 mod headline;
 mod layout;
 mod medium;
@@ -55,6 +56,12 @@ pub fn readings(readings: &[Reading]) -> String {
 }
 
 fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
+    if let Some(found) = &run.exploration {
+        let mut sections = vec![(0, context::failures(run, medium))];
+        sections.extend(exploration::sections(found, medium));
+        sections.push((3, context::provenance(run, medium)));
+        return layout::fit(lead(run, medium), sections, max_bytes);
+    }
     let tables = rows::Tables::new(run, medium);
     let comparison = run.calibration.is_none();
     // In reading order, each with its rank in the claim on a comment's limited room.

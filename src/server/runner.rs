@@ -193,6 +193,8 @@ async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError>
         // Within 2^53, so that any JSON reader gets it exactly.
         seed: rand::random::<u32>().into(),
         calibrate: request.calibrate,
+        axes: Default::default(),
+        explore: None,
     })
 }
 

@@ -13,6 +13,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod variance;
 
 pub use changes::{Change, changes};
 pub use coin::Coin;
@@ -21,6 +22,7 @@ pub use looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use shape::Shape;
 pub use summary::Summary;
 pub use trial::{Call, Criteria, Judgement, Trial};
+pub use variance::{Explanation, explain};
 
 /// One round's values.
 #[derive(Clone, Copy, Debug, PartialEq)]

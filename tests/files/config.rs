@@ -106,7 +106,6 @@ fn a_file_that_would_be_overlooked_is_a_mistake_but_scripts_and_data_are_not() {
         ("suites/b.TOML", SUITE),
         ("suites/cancel.toml", SUITE),
         ("suites/my suite.toml", SUITE),
-        ("suites/matrix.toml", "[matrix]\ngc = ['a']"),
         ("data/server.toml", "port = 1"),
         ("suites/run.sh", "exit"),
     ]);
@@ -115,7 +114,6 @@ fn a_file_that_would_be_overlooked_is_a_mistake_but_scripts_and_data_are_not() {
     .benchbot/suites/a.toml:1:1: rename this file: comments cannot tell `a` from `A`
     .benchbot/suites/b.TOML:1:1: benchbot does not read this file; a suite goes in .benchbot/suites/NAME.toml, and the policy in .benchbot/config.toml
     .benchbot/suites/cancel.toml:1:1: rename this file: `/bench cancel` is a command
-    .benchbot/suites/matrix.toml:1:2: `matrix` is not supported by this version of benchbot; remove it
     .benchbot/suites/my suite.toml:1:1: rename this file: a suite's name is up to 64 letters, digits, `-`, `_` and `.`, and starts with a letter or digit
     "#);
 }

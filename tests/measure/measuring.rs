@@ -207,3 +207,43 @@ fn calibration_measures_one_commit_on_both_sides() {
     );
     assert_eq!(rows[2].modes[0].detectable, 0.0);
 }
+
+#[test]
+fn an_operators_rig_measures_the_working_tree_in_its_sandbox() {
+    let repo = Repo::with_suite(&format!(
+        "build = 'test ! -e \"$(cat secret-path)\"'\n{COST_SUITE}"
+    ));
+    let config = "data_dir = 'data'\npublic_url = 'http://127.0.0.1'\n[github]\napp_id = 1\n\
+        private_key_file = 'app.pem'\nwebhook_secret_file = 'secret'\naccounts = ['acme']\n\
+        [rigs.box]\nkind = 'local'";
+    fs::write(repo.outside("bot.toml"), config).unwrap();
+    repo.commit("secret-path", repo.outside("bot.toml").to_str().unwrap());
+    repo.write("cost", "125");
+    let run = repo.run("run --config ../bot.toml --rig box --rounds 3");
+    assert_eq!(
+        (run.verdict, run.rig.name.as_deref()),
+        (Verdict::Regressed, Some("box")),
+        "{run:#?}"
+    );
+    assert_eq!(repo.temporary_files(), 0);
+    let unknown = repo.output("run --config ../bot.toml --rig bxo");
+    assert!(stderr(&unknown).contains("did you mean `box`?"));
+}
+
+#[test]
+fn changes_prints_the_steps_of_a_series_or_says_what_is_wrong_with_the_file() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.write(
+        "series.json",
+        &format!("\u{feff}{:?}\r\n", [[8; 20], [10; 20]].concat()),
+    );
+    assert_eq!(
+        repo.output("changes series.json").stdout,
+        b"index 20: +25.0%\n"
+    );
+    assert_eq!(
+        repo.output("changes series.json --json").stdout,
+        b"[{\"index\":20,\"change\":0.25}]\n"
+    );
+    assert!(stderr(&repo.output("changes cost")).contains("cost is not a JSON array of numbers"));
+}

@@ -146,6 +146,8 @@ impl Lab {
     /// Builds and measures both sides, and gives the run file.
     pub async fn compare(&self, agent: &mut Agent) -> serde_json::Value {
         let plan = Plan {
+            axes: Default::default(),
+            explore: None,
             name: "default".into(),
             suite: suite("build = 'cp side built'"),
             sources: self.sources.clone(),

@@ -27,7 +27,8 @@ impl Bench {
     }
 
     /// It has a data folder of its own, so it works beside a running server and leaves it no cache.
-    pub async fn on_rig(&mut self, file: &Path, name: &str, suite: &Suite) -> Result<&mut Agent> {
+    pub async fn on_rig(&mut self, file: &Path, suite: &Suite) -> Result<&mut Agent> {
+        let name = suite.rig.as_str();
         let operator = Operator::load(file)?;
         let known: Vec<&str> = operator.rigs.keys().map(String::as_str).collect();
         if !known.contains(&name) {

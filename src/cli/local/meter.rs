@@ -44,6 +44,14 @@ impl Meter {
             Progress::Measuring {
                 group,
                 round,
+                rows: 0,
+                ..
+            } => {
+                self.status(format!("Measuring {}: round {round}", plain(&group)));
+            }
+            Progress::Measuring {
+                group,
+                round,
                 settled,
                 rows,
             } => self.status(format!(

@@ -5,6 +5,7 @@ mod meter;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,6 +15,7 @@ use self::meter::Meter;
 use crate::commit::{Sha, Sides};
 use crate::config::{self, MAX_ROUNDS, NameGlob, Project, Suite};
 use crate::git::worktree::Worktree;
+use crate::matrix::Exploration;
 use crate::measure::{self, Plan, RunFile, Verdict};
 use crate::report;
 
@@ -30,6 +32,9 @@ pub struct Options {
     /// Take exactly this many rounds, instead of stopping when the answer is clear
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     rounds: Option<u32>,
+    /// Pick a value of the suite's matrix; may be given for several axes
+    #[arg(long, value_name = "AXIS=VALUE", value_parser = axis_and_value)]
+    axis: Vec<(String, String)>,
     /// For the coin that orders each round [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -47,23 +52,51 @@ pub struct Options {
 pub enum Job {
     Compare { base: Option<String> },
     Calibrate,
+    Explore { samples: u32 },
+}
+
+fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (axis, value) = text.split_once('=').ok_or("write it as AXIS=VALUE")?;
+    Ok((axis.to_owned(), value.to_owned()))
+}
+
+pub fn exit_code(verdict: Verdict, fail_on_regression: bool) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Failed => 2,
+        Verdict::Regressed if fail_on_regression => 1,
+        _ => 0,
+    })
+}
+
+/// An exploration's own fields are at the top, beside the run file's.
+fn json(mut run: RunFile) -> serde_json::Result<String> {
+    #[derive(serde::Serialize)]
+    struct Flat {
+        #[serde(flatten)]
+        run: RunFile,
+        #[serde(flatten)]
+        exploration: Option<Exploration>,
+    }
+    let exploration = run.exploration.take();
+    serde_json::to_string(&Flat { run, exploration })
 }
 
 pub fn measure(job: Job, options: Options) -> Result<Verdict> {
     let run = super::block_on(until_interrupted(job, &options))?;
-    let text = match options.json {
-        true => serde_json::to_string(&run)?,
-        false => report::terminal(&run),
-    };
     if options.json && run.verdict == Verdict::Failed {
         eprintln!("error: {}", report::headline(&run));
         for failure in &run.failures {
             eprintln!("  {}", report::text::plain(&failure.reason));
         }
     }
+    let verdict = run.verdict;
+    let text = match options.json {
+        true => json(run)?,
+        false => report::terminal(&run),
+    };
     match writeln!(std::io::stdout(), "{}", text.trim_end()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(run.verdict),
+        _ => Ok(verdict),
     }
 }
 
@@ -86,10 +119,21 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
 
 async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
-    let (name, suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
+    let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
+    let axes = options.axis.iter().cloned().collect();
+    let rigs = suite.rigs(&axes).map_err(anyhow::Error::msg)?;
+    let first_rig = rigs.into_iter().min_by_key(|rig| *rig != suite.rig);
+    suite.rig = options.rig.clone().or(first_rig).unwrap_or(suite.rig);
+    let explore = match job {
+        Job::Explore { .. } if suite.matrix.is_empty() => {
+            bail!("the suite `{name}` has no [matrix] to explore")
+        }
+        Job::Explore { samples } => Some(samples),
+        _ => None,
+    };
     let head_name = options.head.as_deref().unwrap_or("HEAD");
     let committed = tree.commit(head_name).await?;
-    let (base, base_label) = find_base(&tree, &job, &committed).await?;
+    let (base, base_label) = find_base(&tree, &job, &suite, &committed).await?;
     let snapshot = match options.head {
         None => tree.snapshot(&committed).await?,
         Some(_) => None,
@@ -108,10 +152,11 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
         // Small enough for every JSON reader to keep exactly.
         seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
         calibrate: matches!(job, Job::Calibrate),
+        axes,
+        explore,
     };
-    let rig = options.rig.as_ref().unwrap_or(&plan.suite.rig);
     let agent = match &options.config {
-        Some(file) => bench.on_rig(file, rig, &plan.suite).await?,
+        Some(file) => bench.on_rig(file, &plan.suite).await?,
         None => bench.here().await?,
     };
     let mut meter = Meter::new();
@@ -122,16 +167,25 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
     if snapshot.is_some() {
         run.repeat = plan.repeat(None);
     }
-    if run.base.sha == run.head.sha && !plan.calibrate {
+    if run.base.sha == run.head.sha && matches!(job, Job::Compare { .. }) {
         let note = "Base and head are the same commit; pick others with --base and --head.";
         run.notes.push(note.to_owned());
     }
     Ok(run)
 }
 
-async fn find_base(tree: &Worktree, job: &Job, head: &Sha) -> Result<(Sha, Option<String>)> {
+async fn find_base(
+    tree: &Worktree,
+    job: &Job,
+    suite: &Suite,
+    head: &Sha,
+) -> Result<(Sha, Option<String>)> {
     Ok(match job {
-        Job::Calibrate => (head.clone(), None),
+        Job::Explore { .. } if suite.compares_with_release() => {
+            let (release, tag) = tree.last_tag(head).await?;
+            (release, Some(tag))
+        }
+        Job::Calibrate | Job::Explore { .. } => (head.clone(), None),
         Job::Compare { base: Some(name) } => (tree.commit(name).await?, Some(name.clone())),
         Job::Compare { base: None } => {
             let (fork, branch) = tree.fork_point(head).await?;

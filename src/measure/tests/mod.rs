@@ -10,9 +10,11 @@ use super::schedule::{Pass, Schedule};
 use super::*;
 use crate::commit::{Sha, Side, Sides};
 use crate::config::{NameGlob, Suite};
+use crate::matrix::Scenario;
 use crate::rig::{Counters, Fault, Outcome, Usage};
 use crate::stats::Rounds;
 
+static NO_MATRIX: &[Scenario] = &[Scenario::new()];
 const COMMAND: &str = "[[benchmark]]\nname = 'app'\nrun = 'app'\n";
 const GO: &str = "[[benchmark]]\nname = 'micro'\nrun = 'go test -bench .'\nformat = 'go'\n";
 const JSON: &str = "[[benchmark]]\nname = 'custom'\nrun = 'x'\nformat = 'custom-json'\n";
@@ -63,6 +65,8 @@ fn prints(text: impl Into<String>) -> Outcome {
 fn usual(suite: &Suite) -> Pass<'_> {
     Pass {
         suite,
+        scenarios: NO_MATRIX,
+        builds: 1,
         mode: suite.measure.mode,
         filter: None,
         rounds: Rounds::UpTo(suite.measure.max_rounds as usize),

@@ -55,7 +55,7 @@ fn calibration_ranks_the_modes_that_suit_each_command() {
     };
     let modes = [Mode::Paired, Mode::Duet, Mode::Instructions];
     let passes = modes.map(|mode| (mode, play(trial_pass(usual(&suite), mode), rig)));
-    let found = sensitivities(&passes, &suite.measure);
+    let found = sensitivities(&passes, &suite.measure, 1);
     let ranking = |row: &Sensitivity| {
         let modes: Vec<Mode> = row.modes.iter().map(|it| it.mode).collect();
         format!("{} {} {modes:?}", row.benchmark, row.metric)

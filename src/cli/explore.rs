@@ -1,0 +1,29 @@
+//! `benchbot explore`: sample a suite's matrix, and say which axes matter.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::local::{self, Job, Options};
+use crate::config::MAX_ROUNDS;
+
+#[derive(clap::Args)]
+#[command(mut_arg("rounds", |rounds| rounds.hide(true).conflicts_with("samples")))]
+pub struct Args {
+    /// How many scenarios to measure, once each
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
+    samples: u32,
+    /// Exit with 1 if a hypothesis is refuted
+    #[arg(long)]
+    fail_on_regression: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let job = Job::Explore {
+        samples: args.samples,
+    };
+    let verdict = local::measure(job, args.options)?;
+    Ok(local::exit_code(verdict, args.fail_on_regression))
+}

@@ -1,0 +1,270 @@
+//! A suite's `[matrix]`, with its `[[exclude]]`, `[[pin]]` and `[[hypothesis]]` tables.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use toml::Spanned;
+
+use super::checked_list::list;
+use super::{Mistake, NameGlob, Suite, parse, suggestion, text};
+use crate::matrix::{Scenario, Space, variable};
+
+const MAX_AXES: usize = 32;
+/// Over all axes.
+const MAX_VALUES: usize = 1024;
+const MAX_VALUE_BYTES: usize = 256;
+const MAX_PINS: usize = 64;
+
+/// Each axis with its values.
+pub type Matrix = BTreeMap<String, Vec<String>>;
+
+/// A claim about a metric, which exploring the matrix puts to the test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hypothesis {
+    #[serde(rename = "match")]
+    pub benchmark: Option<NameGlob>,
+    pub metric: String,
+    /// In the metric's own unit, such as ns, B or ops/s.
+    pub at_least: Option<f64>,
+    pub at_most: Option<f64>,
+    pub independent_of: Option<String>,
+    pub no_worse_than: Option<Baseline>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Baseline {
+    LastRelease,
+}
+
+impl Hypothesis {
+    fn check(&self) -> Result<(), String> {
+        let bounds = [self.at_least, self.at_most].into_iter().flatten();
+        let others = [self.independent_of.is_some(), self.no_worse_than.is_some()];
+        let claims = bounds.clone().count() + others.into_iter().filter(|is| *is).count();
+        match claims == 1 && bounds.into_iter().all(f64::is_finite) {
+            true => Ok(()),
+            false => Err(
+                "give one of `at_least`, `at_most`, `independent_of` and `no_worse_than`".into(),
+            ),
+        }
+    }
+}
+
+impl Suite {
+    pub fn space(&self) -> Space<'_> {
+        Space::new(&self.matrix, &self.exclusions)
+    }
+
+    /// The scenarios that a comparison measures, with the values in `axes` picked. Without a
+    /// matrix that is one scenario with no axes. The error is for the person who picked.
+    pub fn scenarios(&self, axes: &Scenario) -> Result<Vec<Scenario>, String> {
+        for (axis, value) in axes {
+            self.check_value(axis, value)?;
+        }
+        let scenarios = self.space().pinned(&self.pins, axes);
+        match scenarios.is_empty() {
+            true => Err("the suite excludes that combination of values".to_owned()),
+            false => Ok(scenarios),
+        }
+    }
+
+    /// The rigs of those scenarios: the suite's own, unless the matrix has an axis `rig`.
+    /// A job measures the scenarios of one rig, which is the one in its copy of `rig`.
+    pub fn rigs(&self, axes: &Scenario) -> Result<Vec<String>, String> {
+        let scenarios = self.scenarios(axes)?;
+        let rigs = scenarios
+            .iter()
+            .map(|it| it.get("rig").unwrap_or(&self.rig));
+        let mut seen = HashSet::new();
+        Ok(rigs.filter(|rig| seen.insert(*rig)).cloned().collect())
+    }
+
+    /// Whether an exploration needs the last release as its base.
+    pub fn compares_with_release(&self) -> bool {
+        self.hypotheses.iter().any(|it| it.no_worse_than.is_some())
+    }
+
+    fn check_axis(&self, axis: &str) -> Result<&[String], String> {
+        let axes: Vec<&str> = self.matrix.keys().map(String::as_str).collect();
+        let unknown = || {
+            format!(
+                "the matrix has no axis `{axis}`; {}",
+                suggestion(axis, &axes)
+            )
+        };
+        Ok(self.matrix.get(axis).ok_or_else(unknown)?)
+    }
+
+    fn check_value(&self, axis: &str, value: &str) -> Result<(), String> {
+        let values: Vec<&str> = self.check_axis(axis)?.iter().map(String::as_str).collect();
+        match values.contains(&value) {
+            true => Ok(()),
+            false => Err(format!(
+                "`{axis}` has no value `{value}`; {}",
+                suggestion(value, &values)
+            )),
+        }
+    }
+
+    /// The mistakes that span tables. The file is read again, this time for the positions.
+    pub(super) fn check_matrix(&self, file: &str, bytes: &[u8]) -> Result<(), Mistake> {
+        let tables: Tables = parse(file, bytes)?;
+        let at = |offset, message| Mistake::at(file, &text(bytes), offset, message);
+        for table in tables.exclude.iter().chain(&tables.pin) {
+            for (axis, value) in table.get_ref() {
+                let checked = self.check_value(axis, &value.get_ref().0);
+                checked.map_err(|message| at(value.span().start, message))?;
+            }
+        }
+        for axis in tables
+            .hypothesis
+            .iter()
+            .filter_map(|it| it.independent_of.as_ref())
+        {
+            let checked = self.check_axis(axis.get_ref());
+            checked.map_err(|message| at(axis.span().start, message))?;
+        }
+        let (space, none) = (self.space(), Scenario::new());
+        for (index, (pin, table)) in self.pins.iter().zip(&tables.pin).enumerate() {
+            let problem = if index == MAX_PINS {
+                format!("there are more pins than the limit of {MAX_PINS}")
+            } else if space.pinned(std::slice::from_ref(pin), &none).is_empty() {
+                "an [[exclude]] rules this scenario out".to_owned()
+            } else {
+                continue;
+            };
+            return Err(at(table.span().start, problem));
+        }
+        match (tables.exclude.first(), self.scenarios(&none)) {
+            (Some(table), Err(_)) => {
+                let message = "the exclusions leave no scenario; loosen them, or add a [[pin]]";
+                Err(at(table.span().start, message.to_owned()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tables {
+    exclude: Vec<Spanned<BTreeMap<String, Spanned<Value>>>>,
+    pin: Vec<Spanned<BTreeMap<String, Spanned<Value>>>>,
+    hypothesis: Vec<NamedAxis>,
+}
+
+#[derive(Deserialize)]
+struct NamedAxis {
+    independent_of: Option<Spanned<String>>,
+}
+
+pub(super) fn matrix<'de, D: Deserializer<'de>>(from: D) -> Result<Matrix, D::Error> {
+    let axes = BTreeMap::<AxisName, Values>::deserialize(from)?;
+    let matrix: Matrix = axes.into_iter().map(|(name, it)| (name.0, it.0)).collect();
+    let variables: HashSet<String> = matrix.keys().map(|axis| variable(axis)).collect();
+    if matrix.len() > MAX_AXES || matrix.values().map(Vec::len).sum::<usize>() > MAX_VALUES {
+        let limit = format!("a matrix may have {MAX_AXES} axes, and {MAX_VALUES} values in all");
+        return Err(de::Error::custom(limit));
+    }
+    match variables.len() == matrix.len() {
+        true => Ok(matrix),
+        false => Err(de::Error::custom(
+            "two axes differ only in case or in `-` and `_`",
+        )),
+    }
+}
+
+pub(super) fn partial_scenarios<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<Scenario>, D::Error> {
+    let tables = list(from, |table: &BTreeMap<String, Value>| {
+        match table.is_empty() {
+            true => Err("name at least one axis and its value".to_owned()),
+            false => Ok(()),
+        }
+    })?;
+    let plain = |(axis, value): (String, Value)| (axis, value.0);
+    Ok(tables
+        .into_iter()
+        .map(|it| it.into_iter().map(plain).collect())
+        .collect())
+}
+
+pub(super) fn hypotheses<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Hypothesis>, D::Error> {
+    list(from, Hypothesis::check)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct AxisName(String);
+
+impl TryFrom<String> for AxisName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        match (1..=64).contains(&name.len()) && name.chars().all(legal) {
+            true => Ok(AxisName(name)),
+            false => Err("an axis's name is up to 64 letters, digits, `_` and `-`"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Values(#[serde(deserialize_with = "values")] Vec<String>);
+
+fn values<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let mut seen = HashSet::new();
+    let values = list(from, |value: &Value| match seen.insert(value.0.clone()) {
+        true => Ok(()),
+        false => Err(format!("`{}` is listed twice", value.0)),
+    })?;
+    match values.is_empty() {
+        true => Err(de::Error::custom("an axis needs at least one value")),
+        false => Ok(values.into_iter().map(|value| value.0).collect()),
+    }
+}
+
+/// Text, a number or a boolean, as the text that a command sees.
+struct Value(String);
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Scalar).map(Value)
+    }
+}
+
+struct Scalar;
+
+impl de::Visitor<'_> for Scalar {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "a number, a boolean or one line of up to {MAX_VALUE_BYTES} bytes"
+        )
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<String, E> {
+        match text.len() <= MAX_VALUE_BYTES && !text.contains(char::is_control) {
+            true => Ok(text.to_owned()),
+            false => Err(E::invalid_value(de::Unexpected::Str(text), &self)),
+        }
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<String, E> {
+        Ok(format!("{value:?}"))
+    }
+}

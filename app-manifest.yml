@@ -5,7 +5,7 @@ public: false
 default_permissions:
   checks: write # the check run and its buttons
   contents: read # fetching commits, suites and CODEOWNERS
-  issues: read # GitHub sends issue_comment only to Apps that have it
+  issues: write # hearing comments, and an issue for a regression that no pull request brought
   members: read # teams named in CODEOWNERS
   metadata: read # who has write access
   pull_requests: write # comments and labels
@@ -15,3 +15,4 @@ default_events:
   - issue_comment
   - pull_request
   - pull_request_review
+  - push

@@ -1,4 +1,4 @@
-//! What can happen to a pull request.
+//! What can happen to a pull request, or to a repository's own work.
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Command;
 use super::ids::{JobId, User};
-use super::job::{Outcome, Phase, Place, Request};
+use super::job::{Job, Outcome, Phase, Place, Request};
 use crate::commit::Sha;
+use crate::measure::bisect::{Finding, Focus};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,36 +43,75 @@ pub enum Event {
     Merged {
         author: User,
     },
-    /// Something about the pull request changed; GitHub is asked what.
+    /// Something changed; GitHub is asked what.
     Changed,
-    /// A bake may be over, or the checks it waits for done.
+    /// A bake may be over, or a schedule's time have come.
     Due,
     /// A rig is free for this job.
     Offered(JobId),
-    Placed {
+    Rig(JobId, RigNews),
+    /// A cancel through the API.
+    Withdrawn {
         job: JobId,
-        place: Place,
+        by: User,
     },
-    Progressed {
-        job: JobId,
-        phase: Phase,
-    },
-    Measured {
-        job: JobId,
-        outcome: Outcome,
-        took: Duration,
-    },
-    /// The job lost its rig through no fault of the pull request.
-    SetBack {
-        job: JobId,
-        setback: Setback,
-    },
+    Trunk(TrunkEvent),
     /// The App was suspended or removed, or the pull request no longer exists.
     Unreachable,
     /// A command was tried for as long as is reasonable.
     GaveUp {
         act: Act,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RigNews {
+    Placed(Place),
+    Progressed(Phase),
+    Measured {
+        outcome: Outcome,
+        took: Duration,
+    },
+    Bisected {
+        finding: Finding,
+        focus: Option<Focus>,
+        took: Duration,
+    },
+    /// The job lost its rig through no fault of the code.
+    SetBack(Setback),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TrunkEvent {
+    Pushed {
+        branch: String,
+        after: Sha,
+    },
+    Tagged(String),
+    Submitted(User, Submission),
+    /// This scheduled job's base failed.
+    PairAgain(Box<Job>),
+    Suspected(Box<Suspicion>),
+}
+
+/// A row of a scheduled suite seems to have got worse between two commits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Suspicion {
+    pub branch: String,
+    pub request: Request,
+    pub good: Sha,
+    pub bad: Sha,
+    pub focus: Focus,
+}
+
+/// An ad-hoc run. `head` and `base` are as for `base=` in a comment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submission {
+    pub suite: Option<String>,
+    pub head: String,
+    pub base: Option<String>,
 }
 
 impl Event {
@@ -150,6 +190,8 @@ pub enum Button {
 #[serde(rename_all = "snake_case")]
 pub enum Setback {
     ServerRestarted,
+    /// Idle work gave way, or a bisection has had its turn.
+    Yielded,
     /// No capacity, quota or budget yet.
     MustWait {
         reason: String,

@@ -1,12 +1,19 @@
 //! What a decision may ask about the world.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
+
+use jiff::Timestamp;
 
 use super::codeowners::CodeOwners;
 use super::ids::{JobId, User, UserId};
+use super::job::Job;
 use super::records::{Ledger, Person, Regression};
 use crate::commit::Sha;
 use crate::config::Project;
+
+/// As a commit's name: the highest version tag.
+pub const LAST_RELEASE: &str = "last-release";
 
 /// The answer is not at hand. The decision is dropped whole, and made again once it is, so a failed
 /// look-up can never read as a yes or a no.
@@ -15,7 +22,7 @@ pub struct Unknown;
 
 pub type Known<T> = Result<T, Unknown>;
 
-/// The world as seen from one pull request.
+/// The world as seen from one docket.
 pub trait Facts {
     /// The pull request as it is now.
     fn pull(&self) -> Known<&PullInfo>;
@@ -29,24 +36,39 @@ pub trait Facts {
     fn passed_checks(&self, head: &Sha) -> Known<&[String]>;
 
     /// Whether there is a `.benchbot/` to act on; if not, the repository is never fetched unasked.
-    fn has_setup(&self, head: &Sha) -> Known<bool>;
-    /// `.benchbot/` at the tip of the default branch.
-    fn default_branch(&self) -> Known<&Project>;
+    fn has_setup(&self, head: Option<&Sha>) -> Known<bool>;
+    fn default_branch(&self) -> Known<&Branch>;
     /// None if there is no such branch.
     fn branch(&self, name: &str) -> Known<Option<&Branch>>;
     fn project_at(&self, head: &Sha) -> Known<&Project>;
     /// None if the branch is gone, or shares no history with the head.
     fn change(&self, branch: &str, head: &Sha) -> Known<Option<&Change>>;
     /// The commit that `base=NAME` means, if the repository's own branches or tags reach it.
-    fn base_named(&self, branch: &str, name: &str) -> Known<Option<&NamedBase>>;
+    fn own_commit(&self, branch: &str, name: &str) -> Known<Option<&OwnCommit>>;
+
+    /// Whether `commit` is `tip` or one of its ancestors.
+    fn reaches(&self, tip: &Sha, commit: &Sha) -> Known<bool>;
 
     fn grant(&self) -> &Grant;
     fn person(&self, user: UserId) -> Known<Person>;
     fn ledger(&self) -> Known<Ledger>;
     fn regression(&self, key: &str) -> Known<Option<Regression>>;
-    /// Jobs that a person has open on the repository's other pull requests.
+    /// Jobs that a person has open in the repository's other dockets.
     fn open_elsewhere(&self, user: UserId, unasked_too: bool) -> usize;
     fn next_job(&self) -> Known<JobId>;
+}
+
+/// What the repository's own work needs to know besides.
+pub trait Refs: Facts {
+    fn default_name(&self) -> &str;
+    fn branches(&self) -> Known<&BTreeMap<String, Sha>>;
+
+    /// `tip`, which must be the repository's own, and its recent first parents.
+    fn line(&self, tip: &Sha) -> Known<&[OwnCommit]>;
+    /// The release with this tag and the one before it. Empty if the tag is no version.
+    fn releases(&self, tag: &str) -> Known<&[OwnCommit]>;
+    /// The stored jobs with this head.
+    fn jobs_on(&self, head: &Sha) -> Known<Vec<Job>>;
 }
 
 #[derive(Clone, Debug)]
@@ -99,9 +121,12 @@ pub struct Change {
     pub files: Vec<String>,
 }
 
+/// A commit that one of the repository's own branches or tags reaches.
 #[derive(Clone, Debug)]
-pub struct NamedBase {
+pub struct OwnCommit {
     pub sha: Sha,
+    pub tree: Sha,
+    pub committed: Timestamp,
     /// What the name turned out to mean, such as the tag of `last-release`.
     pub name: String,
 }
@@ -110,5 +135,7 @@ pub struct NamedBase {
 #[derive(Clone, Debug)]
 pub struct Grant {
     pub rigs: Vec<String>,
+    /// Those of `rigs` that cost nothing, or have a budget for idle work.
+    pub idle_rigs: Vec<String>,
     pub max_timeout: Duration,
 }

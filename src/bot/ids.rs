@@ -23,10 +23,25 @@ id!(UserId);
 id!(RepoId);
 id!(JobId);
 
+/// Where a job or an event belongs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct PullId {
+pub struct Home {
     pub repo: RepoId,
-    pub number: u64,
+    /// None for the repository's own work.
+    pub pull: Option<u64>,
+}
+
+impl Home {
+    pub fn of(repo: RepoId, pull: u64) -> Home {
+        Home {
+            repo,
+            pull: Some(pull),
+        }
+    }
+
+    pub fn trunk(repo: RepoId) -> Home {
+        Home { repo, pull: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +50,17 @@ pub struct User {
     /// As it was when last seen; for showing and for look-ups, never for deciding.
     pub login: String,
     pub bot: bool,
+}
+
+impl User {
+    /// Who asks for scheduled work. GitHub gives nobody the id 0.
+    pub fn benchbot() -> User {
+        User {
+            id: UserId(0),
+            login: "benchbot".to_owned(),
+            bot: true,
+        }
+    }
 }
 
 /// A repository and the installation through which it is reached.

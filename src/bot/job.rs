@@ -6,16 +6,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Act, Order};
-use super::ids::{JobId, PullId, User};
+use super::ids::{Home, JobId, User};
 use super::policy::{Approval, Cleared};
 use super::records::Regression;
 use crate::commit::{Sha, Side};
+use crate::matrix::Scenario;
+use crate::measure::bisect::{Finding, Focus};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
-    pub pull: PullId,
+    pub home: Home,
     pub ask: Ask,
+    /// The branch whose history the result enters. Only scheduled and idle jobs have one.
+    pub branch: Option<String>,
     pub suite: SuiteRef,
     pub head: Sha,
     pub head_tree: Sha,
@@ -24,6 +28,9 @@ pub struct Job {
     pub base_name: Option<String>,
     /// The first act that asked for it; `ask` has the latest.
     pub first_asked: Option<Order>,
+    /// The row that a bisection follows, and what it found.
+    pub focus: Option<Focus>,
+    pub finding: Option<Finding>,
     pub made: Timestamp,
     /// When it was made or, if later, when it stopped needing approval.
     pub bake_from: Timestamp,
@@ -69,6 +76,14 @@ pub struct Request {
     pub rounds: Option<u32>,
     pub suite_from_head: bool,
     pub calibrate: bool,
+    /// Search the commits from the base to the head.
+    pub bisect: bool,
+    /// Values picked from the suite's matrix.
+    pub axes: Scenario,
+    /// Take this many samples of the whole matrix.
+    pub explore: Option<u32>,
+    /// Only where the matrix spans several rigs, each of which gets a job.
+    pub rig: Option<String>,
 }
 
 impl Request {
@@ -80,13 +95,29 @@ impl Request {
     }
 
     pub fn is_custom(&self) -> bool {
-        *self != Request::of(&self.suite)
+        *self
+            != Request {
+                rig: self.rig.clone(),
+                ..Request::of(&self.suite)
+            }
+    }
+
+    /// Whether its result is a table of the head against a base.
+    pub fn compares(&self) -> bool {
+        !self.calibrate && !self.bisect && self.explore.is_none()
+    }
+
+    /// What its check, gate and history are known by.
+    pub fn title(&self) -> String {
+        self.rig
+            .as_ref()
+            .map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
     }
 
     /// A custom run has a name of its own, so that it cannot clear a gate.
     pub fn check_name(&self) -> String {
         let custom = if self.is_custom() { " (custom)" } else { "" };
-        format!("benchbot / {}{custom}", self.suite)
+        format!("benchbot / {}{custom}", self.title())
     }
 }
 
@@ -117,6 +148,22 @@ pub enum Cause {
     /// Asked for an earlier head.
     Push,
     Auto,
+    Api,
+    Schedule,
+    Idle,
+    /// A step showed in a branch's history.
+    Suspicion,
+}
+
+impl Cause {
+    /// A free rig goes to the lowest rank that waits for it.
+    pub fn rank(self) -> u8 {
+        match self {
+            Cause::Asked | Cause::Push | Cause::Auto | Cause::Api => 0,
+            Cause::Schedule | Cause::Suspicion => 1,
+            Cause::Idle => 2,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,7 +218,7 @@ impl State {
                 ..
             } => "running",
             State::Measured {
-                outcome: Outcome::Failed,
+                outcome: Outcome::Failed | Outcome::BaseFailed,
                 ..
             }
             | State::Abandoned { .. } => "failed",
@@ -258,6 +305,8 @@ pub enum Outcome {
     Improved,
     NothingCalled,
     Failed,
+    /// The head may well be sound.
+    BaseFailed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -268,13 +317,83 @@ pub enum Cancellation {
     Closed,
     Draft,
     AskerLostRight,
+    /// The commit left its branch, or the branch its schedule.
+    OffSchedule,
     Unreachable,
 }
 
 impl Job {
+    /// With no number and no ruling yet.
+    pub fn new(
+        home: Home,
+        ask: Ask,
+        suite: SuiteRef,
+        (head, head_tree): (Sha, Sha),
+        base: Sha,
+        now: Timestamp,
+    ) -> Job {
+        Job {
+            id: JobId(0),
+            home,
+            branch: None,
+            suite,
+            head,
+            head_tree,
+            base,
+            base_name: None,
+            first_asked: ask.order,
+            focus: None,
+            finding: None,
+            made: now,
+            bake_from: now,
+            state: State::Baking {
+                until: now,
+                checks: Vec::new(),
+            },
+            approval: None,
+            ran_under: None,
+            rig_failures: 0,
+            gated: false,
+            regression: None,
+            followed_another: false,
+            status_comment: StatusComment {
+                job: JobId(0),
+                number: 0,
+            },
+            check_run: 0,
+            folded: false,
+            ask,
+        }
+    }
+
+    /// None for background work, which would bury a commit's other checks.
+    pub fn check_name(&self) -> Option<String> {
+        match self.ask.cause {
+            _ if self.ask.request.bisect => None,
+            Cause::Idle => None,
+            // It has a base of its own choosing.
+            Cause::Api => Some(format!("benchbot / {} (custom)", self.ask.request.title())),
+            _ => Some(self.ask.request.check_name()),
+        }
+    }
+
+    pub fn ended_as(&self, wanted: Outcome) -> bool {
+        matches!(self.state, State::Measured { outcome, .. } if outcome == wanted)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        [
+            Outcome::Regressed,
+            Outcome::Improved,
+            Outcome::NothingCalled,
+        ]
+        .into_iter()
+        .any(|outcome| self.ended_as(outcome))
+    }
+
     /// Keyed by tree, so that an empty commit or a second pull request is no second draw.
     pub fn gate_key(&self) -> String {
-        format!("{}/{}", self.head_tree, self.ask.request.suite)
+        format!("{}/{}", self.head_tree, self.ask.request.title())
     }
 
     pub fn cleared(&self) -> Option<&Cleared> {

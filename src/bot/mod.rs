@@ -2,6 +2,7 @@
 
 pub mod codeowners;
 pub mod command;
+pub mod docket;
 pub mod event;
 pub mod facts;
 pub mod ids;
@@ -12,4 +13,5 @@ pub mod pull;
 pub mod queue;
 pub mod records;
 pub mod step;
+pub mod trunk;
 pub mod words;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codeowners::{CodeOwners, Owner};
 use super::event::{About, Act};
-use super::facts::{Facts, Known, Origin, Permission, PullInfo};
+use super::facts::{Facts, Known, Origin, OwnCommit, Permission, PullInfo};
 use super::ids::User;
 use super::job::{Cause, Doubt, Job};
 use super::pull::{Head, Pull};
@@ -44,6 +44,13 @@ pub struct Cleared {
 }
 
 impl Cleared {
+    pub fn own(commit: &OwnCommit) -> Cleared {
+        Cleared {
+            commit: commit.sha.clone(),
+            rule: Rule::OwnCommit,
+        }
+    }
+
     pub fn commit(&self) -> &Sha {
         &self.commit
     }
@@ -60,6 +67,8 @@ pub enum Rule {
     WriteAccessAfterBake,
     ReturningAfterBake,
     Approved(Approval),
+    /// The repository's own branches or tags reach it.
+    OwnCommit,
 }
 
 pub enum Ruling {
@@ -153,11 +162,7 @@ impl Judge<'_> {
             .author
             .as_ref()
             .is_some_and(|author| author.id == user.id);
-        Ok(is_author || self.is_allowed(user) || can_write(self.facts, user)?)
-    }
-
-    fn is_allowed(&self, user: &User) -> bool {
-        self.ledger.allowed.values().any(|id| *id == Some(user.id))
+        Ok(is_author || self.ledger.allows(user) || can_write(self.facts, user)?)
     }
 
     /// The least trusted of everyone who can have put the code there.
@@ -207,7 +212,7 @@ impl Judge<'_> {
         };
         Ok(match person.ruling {
             Some(ruling) if !ruling.trusted => false,
-            ruling => self.is_allowed(user) || (!user.bot && (earned || ruling.is_some())),
+            ruling => self.ledger.allows(user) || (!user.bot && (earned || ruling.is_some())),
         })
     }
 

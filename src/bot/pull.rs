@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::docket::Docket;
 use super::event::Order;
-use super::ids::{JobId, PullId, User, UserId};
+use super::ids::{Home, JobId, User, UserId};
 use super::job::{Ask, Job};
 use crate::commit::Sha;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pull {
-    pub id: PullId,
+    pub id: Home,
     pub author: Option<UserId>,
     pub head: Option<Head>,
     /// When GitHub was last asked about it.
@@ -30,7 +31,7 @@ pub struct Pull {
     pub owners_were_asked: bool,
     /// Recent cancels, which also void an earlier request that is handled after them.
     pub withdrawals: Vec<Withdrawal>,
-    /// Open jobs and those that still matter, oldest first. Each is stored on its own.
+
     #[serde(skip)]
     pub jobs: Vec<Job>,
 }
@@ -59,8 +60,8 @@ pub struct Withdrawal {
 /// Finished jobs kept at hand for `/bench status`.
 const RECENT_JOBS: usize = 10;
 
-impl Pull {
-    pub fn new(id: PullId) -> Pull {
+impl Docket for Pull {
+    fn new(id: Home) -> Pull {
         Pull {
             id,
             author: None,
@@ -77,14 +78,26 @@ impl Pull {
         }
     }
 
-    pub fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.iter().find(|job| job.id == id)
+    fn home(&self) -> Home {
+        self.id
     }
 
-    pub fn open_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter().filter(|job| job.state.is_open())
+    fn jobs(&self) -> &[Job] {
+        &self.jobs
     }
 
+    fn jobs_mut(&mut self) -> &mut Vec<Job> {
+        &mut self.jobs
+    }
+
+    fn jobs_that_matter(&self) -> BTreeSet<JobId> {
+        let recent = self.jobs.iter().rev().take(RECENT_JOBS);
+        let all = self.open_jobs().chain(self.latest_results()).chain(recent);
+        all.map(|job| job.id).collect()
+    }
+}
+
+impl Pull {
     pub fn is_head(&self, sha: &Sha) -> bool {
         self.head.as_ref().is_some_and(|head| head.sha == *sha)
     }
@@ -96,12 +109,5 @@ impl Pull {
             .map(|job| (job.ask.request.check_name(), job))
             .collect();
         latest.into_values()
-    }
-
-    /// The jobs to load next time, so that a long-lived pull request costs no more than a new one.
-    pub fn jobs_that_matter(&self) -> BTreeSet<JobId> {
-        let recent = self.jobs.iter().rev().take(RECENT_JOBS);
-        let all = self.open_jobs().chain(self.latest_results()).chain(recent);
-        all.map(|job| job.id).collect()
     }
 }

@@ -15,6 +15,8 @@ pub struct Waiting {
     pub job: JobId,
     pub repo: RepoId,
     pub person: UserId,
+    /// Turns are taken only within a rank.
+    pub rank: u8,
     pub expected: Duration,
 }
 
@@ -35,6 +37,17 @@ impl Turns {
 
     /// The order in which the jobs will start, if no more arrive.
     pub fn order(&self, waiting: impl IntoIterator<Item = Waiting>) -> Vec<Waiting> {
+        let mut ranks: BTreeMap<u8, Vec<Waiting>> = BTreeMap::new();
+        for job in waiting {
+            ranks.entry(job.rank).or_default().push(job);
+        }
+        ranks
+            .into_values()
+            .flat_map(|jobs| self.take_turns(jobs))
+            .collect()
+    }
+
+    fn take_turns(&self, waiting: Vec<Waiting>) -> Vec<Waiting> {
         let mut repos: BTreeMap<RepoId, BTreeMap<UserId, Vec<Waiting>>> = BTreeMap::new();
         for job in waiting {
             repos
@@ -105,6 +118,7 @@ mod tests {
             job: JobId(job),
             repo: RepoId(repo),
             person: UserId(person),
+            rank: 0,
             expected: MINUTE,
         };
         (1..).zip(owners).map(job).collect()

@@ -35,6 +35,12 @@ pub struct Ledger {
     pub replies: Allowance,
 }
 
+impl Ledger {
+    pub fn allows(&self, user: &User) -> bool {
+        self.allowed.values().any(|id| *id == Some(user.id))
+    }
+}
+
 /// A regression that holds the gate shut for one suite on one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Regression {

@@ -12,9 +12,6 @@ use crate::report::text::{plain, shorten};
 /// The largest config or suite file that is read.
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 
-/// Keys that are reserved for features this version lacks. Ignoring one would mislead its author.
-const RESERVED_KEYS: [&str; 1] = ["schedule"];
-
 /// Where the keys belong that are most often put under the wrong table.
 const HOMES: [(&str, &[&str]); 3] = [
     (
@@ -132,9 +129,6 @@ fn explain(message: &str, line: &str) -> String {
         let (_, [kind, word, list]) = found.extract();
         let known: Vec<&str> = list.split('`').skip(1).step_by(2).collect();
         let kind = if kind == "field" { "key" } else { "value" };
-        if kind == "key" && RESERVED_KEYS.contains(&word) {
-            return format!("`{word}` is not supported by this version of benchbot; remove it");
-        }
         let home = HOMES
             .iter()
             .find(|(_, keys)| kind == "key" && keys.contains(&word));

@@ -157,7 +157,13 @@ impl Project {
         };
         (named.default_suites.into_iter())
             .chain(named.labels.into_values().flatten())
-            .chain(named.auto.into_iter().map(|auto| auto.suite))
+            .chain(
+                named
+                    .auto
+                    .into_iter()
+                    .chain(named.schedule)
+                    .map(|table| table.suite),
+            )
             .filter(|name| !self.suites.contains_key(name.get_ref()))
             .take(MAX_SUITES)
             .map(mistake)
@@ -191,10 +197,11 @@ fn is_meant_for_us(lower_path: &str, bytes: &[u8]) -> bool {
 struct Named {
     default_suites: Vec<Spanned<String>>,
     labels: BTreeMap<String, Vec<Spanned<String>>>,
-    auto: Vec<NamedByAuto>,
+    auto: Vec<NamedByTable>,
+    schedule: Vec<NamedByTable>,
 }
 
 #[derive(Deserialize)]
-struct NamedByAuto {
+struct NamedByTable {
     suite: Spanned<String>,
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::Schedule;
 use super::values::{PathGlob, duration};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +16,7 @@ pub struct Repository {
     /// The suites that each label runs, besides the built-in `bench` and `bench:NAME`.
     pub labels: BTreeMap<String, Vec<String>>,
     pub auto: Vec<Auto>,
+    pub schedule: Vec<Schedule>,
 }
 
 impl Repository {

@@ -104,6 +104,10 @@ impl Rig {
     }
 
     /// Whether a suite may ask for `root = true` here.
+    pub fn takes_idle_work(&self) -> bool {
+        !matches!(self.kind, RigKind::Ec2(_))
+    }
+
     pub fn allows_root(&self) -> bool {
         matches!(&self.kind, RigKind::Ec2(ec2) if ec2.allow_root)
     }

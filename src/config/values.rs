@@ -12,6 +12,11 @@ pub struct PathGlob(GlobMatcher);
 const MAX_GLOB_BYTES: usize = 256;
 
 impl PathGlob {
+    /// For a branch's name, which has no contents.
+    pub fn matches_whole(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         folders.chain([path]).any(|path| self.0.is_match(path))

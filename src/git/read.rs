@@ -1,17 +1,17 @@
 //! Reading commits without checking them out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use regex::Regex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{Git, output};
+use crate::bot::facts::OwnCommit;
 use crate::commit::Sha;
-
-pub const LAST_RELEASE: &str = "last-release";
 
 /// A file in a commit.
 pub struct Blob {
@@ -82,6 +82,108 @@ impl Git {
             Some(tag) => Ok(Some(tag)),
             None => Ok(highest_version(&self.run(list).await?)),
         }
+    }
+
+    /// The tag and the version below it. Empty unless the tag is a version.
+    pub async fn release_and_previous(&self, tag: &str) -> Result<Vec<String>> {
+        let tags = self
+            .run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"])
+            .await?;
+        let Some(ours) = version(tag).filter(|_| tags.lines().any(|known| known == tag)) else {
+            return Ok(Vec::new());
+        };
+        let previous = tags
+            .lines()
+            .filter_map(version)
+            .filter(|other| other.0 < ours.0)
+            .max();
+        Ok([ours]
+            .into_iter()
+            .chain(previous)
+            .map(|(_, tag)| tag.to_owned())
+            .collect())
+    }
+
+    pub async fn branches(&self) -> Result<BTreeMap<String, Sha>> {
+        let listing = self
+            .run([
+                "for-each-ref",
+                "--format=%(refname:strip=2) %(objectname)",
+                "refs/heads",
+            ])
+            .await?;
+        let branches = listing.lines().filter_map(|line| line.rsplit_once(' '));
+        branches
+            .map(|(name, tip)| Ok((name.to_owned(), tip.parse()?)))
+            .collect()
+    }
+
+    pub async fn reaches(&self, tip: &Sha, commit: &Sha) -> Result<bool> {
+        Ok(self.resolve(commit.as_str()).await?.is_some()
+            && self.merge_base(tip, commit).await?.as_ref() == Some(commit))
+    }
+
+    /// `good`, and then the first parents that lead from it to `bad`.
+    pub async fn between(&self, good: &Sha, bad: &Sha) -> Result<Vec<Sha>> {
+        let listing = self
+            .run([
+                "rev-list",
+                "--first-parent",
+                "--reverse",
+                &format!("{good}..{bad}"),
+            ])
+            .await?;
+        Ok([Ok(good.clone())]
+            .into_iter()
+            .chain(listing.lines().map(str::parse))
+            .collect::<Result<_, _>>()?)
+    }
+
+    pub async fn ancestors(&self, tip: &Sha) -> Result<HashSet<Sha>> {
+        Ok(self
+            .run(["rev-list", tip.as_str()])
+            .await?
+            .lines()
+            .map(str::parse)
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// How many commits it contains.
+    pub async fn depth(&self, commit: &Sha) -> Result<u64> {
+        Ok(self
+            .run(["rev-list", "--count", commit.as_str()])
+            .await?
+            .parse()?)
+    }
+
+    /// `tip`, which must be the repository's own, and then its first parents.
+    pub async fn line(&self, tip: &Sha, most: usize) -> Result<Vec<OwnCommit>> {
+        let count = format!("-n{most}");
+        let listing = self
+            .run([
+                "rev-list",
+                "--first-parent",
+                &count,
+                "--format=%H %T %ct",
+                tip.as_str(),
+            ])
+            .await?;
+        let commit = |line: &str| {
+            let mut fields = line.split(' ');
+            let (sha, tree): (Sha, Sha) =
+                (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+            // A commit's date is whatever its author wrote.
+            let committed = fields
+                .next()
+                .and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+            Some(OwnCommit {
+                name: sha.short().to_owned(),
+                sha,
+                tree,
+                committed: committed.unwrap_or_default(),
+            })
+        };
+        Ok(listing.lines().filter_map(commit).collect())
     }
 
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha> {
@@ -160,24 +262,26 @@ impl Git {
     }
 }
 
-/// Of one tag a line. Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
+/// Of one tag a line.
 fn highest_version(tags: &str) -> Option<String> {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
-            .expect("a valid pattern")
-    });
-    let version = |tag| {
-        let (_, [digits]) = VERSION.captures(tag)?.extract();
-        let numbers: Option<Vec<u64>> = digits
-            .split('.')
-            .map(|number| number.parse().ok())
-            .collect();
-        Some((numbers?, tag))
-    };
     tags.lines()
         .filter_map(version)
         .max()
         .map(|(_, tag)| tag.to_owned())
+}
+
+/// Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
+fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
+            .expect("a valid pattern")
+    });
+    let (_, [digits]) = VERSION.captures(tag)?.extract();
+    let numbers: Option<Vec<u64>> = digits
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect();
+    Some((numbers?, tag))
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ pub enum Whereabouts {
 
 impl GitHub {
     /// The login under which the App comments.
-    pub(super) async fn login(&self) -> Result<String, Error> {
+    pub async fn login(&self) -> Result<String, Error> {
         #[derive(Deserialize)]
         struct App {
             slug: String,

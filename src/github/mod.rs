@@ -3,6 +3,7 @@
 mod app;
 mod client;
 mod error;
+mod installations;
 mod model;
 mod repo;
 pub mod settings;

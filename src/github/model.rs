@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::bot::facts::{Origin, PullInfo};
-use crate::bot::ids::{RepoId, User, UserId};
+use crate::bot::ids::{Repo, RepoId, User, UserId};
 use crate::commit::Sha;
 
 /// Stands in for every deleted account.
@@ -45,6 +45,17 @@ pub struct Repository {
     pub default_branch: Option<String>,
     pub private: Option<bool>,
     pub owner: Option<Account>,
+}
+
+impl Repository {
+    pub fn through(self, installation: u64) -> Repo {
+        Repo {
+            id: self.id,
+            installation,
+            name: self.full_name,
+            default_branch: self.default_branch.unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Deserialize)]

@@ -218,8 +218,38 @@ impl RepoApi<'_> {
         Ok(runs)
     }
 
-    /// Our own comment that ends in `marker`. Anyone can copy a marker, so the author counts too.
+    pub async fn merged_pull_of(&self, commit: &Sha) -> Result<Option<u64>, Error> {
+        let pulls: Vec<Value> = self
+            .find(&self.path(&format!("/commits/{commit}/pulls")))
+            .await?
+            .unwrap_or_default();
+        let ours = |pull: &&Value| {
+            pull["merged_at"].is_string() && pull["base"]["repo"]["id"] == self.repo.id.0
+        };
+        Ok(pulls
+            .iter()
+            .filter(ours)
+            .filter_map(|pull| pull["number"].as_u64())
+            .min())
+    }
+
     pub async fn find_comment(&self, number: u64, marker: &str) -> Result<Option<u64>, Error> {
+        self.find_marked(&format!("/issues/{number}/comments"), "", marker)
+            .await
+    }
+
+    pub async fn find_issue(&self, marker: &str) -> Result<Option<u64>, Error> {
+        let query = format!("&state=all&creator={}", part(&self.github.login().await?));
+        self.find_marked("/issues", &query, marker).await
+    }
+
+    /// Our own writing that ends in `marker`. Anyone can copy a marker, so the author counts too.
+    async fn find_marked(
+        &self,
+        list: &str,
+        query: &str,
+        marker: &str,
+    ) -> Result<Option<u64>, Error> {
         #[derive(Deserialize)]
         struct Comment {
             id: u64,
@@ -248,12 +278,7 @@ impl RepoApi<'_> {
             true
         };
         self.github
-            .pages(
-                As::Repo(self.repo),
-                &self.path(&format!("/issues/{number}/comments")),
-                "",
-                take,
-            )
+            .pages(As::Repo(self.repo), &self.path(list), query, take)
             .await?;
         Ok(found)
     }
@@ -288,6 +313,11 @@ impl RepoApi<'_> {
             json!({ "body": body }),
         )
         .await
+    }
+
+    pub async fn open_issue(&self, title: &str, body: &str) -> Result<u64, Error> {
+        self.create("/issues", json!({ "title": title, "body": body }))
+            .await
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {

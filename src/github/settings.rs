@@ -18,6 +18,7 @@ pub struct Grant {
 
 #[derive(Deserialize)]
 pub struct Installation {
+    pub id: u64,
     account: Option<serde_json::Value>,
     pub suspended_at: Option<String>,
     #[serde(flatten)]

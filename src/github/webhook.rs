@@ -8,7 +8,7 @@ use serde::de::{IgnoredAny, IntoDeserializer, value};
 
 use super::model::{Account, Id, Label, Repository};
 use crate::bot::command::{self, Command};
-use crate::bot::event::{About, Act, Button, Event, Order};
+use crate::bot::event::{About, Act, Button, Event, Order, TrunkEvent};
 use crate::bot::ids::{JobId, Repo, RepoId, User};
 use crate::bot::words::{check, label};
 use crate::clock::after;
@@ -21,6 +21,8 @@ pub fn matters(kind: &str) -> bool {
         "issue_comment"
             | "pull_request"
             | "pull_request_review"
+            | "push"
+            | "release"
             | "check_run"
             | "check_suite"
             | "installation"
@@ -30,6 +32,8 @@ pub fn matters(kind: &str) -> bool {
 
 pub enum Delivery {
     About(Repo, News),
+    /// The App may have repositories that it has not heard of.
+    AccessGiven,
     /// `repos` is None for all of them.
     AccessEnded {
         installation: u64,
@@ -53,6 +57,7 @@ pub enum News {
         head: Sha,
         by: User,
     },
+    Trunk(Event),
     CheckDone {
         head: Sha,
     },
@@ -100,6 +105,9 @@ struct Payload {
     comment: Option<Writing>,
     review: Option<Writing>,
     pull_request: Option<PullRequest>,
+    #[serde(rename = "ref")]
+    pushed_ref: Option<String>,
+    release: Option<Release>,
     before: Option<String>,
     after: Option<Sha>,
     label: Option<Label>,
@@ -108,6 +116,11 @@ struct Payload {
     check_suite: Option<Check>,
     requested_action: Option<RequestedAction>,
     repositories_removed: Option<Vec<Id>>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    tag_name: String,
 }
 
 #[derive(Deserialize)]
@@ -189,6 +202,9 @@ impl Payload {
         };
         match (kind, self.action.as_str()) {
             ("installation", "deleted" | "suspend") => return ended(None),
+            ("installation", "created" | "unsuspend") | ("installation_repositories", "added") => {
+                return Some(Delivery::AccessGiven);
+            }
             ("installation_repositories", "removed") => {
                 return ended(Some(
                     self.repositories_removed?
@@ -199,18 +215,7 @@ impl Payload {
             }
             _ => {}
         }
-        let Repository {
-            id,
-            full_name,
-            default_branch,
-            ..
-        } = self.repository.take()?;
-        let repo = Repo {
-            id,
-            installation,
-            name: full_name,
-            default_branch: default_branch.unwrap_or_default(),
-        };
+        let repo = self.repository.take()?.through(installation);
         Some(Delivery::About(repo, self.news(kind, receipt)?))
     }
 
@@ -241,6 +246,20 @@ impl Payload {
                 self.pull_events(receipt)?,
                 None,
             ),
+            ("push", _) => {
+                let name = self.pushed_ref?;
+                let event = match name.strip_prefix("refs/tags/") {
+                    Some(tag) => TrunkEvent::Tagged(tag.to_owned()),
+                    None => TrunkEvent::Pushed {
+                        branch: name.strip_prefix("refs/heads/")?.to_owned(),
+                        after: self.after?,
+                    },
+                };
+                Some(News::Trunk(Event::Trunk(event)))
+            }
+            ("release", "created" | "published") => Some(News::Trunk(Event::Trunk(
+                TrunkEvent::Tagged(self.release?.tag_name),
+            ))),
             ("check_run", "completed") => Some(News::CheckDone {
                 head: self.check_run?.head_sha,
             }),
@@ -326,10 +345,6 @@ fn news_of(number: u64, events: Vec<Event>, source: Option<String>) -> Option<Ne
 fn said(comment: Option<u64>, writing: Writing, receipt: Receipt) -> Option<Vec<Event>> {
     let body = writing.body?;
     let by = writing.user?.user()?;
-    // The bot's own comments carry a marker.
-    if by.bot && body.contains(crate::bot::words::MARKER) {
-        return None;
-    }
     let may_approve = comment.is_some()
         || writing
             .state

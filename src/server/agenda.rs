@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use crate::bot::ids::{PullId, RepoId};
+use crate::bot::ids::{Home, RepoId};
 use crate::clock::Clock;
 use crate::store::tables::Letter;
 use crate::sync::lock;
@@ -17,10 +17,11 @@ const AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Work {
-    Inbox { pull: PullId, urgent: bool },
-    Outbox(PullId),
+    Inbox { home: Home, urgent: bool },
+    Outbox(Home),
     Dispatch,
     Missed,
+    Discover,
     Sweep,
     Tidy,
 }
@@ -30,15 +31,15 @@ type Group = (Discriminant<Work>, Option<RepoId>, bool);
 impl Work {
     pub fn of(letter: &Letter) -> Work {
         Work::Inbox {
-            pull: letter.pull,
+            home: letter.home,
             urgent: letter.urgent,
         }
     }
 
     fn group(self) -> Group {
         match self {
-            Work::Inbox { pull, urgent } => (discriminant(&self), Some(pull.repo), urgent),
-            Work::Outbox(pull) => (discriminant(&self), Some(pull.repo), false),
+            Work::Inbox { home, urgent } => (discriminant(&self), Some(home.repo), urgent),
+            Work::Outbox(home) => (discriminant(&self), Some(home.repo), false),
             _ => (discriminant(&self), None, false),
         }
     }

@@ -7,16 +7,17 @@ use anyhow::{Context, Result};
 use super::app::App;
 use super::trouble::Trouble;
 use crate::bot::codeowners::{self, CodeOwners};
-use crate::bot::facts::{Access, Branch, Change, NamedBase, PullInfo};
-use crate::bot::ids::{PullId, Repo, User, UserId};
+use crate::bot::facts::{Access, Branch, Change, LAST_RELEASE, OwnCommit, PullInfo};
+use crate::bot::ids::{Home, Repo, User, UserId};
 use crate::commit::Sha;
 use crate::config::{self, MAX_FILE_BYTES, Project};
 use crate::git::Git;
-use crate::git::read::LAST_RELEASE;
 use crate::github::Error;
 
 /// Far more than the suites that a repository may have.
 const MAX_SETUP_FILES: usize = 250;
+/// How far back a branch is searched for the last measured commit, or for idle work.
+const LINE_LENGTH: usize = 1000;
 
 #[derive(Debug)]
 pub enum Question {
@@ -27,17 +28,21 @@ pub enum Question {
     TeamExists(String, String),
     TeamHas(String, String, String),
     PassedChecks(Sha),
-    HasSetup(Sha),
+    HasSetup(Option<Sha>),
     Branch(String),
     ProjectAt(Sha),
     Change(String, Sha),
     BaseNamed(String, String),
+    Branches,
+    Reaches(Sha, Sha),
+    Line(Sha),
+    Releases(String),
 }
 
 impl Question {
     /// Whether answering takes the repository's first fetch.
-    pub fn may_clone(&self, app: &App, pull: PullId) -> bool {
-        matches!(self, Question::Branch(_)) && !app.mirrors.exists(pull.repo.0)
+    pub fn may_clone(&self, app: &App, home: Home) -> bool {
+        matches!(self, Question::Branch(_)) && !app.mirrors.exists(home.repo.0)
     }
 }
 
@@ -54,7 +59,11 @@ pub struct Answers {
     pub branches: HashMap<String, Option<Branch>>,
     pub projects: HashMap<Sha, Project>,
     pub changes: HashMap<(String, Sha), Option<Change>>,
-    pub bases: HashMap<(String, String), Option<NamedBase>>,
+    pub bases: HashMap<(String, String), Option<OwnCommit>>,
+    pub tips: Option<BTreeMap<String, Sha>>,
+    pub reached: HashMap<(Sha, Sha), bool>,
+    pub lines: HashMap<Sha, Vec<OwnCommit>>,
+    pub releases: HashMap<String, Vec<OwnCommit>>,
     fetched: bool,
 }
 
@@ -62,14 +71,19 @@ impl Answers {
     pub async fn learn(
         &mut self,
         app: &App,
-        pull: PullId,
+        home: Home,
         question: Question,
     ) -> Result<(), Trouble> {
-        let repo = app.repo(pull.repo)?;
+        let repo = app.repo(home.repo)?;
         let api = app.github.repo(&repo);
         let git = app.mirrors.git(repo.id.0);
         match question {
-            Question::Pull => self.pull = Some(look_up_pull(app, &repo, pull.number).await?),
+            Question::Pull => {
+                self.pull = Some(
+                    look_up_pull(app, &repo, home.pull.context("there is no pull request")?)
+                        .await?,
+                )
+            }
             Question::Access(user) => _ = self.access.insert(user.id, api.access(&user).await?),
             Question::LoginCanWrite(login) => {
                 _ = self
@@ -97,7 +111,9 @@ impl Answers {
             Question::HasSetup(head) => {
                 let mirrored = app.mirrors.exists(repo.id.0);
                 self.has_setup = Some(
-                    mirrored || api.has_setup(Some(&head)).await? || api.has_setup(None).await?,
+                    mirrored
+                        || api.has_setup(None).await?
+                        || (head.is_some() && api.has_setup(head.as_ref()).await?),
                 );
             }
             Question::Branch(name) => {
@@ -106,14 +122,35 @@ impl Answers {
                 self.branches.insert(name, branch);
             }
             Question::ProjectAt(head) => {
-                self.fetch_head(app, &repo, pull.number, &head).await?;
+                self.fetch_head(app, &repo, home.pull, &head).await?;
                 self.projects
                     .insert(head.clone(), read_project(&git, &head).await?);
             }
             Question::Change(branch, head) => {
-                self.fetch_head(app, &repo, pull.number, &head).await?;
+                self.fetch_head(app, &repo, home.pull, &head).await?;
                 let change = read_change(&git, &branch, &head).await?;
                 self.changes.insert((branch, head), change);
+            }
+            Question::Branches => {
+                self.fetch_branches(app, &repo).await?;
+                self.tips = Some(git.branches().await?);
+            }
+            Question::Reaches(tip, commit) => {
+                let reached = git.reaches(&tip, &commit).await?;
+                self.reached.insert((tip, commit), reached);
+            }
+            Question::Line(tip) => {
+                _ = self
+                    .lines
+                    .insert(tip.clone(), git.line(&tip, LINE_LENGTH).await?)
+            }
+            Question::Releases(tag) => {
+                self.fetch_branches(app, &repo).await?;
+                let mut releases = Vec::new();
+                for tag in git.release_and_previous(&tag).await? {
+                    releases.extend(own_commit(&git, &format!("refs/tags/{tag}"), &tag).await?);
+                }
+                self.releases.insert(tag, releases);
             }
             Question::BaseNamed(branch, name) => {
                 self.fetch_branches(app, &repo).await?;
@@ -136,11 +173,13 @@ impl Answers {
         &mut self,
         app: &App,
         repo: &Repo,
-        number: u64,
+        number: Option<u64>,
         head: &Sha,
     ) -> Result<(), Trouble> {
         self.fetch_branches(app, repo).await?;
-        if !app.mirrors.has(repo.id.0, head).await {
+        if let Some(number) = number
+            && !app.mirrors.has(repo.id.0, head).await
+        {
             app.fetch(repo, Some((number, head))).await?;
         }
         Ok(())
@@ -235,22 +274,25 @@ async fn read_change(git: &Git, branch: &str, head: &Sha) -> Result<Option<Chang
     }))
 }
 
-async fn find_base(git: &Git, branch: &str, name: &str) -> Result<Option<NamedBase>> {
+async fn find_base(git: &Git, branch: &str, name: &str) -> Result<Option<OwnCommit>> {
     if !name.eq_ignore_ascii_case(LAST_RELEASE) {
-        return Ok(git.own_commit(name).await?.map(|sha| NamedBase {
-            sha,
-            name: name.to_owned(),
-        }));
+        return own_commit(git, name, name).await;
     }
-    let tip = git
-        .branch_tip(branch)
-        .await?
-        .context("the base branch has just gone")?;
+    let Some(tip) = git.branch_tip(branch).await? else {
+        return Ok(None);
+    };
     let Some(tag) = git.last_release(&tip).await? else {
         return Ok(None);
     };
-    Ok(git
-        .own_commit(&format!("refs/tags/{tag}"))
-        .await?
-        .map(|sha| NamedBase { sha, name: tag }))
+    own_commit(git, &format!("refs/tags/{tag}"), &tag).await
+}
+
+async fn own_commit(git: &Git, name: &str, shown: &str) -> Result<Option<OwnCommit>> {
+    let Some(sha) = git.own_commit(name).await? else {
+        return Ok(None);
+    };
+    Ok(git.line(&sha, 1).await?.pop().map(|commit| OwnCommit {
+        name: shown.to_owned(),
+        ..commit
+    }))
 }

@@ -9,12 +9,15 @@ use super::agenda::Work;
 use super::answers::{Answers, Question};
 use super::app::App;
 use super::runner;
+use super::search::SEARCHES;
 use super::view::View;
+use crate::bot::docket::Docket;
 use crate::bot::event::Event;
-use crate::bot::ids::PullId;
+use crate::bot::ids::Home;
 use crate::bot::job::{Job, State};
 use crate::bot::pull::Pull;
-use crate::bot::step::{Decision, Effect, decide};
+use crate::bot::step::{Decision, Effect, decide, decide_trunk};
+use crate::bot::trunk::Trunk;
 use crate::bot::words::label;
 use crate::store::Batch;
 use crate::store::tables::{
@@ -23,14 +26,14 @@ use crate::store::tables::{
 };
 
 pub enum Ruled {
-    Done,
+    Done(Vec<Effect>),
     Needs(Question),
 }
 
 /// For the bot's own events, which need no look-up.
-pub async fn tell(app: &Arc<App>, pull: PullId, event: &Event) -> Result<()> {
-    match rule(app, pull, event, &Answers::default(), None).await? {
-        Ruled::Done => Ok(()),
+pub async fn tell(app: &Arc<App>, home: Home, event: &Event) -> Result<()> {
+    match rule(app, home, event, &Answers::default(), None).await? {
+        Ruled::Done(_) => Ok(()),
         Ruled::Needs(question) => bail!("{event:?} needed {question:?}"),
     }
 }
@@ -38,62 +41,76 @@ pub async fn tell(app: &Arc<App>, pull: PullId, event: &Event) -> Result<()> {
 /// `letter` leaves the inbox with the decision, so it is acted on exactly once.
 pub async fn rule(
     app: &Arc<App>,
-    pull: PullId,
+    home: Home,
     event: &Event,
     answers: &Answers,
     letter: Option<&str>,
 ) -> Result<Ruled> {
     let _alone = app.desk.lock().await;
-    if matches!(event, Event::Offered(job) if !app.rota().offers_to(pull).contains(job)) {
-        return Ok(Ruled::Done);
+    if matches!(event, Event::Offered(job) if !app.rota().offers_to(home).contains(job)) {
+        return Ok(Ruled::Done(Vec::new()));
     }
-    let before = app.store.pull(pull)?;
-    let decision = {
-        let view = View::new(app, pull, answers)?;
-        match decide(before.clone(), event, &view, app.now()) {
-            Ok(decision) => decision,
-            Err(_) => return view.missing().map(Ruled::Needs),
-        }
-    };
     let mut filing = Filing {
         app,
-        pull,
+        home,
         batch: Batch::default(),
         work: BTreeSet::new(),
     };
     if let Some(key) = letter {
         filing.batch.remove(&INBOX, key);
     }
-    filing.add(&before, &decision)?;
-    let Filing { batch, work, .. } = filing;
-    // Not flushed: a crash loses it together with all that follows, and each act outside flushes first.
-    app.store.apply(batch).await?;
-    for job in changed(&before, &decision.pull) {
-        follow_through(app, before.job(job.id), job);
+    let view = View::new(app, home, answers)?;
+    if home.pull.is_some() {
+        let before: Pull = app.store.docket(home)?;
+        let Ok(decision) = decide(before.clone(), event, &view, app.now()) else {
+            return view.missing().map(Ruled::Needs);
+        };
+        if label::of(&before) != label::of(&decision.docket) {
+            filing.errand(Subject::Label)?;
+        }
+        filing.file(before, decision).await
+    } else {
+        let before: Trunk = app.store.docket(home)?;
+        let Ok(decision) = decide_trunk(before.clone(), event, &view, app.now()) else {
+            return view.missing().map(Ruled::Needs);
+        };
+        filing.file(before, decision).await
     }
-    work.into_iter().for_each(|work| app.agenda.wake(work));
-    Ok(Ruled::Done)
 }
 
-fn changed<'a>(before: &'a Pull, after: &'a Pull) -> impl Iterator<Item = &'a Job> {
+fn changed<'a, D: Docket>(before: &'a D, after: &'a D) -> impl Iterator<Item = &'a Job> {
     after
-        .jobs
+        .jobs()
         .iter()
         .filter(|job| before.job(job.id) != Some(job))
 }
 
 struct Filing<'a> {
-    app: &'a App,
-    pull: PullId,
+    app: &'a Arc<App>,
+    home: Home,
     batch: Batch,
     work: BTreeSet<Work>,
 }
 
 impl Filing<'_> {
-    fn add(&mut self, before: &Pull, decision: &Decision) -> Result<()> {
-        let repo = self.pull.repo;
-        if decision.pull != *before {
-            self.batch.put_pull(&decision.pull)?;
+    async fn file<D: Docket>(mut self, before: D, decision: Decision<D>) -> Result<Ruled> {
+        self.add(&before, &decision)?;
+        let Filing {
+            app, batch, work, ..
+        } = self;
+        // Not flushed: a crash loses it together with all that follows, and each act outside flushes first.
+        app.store.apply(batch).await?;
+        for job in changed(&before, &decision.docket) {
+            follow_through(app, before.job(job.id), job);
+        }
+        work.into_iter().for_each(|work| app.agenda.wake(work));
+        Ok(Ruled::Done(decision.effects))
+    }
+
+    fn add<D: Docket>(&mut self, before: &D, decision: &Decision<D>) -> Result<()> {
+        let repo = self.home.repo;
+        if decision.docket != *before {
+            self.batch.put_docket(&decision.docket)?;
         }
         if let Some(ledger) = &decision.ledger {
             self.batch.put(&LEDGERS, &repo.to_string(), ledger)?;
@@ -101,9 +118,12 @@ impl Filing<'_> {
         for (user, person) in &decision.people {
             self.batch.put(&PEOPLE, &repo_key(repo, user), person)?;
         }
-        for job in changed(before, &decision.pull) {
+        for job in changed(before, &decision.docket) {
             self.batch.put_job(job, before.job(job.id).is_none())?;
             self.errand(Subject::Job(job.id))?;
+            if job.ask.request.bisect && !job.state.is_open() {
+                self.batch.remove(&SEARCHES, &job.id.to_string());
+            }
             if let State::Measured { took, .. } = job.state {
                 self.batch.put(
                     &DURATIONS,
@@ -115,9 +135,7 @@ impl Filing<'_> {
         for effect in &decision.effects {
             self.effect(effect)?;
         }
-        if label::of(before) != label::of(&decision.pull) {
-            self.errand(Subject::Label)?;
-        }
+
         Ok(())
     }
 
@@ -127,17 +145,27 @@ impl Filing<'_> {
                 number: self.app.next_number(),
                 text: text.clone(),
             }),
+            Effect::Refused(why) => {
+                tracing::info!(repo = self.home.repo.0, %why, "not started");
+                Ok(())
+            }
+            Effect::Submitted(_) => Ok(()),
+            Effect::Record(job) => self.errand(Subject::Record(*job)),
+            Effect::Rewritten(branch) => self.errand(Subject::Prune {
+                branch: branch.clone(),
+            }),
+            Effect::Tell(job) => self.errand(Subject::Tell(*job)),
             Effect::SetupCheck { head, mistakes } => self.errand(Subject::SetupCheck {
                 head: head.clone(),
                 mistakes: mistakes.clone(),
             }),
             Effect::Gate { key, regression } => {
                 self.batch
-                    .put(&REGRESSIONS, &repo_key(self.pull.repo, key), regression)
+                    .put(&REGRESSIONS, &repo_key(self.home.repo, key), regression)
             }
             Effect::Remind(due, event) => {
                 let letter = Letter {
-                    pull: self.pull,
+                    home: self.home,
                     event: event.clone(),
                     due: *due,
                     delivery: None,
@@ -146,7 +174,7 @@ impl Filing<'_> {
                 self.work.insert(Work::of(&letter));
                 self.batch.put(
                     &INBOX,
-                    &queue_key(self.pull, self.app.next_number()),
+                    &queue_key(self.home, self.app.next_number()),
                     &letter,
                 )
             }
@@ -154,12 +182,12 @@ impl Filing<'_> {
     }
 
     fn errand(&mut self, subject: Subject) -> Result<()> {
-        self.work.insert(Work::Outbox(self.pull));
+        self.work.insert(Work::Outbox(self.home));
         self.batch.put(
             &OUTBOX,
-            &queue_key(self.pull, self.app.next_number()),
+            &queue_key(self.home, self.app.next_number()),
             &Errand {
-                pull: self.pull,
+                home: self.home,
                 subject,
             },
         )
@@ -182,7 +210,7 @@ fn follow_through(app: &Arc<App>, before: Option<&Job>, job: &Job) {
         _ => rota.stop(job.id),
     }
     if was.map(State::name) != Some(job.state.name()) {
-        let (repo, pr, state) = (job.pull.repo.0, job.pull.number, job.state.name());
+        let (repo, pr, state) = (job.home.repo.0, job.home.pull, job.state.name());
         tracing::info!(job = job.id.0, repo, pr, head = %job.head, state, "job moved");
         if !job.state.is_open() {
             app.counters.job_ended(state);

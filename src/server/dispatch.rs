@@ -22,7 +22,7 @@ pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
     let expected = |job: &Job| {
         let last = app.store.get(
             &DURATIONS,
-            &repo_key(job.pull.repo, job.ask.request.check_name()),
+            &repo_key(job.home.repo, job.ask.request.check_name()),
         );
         last.ok()
             .flatten()
@@ -30,14 +30,14 @@ pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
             .min(job.suite.timeout)
     };
     let plan = app.rota().plan(capacity, expected, app.now());
-    for pull in plan.offered {
+    for home in plan.offered {
         app.agenda.wake(Work::Inbox {
-            pull,
+            home,
             urgent: false,
         });
     }
-    for (pull, job, place) in plan.places {
-        desk::tell(app, pull, &Event::Placed { job, place }).await?;
+    for (home, job, news) in plan.news {
+        desk::tell(app, home, &Event::Rig(job, news)).await?;
     }
     Ok(plan.next)
 }

@@ -15,17 +15,18 @@ use super::app::App;
 use super::desk::{self, Ruled};
 use super::trouble::Trouble;
 use crate::bot::event::Event;
-use crate::bot::ids::{JobId, PullId};
-use crate::store::tables::{Errand, INBOX, Letter, OUTBOX, Subject, pull_prefix, queue_key};
+use crate::bot::ids::{Home, JobId};
+use crate::bot::step::Effect;
+use crate::store::tables::{Errand, INBOX, Letter, OUTBOX, Subject, home_prefix, queue_key};
 
 /// A repository's first fetch can take minutes. Past this, a reaction shows that the command was heard.
 const SILENCE: Duration = Duration::from_millis(700);
 
-pub async fn drain(app: &Arc<App>, pull: PullId, urgent: bool) -> Result<Option<Timestamp>> {
+pub async fn drain(app: &Arc<App>, home: Home, urgent: bool) -> Result<Option<Timestamp>> {
     let mut next = Vec::new();
     let letters: Vec<_> = app
         .store
-        .scan(&INBOX, &pull_prefix(pull))
+        .scan(&INBOX, &home_prefix(home))
         .collect::<Result<_>>()?;
     for (key, letter) in letters.iter().filter(|(_, letter)| letter.urgent == urgent) {
         let due = app.retries.next_try(key).unwrap_or(letter.due);
@@ -35,8 +36,8 @@ pub async fn drain(app: &Arc<App>, pull: PullId, urgent: bool) -> Result<Option<
         }
         let span = tracing::info_span!(
             "event",
-            repo = pull.repo.0,
-            pr = pull.number,
+            repo = home.repo.0,
+            pr = home.pull,
             delivery = letter.delivery
         );
         next.extend(open(app, key, letter).instrument(span).await?);
@@ -45,10 +46,10 @@ pub async fn drain(app: &Arc<App>, pull: PullId, urgent: bool) -> Result<Option<
     let offers = if urgent {
         Vec::new()
     } else {
-        app.rota().offers_to(pull)
+        app.rota().offers_to(home)
     };
     for job in offers {
-        offer(app, pull, job)
+        offer(app, home, job)
             .instrument(tracing::info_span!("job", job = job.0))
             .await?;
     }
@@ -57,7 +58,7 @@ pub async fn drain(app: &Arc<App>, pull: PullId, urgent: bool) -> Result<Option<
 
 /// Gives the time for another try, if one is needed.
 async fn open(app: &Arc<App>, key: &str, letter: &Letter) -> Result<Option<Timestamp>> {
-    let Err(trouble) = decide(app, letter.pull, &letter.event, Some(key)).await else {
+    let Err(trouble) = decide(app, letter.home, &letter.event, Some(key)).await else {
         app.retries.forget(key);
         return Ok(None);
     };
@@ -73,16 +74,16 @@ async fn open(app: &Arc<App>, key: &str, letter: &Letter) -> Result<Option<Times
         _ => None,
     };
     if let Some(event) = last_word {
-        desk::rule(app, letter.pull, &event, &Answers::default(), Some(key)).await?;
+        desk::rule(app, letter.home, &event, &Answers::default(), Some(key)).await?;
     }
     app.store.remove(&INBOX, key).await?;
     Ok(None)
 }
 
-async fn offer(app: &Arc<App>, pull: PullId, job: JobId) -> Result<()> {
+async fn offer(app: &Arc<App>, home: Home, job: JobId) -> Result<()> {
     let key = format!("offer/{job}");
-    let retry = match decide(app, pull, &Event::Offered(job), None).await {
-        Ok(()) => {
+    let retry = match decide(app, home, &Event::Offered(job), None).await {
+        Ok(_) => {
             app.retries.forget(&key);
             None
         }
@@ -90,7 +91,7 @@ async fn offer(app: &Arc<App>, pull: PullId, job: JobId) -> Result<()> {
             tracing::warn!(%trouble, "cannot confirm the right to run");
             let retry = app.retries.failed(&key, &trouble, app.now());
             if retry.is_none() {
-                desk::tell(app, pull, &Event::Unreachable).await?;
+                desk::tell(app, home, &Event::Unreachable).await?;
             }
             retry
         }
@@ -101,30 +102,42 @@ async fn offer(app: &Arc<App>, pull: PullId, job: JobId) -> Result<()> {
 }
 
 /// Looks up whatever the decision asks for, until it asks for no more.
-async fn decide(
+pub async fn decide(
     app: &Arc<App>,
-    pull: PullId,
+    home: Home,
     event: &Event,
     letter: Option<&str>,
-) -> Result<(), Trouble> {
+) -> Result<Vec<Effect>, Trouble> {
     let deciding = async {
+        if let Some(act) = event.act().filter(|act| act.by.bot)
+            && act.by.login == app.github.login().await?
+        {
+            // Nothing that the bot itself wrote or did is a request.
+            if let Some(key) = letter {
+                app.store.remove(&INBOX, key).await?;
+            }
+            return Ok(Vec::new());
+        }
         let mut answers = Answers::default();
-        while let Ruled::Needs(question) = desk::rule(app, pull, event, &answers, letter).await? {
+        loop {
+            let question = match desk::rule(app, home, event, &answers, letter).await? {
+                Ruled::Done(effects) => return Ok(effects),
+                Ruled::Needs(question) => question,
+            };
             let comment = event
                 .act()
                 .and_then(|act| act.order.comment)
-                .filter(|_| question.may_clone(app, pull));
-            let mut learning = Box::pin(answers.learn(app, pull, question));
+                .filter(|_| question.may_clone(app, home));
+            let mut learning = Box::pin(answers.learn(app, home, question));
             match (tokio::time::timeout(SILENCE, &mut learning).await, comment) {
                 (Ok(learnt), _) => learnt?,
                 (Err(_), Some(comment)) => {
-                    acknowledge(app, pull, comment).await?;
+                    acknowledge(app, home, comment).await?;
                     learning.await?;
                 }
                 (Err(_), None) => learning.await?,
             }
         }
-        Ok(())
     };
     AssertUnwindSafe(deciding)
         .catch_unwind()
@@ -132,14 +145,14 @@ async fn decide(
         .unwrap_or_else(|_| Err(Trouble::lasting("a panic")))
 }
 
-async fn acknowledge(app: &App, pull: PullId, comment: u64) -> Result<()> {
+async fn acknowledge(app: &App, home: Home, comment: u64) -> Result<()> {
     let errand = Errand {
-        pull,
+        home,
         subject: Subject::Acknowledge { comment },
     };
     app.store
-        .put(&OUTBOX, &queue_key(pull, app.next_number()), &errand)
+        .put(&OUTBOX, &queue_key(home, app.next_number()), &errand)
         .await?;
-    app.agenda.wake(Work::Outbox(pull));
+    app.agenda.wake(Work::Outbox(home));
     Ok(())
 }

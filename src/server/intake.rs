@@ -7,14 +7,11 @@ use anyhow::Result;
 use super::agenda::Work;
 use super::app::App;
 use crate::bot::event::{About, Button, Event};
-use crate::bot::ids::{PullId, RepoId, User};
+use crate::bot::ids::{Home, RepoId, User};
 use crate::bot::job::{Job, State};
 use crate::github::webhook::{Delivery, News, Receipt};
 use crate::store::Batch;
-use crate::store::tables::{INBOX, Letter, REPOS, SEEN, Scope, queue_key};
-
-/// One commit seldom has more than a few.
-const JOBS_OF_A_COMMIT: usize = 200;
+use crate::store::tables::{INBOX, Letter, REPOS, SEEN, queue_key};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Taken {
@@ -50,6 +47,10 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
             }
             events_of(app, repo.id, news, receipt)?
         }
+        Delivery::AccessGiven => {
+            app.agenda.wake(Work::Discover);
+            Vec::new()
+        }
         Delivery::AccessEnded {
             installation,
             repos,
@@ -59,10 +60,10 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
                 repo.installation == installation
                     && repos.as_ref().is_none_or(|ids| ids.contains(&repo.id))
             });
-            let pulls = pulls_with(app, |job| lost.iter().any(|repo| repo.id == job.pull.repo));
-            pulls
+            let homes = homes_with(app, |job| lost.iter().any(|repo| repo.id == job.home.repo));
+            homes
                 .into_iter()
-                .map(|pull| (pull, Event::Unreachable))
+                .map(|home| (home, Event::Unreachable))
                 .collect()
         }
     };
@@ -70,16 +71,16 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
         return Ok(Taken::Ignored);
     }
     let mut work = BTreeSet::new();
-    for (pull, event) in events {
-        let urgent = event.stops_jobs() && app.rota().jobs().any(|job| job.pull == pull);
+    for (home, event) in events {
+        let urgent = event.stops_jobs() && app.rota().jobs().any(|job| job.home == home);
         let letter = Letter {
-            pull,
+            home,
             event,
             due: receipt.at,
             delivery: Some(guid.to_owned()),
             urgent,
         };
-        batch.put(&INBOX, &queue_key(pull, app.next_number()), &letter)?;
+        batch.put(&INBOX, &queue_key(home, app.next_number()), &letter)?;
         work.insert(Work::of(&letter));
     }
     let taken = apply_once(app, batch, &marks).await?;
@@ -112,16 +113,11 @@ pub async fn mark_seen(app: &App, guid: &str) -> Result<()> {
         .await
 }
 
-fn events_of(
-    app: &App,
-    repo: RepoId,
-    news: News,
-    receipt: Receipt,
-) -> Result<Vec<(PullId, Event)>> {
+fn events_of(app: &App, repo: RepoId, news: News, receipt: Receipt) -> Result<Vec<(Home, Event)>> {
     let click = |job: Job, button, by: &User| {
         let act = receipt.act(by.clone(), None, None, About::Commit(job.head));
         (
-            job.pull,
+            job.home,
             Event::Clicked {
                 act,
                 button,
@@ -133,19 +129,19 @@ fn events_of(
     Ok(match news {
         News::Pull { number, events, .. } => events
             .into_iter()
-            .map(|event| (PullId { repo, number }, event))
+            .map(|event| (Home::of(repo, number), event))
             .collect(),
+        News::Trunk(event) => vec![(Home::trunk(repo), event)],
         News::Click { job, button, by } => {
-            let job = app.store.job(job)?.filter(|job| job.pull.repo == repo);
+            let job = app.store.job(job)?.filter(|job| job.home.repo == repo);
             job.map(|job| click(job, button, &by)).into_iter().collect()
         }
         News::RerunAll { head, by } => {
-            let jobs = app
-                .store
-                .jobs_in(Scope::Head(repo, &head), None, JOBS_OF_A_COMMIT)?;
+            let jobs = app.store.jobs_on(repo, &head)?;
             let latest: BTreeMap<_, _> = jobs
                 .into_iter()
                 .rev()
+                .filter(|job| job.home.pull.is_some())
                 .map(|job| (job.ask.request.check_name(), job))
                 .collect();
             latest
@@ -155,21 +151,21 @@ fn events_of(
         }
         News::CheckDone { head } => {
             let held = |job: &Job| matches!(&job.state, State::Baking { checks, .. } if !checks.is_empty());
-            let pulls = pulls_with(app, |job| {
-                job.pull.repo == repo && job.head == head && held(job)
+            let homes = homes_with(app, |job| {
+                job.home.repo == repo && job.head == head && held(job)
             });
-            pulls
+            homes
                 .into_iter()
-                .map(|pull| (pull, Event::Changed))
+                .map(|home| (home, Event::Changed))
                 .collect()
         }
     })
 }
 
-fn pulls_with(app: &App, open_job: impl Fn(&Job) -> bool) -> BTreeSet<PullId> {
+fn homes_with(app: &App, open_job: impl Fn(&Job) -> bool) -> BTreeSet<Home> {
     app.rota()
         .jobs()
         .filter(|job| open_job(job))
-        .map(|job| job.pull)
+        .map(|job| job.home)
         .collect()
 }

@@ -5,17 +5,22 @@
 mod agenda;
 mod answers;
 mod app;
+mod chronicle;
 pub mod control;
 mod desk;
+mod discovery;
 mod dispatch;
 mod http;
 mod inbox;
 mod intake;
 mod missed;
 mod outbox;
+mod planning;
 mod publish;
+pub mod requests;
 mod rota;
 mod runner;
+mod search;
 mod trouble;
 mod upkeep;
 mod view;
@@ -32,7 +37,7 @@ use tokio::net::TcpListener;
 
 use self::agenda::Work;
 use self::app::App;
-use crate::bot::event::{Event, Setback};
+use crate::bot::event::{Event, RigNews, Setback};
 use crate::bot::job::State;
 use crate::clock::{Clock, after};
 use crate::config::Operator;
@@ -116,20 +121,23 @@ async fn resume(app: &Arc<App>) -> Result<()> {
     for job in app.store.open_jobs()? {
         app.rota().note(&job);
         if matches!(job.state, State::OnRig { .. }) {
-            let event = Event::SetBack {
-                job: job.id,
-                setback: Setback::ServerRestarted,
-            };
-            desk::tell(app, job.pull, &event).await?;
+            let event = Event::Rig(job.id, RigNews::SetBack(Setback::ServerRestarted));
+            desk::tell(app, job.home, &event).await?;
         }
     }
     for entry in app.store.scan(&INBOX, "") {
         app.agenda.wake(Work::of(&entry?.1));
     }
     for entry in app.store.scan(&OUTBOX, "") {
-        app.agenda.wake(Work::Outbox(entry?.1.pull));
+        app.agenda.wake(Work::Outbox(entry?.1.home));
     }
-    for work in [Work::Sweep, Work::Dispatch, Work::Missed, Work::Tidy] {
+    for work in [
+        Work::Sweep,
+        Work::Dispatch,
+        Work::Missed,
+        Work::Discover,
+        Work::Tidy,
+    ] {
         app.agenda.wake(work);
     }
     Ok(())
@@ -148,11 +156,12 @@ async fn drive(app: Arc<App>) {
 async fn perform(app: Arc<App>, work: Work) {
     let task = async {
         match work {
-            Work::Inbox { pull, urgent } => inbox::drain(&app, pull, urgent).await,
-            Work::Outbox(pull) => outbox::drain(&app, pull).await,
+            Work::Inbox { home, urgent } => inbox::drain(&app, home, urgent).await,
+            Work::Outbox(home) => outbox::drain(&app, home).await,
             Work::Dispatch => dispatch::fill_rigs(&app).await,
             Work::Missed => missed::recover(&app).await,
             Work::Sweep => Ok(Some(upkeep::sweep(&app).await)),
+            Work::Discover => discovery::find_schedules(&app).await,
             Work::Tidy => upkeep::tidy(&app).await,
         }
     };

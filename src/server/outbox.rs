@@ -4,19 +4,20 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::app::App;
+use super::chronicle;
 use super::publish::{IfDeleted, Publisher};
 use super::trouble::Trouble;
-use crate::bot::ids::{JobId, PullId};
+use crate::bot::ids::{Home, JobId};
 use crate::bot::job::{Job, State, StatusComment};
 use crate::bot::words::comment::{self, Status};
 use crate::bot::words::{check, label};
 use crate::measure::RunFile;
 use crate::store::Batch;
-use crate::store::tables::{OUTBOX, Subject, pull_prefix, repo_key};
+use crate::store::tables::{OUTBOX, Subject, home_prefix, repo_key};
 
-#[tracing::instrument(name = "outbox", skip_all, fields(repo = pull.repo.0, pr = pull.number))]
-pub async fn drain(app: &App, pull: PullId) -> Result<Option<Timestamp>> {
-    let retry_key = format!("outbox/{}", pull_prefix(pull));
+#[tracing::instrument(name = "outbox", skip_all, fields(repo = home.repo.0, pr = home.pull))]
+pub async fn drain(app: &App, home: Home) -> Result<Option<Timestamp>> {
+    let retry_key = format!("outbox/{}", home_prefix(home));
     // News waits out the pause too: a write that timed out may still land, and must be found if it does.
     if let Some(next) = app
         .retries
@@ -26,7 +27,7 @@ pub async fn drain(app: &App, pull: PullId) -> Result<Option<Timestamp>> {
         return Ok(Some(next));
     }
     let mut errands: Vec<(Subject, Vec<String>)> = Vec::new();
-    for entry in app.store.scan(&OUTBOX, &pull_prefix(pull)) {
+    for entry in app.store.scan(&OUTBOX, &home_prefix(home)) {
         let (key, errand) = entry?;
         match errands
             .iter_mut()
@@ -39,8 +40,8 @@ pub async fn drain(app: &App, pull: PullId) -> Result<Option<Timestamp>> {
     errands.sort_by_key(|(subject, _)| *subject == Subject::Label);
     let mut round = Round {
         app,
-        pull,
-        publisher: Publisher::new(app, pull)?,
+        home,
+        publisher: Publisher::new(app, home)?,
         checks_stuck: false,
     };
     let (mut stuck, mut trouble) = (Vec::new(), None);
@@ -88,7 +89,7 @@ fn status_key(comment: StatusComment) -> String {
 
 struct Round<'a> {
     app: &'a App,
-    pull: PullId,
+    home: Home,
     publisher: Publisher<'a>,
     /// GitHub shows the newest check of a name, so an older job's must not be made after a newer one's.
     checks_stuck: bool,
@@ -97,10 +98,15 @@ struct Round<'a> {
 impl Round<'_> {
     async fn run(&mut self, subject: &Subject) -> Result<(), Trouble> {
         match subject {
+            Subject::Record(job) => Ok(chronicle::record(self.app, *job).await?),
+            Subject::Prune { branch } => {
+                Ok(chronicle::prune(self.app, self.home.repo, branch).await?)
+            }
+            Subject::Tell(job) => chronicle::tell(self.app, *job).await,
             Subject::Job(id) => self.job(*id).await,
             Subject::Label => {
                 self.publisher
-                    .label(label::of(&self.app.store.pull(self.pull)?))
+                    .label(label::of(&self.app.store.docket(self.home)?))
                     .await
             }
             Subject::Reply { number, text } => {
@@ -110,7 +116,7 @@ impl Round<'_> {
             }
             Subject::Acknowledge { comment } => self.publisher.acknowledge(*comment).await,
             Subject::SetupCheck { head, mistakes } => {
-                let key = format!("setup:{}", repo_key(self.pull.repo, head));
+                let key = format!("setup:{}", repo_key(self.home.repo, head));
                 self.publisher
                     .check(&key, &check::of_setup(head, mistakes))
                     .await
@@ -130,13 +136,19 @@ impl Round<'_> {
         if self.checks_stuck {
             return Err(anyhow::anyhow!("an earlier check is yet to be written").into());
         }
-        let check = check::of_job(&job, run.as_ref(), self.app.config.public_url.as_deref());
+        let Some(check) = check::of_job(&job, run.as_ref(), self.app.config.public_url.as_deref())
+        else {
+            return comments;
+        };
         let checked = self.publisher.check(&format!("check:{id}"), &check).await;
         self.checks_stuck = checked.is_err();
         comments.and(checked)
     }
 
     async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), Trouble> {
+        if job.home.pull.is_none() {
+            return Ok(());
+        }
         if job.has_result() {
             let result = comment::result(job, run, self.app.config.public_url.as_deref());
             let body = if job.folded {

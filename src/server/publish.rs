@@ -10,11 +10,11 @@ use sha2::{Digest, Sha256};
 
 use super::app::App;
 use super::trouble::Trouble;
-use crate::bot::ids::{PullId, Repo};
+use crate::bot::ids::{Home, Repo};
 use crate::bot::words::MARKER;
 use crate::bot::words::check::Check;
 use crate::github::{Error, RepoApi};
-use crate::store::tables::pull_prefix;
+use crate::store::tables::home_prefix;
 use crate::store::{Batch, Table};
 
 const POSTED: Table<Posted> = Table::new("posted");
@@ -56,7 +56,7 @@ enum Written<T> {
 pub struct Publisher<'a> {
     app: &'a App,
     repo: Repo,
-    pull: PullId,
+    home: Home,
 }
 
 fn digest(text: &str) -> String {
@@ -64,11 +64,11 @@ fn digest(text: &str) -> String {
 }
 
 impl<'a> Publisher<'a> {
-    pub fn new(app: &'a App, pull: PullId) -> anyhow::Result<Publisher<'a>> {
+    pub fn new(app: &'a App, home: Home) -> anyhow::Result<Publisher<'a>> {
         Ok(Publisher {
             app,
-            repo: app.repo(pull.repo)?,
-            pull,
+            repo: app.repo(home.repo)?,
+            home,
         })
     }
 
@@ -78,6 +78,12 @@ impl<'a> Publisher<'a> {
 
     fn api(&self) -> RepoApi<'_> {
         self.app.github.repo(&self.repo)
+    }
+
+    fn number(&self) -> Result<u64, Trouble> {
+        self.home
+            .pull
+            .ok_or_else(|| Trouble::lasting("there is no pull request to write on"))
     }
 
     async fn written<T>(&self, answer: Result<T, Error>) -> Result<Written<T>, Trouble> {
@@ -119,7 +125,7 @@ impl<'a> Publisher<'a> {
         if posted.in_doubt && posted.id.is_none() {
             let found = self
                 .api()
-                .find_comment(self.pull.number, &format!("{MARKER}{key} -->"))
+                .find_comment(self.number()?, &format!("{MARKER}{key} -->"))
                 .await;
             if let Written::Done(id) = self.written(found).await? {
                 posted.id = id;
@@ -151,13 +157,34 @@ impl<'a> Publisher<'a> {
         if posted.id.is_none() {
             self.begin(key, &mut posted).await?;
             if let Written::Done(id) = self
-                .written(self.api().create_comment(self.pull.number, &body).await)
+                .written(self.api().create_comment(self.number()?, &body).await)
                 .await?
             {
                 posted.id = Some(id);
             }
         }
         self.end(key, posted, digest(&body)).await
+    }
+
+    pub async fn issue(&self, key: &str, title: &str, text: &str) -> Result<(), Trouble> {
+        let marker = format!("{MARKER}{key} -->");
+        let mut posted = self.app.store.get(&POSTED, key)?.unwrap_or_default();
+        if posted.in_doubt
+            && let Written::Done(id) = self.written(self.api().find_issue(&marker).await).await?
+        {
+            posted.id = id;
+        }
+        if posted.id.is_none() {
+            self.begin(key, &mut posted).await?;
+            let body = format!("{text}\n\n{marker}");
+            if let Written::Done(id) = self
+                .written(self.api().open_issue(title, &body).await)
+                .await?
+            {
+                posted.id = Some(id);
+            }
+        }
+        self.end(key, posted, String::new()).await
     }
 
     pub async fn delete_comment(&self, key: &str) -> Result<(), Trouble> {
@@ -213,7 +240,7 @@ impl<'a> Publisher<'a> {
     }
 
     pub async fn label(&self, wanted: Option<String>) -> Result<(), Trouble> {
-        let key = pull_prefix(self.pull);
+        let key = home_prefix(self.home);
         let mut labels = self.app.store.get(&LABELS, &key)?.unwrap_or_default();
         let already_on = labels.surely_on.take() == wanted;
         labels.maybe_on.extend(wanted.clone());
@@ -223,11 +250,11 @@ impl<'a> Publisher<'a> {
             .iter()
             .filter(|label| Some(*label) != wanted.as_ref())
         {
-            self.written(self.api().remove_label(self.pull.number, stale).await)
+            self.written(self.api().remove_label(self.number()?, stale).await)
                 .await?;
         }
         if let Some(label) = wanted.as_ref().filter(|_| !already_on) {
-            self.written(self.api().add_label(self.pull.number, label).await)
+            self.written(self.api().add_label(self.number()?, label).await)
                 .await?;
         }
         let labels = Labels {

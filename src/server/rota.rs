@@ -6,8 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::bot::ids::{JobId, PullId};
-use crate::bot::job::{Job, Place, State};
+use crate::bot::event::{RigNews, Setback};
+use crate::bot::ids::{Home, JobId};
+use crate::bot::job::{Cause, Job, State};
 use crate::bot::queue::{self, Turns, Waiting};
 use crate::clock::after;
 
@@ -25,17 +26,19 @@ pub struct Rota {
 
 struct Slot {
     rig: String,
-    pull: PullId,
+    home: Home,
     since: Timestamp,
     /// None while it is only offered. A stopped runner keeps its slot until the rig is clear.
     runner: Option<CancellationToken>,
 }
 
+type News = (Home, JobId, RigNews);
+
 /// What a look at the queue calls for.
 #[derive(Default)]
 pub struct Plan {
-    pub offered: Vec<PullId>,
-    pub places: Vec<(PullId, JobId, Place)>,
+    pub offered: Vec<Home>,
+    pub news: Vec<News>,
     pub next: Option<Timestamp>,
 }
 
@@ -57,11 +60,11 @@ impl Rota {
         !self.slots.is_empty()
     }
 
-    pub fn offers_to(&self, pull: PullId) -> Vec<JobId> {
+    pub fn offers_to(&self, home: Home) -> Vec<JobId> {
         let offers = self
             .slots
             .iter()
-            .filter(|(_, slot)| slot.pull == pull && slot.runner.is_none());
+            .filter(|(_, slot)| slot.home == home && slot.runner.is_none());
         let mut jobs: Vec<_> = offers.map(|(job, _)| *job).collect();
         jobs.sort();
         jobs
@@ -75,7 +78,7 @@ impl Rota {
     }
 
     pub fn start(&mut self, job: &Job, stop: CancellationToken, now: Timestamp) {
-        self.turns.take(job.pull.repo, job.ask.by.id);
+        self.turns.take(job.home.repo, job.ask.by.id);
         self.slots.insert(job.id, Slot::of(job, now, Some(stop)));
     }
 
@@ -120,8 +123,9 @@ impl Rota {
                         .or_default()
                         .push(Waiting {
                             job: job.id,
-                            repo: job.pull.repo,
+                            repo: job.home.repo,
                             person: job.ask.by.id,
+                            rank: job.ask.cause.rank(),
                             expected: expected(job),
                         })
                 }
@@ -135,21 +139,10 @@ impl Rota {
                 order.split_at(capacity(&rig).saturating_sub(taken).min(order.len()));
             for job in starting.iter().map(|waiting| &self.open[&waiting.job]) {
                 self.slots.insert(job.id, Slot::of(job, now, None));
-                plan.offered.push(job.pull);
+                plan.offered.push(job.home);
             }
-            let slots = self.slots.iter().filter(|(_, slot)| slot.rig == rig);
-            let free_at = slots.map(|(job, slot)| {
-                self.open
-                    .get(job)
-                    .map_or(now, |job| after(slot.since, expected(job)).max(now))
-            });
-            for (waiting, place) in behind.iter().zip(queue::forecast(behind, free_at)) {
-                let job = &self.open[&waiting.job];
-                if matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place))
-                {
-                    plan.places.push((job.pull, job.id, place));
-                }
-            }
+            plan.news.extend(self.yields(&rig, behind));
+            plan.news.extend(self.places(&rig, behind, &expected, now));
         }
         let offers = self.slots.values().filter(|slot| slot.runner.is_none());
         plan.next = wake
@@ -158,13 +151,64 @@ impl Rota {
             .min();
         plan
     }
+
+    /// Idle work gives up as many slots as other work waits for.
+    fn yields(&self, rig: &str, behind: &[Waiting]) -> impl Iterator<Item = News> {
+        let runners = self
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.rig == rig)
+            .filter_map(|(job, slot)| Some((job, slot.runner.as_ref()?)));
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            runners.partition(|(_, stop)| stop.is_cancelled());
+        let waiting = behind
+            .iter()
+            .filter(|job| job.rank < Cause::Idle.rank())
+            .count();
+        let idle = staying
+            .into_iter()
+            .filter_map(|(job, _)| self.open.get(job))
+            .filter(|job| job.ask.cause == Cause::Idle);
+        idle.take(waiting.saturating_sub(leaving.len()))
+            .map(|job| (job.home, job.id, RigNews::SetBack(Setback::Yielded)))
+    }
+
+    /// Only a pull request has a comment to show its place in.
+    fn places(
+        &self,
+        rig: &str,
+        behind: &[Waiting],
+        expected: impl Fn(&Job) -> Duration,
+        now: Timestamp,
+    ) -> Vec<News> {
+        let free_at = |(job, slot): (&JobId, &Slot)| match self.open.get(job) {
+            Some(job) if job.ask.cause != Cause::Idle => after(slot.since, expected(job)).max(now),
+            _ => now,
+        };
+        let forecast = queue::forecast(
+            behind,
+            self.slots
+                .iter()
+                .filter(|(_, slot)| slot.rig == rig)
+                .map(free_at),
+        );
+        let news = |(waiting, place): (&Waiting, _)| {
+            let job = self
+                .open
+                .get(&waiting.job)
+                .filter(|job| job.home.pull.is_some())?;
+            let is_news = matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place));
+            is_news.then_some((job.home, job.id, RigNews::Placed(place)))
+        };
+        behind.iter().zip(forecast).filter_map(news).collect()
+    }
 }
 
 impl Slot {
     fn of(job: &Job, since: Timestamp, runner: Option<CancellationToken>) -> Slot {
         Slot {
             rig: job.suite.rig.clone(),
-            pull: job.pull,
+            home: job.home,
             since,
             runner,
         }

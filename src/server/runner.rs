@@ -5,22 +5,20 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use futures::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::agenda::Work;
-use super::answers::read_project;
 use super::app::App;
-use super::desk;
-use crate::bot::event::{Event, Setback};
+use super::{desk, planning, search};
+use crate::bot::event::{Event, RigNews, Setback};
 use crate::bot::job::{Job, Outcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
-use crate::commit::Sides;
-use crate::git::Source;
-use crate::measure::{self, Plan, Progress, RunFile, Verdict};
+use crate::commit::Side;
+use crate::history;
+use crate::measure::{self, Progress, RunFile, Verdict};
 use crate::rig::{Claim, Lease, RigError};
 
 const EDIT_EVERY: Duration = Duration::from_mins(1);
@@ -74,19 +72,19 @@ async fn record(
     took: Duration,
 ) -> anyhow::Result<()> {
     let id = job.id;
-    let event = match tried.clone() {
-        Ok(run) => {
-            let outcome = match run.verdict {
-                Verdict::Failed => Outcome::Failed,
-                Verdict::Regressed if !job.ask.request.calibrate => Outcome::Regressed,
-                Verdict::Improved if !job.ask.request.calibrate => Outcome::Improved,
-                _ => Outcome::NothingCalled,
-            };
-            blocking(app, move |app| app.files.save_run(id, &run)).await?;
-            Event::Measured {
-                job: id,
-                outcome,
-                took,
+    let news = match tried.clone() {
+        Ok(mut run) => {
+            if job.home.pull.is_some() {
+                history::note_noise(&app.store, job.home.repo, &mut run)?;
+            }
+            let saved = run.clone();
+            blocking(app, move |app| app.files.save_run(id, &saved)).await?;
+            match job.ask.request.bisect {
+                true => search::learn(app, job, &run, took).await?,
+                false => RigNews::Measured {
+                    outcome: outcome(job, &run),
+                    took,
+                },
             }
         }
         Err(error) => {
@@ -102,11 +100,26 @@ async fn record(
                 RigError::Failed(error) => Setback::RigFailed(error),
                 RigError::Refused(error) => Setback::RigRefused(error),
             };
-            Event::SetBack { job: id, setback }
+            RigNews::SetBack(setback)
         }
     };
-    desk::tell(app, job.pull, &event).await?;
+    desk::tell(app, job.home, &Event::Rig(id, news)).await?;
     app.store.flush().await
+}
+
+fn outcome(job: &Job, run: &RunFile) -> Outcome {
+    let blames_base = run
+        .failures
+        .iter()
+        .any(|failure| failure.side == Some(Side::Base));
+    match run.verdict {
+        Verdict::Failed if blames_base => Outcome::BaseFailed,
+        Verdict::Failed => Outcome::Failed,
+        _ if job.ask.request.calibrate => Outcome::NothingCalled,
+        Verdict::Regressed => Outcome::Regressed,
+        Verdict::Improved => Outcome::Improved,
+        _ => Outcome::NothingCalled,
+    }
 }
 
 async fn try_once(
@@ -123,11 +136,11 @@ async fn try_once(
         .check_room()
         .map_err(|error| wait(error.to_string()))?;
     app.store.flush().await?;
-    let plan = plan(app, job, cleared).await?;
+    let plan = planning::plan(app, job, cleared).await?;
     let claim = Claim {
         job: job.id.0,
-        repo: job.pull.repo.0,
-        pr: Some(job.pull.number),
+        repo: job.home.repo.0,
+        pr: job.home.pull,
         root: job.suite.root,
         timeout: job.suite.timeout,
     };
@@ -152,52 +165,6 @@ async fn try_once(
     Ok(run)
 }
 
-async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError> {
-    let repo = app.repo(job.pull.repo)?;
-    if !app.config.rigs_of(&repo.name).contains(&job.suite.rig) {
-        return Err(RigError::Refused(
-            "the operator no longer gives this repository that rig".to_owned(),
-        ));
-    }
-    // The mirror is not in a backup.
-    for commit in [cleared.commit(), &job.base, &job.suite.commit] {
-        if !app.mirrors.has(repo.id.0, commit).await {
-            let fetched = app.fetch(&repo, Some((job.pull.number, commit))).await;
-            fetched
-                .map_err(|trouble| RigError::Failed(format!("cannot fetch {commit}: {trouble}")))?;
-        }
-    }
-    let git = app.mirrors.git(repo.id.0);
-    let request = &job.ask.request;
-    let suite = read_project(&git, &job.suite.commit)
-        .await?
-        .suites
-        .remove(&request.suite);
-    let suite = suite
-        .context("the suite is gone")?
-        .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
-    let source = |sha: &crate::commit::Sha| Source {
-        git: git.clone(),
-        sha: sha.clone(),
-        origin: Some(app.clone_url(&repo)),
-    };
-    Ok(Plan {
-        name: request.suite.clone(),
-        suite,
-        sources: Sides {
-            base: source(&job.base),
-            head: source(cleared.commit()),
-        },
-        filter: request.filter.clone(),
-        rounds: request.rounds,
-        // Within 2^53, so that any JSON reader gets it exactly.
-        seed: rand::random::<u32>().into(),
-        calibrate: request.calibrate,
-        axes: Default::default(),
-        explore: None,
-    })
-}
-
 /// A new phase is reported at once, a new round only now and then.
 async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<Phase>) {
     let (mut shown, mut shown_at) = (Phase::Provisioning, app.now());
@@ -213,8 +180,12 @@ async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<
             _ => {}
         }
         (shown, shown_at) = (phase, app.now());
-        if let Err(error) =
-            desk::tell(app, job.pull, &Event::Progressed { job: job.id, phase }).await
+        if let Err(error) = desk::tell(
+            app,
+            job.home,
+            &Event::Rig(job.id, RigNews::Progressed(phase)),
+        )
+        .await
         {
             tracing::warn!(error = format!("{error:#}"), "cannot record progress");
         }

@@ -74,7 +74,7 @@ async fn tidy_mirror(app: &App, repo: RepoId, cutoff: Timestamp) -> Result<()> {
     };
     let keep: BTreeSet<_> = {
         let rota = app.rota();
-        let jobs = rota.jobs().filter(|job| job.pull.repo == repo);
+        let jobs = rota.jobs().filter(|job| job.home.repo == repo);
         jobs.flat_map(|job| [&job.head, &job.base, &job.suite.commit])
             .cloned()
             .collect()

@@ -1,56 +1,64 @@
 //! The facts as a decision sees them: what has been looked up so far, and the store.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
 
 use super::answers::{Answers, Question};
 use super::app::App;
 use crate::bot::facts::{
-    Access, Branch, Change, Facts, Grant, Known, NamedBase, PullInfo, Unknown,
+    Access, Branch, Change, Facts, Grant, Known, OwnCommit, PullInfo, Refs, Unknown,
 };
-use crate::bot::ids::{JobId, PullId, Repo, User, UserId};
-use crate::bot::job::Cause;
+use crate::bot::ids::{Home, JobId, Repo, User, UserId};
+use crate::bot::job::{Cause, Job};
 use crate::bot::records::{Ledger, Person, Regression};
 use crate::commit::Sha;
 use crate::config::Project;
 use crate::store::tables::{LEDGERS, PEOPLE, REGRESSIONS, repo_key};
+use crate::sync::lock;
 
 pub struct View<'a> {
     app: &'a App,
-    pull: PullId,
+    home: Home,
     repo: Repo,
     grant: Grant,
     answers: &'a Answers,
-    missing: Cell<Option<Result<Question>>>,
+    missing: Mutex<Option<Result<Question>>>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(app: &'a App, pull: PullId, answers: &'a Answers) -> Result<View<'a>> {
-        let repo = app.repo(pull.repo)?;
+    pub fn new(app: &'a App, home: Home, answers: &'a Answers) -> Result<View<'a>> {
+        let repo = app.repo(home.repo)?;
+        let rigs = app.config.rigs_of(&repo.name);
         let grant = Grant {
-            rigs: app.config.rigs_of(&repo.name),
+            idle_rigs: rigs
+                .iter()
+                .filter(|rig| app.config.rigs[*rig].takes_idle_work())
+                .cloned()
+                .collect(),
+            rigs,
             max_timeout: app.config.max_timeout_of(&repo.name),
         };
         Ok(View {
             app,
-            pull,
+            home,
             repo,
             grant,
             answers,
-            missing: Cell::new(None),
+            missing: Mutex::new(None),
         })
     }
 
     /// What the decision stopped at.
     pub fn missing(self) -> Result<Question> {
-        self.missing
-            .into_inner()
+        lock(&self.missing)
+            .take()
             .unwrap_or_else(|| Err(anyhow!("a decision stopped with no question")))
     }
 
     fn stop(&self, at: Result<Question>) -> Unknown {
-        self.missing.set(Some(at));
+        *lock(&self.missing) = Some(at);
         Unknown
     }
 
@@ -106,17 +114,13 @@ impl Facts for View<'_> {
         })
     }
 
-    fn has_setup(&self, head: &Sha) -> Known<bool> {
-        self.or_ask(self.answers.has_setup, || Question::HasSetup(head.clone()))
+    fn has_setup(&self, head: Option<&Sha>) -> Known<bool> {
+        self.or_ask(self.answers.has_setup, || Question::HasSetup(head.cloned()))
     }
 
-    fn default_branch(&self) -> Known<&Project> {
+    fn default_branch(&self) -> Known<&Branch> {
         let branch = self.branch(&self.repo.default_branch)?;
-        self.stored(
-            branch
-                .map(|branch| &branch.project)
-                .ok_or_else(|| anyhow!("the default branch is missing")),
-        )
+        self.stored(branch.ok_or_else(|| anyhow!("the default branch is missing")))
     }
 
     fn branch(&self, name: &str) -> Known<Option<&Branch>> {
@@ -138,10 +142,17 @@ impl Facts for View<'_> {
         })
     }
 
-    fn base_named(&self, branch: &str, name: &str) -> Known<Option<&NamedBase>> {
+    fn own_commit(&self, branch: &str, name: &str) -> Known<Option<&OwnCommit>> {
         let key = (branch.to_owned(), name.to_owned());
         self.or_ask(self.answers.bases.get(&key).map(Option::as_ref), || {
             Question::BaseNamed(key.0, key.1)
+        })
+    }
+
+    fn reaches(&self, tip: &Sha, commit: &Sha) -> Known<bool> {
+        let key = (tip.clone(), commit.clone());
+        self.or_ask(self.answers.reached.get(&key).copied(), || {
+            Question::Reaches(key.0, key.1)
         })
     }
 
@@ -171,7 +182,7 @@ impl Facts for View<'_> {
         let rota = self.app.rota();
         let elsewhere = rota
             .jobs()
-            .filter(|job| job.pull.repo == self.pull.repo && job.pull != self.pull);
+            .filter(|job| job.home.repo == self.home.repo && job.home != self.home);
         elsewhere
             .filter(|job| job.ask.by.id == user && (unasked_too || job.ask.cause != Cause::Auto))
             .count()
@@ -179,5 +190,31 @@ impl Facts for View<'_> {
 
     fn next_job(&self) -> Known<JobId> {
         self.stored(self.app.store.next_job())
+    }
+}
+
+impl Refs for View<'_> {
+    fn default_name(&self) -> &str {
+        &self.repo.default_branch
+    }
+
+    fn branches(&self) -> Known<&BTreeMap<String, Sha>> {
+        self.or_ask(self.answers.tips.as_ref(), || Question::Branches)
+    }
+
+    fn line(&self, tip: &Sha) -> Known<&[OwnCommit]> {
+        self.or_ask(self.answers.lines.get(tip).map(Vec::as_slice), || {
+            Question::Line(tip.clone())
+        })
+    }
+
+    fn releases(&self, tag: &str) -> Known<&[OwnCommit]> {
+        self.or_ask(self.answers.releases.get(tag).map(Vec::as_slice), || {
+            Question::Releases(tag.to_owned())
+        })
+    }
+
+    fn jobs_on(&self, head: &Sha) -> Known<Vec<Job>> {
+        self.stored(self.app.store.jobs_on(self.repo.id, head))
     }
 }

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Store, Table};
+use crate::bot::docket::Docket;
 use crate::bot::event::Event;
-use crate::bot::ids::{JobId, PullId, Repo, RepoId};
+use crate::bot::ids::{Home, JobId, Repo, RepoId};
 use crate::bot::job::Job;
-use crate::bot::pull::Pull;
 use crate::bot::records::{Ledger, Person, Regression};
 use crate::commit::Sha;
 use crate::config::Mistake;
@@ -24,9 +24,11 @@ pub const PEOPLE: Table<Person> = Table::new("people");
 pub const REGRESSIONS: Table<Regression> = Table::new("regressions");
 pub const DURATIONS: Table<Duration> = Table::new("durations");
 
-/// By pull request.
-const PULLS: Table<(Pull, BTreeSet<JobId>)> = Table::new("pulls");
-/// By pull request, then arrival.
+/// By home.
+const fn dockets<D>() -> Table<(D, BTreeSet<JobId>)> {
+    Table::new("dockets")
+}
+/// By home, then arrival.
 pub const INBOX: Table<Letter> = Table::new("inbox");
 pub const OUTBOX: Table<Errand> = Table::new("outbox");
 
@@ -44,7 +46,7 @@ pub const UPKEEP: Table<Timestamp> = Table::new("upkeep");
 /// An event that is yet to be decided on.
 #[derive(Serialize, Deserialize)]
 pub struct Letter {
-    pub pull: PullId,
+    pub home: Home,
     pub event: Event,
     pub due: Timestamp,
     /// The GUID of the webhook that brought it.
@@ -56,7 +58,7 @@ pub struct Letter {
 /// Something on GitHub that is yet to be brought up to date.
 #[derive(Serialize, Deserialize)]
 pub struct Errand {
-    pub pull: PullId,
+    pub home: Home,
     pub subject: Subject,
 }
 
@@ -66,6 +68,11 @@ pub enum Subject {
     /// Its comments and check, as the job is by then, so that pending edits merge.
     Job(JobId),
     Label,
+    Record(JobId),
+    Prune {
+        branch: String,
+    },
+    Tell(JobId),
     Reply {
         number: u64,
         text: String,
@@ -79,13 +86,13 @@ pub enum Subject {
     },
 }
 
-pub fn pull_prefix(pull: PullId) -> String {
-    format!("{}/{}/", pull.repo, pull.number)
+pub fn home_prefix(home: Home) -> String {
+    format!("{}/{}/", home.repo, home.pull.unwrap_or(0))
 }
 
 /// Padded, so that keys sort as their numbers do.
-pub fn queue_key(pull: PullId, number: u64) -> String {
-    format!("{}{number:020}", pull_prefix(pull))
+pub fn queue_key(home: Home, number: u64) -> String {
+    format!("{}{number:020}", home_prefix(home))
 }
 
 pub fn repo_key(repo: RepoId, rest: impl std::fmt::Display) -> String {
@@ -100,7 +107,7 @@ fn job_key(job: JobId) -> String {
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     Repo(RepoId),
-    Pull(PullId),
+    Home(Home),
     Head(RepoId, &'a Sha),
 }
 
@@ -109,7 +116,7 @@ impl Scope<'_> {
         let job = job_key(job);
         match self {
             Scope::Repo(repo) => format!("r/{repo}/{job}"),
-            Scope::Pull(pull) => format!("p/{}{job}", pull_prefix(pull)),
+            Scope::Home(home) => format!("p/{}{job}", home_prefix(home)),
             Scope::Head(repo, sha) => format!("h/{repo}/{sha}/{job}"),
         }
     }
@@ -151,29 +158,31 @@ impl Store {
             .collect()
     }
 
+    /// The newest with this head. Only a frequent cron on a quiet branch makes more.
+    pub fn jobs_on(&self, repo: RepoId, head: &Sha) -> Result<Vec<Job>> {
+        self.jobs_in(Scope::Head(repo, head), None, 200)
+    }
+
     /// With the jobs that still matter. One that was never seen is empty.
-    pub fn pull(&self, id: PullId) -> Result<Pull> {
-        let Some((mut pull, jobs)) = self.get(&PULLS, &pull_prefix(id))? else {
-            return Ok(Pull::new(id));
+    pub fn docket<D: Docket>(&self, home: Home) -> Result<D> {
+        let Some((mut docket, jobs)) = self.get(&dockets::<D>(), &home_prefix(home))? else {
+            return Ok(D::new(home));
         };
-        pull.jobs = jobs
+        *docket.jobs_mut() = jobs
             .into_iter()
             .map(|job| self.listed_job(job))
             .collect::<Result<_>>()?;
-        Ok(pull)
+        Ok(docket)
     }
 }
 
 impl Batch {
-    pub fn put_pull(&mut self, pull: &Pull) -> Result<()> {
-        let record = (
-            Pull {
-                jobs: Vec::new(),
-                ..pull.clone()
-            },
-            pull.jobs_that_matter(),
-        );
-        self.put(&PULLS, &pull_prefix(pull.id), &record)
+    pub fn put_docket<D: Docket>(&mut self, docket: &D) -> Result<()> {
+        self.put(
+            &dockets(),
+            &home_prefix(docket.home()),
+            &(docket, docket.jobs_that_matter()),
+        )
     }
 
     pub fn put_job(&mut self, job: &Job, is_new: bool) -> Result<()> {
@@ -185,9 +194,9 @@ impl Batch {
         }
         if is_new {
             for scope in [
-                Scope::Repo(job.pull.repo),
-                Scope::Pull(job.pull),
-                Scope::Head(job.pull.repo, &job.head),
+                Scope::Repo(job.home.repo),
+                Scope::Home(job.home),
+                Scope::Head(job.home.repo, &job.head),
             ] {
                 self.put(&JOB_INDEX, &scope.key(job.id), &job.id)?;
             }

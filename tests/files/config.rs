@@ -56,7 +56,7 @@ fn a_mistake_has_its_line_and_a_way_out() {
         "[policy]\ntrust = “never”".as_bytes(),
         b"[auto]\nsuite = 'a'",
         b"[[auto]]\nsuite = 'a'\npaths = ['!docs/**']",
-        b"\n[[schedule]]\nsuite = 'a'",
+        b"\n[[schedule]]\nsuite = 'a'\non = 'pushes'",
         b"[labels]\nr\xe9gime = ['a']",
         &[b'#'; MAX_FILE_BYTES + 1],
     ];
@@ -74,7 +74,7 @@ fn a_mistake_has_its_line_and_a_way_out() {
     config.toml:2:9: string values must be quoted, expected literal string; use straight quotes (") in place of curly ones
     config.toml:1:1: invalid type: map, expected a list; write this table's name in double brackets, as in [[benchmark]]
     config.toml:3:9: a path pattern cannot exclude with `!`; list what to include
-    config.toml:2:3: `schedule` is not supported by this version of benchbot; remove it
+    config.toml:4:6: `on` is a word or, in five fields, a cron expression in UTC, such as "0 3 * * *"; did you mean `push`?
     config.toml:2:2: this is not UTF-8 text; save the file as UTF-8
     config.toml:1:1: the file is larger than the limit of 256 KiB
     "#);

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use benchbot::bot::command::{Command, Run};
-use benchbot::bot::event::{About, Event, Setback};
+use benchbot::bot::docket::Docket;
+use benchbot::bot::event::{About, Event, RigNews, Setback};
 use benchbot::bot::facts::{
-    Access, Branch, Change, Facts, Grant, Known, NamedBase, Permission, PullInfo, Unknown,
+    Access, Branch, Change, Facts, Grant, Known, OwnCommit, Permission, PullInfo, Unknown,
 };
-use benchbot::bot::ids::{JobId, PullId, RepoId, User, UserId};
+use benchbot::bot::ids::{Home, JobId, RepoId, User, UserId};
 use benchbot::bot::job::{Outcome, State};
 use benchbot::bot::pull::Pull;
 use benchbot::bot::records::{Ledger, Person, Regression};
@@ -41,10 +42,7 @@ pub struct Bot {
 
 impl Bot {
     pub fn new() -> Bot {
-        let pull = Pull::new(PullId {
-            repo: RepoId(1),
-            number: 1,
-        });
+        let pull = Pull::new(Home::of(RepoId(1), 1));
         Bot {
             pull,
             people: BTreeMap::new(),
@@ -158,11 +156,13 @@ impl Bot {
 
     pub fn finish_runs(&mut self, github: &GitHub, oracle: &mut Oracle) {
         for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
-            let measured = Event::Measured {
+            let measured = Event::Rig(
                 job,
-                outcome: Outcome::NothingCalled,
-                took: Duration::ZERO,
-            };
+                RigNews::Measured {
+                    outcome: Outcome::NothingCalled,
+                    took: Duration::ZERO,
+                },
+            );
             assert!(
                 self.decide(github, oracle, &measured, 0),
                 "a result must need no look-up"
@@ -183,10 +183,7 @@ impl Bot {
             assert!(self.decide(
                 github,
                 oracle,
-                &Event::SetBack {
-                    job,
-                    setback: Setback::ServerRestarted
-                },
+                &Event::Rig(job, RigNews::SetBack(Setback::ServerRestarted)),
                 0
             ));
         }
@@ -217,7 +214,7 @@ impl Bot {
         if facts.looked.get() && !matches!(event, Event::Unlabelled { .. }) {
             oracle.bot_looked(github);
         }
-        self.pull = decision.pull;
+        self.pull = decision.docket;
         self.last_job = self
             .pull
             .jobs
@@ -285,6 +282,7 @@ impl<'a> Lookups<'a> {
             },
             grant: Grant {
                 rigs: vec!["default".to_owned()],
+                idle_rigs: Vec::new(),
                 max_timeout: Duration::MAX,
             },
         }
@@ -333,12 +331,12 @@ impl Facts for Lookups<'_> {
         self.remote(&[])
     }
 
-    fn has_setup(&self, _: &Sha) -> Known<bool> {
+    fn has_setup(&self, _: Option<&Sha>) -> Known<bool> {
         self.remote(true)
     }
 
-    fn default_branch(&self) -> Known<&Project> {
-        self.remote(&self.github.branch.project)
+    fn default_branch(&self) -> Known<&Branch> {
+        self.remote(self.github.branch)
     }
 
     fn branch(&self, _: &str) -> Known<Option<&Branch>> {
@@ -346,15 +344,19 @@ impl Facts for Lookups<'_> {
     }
 
     fn project_at(&self, _: &Sha) -> Known<&Project> {
-        self.default_branch()
+        self.remote(&self.github.branch.project)
     }
 
     fn change(&self, _: &str, _: &Sha) -> Known<Option<&Change>> {
         self.remote(Some(&self.change))
     }
 
-    fn base_named(&self, _: &str, _: &str) -> Known<Option<&NamedBase>> {
+    fn own_commit(&self, _: &str, _: &str) -> Known<Option<&OwnCommit>> {
         self.remote(None)
+    }
+
+    fn reaches(&self, _: &Sha, _: &Sha) -> Known<bool> {
+        self.remote(false)
     }
 
     fn grant(&self) -> &Grant {

@@ -7,6 +7,7 @@ mod bot;
 mod github;
 mod oracle;
 
+use benchbot::bot::docket::Docket;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use benchbot::bot::docket::Docket;
 use benchbot::bot::event::Event;
 use benchbot::bot::facts::Origin;
 use benchbot::bot::ids::{JobId, UserId};

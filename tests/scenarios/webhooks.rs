@@ -122,12 +122,14 @@ async fn events_that_are_no_business_of_the_bot_are_acknowledged_and_start_nothi
 #[tokio::test]
 async fn an_installation_on_an_account_that_the_operator_did_not_list_is_ignored() {
     let mut world = World::new().await;
+    world.settle().await;
+    let our_tokens = world.github.tokens();
     world.github.install("freeloaders").await;
     let repo = add_repo(&world.github, "freeloaders", "miner", Edit::default()).await;
     let pr = world.open_in(repo, NewPr::by("ada", slower())).await;
     world.comment(pr, "ada", "/bench").await;
     assert!(world.github.bot_comments(pr).is_empty());
-    assert!(world.github.tokens().is_empty());
+    assert_eq!(world.github.tokens().len(), our_tokens.len());
     world.finish().await;
 }
 

@@ -4,16 +4,18 @@ mod prose;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{MAX_ROUNDS, NameGlob, nearest};
+use crate::config::{MAX_ROUNDS, NameGlob};
 use crate::report::text::code;
 
 /// The words after `/bench` that are not suite names.
-pub const VERBS: [&str; 8] = [
+pub const VERBS: [&str; 9] = [
+    "bisect",
     "approve",
     "cancel",
     "status",
@@ -23,12 +25,13 @@ pub const VERBS: [&str; 8] = [
     "trust",
     "untrust",
 ];
-const OPTIONS: [&str; 4] = ["base", "filter", "rounds", "suite-from"];
+pub const OPTIONS: [&str; 4] = ["base", "filter", "rounds", "suite-from"];
 
 const MAX_COMMANDS: usize = 10;
 const MAX_LINE_CHARS: usize = 1000;
 
-const RUN_FORM: &str = "/bench [SUITE ...] [base=REF] [filter=GLOB] [rounds=N] [suite-from=head]";
+pub const RUN_FORM: &str =
+    "/bench [SUITE ...] [base=REF] [filter=GLOB] [rounds=N] [suite-from=head] [AXIS=VALUE ...]";
 
 /// Suite names and logins are as typed; compare them without regard to case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ pub enum Command {
         suite: Option<String>,
         bare: bool,
     },
+    Bisect(Bisect),
     Status,
     Help,
     Accept {
@@ -63,6 +67,16 @@ pub struct Run {
     pub filter: Option<String>,
     pub rounds: Option<u32>,
     pub suite_from_head: bool,
+    /// Every other `key=value`. Only the suite knows whether it is an axis or a slip.
+    pub axes: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bisect {
+    pub good: String,
+    pub bad: String,
+    pub suite: Option<String>,
+    pub filter: Option<String>,
 }
 
 /// Displays as the Markdown reply, in which the user's words are inert.
@@ -135,6 +149,10 @@ fn command(arguments: &str) -> Result<Command, CommandError> {
         "status" => ("/bench status", nothing(rest).map(|()| Command::Status)),
         "help" | "--help" | "-h" | "?" => return Ok(Command::Help),
         "calibrate" => ("/bench calibrate [SUITE ...]", calibrate(rest)),
+        "bisect" => (
+            "/bench bisect GOOD..BAD [SUITE] [filter=GLOB]",
+            bisect(rest),
+        ),
         "accept" => ("/bench accept REASON", accept(rest)),
         "trust" => ("/bench trust @USER", login(rest).map(Command::Trust)),
         "untrust" => ("/bench untrust @USER", login(rest).map(Command::Untrust)),
@@ -190,6 +208,37 @@ fn calibrate(rest: &str) -> Parsed<Command> {
     run(rest).map(|Run { suites, .. }| Command::Calibrate { suites })
 }
 
+fn bisect(arguments: &str) -> Parsed<Command> {
+    let (range, rest) = first_word(arguments);
+    let ends = unquoted(range)
+        .split_once("..")
+        .map(|(good, bad)| (good, bad.trim_start_matches('.')));
+    let (good, bad) = ends
+        .filter(|(good, bad)| !good.is_empty() && !bad.is_empty())
+        .ok_or("Name the two ends.")?;
+    let Run {
+        mut suites, filter, ..
+    } = match run(rest)? {
+        run if run.suites.len() > 1 => return Err("A bisection follows one suite.".into()),
+        run if run
+            != (Run {
+                suites: run.suites.clone(),
+                filter: run.filter.clone(),
+                ..Run::default()
+            }) =>
+        {
+            return Err("A bisection takes no option but `filter`.".into());
+        }
+        run => run,
+    };
+    Ok(Command::Bisect(Bisect {
+        good: good.to_owned(),
+        bad: bad.to_owned(),
+        suite: suites.pop(),
+        filter,
+    }))
+}
+
 fn accept(reason: &str) -> Parsed<Command> {
     if reason.is_empty() {
         return Err("Say why the regression is acceptable.".into());
@@ -242,14 +291,13 @@ impl Run {
                 std::mem::replace(&mut self.suite_from_head, true)
             }
             "suite-from" => return Err("`suite-from` can only be `head`.".into()),
-            _ => {
-                let hint = nearest(key, OPTIONS).map(|name| format!(" Did you mean `{name}`?"));
-                let hint = hint.unwrap_or_default();
-                return Err(format!("There is no option {}.{hint}", code(key)));
+            _ if key.is_empty() || key.starts_with('-') => {
+                return Err(format!("There is no option {}.", code(key)));
             }
+            _ => self.axes.insert(key.to_owned(), value.to_owned()).is_some(),
         };
         if repeated {
-            return Err(format!("`{key}` is given twice."));
+            return Err(format!("{} is given twice.", code(key)));
         }
         Ok(())
     }

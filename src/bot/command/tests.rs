@@ -20,6 +20,7 @@ fn a_run_takes_suites_and_options_in_any_order_case_and_spacing() {
         filter: Some("*Big file*".into()),
         rounds: Some(20),
         suite_from_head: true,
+        ..Run::default()
     }));
     for body in [
         "/bench parse render base=Release/1.x filter=\"*Big file*\" rounds=20 suite-from=head",
@@ -128,12 +129,12 @@ fn quotes_code_comments_and_other_words_start_nothing() {
 
 #[test]
 fn a_mistake_is_named_beside_the_right_form() {
-    assert_eq!(
-        only("/bench round=5").unwrap_err().to_string(),
-        format!("There is no option `round`. Did you mean `rounds`? The form is `{RUN_FORM}`.")
-    );
     for (body, says) in [
         ("/bench rounds=many", "not `many`"),
+        ("/bench gc=a GC=b", "twice"),
+        ("/bench bisect main", "two ends"),
+        ("/bench bisect a..b x y", "one suite"),
+        ("/bench bisect a..b rounds=3", "no option but"),
         ("/bench rounds=0", "from 1 to 10000"),
         ("/bench rounds=5 rounds=6", "twice"),
         ("/bench base=", "not nothing"),

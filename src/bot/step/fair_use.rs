@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Effect, Going, Step};
+use crate::bot::docket::Docket;
 use crate::bot::facts::Known;
 use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cause, Job};
@@ -23,7 +24,7 @@ const REPOSITORY: Rate = Rate {
     per: Duration::from_secs(60 * 60),
 };
 
-impl Step<'_> {
+impl<D: Docket> Step<'_, D> {
     pub(super) fn is_muted(&self, user: &User) -> Known<bool> {
         let until = match self.people.get(&user.id) {
             Some(person) => person.muted_until,
@@ -70,7 +71,7 @@ impl Step<'_> {
         let theirs = |job: &&Job| {
             job.ask.by.id == ask.by.id && (unasked_too || job.ask.cause != Cause::Auto)
         };
-        let open = self.pull.open_jobs().filter(theirs).count()
+        let open = self.docket.open_jobs().filter(theirs).count()
             + self.facts.open_elsewhere(ask.by.id, unasked_too);
         let cap = config.policy.max_open_jobs;
         if open >= cap && !can_write(self.facts, &ask.by)? {

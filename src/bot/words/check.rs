@@ -64,7 +64,7 @@ pub fn job_of(external_id: &str) -> Option<JobId> {
     external_id.split('.').next()?.parse().ok().map(JobId)
 }
 
-pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Check {
+pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Option<Check> {
     let conclusion = conclusion(job);
     let on_rig = matches!(job.state, State::OnRig { phase, .. } if phase != Phase::Provisioning);
     let (title, summary) = match &job.state {
@@ -81,8 +81,8 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Che
             (title, comment::result(job, run, public_url))
         }
     };
-    Check {
-        name: job.ask.request.check_name(),
+    Some(Check {
+        name: job.check_name()?,
         head: job.head.clone(),
         external_id: format!("{}.{}", job.id, job.check_run),
         status: match conclusion {
@@ -98,9 +98,10 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Che
         },
         actions: buttons(&job.state)
             .iter()
+            .filter(|_| job.home.pull.is_some())
             .map(|button| action(*button))
             .collect(),
-    }
+    })
 }
 
 fn conclusion(job: &Job) -> Option<&'static str> {
@@ -110,7 +111,7 @@ fn conclusion(job: &Job) -> Option<&'static str> {
         State::AwaitingApproval(_) => "action_required",
         _ if job.holds_gate() => "failure",
         State::Measured {
-            outcome: Outcome::Failed,
+            outcome: Outcome::Failed | Outcome::BaseFailed,
             ..
         } => "failure",
         State::Measured {

@@ -1,6 +1,6 @@
 //! A job's two comments: its status, edited in place, and its result.
 
-use super::{audit, list, name, time, typed};
+use super::{audit, finding, list, name, time, typed};
 use crate::bot::job::{Appeal, Cancellation, Doubt, Job, Phase, State, Successor};
 use crate::measure::RunFile;
 use crate::report::{self, text::code};
@@ -70,7 +70,7 @@ pub fn describe(job: &Job) -> String {
         typed(&job.ask.request),
         job.head.short()
     );
-    let stop = if job.state.is_open() {
+    let stop = if job.state.is_open() && job.home.pull.is_some() {
         "Stop it with `/bench cancel`."
     } else {
         ""
@@ -117,7 +117,7 @@ fn detail(job: &Job) -> String {
         State::Superseded {
             by,
             successor: Successor::None,
-        } => {
+        } if job.home.pull.is_some() => {
             format!(
                 "The pull request changed, and is now at `{}`. Comment `/bench` to measure that.",
                 by.short()
@@ -160,6 +160,7 @@ fn cancelled(why: &Cancellation) -> String {
     match why {
         Cancellation::By(user) => format!("The run was cancelled by {}.", name(user)),
         Cancellation::LabelRemoved(user) => format!("The run was cancelled: {} removed its label.", name(user)),
+        Cancellation::OffSchedule => "The run was cancelled: its commit is no longer on a scheduled branch.".to_owned(),
         Cancellation::Closed => "The run was cancelled: the pull request is closed.".to_owned(),
         Cancellation::Draft => "The run was cancelled: the pull request is a draft.".to_owned(),
         Cancellation::AskerLostRight => {
@@ -202,7 +203,14 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
         audit(job),
         links.unwrap_or_default()
     );
-    let parts = [Some(table.trim_end().to_owned()), gate(job), Some(footer)];
+    let parts = [
+        job.finding
+            .as_ref()
+            .map(|found| finding::summary(job, found)),
+        Some(table.trim_end().to_owned()),
+        gate(job),
+        Some(footer),
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 

@@ -1,6 +1,7 @@
 //! The one label that shows where a pull request stands.
 
-use crate::bot::job::{Job, Outcome, State};
+use crate::bot::docket::Docket;
+use crate::bot::job::Outcome;
 use crate::bot::pull::Pull;
 
 /// Not `bench:`, which would name a suite.
@@ -11,22 +12,21 @@ pub fn of(pull: &Pull) -> Option<String> {
         .latest_results()
         .filter(|job| pull.is_head(&job.head))
         .collect();
-    let ended = |job: &Job, wanted| matches!(job.state, State::Measured { outcome, .. } if outcome == wanted);
     // A narrowed run speaks only where no full one has.
     let full = results.iter().any(|job| !job.ask.request.is_custom());
     let mut counted = results
         .iter()
-        .filter(|job| !job.ask.request.calibrate && job.ask.request.is_custom() != full);
+        .filter(|job| job.ask.request.compares() && job.ask.request.is_custom() != full);
     let state = if pull.open_jobs().any(|job| job.state.awaits_approval()) {
         "needs approval"
-    } else if pull.open_jobs().next().is_some() {
+    } else if pull.open_jobs().any(|job| !job.ask.request.bisect) {
         "running"
     } else if counted
         .clone()
-        .any(|job| ended(job, Outcome::Regressed) || job.holds_gate())
+        .any(|job| job.ended_as(Outcome::Regressed) || job.holds_gate())
     {
         "regressed"
-    } else if counted.any(|job| ended(job, Outcome::Improved)) {
+    } else if counted.any(|job| job.ended_as(Outcome::Improved)) {
         "improved"
     } else {
         return None;

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod comment;
+pub mod finding;
 pub mod label;
 pub mod reply;
 
@@ -38,6 +39,7 @@ fn typed(request: &Request) -> String {
     let words = [
         Some("/bench".to_owned()),
         request.calibrate.then(|| "calibrate".to_owned()),
+        request.bisect.then(|| "bisect".to_owned()),
         Some(request.suite.clone()),
         request
             .suite_from_head
@@ -49,7 +51,20 @@ fn typed(request: &Request) -> String {
             .as_ref()
             .map(|filter| format!("filter={filter}")),
     ];
-    code(&words.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    let axes = request
+        .axes
+        .iter()
+        .map(|(axis, value)| format!("{axis}={value}"));
+    let rig = request.rig.as_ref().map(|rig| format!("rig={rig}"));
+    code(
+        &words
+            .into_iter()
+            .flatten()
+            .chain(axes)
+            .chain(rig)
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 /// Who asked, who approved what, and the rule that let the job run.
@@ -58,6 +73,9 @@ pub fn audit(job: &Job) -> String {
     let asked = match job.ask.cause {
         Cause::Asked => format!("Asked by {by}"),
         Cause::Push => format!("Asked by {by} for an earlier push"),
+        Cause::Api => format!("Asked by {by} through the API"),
+        Cause::Schedule | Cause::Idle => "Started by `[[schedule]]`".to_owned(),
+        Cause::Suspicion => "Started by a step in the history".to_owned(),
         Cause::Auto => "Started by `[[auto]]`".to_owned(),
     };
     let rule = job.cleared().map(|cleared| match cleared.rule() {
@@ -68,6 +86,7 @@ pub fn audit(job: &Job) -> String {
         Rule::ReturningAfterBake => {
             "allowed after the bake time, as a returning contributor's code".to_owned()
         }
+        Rule::OwnCommit => "allowed as the repository's own commits".to_owned(),
         Rule::Approved(approval) => format!(
             "approved by {} for `{}`",
             name(approval.by()),

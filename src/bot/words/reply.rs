@@ -6,14 +6,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{audit, list, name, time, typed};
-use crate::bot::command::VERBS;
+use crate::bot::command::{OPTIONS, RUN_FORM, VERBS};
+use crate::bot::docket::Docket;
 use crate::bot::ids::User;
 use crate::bot::job::{Job, Request};
 use crate::bot::policy::NotCovered;
 use crate::bot::pull::Pull;
 use crate::commit::Sha;
 use crate::config::{Mistake, nearest};
-use crate::report::text::{block, code, shorten};
+use crate::report::text::{block, code, prose, shorten};
 
 const APPROVERS: &str = "a code owner with write access, or an admin";
 const JOBS_IN_STATUS: usize = 30;
@@ -25,7 +26,9 @@ pub const HELP: &str = "\
 | `/bench base=REF` | Compares it with a branch, a tag, a commit on one of those, or `last-release` |
 | `/bench filter=GLOB` | Measures only the benchmarks that match |
 | `/bench rounds=N` | Measures exactly N rounds |
+| `/bench AXIS=VALUE` | Picks a value from the suite's matrix |
 | `/bench calibrate [SUITE]` | Finds the smallest change that the rig can see |
+| `/bench bisect GOOD..BAD [SUITE] [filter=GLOB]` | Finds the commit that brought a change |
 | `/bench cancel [SUITE]` | Stops the run, and stops following pushes |
 | `/bench status` | Shows each job, who asked for it and what let it run |
 | `/bench help` | Shows this |
@@ -47,6 +50,16 @@ pub enum Refusal {
     Closed,
     MayNotAsk,
     MayNotCancel,
+    MayNotSubmit,
+    MayNotWithdraw,
+    AlreadyEnded,
+    NotARange,
+    BadAxes {
+        problem: String,
+        keys: Vec<String>,
+    },
+    NotOwnCommit(String),
+    NoIdleBudget(String),
     /// Ends "Only an approver can ...".
     ApproversOnly(&'static str),
     NotCovered(NotCovered, Sha),
@@ -72,6 +85,18 @@ pub enum Refusal {
     BotNeedsAllow(String),
 }
 
+impl Refusal {
+    pub fn is_about_rights(&self) -> bool {
+        matches!(
+            self,
+            Refusal::MayNotCancel
+                | Refusal::MayNotSubmit
+                | Refusal::MayNotWithdraw
+                | Refusal::NotOwnCommit(_)
+        )
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {
@@ -82,6 +107,19 @@ impl fmt::Display for Refusal {
             Refusal::MayNotCancel => format!(
                 "Only this pull request's author, whoever asked for the run, or an approver ({APPROVERS}) can cancel it."
             ),
+            Refusal::MayNotSubmit => "Only people with write access and those in the repository's `allow` list can ask for that.".to_owned(),
+            Refusal::MayNotWithdraw => "Only whoever asked for the run, or someone with write access, can cancel it.".to_owned(),
+            Refusal::BadAxes { problem, keys } => {
+                let slip = keys.iter().find_map(|key| nearest(key, OPTIONS)).map(|option| format!(" Did you mean `{option}`?"));
+                format!("Nothing started: {}.{} The form is `{RUN_FORM}`.", prose(problem.trim_end_matches('.')), slip.unwrap_or_default())
+            }
+            Refusal::NotARange => "In `GOOD..BAD`, the good commit must be an ancestor of the bad one.".to_owned(),
+Refusal::AlreadyEnded => "That job has already ended.".to_owned(),
+            Refusal::NotOwnCommit(name) => format!(
+                "{} is not one of this repository's branches or tags, or a commit on one. A fork's commit runs only through `/bench` on its pull request.",
+                code(name)
+            ),
+            Refusal::NoIdleBudget(rig) => format!("The rig {} costs money, and has no `idle_budget`.", code(rig)),
             Refusal::ApproversOnly(action) => format!("Only an approver can {action}: {APPROVERS}."),
             Refusal::NotCovered(why, head) => format!(
                 "{} To run the current head, read it and comment `/bench approve {head}`.",
@@ -278,7 +316,7 @@ pub fn rig_failed(job: &Job, error: &str) -> String {
         tries => format!(" in {tries} tries"),
     };
     format!(
-        "The rig {} could not run it{tries}. This pull request is not at fault; the bot's operator can help.\n\n{}",
+        "The rig {} could not run it{tries}. The code is not at fault; the bot's operator can help.\n\n{}",
         code(&job.suite.rig),
         block(&shorten(error, 2000))
     )

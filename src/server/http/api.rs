@@ -14,7 +14,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::bot::ids::{JobId, PullId, Repo};
+use crate::bot::ids::{Home, JobId, Repo};
 use crate::bot::job::{Job, State as JobState};
 use crate::clock::after;
 use crate::server::app::App;
@@ -78,10 +78,7 @@ async fn list(
     {
         if may_read(&app, repo, &headers).await {
             let scope = listing.pr.map_or(Scope::Repo(repo.id), |number| {
-                Scope::Pull(PullId {
-                    repo: repo.id,
-                    number,
-                })
+                Scope::Home(Home::of(repo.id, number))
             });
             let mut jobs = app.store.jobs_in(scope, listing.before, size + 1)?;
             let next_before = (jobs.len() > size).then(|| jobs[size - 1].id);
@@ -101,7 +98,7 @@ fn describe(job: &Job, repo: &Repo) -> Value {
         "base_sha": job.base,
         "head_sha": job.head,
         "repo": repo.name,
-        "pr": job.pull.number,
+        "pr": job.home.pull,
         "rig": job.suite.rig,
         "created_at": job.made,
         "asked_by": job.ask.by,
@@ -139,7 +136,7 @@ async fn may_read(app: &App, repo: &Repo, headers: &HeaderMap) -> bool {
 
 async fn readable(app: &App, id: JobId, headers: &HeaderMap) -> Result<(Job, Repo), Failure> {
     let job = app.store.job(id)?.ok_or(NO_JOB)?;
-    let repo = app.repo(job.pull.repo)?;
+    let repo = app.repo(job.home.repo)?;
     if may_read(app, &repo, headers).await {
         Ok((job, repo))
     } else {

@@ -1,12 +1,14 @@
 //! Stopping jobs. The author and the requester need no look-up, so they can cancel while GitHub is ailing.
 
-use super::{Going, Step};
+use crate::bot::docket::Docket;
 use crate::bot::event::Act;
 use crate::bot::facts::Known;
 use crate::bot::ids::{JobId, User};
 use crate::bot::job::{Ask, Cancellation, Job, State};
 use crate::bot::policy;
+use crate::bot::pull::Pull;
 use crate::bot::pull::Withdrawal;
+use crate::bot::step::{Going, Step};
 use crate::bot::words::reply::{self, Refusal};
 
 const KEPT_WITHDRAWALS: usize = 50;
@@ -15,45 +17,43 @@ fn names(suite: Option<&str>, name: &str) -> bool {
     suite.is_none_or(|suite| suite.eq_ignore_ascii_case(name))
 }
 
-impl Step<'_> {
+impl Step<'_, Pull> {
     pub(super) fn cancel(&mut self, act: &Act, suite: Option<&str>, bare: bool) -> Going {
         self.note_withdrawal(act, suite);
         let meant = |ask: &Ask| names(suite, &ask.request.suite) && ask.is_before(act);
         let mut stopped_following = false;
-        for ask in self.pull.follows.clone().iter().filter(|ask| meant(ask)) {
+        for ask in self.docket.follows.clone().iter().filter(|ask| meant(ask)) {
             if self.may_cancel(&act.by, &ask.by)? {
-                self.pull.follows.retain(|other| other != ask);
-                self.pull.unwanted.insert(ask.request.suite.clone());
+                self.docket.follows.retain(|other| other != ask);
+                self.docket.unwanted.insert(ask.request.suite.clone());
                 stopped_following = true;
             }
         }
         let jobs = self.jobs(|job| job.state.is_open() && meant(&job.ask));
         if !jobs.is_empty() {
-            return self.cancel_jobs(act, jobs);
+            return self.cancel_jobs(&act.by, jobs);
         }
         if !bare {
             self.answer(
                 &act.by,
-                reply::nothing_to_cancel(&self.pull, stopped_following),
+                reply::nothing_to_cancel(&self.docket, stopped_following),
             )?;
         }
         Ok(())
     }
 
-    pub(super) fn cancel_job(&mut self, act: &Act, id: JobId) -> Going {
+    pub(super) fn cancel_job(&mut self, by: &User, id: JobId) -> Going {
         match self.jobs(|job| job.id == id && job.state.is_open()) {
-            jobs if jobs.is_empty() => {
-                Ok(self.answer(&act.by, reply::nothing_to_cancel(&self.pull, false))?)
-            }
-            jobs => self.cancel_jobs(act, jobs),
+            jobs if jobs.is_empty() => Err(Refusal::AlreadyEnded.into()),
+            jobs => self.cancel_jobs(by, jobs),
         }
     }
 
-    fn cancel_jobs(&mut self, act: &Act, jobs: Vec<Job>) -> Going {
+    fn cancel_jobs(&mut self, by: &User, jobs: Vec<Job>) -> Going {
         let mut any = false;
         for job in jobs {
-            if self.may_cancel(&act.by, &job.ask.by)? {
-                self.stop(job, Cancellation::By(act.by.clone()))?;
+            if self.may_cancel(by, &job.ask.by)? {
+                self.stop(job, Cancellation::By(by.clone()))?;
                 any = true;
             }
         }
@@ -67,42 +67,42 @@ impl Step<'_> {
     /// GitHub already limits who can remove a label.
     pub(super) fn cancel_by_label(&mut self, act: &Act, label: &str) -> Going {
         let by_label = |ask: &Ask| ask.label.as_deref() == Some(label) && ask.is_before(act);
-        let matters = self.pull.follows.iter().any(by_label)
-            || self.pull.open_jobs().any(|job| by_label(&job.ask));
+        let matters = self.docket.follows.iter().any(by_label)
+            || self.docket.open_jobs().any(|job| by_label(&job.ask));
         if !matters || self.facts.pull()?.labels.iter().any(|name| name == label) {
             return Ok(());
         }
-        self.pull.follows.retain(|ask| !by_label(ask));
+        self.docket.follows.retain(|ask| !by_label(ask));
         for job in self.jobs(|job| job.state.is_open() && by_label(&job.ask)) {
             self.stop(job, Cancellation::LabelRemoved(act.by.clone()))?;
         }
         Ok(())
     }
 
-    pub(super) fn cancel_all(&mut self, why: &Cancellation) -> Known<()> {
-        self.pull.follows.clear();
-        for mut job in self.jobs(|job| job.state.is_open()) {
-            self.end(&mut job, State::Cancelled(why.clone()))?;
-            self.keep(job);
-        }
-        Ok(())
+    pub(super) fn cancel_all(
+        &mut self,
+        wanted: impl Fn(&Job) -> bool,
+        why: Cancellation,
+    ) -> Known<()> {
+        self.docket.follows.clear();
+        self.end_all(wanted, &State::Cancelled(why))
     }
 
     fn stop(&mut self, mut job: Job, why: Cancellation) -> Known<()> {
-        self.pull
+        self.docket
             .follows
             .retain(|ask| ask.request != job.ask.request);
-        self.pull.unwanted.insert(job.ask.request.suite.clone());
+        self.docket.unwanted.insert(job.ask.request.suite.clone());
         self.end(&mut job, State::Cancelled(why))?;
         self.keep(job);
         Ok(())
     }
 
     fn may_cancel(&self, user: &User, asker: &User) -> Known<bool> {
-        if user.id == asker.id || Some(user.id) == self.pull.author {
+        if user.id == asker.id || Some(user.id) == self.docket.author {
             return Ok(true);
         }
-        match &self.pull.head {
+        match &self.docket.head {
             Some(head) => policy::is_approver(self.facts, &head.base_branch, user),
             None => Ok(false),
         }
@@ -115,7 +115,7 @@ impl Step<'_> {
             suite: suite.map(str::to_owned),
             order: act.order,
         };
-        let all = &mut self.pull.withdrawals;
+        let all = &mut self.docket.withdrawals;
         all.retain(|old| {
             (old.by.id, &old.suite) != (new.by.id, &new.suite) || new.order.is_before(old.order)
         });
@@ -124,7 +124,7 @@ impl Step<'_> {
     }
 
     pub(super) fn was_withdrawn(&self, act: &Act, suite: &str) -> Known<bool> {
-        for cancel in &self.pull.withdrawals {
+        for cancel in &self.docket.withdrawals {
             if act.order.is_before(cancel.order)
                 && names(cancel.suite.as_deref(), suite)
                 && self.may_cancel(&cancel.by, &act.by)?

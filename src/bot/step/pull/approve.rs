@@ -1,20 +1,21 @@
 //! What approvers say about commits and people.
 
-use super::{Effect, Going, Step};
 use crate::bot::event::{Act, Event};
 use crate::bot::ids::JobId;
 use crate::bot::job::{Job, State};
 use crate::bot::policy::{self, NotCovered};
+use crate::bot::pull::Pull;
 use crate::bot::records::TrustRuling;
+use crate::bot::step::{Effect, Going, Step};
 use crate::bot::words::reply::{self, Refusal};
 
 fn gains_by_approval(job: &Job) -> bool {
     matches!(job.state, State::AwaitingApproval(_) | State::Baking { .. })
 }
 
-impl Step<'_> {
+impl Step<'_, Pull> {
     pub(super) fn has_job_to_approve(&self) -> bool {
-        self.pull.jobs.iter().any(gains_by_approval)
+        self.docket.jobs.iter().any(gains_by_approval)
     }
 
     pub(super) fn approve(
@@ -70,7 +71,7 @@ impl Step<'_> {
             .facts
             .user_named(login)?
             .ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
-        if user.bot && trusted && !self.ledger.allowed.values().any(|id| *id == Some(user.id)) {
+        if user.bot && trusted && !self.ledger.allows(user) {
             return Err(Refusal::BotNeedsAllow(user.login.clone()).into());
         }
         let person = self.person(user.id)?;

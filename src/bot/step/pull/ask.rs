@@ -1,22 +1,25 @@
 //! From a request to a job.
 
-use super::{Going, Step};
 use crate::bot::command::Run;
+use crate::bot::docket::Docket;
 use crate::bot::event::{About, Act};
 use crate::bot::facts::Branch;
-use crate::bot::ids::JobId;
-use crate::bot::job::{Ask, Cause, Job, Request, State, StatusComment, SuiteRef};
+use crate::bot::job::{Ask, Cause, Job, Request, State};
 use crate::bot::policy::Ruling;
+use crate::bot::pull::Pull;
+use crate::bot::step::jobs::{for_each_rig, suite_names};
+use crate::bot::step::{Going, Step};
 use crate::bot::words::reply::{self, Refusal};
 use crate::commit::Sha;
 use crate::config::{Project, Repository};
 
-impl<'a> Step<'a> {
+impl<'a> Step<'a, Pull> {
     pub(super) fn ask_to_run(&mut self, act: &Act, run: &Run) -> Going {
         let request = Request {
             base: run.base.clone(),
             filter: run.filter.clone(),
             rounds: run.rounds,
+            axes: run.axes.clone(),
             suite_from_head: run.suite_from_head,
             ..Request::default()
         };
@@ -54,12 +57,13 @@ impl<'a> Step<'a> {
             Some(suite) => Some(vec![suite.trim().to_owned()]),
             None => (name == "bench").then(Vec::new),
         };
-        if built_in.is_none() && !self.facts.has_setup(&info.head)? {
+        if built_in.is_none() && !self.facts.has_setup(Some(&info.head))? {
             return Ok(());
         }
         let labels = self
             .facts
             .default_branch()?
+            .project
             .config
             .iter()
             .flat_map(|config| &config.labels);
@@ -91,17 +95,24 @@ impl<'a> Step<'a> {
             return Err(Refusal::ApproversOnly("use `suite-from=head`").into());
         }
         let mut jobs = Vec::new();
-        for suite in self.suite_names(config, suites, request)? {
-            jobs.push(self.draft(Ask {
-                request: Request {
+        let (project, _) = self.project(request)?;
+        for suite in suite_names(config, project, suites)? {
+            for request in for_each_rig(
+                project,
+                Request {
                     suite,
                     ..request.clone()
                 },
-                by: act.by.clone(),
-                cause: Cause::Asked,
-                order: Some(act.order),
-                label: label.map(str::to_owned),
-            })?);
+            )? {
+                let (by, label) = (act.by.clone(), label.map(str::to_owned));
+                jobs.push(self.draft(Ask {
+                    request,
+                    by,
+                    cause: Cause::Asked,
+                    order: Some(act.order),
+                    label,
+                })?);
+            }
         }
         if !self.serve(&act.by)? {
             return Ok(());
@@ -118,7 +129,7 @@ impl<'a> Step<'a> {
 
     fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Going {
         let twin = self
-            .pull
+            .docket
             .open_jobs()
             .find(|job| job.ask.request == draft.ask.request)
             .cloned();
@@ -156,16 +167,16 @@ impl<'a> Step<'a> {
 
     /// A suite of the pull request's own needs an approver's word for each commit, so it is not followed.
     fn follow(&mut self, ask: &Ask) {
-        if !ask.request.calibrate && !ask.request.suite_from_head {
+        if ask.request.compares() && !ask.request.suite_from_head {
             let name = ask.request.check_name();
-            self.pull
+            self.docket
                 .follows
                 .retain(|old| old.request.check_name() != name);
-            self.pull.follows.push(ask.clone());
+            self.docket.follows.push(ask.clone());
         }
     }
 
-    fn base_branch(&self) -> Going<&'a Branch> {
+    pub(super) fn base_branch(&self) -> Going<&'a Branch> {
         let name = &self.facts.pull()?.base_branch;
         Ok(self
             .facts
@@ -183,78 +194,18 @@ impl<'a> Step<'a> {
         Ok((&branch.project, &branch.tip))
     }
 
-    /// As the suites' files spell them, each once.
-    fn suite_names(
-        &self,
-        config: &Repository,
-        typed: &[String],
-        request: &Request,
-    ) -> Going<Vec<String>> {
-        let suites = &self.project(request)?.0.suites;
-        let wanted = match (typed, &config.default_suites) {
-            ([], Some(defaults)) => defaults.clone(),
-            ([], None) if suites.len() == 1 => suites.keys().cloned().collect(),
-            ([], None) => vec!["default".to_owned()],
-            _ => typed.to_vec(),
-        };
-        let mut names = Vec::new();
-        for word in wanted {
-            let spelt = suites.keys().find(|name| name.eq_ignore_ascii_case(&word));
-            let name = spelt
-                .filter(|_| !suites.contains_key(&word))
-                .cloned()
-                .unwrap_or(word);
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        if names.is_empty() {
-            return Err(Refusal::NoDefaultSuite(suites.keys().cloned().collect()).into());
-        }
-        Ok(names)
-    }
-
-    fn suite(&self, request: &Request) -> Going<SuiteRef> {
-        let (Project { suites, .. }, commit) = self.project(request)?;
-        let suite = suites
-            .get(&request.suite)
-            .ok_or_else(|| Refusal::NoSuchSuite {
-                name: request.suite.clone(),
-                known: suites.keys().cloned().collect(),
-            })?;
-        let suite = suite
-            .as_ref()
-            .map_err(|mistake| Refusal::BrokenSuite(mistake.clone()))?;
-        let grant = self.facts.grant();
-        if !grant.rigs.contains(&suite.rig) {
-            return Err(Refusal::RigNotGiven {
-                rig: suite.rig.clone(),
-                given: grant.rigs.clone(),
-            }
-            .into());
-        }
-        if suite.timeout > grant.max_timeout {
-            return Err(Refusal::TimeoutTooLong(grant.max_timeout).into());
-        }
-        Ok(SuiteRef {
-            commit: commit.clone(),
-            rig: suite.rig.clone(),
-            root: suite.root,
-            timeout: suite.timeout,
-        })
-    }
-
     /// A job with its commits and suite fixed, but no number and no ruling yet.
     pub(super) fn draft(&self, ask: Ask) -> Going<Job> {
         let info = self.facts.pull()?;
-        let suite = self.suite(&ask.request)?;
+        let (project, commit) = self.project(&ask.request)?;
+        let suite = self.suite(project, commit, &ask.request)?;
         let change = self.facts.change(&info.base_branch, &info.head)?;
         let change = change.ok_or_else(|| Refusal::NoBase(info.base_branch.clone()))?;
         let (base, base_name) = match &ask.request.base {
             _ if ask.request.calibrate => (info.head.clone(), None),
             None => (change.merge_base.clone(), None),
             Some(name) => {
-                let named = self.facts.base_named(&info.base_branch, name)?;
+                let named = self.facts.own_commit(&info.base_branch, name)?;
                 let named = named.ok_or_else(|| Refusal::NoSuchBase(name.clone()))?;
                 (named.sha.clone(), Some(named.name.clone()))
             }
@@ -262,46 +213,17 @@ impl<'a> Step<'a> {
         let was_shown = |job: &Job| job.status_comment.number > 0 && job.ran_under.is_none();
         let rival =
             |job: &Job| job.head == info.head && job.ask.request != ask.request && was_shown(job);
+        let followed_another = self
+            .docket
+            .jobs
+            .iter()
+            .any(|job| rival(job) && job.first_asked != ask.order);
+        let head = (info.head.clone(), change.head_tree.clone());
         Ok(Job {
-            id: JobId(0),
-            pull: self.pull.id,
-            suite,
-            head: info.head.clone(),
-            head_tree: change.head_tree.clone(),
-            base,
             base_name,
-            first_asked: ask.order,
-            made: self.now,
-            bake_from: self.now,
-            state: State::Baking {
-                until: self.now,
-                checks: Vec::new(),
-            },
-            approval: None,
-            ran_under: None,
-            rig_failures: 0,
-            gated: false,
-            regression: None,
-            followed_another: self
-                .pull
-                .jobs
-                .iter()
-                .any(|job| rival(job) && job.first_asked != ask.order),
-            status_comment: StatusComment {
-                job: JobId(0),
-                number: 0,
-            },
-            check_run: 0,
-            folded: false,
-            ask,
+            followed_another,
+            ..Job::new(self.docket.id, ask, suite, head, base, self.now)
         })
-    }
-
-    pub(super) fn numbered(&self, mut job: Job) -> Going<Job> {
-        let made_in_this_step = self.pull.jobs.iter().map(|job| JobId(job.id.0 + 1));
-        job.id = made_in_this_step.fold(self.facts.next_job()?, JobId::max);
-        job.status_comment.job = job.id;
-        Ok(job)
     }
 }
 

@@ -1,16 +1,19 @@
 //! Noticing that the head moved, and what follows from it.
 
+use crate::bot::step::jobs::for_each_rig;
+use crate::config::Auto;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Effect, Going, Step, caught};
 use crate::bot::event::Event;
 use crate::bot::facts::{Known, PullInfo};
 use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cancellation, Cause, Job, Request, State, Successor};
 use crate::bot::paths;
 use crate::bot::pull::Head;
+use crate::bot::pull::Pull;
+use crate::bot::step::{Effect, Going, Step, caught};
 use crate::bot::words::reply::{self, Refusal};
 use crate::clock::after;
 use crate::commit::Sha;
@@ -18,7 +21,7 @@ use crate::commit::Sha;
 /// How long GitHub's API may lag behind its own webhooks.
 const API_LAG: Duration = Duration::from_secs(15);
 
-impl<'a> Step<'a> {
+impl<'a> Step<'a, Pull> {
     pub(super) fn note_push(
         &mut self,
         before: Option<&Sha>,
@@ -27,22 +30,22 @@ impl<'a> Step<'a> {
         at: Timestamp,
     ) {
         if let Some(before) = before {
-            self.pull.seen.entry(before.clone()).or_default();
+            self.docket.seen.entry(before.clone()).or_default();
         }
-        let pushers = self.pull.seen.entry(after.clone()).or_default();
+        let pushers = self.docket.seen.entry(after.clone()).or_default();
         if let Some(by) = by.filter(|by| pushers.iter().all(|known| known.id != by.id)) {
             pushers.push(by.clone());
         }
-        self.pull.notice = Some((after.clone(), at));
+        self.docket.notice = Some((after.clone(), at));
     }
 
     /// Catches up with the pull request as it is now. Webhooks are only hints that this is needed.
     pub(super) fn look(&mut self) -> Known<&'a PullInfo> {
         let info = self.facts.pull()?;
-        self.pull.author = info.author.as_ref().map(|author| author.id);
+        self.docket.author = info.author.as_ref().map(|author| author.id);
         if !info.open {
-            self.cancel_all(&Cancellation::Closed)?;
-            self.pull
+            self.cancel_all(|job| !job.ask.request.bisect, Cancellation::Closed)?;
+            self.docket
                 .head
                 .iter_mut()
                 .for_each(|head| head.auto_considered = false);
@@ -50,7 +53,7 @@ impl<'a> Step<'a> {
         }
         let mut old = Vec::new();
         if self.move_head(info) {
-            old = self.jobs(|job| job.state.is_open());
+            old = self.jobs(|job| job.state.is_open() && !job.ask.request.bisect);
             for job in &mut old {
                 self.end(
                     job,
@@ -79,8 +82,8 @@ impl<'a> Step<'a> {
 
     /// True if the head or the base branch is not what it was.
     fn move_head(&mut self, info: &PullInfo) -> bool {
-        let last_look = self.pull.looked.replace(self.now);
-        let announced = match self.pull.notice.take() {
+        let last_look = self.docket.looked.replace(self.now);
+        let announced = match self.docket.notice.take() {
             Some((sha, at)) if sha == info.head => Some(at),
             Some(_) => {
                 self.effects
@@ -90,7 +93,12 @@ impl<'a> Step<'a> {
             None => None,
         };
         let mut was_announced = false;
-        if let Some(head) = self.pull.head.as_mut().filter(|head| head.sha == info.head) {
+        if let Some(head) = self
+            .docket
+            .head
+            .as_mut()
+            .filter(|head| head.sha == info.head)
+        {
             let pushed_again = head.announced && announced.is_some();
             if head.base_branch == info.base_branch && !pushed_again {
                 head.announced |= announced.is_some();
@@ -98,14 +106,14 @@ impl<'a> Step<'a> {
             }
             was_announced = head.announced;
         }
-        self.pull.seen.entry(info.head.clone()).or_default();
-        self.pull.head = Some(Head {
+        self.docket.seen.entry(info.head.clone()).or_default();
+        self.docket.head = Some(Head {
             sha: info.head.clone(),
             base_branch: info.base_branch.clone(),
             // A webhook dates the push, unless another head was seen after it came.
             since: announced.map_or(self.now, |at| last_look.map_or(at, |look| look.max(at))),
             announced: was_announced || announced.is_some(),
-            renewed: !self.pull.had_a_turn.insert(info.head.clone()),
+            renewed: !self.docket.had_a_turn.insert(info.head.clone()),
             auto_considered: false,
             setup_checked: false,
         });
@@ -113,7 +121,7 @@ impl<'a> Step<'a> {
     }
 
     fn follow_push(&mut self) -> Known<()> {
-        for ask in self.pull.follows.clone() {
+        for ask in self.docket.follows.clone() {
             let (by, request) = (ask.by.clone(), ask.request.clone());
             let followed = self.config().and_then(|config| {
                 if config.policy.follow_pushes && self.judge(config)?.may_ask(&ask.by)? {
@@ -132,11 +140,11 @@ impl<'a> Step<'a> {
     }
 
     fn run_unasked(&mut self, info: &PullInfo) -> Going {
-        let Some(head) = &mut self.pull.head else {
+        let Some(head) = &mut self.docket.head else {
             return Ok(());
         };
         let considered = std::mem::replace(&mut head.auto_considered, !info.draft);
-        if considered || info.draft || !self.facts.has_setup(&info.head)? {
+        if considered || info.draft || !self.facts.has_setup(Some(&info.head))? {
             return Ok(());
         }
         let config = self.config()?;
@@ -146,8 +154,14 @@ impl<'a> Step<'a> {
         let Some(change) = self.facts.change(&info.base_branch, &info.head)? else {
             return Ok(());
         };
-        for auto in &config.auto {
-            let request = Request::of(&auto.suite);
+        let project = &self.base_branch()?.project;
+        let requests = |auto: &'a Auto| {
+            for_each_rig(project, Request::of(&auto.suite))
+                .into_iter()
+                .flatten()
+                .map(move |request| (auto, request))
+        };
+        for (auto, request) in config.auto.iter().flat_map(requests) {
             let wanted = |path: &String| auto.matches(path) && !paths::is_documentation(path);
             let covers = |job: &Job| {
                 let counts =
@@ -155,8 +169,8 @@ impl<'a> Step<'a> {
                 counts && job.head == info.head && job.ask.request == request
             };
             if change.files.iter().any(wanted)
-                && !self.pull.unwanted.contains(&auto.suite)
-                && !self.pull.jobs.iter().any(covers)
+                && !self.docket.unwanted.contains(&auto.suite)
+                && !self.docket.jobs.iter().any(covers)
             {
                 let ask = Ask {
                     request,
@@ -183,7 +197,7 @@ impl<'a> Step<'a> {
     /// Says what becomes of a superseded job's status comment.
     fn hand_over(&mut self, mut old: Job, head: &Sha) {
         let same = |job: &&mut Job| job.state.is_open() && job.ask.request == old.ask.request;
-        let Some(next) = self.pull.jobs.iter_mut().find(same) else {
+        let Some(next) = self.docket.jobs.iter_mut().find(same) else {
             return;
         };
         // A new comment would notify the owners again, whom `[[auto]]` asks only once.
@@ -204,11 +218,11 @@ impl<'a> Step<'a> {
     }
 
     fn check_setup(&mut self, info: &PullInfo) -> Known<()> {
-        let Some(head) = self.pull.head.as_mut().filter(|head| !head.setup_checked) else {
+        let Some(head) = self.docket.head.as_mut().filter(|head| !head.setup_checked) else {
             return Ok(());
         };
         head.setup_checked = true;
-        if self.facts.has_setup(&info.head)?
+        if self.facts.has_setup(Some(&info.head))?
             && let Some(change) = self.facts.change(&info.base_branch, &info.head)?
             && change.files.iter().any(|path| paths::is_setup(path))
         {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Effect, Going, Step, caught};
 use crate::bot::event::Event;
 use crate::bot::facts::Known;
 use crate::bot::job::{Appeal, Cancellation, Cause, Doubt, Job, State};
 use crate::bot::paths;
 use crate::bot::policy::{self, Ruling};
+use crate::bot::pull::Pull;
+use crate::bot::step::{Effect, Going, Step, caught};
 use crate::clock::{after, between};
 use crate::config::Repository;
 
@@ -15,8 +16,11 @@ use crate::config::Repository;
 const MAX_MENTIONS: usize = 30;
 const MAX_SENSITIVE_FILES: usize = 200;
 
-impl<'a> Step<'a> {
+impl<'a> Step<'a, Pull> {
     pub(super) fn settle(&mut self, config: &'a Repository, job: &mut Job) -> Going {
+        if job.ask.request.bisect {
+            return self.settle_search(job);
+        }
         if job.ask.cause == Cause::Auto && job.approval.is_none() && self.facts.pull()?.draft {
             return Ok(self.end(job, State::Cancelled(Cancellation::Draft))?);
         }
@@ -95,7 +99,7 @@ impl<'a> Step<'a> {
         sensitive.truncate(MAX_SENSITIVE_FILES);
 
         let mut owners: Vec<String> = Vec::new();
-        let quiet = job.ask.cause == Cause::Auto && self.pull.owners_were_asked;
+        let quiet = job.ask.cause == Cause::Auto && self.docket.owners_were_asked;
         let rules = self
             .facts
             .branch(branch)?
@@ -110,7 +114,7 @@ impl<'a> Step<'a> {
                 }
             }
         }
-        self.pull.owners_were_asked = true;
+        self.docket.owners_were_asked = true;
         Ok(Appeal {
             why,
             owners,
@@ -132,7 +136,7 @@ impl<'a> Step<'a> {
     pub(super) fn end_bakes(&mut self) -> Going {
         let now = self.now;
         let is_due = |job: &Job| matches!(job.state, State::Baking { until, .. } if until <= now);
-        if self.pull.jobs.iter().any(is_due) {
+        if self.docket.jobs.iter().any(is_due) {
             self.look()?;
         }
         for mut job in self.jobs(is_due) {

@@ -1,8 +1,10 @@
 //! benchbot compares two commits side by side and reports what changed.
 
+pub mod address;
 pub mod agent;
 pub mod bot;
 pub mod cli;
+pub mod client;
 pub mod clock;
 pub mod commit;
 pub mod config;
@@ -15,6 +17,7 @@ pub mod install;
 pub mod matrix;
 pub mod measure;
 pub mod metric;
+pub mod random;
 pub mod report;
 pub mod rig;
 pub mod server;

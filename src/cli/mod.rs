@@ -3,19 +3,25 @@
 mod agent;
 mod backup;
 mod calibrate;
+mod cancel;
 mod changes;
 mod check;
 mod completions;
 mod demo;
 mod doctor;
 mod explore;
+mod export;
 mod init;
+mod jobs;
 mod local;
+mod logs;
 mod parse;
+mod remote;
 mod rig;
 mod run;
 mod serve;
 mod setup;
+mod submit;
 
 use std::process::ExitCode;
 
@@ -57,6 +63,16 @@ enum Command {
     Backup(backup::Args),
     /// Make the bot's data folder from a backup
     Restore(backup::Args),
+    /// Ask a server to compare two commits
+    Submit(submit::Args),
+    /// List a repository's jobs on a server
+    Jobs(jobs::Args),
+    /// Print or follow a job's log
+    Logs(logs::Args),
+    /// Stop a job
+    Cancel(cancel::Args),
+    /// Print every sample of a repository as CSV
+    Export(export::Args),
     /// Register the GitHub App, and write its key and a config
     Setup(setup::Args),
     /// Check an installation, and say how to fix what is wrong
@@ -75,6 +91,11 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Submit(args) => submit::run(args),
+        Command::Jobs(args) => jobs::run(args),
+        Command::Logs(args) => logs::run(args),
+        Command::Cancel(args) => cancel::run(args),
+        Command::Export(args) => export::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Setup(args) => setup::run(args),
         Command::Doctor(args) => doctor::run(args),

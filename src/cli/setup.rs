@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use url::{Host, Url};
+use anyhow::{Result, ensure};
+use url::Url;
 
+use crate::address::{below, http_url, is_loopback};
 use crate::bot::codeowners::is_name;
 use crate::install::files::{CONFIG, Folder, SECRET};
-use crate::install::register::{App, Flow, Wish, below, random_secret};
+use crate::install::register::{App, Flow, Wish};
+use crate::random::random_secret;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +20,7 @@ pub struct Args {
     /// The organisation that owns the repositories [default: your own account]
     #[arg(long, value_parser = organisation)]
     org: Option<String>,
-    /// The folder for the config, the key and the secret
+    /// The folder for the config, the key and the secrets
     #[arg(long, default_value = ".")]
     dir: PathBuf,
     /// The address of GitHub, or of your Enterprise Server
@@ -92,23 +94,10 @@ fn api_of(web: &Url) -> Result<Url> {
     }
 }
 
-fn http_url(text: &str) -> Result<Url> {
-    let url = text
-        .parse()
-        .ok()
-        .filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
-    url.context("give a whole URL, starting with https://")
-}
-
 fn public_url(text: &str) -> Result<Url> {
     let url = http_url(text)?;
-    let local = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
     ensure!(
-        !local,
+        !is_loopback(&url),
         "GitHub cannot deliver there; give a public name or a tunnel's URL"
     );
     Ok(url)

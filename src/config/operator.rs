@@ -44,6 +44,9 @@ pub struct GitHubSettings {
     pub app_id: u64,
     pub private_key_file: PathBuf,
     pub webhook_secret_file: PathBuf,
+    /// With the secret and `public_url`, lets people sign in.
+    pub client_id: Option<String>,
+    pub client_secret_file: Option<PathBuf>,
     /// Anyone can install a public App, so there is no default.
     pub accounts: Vec<String>,
     #[serde(default = "default_api_url", deserialize_with = "address")]
@@ -75,9 +78,11 @@ impl Operator {
         let GitHubSettings {
             private_key_file,
             webhook_secret_file,
+            client_secret_file,
             ..
         } = &mut config.github;
-        for path in [&mut config.data_dir, private_key_file, webhook_secret_file] {
+        let paths = [&mut config.data_dir, private_key_file, webhook_secret_file];
+        for path in paths.into_iter().chain(client_secret_file) {
             *path = std::path::absolute(folder.join(&path))?;
         }
         config.rigs.values_mut().for_each(|rig| rig.anchor(folder));
@@ -88,6 +93,9 @@ impl Operator {
     fn check(&self) -> Result<()> {
         if self.github.accounts.is_empty() {
             bail!("`accounts` is empty; list the users and organizations that may use this bot");
+        }
+        if self.github.client_id.is_some() != self.github.client_secret_file.is_some() {
+            bail!("signing in needs both `client_id` and `client_secret_file`");
         }
         let known: Vec<_> = self.rigs.keys().map(String::as_str).collect();
         for (repo, settings) in &self.repos {
@@ -149,11 +157,17 @@ impl Operator {
 
     /// The files that measured code must never see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        vec![
-            self.file.clone(),
-            self.github.private_key_file.clone(),
-            self.github.webhook_secret_file.clone(),
-        ]
+        let github = &self.github;
+        let files = [
+            &self.file,
+            &github.private_key_file,
+            &github.webhook_secret_file,
+        ];
+        files
+            .into_iter()
+            .chain(&github.client_secret_file)
+            .cloned()
+            .collect()
     }
 }
 

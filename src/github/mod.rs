@@ -5,6 +5,7 @@ mod client;
 mod error;
 mod installations;
 mod model;
+pub mod oauth;
 mod repo;
 pub mod settings;
 pub mod signature;

@@ -1,4 +1,4 @@
-//! The three files that `setup` leaves, which only their owner may read.
+//! The files that `setup` leaves, which only their owner may read.
 
 use std::fs::DirBuilder;
 use std::io::Write;
@@ -13,6 +13,7 @@ use super::register::{App, Wish};
 
 pub const CONFIG: &str = "benchbot.toml";
 pub const SECRET: &str = "webhook-secret";
+const CLIENT_SECRET: &str = "client-secret";
 const KEY: &str = "app.pem";
 
 /// A folder that can take the files. That is proved before registering, as the key comes only once.
@@ -23,7 +24,7 @@ impl Folder {
         let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
         made.and_then(|()| NamedTempFile::new_in(dir))
             .with_context(|| format!("cannot write in {}", dir.display()))?;
-        for path in [CONFIG, KEY, SECRET].map(|name| dir.join(name)) {
+        for path in [CONFIG, KEY, SECRET, CLIENT_SECRET].map(|name| dir.join(name)) {
             let free = path.symlink_metadata().is_err();
             ensure!(
                 free,
@@ -38,6 +39,7 @@ impl Folder {
         for (name, text) in [
             (KEY, &*app.pem),
             (SECRET, secret),
+            (CLIENT_SECRET, &app.client_secret),
             (CONFIG, &config(wish, app)),
         ] {
             let path = self.0.join(name);
@@ -63,6 +65,8 @@ fn config(wish: &Wish, app: &App) -> String {
         app_id = app.id,
         key = KEY,
         secret = SECRET,
+        client_id = toml::Value::from(app.client_id.as_str()),
+        client_secret = CLIENT_SECRET,
         account = toml::Value::from(app.owner.login.as_str()),
         api_url = url(&wish.api_url),
         web_url = url(&wish.web_url),

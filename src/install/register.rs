@@ -18,6 +18,9 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use super::manifest::Manifest;
+use crate::address::below;
+use crate::github::oauth::CALLBACK;
+use crate::random::random_secret;
 
 /// GitHub forgets a registration that is not finished by then.
 const FLOW_TIME: Duration = Duration::from_hours(1);
@@ -39,6 +42,8 @@ pub struct App {
     pub html_url: Url,
     pub owner: Owner,
     pub pem: String,
+    pub client_id: String,
+    pub client_secret: String,
     pub webhook_secret: Option<String>,
 }
 
@@ -108,22 +113,12 @@ impl Flow {
     }
 }
 
-pub fn random_secret() -> String {
-    hex::encode(rand::random::<[u8; 20]>())
-}
-
-/// `Url::join` would drop the last part of a base such as `/api/v3`.
-pub fn below(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
-    url
-}
-
 fn page(wish: &Wish, here: &Url, state: &str) -> String {
     let mut manifest = json!(Manifest::built_in());
     manifest["name"] = json!(wish.name);
     manifest["url"] = json!(wish.public_url);
     manifest["hook_attributes"] = json!({"url": below(&wish.public_url, "webhook")});
+    manifest["callback_urls"] = json!([below(&wish.public_url, CALLBACK)]);
     manifest["redirect_url"] = json!(below(here, "registered"));
     let owner = wish.org.as_ref().map(|org| format!("organizations/{org}/"));
     let mut action = below(

@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Options;
 use super::agenda::Agenda;
-use super::http::Counters;
+use super::http::{Counters, Sessions};
 use super::rota::Rota;
 use super::trouble::{Retries, Trouble};
 use crate::bot::ids::{Repo, RepoId};
@@ -42,6 +42,7 @@ pub struct App {
     pub agenda: Agenda,
     pub retries: Retries,
     pub counters: Counters,
+    pub sessions: Sessions,
     /// Held from reading state to storing the decision, and never across a call to GitHub.
     pub desk: tokio::sync::Mutex<()>,
     /// Held from looking for a delivery to storing it.
@@ -83,6 +84,7 @@ impl App {
             agenda: Agenda::default(),
             retries: Retries::default(),
             counters: Counters::default(),
+            sessions: Sessions::default(),
             desk: tokio::sync::Mutex::default(),
             intake: tokio::sync::Mutex::default(),
             privacy_check: tokio::sync::Mutex::default(),

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::StandIn;
-use super::model::{Installation, Kind, RepoId, Role, State, random_hex};
+use super::model::{Installation, Kind, RepoId, Role, State};
+use crate::random::random_secret;
 
 impl StandIn {
     /// The id of whoever has this login now. Here and elsewhere, a free login is registered.
@@ -14,7 +15,7 @@ impl StandIn {
     /// A personal access token.
     pub fn user_token(&self, login: &str) -> String {
         let mut state = self.hub.state();
-        let (token, user) = (format!("ghp_{}", random_hex()), state.user(login));
+        let (token, user) = (format!("ghp_{}", random_secret()), state.user(login));
         state.user_tokens.insert(token.clone(), user);
         token
     }

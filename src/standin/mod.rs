@@ -107,16 +107,22 @@ impl StandIn {
         self.hub.state().app.secret.clone()
     }
 
-    /// Writes the App's key and secret into `dir`, and returns the operator's `[github]` table.
+    /// Writes the App's key and secrets into `dir`, and returns the operator's `[github]` table.
     pub fn credentials(&self, dir: &std::path::Path, accounts: &[&str]) -> Result<String> {
         auth::write_private(&dir.join("app.pem"), &auth::private_key_pem())?;
         auth::write_private(&dir.join("webhook-secret"), &self.webhook_secret())?;
+        auth::write_private(
+            &dir.join("client-secret"),
+            &self.hub.state().app.client_secret,
+        )?;
         let (api_url, web_url) = (self.api_url(), self.web_url());
         Ok(format!(
             "[github]\n\
              app_id = {APP_ID}\n\
              private_key_file = \"app.pem\"\n\
              webhook_secret_file = \"webhook-secret\"\n\
+             client_id = \"{CLIENT_ID}\"\n\
+             client_secret_file = \"client-secret\"\n\
              accounts = {accounts:?}\n\
              api_url = \"{api_url}\"\n\
              web_url = \"{web_url}\"\n\

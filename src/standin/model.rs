@@ -13,6 +13,7 @@ use super::webhooks::Mail;
 use crate::clock::Clock;
 use crate::commit::Sha;
 use crate::install::manifest::Manifest;
+use crate::random::random_secret;
 
 pub struct State {
     pub url: String,
@@ -222,8 +223,8 @@ impl State {
             clock,
             app: App {
                 manifest: Manifest::built_in(),
-                secret: random_hex(),
-                client_secret: random_hex(),
+                secret: random_secret(),
+                client_secret: random_secret(),
                 browser: None,
                 sign_ins: BTreeMap::new(),
                 hook_url: None,
@@ -325,8 +326,4 @@ impl State {
         pull.updated_at = now;
         pull
     }
-}
-
-pub fn random_hex() -> String {
-    hex::encode(rand::random::<[u8; 20]>())
 }

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::model::random_hex;
 use super::refusal::{Answer, Refusal};
 use super::{CLIENT_ID, Hub, StandIn};
+use crate::random::random_secret;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
@@ -38,7 +38,7 @@ struct Authorize {
 async fn authorize(State(hub): State<Arc<Hub>>, Query(mut asked): Query<Authorize>) -> Answer {
     let app = &mut hub.state().app;
     let user = app.browser.filter(|_| asked.client_id == CLIENT_ID);
-    let code = random_hex();
+    let code = random_secret();
     app.sign_ins
         .insert(code.clone(), user.ok_or_else(Refusal::not_found)?);
     let answer = [("code", code), ("state", asked.state)];
@@ -62,7 +62,7 @@ async fn exchange(State(hub): State<Arc<Hub>>, Form(asked): Form<Exchange>) -> J
     let Some(user) = state.app.sign_ins.remove(&asked.code) else {
         return Json(json!({"error": "bad_verification_code"}));
     };
-    let token = format!("ghu_{}", random_hex());
+    let token = format!("ghu_{}", random_secret());
     state.user_tokens.insert(token.clone(), user);
     Json(json!({"access_token": token, "expires_in": 28_800, "token_type": "bearer", "scope": ""}))
 }

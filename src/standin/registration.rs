@@ -12,10 +12,11 @@ use serde_json::json;
 use url::Url;
 
 use super::api::created;
-use super::model::{Kind, random_hex};
+use super::model::Kind;
 use super::refusal::{Answer, Refusal, require};
 use super::{API, Hub, auth};
 use crate::install::manifest::{Level, Manifest};
+use crate::random::random_secret;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
@@ -75,7 +76,7 @@ async fn register(
         require(supported, "Default events are not supported by permissions")?;
     }
 
-    let code = random_hex();
+    let code = random_secret();
     let app = &mut hub.state().app;
     app.registered_url = Some(new.hook_attributes.url.into());
     let owner = org.map_or("signed-in-user".into(), |Path(org)| org);

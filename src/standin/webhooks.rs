@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::model::{RepoId, State, UserId, random_hex};
+use super::model::{RepoId, State, UserId};
 use super::{Hub, StandIn};
+use crate::random::random_secret;
 
 /// After this GitHub counts a delivery as failed.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -59,7 +60,7 @@ impl State {
     }
 
     pub fn post(&mut self, event: &'static str, payload: Value) {
-        let hex = random_hex();
+        let hex = random_secret();
         let guid = [0..8, 8..12, 12..16, 16..20, 20..32]
             .map(|part| &hex[part])
             .join("-");

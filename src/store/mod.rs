@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod files;
+pub mod results;
 pub mod tables;
 
 use std::fs::DirBuilder;

@@ -9,38 +9,10 @@ use std::sync::Arc;
 use benchbot::clock::SystemClock;
 use benchbot::standin::StandIn;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::Command;
 
+use crate::program::{benchbot, fails, outcome, succeeds};
 use crate::sample::slower;
 use crate::world::{World, has, lacks};
-
-fn benchbot(dir: &Path, words: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
-    command
-        .args(words.split(' '))
-        .current_dir(dir)
-        .kill_on_drop(true);
-    command
-}
-
-/// The exit code, and all that was printed.
-async fn outcome(command: &mut Command) -> (i32, String) {
-    let done = command.output().await.unwrap();
-    let printed = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
-    (done.status.code().unwrap(), printed)
-}
-
-async fn succeeds(command: &mut Command) -> String {
-    let (code, printed) = outcome(command).await;
-    assert_eq!(code, 0, "{printed}");
-    printed
-}
-
-async fn fails(command: &mut Command) -> String {
-    let (code, printed) = outcome(command).await;
-    assert_eq!(code, 2, "{printed}");
-    printed
-}
 
 /// A folder for the PATH that has every program on it but bubblewrap.
 fn path_without_sandbox() -> tempfile::TempDir {
@@ -155,7 +127,12 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
     has(&printed, "/installations/new");
     lacks(&printed, github.webhook_secret());
 
-    for name in ["benchbot.toml", "app.pem", "webhook-secret"] {
+    for name in [
+        "benchbot.toml",
+        "app.pem",
+        "webhook-secret",
+        "client-secret",
+    ] {
         let mode = dir
             .path()
             .join(name)

@@ -2,11 +2,14 @@
 
 #[path = "../support/clock.rs"]
 mod clock;
+mod program;
 mod sample;
 mod world;
 
+mod api;
 mod approval;
 mod bisection;
+mod clients;
 mod commands;
 mod commits;
 mod fair_use;
@@ -18,6 +21,7 @@ mod owners;
 mod pushes;
 mod results;
 mod schedules;
+mod sign_in;
 mod standin;
 mod suites;
 mod trust;

@@ -103,7 +103,8 @@ async fn a_pull_request_goes_ahead_of_scheduled_work() {
 }
 
 #[tokio::test]
-async fn a_commit_whose_base_is_broken_is_paired_with_one_that_works() { let world = World::with().config(&on("push")).start().await;
+async fn a_commit_whose_base_is_broken_is_paired_with_one_that_works() {
+    let world = World::with().config(&on("push")).start().await;
     let good = world.commit_to("main", tweak("a")).await;
     world.hold_rig();
     world.commit_to("main", tweak("b")).await;
@@ -134,7 +135,7 @@ async fn a_force_push_or_a_deleted_branch_ends_the_jobs_and_history_of_what_it_r
     world.hold_rig();
     let running = world.commit_to("main", tweak("c")).await;
     world.branch("release/1").await;
-world.settle().await;
+    world.settle().await;
     world
         .github
         .delete_branch(world.repo, "release/1")
@@ -227,7 +228,10 @@ async fn idle_work_takes_the_newest_commit_first_and_gives_way_to_a_pull_request
     let older = world.commit_to("main", tweak("a")).await;
     world.hold_rig();
     let newest = world
-        .commit_to("main", Edit::file(crate::sample::CONFIG, on("idle") + "days = 30000"))
+        .commit_to(
+            "main",
+            Edit::file(crate::sample::CONFIG, on("idle") + "days = 30000"),
+        )
         .await;
     world
         .until("idle work runs", async |world| {
@@ -254,7 +258,9 @@ async fn idle_work_leaves_commits_older_than_its_days_alone() {
     let world = World::new().await;
     let older = world.commit_to("main", tweak("a")).await;
     world.advance(Duration::from_hours(8 * 24)).await;
-    let newest = world.commit_to("main", Edit::file(crate::sample::CONFIG, on("idle"))).await;
+    let newest = world
+        .commit_to("main", Edit::file(crate::sample::CONFIG, on("idle")))
+        .await;
     assert_eq!(world.own_jobs().await, [job(&older, &newest, "succeeded")]);
     world.finish().await;
 }

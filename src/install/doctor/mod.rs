@@ -15,6 +15,7 @@ use crate::clock::SystemClock;
 use crate::config::Operator;
 use crate::git::Git;
 use crate::github::GitHub;
+use crate::github::oauth::OAuth;
 use crate::rig::{Rigs, Setup};
 use crate::store::Store;
 
@@ -64,10 +65,15 @@ fn secrets(config: &Operator) -> Finding {
         let fix = "set a new webhook secret in the App's settings, and put it in that file";
         return problem(format!("{error:#}"), fix);
     }
-    for file in [
+    if let Some(Err(error)) = OAuth::of(config).map(|oauth| oauth.client_secret()) {
+        let fix = "make a client secret in the App's settings, and put it in that file";
+        return problem(format!("{error:#}"), fix);
+    }
+    let files = [
         &config.github.private_key_file,
         &config.github.webhook_secret_file,
-    ] {
+    ];
+    for file in files.into_iter().chain(&config.github.client_secret_file) {
         if file
             .metadata()
             .is_ok_and(|file| file.permissions().mode() & 0o007 != 0)

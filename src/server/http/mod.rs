@@ -1,7 +1,11 @@
 //! The routes, and the limits on connections to them.
 
 mod api;
+mod failure;
 mod metrics;
+mod sessions;
+mod sign_in;
+mod visitor;
 mod webhook;
 
 use std::sync::Arc;
@@ -18,6 +22,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 pub use self::metrics::Counters;
+pub use self::sessions::Sessions;
 use super::app::App;
 
 const MAX_CONNECTIONS: usize = 512;
@@ -33,6 +38,7 @@ pub async fn serve(app: Arc<App>, mut listener: TcpListener) {
         .route("/webhook", post(webhook::receive))
         .route("/healthz", get(health))
         .route("/metrics", get(metrics::render))
+        .merge(sign_in::routes())
         .nest("/api/v1", api::routes())
         .with_state(app.clone());
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));

@@ -14,8 +14,9 @@ use super::page::Page;
 use super::{Params, created, found, ok, parse, repo_in};
 use crate::clock::{after, between};
 use crate::install::manifest::Permissions;
+use crate::random::random_secret;
 use crate::standin::auth::{AsApp, Token, suspended};
-use crate::standin::model::{self, RepoId, random_hex};
+use crate::standin::model::{self, RepoId};
 use crate::standin::refusal::{Answer, require};
 use crate::standin::shapes::delivery_json;
 use crate::standin::{APP_ID, Delivery, Hub};
@@ -110,7 +111,7 @@ pub async fn issue_token(
         secret: format!(
             "ghs_{APP_ID}_{}",
             ["a-", "b_", "c"]
-                .map(|s| random_hex().repeat(4) + s)
+                .map(|s| random_secret().repeat(4) + s)
                 .join(".")
         ),
         installation: id,

@@ -18,19 +18,6 @@ pub struct Job {
 }
 
 impl World {
-    /// Calls the bot's API as the repository's admin.
-    pub async fn get(&self, path: &str) -> reqwest::Response {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()
-            .unwrap();
-        let request = client
-            .get(self.url(path))
-            .bearer_auth(self.github.user_token("ada"));
-        request.send().await.unwrap()
-    }
-
     /// Oldest first.
     pub async fn jobs(&self, pr: Pr) -> Vec<Job> {
         let repo = self.github.full_name(pr.repo);

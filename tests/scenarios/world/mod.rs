@@ -5,6 +5,7 @@
 //! An action returns once the bot has done all that follows from it.
 
 mod bot;
+mod http;
 mod look;
 
 use std::collections::HashSet;
@@ -20,11 +21,15 @@ use tempfile::TempDir;
 use crate::clock::ManualClock;
 use crate::sample;
 use bot::Bot;
+pub use http::cookies_of;
 pub use look::{has, lacks, mentions};
 
 /// Just over the default `settle_time`, and the default `bake_time`.
 pub const SETTLE: Duration = Duration::from_secs(31);
 pub const BAKE: Duration = Duration::from_mins(10);
+
+/// Appears in links, and is never connected to.
+const PUBLIC_URL: &str = "https://bench.example.org";
 
 /// Only a story that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -101,7 +106,7 @@ impl Builder {
             signals.path(),
         );
         let operator = format!(
-            "listen = \"127.0.0.1:0\"\npublic_url = \"https://bench.example.org\"\n{credentials}\n\
+            "listen = \"127.0.0.1:0\"\npublic_url = \"{PUBLIC_URL}\"\n{credentials}\n\
              [rigs.default]\nkind = \"local\"\nmounts = [{mount:?}]\nenv = {{ SIGNALS = {mount:?} }}\n{}",
             self.operator
         );

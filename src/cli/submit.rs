@@ -1,0 +1,80 @@
+//! `benchbot submit`: ask a server to compare two commits, without a pull request.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::remote::{POLL, Repository, Server, patiently, print, print_job, shown};
+use crate::client::{Client, is_final};
+use crate::measure::RunFile;
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The suite [default: the repository's first default suite]
+    suite: Option<String>,
+    /// A branch, a tag or a commit that has been pushed to the repository
+    #[arg(long, value_name = "REF")]
+    head: String,
+    /// What to compare it with [default: the merge base with the default branch, or the parent]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Wait for the result and print it
+    #[arg(long)]
+    wait: bool,
+    /// Exit with 1 if anything regressed
+    #[arg(long, requires = "wait")]
+    fail_on_regression: bool,
+    /// Print the job as JSON or, with --wait, its run file
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    repository: Repository,
+    #[command(flatten)]
+    server: Server,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let client = args.server.client()?;
+    super::block_on(async {
+        let repo = args.repository.name().await?;
+        let request =
+            json!({"repo": repo, "suite": args.suite, "head": args.head, "base": args.base});
+        let job = client.post("jobs", &request).await?;
+        if !args.wait {
+            return print_job(&job, args.json).map(|()| ExitCode::SUCCESS);
+        }
+        let file = result_of(&client, &shown(&job["id"])).await?;
+        let run: RunFile = serde_json::from_value(file.clone())?;
+        print(if args.json {
+            format!("{file:#}\n")
+        } else {
+            report::terminal(&run)
+        })?;
+        Ok(super::local::exit_code(
+            run.verdict,
+            args.fail_on_regression,
+        ))
+    })
+}
+
+async fn result_of(client: &Client, id: &str) -> Result<Value> {
+    let read =
+        async |path: &str| -> Result<Value> { Ok(client.get(path, &[]).await?.json().await?) };
+    let mut last = String::new();
+    while !is_final(&last) {
+        if !last.is_empty() {
+            tokio::time::sleep(POLL).await;
+        }
+        let state = shown(&patiently(async || read(&format!("jobs/{id}")).await).await?["state"]);
+        if state != last {
+            eprintln!("Job {id}: {state}");
+        }
+        last = state;
+    }
+    match patiently(async || read(&format!("jobs/{id}/run.json")).await).await {
+        Err(_) if last != "succeeded" => bail!("job {id} ended without a result: {last}"),
+        file => file,
+    }
+}

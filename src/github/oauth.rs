@@ -1,0 +1,127 @@
+//! People who come to the bot themselves: their sign-in, their tokens, and the repositories they name.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use secrecy::SecretString;
+use serde::Deserialize;
+use url::Url;
+
+use super::client::{As, GitHub};
+use super::error::Error;
+use super::model::{Account, Id, Repository};
+use super::repo::optional;
+use crate::bot::ids::{Repo, User};
+use crate::config::{Operator, text};
+
+/// Below `public_url`. The App's settings must list it.
+pub const CALLBACK: &str = "login/callback";
+
+pub struct OAuth<'a> {
+    web_url: &'a str,
+    client_id: &'a str,
+    client_secret_file: &'a Path,
+    callback: String,
+}
+
+impl<'a> OAuth<'a> {
+    /// None unless the operator has set signing in up.
+    pub fn of(config: &'a Operator) -> Option<Self> {
+        Some(OAuth {
+            web_url: &config.github.web_url,
+            client_id: config.github.client_id.as_deref()?,
+            client_secret_file: config.github.client_secret_file.as_deref()?,
+            callback: format!("{}/{CALLBACK}", config.public_url.as_deref()?),
+        })
+    }
+
+    pub fn authorize_url(&self, state: &str) -> Result<Url> {
+        let query = [
+            ("client_id", self.client_id),
+            ("redirect_uri", &self.callback),
+            ("state", state),
+        ];
+        Ok(Url::parse_with_params(
+            &format!("{}/login/oauth/authorize", self.web_url),
+            query,
+        )?)
+    }
+
+    pub fn client_secret(&self) -> Result<String> {
+        let file = self.client_secret_file;
+        let bytes =
+            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        Ok(text(&bytes).trim().to_owned())
+    }
+
+    /// Trades the code that the browser brought for the user's token.
+    pub async fn exchange(&self, code: &str) -> Result<SecretString> {
+        /// An error comes with a 200 too.
+        #[derive(Deserialize)]
+        struct Answer {
+            access_token: Option<String>,
+            error: Option<String>,
+        }
+        let form = serde_urlencoded::to_string([
+            ("client_id", self.client_id),
+            ("client_secret", &self.client_secret()?),
+            ("redirect_uri", &self.callback),
+            ("code", code),
+        ])?;
+        let client = reqwest::Client::builder()
+            .user_agent("benchbot")
+            .no_proxy()
+            .build()?;
+        let request = client
+            .post(format!("{}/login/oauth/access_token", self.web_url))
+            .header("accept", "application/json")
+            .header("content-type", "application/x-www-form-urlencoded")
+            .timeout(Duration::from_secs(20));
+        let answer: Answer = request
+            .body(form)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?;
+        let token = answer
+            .access_token
+            .with_context(|| answer.error.unwrap_or_default())?;
+        Ok(token.into())
+    }
+}
+
+impl GitHub {
+    /// None if GitHub does not take it for a user's token.
+    pub async fn holder_of(&self, token: &SecretString) -> Result<Option<User>, Error> {
+        match self.get::<Account>(As::User(token), "/user").await {
+            Ok(account) => Ok(account.user()),
+            Err(Error::Refused { .. } | Error::NotFound | Error::Suspended) => Ok(None),
+            Err(Error::Unavailable(why)) if why.starts_with("401") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// None unless the App is installed on a repository of this very name.
+    pub async fn repo_named(&self, name: &str) -> Result<Option<Repo>, Error> {
+        let legal = |part: &str| {
+            let letter = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            part.chars().all(letter) && !part.trim_matches('.').is_empty()
+        };
+        if !name
+            .split_once('/')
+            .is_some_and(|(owner, repo)| legal(owner) && legal(repo))
+        {
+            return Ok(None);
+        }
+        let path = format!("/repos/{name}");
+        let Some(Id { id }) = optional(self.get(As::App, &format!("{path}/installation")).await)?
+        else {
+            return Ok(None);
+        };
+        let found: Option<Repository> = optional(self.get(As::Installation(id), &path).await)?;
+        let found = found.filter(|found| found.full_name.eq_ignore_ascii_case(name));
+        Ok(found.map(|found| found.through(id)))
+    }
+}

@@ -1,0 +1,33 @@
+//! Running the real binary as a user would.
+
+use std::path::Path;
+
+use tokio::process::Command;
+
+pub fn benchbot(dir: &Path, words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
+    command
+        .args(words.split(' '))
+        .current_dir(dir)
+        .kill_on_drop(true);
+    command
+}
+
+/// The exit code, and all that was printed.
+pub async fn outcome(command: &mut Command) -> (i32, String) {
+    let done = command.output().await.unwrap();
+    let printed = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
+    (done.status.code().unwrap(), printed)
+}
+
+pub async fn succeeds(command: &mut Command) -> String {
+    let (code, printed) = outcome(command).await;
+    assert_eq!(code, 0, "{printed}");
+    printed
+}
+
+pub async fn fails(command: &mut Command) -> String {
+    let (code, printed) = outcome(command).await;
+    assert_eq!(code, 2, "{printed}");
+    printed
+}

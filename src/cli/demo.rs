@@ -2,17 +2,19 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Then measure a short history, and leave the dashboard up until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+    /// The dashboard's port on 127.0.0.1 [default: any free one]
+    #[arg(long, requires = "keep")]
+    port: Option<u16>,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    super::block_on(async {
-        // Interrupting drops the demo, which removes its folders.
-        tokio::select! {
-            played = crate::demo::play() => played.map(|()| ExitCode::SUCCESS),
-            _ = tokio::signal::ctrl_c() => bail!("interrupted"),
-        }
-    })
+pub fn run(args: Args) -> Result<ExitCode> {
+    super::block_on(crate::demo::play(args.keep, args.port))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -3,19 +3,22 @@
 mod sample;
 mod screen;
 
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
 use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use crate::clock::SystemClock;
 use crate::config::Operator;
 use crate::server::{Options, Server};
-use crate::standin::{BOT, CheckRun, NewPr, Pr, Role, StandIn};
+use crate::standin::{BOT, CheckRun, NewPr, Pr, RepoId, Role, StandIn};
 
 const ORG: &str = "acme";
 const NEWCOMER: &str = "newcomer";
@@ -26,19 +29,64 @@ const READING_TIME: Duration = Duration::from_millis(2500);
 const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Fails unless every step went as it should.
-pub async fn play() -> Result<()> {
+pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
+    let mut interrupted = pin!(interruption()?);
     screen::note("The real benchbot server, against a stand-in for GitHub on this machine.");
     let dir = tempfile::tempdir()?;
     let github = StandIn::start(Arc::new(SystemClock)).await?;
     github.install(ORG).await;
-    let server = start_server(&github, dir.path()).await?;
+    let server = start_server(&github, dir.path(), keep.then_some(port.unwrap_or(0))).await?;
     github.send_webhooks_to(&format!("http://{}/webhook", server.address()));
-    let played = timeout(PATIENCE, story(&github, &server)).await;
+    let played = tokio::select! {
+        played = timeout(PATIENCE, story(&github, &server)) => played.context("the bot did not answer").flatten(),
+        () = &mut interrupted => Err(anyhow!("interrupted")),
+    };
+    let ended = match played {
+        Ok(repo) if keep => tokio::select! {
+            Err(error) = history(&github, &server, repo) => Err(error),
+            () = interrupted => Ok(()),
+        },
+        Ok(_) => {
+            screen::note(
+                "\nNext: benchbot demo --keep shows the dashboard; benchbot init starts on your own project.",
+            );
+            Ok(())
+        }
+        Err(error) => Err(error),
+    };
     server.stop().await;
-    played.context("the bot did not answer")?
+    ended
 }
 
-async fn start_server(github: &StandIn, dir: &Path) -> Result<Server> {
+/// Caught, so that the demo's folders are removed.
+fn interruption() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Signing in needs `public_url`, and so the dashboard's port, before the server starts.
+fn addresses(dashboard: Option<u16>) -> Result<String> {
+    let Some(port) = dashboard else {
+        return Ok("listen = \"127.0.0.1:0\"".into());
+    };
+    let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    let address = probe
+        .with_context(|| format!("cannot listen on port {port}"))?
+        .local_addr()?;
+    Ok(format!(
+        "listen = \"{address}\"\npublic_url = \"http://{address}\""
+    ))
+}
+
+async fn start_server(github: &StandIn, dir: &Path, dashboard: Option<u16>) -> Result<Server> {
     let agent_exe = std::env::current_exe()?;
     let sandbox = crate::rig::check_sandbox(&agent_exe).await;
     match &sandbox {
@@ -50,8 +98,9 @@ async fn start_server(github: &StandIn, dir: &Path) -> Result<Server> {
     let toolchain = toolchain().await?;
     let rustc = toml::Value::from(format!("{toolchain}/bin/rustc"));
     let config = format!(
-        "listen = \"127.0.0.1:0\"\n{}\n\
+        "{}\n{}\n\
          [rigs.default]\nkind = \"local\"\nmounts = [{}]\nenv = {{ RUSTC = {rustc} }}\n",
+        addresses(dashboard)?,
         github.credentials(dir, &[ORG])?,
         toml::Value::from(toolchain),
     );
@@ -81,7 +130,7 @@ async fn toolchain() -> Result<String> {
     Ok(String::from_utf8(printed.stdout)?.trim_end().into())
 }
 
-async fn story(github: &StandIn, server: &Server) -> Result<()> {
+async fn story(github: &StandIn, server: &Server) -> Result<RepoId> {
     let repo = github
         .create_repo(ORG, "words", &sample::project(OWNER))
         .await?;
@@ -104,9 +153,23 @@ async fn story(github: &StandIn, server: &Server) -> Result<()> {
     sleep(READING_TIME).await;
 
     let (result, check) = exchange(github, server, pr, OWNER, "approved").await?;
-    let found = check.state() == "neutral" && result.contains(sample::SLOWED);
+    let slowed = |row: &str| row.contains(sample::SLOWED) && row.contains("regressed");
+    let found = check.state() == "neutral" && result.lines().any(slowed);
     ensure!(found, "the bot did not report the slowdown:\n\n{result}");
-    screen::note("\nTo measure your own project: benchbot init, then benchbot run.");
+    Ok(repo)
+}
+
+/// Pushes commits to `main` one by one, each measured by a schedule before the next.
+async fn history(github: &StandIn, server: &Server, repo: RepoId) -> Result<()> {
+    github.sign_in_as(OWNER);
+    screen::event("Dashboard:", &format!("http://{}/", server.address()));
+    screen::note("Its timeline fills as these commits are measured. Ctrl-C ends the demo.");
+    for (what, edit) in sample::history() {
+        let commit = github.commit_to(repo, "main", &edit).await?;
+        server.idle().await;
+        screen::note(&format!("  {} {what}", commit.short()));
+    }
+    screen::note("The history is complete.");
     Ok(())
 }
 

@@ -18,6 +18,7 @@ pub const AFTER: &str = "    let mut seen = Vec::new();
 const SUITE: &str = r#"build = '"$RUSTC" -O words.rs'
 
 [measure]
+warmup = 3
 max_rounds = 100
 budget = "15s"
 threshold = "10%"
@@ -44,4 +45,25 @@ pub fn project(owner: &str) -> Edit {
 pub fn change() -> Edit {
     let program = PROGRAM.replace("use std::collections::HashSet;\n\n", "");
     Edit::file("words.rs", program.replace(BEFORE, AFTER))
+}
+
+/// Commits for `main`, each with a few words on it. One of them makes the program faster.
+pub fn history() -> Vec<(&'static str, Edit)> {
+    let schedule = "[[schedule]]\nsuite = \"default\"\non = \"push\"\n";
+    let notes = |count: usize| ("Add a note", Edit::file("NOTES", "A note.\n".repeat(count)));
+    let faster = PROGRAM.replace("(0..150_000u64)", "(0..500u64)").replace(
+        ".collect();\n    match",
+        ".collect();\n    let text = text.repeat(300);\n    match",
+    );
+    let mut commits = vec![(
+        "Measure every push",
+        Edit::file(".benchbot/config.toml", format!("{CONFIG}\n{schedule}")),
+    )];
+    commits.extend((1..8).map(notes));
+    commits.push((
+        "Repeat the text in place of formatting all of it",
+        Edit::file("words.rs", faster),
+    ));
+    commits.extend((8..15).map(notes));
+    commits
 }

@@ -4,6 +4,8 @@ use console::style;
 
 use crate::bot::words::MARKER;
 
+const PROSE_WIDTH: usize = 96;
+
 pub fn note(text: &str) {
     println!("{}", style(text).dim());
 }
@@ -26,7 +28,17 @@ pub fn comment(who: &str, body: &str) {
     event(who, "commented");
     let open = body.split("<details>").next().unwrap_or(body);
     for line in open.split(MARKER).next().unwrap_or(open).trim_end().lines() {
-        println!("  {} {line}", style("│").dim());
+        match line
+            .strip_prefix("<sub>")
+            .and_then(|rest| rest.strip_suffix("</sub>"))
+        {
+            Some(small) => wrapped(small)
+                .iter()
+                .for_each(|part| note(&format!("  │ {part}"))),
+            None => wrapped(line)
+                .iter()
+                .for_each(|part| println!("  {} {part}", style("│").dim())),
+        }
     }
     let summaries = body.split("<summary>").skip(1);
     for (summary, _) in summaries.filter_map(|rest| rest.split_once("</summary>")) {
@@ -36,4 +48,18 @@ pub fn comment(who: &str, body: &str) {
 
 pub fn state(label: &str, check: &str, state: &str) {
     note(&format!("  label \"{label}\" · check \"{check}\": {state}"));
+}
+
+/// Prose is broken between words; a table's row stays whole.
+fn wrapped(line: &str) -> Vec<String> {
+    let mut parts: Vec<String> = Vec::new();
+    for word in line.split(' ') {
+        match parts.last_mut() {
+            Some(part) if line.starts_with('|') || part.len() + word.len() < PROSE_WIDTH => {
+                *part += &format!(" {word}")
+            }
+            _ => parts.push(word.into()),
+        }
+    }
+    parts
 }

@@ -3,10 +3,10 @@
 use std::process::Stdio;
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::program::{benchbot, fails, outcome, succeeds};
+use crate::program::{benchbot, fails, outcome, read_until, succeeds};
 use crate::sample::{SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks};
 
@@ -108,13 +108,7 @@ async fn logs_follows_a_job_to_its_end_and_keeps_its_escapes_from_the_terminal()
         .spawn()
         .unwrap();
     let (mut stdout, mut printed) = (BufReader::new(follow.stdout.take().unwrap()), String::new());
-    while !printed.ends_with("begun\n") {
-        assert_ne!(
-            stdout.read_line(&mut printed).await.unwrap(),
-            0,
-            "{printed}"
-        );
-    }
+    read_until(&mut stdout, &mut printed, "begun\n").await;
     world.release_rig().await;
     stdout.read_to_string(&mut printed).await.unwrap();
     assert!(follow.wait().await.unwrap().success());

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use benchbot::clock::SystemClock;
 use benchbot::standin::StandIn;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, BufReader};
 
-use crate::program::{benchbot, fails, outcome, succeeds};
+use crate::program::{benchbot, fails, outcome, read_until, succeeds, terminate};
 use crate::sample::slower;
 use crate::world::{World, has, lacks};
 
@@ -47,6 +47,43 @@ async fn the_demo_plays_a_newcomers_approval_in_the_sandbox_and_leaves_nothing_b
 }
 
 #[tokio::test]
+async fn the_kept_demo_measures_a_history_and_cleans_up_when_told_to_stop() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut command = benchbot(dir.path(), "demo --keep");
+    let mut demo = command
+        .env("TMPDIR", dir.path())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdout, mut printed) = (BufReader::new(demo.stdout.take().unwrap()), String::new());
+    read_until(&mut stdout, &mut printed, "Add a note").await;
+    let url = printed
+        .split("Dashboard: ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
+    let listed = succeeds(
+        benchbot(
+            dir.path(),
+            &format!("jobs --repo acme/words --json --server {url}"),
+        )
+        .env_remove("GH_TOKEN"),
+    )
+    .await;
+    let listed: serde_json::Value = serde_json::from_str(&listed).unwrap();
+    let mut jobs = listed["jobs"].as_array().unwrap().iter();
+    assert!(
+        jobs.any(|job| job["branch"] == "main" && job["state"] == "succeeded"),
+        "{listed:#}"
+    );
+
+    terminate(&mut demo).await;
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
+}
+
+#[tokio::test]
 async fn without_bubblewrap_the_demo_says_so_and_serve_and_doctor_name_the_package() {
     let (mut world, path) = (World::new().await, path_without_sandbox());
     world.stop_bot().await;
@@ -77,13 +114,7 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
         .unwrap();
     let mut stdout = BufReader::new(setup.stdout.take().unwrap());
     let mut printed = String::new();
-    while !printed.contains("http://") {
-        assert_ne!(
-            stdout.read_line(&mut printed).await.unwrap(),
-            0,
-            "{printed}"
-        );
-    }
+    read_until(&mut stdout, &mut printed, "http://").await;
     let start: url::Url = printed.split_whitespace().last().unwrap().parse().unwrap();
 
     let browser = reqwest::Client::builder().no_proxy().build().unwrap();

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use tokio::process::Command;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, ChildStdout, Command};
 
 pub fn benchbot(dir: &Path, words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
@@ -30,4 +33,21 @@ pub async fn fails(command: &mut Command) -> String {
     let (code, printed) = outcome(command).await;
     assert_eq!(code, 2, "{printed}");
     printed
+}
+
+/// Adds lines to `printed` until it has `part`.
+pub async fn read_until(stdout: &mut BufReader<ChildStdout>, printed: &mut String, part: &str) {
+    while !printed.contains(part) {
+        assert_ne!(
+            stdout.read_line(printed).await.unwrap(),
+            0,
+            "no {part:?} in:\n{printed}"
+        );
+    }
+}
+
+/// Sends SIGTERM, and expects a clean end.
+pub async fn terminate(child: &mut Child) {
+    kill(Pid::from_raw(child.id().unwrap() as i32), Signal::SIGTERM).unwrap();
+    assert!(child.wait().await.unwrap().success());
 }

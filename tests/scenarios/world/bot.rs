@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use benchbot::config::Operator;
 use benchbot::server::{Options, Server};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+
 use tokio::process::{Child, Command};
 
 use super::World;
@@ -65,8 +64,7 @@ impl World {
             server.stop().await;
         }
         if let Some(mut child) = self.bot.child.take() {
-            kill(Pid::from_raw(child.id().unwrap() as i32), Signal::SIGTERM).unwrap();
-            assert!(child.wait().await.unwrap().success());
+            crate::program::terminate(&mut child).await;
         }
     }
 

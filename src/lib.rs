@@ -17,6 +17,7 @@ pub mod install;
 pub mod matrix;
 pub mod measure;
 pub mod metric;
+pub mod pages;
 pub mod random;
 pub mod report;
 pub mod rig;

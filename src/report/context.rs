@@ -181,6 +181,8 @@ fn rig(run: &RunFile, medium: Medium) -> String {
             Value::Null => return None,
             Value::String(text) => text.clone(),
             Value::Number(bytes) if key == "memory" => units::quantity(bytes.as_f64()?, "B"),
+            Value::Number(share) if key == "steal" => units::percent(share.as_f64()?),
+            Value::Number(number) => units::quantity(number.as_f64()?, ""),
             other => other.to_string(),
         };
         Some(medium.code(&shorten(

@@ -11,9 +11,10 @@ pub mod units;
 
 use crate::measure::RunFile;
 use crate::metric::Reading;
-pub use headline::headline;
+pub use headline::{headline, word};
 use medium::Column::{Left, Right};
 use medium::Medium;
+pub use rows::worst_first;
 
 /// A comment of at most `max_bytes`, in which nothing that the measured code wrote is markup.
 pub fn markdown(run: &RunFile, max_bytes: usize) -> String {

@@ -57,7 +57,10 @@ fn every_key_format_and_template_is_documented() {
     let suite = b"[[benchmark]]\nname = 'a'\nrun = 'b'\n[[rule]]\nignore = true";
     let suite = serde_json::to_value(Suite::parse("", suite).unwrap()).unwrap();
     let config = serde_json::to_value(Repository::default()).unwrap();
-    let page = fs::read_to_string(in_repository("docs/suites.md")).unwrap();
+    let pages = fs::read_dir(in_repository("docs")).unwrap();
+    let page: String = pages
+        .flat_map(|page| fs::read_to_string(page.unwrap().path()))
+        .collect();
     let templates = benchbot::starter::choices().into_iter().map(str::to_owned);
     for name in keys(&suite)
         .into_iter()

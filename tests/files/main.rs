@@ -6,6 +6,7 @@ mod docs;
 mod filter;
 mod formats;
 mod fuzz;
+mod history;
 mod inert;
 mod report;
 

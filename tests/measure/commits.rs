@@ -140,3 +140,13 @@ fn ctrl_c_leaves_no_process_and_no_file_behind() {
     assert!(kill(Pid::from_raw(sleeper.unwrap()), None).is_err());
     assert_eq!(repo.temporary_files(), 0);
 }
+
+#[test]
+fn html_writes_the_report_and_its_charts_as_one_file_that_needs_nothing_else() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.write("cost", "150");
+    assert!(repo.output("run --html ../run.html").status.success());
+    let page = std::fs::read_to_string(repo.outside("run.html")).unwrap();
+    assert!(page.contains("1 regressed (+50.0%)") && page.contains("<svg"));
+    assert!(!page.contains("<script") && !page.contains("href=\"/"));
+}

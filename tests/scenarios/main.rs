@@ -1,5 +1,7 @@
 //! Stories told through signed webhooks, real HTTP, Git, the store and the sandbox.
 
+#[path = "../support/browser.rs"]
+mod browser;
 #[path = "../support/clock.rs"]
 mod clock;
 mod program;
@@ -12,6 +14,7 @@ mod bisection;
 mod clients;
 mod commands;
 mod commits;
+mod dashboard;
 mod fair_use;
 mod gate;
 mod install;

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::bench::Bench;
@@ -17,7 +17,7 @@ use crate::config::{self, MAX_ROUNDS, NameGlob, Project, Suite};
 use crate::git::worktree::Worktree;
 use crate::matrix::Exploration;
 use crate::measure::{self, Plan, RunFile, Verdict};
-use crate::report;
+use crate::{pages, report};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,6 +41,9 @@ pub struct Options {
     /// Print the run file instead of a table
     #[arg(long)]
     json: bool,
+    /// Also write the report, with charts, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Measure on a rig from this operator's file, instead of here without a sandbox
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -90,11 +93,20 @@ pub fn measure(job: Job, options: Options) -> Result<Verdict> {
         }
     }
     let verdict = run.verdict;
+    let page = options
+        .html
+        .as_ref()
+        .map(|file| (file, pages::job::of_run(&run).standalone()));
     let text = match options.json {
         true => json(run)?,
         false => report::terminal(&run),
     };
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+    let printed = writeln!(std::io::stdout(), "{}", text.trim_end());
+    // After the report, so that a path that cannot be written does not lose the run.
+    if let Some((file, page)) = page {
+        std::fs::write(file, page).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(verdict),
     }

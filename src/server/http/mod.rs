@@ -3,6 +3,7 @@
 mod api;
 mod failure;
 mod metrics;
+mod pages;
 mod sessions;
 mod sign_in;
 mod visitor;
@@ -38,6 +39,7 @@ pub async fn serve(app: Arc<App>, mut listener: TcpListener) {
         .route("/webhook", post(webhook::receive))
         .route("/healthz", get(health))
         .route("/metrics", get(metrics::render))
+        .merge(pages::routes())
         .merge(sign_in::routes())
         .nest("/api/v1", api::routes())
         .with_state(app.clone());

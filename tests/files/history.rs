@@ -1,0 +1,263 @@
+//! A branch's history, and the steps found in it.
+
+use benchbot::bot::ids::RepoId;
+use benchbot::commit::{Sha, Side};
+use benchbot::history::{self, Entry, Evidence, Line, Outcome};
+use benchbot::measure::Verdict::{self, Improved, Inconclusive, Regressed, Unchanged};
+use benchbot::measure::{Failure, RunFile, Stage};
+use benchbot::store::Store;
+use tempfile::TempDir;
+
+use crate::report::{row, run};
+
+fn sha(commit: u64) -> Sha {
+    format!("{commit:040}").parse().unwrap()
+}
+
+/// Commit number `commit`, where `parse` took about `ns`.
+fn measured(commit: u64, ns: f64, verdict: Verdict) -> (Entry, RunFile) {
+    let jitter = 1.0 + (commit * 7 % 5) as f64 / 1000.0;
+    let mut run = run(verdict, vec![row("parse", verdict, ns * jitter, 0.0)]);
+    run.head.sha = sha(commit);
+    let entry = Entry {
+        depth: commit,
+        committed_at: jiff::Timestamp::UNIX_EPOCH,
+        job: None,
+        setup: "a".to_owned(),
+    };
+    (entry, run)
+}
+
+/// Forty commits, of which those from number 20 are a fifth slower.
+fn slower_from_20(verdict: impl Fn(u64) -> Verdict) -> Vec<(Entry, RunFile)> {
+    (0..40)
+        .map(|commit| {
+            measured(
+                commit,
+                if commit < 20 { 100.0 } else { 120.0 },
+                verdict(commit),
+            )
+        })
+        .collect()
+}
+
+fn called_at_20(commit: u64) -> Verdict {
+    if commit == 20 { Regressed } else { Unchanged }
+}
+
+struct Branch {
+    store: Store,
+    line: Line,
+    _folder: TempDir,
+}
+
+impl Branch {
+    async fn with(runs: Vec<(Entry, RunFile)>) -> Branch {
+        let folder = TempDir::new().unwrap();
+        let line = Line {
+            repo: RepoId(1),
+            branch: "release/1".to_owned(),
+            suite: "default".to_owned(),
+        };
+        let store = Store::open(folder.path()).unwrap();
+        history::record_all(&store, &line, runs).await.unwrap();
+        Branch {
+            store,
+            line,
+            _folder: folder,
+        }
+    }
+
+    async fn record(&self, (entry, run): (Entry, RunFile)) {
+        history::record(&self.store, &self.line, entry, &run)
+            .await
+            .unwrap();
+    }
+
+    fn medians(&self) -> Vec<Option<u32>> {
+        let series = &history::series(&self.store, &self.line).unwrap()[0];
+        let commits = history::commits(&self.store, &self.line).unwrap();
+        let points = history::points(&self.store, &self.line, series, &commits).unwrap();
+        points
+            .into_iter()
+            .map(|point| Some(point?.median as u32))
+            .collect()
+    }
+
+    fn suspects(&self) -> Vec<(Sha, Sha)> {
+        let suspects = history::suspects(&self.store, &self.line).unwrap();
+        suspects
+            .into_iter()
+            .map(|suspect| (suspect.good, suspect.bad))
+            .collect()
+    }
+}
+
+#[tokio::test]
+async fn commits_keep_their_order_however_they_arrive_and_a_repeat_replaces_its_point() {
+    let branch = Branch::with(vec![measured(3, 30.0, Unchanged)]).await;
+    for (commit, ns) in [(1, 10.0), (2, 99.0), (2, 20.0), (2, 20.0)] {
+        branch.record(measured(commit, ns, Unchanged)).await;
+    }
+    assert_eq!(branch.medians(), [Some(10), Some(20), Some(30)]);
+    assert_eq!(history::lines(&branch.store, RepoId(1)).unwrap().len(), 1);
+    assert_eq!(history::lines(&branch.store, RepoId(11)).unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_row_that_is_missing_for_hundreds_of_commits_keeps_its_points_in_place() {
+    let mut runs: Vec<_> = (0..300)
+        .map(|commit| measured(commit, 50.0, Unchanged))
+        .collect();
+    runs[1..299]
+        .iter_mut()
+        .for_each(|(_, run)| run.rows.clear());
+    let medians = Branch::with(runs).await.medians();
+    assert_eq!(
+        (medians[0], medians[299], medians.iter().flatten().count()),
+        (Some(50), Some(50), 2)
+    );
+}
+
+#[tokio::test]
+async fn a_paired_call_is_a_suspect_at_once_and_only_once() {
+    let mut runs = slower_from_20(called_at_20);
+    let later = runs.split_off(21);
+    let branch = Branch::with(runs).await;
+    assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
+    history::record_all(&branch.store, &branch.line, later)
+        .await
+        .unwrap();
+    assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
+}
+
+#[tokio::test]
+async fn filling_in_skipped_commits_moves_the_blame_to_the_right_one() {
+    let branch = Branch::with(vec![
+        measured(1, 100.0, Unchanged),
+        measured(5, 120.0, Regressed),
+    ])
+    .await;
+    for run in [
+        measured(4, 120.0, Regressed),
+        measured(3, 120.0, Regressed),
+        measured(2, 100.0, Unchanged),
+    ] {
+        branch.record(run).await;
+    }
+    assert_eq!(branch.suspects(), [(sha(2), sha(3))]);
+}
+
+#[tokio::test]
+async fn a_step_that_paired_runs_could_not_call_is_suspected_with_the_commits_around_it() {
+    assert_eq!(
+        Branch::with(slower_from_20(|_| Inconclusive))
+            .await
+            .suspects(),
+        [(sha(17), sha(22))]
+    );
+}
+
+#[tokio::test]
+async fn a_step_that_paired_runs_rule_out_is_the_machines() {
+    let branch = Branch::with(slower_from_20(|_| Unchanged)).await;
+    let steps = &history::series(&branch.store, &branch.line).unwrap()[0].steps;
+    assert_eq!(
+        (steps.len(), &steps[0].at, steps[0].evidence),
+        (1, &sha(20), Evidence::Machine)
+    );
+    assert_eq!(branch.suspects(), []);
+}
+
+#[tokio::test]
+async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
+    let changes: [fn(&mut (Entry, RunFile)); 3] = [
+        |(entry, _)| entry.setup = "b".to_owned(),
+        |(_, run)| run.rows[0].unit = "cycles".to_owned(),
+        |(_, run)| run.rows[0].verdict = Some(Improved),
+    ];
+    for change in changes {
+        let mut runs = slower_from_20(|_| Inconclusive);
+        runs[20..].iter_mut().for_each(change);
+        assert_eq!(Branch::with(runs).await.suspects(), []);
+    }
+}
+
+#[tokio::test]
+async fn a_force_push_takes_its_steps_away_and_a_deleted_branch_leaves_nothing() {
+    let branch = Branch::with(slower_from_20(called_at_20)).await;
+    let (store, line) = (&branch.store, &branch.line);
+    let all: Vec<Sha> = (0..40).map(sha).collect();
+    history::drop_commits(store, line, &all[20..])
+        .await
+        .unwrap();
+    assert_eq!((branch.medians().len(), branch.suspects()), (20, vec![]));
+
+    history::drop_commits(store, line, &all).await.unwrap();
+    assert_eq!(history::lines(store, line.repo).unwrap(), []);
+    assert_eq!(history::series(store, line).unwrap(), []);
+    branch.record(measured(50, 7.0, Unchanged)).await;
+    assert_eq!(branch.medians(), [Some(7)]);
+}
+
+#[tokio::test]
+async fn a_commit_is_marked_only_with_its_own_failures() {
+    let failing = |commit, side, stage, group: Option<&str>| {
+        let (entry, mut run) = measured(commit, 1.0, Unchanged);
+        let (side, group) = (Some(side), group.map(str::to_owned));
+        run.failures.push(Failure {
+            side,
+            stage,
+            group,
+            reason: String::new(),
+            log: String::new(),
+        });
+        run.rows.retain(|_| stage == Stage::Run);
+        (entry, run)
+    };
+    let runs = vec![
+        failing(1, Side::Head, Stage::Run, Some("soak")),
+        failing(2, Side::Head, Stage::Build, None),
+        failing(3, Side::Base, Stage::Run, Some("soak")),
+    ];
+    let branch = Branch::with(runs).await;
+    let micro = Outcome {
+        passed: vec!["micro".to_owned()],
+        ..Outcome::default()
+    };
+    let expected = [
+        Some(Outcome {
+            failed: vec!["soak".to_owned()],
+            ..micro.clone()
+        }),
+        Some(Outcome {
+            build_failed: true,
+            ..Outcome::default()
+        }),
+        Some(micro),
+        None,
+    ];
+    assert_eq!(
+        history::outcomes(&branch.store, &branch.line, &[1, 2, 3, 4].map(sha)).unwrap(),
+        expected
+    );
+}
+
+#[tokio::test]
+async fn a_pull_requests_table_notes_a_row_that_is_noisy_on_its_own_rig() {
+    let branch = Branch::with(
+        (0..6)
+            .map(|commit| measured(commit, 100.0, Inconclusive))
+            .collect(),
+    )
+    .await;
+    let notes = |rig: Option<&str>| {
+        let (_, mut run) = measured(99, 110.0, Regressed);
+        run.rig.name = rig.map(str::to_owned);
+        history::note_noise(&branch.store, branch.line.repo, &mut run).unwrap();
+        run.notes
+    };
+    let note = "The time of `parse` is known to be noisy on this rig: 6 of its last 6 runs on `release/1` were inconclusive.";
+    assert_eq!(notes(None), [note]);
+    assert_eq!(notes(Some("quiet")), [""; 0]);
+}

@@ -1,6 +1,7 @@
 //! The files that people write: the operator's, the repository's and its suites.
 
 mod checked_list;
+mod extends;
 mod folder;
 mod matrix;
 mod mistake;
@@ -13,6 +14,7 @@ mod suite;
 mod suite_values;
 pub mod values;
 
+pub use extends::Extends;
 pub use folder::repository_root;
 pub use matrix::{Baseline, Hypothesis, Matrix};
 pub use mistake::{MAX_FILE_BYTES, Mistake, nearest, parse, suggestion, text};

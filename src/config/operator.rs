@@ -61,6 +61,9 @@ pub struct GitHubSettings {
 #[serde(deny_unknown_fields)]
 pub struct RepoSettings {
     pub rigs: Option<Vec<String>>,
+    /// Private repositories that its suites may extend or check out.
+    #[serde(default)]
+    pub may_read: Vec<String>,
     #[serde(default, deserialize_with = "some_duration")]
     pub max_timeout: Option<Duration>,
 }
@@ -146,6 +149,15 @@ impl Operator {
                 .filter(|rig| *rig == DEFAULT_RIG)
                 .cloned()
                 .collect()
+        })
+    }
+
+    pub fn may_read(&self, repo: &str, other: &str) -> bool {
+        self.repo(repo).is_some_and(|settings| {
+            settings
+                .may_read
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(other))
         })
     }
 

@@ -9,7 +9,7 @@ use super::checked_list::list;
 use super::matrix::{Hypothesis, Matrix, hypotheses, matrix, partial_scenarios};
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
 use super::values::duration;
-use super::{Mistake, parse};
+use super::{Extends, Mistake, parse};
 use crate::commit::{Side, Sides};
 use crate::formats::Format;
 use crate::matrix::Scenario;
@@ -22,6 +22,8 @@ pub const MAX_ROUNDS: u32 = 10_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suite {
+    /// While this is set, the suite is only what its own file says; see [`Extends::resolve`].
+    pub extends: Option<Extends>,
     #[serde(default = "default_rig")]
     pub rig: String,
     pub build: Option<String>,
@@ -57,8 +59,14 @@ pub struct Suite {
 
 impl Suite {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Suite, Mistake> {
-        let suite: Suite = parse(file, bytes)?;
-        if suite.benchmarks.is_empty() {
+        let mut suite: Suite = parse(file, bytes)?;
+        if let Some(extends) = &mut suite.extends {
+            extends.own = (file.to_owned(), parse(file, bytes)?);
+            if suite.matrix.is_empty() {
+                return Ok(suite);
+            }
+        }
+        if suite.benchmarks.is_empty() && suite.extends.is_none() {
             let message = "the suite measures nothing; add a [[benchmark]] with `name` and `run`";
             return Err(Mistake::in_file(file, message));
         }

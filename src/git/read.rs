@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use regex::Regex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::{Git, output};
+use super::{Git, Source, output};
 use crate::bot::facts::OwnCommit;
 use crate::commit::Sha;
+use crate::config::{Extends, MAX_FILE_BYTES, Mistake, Suite};
 
 /// A file in a commit.
 pub struct Blob {
@@ -233,6 +234,13 @@ impl Git {
             .collect())
     }
 
+    /// The first `most` bytes, if the commit has such a file.
+    pub async fn file(&self, commit: &Sha, path: &str, most: usize) -> Result<Option<Vec<u8>>> {
+        let blobs = self.blobs(commit, &[path]).await?;
+        let exact: Vec<_> = blobs.iter().filter(|blob| blob.path == path).collect();
+        Ok(self.contents(&exact, most).await?.remove(path))
+    }
+
     /// The first `most` bytes of each, by path.
     pub async fn contents(
         &self,
@@ -259,6 +267,17 @@ impl Git {
             files.insert(blob.path.clone(), bytes);
         }
         Ok(files)
+    }
+}
+
+impl Source {
+    /// The suite that `extends` makes of the one in this commit.
+    pub async fn extended(&self, extends: &Extends) -> Result<Result<Suite, Mistake>> {
+        let other = self
+            .git
+            .file(&self.sha, &extends.file(), MAX_FILE_BYTES + 1)
+            .await?;
+        Ok(extends.resolve(other.as_deref()))
     }
 }
 

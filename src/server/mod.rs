@@ -10,6 +10,7 @@ pub mod control;
 mod desk;
 mod discovery;
 mod dispatch;
+mod foreign;
 mod http;
 mod inbox;
 mod intake;

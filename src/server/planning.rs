@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow};
 
 use super::answers::read_project;
 use super::app::App;
-use super::search;
+use super::{foreign, search};
 use crate::bot::job::Job;
 use crate::bot::policy::Cleared;
 use crate::commit::{Sha, Sides};
@@ -39,6 +39,13 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
     let mut suite = suite
         .context("the suite is gone")?
         .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
+    if let Some(extends) = &suite.extends {
+        let other = foreign::source(app, &repo, &extends.repo, &extends.commit).await?;
+        suite = other
+            .extended(extends)
+            .await?
+            .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
+    }
     suite.rig.clone_from(&job.suite.rig);
     let (mut base, mut head, mut filter) = (
         job.base.clone(),
@@ -56,9 +63,19 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
             return Err(anyhow!("the search has nothing to compare").into());
         };
         (base, head) = (good, probe);
-        let narrowed = search
-            .focus()
-            .map(|focus| globset::escape(&focus.benchmark));
+        let is_harness = |group: &str| {
+            suite
+                .benchmarks
+                .iter()
+                .any(|entry| entry.name == group && entry.format.is_some())
+        };
+        let narrowed = search.focus().map(|focus| {
+            globset::escape(if is_harness(&focus.group) {
+                &focus.benchmark
+            } else {
+                &focus.group
+            })
+        });
         filter = narrowed
             .filter(|glob| glob.parse::<NameGlob>().is_ok())
             .or(filter);

@@ -150,3 +150,22 @@ fn html_writes_the_report_and_its_charts_as_one_file_that_needs_nothing_else() {
     assert!(page.contains("1 regressed (+50.0%)") && page.contains("<svg"));
     assert!(!page.contains("<script") && !page.contains("href=\"/"));
 }
+
+#[test]
+fn a_suite_extends_one_from_another_repository() {
+    let shared = Repo::with_suite(COST_SUITE);
+    let pinned = shared.git("rev-parse HEAD");
+    let repo = Repo::with_suite(&format!(
+        "extends = {{ repo = 'acme/shared', commit = '{pinned}', suite = 'default' }}"
+    ));
+    repo.commit("cost", "120");
+
+    let mut run = repo.benchbot("run --base HEAD~");
+    run.env("GH_HOST", "127.0.0.1").env("GIT_CONFIG_COUNT", "1");
+    run.env(
+        "GIT_CONFIG_KEY_0",
+        format!("url.{}.insteadOf", shared.path("").display()),
+    );
+    run.env("GIT_CONFIG_VALUE_0", "https://127.0.0.1/acme/shared.git");
+    assert_eq!(costs(&run_file(run)), [100.0, 120.0]);
+}

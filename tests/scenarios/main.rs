@@ -23,6 +23,7 @@ mod matrices;
 mod owners;
 mod pushes;
 mod results;
+mod reuse;
 mod schedules;
 mod sign_in;
 mod standin;

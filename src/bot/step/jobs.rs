@@ -59,6 +59,10 @@ pub fn named<'p>(project: &'p Project, request: &Request) -> Result<&'p Suite, R
 }
 
 fn rigs(suite: &Suite, request: &Request) -> Result<Vec<String>, Refusal> {
+    // An inherited matrix names no rigs, and its values are checked when the job starts.
+    if suite.extends.is_some() && suite.matrix.is_empty() {
+        return Ok(vec![suite.rig.clone()]);
+    }
     suite
         .rigs(&request.axes)
         .map_err(|problem| Refusal::BadAxes {

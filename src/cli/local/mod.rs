@@ -1,6 +1,7 @@
 //! What `run` and `calibrate` share: from the checkout at hand to a report on stdout.
 
 mod bench;
+mod foreign;
 mod meter;
 
 use std::io::{ErrorKind, Write};
@@ -132,6 +133,10 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
 async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
     let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
+    if let Some(extends) = &suite.extends {
+        let (other, _folder) = foreign::fetch(&extends.repo, &extends.commit).await?;
+        suite = other.extended(extends).await??;
+    }
     let axes = options.axis.iter().cloned().collect();
     let rigs = suite.rigs(&axes).map_err(anyhow::Error::msg)?;
     let first_rig = rigs.into_iter().min_by_key(|rig| *rig != suite.rig);

@@ -276,9 +276,21 @@ impl<'a> Step<'a, Trunk> {
         let suites = self.suites_of(track.branch)?;
         let base = match track.request.explore {
             None => self.nearest_measured(refs, track, head, earlier)?,
-            Some(_) if !named(&suites.project, track.request)?.compares_with_release() => head,
             Some(_) if track.branch == RELEASES => earlier.first().unwrap_or(head),
-            Some(_) => self.own_commit(track.branch, LAST_RELEASE)?,
+            Some(_) => match (
+                named(&suites.project, track.request)?,
+                self.facts.own_commit(track.branch, LAST_RELEASE)?,
+            ) {
+                (suite, Some(release))
+                    if suite.compares_with_release() || suite.extends.is_some() =>
+                {
+                    release
+                }
+                (suite, None) if suite.compares_with_release() => {
+                    return Err(Refusal::NoSuchBase(LAST_RELEASE.to_owned()).into());
+                }
+                _ => head,
+            },
         };
         let ask = Ask {
             request: track.request.clone(),

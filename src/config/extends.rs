@@ -1,0 +1,106 @@
+//! `extends`: a suite that starts from one in another repository.
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use toml::{Table, Value};
+
+use super::{Mistake, Project, Suite, parse};
+use crate::commit::Sha;
+
+/// What a repository is given is for its own file to ask for.
+const NEVER_INHERITED: [&str; 3] = ["rig", "root", "timeout"];
+/// These speak of the axes, so they go when a suite brings its own.
+const OF_THE_MATRIX: [&str; 4] = ["matrix", "exclude", "pin", "hypothesis"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "{ repo = \"OWNER/NAME\", commit = \"FULL SHA\", suite = \"NAME\" }"
+)]
+pub struct Extends {
+    #[serde(deserialize_with = "repo_name")]
+    pub repo: String,
+    pub commit: Sha,
+    pub suite: String,
+    /// The extending file's name and keys. Only what it really says may override.
+    #[serde(skip)]
+    pub(super) own: (String, Table),
+}
+
+impl Extends {
+    /// The path in the other repository.
+    pub fn file(&self) -> String {
+        Project::suite_file(&self.suite)
+    }
+
+    /// The whole suite, given the other repository's file if it has one.
+    pub fn resolve(&self, other: Option<&[u8]>) -> Result<Suite, Mistake> {
+        let (file, own) = &self.own;
+        let name = format!("{}@{}:{}", self.repo, self.commit.short(), self.file());
+        let other =
+            other.ok_or_else(|| Mistake::in_file(file, format!("there is no {name} to extend")))?;
+        if Suite::parse(&name, other)?.extends.is_some() {
+            return Err(Mistake::in_file(
+                file,
+                format!("{name} extends a suite itself; extend that one directly"),
+            ));
+        }
+        let mut merged: Table = parse(&name, other)?;
+        merged.retain(|key, _| {
+            !NEVER_INHERITED.contains(&key)
+                && !(own.contains_key("matrix") && OF_THE_MATRIX.contains(&key))
+        });
+        if merged
+            .get("matrix")
+            .is_some_and(|axes| axes.get("rig").is_some())
+        {
+            return Err(Mistake::in_file(
+                file,
+                format!("the matrix of {name} names rigs; give this suite a [matrix] of its own"),
+            ));
+        }
+        overlay(&mut merged, own.clone());
+        merged.remove("extends");
+        Suite::parse(file, merged.to_string().as_bytes())
+            .map_err(|mistake| Mistake::in_file(file, format!("with {name}: {}", mistake.message)))
+    }
+}
+
+/// `[measure]` merges by key. Lists of tables grow, except that an entry replaces one of the same `name` or `path`.
+fn overlay(under: &mut Table, over: Table) {
+    let identity = |entry: &Value| entry.get("name").or(entry.get("path")).cloned();
+    for (key, value) in over {
+        match (under.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(more)) if key == "measure" => {
+                overlay(inner, more)
+            }
+            (Some(Value::Array(entries)), Value::Array(more))
+                if more.first().is_some_and(Value::is_table) =>
+            {
+                for entry in more {
+                    match entries
+                        .iter_mut()
+                        .find(|old| identity(old).is_some() && identity(old) == identity(&entry))
+                    {
+                        Some(old) => *old = entry,
+                        None => entries.push(entry),
+                    }
+                }
+            }
+            (_, value) => _ = under.insert(key, value),
+        }
+    }
+}
+
+pub fn repo_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let name = String::deserialize(from)?;
+    let part = |part: &str| {
+        !part.trim_matches('.').is_empty()
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    match name.split_once('/') {
+        Some((owner, repo)) if part(owner) && part(repo) => Ok(name),
+        _ => Err(de::Error::custom("name the repository as OWNER/NAME")),
+    }
+}

@@ -20,7 +20,7 @@ const LAST_USE: &str = "FETCH_HEAD";
 /// Where a mirror fetches from.
 pub struct Remote {
     pub url: String,
-    pub token: SecretString,
+    pub token: Option<SecretString>,
 }
 
 pub struct Mirrors {
@@ -113,14 +113,15 @@ impl Mirrors {
             git.run(["init", "--quiet", "--bare", "--template="])
                 .await?;
         }
-        let credentials =
-            BASE64_STANDARD.encode(format!("x-access-token:{}", remote.token.expose_secret()));
+        let header = remote.token.as_ref().map(|token| {
+            format!(
+                "Authorization: Basic {}",
+                BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()))
+            )
+        });
         // Through the environment, which unlike a command line only this user can read.
         let settings = [
-            (
-                "http.extraHeader",
-                format!("Authorization: Basic {credentials}"),
-            ),
+            ("http.extraHeader", header.unwrap_or_default()),
             ("http.followRedirects", "false".to_owned()),
             ("http.lowSpeedLimit", "1".to_owned()),
             ("http.lowSpeedTime", "60".to_owned()),

@@ -165,21 +165,13 @@ impl App {
         format!("{}/{}.git", self.config.github.web_url, repo.name)
     }
 
-    pub async fn remote(
-        &self,
-        repo: &Repo,
-        token_of: &Repo,
-    ) -> Result<Remote, crate::github::Error> {
-        Ok(Remote {
-            url: self.clone_url(repo),
-            token: self.github.git_token(token_of).await?,
-        })
-    }
-
     /// Fetches a pull request's head or, without one, the branches and tags.
     pub async fn fetch(&self, repo: &Repo, head: Option<(u64, &Sha)>) -> Result<(), Trouble> {
-        let remote = match self.remote(repo, repo).await {
-            Ok(remote) => remote,
+        let remote = match self.github.git_token(repo).await {
+            Ok(token) => Remote {
+                url: self.clone_url(repo),
+                token: Some(token),
+            },
             Err(error) if error.passes() => return Err(error.into()),
             Err(error) => return self.confirm(repo).await.and(Err(error.into())),
         };

@@ -48,13 +48,21 @@ struct History<'a> {
     oracle: Oracle,
     /// Deeds whose webhooks are still on their way.
     in_flight: Vec<usize>,
+    /// Without an owner about, only the bake and write access can let code run.
+    owner: u64,
 }
 
 impl<'a> History<'a> {
     fn new(seed: u64, setups: &'a Setups) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
         let github = GitHub::new(&mut rng, setups);
+        let owner = if rng.random_bool(0.3) {
+            github.author
+        } else {
+            OWNER
+        };
         History {
+            owner,
             rng,
             github,
             bot: Bot::new(),
@@ -96,10 +104,12 @@ impl<'a> History<'a> {
     fn step(&mut self) -> Result<(), String> {
         let rng = &mut self.rng;
         let anyone = *PEOPLE.choose(rng).unwrap();
-        let likely = *[self.github.author, self.github.author, OWNER, anyone]
+        let likely = *[self.github.author, self.github.author, self.owner, anyone]
             .choose(rng)
             .unwrap();
-        let approver = *[OWNER, OWNER, WRITER, anyone].choose(rng).unwrap();
+        let approver = *[self.owner, self.owner, WRITER, anyone]
+            .choose(rng)
+            .unwrap();
         let suite = *SUITES.choose(rng).unwrap();
         // What someone last read may be stale.
         let read = self

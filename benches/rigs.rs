@@ -67,6 +67,7 @@ async fn main() -> Result<()> {
         "From a cancel until the host is clean: {:.2?}",
         cancel(&rigs).await?
     );
+    ensure!(host.job_folders() == 0);
     Ok(())
 }
 

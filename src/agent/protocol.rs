@@ -24,7 +24,7 @@ pub type Env = BTreeMap<String, String>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Open(Session),
-    /// Brings the side's Git pack, unless `objects` says where they lie already.
+    /// Starts the side afresh. Brings its Git pack, unless `objects` says where they lie already.
     Receive(Side, History),
     Run(Side, Phase, Task),
     /// Returns the base's output, then the head's.

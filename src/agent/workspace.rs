@@ -68,13 +68,25 @@ impl Workspace {
             _lock: lock,
         };
         for side in Side::BOTH {
-            fs::create_dir_all(workspace.objects(side).join("pack"))?;
-            for name in WRITABLE {
-                fs::create_dir_all(workspace.side(side).join(name))?;
-            }
-            workspace.hand_over(side)?;
+            workspace.empty(side)?;
         }
         Ok(workspace)
+    }
+
+    /// Gives the side new, empty folders.
+    pub fn empty(&self, side: Side) -> Result<()> {
+        for folder in [self.side(side), self.objects(side)] {
+            if folder.exists() {
+                remove(&folder)?;
+            }
+        }
+        fs::create_dir_all(self.objects(side).join("pack"))?;
+        for name in WRITABLE {
+            let folder = self.side(side).join(name);
+            fs::create_dir_all(&folder)?;
+            std::os::unix::fs::chown(folder, self.owner, self.owner)?;
+        }
+        Ok(())
     }
 
     pub fn side(&self, side: Side) -> PathBuf {

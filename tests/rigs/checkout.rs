@@ -98,3 +98,20 @@ async fn lfs_files_that_cannot_be_had_are_named_and_the_job_goes_on() {
     assert_eq!(prepared.failure, None);
     assert!(matches!(&prepared.notes[..], [note] if note.starts_with("The head's Git LFS files")));
 }
+
+#[tokio::test]
+async fn preparing_again_starts_both_sides_afresh() {
+    let lab = Lab::new();
+    let mut lease = lab.lease().await;
+    for name in ["first", "second"] {
+        lab.prepare(lease.agent(), &format!("build = 'touch {name} ~/{name}'"))
+            .await;
+        let seen = stdout(
+            lease.agent(),
+            Side::Head,
+            "ls . ~ | grep 'first\\|second' | xargs",
+        )
+        .await;
+        assert_eq!(seen, format!("{name} {name}"));
+    }
+}

@@ -35,11 +35,6 @@ async fn acquire(rigs: &Rigs) -> Result<Lease, RigError> {
     rigs.acquire("default", &claim(1)).await
 }
 
-fn job_folders(host: &Sshd) -> usize {
-    let entries = std::fs::read_dir(host.work_dir()).unwrap().flatten();
-    entries.filter(|entry| entry.path().is_dir()).count()
-}
-
 #[tokio::test]
 async fn a_whole_job_runs_in_the_sandbox_and_leaves_the_host_clean() {
     let (lab, hosts) = pool(1, "env = { TOOL = 'on' }").await;
@@ -57,7 +52,7 @@ async fn a_whole_job_runs_in_the_sandbox_and_leaves_the_host_clean() {
     .await;
     assert_eq!(seen, "on\nbench");
     lease.release().await;
-    assert_eq!(job_folders(&hosts[0]), 0);
+    assert_eq!(hosts[0].job_folders(), 0);
 }
 
 #[tokio::test]
@@ -117,7 +112,7 @@ async fn a_dropped_connection_ends_the_remote_processes_and_the_retry_goes_elsew
         "{outcome:?}"
     );
     eventually("the host is clean", || {
-        sleeper.count() + job_folders(&hosts[0]) == 0
+        sleeper.count() + hosts[0].job_folders() == 0
     })
     .await;
     lease.release().await;

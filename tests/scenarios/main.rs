@@ -5,13 +5,21 @@ mod browser;
 #[path = "../support/clock.rs"]
 mod clock;
 mod program;
+#[cfg(feature = "ec2")]
+#[path = "../support/cloud.rs"]
+mod cloud;
 mod sample;
+#[cfg(feature = "ec2")]
+#[path = "../support/sshd.rs"]
+mod sshd;
 mod world;
 
 mod api;
 mod approval;
 mod bisection;
 mod clients;
+#[cfg(feature = "ec2")]
+mod cloud_jobs;
 mod commands;
 mod commits;
 mod dashboard;

@@ -75,6 +75,8 @@ pub struct Records {
     pub faults: Vec<(&'static str, Fault)>,
     /// Whether a call has met `Fault::Hang`.
     pub hanging: bool,
+    /// While set, no instance finishes booting.
+    pub booting: bool,
     pub boot_fails: bool,
     pub most_alive: usize,
     alive: HashSet<String>,
@@ -235,7 +237,11 @@ impl Proxy {
     }
 
     fn console(&self) -> String {
-        let failure = if self.records.lock().unwrap().boot_fails {
+        let records = self.records.lock().unwrap();
+        if records.booting {
+            return "<GetConsoleOutputResponse></GetConsoleOutputResponse>".to_owned();
+        }
+        let failure = if records.boot_fails {
             "benchbot: boot failed\n"
         } else {
             ""

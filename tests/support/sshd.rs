@@ -86,6 +86,14 @@ impl Sshd {
         self.dir.path().join("work")
     }
 
+    pub fn job_folders(&self) -> usize {
+        let entries = fs::read_dir(self.work_dir())
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries.filter(|entry| entry.path().is_dir()).count()
+    }
+
     /// Going down also cuts the connections that are open.
     pub fn set_up(&self, up: bool) {
         let old = std::mem::replace(&mut *self.connections.lock().unwrap(), up.then(Vec::new));

@@ -90,7 +90,9 @@ impl Host {
         Ok(host)
     }
 
-    pub fn receive(&self, side: Side, history: &History, link: &mut Link) -> Result<()> {
+    pub fn receive(&mut self, side: Side, history: &History, link: &mut Link) -> Result<()> {
+        self.runners[side] = None;
+        self.workspace.empty(side)?;
         let objects = |side| match self.jail {
             Some(_) => Jail::objects(side),
             None => self.workspace.objects(side),

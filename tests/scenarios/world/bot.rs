@@ -68,6 +68,13 @@ impl World {
         }
     }
 
+    /// `kill -9`, for the real binary.
+    #[cfg(feature = "ec2")]
+    pub async fn kill_bot(&mut self) {
+        self.github.send_webhooks_to("");
+        self.bot.child.take().unwrap().kill().await.unwrap();
+    }
+
     async fn embed(&mut self) -> SocketAddr {
         let operator = Operator::load(&self.dir.path().join("benchbot.toml")).unwrap();
         let options = Options {

@@ -101,8 +101,8 @@ fn claim() -> Claim {
         job: 1,
         repo: 1,
         pr: Some(1),
-        root: false,
         timeout: TIMEOUT,
+        ..Claim::default()
     }
 }
 
@@ -113,7 +113,7 @@ async fn job(rigs: &Rigs, sources: &Sides<Source>) -> Result<Duration> {
     )?;
     let start = Instant::now();
     let mut lease = rigs.acquire("lab", &claim()).await?;
-    let prepared = prepare(lease.agent(), &suite, sources, &mut |_| ()).await?;
+    let prepared = prepare(lease.agent(), &suite, sources, &[], &mut |_| ()).await?;
     ensure!(prepared.failure.is_none(), "{:?}", prepared.failure);
     for side in Side::BOTH.repeat(10) {
         lease

@@ -32,6 +32,7 @@ async fn measure(command: String) -> Result<()> {
     let plan = Plan {
         name: "example".to_owned(),
         suite: Suite::parse("example", suite.to_string().as_bytes())?,
+        siblings: Vec::new(),
         sources: Sides {
             base: tree.source(tree.commit("HEAD~").await?),
             head: tree.source(tree.commit("HEAD").await?),

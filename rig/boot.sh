@@ -23,6 +23,9 @@ cat >"$scripts/setup" <<'BENCHBOT_SETUP'
 BENCHBOT_SETUP
 bash -e "$scripts/setup"
 
+# A load test that is spread over several instances runs on their own network.
+ip route replace unreachable 169.254.169.254/32
+
 port=@PORT@
 if [ "$port" != 22 ]; then
   sed -i "1i Port $port" /etc/ssh/sshd_config

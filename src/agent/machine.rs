@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::cue::Whereabouts;
 use super::protocol::{Counters, InstructionCounter, Machine};
 use super::runner::instructions;
 
@@ -47,6 +48,18 @@ pub fn describe() -> Machine {
         )
         .ok()
         .map(|_| InstructionCounter::Cachegrind)),
+    }
+}
+
+pub fn locate() -> Whereabouts {
+    // The client's address and port, then the server's.
+    let connection = std::env::var("SSH_CONNECTION").unwrap_or_default();
+    Whereabouts {
+        now: std::time::SystemTime::now(),
+        address: connection
+            .split(' ')
+            .nth(2)
+            .and_then(|ours| ours.parse().ok()),
     }
 }
 

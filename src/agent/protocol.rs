@@ -9,13 +9,18 @@ use bytesize::ByteSize;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
+use super::cue::{Cue, Driven, MAX_LOADER_OUTPUT, Whereabouts};
 use crate::commit::{Sha, Side, Sides};
+use crate::rig::Load;
 
 /// The agent's first line. An agent of any other version is refused.
 pub const GREETING: &str = concat!("benchbot agent ", env!("CARGO_PKG_VERSION"));
 
 /// The most that one sample may print, or write to its output file.
 pub const MAX_OUTPUT: ByteSize = ByteSize::mib(64);
+
+/// The least time that `after` gets, even once a task's own has run out.
+pub const CLEANUP_TIME: Duration = Duration::from_secs(20);
 
 pub type Env = BTreeMap<String, String>;
 
@@ -27,6 +32,9 @@ pub enum Request {
     /// Starts the side afresh. Brings its Git pack, unless `objects` says where they lie already.
     Receive(Side, History),
     Run(Side, Phase, Task),
+    /// With the time that is left for the sample.
+    Cue(Side, Cue, Duration),
+    Locate,
     /// Returns the base's output, then the head's.
     Duet {
         tasks: Sides<Task>,
@@ -56,6 +64,7 @@ pub enum Reply {
     Duet(Sides<Outcome>),
     File(Option<FileFacts>),
     Counters(Counters),
+    Located(Whereabouts),
     Image(String),
     /// The rig's own trouble, never the measured code's.
     Broken(String),
@@ -88,6 +97,8 @@ pub struct Sandbox {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct History {
     pub sha: Sha,
+    /// For a second repository, its folder beside the side's checkout.
+    pub beside: Option<String>,
     pub objects: Option<PathBuf>,
     /// Lines of `ID refs/tags/NAME`.
     pub tags: String,
@@ -110,12 +121,17 @@ pub enum Phase {
 pub struct Task {
     pub before: Option<String>,
     pub run: String,
-    /// Runs even when `run` has failed, unless that used up the time.
+    /// A lifecycle's commands, which take the place of `run`. Each is timed.
+    pub steps: Vec<String>,
+    /// For the server, which takes such a sample through several requests.
+    #[serde(skip)]
+    pub load: Option<Box<Load>>,
+    /// Runs whatever went wrong before it.
     pub after: Option<String>,
     pub env: Env,
     pub capture: Capture,
     pub count_instructions: bool,
-    /// For the three commands together.
+    /// For all the commands together, though `after` always gets some time.
     pub timeout: Duration,
 }
 
@@ -124,6 +140,8 @@ impl Task {
         Task {
             before: None,
             run: run.into(),
+            steps: Vec::new(),
+            load: None,
             after: None,
             env: Env::new(),
             capture: Capture::Nothing,
@@ -148,6 +166,10 @@ pub enum Capture {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub usage: Usage,
+    /// Of a lifecycle.
+    pub steps: Vec<Usage>,
+    /// Of a load test.
+    pub stages: Vec<Driven>,
     pub fault: Option<Fault>,
     /// The end of what the commands printed. Untrusted.
     pub log: String,
@@ -184,6 +206,13 @@ pub enum Fault {
     Lost,
     Before(Box<Fault>),
     After(Box<Fault>),
+    /// Counted from 1.
+    Step(usize, Box<Fault>),
+    NotReady,
+    Service(Box<Fault>),
+    Logged,
+    Loader(Box<Fault>),
+    Late(Duration),
 }
 
 impl fmt::Display for Fault {
@@ -198,11 +227,21 @@ impl fmt::Display for Fault {
             Fault::Memory(cap) => write!(f, "went over the rig's memory limit of {cap}"),
             Fault::Processes(cap) => write!(f, "reached the rig's limit of {cap} processes"),
             Fault::Disk => f.write_str("was filling the rig's disk"),
-            Fault::TooMuchOutput => write!(f, "gave more output than the limit of {MAX_OUTPUT}"),
+            Fault::TooMuchOutput => write!(
+                f,
+                "gave more output than the limit of {MAX_OUTPUT}, or of {} for a loader",
+                ByteSize(MAX_LOADER_OUTPUT)
+            ),
             Fault::NoOutputFile => f.write_str("did not write its output file"),
             Fault::NoCounter => f.write_str(
                 "could not be counted: the rig has no hardware counters, so it needs valgrind",
             ),
+            Fault::Step(number, fault) => write!(f, "stopped at step {number}, which {fault}"),
+            Fault::NotReady => f.write_str("had a service that never became ready"),
+            Fault::Service(fault) => write!(f, "lost its service, which {fault}"),
+            Fault::Logged => f.write_str("had a service that logged the pattern in `fail_on`"),
+            Fault::Loader(fault) => write!(f, "had a loader that {fault}"),
+            Fault::Late(by) => write!(f, "had a loader that started {} ms late", by.as_millis()),
             Fault::Lost => f.write_str("brought down its sandbox"),
             Fault::Before(fault) => write!(f, "did not start, as its `before` command {fault}"),
             Fault::After(fault) => write!(f, "ran, but its `after` command {fault}"),

@@ -24,6 +24,18 @@ pub fn ready<const N: usize>(
     Ok(fds.map(|fd| fd.any().unwrap_or(true)))
 }
 
+/// Whether any of `fds` can be read, or has hung up, within `timeout`.
+pub fn any_ready(fds: &[BorrowedFd<'_>], timeout: Duration) -> io::Result<bool> {
+    let mut fds: Vec<_> = fds
+        .iter()
+        .map(|fd| PollFd::new(*fd, PollFlags::POLLIN))
+        .collect();
+    match ppoll(&mut fds, Some(timeout.into()), None) {
+        Err(Errno::EINTR) => Ok(false),
+        count => Ok(count? > 0),
+    }
+}
+
 /// A handle that becomes readable when the process ends, and never names another process.
 pub fn pidfd(pid: i32) -> io::Result<OwnedFd> {
     // SAFETY: the call takes only numbers, and returns a descriptor that nothing else owns.

@@ -15,7 +15,7 @@ use super::frame;
 use super::link::Link;
 use super::protocol::History;
 use super::sys;
-use crate::commit::Side;
+use crate::commit::{Side, Sides};
 
 const PREFIX: &str = "benchbot-job-";
 const WRITABLE: [&str; 3] = ["src", "home", "tmp"];
@@ -44,6 +44,8 @@ pub struct Workspace {
     owner: Option<u32>,
     /// Without a sandbox: the side whose folder has been moved to the one build path.
     live: Option<Side>,
+    /// The folders of further repositories, beside `src` and as writable.
+    pub siblings: Sides<Vec<String>>,
     _lock: File,
 }
 
@@ -61,10 +63,11 @@ impl Workspace {
             .keep();
         let lock = File::open(&root)?;
         lock.lock()?;
-        let workspace = Workspace {
+        let mut workspace = Workspace {
             root,
             owner,
             live: None,
+            siblings: Sides::default(),
             _lock: lock,
         };
         for side in Side::BOTH {
@@ -74,7 +77,8 @@ impl Workspace {
     }
 
     /// Gives the side new, empty folders.
-    pub fn empty(&self, side: Side) -> Result<()> {
+    pub fn empty(&mut self, side: Side) -> Result<()> {
+        self.siblings[side].clear();
         for folder in [self.side(side), self.objects(side)] {
             if folder.exists() {
                 remove(&folder)?;
@@ -116,27 +120,35 @@ impl Workspace {
         Ok(())
     }
 
-    /// Makes the side's `.git`, which borrows its objects from the folders `alternates`.
+    /// Makes a checkout's `.git`, which borrows its objects from the folders `alternates`.
     pub fn receive(
-        &self,
+        &mut self,
         side: Side,
         history: &History,
         alternates: &[PathBuf],
         link: &mut Link,
     ) -> Result<()> {
-        let git_dir = self.side(side).join("src/.git");
+        let checkout = self
+            .side(side)
+            .join(history.beside.as_deref().unwrap_or("src"));
+        let git_dir = checkout.join(".git");
+        if let Some(name) = &history.beside {
+            fs::create_dir(&checkout)?;
+            self.siblings[side].push(name.clone());
+        }
         let format = if history.sha.as_str().len() == 40 {
             "sha1"
         } else {
             "sha256"
         };
         let mut init = git(&git_dir);
-        init.current_dir(self.side(side).join("src"))
-            .env("GIT_DIR", ".git");
+        init.current_dir(checkout).env("GIT_DIR", ".git");
         let made = sys::run(init.args(["init", "--template=", "--object-format", format]));
         if made.is_ok() && history.objects.is_none() {
             let mut index = git(&git_dir);
-            index.env("GIT_OBJECT_DIRECTORY", self.objects(side));
+            if history.beside.is_none() {
+                index.env("GIT_OBJECT_DIRECTORY", self.objects(side));
+            }
             feed(index.args(["index-pack", "--stdin"]), link)?;
         } else {
             link.receive_stream(&mut io::sink())?;
@@ -165,7 +177,7 @@ impl Workspace {
         chown
             .current_dir(self.side(side))
             .args(["-RhP", &format!("{id}:{id}")]);
-        sys::run(chown.args(WRITABLE))
+        sys::run(chown.args(WRITABLE).args(&self.siblings[side]))
     }
 
     pub fn share_downloads(&self) -> Result<()> {
@@ -198,7 +210,9 @@ impl Workspace {
         anyhow::ensure!(size <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(side);
-        tar.args(["-cf-", "--format=posix"]).args(WRITABLE);
+        tar.args(["-cf-", "--format=posix"])
+            .args(WRITABLE)
+            .args(&self.siblings[side]);
         let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let archive = child.stdout.take().context("no pipe")?;
         let sent = frame::send_stream(archive, link);

@@ -76,6 +76,8 @@ pub struct Request {
     pub rounds: Option<u32>,
     pub suite_from_head: bool,
     pub calibrate: bool,
+    /// One short round, to see that the suite runs.
+    pub smoke: bool,
     /// Search the commits from the base to the head.
     pub bisect: bool,
     /// Values picked from the suite's matrix.
@@ -104,7 +106,7 @@ impl Request {
 
     /// Whether its result is a table of the head against a base.
     pub fn compares(&self) -> bool {
-        !self.calibrate && !self.bisect && self.explore.is_none()
+        !self.calibrate && !self.smoke && !self.bisect && self.explore.is_none()
     }
 
     /// What its check, gate and history are known by.

@@ -47,9 +47,10 @@ pub fn run(Args { action, config }: Args) -> Result<ExitCode> {
             println!("{name}: {}", summary(&rig.kind));
         }
         if let RigKind::Ec2(rig) = &rig.kind
-            && !regions
-                .iter()
-                .any(|seen| (&seen.region, &seen.endpoint_url) == (&rig.region, &rig.endpoint_url))
+            && !regions.iter().any(|seen| {
+                seen.placement >= rig.placement
+                    && (&seen.region, &seen.endpoint_url) == (&rig.region, &rig.endpoint_url)
+            })
         {
             regions.push(rig);
         }
@@ -102,10 +103,7 @@ mod cloud {
     pub async fn visit(operator: &Operator, rig: &Ec2Rig, action: Action) -> Result<()> {
         let inventory = Inventory::take(rig, operator.github.app_id).await?;
         let (instances, groups) = (inventory.instances.len(), inventory.groups.len());
-        println!(
-            "{}: {instances} instance(s), {groups} security group(s)",
-            rig.region
-        );
+        println!("{}: {instances} instance(s), {groups} group(s)", rig.region);
         match action {
             Action::Nuke { .. } => inventory.nuke(|id| println!("removed {id}")).await?,
             Action::Status if instances > 0 => {
@@ -131,7 +129,10 @@ mod cloud {
     fn row(operator: &Operator, instance: &Instance) -> [String; 7] {
         let (tags, now) = (&instance.tags, Timestamp::now());
         let price = match operator.rigs.get(&tags.rig).map(|rig| &rig.kind) {
-            Some(RigKind::Ec2(rig)) => rig.price_per_hour,
+            Some(RigKind::Ec2(rig)) if instance.instance_type == rig.instance_type => {
+                rig.price_per_hour
+            }
+            Some(RigKind::Ec2(rig)) => rig.loader_price_per_hour,
             _ => None,
         };
         let left = match between(now, tags.deadline).as_secs().div_ceil(60) {

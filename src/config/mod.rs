@@ -13,6 +13,7 @@ mod schedule;
 mod suite;
 mod suite_values;
 pub mod values;
+mod workload;
 
 pub use extends::Extends;
 pub use folder::repository_root;
@@ -25,3 +26,4 @@ pub use rig::{Rig, RigKind};
 pub use schedule::{Schedule, When};
 pub use suite::{Benchmark, MAX_ROUNDS, Measure, Rule, Suite};
 pub use suite_values::{Download, NameGlob, Prebuilt, Threshold};
+pub use workload::{Checkout, Crew, LoadStage, Service, Step};

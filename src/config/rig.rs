@@ -24,6 +24,8 @@ pub struct Rig {
     pub max_log: ByteSize,
     /// Zero turns the build cache off.
     pub cache_size: ByteSize,
+    /// Gives each server and loader a machine, and a load test the machines' own network.
+    pub spread_load: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +69,12 @@ pub struct Ec2Rig {
     pub max_instances: NonZeroUsize,
     pub price_per_hour: Option<f64>,
     pub daily_budget: Option<f64>,
+    /// The part of a day's spend that idle work may have.
+    pub idle_budget: Option<f64>,
+    /// Whether a load test's instances get a placement group, which they do when it is spread.
+    pub placement: bool,
+    pub loader_instance_type: String,
+    pub loader_price_per_hour: Option<f64>,
     pub allow_burstable: bool,
     pub allow_root: bool,
     pub private_address: bool,
@@ -105,7 +113,7 @@ impl Rig {
 
     /// Whether a suite may ask for `root = true` here.
     pub fn takes_idle_work(&self) -> bool {
-        !matches!(self.kind, RigKind::Ec2(_))
+        !matches!(&self.kind, RigKind::Ec2(ec2) if ec2.idle_budget.is_none())
     }
 
     pub fn allows_root(&self) -> bool {

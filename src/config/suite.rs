@@ -9,6 +9,7 @@ use super::checked_list::list;
 use super::matrix::{Hypothesis, Matrix, hypotheses, matrix, partial_scenarios};
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
 use super::values::duration;
+use super::workload::{Checkout, LoadStage, Service, Step};
 use super::{Extends, Mistake, parse};
 use crate::commit::{Side, Sides};
 use crate::formats::Format;
@@ -37,6 +38,11 @@ pub struct Suite {
     /// Files that the build makes, whose sizes are reported.
     #[serde(default, deserialize_with = "outputs")]
     pub outputs: Vec<String>,
+    /// Shell patterns for files to keep with the job.
+    #[serde(default, deserialize_with = "outputs")]
+    pub artifacts: Vec<String>,
+    #[serde(default, rename = "checkout", deserialize_with = "checkouts")]
+    pub checkouts: Vec<Checkout>,
     #[serde(default, deserialize_with = "prebuilt")]
     pub prebuilt: Sides<Option<Prebuilt>>,
     #[serde(default)]
@@ -107,7 +113,12 @@ impl Default for Measure {
 pub struct Benchmark {
     #[serde(deserialize_with = "not_blank")]
     pub name: String,
-    #[serde(deserialize_with = "not_blank")]
+    /// Empty in a lifecycle, and in a load test whose stages have their own.
+    #[serde(
+        default,
+        deserialize_with = "not_blank",
+        skip_serializing_if = "String::is_empty"
+    )]
     pub run: String,
     pub before: Option<String>,
     pub after: Option<String>,
@@ -117,6 +128,11 @@ pub struct Benchmark {
     pub output: Option<String>,
     /// For a format that does not say which way is better.
     pub better: Option<Better>,
+    pub service: Option<Service>,
+    #[serde(default, rename = "stage")]
+    pub stages: Vec<LoadStage>,
+    #[serde(default, rename = "step")]
+    pub steps: Vec<Step>,
 }
 
 impl Benchmark {
@@ -127,6 +143,7 @@ impl Benchmark {
         if self.format.is_none() && self.better.is_some() {
             return Err("`better` needs a `format`; for a command, use a [[rule]]".to_owned());
         }
+        self.check_workload()?;
         self.output.as_deref().map_or(Ok(()), checkout_path)
     }
 }
@@ -180,6 +197,16 @@ fn rounds<'de, D: Deserializer<'de>, const LEAST: u32>(from: D) -> Result<u32, D
 fn prebuilt<'de, D: Deserializer<'de>>(from: D) -> Result<Sides<Option<Prebuilt>>, D::Error> {
     let mut sides = HashMap::<Side, Option<Prebuilt>>::deserialize(from)?;
     Ok(Sides::from_fn(|side| sides.remove(&side).flatten()))
+}
+
+fn checkouts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Checkout>, D::Error> {
+    let mut paths = HashSet::new();
+    list(from, |checkout: &Checkout| {
+        match paths.insert(checkout.path.clone()) {
+            true => checkout.check(),
+            false => Err("another checkout has this `path`".to_owned()),
+        }
+    })
 }
 
 fn outputs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::group::Ending;
+use super::load::{LOADER_BUSY, SATURATED};
 use super::rules::Rules;
 use super::{Mode, Row, Summary, Verdict};
 use crate::commit::Sides;
@@ -38,6 +39,7 @@ pub enum Doubt {
     Waits,
     HarnessKeptPaired,
     LoadErrors,
+    SaturatedLoader,
     OutOfRounds { could_duet: bool },
     OutOfBudget { could_duet: bool },
     OutOfTime,
@@ -90,7 +92,7 @@ impl Doubt {
         if ending == Some(Ending::Failed) {
             return Vec::new();
         }
-        let is_command = rules.benchmark.format.is_none();
+        let is_command = rules.benchmark.is_one_command();
         let times = rows.iter().filter(|row| match rules.mode {
             Mode::Duet => row.metric == "cpu",
             _ => row.metric == "time",
@@ -102,11 +104,16 @@ impl Doubt {
         let slow_starts = times.iter().filter(|sides| sides.iter().any(starts_slowly));
         let is_unclear = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
         let could_duet = is_command && rules.mode == Mode::Paired && cpu.objection().is_none();
+        let loaders = rows.iter().filter(|row| row.metric == LOADER_BUSY);
+        let mut loaders = loaders.flat_map(|row| row.base.iter().chain(&row.head));
         let doubts = [
+            loaders
+                .any(|busy| busy.median >= SATURATED)
+                .then_some(Doubt::SaturatedLoader),
             (2 * slow_starts.count() > times.len()).then_some(Doubt::SlowFirstRound),
             (is_command && times.iter().flatten().any(is_short)).then_some(Doubt::TooShort),
             cpu.objection().filter(|_| rules.mode == Mode::Duet),
-            (!is_command && rules.suite.measure.mode != Mode::Paired)
+            (rules.benchmark.format.is_some() && rules.suite.measure.mode != Mode::Paired)
                 .then_some(Doubt::HarnessKeptPaired),
             ending
                 .filter(|_| rows.iter().any(is_unclear))
@@ -186,6 +193,11 @@ impl Doubt {
                 "harness_paired",
                 "A harness takes its own timings, so it ran in paired mode.",
                 "Remove its `format` to measure the whole command in the suite's mode.",
+            ),
+            Doubt::SaturatedLoader => (
+                "saturated_loader",
+                "A loader was busy nearly all the time, so it is the loader that was measured and not the service.",
+                "Add loaders, give them more threads or cores, or lower the rate.",
             ),
             Doubt::LoadErrors => (
                 "load_errors",

@@ -35,6 +35,7 @@ pub async fn compare(
         agent,
         plan,
         progress,
+        raw: String::new(),
         started: Instant::now(),
     };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
@@ -96,6 +97,8 @@ pub(super) struct Job<'a> {
     pub agent: &'a mut Agent,
     pub plan: &'a Plan,
     pub progress: &'a mut (dyn FnMut(Progress) + Send),
+    /// What the loaders have printed.
+    pub raw: String,
     started: Instant,
 }
 
@@ -136,7 +139,7 @@ impl Job<'_> {
         let steal = json!(after.steal_since(&before));
         run.rig.facts.insert("steal".to_owned(), steal);
         conclude(run, results, Doubt::about_machine(&before, &after));
-        Ok(())
+        self.keep_artifacts(run).await
     }
 
     /// Makes both sides ready, with the values of the axes in `build`.
@@ -158,7 +161,14 @@ impl Job<'_> {
             ..self.plan.suite.clone()
         };
         let sources = self.plan.measured_sources();
-        let mut prepared = prepare(self.agent, &suite, &sources, self.progress).await?;
+        let mut prepared = prepare(
+            self.agent,
+            &suite,
+            &sources,
+            &self.plan.siblings,
+            self.progress,
+        )
+        .await?;
         prepared.notes.retain(|note| !run.notes.contains(note));
         run.notes.extend(prepared.notes);
         let group = (!build.is_empty()).then(|| matrix::qualified("build", build));
@@ -197,7 +207,7 @@ impl Job<'_> {
         let paired = trial_pass(usual, Mode::Paired);
         let mut passes = vec![(Mode::Paired, self.measure(paired, limit).await?)];
         let mut commands = usual.suite.clone();
-        commands.benchmarks.retain(|it| it.format.is_none());
+        commands.benchmarks.retain(|it| it.is_one_command());
         let can_count = self.agent.facts().machine.instruction_counter.is_some();
         for mode in [Mode::Duet]
             .into_iter()
@@ -247,6 +257,7 @@ impl Job<'_> {
                 ..task.clone()
             };
             let outcome = outcomes[side].insert(self.agent.sample(side, &task).await?);
+            self.keep_raw_output(side, outcome);
             if outcome.fault.as_ref().is_some_and(is_timeout) {
                 break;
             }
@@ -257,7 +268,7 @@ impl Job<'_> {
 
 fn is_timeout(fault: &Fault) -> bool {
     match fault {
-        Fault::Before(fault) | Fault::After(fault) => is_timeout(fault),
+        Fault::Before(fault) | Fault::After(fault) | Fault::Step(_, fault) => is_timeout(fault),
         fault => *fault == Fault::Timeout,
     }
 }

@@ -26,6 +26,7 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Dou
             }
         }
         run.rows.extend(group.rows);
+        run.notes.extend(group.notes);
         run.failures.extend(group.failures);
     }
     doubts.extend(about_machine.into_iter().map(|doubt| (doubt, Vec::new())));

@@ -25,7 +25,7 @@ impl<'a> Job<'a> {
             .space()
             .sample(count, &self.plan.explored_axes(), self.plan.seed);
         let picked = |it: &&Benchmark| {
-            it.format.is_some() || filter.is_none_or(|glob| glob.matches(&it.name))
+            !it.is_one_command() || filter.is_none_or(|glob| glob.matches(&it.name))
         };
         let benchmarks: Vec<&Benchmark> = suite.benchmarks.iter().filter(picked).collect();
         let mut survey = Survey::new(suite, filter);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::caveat::{CpuUse, Doubt};
+use super::load::Voids;
 use super::rules::Rules;
 use super::tally::Tally;
 use super::{Failure, Mode, Row, Stage, Verdict, sample};
@@ -49,6 +50,7 @@ pub struct Group<'a> {
     /// The head's log from when its harness first marked a benchmark as failed.
     marked_log: Option<String>,
     cpu_use: CpuUse,
+    voids: Voids,
     pub tally: Tally<'a>,
     pub rounds: usize,
     /// In measured rounds.
@@ -62,6 +64,7 @@ pub struct Results {
     pub rows: Vec<Row>,
     pub failures: Vec<Failure>,
     pub doubts: Vec<Doubt>,
+    pub notes: Vec<String>,
     pub round_time: Duration,
 }
 
@@ -84,6 +87,7 @@ impl<'a> Group<'a> {
             failures: Vec::new(),
             marked_log: None,
             cpu_use: CpuUse::default(),
+            voids: Voids::default(),
             tally: Tally::new(rules),
             rounds: 0,
             spent: Duration::ZERO,
@@ -120,6 +124,9 @@ impl<'a> Group<'a> {
 
     /// A side has no outcome when the other used up the job's time.
     pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>, took: Duration, looks: &Looks) {
+        if self.voids.excuses(outcomes, self.rounds) {
+            return;
+        }
         let samples = Side::BOTH.map(|side| self.read(side, outcomes[side].as_ref()?));
         let [Some(base), Some(head)] = samples else {
             self.ending = Some(Ending::Failed);
@@ -179,6 +186,7 @@ impl<'a> Group<'a> {
             row.scenario.clone_from(self.scenario);
         }
         Results {
+            notes: self.voids.notes(&name),
             doubts: Doubt::about(&rows, self.rules, self.ending, self.cpu_use),
             name,
             rows,
@@ -245,8 +253,9 @@ impl<'a> Group<'a> {
         let Rules {
             suite, benchmark, ..
         } = self.rules;
-        // A harness's own filter would not know a benchmark's earlier name.
+        // A harness's own filter would not know a benchmark's earlier name, nor a stage's.
         let renames = suite.rules.iter().any(|rule| rule.was.is_some());
+        let renames = renames || benchmark.service.is_some();
         if let (Some(format), Some(glob), false) = (&benchmark.format, self.filter, renames) {
             let readings = seen.base.readings.iter().chain(&seen.head.readings);
             let seen: Vec<&str> = readings.map(|it| it.benchmark.as_str()).collect();

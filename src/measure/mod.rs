@@ -3,6 +3,7 @@
 //! `compare` drives the rig. All else is pure: the `schedule` picks a `group`, whose `sample`s go
 //! into its `tally` under the suite's `rules`, and the `conclusion` sums the groups up.
 
+mod artifacts;
 pub mod bisect;
 mod calibration;
 mod caveat;
@@ -10,6 +11,7 @@ mod compare;
 mod conclusion;
 mod explore;
 mod group;
+mod load;
 mod plan;
 mod prepare;
 mod rules;
@@ -21,6 +23,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+pub use artifacts::ARTIFACTS;
 pub use caveat::Caveat;
 pub use compare::compare;
 pub use plan::{Plan, Progress};

@@ -12,6 +12,8 @@ pub struct Plan {
     pub name: String,
     pub suite: Suite,
     pub sources: Sides<Source>,
+    /// The suite's `[[checkout]]`s, each with its `path`.
+    pub siblings: Vec<(String, Source)>,
     /// A glob for the benchmarks to measure.
     pub filter: Option<String>,
     /// Exactly this many rounds, whatever `max_rounds` and `budget` say. `timeout` still holds.
@@ -124,4 +126,9 @@ pub enum Progress {
     },
     /// Text for the job's log. It may be the measured code's own.
     Log(String),
+    /// A file to keep with the job. Its name is one of [`super::ARTIFACTS`], and its bytes are untrusted.
+    Artifact {
+        name: &'static str,
+        bytes: Vec<u8>,
+    },
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Mode;
+use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
 use crate::commit::Sides;
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
 use crate::formats::Parsed;
@@ -36,11 +37,13 @@ impl Rules<'_> {
         let mut judged = match metric {
             "cpu" if is_command => self.mode == Mode::Duet,
             "io_read" | "io_write" => !is_command,
+            // At full load, more of either is no worse.
+            SERVICE_CPU | LOADER_BUSY if self.benchmark.service.is_some() => false,
             _ => true,
         };
         let mut better = self.benchmark.better.unwrap_or(reading.better);
         let mut criteria = Criteria::with_threshold(self.suite.measure.threshold.fraction());
-        if is_command && metric == "max_rss" {
+        if is_command && metric == "max_rss" || metric == SERVICE_RSS {
             (criteria.grain, criteria.floor) = (RSS_GRAIN, RSS_FLOOR);
         } else if reading.unit == "ns" && reading.value % MILLISECOND == 0.0 {
             criteria.grain = MILLISECOND;

@@ -36,6 +36,9 @@ pub struct RunFile {
     pub caveats: Vec<Caveat>,
     /// Plain sentences about the checkouts and builds.
     pub notes: Vec<String>,
+    /// The names of the files that were kept with the job.
+    #[serde(default)]
+    pub artifacts: Vec<String>,
     /// Only in a calibration, where both sides are one commit.
     pub calibration: Option<Vec<Sensitivity>>,
     /// Only in an exploration, which has no rows.
@@ -69,6 +72,7 @@ impl RunFile {
             failures: Vec::new(),
             caveats: Vec::new(),
             notes: Vec::new(),
+            artifacts: Vec::new(),
             calibration: None,
             exploration: None,
             seconds: 0.0,

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::Mode;
+use super::{Mode, load};
 use crate::config::Benchmark;
 use crate::formats::{self, Format, FormatError, Parsed};
 use crate::matrix::{self, Scenario};
 use crate::metric::{Better, Reading};
-use crate::rig::{Capture, Fault, Outcome, Task, Usage};
+use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
 
 /// `run` is the benchmark's command, perhaps narrowed by a filter.
 pub fn task(
@@ -20,6 +20,17 @@ pub fn task(
     Task {
         before: benchmark.before.clone(),
         after: benchmark.after.clone(),
+        steps: benchmark
+            .steps
+            .iter()
+            .map(|step| step.run.clone())
+            .collect(),
+        load: benchmark.service.clone().map(|service| {
+            Box::new(Load {
+                service,
+                stages: benchmark.stages.clone(),
+            })
+        }),
         capture: match (&benchmark.format, &benchmark.output) {
             (None, _) => Capture::Nothing,
             (Some(_), None) => Capture::Stdout,
@@ -40,12 +51,29 @@ pub fn read(
     outcome: &Outcome,
 ) -> Result<Parsed, String> {
     match (&benchmark.format, &outcome.fault) {
-        (Some(format), _) => read_harness(format, narrowed, outcome),
-        (None, Some(fault)) => Err(fault.to_string()),
+        (Some(format), _) if benchmark.service.is_none() => read_harness(format, narrowed, outcome),
+        (_, Some(fault)) => Err(fault.to_string()),
+        (Some(format), None) => load::read(format, &benchmark.stages, &outcome.stages),
+        (None, None) if !benchmark.steps.is_empty() => Ok(read_steps(benchmark, outcome)),
         (None, None) => Ok(Parsed {
             readings: read_usage(&benchmark.name, mode, outcome.usage)?,
             failed: Vec::new(),
         }),
+    }
+}
+
+fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
+    let steps = benchmark.steps.iter().zip(&outcome.steps);
+    let readings = steps.map(|(step, usage)| Reading {
+        benchmark: step.name.clone(),
+        metric: "time".to_owned(),
+        unit: "ns".to_owned(),
+        better: Better::Lower,
+        value: usage.wall.as_nanos() as f64,
+    });
+    Parsed {
+        readings: readings.collect(),
+        failed: Vec::new(),
     }
 }
 

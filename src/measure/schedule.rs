@@ -50,17 +50,18 @@ impl<'a> Schedule<'a> {
         let groups = (0..).zip(suite.benchmarks.iter().flat_map(each));
         let groups = groups.filter_map(|(index, (benchmark, scenario))| {
             // A harness times itself, and both other modes would distort its figures.
-            let mode = benchmark
-                .format
-                .as_ref()
-                .map_or(pass.mode, |_| Mode::Paired);
+            let mode = if benchmark.is_one_command() {
+                pass.mode
+            } else {
+                Mode::Paired
+            };
             let rules = Rules {
                 suite,
                 benchmark,
                 mode,
             };
             let picked = filter.is_none_or(|glob| glob.matches(&benchmark.name));
-            (picked || benchmark.format.is_some())
+            (picked || !benchmark.is_one_command())
                 .then(|| Group::new(rules, scenario, filter, pass.seed.wrapping_add(index)))
         });
         Schedule {

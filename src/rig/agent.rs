@@ -13,6 +13,8 @@ use tokio::process::Command;
 use super::RigError;
 use super::cache::Cache;
 use super::connection::Connection;
+use super::load::{self, Peers};
+use crate::agent::cue::{Cue, Whereabouts};
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::protocol::{
     Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome, Phase, Reply, Request,
@@ -59,6 +61,9 @@ pub struct Facts {
     pub instance_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ami: Option<String>,
+    /// Where a load test has more than the one described here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machines: Option<usize>,
     #[serde(flatten)]
     pub machine: Machine,
 }
@@ -78,6 +83,7 @@ pub struct Agent {
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
     pub(crate) cache: Option<Cache>,
+    pub(crate) peers: Peers,
 }
 
 impl Agent {
@@ -112,6 +118,7 @@ impl Agent {
             },
             at_home: false,
             cache: None,
+            peers: Peers::default(),
         };
         agent.facts.machine = match agent.ask(Request::Open(session)).await? {
             Reply::Opened(machine) => machine,
@@ -126,12 +133,56 @@ impl Agent {
 
     /// Returns once every process has ended and the work folder is gone.
     pub async fn close(&mut self) {
-        self.connection.close().await;
+        let peers = self.peers.all().map(|peer| &mut peer.connection);
+        futures::future::join_all(peers.chain([&mut self.connection]).map(Connection::close)).await;
     }
 
     /// One measured sample, while nothing of the other side runs.
     pub async fn sample(&mut self, side: Side, task: &Task) -> Result<Outcome, RigError> {
-        self.run(side, Phase::Measure, task, &mut |_| ()).await
+        let Some(load) = &task.load else {
+            return self.run(side, Phase::Measure, task, &mut |_| ()).await;
+        };
+        let mut peers = std::mem::take(&mut self.peers);
+        let outcome = load::sample(self, &mut peers, side, task, load).await;
+        self.peers = peers;
+        outcome
+    }
+
+    pub(super) async fn cue(
+        &mut self,
+        side: Side,
+        cue: Cue,
+        timeout: Duration,
+    ) -> Result<Outcome, RigError> {
+        match self
+            .perform(Request::Cue(side, cue, timeout), timeout, &mut |_| ())
+            .await?
+        {
+            (Reply::Ran(outcome), _) => Ok(outcome),
+            _ => Err(confused()),
+        }
+    }
+
+    pub(super) async fn locate(&mut self) -> Result<Whereabouts, RigError> {
+        match self.ask(Request::Locate).await? {
+            Reply::Located(whereabouts) => Ok(whereabouts),
+            _ => Err(confused()),
+        }
+    }
+
+    /// Makes one agent of a job's machines, of which the first `servers` are servers.
+    pub(super) fn lead(machines: Vec<Agent>, servers: usize) -> Result<Agent, RigError> {
+        let (count, mut machines) = (machines.len(), machines.into_iter());
+        let mut first = machines
+            .next()
+            .ok_or(RigError::Failed("the job got no machine".into()))?;
+        first.facts.machines = (count > 1).then_some(count);
+        first
+            .peers
+            .servers
+            .extend(machines.by_ref().take(servers.saturating_sub(1)));
+        first.peers.loaders.extend(machines);
+        Ok(first)
     }
 
     pub async fn run(

@@ -6,9 +6,10 @@ use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
 use super::Agent;
+use crate::config::Crew;
 
 /// The job that wants a rig.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Claim {
     /// Zero for a run from the command line, which no server knows of.
     pub job: u64,
@@ -16,6 +17,9 @@ pub struct Claim {
     pub pr: Option<u64>,
     pub root: bool,
     pub timeout: Duration,
+    /// Work that merely uses a free rig.
+    pub idle: bool,
+    pub crew: Crew,
 }
 
 /// Dropping it releases the rig in the background.

@@ -7,6 +7,7 @@ mod connection;
 pub mod ec2;
 mod error;
 mod lease;
+mod load;
 mod local;
 mod operator;
 mod pool;
@@ -16,9 +17,11 @@ mod ssh;
 pub use agent::{Agent, Facts, Log};
 pub use error::RigError;
 pub use lease::{Claim, Lease};
+pub use load::Load;
 pub use local::check_sandbox;
 pub use rigs::{Gauge, Rigs, Setup};
 
+pub use crate::agent::cue::Driven;
 pub use crate::agent::protocol::{
     Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Machine, Outcome, Phase, Task,
     Usage,

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use tokio_util::task::TaskTracker;
 
 use super::ssh::{Binary, Login};
-use super::{Gauge, Lease, RigError};
+use super::{Agent, Gauge, Lease, RigError};
 use crate::agent::protocol::Session;
 use crate::clock::{Clock, after};
+use crate::config::Crew;
 use crate::config::rig::SshRig;
 
 /// How long a host that failed is left alone.
@@ -35,12 +36,20 @@ impl Hosts {
     }
 }
 
-/// The free host that has waited longest. Those that are down get a job only when all are.
-fn choose(hosts: &[Host], tried: &[usize]) -> Option<usize> {
-    let all_down = hosts.iter().all(|host| host.down_until.is_some());
-    let usable = |host: &Host| !host.busy && (all_down || host.down_until.is_none());
-    let candidates = (0..hosts.len()).filter(|at| !tried.contains(at) && usable(&hosts[*at]));
-    candidates.min_by_key(|at| hosts[*at].turn)
+/// The `count` free hosts that have waited longest, for a job that needs `wanted` in all. Those
+/// that are down get a job only when too few are up.
+fn choose(hosts: &[Host], tried: &[usize], wanted: usize, count: usize) -> Option<Vec<usize>> {
+    let too_few = hosts
+        .iter()
+        .filter(|host| host.down_until.is_none())
+        .count()
+        < wanted;
+    let usable = |host: &Host| !host.busy && (too_few || host.down_until.is_none());
+    let mut free: Vec<usize> = (0..hosts.len())
+        .filter(|at| !tried.contains(at) && usable(&hosts[*at]))
+        .collect();
+    free.sort_by_key(|at| hosts[*at].turn);
+    free.get(..count).map(Vec::from)
 }
 
 pub struct Pool {
@@ -107,33 +116,62 @@ impl Pool {
         }
     }
 
-    pub async fn acquire(self: &Arc<Self>, tasks: &TaskTracker) -> Result<Lease, RigError> {
+    pub async fn acquire(
+        self: &Arc<Self>,
+        crew: Crew,
+        tasks: &TaskTracker,
+    ) -> Result<Lease, RigError> {
+        let (wanted, listed) = (crew.servers + crew.loaders, self.logins.len());
+        if wanted > listed {
+            return Err(RigError::Refused(format!(
+                "the suite needs {wanted} hosts, and the rig has {listed}"
+            )));
+        }
         self.revive();
         let (mut tried, mut errors) = (Vec::new(), Vec::new());
-        while let Some(taken) = self.take(|hosts| choose(hosts, &tried)) {
-            tried.push(taken.at);
-            let started = taken.login().agent(&self.binary, &self.session).await;
-            taken.found(started.is_ok());
-            match started {
-                Ok(mut agent) => {
-                    agent.facts.kind = "ssh";
-                    return Ok(Lease::new(agent, tasks, async move |mut agent| {
-                        agent.close().await;
-                        taken.found(!agent.troubled);
-                        None
-                    }));
+        let (mut hosts, mut agents) = (Vec::new(), Vec::new());
+        while agents.len() < wanted {
+            // All at once, so that two jobs cannot each hold part of what both need.
+            let Some(batch) =
+                self.take(|hosts| choose(hosts, &tried, wanted, wanted - agents.len()))
+            else {
+                return Err(match listed - errors.len() < wanted {
+                    true => RigError::of_all(&errors),
+                    false => RigError::Wait {
+                        reason: "the rig's working hosts are busy".to_owned(),
+                        retry_after: Duration::from_secs(5),
+                    },
+                });
+            };
+            for taken in batch {
+                tried.push(taken.at);
+                let started = taken.login().agent(&self.binary, &self.session).await;
+                taken.found(started.is_ok());
+                match started {
+                    Ok(mut agent) => {
+                        agent.facts.kind = "ssh";
+                        agents.push(agent);
+                        hosts.push(taken);
+                    }
+                    Err(error) => errors.push(error),
                 }
-                Err(error) => errors.push(error),
             }
         }
-        if errors.len() < self.logins.len() {
-            let reason = "every working host of the rig is busy".to_owned();
-            return Err(RigError::Wait {
-                reason,
-                retry_after: Duration::from_secs(5),
-            });
-        }
-        Err(RigError::of_all(&errors))
+        Ok(Lease::new(
+            Agent::lead(agents, crew.servers)?,
+            tasks,
+            async move |mut agent| {
+                agent.close().await;
+                let troubled = [agent.troubled]
+                    .into_iter()
+                    .chain(agent.peers.all().map(|peer| peer.troubled));
+                hosts
+                    .iter()
+                    .zip(troubled)
+                    .for_each(|(host, troubled)| host.found(!troubled));
+                None
+            },
+        ))
     }
 
     /// Tries again the hosts that have rested, in the background so that no job waits on a dead one.
@@ -141,12 +179,11 @@ impl Pool {
         let now = self.clock.now();
         let rested = |host: &Host| !host.busy && host.down_until.is_some_and(|until| until <= now);
         // With every host down, it is the next job that tries them.
-        let next = |hosts: &[Host]| {
+        let due = |hosts: &[Host]| {
             let some_up = hosts.iter().any(|host| host.down_until.is_none());
-            hosts.iter().position(rested).filter(|_| some_up)
+            some_up.then(|| (0..hosts.len()).filter(|at| rested(&hosts[*at])).collect())
         };
-        let due: Vec<Taken> = std::iter::from_fn(|| self.take(next)).collect();
-        for taken in due {
+        for taken in self.take(due).unwrap_or_default() {
             tokio::spawn(async move {
                 let Pool {
                     binary, session, ..
@@ -200,21 +237,27 @@ impl Pool {
         }
     }
 
-    fn take(self: &Arc<Self>, choose: impl Fn(&[Host]) -> Option<usize>) -> Option<Taken> {
+    fn take(
+        self: &Arc<Self>,
+        choose: impl Fn(&[Host]) -> Option<Vec<usize>>,
+    ) -> Option<Vec<Taken>> {
         let mut hosts = self.hosts.lock();
-        let at = choose(&self.view(&hosts))?;
+        let chosen = choose(&self.view(&hosts))?;
         let turn = hosts
             .values()
             .map(|host| host.turn)
             .max()
             .unwrap_or_default()
             + 1;
-        let host = hosts.entry(self.logins[at].host.to_string()).or_default();
-        (host.busy, host.turn) = (true, turn);
-        Some(Taken {
-            pool: self.clone(),
-            at,
-        })
+        let take = |at: usize| {
+            let host = hosts.entry(self.logins[at].host.to_string()).or_default();
+            (host.busy, host.turn) = (true, turn);
+            Taken {
+                pool: self.clone(),
+                at,
+            }
+        };
+        Some(chosen.into_iter().map(take).collect())
     }
 
     fn view(&self, hosts: &HashMap<String, Host>) -> Vec<Host> {

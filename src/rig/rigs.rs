@@ -18,7 +18,7 @@ use super::ssh::Binary;
 use super::{Claim, Lease, RigError};
 use crate::clock::Clock;
 use crate::config::rig::Remote;
-use crate::config::{Rig, RigKind};
+use crate::config::{Crew, Rig, RigKind};
 use crate::store::Store;
 
 /// How long a stopping server waits for its rigs to be released.
@@ -171,11 +171,17 @@ impl Rigs {
             let reason = "the suite asks for root, which only an `ec2` rig with `allow_root` gives";
             return Err(RigError::Refused(reason.to_owned()));
         }
+        // One machine plays every part, unless the operator has agreed to what more would need.
+        let crew = Some(claim.crew).filter(|crew| rig.spread_load && crew.loaders > 0);
+        let crew = crew.unwrap_or(Crew {
+            servers: 1,
+            loaders: 0,
+        });
         let mut lease = match machines {
             Machines::Local(local) => local.acquire(&self.teardowns).await?,
-            Machines::Ssh(pool) => pool.acquire(&self.teardowns).await?,
+            Machines::Ssh(pool) => pool.acquire(crew, &self.teardowns).await?,
             #[cfg(feature = "ec2")]
-            Machines::Ec2(fleet) => fleet.acquire(claim).await?,
+            Machines::Ec2(fleet) => fleet.acquire(claim, crew).await?,
         };
         let agent = lease.agent();
         agent.facts.name = Some(name.to_owned());
@@ -192,6 +198,9 @@ impl Rigs {
                 repo: claim.repo,
                 pr: claim.pr,
             });
+            for peer in agent.peers.all() {
+                peer.cache.clone_from(&agent.cache);
+            }
         }
         Ok(lease)
     }

@@ -47,6 +47,14 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
             .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
     }
     suite.rig.clone_from(&job.suite.rig);
+    let mut siblings = Vec::new();
+    for checkout in &suite.checkouts {
+        let source = foreign::source(app, &repo, &checkout.repo, &checkout.commit).await?;
+        siblings.push((checkout.path.clone(), source));
+    }
+    if request.smoke {
+        suite = suite.smoke();
+    }
     let (mut base, mut head, mut filter) = (
         job.base.clone(),
         cleared.commit().clone(),
@@ -92,6 +100,7 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
             base: source(base),
             head: source(head),
         },
+        siblings,
         filter,
         rounds: request.rounds,
         // Small enough for any JSON reader to get exactly.

@@ -13,6 +13,7 @@ use super::agenda::Work;
 use super::app::App;
 use super::{desk, planning, search};
 use crate::bot::event::{Event, RigNews, Setback};
+use crate::bot::job::Cause;
 use crate::bot::job::{Job, Outcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
@@ -143,6 +144,8 @@ async fn try_once(
         pr: job.home.pull,
         root: job.suite.root,
         timeout: job.suite.timeout,
+        idle: job.ask.cause == Cause::Idle,
+        crew: plan.suite.crew(),
     };
     let agent = lease
         .insert(app.rigs.acquire(&job.suite.rig, &claim).await?)
@@ -158,6 +161,7 @@ async fn try_once(
         }
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
+        Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
     };
     let measuring = async move { measure::compare(agent, &plan, &mut observe).await };
     let mut run = tokio::join!(measuring, report_progress(app, job, phases)).0?;

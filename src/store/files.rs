@@ -78,6 +78,21 @@ impl Files {
         }
     }
 
+    /// Beside the job's log, and it expires as that does.
+    pub fn save_artifact(&self, job: JobId, name: &str, bytes: &[u8]) -> Result<()> {
+        write_whole(&self.path(LOGS, job, name), |file| {
+            Ok(file.write_all(bytes)?)
+        })
+    }
+
+    /// `name` may be anyone's text.
+    pub fn artifact(&self, job: JobId, name: &str) -> Option<File> {
+        let known = crate::measure::ARTIFACTS
+            .into_iter()
+            .find(|known| *known == name)?;
+        File::open(self.path(LOGS, job, known)).ok()
+    }
+
     pub fn remove_logs_before(&self, cutoff: SystemTime) -> Result<()> {
         for entry in self.data_dir.join(LOGS).read_dir()? {
             let entry = entry?;

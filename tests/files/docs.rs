@@ -29,7 +29,7 @@ pub fn examples(page: &str) -> Vec<(String, String)> {
 
 #[test]
 fn the_examples_of_each_page_make_a_project_without_mistakes() {
-    for page in ["docs/suites.md", "docs/formats.md"] {
+    for page in ["docs/suites.md", "docs/formats.md", "docs/load.md"] {
         let files: BTreeMap<_, _> = examples(page)
             .into_iter()
             .map(|(path, text)| (path, text.into_bytes()))

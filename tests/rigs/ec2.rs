@@ -13,6 +13,7 @@ use benchbot::rig::{Claim, Lease, RigError, Rigs};
 use crate::clock::ManualClock;
 use crate::cloud::{Cloud, Fault};
 use crate::lab::{APP_ID, Lab, claim, eventually, stdout, task};
+use crate::pool::{crewed, spread_suite};
 
 pub struct Account {
     pub lab: Lab,
@@ -32,8 +33,10 @@ impl Account {
     /// Has the rig try two subnets, and gives their ids.
     async fn use_subnets(&mut self) -> Vec<String> {
         let subnets = self.cloud.ask("Action=DescribeSubnets", "subnetId").await[..2].to_vec();
-        self.lab
-            .configure(&format!("{}subnets = {subnets:?}", self.cloud.rig()));
+        self.lab.configure(&format!(
+            "{}subnets = {subnets:?}\nspread_load = true",
+            self.cloud.rig()
+        ));
         subnets
     }
 
@@ -119,7 +122,10 @@ async fn a_whole_job_runs_on_its_own_instance_and_leaves_nothing() {
     account.lab.sh("bash -n boot.sh");
 }
 
-const ACTIONS: [&str; 11] = [
+const ACTIONS: [&str; 14] = [
+    "CreatePlacementGroup",
+    "DeletePlacementGroup",
+    "DescribePlacementGroups",
     "AuthorizeSecurityGroupIngress",
     "CreateSecurityGroup",
     "DeleteSecurityGroup",
@@ -140,7 +146,11 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
     let rigs = account.lab.rigs().await;
     rigs.check("default").await.unwrap();
     account.assert_empty().await;
-    acquire(&rigs).await.unwrap().release().await;
+    rigs.acquire("default", &crewed(1, 1))
+        .await
+        .unwrap()
+        .release()
+        .await;
     let calls = account.cloud.records().calls.clone();
     let mut made: BTreeSet<&str> = calls.iter().map(|call| call["Action"].as_str()).collect();
     assert_eq!(made, ACTIONS.into());
@@ -165,7 +175,8 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
                 .iter()
                 .any(|verb| action.starts_with(verb));
             assert!(
-                creates || conditions["ec2:ResourceTag/benchbot"] == APP_ID.to_string(),
+                creates
+                    || conditions["ec2:ResourceTag/benchbot"].as_str() == Some(&APP_ID.to_string()),
                 "{action}"
             );
             for call in calls.iter().filter(|call| call["Action"] == action) {
@@ -211,14 +222,16 @@ async fn losing_each_kind_of_reply_once_or_being_throttled_makes_nothing_twice()
         for action in ACTIONS {
             account.fail(action, fault, 1);
         }
-        acquire(&account.lab.rigs().await)
+        let rigs = account.lab.rigs().await;
+        rigs.acquire("default", &crewed(1, 1))
             .await
             .unwrap()
             .release()
             .await;
+        rigs.close().await;
         account.assert_empty().await;
         let records = account.cloud.records();
-        assert_eq!((records.most_alive, &records.faults[..]), (1, &[][..]));
+        assert_eq!((records.most_alive, &records.faults[..]), (2, &[][..]));
     }
 }
 
@@ -493,4 +506,47 @@ async fn a_build_from_one_instance_serves_the_next() {
             .collect::<Vec<_>>(),
         [2, 0]
     );
+}
+
+#[tokio::test]
+async fn a_load_tests_servers_and_loaders_are_made_and_ended_together() {
+    let keys = "spread_load = true\nmax_instances = 3\nprice_per_hour = 6.0\n\
+        loader_instance_type = 'c6i.xlarge'\nloader_price_per_hour = 12.0";
+    let mut account = Account::new(keys).await;
+    account.lab.serve("well");
+    let rigs = account.lab.rigs().await;
+    let mut lease = rigs.acquire("default", &crewed(1, 2)).await.unwrap();
+    assert!(matches!(acquire(&rigs).await, Err(RigError::Wait { .. })));
+    let (run, _) = account
+        .lab
+        .measure(lease.agent(), account.lab.plan(&spread_suite(), 1))
+        .await;
+    assert_eq!(run.failures, []);
+    assert_eq!(lease.release().await, Some(0.5));
+    rigs.close().await;
+    account.assert_empty().await;
+    let launches = account.cloud.calls("RunInstances");
+    let all = |key: &str| {
+        launches
+            .iter()
+            .map(|call| call[key].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        all("InstanceType"),
+        ["c6i.large", "c6i.xlarge", "c6i.xlarge"]
+    );
+    for shared in ["Placement.GroupName", "SecurityGroupId.1"] {
+        assert_eq!(BTreeSet::from_iter(all(shared)).len(), 1);
+    }
+
+    // When a loader cannot be had, the server that was launched before it goes too.
+    account.cloud.records().quota = Some(1);
+    assert!(matches!(
+        rigs.acquire("default", &crewed(1, 2)).await,
+        Err(RigError::Wait { .. })
+    ));
+    rigs.close().await;
+    account.assert_empty().await;
+    assert_eq!(account.cloud.calls("TerminateInstances").len(), 4);
 }

@@ -18,6 +18,7 @@ use tempfile::TempDir;
 
 pub const EXE: &str = env!("CARGO_BIN_EXE_benchbot");
 pub const LONG: Duration = Duration::from_secs(120);
+const BENCHMARK: &str = "[[benchmark]]\nname = 'side'\nrun = 'cat side'\n";
 pub const APP_ID: u64 = 4242;
 
 pub struct Lab {
@@ -139,23 +140,28 @@ impl Lab {
                 log += &text;
             }
         };
-        let prepared = prepare(agent, &suite(keys), &self.sources, &mut progress).await;
+        let prepared = prepare(agent, &suite(keys), &self.sources, &[], &mut progress).await;
         (prepared.unwrap(), log)
+    }
+
+    pub fn plan(&self, suite: &str, rounds: u32) -> Plan {
+        Plan {
+            name: "default".into(),
+            suite: Suite::parse("suite.toml", suite.as_bytes()).unwrap(),
+            sources: self.sources.clone(),
+            siblings: Vec::new(),
+            filter: None,
+            rounds: Some(rounds),
+            seed: 1,
+            calibrate: false,
+            axes: Default::default(),
+            explore: None,
+        }
     }
 
     /// Builds and measures both sides, and gives the run file.
     pub async fn compare(&self, agent: &mut Agent) -> serde_json::Value {
-        let plan = Plan {
-            axes: Default::default(),
-            explore: None,
-            name: "default".into(),
-            suite: suite("build = 'cp side built'"),
-            sources: self.sources.clone(),
-            filter: None,
-            rounds: Some(3),
-            seed: 1,
-            calibrate: false,
-        };
+        let plan = self.plan(&format!("build = 'cp side built'\n{BENCHMARK}"), 3);
         let run = compare(agent, &plan, &mut |_| ()).await.unwrap();
         assert_eq!((&run.failures[..], run.rows[0].rounds), (&[][..], 3));
         serde_json::to_value(run).unwrap()
@@ -167,7 +173,7 @@ impl Lab {
 }
 
 pub fn suite(keys: &str) -> Suite {
-    let text = format!("{keys}\n[[benchmark]]\nname = 'side'\nrun = 'cat side'\n");
+    let text = format!("{keys}\n{BENCHMARK}");
     Suite::parse("suite.toml", text.as_bytes()).unwrap()
 }
 
@@ -176,8 +182,8 @@ pub fn claim(job: u64) -> Claim {
         job,
         repo: 1,
         pr: Some(1),
-        root: false,
         timeout: LONG,
+        ..Claim::default()
     }
 }
 

@@ -21,3 +21,4 @@ mod samples;
 mod settings;
 #[path = "../support/sshd.rs"]
 mod sshd;
+mod workloads;

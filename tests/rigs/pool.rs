@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use benchbot::commit::Side;
+use benchbot::config::Crew;
 use benchbot::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;
 use crate::lab::{Lab, Sleeper, claim, eventually, stdout, task};
 use crate::sshd::{Sshd, keygen, user};
+use crate::workloads::{load_suite, row};
 
 /// A lab whose rig has `count` hosts, and `keys` besides. The hosts share the first one's disk.
 async fn pool(count: usize, keys: &str) -> (Lab, Vec<Sshd>) {
@@ -175,4 +177,54 @@ async fn a_lasting_host_gives_no_suite_root() {
         )
         .await;
     assert!(matches!(refused, Err(RigError::Refused(_))));
+}
+
+/// A load test for machines that share the test's own network.
+pub fn spread_suite() -> String {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    load_suite(port, "[[benchmark.stage]]\nname = 'full'\nduration = '1s'")
+}
+
+pub fn crewed(servers: usize, loaders: usize) -> Claim {
+    Claim {
+        crew: Crew { servers, loaders },
+        ..claim(1)
+    }
+}
+
+#[tokio::test]
+async fn a_load_test_is_spread_over_hosts_only_where_the_operator_says_so() {
+    let (lab, _hosts) = pool(2, "").await;
+    let rigs = lab.rigs().await;
+    let _lease = rigs.acquire("default", &crewed(1, 2)).await.unwrap();
+    assert_eq!(rigs.gauges()[0].live, 1);
+
+    let (mut lab, hosts) = pool(3, "spread_load = true").await;
+    lab.serve("well");
+    let rigs = lab.rigs().await;
+    assert!(matches!(
+        rigs.acquire("default", &crewed(2, 2)).await,
+        Err(RigError::Refused(_))
+    ));
+    let other_job = acquire(&rigs).await.unwrap();
+    assert!(matches!(
+        rigs.acquire("default", &crewed(1, 2)).await,
+        Err(RigError::Wait { .. })
+    ));
+    other_job.release().await;
+    let mut lease = rigs.acquire("default", &crewed(1, 2)).await.unwrap();
+    let (run, _) = lab
+        .measure(lease.agent(), lab.plan(&spread_suite(), 1))
+        .await;
+    assert!(row(&run, "full", "throughput").head.as_ref().unwrap().min > 0.0);
+    assert_eq!(run.rig.facts["machines"], 3);
+    // Its other samples are back on a network of their own.
+    let reach = format!("curl -s telnet://127.0.0.1:{}; echo $?", hosts[0].port);
+    assert_eq!(stdout(lease.agent(), Side::Head, &reach).await, "7");
+    lease.release().await;
+    assert_eq!((rigs.gauges()[0].live, hosts[0].job_folders()), (0, 0));
 }

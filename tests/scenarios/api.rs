@@ -368,7 +368,11 @@ fn conforms(api: &Value, schema: &Value, value: &Value) {
 
 #[tokio::test]
 async fn every_described_operation_answers_as_described() {
-    let mut world = World::new().await;
+    let with_artifacts = format!("artifacts = ['bench.sh']\n{}", crate::sample::SUITE);
+    let mut world = World::with()
+        .files(crate::sample::suite("default", &with_artifacts))
+        .start()
+        .await;
     world.ask("will", slower()).await;
     world.ask("nico", slower()).await;
     let result = inserted(json!([latency(json!({"value": 1.5}))]));
@@ -380,7 +384,10 @@ async fn every_described_operation_answers_as_described() {
             .iter()
             .filter_map(|m| Some((m, item.get(m)?)))
         {
-            let path = path.replace("{id}/cancel", "2/cancel").replace("{id}", "1");
+            let path = path
+                .replace("{id}/cancel", "2/cancel")
+                .replace("{id}", "1")
+                .replace("{name}", "head.tar.gz");
             let body = if path == "/results" {
                 result.clone()
             } else {
@@ -399,6 +406,6 @@ async fn every_described_operation_answers_as_described() {
             tried += 1;
         }
     }
-    assert_eq!(tried, 10);
+    assert_eq!(tried, 11);
     world.finish().await;
 }

@@ -118,6 +118,10 @@ async fn a_job_waits_out_a_quota_and_its_result_shows_the_cost_although_teardown
         .records()
         .faults
         .push(("RunInstances", Fault::Error(400, "VcpuLimitExceeded")));
+    cloud
+        .records()
+        .faults
+        .push(("RunInstances", Fault::LoseReply));
     cloud.records().faults.extend(
         [(
             "TerminateInstances",

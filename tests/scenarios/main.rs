@@ -4,10 +4,10 @@
 mod browser;
 #[path = "../support/clock.rs"]
 mod clock;
-mod program;
 #[cfg(feature = "ec2")]
 #[path = "../support/cloud.rs"]
 mod cloud;
+mod program;
 mod sample;
 #[cfg(feature = "ec2")]
 #[path = "../support/sshd.rs"]

@@ -125,3 +125,14 @@ async fn a_copied_marker_does_not_make_a_strangers_comment_the_bots() {
     assert_eq!(world.results(pr).len(), 1);
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_smoke_run_takes_one_round_under_a_check_of_its_own() {
+    let mut world = World::new().await;
+    let pr = world.open("will", slower()).await;
+    world.comment(pr, "will", "/bench smoke=true").await;
+    assert_eq!(world.run_file(pr).await["rows"][0]["rounds"], 1);
+    assert_eq!(world.check(pr).name, "benchbot / default (custom)");
+    has(&world.result(pr), "Parse");
+    world.finish().await;
+}

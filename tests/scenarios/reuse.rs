@@ -93,3 +93,17 @@ async fn another_private_repository_takes_the_operators_grant() {
         world.finish().await;
     }
 }
+
+#[tokio::test]
+async fn a_second_repository_is_checked_out_beside_the_first() {
+    let mut world = World::new().await;
+    let (_, pinned) = shared_suites(&world).await;
+    let text = format!(
+        "[[checkout]]\nrepo = 'acme/suites'\ncommit = '{pinned}'\npath = 'other'\n\
+         [[benchmark]]\nname = 'a'\nformat = 'go'\nrun = 'cd ../other && sh bench.sh'"
+    );
+    world.commit_to("main", suite("default", &text)).await;
+    let pr = world.ask("will", slower()).await;
+    assert_eq!(world.run_file(pr).await["verdict"], "unchanged");
+    world.finish().await;
+}

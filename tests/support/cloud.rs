@@ -1,7 +1,8 @@
 //! EC2 for tests: moto, behind a proxy that adds what moto lacks.
 //!
 //! moto invents addresses that look real. The proxy replaces each with 127.0.0.1, where an sshd
-//! stands in for every instance. It adds client tokens, console output, small pages and faults.
+//! stands in for every instance. It adds client tokens, console output, placement groups,
+//! small pages and faults.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{BufRead, BufReader};
@@ -78,8 +79,12 @@ pub struct Records {
     /// While set, no instance finishes booting.
     pub booting: bool,
     pub boot_fails: bool,
+    /// The most instances that the account may have.
+    pub quota: Option<usize>,
     pub most_alive: usize,
     alive: HashSet<String>,
+    /// Each placement group's tags, as XML.
+    placements: BTreeMap<String, String>,
 }
 
 struct Proxy {
@@ -161,13 +166,14 @@ impl Cloud {
         find(&format!("<{element}>([^<]*)<"), &xml)
     }
 
-    /// The account's live instances, key pairs and security groups, whoever made them.
+    /// The account's live instances, key pairs and groups, whoever made them.
     pub async fn remains(&self) -> Vec<String> {
         let running =
             "Action=DescribeInstances&Filter.1.Name=instance-state-name&Filter.1.Value.1=running";
         let mut remains = self.ask(running, "instanceId").await;
         remains.extend(self.ask("Action=DescribeKeyPairs", "keyName").await);
         remains.extend(self.ask("Action=DescribeSecurityGroups", "groupName").await);
+        remains.extend(self.records().placements.keys().cloned());
         remains.retain(|name| name != "default");
         remains
     }
@@ -182,7 +188,9 @@ async fn handle(State(proxy): State<Arc<Proxy>>, body: Bytes) -> Response {
             .faults
             .iter()
             .position(|(action, _)| *action == call["Action"]);
+        let full = records.quota == Some(records.alive.len()) && call["Action"] == "RunInstances";
         due.map(|at| records.faults.remove(at).1)
+            .or(full.then_some(Fault::Error(400, "VcpuLimitExceeded")))
     };
     if let Some(Fault::Error(status, code)) = fault {
         let xml = format!(
@@ -216,6 +224,8 @@ impl Proxy {
         let action = call["Action"].clone();
         if action == "GetConsoleOutput" {
             return (StatusCode::OK, self.console());
+        } else if action.contains("PlacementGroup") {
+            return (StatusCode::OK, self.placement(&call));
         } else if action == "DescribeInstances" && !call.contains_key("InstanceId.1") {
             call.insert("MaxResults".into(), "5".into());
         }
@@ -234,6 +244,34 @@ impl Proxy {
             records.alive.remove(&call["InstanceId.1"]);
         }
         (status, xml)
+    }
+
+    fn placement(&self, call: &Call) -> String {
+        let (action, placements) = (
+            &call["Action"],
+            &mut self.records.lock().unwrap().placements,
+        );
+        if action.starts_with("Create") {
+            let tag = |n| {
+                Some((
+                    call.get(&format!("TagSpecification.1.Tag.{n}.Key"))?,
+                    &call[&format!("TagSpecification.1.Tag.{n}.Value")],
+                ))
+            };
+            let tags = (1..)
+                .map_while(tag)
+                .map(|(key, value)| format!("<item><key>{key}</key><value>{value}</value></item>"));
+            placements.insert(call["GroupName"].clone(), tags.collect());
+        } else if action.starts_with("Delete") {
+            placements.remove(&call["GroupName"]);
+        }
+        let item = |(name, tags)| {
+            format!("<item><groupName>{name}</groupName><tagSet>{tags}</tagSet></item>")
+        };
+        let items: String = placements.iter().map(item).collect();
+        format!(
+            "<{action}Response><placementGroupSet>{items}</placementGroupSet></{action}Response>"
+        )
     }
 
     fn console(&self) -> String {

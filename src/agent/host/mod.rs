@@ -50,6 +50,10 @@ fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<
         }
         Request::Duet { tasks, first } => return host.duet(&tasks, first, link).map(Reply::Duet),
         Request::Inspect(side, path) => return host.inspect(side, &path, link).map(Reply::File),
+        Request::Cue(side, cue, timeout) => {
+            return host.cue(side, cue, timeout, link).map(Reply::Ran);
+        }
+        Request::Locate => return Ok(Reply::Located(machine::locate())),
         Request::Counters => return Ok(Reply::Counters(machine::counters())),
         Request::Image { with_times } => return Ok(Reply::Image(host.image(with_times))),
         Request::CheckNetwork => host.check_network()?,

@@ -11,11 +11,12 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 
 use super::handle::Handle;
+use crate::agent::cue::Cue;
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::machine;
 use crate::agent::protocol::{
-    Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
+    CLEANUP_TIME, Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
 };
 use crate::agent::runner::{Briefing, Job, Order, Report};
 use crate::agent::sandbox::{self, Jail};
@@ -23,7 +24,7 @@ use crate::agent::workspace::Workspace;
 use crate::commit::{Side, Sides};
 
 /// How long after a task's timeout the runner itself is ended.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE: Duration = CLEANUP_TIME.saturating_add(Duration::from_secs(15));
 const INSPECTION: Duration = Duration::from_secs(60);
 
 /// Inherited, these would send both sides' builds, or git's commands, to one place.
@@ -92,13 +93,16 @@ impl Host {
 
     pub fn receive(&mut self, side: Side, history: &History, link: &mut Link) -> Result<()> {
         self.runners[side] = None;
-        self.workspace.empty(side)?;
+        if history.beside.is_none() {
+            self.workspace.empty(side)?;
+        }
         let objects = |side| match self.jail {
             Some(_) => Jail::objects(side),
             None => self.workspace.objects(side),
         };
         let alternates: Vec<PathBuf> = match &history.objects {
             Some(folder) => vec![folder.clone()],
+            None if history.beside.is_some() => Vec::new(),
             None => Side::BOTH
                 .into_iter()
                 .filter(|other| *other <= side)
@@ -136,7 +140,7 @@ impl Host {
             duet: None,
             task,
         };
-        self.runner(side)?.send(&Order::Run(job));
+        self.runner(side)?.send(&Order::Run(job.into()));
         let outcome = self.outcome(side, link, deadline);
         if phase == Phase::Build {
             // Its network goes with it.
@@ -160,7 +164,7 @@ impl Host {
                 log_allowance: 0,
                 duet: Some(last_core()?),
             };
-            self.runner(side)?.send(&Order::Run(job));
+            self.runner(side)?.send(&Order::Run(job.into()));
         }
         // They meet before `run` and after it, so neither's `before` or `after` disturbs it.
         let mut faults = Sides::<Option<Fault>>::default();
@@ -182,6 +186,32 @@ impl Host {
             outcomes[side].fault = faults[side].take().or(outcomes[side].fault.take());
         }
         Ok(outcomes)
+    }
+
+    /// A load test gets a runner of its own, so that neither its network nor its memory is left over.
+    pub fn cue(
+        &mut self,
+        side: Side,
+        cue: Cue,
+        timeout: Duration,
+        link: &mut Link,
+    ) -> Result<Outcome> {
+        let checkout = self.checkout(side, Some(side))?;
+        let closes = matches!(cue, Cue::Close { .. });
+        if let Cue::Open(opening) = &cue {
+            self.runners[side] = None;
+            self.runners[side] = Some(self.start_runner(side, opening.spread)?);
+        }
+        if let Some(runner) = &mut self.runners[side] {
+            runner.send(&Order::Cue {
+                cue,
+                checkout,
+                timeout,
+            });
+        }
+        let outcome = self.outcome(side, link, Instant::now() + timeout + GRACE);
+        self.runners[side].take_if(|_| closes);
+        outcome
     }
 
     /// Done by the runner, where a link leads only to what the side can see anyway.
@@ -233,16 +263,19 @@ impl Host {
     }
 
     fn runner(&mut self, side: Side) -> Result<&mut Handle> {
-        match &mut self.runners[side] {
-            Some(runner) => Ok(runner),
-            none => {
-                let command = match &self.jail {
-                    Some(jail) => jail.command(&self.workspace, side)?,
-                    None => unconfined_runner()?,
-                };
-                Ok(none.insert(Handle::start(command, &self.briefing)?))
-            }
-        }
+        let runner = match self.runners[side].take() {
+            Some(runner) => runner,
+            None => self.start_runner(side, false)?,
+        };
+        Ok(self.runners[side].insert(runner))
+    }
+
+    fn start_runner(&self, side: Side, rigs_network: bool) -> Result<Handle> {
+        let command = match &self.jail {
+            Some(jail) => jail.command(&self.workspace, side, rigs_network)?,
+            None => unconfined_runner()?,
+        };
+        Handle::start(command, &self.briefing)
     }
 
     fn report(

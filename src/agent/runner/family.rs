@@ -1,8 +1,10 @@
 //! All the processes below a runner: watching their caps, and ending them.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::prctl;
@@ -76,28 +78,57 @@ impl Family {
     }
 
     /// Collects the orphans that have ended, since they count as processes until then.
-    pub fn reap_all_but(&self, watched: Pid) {
+    pub fn reap_all_but(&self, watched: &[Pid]) {
         let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         while let Some(pid) = waitid(Id::All, peek).ok().and_then(|status| status.pid())
-            && pid != watched
+            && !watched.contains(&pid)
         {
             waitpid(pid, Some(WaitPidFlag::__WALL)).ok();
         }
     }
 
+    pub fn is_sandboxed(&self) -> bool {
+        self.caps.is_some()
+    }
+
+    /// Each with its ancestor among the runner's own children.
+    pub fn members(&self) -> Vec<(Pid, Process)> {
+        let mut children = HashMap::<Pid, Vec<Process>>::new();
+        for process in processes() {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let mut below = |pid| children.remove(&pid).unwrap_or_default().into_iter();
+        let mut members: Vec<_> = below(getpid()).map(|child| (child.pid, child)).collect();
+        let mut next = 0;
+        while let Some((ancestor, process)) = members.get(next) {
+            let ancestor = *ancestor;
+            members.extend(below(process.pid).map(|child| (ancestor, child)));
+            next += 1;
+        }
+        members
+    }
+
+    /// Collects those that have ended.
+    pub fn has_members(&self) -> bool {
+        self.reap_all_but(&[]);
+        reap(libc::WNOHANG)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if getpid().as_raw() == 1 && self.is_sandboxed() {
+            // From pid 1 of the sandbox's namespace, this reaches the sandbox and no further.
+            kill(Pid::from_raw(-1), signal).ok();
+        } else {
+            for (_, member) in self.members() {
+                kill(member.pid, signal).ok();
+            }
+        }
+    }
+
     /// Returns when none is left, however they detached themselves.
     pub fn end(&self) {
-        let me = getpid();
         while reap(libc::WNOHANG) {
-            if me.as_raw() == 1 && self.caps.is_some() {
-                // From pid 1 of the sandbox's namespace, this reaches the sandbox and no further.
-                kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
-            } else {
-                // The children of those killed become ours, for the next pass.
-                for child in processes().filter(|process| process.parent == me) {
-                    kill(child.pid, Signal::SIGKILL).ok();
-                }
-            }
+            self.signal(Signal::SIGKILL);
             reap(0);
         }
     }
@@ -115,11 +146,13 @@ fn reap(options: i32) -> bool {
     unsafe { libc::waitpid(-1, std::ptr::null_mut(), options | libc::__WALL) >= 0 }
 }
 
-struct Process {
-    pid: Pid,
+pub struct Process {
+    pub pid: Pid,
     parent: Pid,
     threads: u64,
-    resident: u64,
+    pub resident: u64,
+    /// With that of the children that it has waited for.
+    pub cpu: Duration,
 }
 
 impl Process {
@@ -135,6 +168,8 @@ impl Process {
             pid: Pid::from_raw(pid),
             parent: Pid::from_raw(field(4)? as i32),
             threads: field(20)?,
+            cpu: Duration::from_secs((14..=17).map(field).sum::<Option<u64>>()?)
+                / sysconf(SysconfVar::CLK_TCK).ok()?? as u32,
             resident: field(24)? * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64,
         })
     }

@@ -32,7 +32,7 @@ pub struct Launch<'a> {
     pub checkout: &'a Path,
     pub stdout: Option<BorrowedFd<'a>>,
     pub stderr: BorrowedFd<'a>,
-    pub core: Option<usize>,
+    pub cores: Option<CpuSet>,
 }
 
 pub struct Running {
@@ -146,10 +146,6 @@ impl Launcher {
             .map(|(_, whole)| whole.as_c_str())
             .collect();
         let null = self.null.as_fd();
-        let mut cores = None;
-        if let Some(core) = launch.core {
-            cores.insert(CpuSet::new()).set(core)?;
-        }
         let folder = &CString::new(launch.checkout.as_os_str().as_bytes())?;
         let spawn = Spawn {
             programs,
@@ -157,7 +153,7 @@ impl Launcher {
             folder,
             streams: [null, launch.stdout.unwrap_or(null), launch.stderr],
             gate,
-            cores,
+            cores: launch.cores,
         };
         let pid = spawn.start(&self.stopwatch)?;
         Ok(Running {

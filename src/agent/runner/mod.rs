@@ -2,10 +2,12 @@
 //!
 //! It stays single-threaded and small, because a child's peak memory starts from its parent's.
 
+mod census;
 mod family;
 pub mod instructions;
 mod launch;
 mod sample;
+mod scene;
 mod shell;
 mod spawn;
 mod streams;
@@ -16,6 +18,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use aws_lc_rs::digest;
@@ -25,6 +28,8 @@ use serde::{Deserialize, Serialize};
 use self::family::Family;
 use self::launch::Launcher;
 use self::sample::Sample;
+use self::scene::Scene;
+use super::cue::Cue;
 use super::frame::Frame;
 use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
 
@@ -46,10 +51,15 @@ pub struct Caps {
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    Run(Job),
+    Run(Box<Job>),
     /// Answers [`Report::Waiting`].
     Go,
     Inspect(PathBuf),
+    Cue {
+        cue: Cue,
+        checkout: PathBuf,
+        timeout: Duration,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,7 +107,12 @@ pub fn serve() -> Result<()> {
         report = match order.parse()? {
             Order::Run(job) => Report::Ran(Sample::take(&mut runner, &job)?),
             Order::Inspect(path) => Report::File(inspect(&path).ok()),
-            Order::Go => anyhow::bail!("told to go on with nothing begun"),
+            Order::Cue {
+                cue: Cue::Open(opening),
+                checkout,
+                timeout,
+            } => Report::Ran(Scene::play(&mut runner, &opening, &checkout, timeout)?),
+            Order::Go | Order::Cue { .. } => anyhow::bail!("told to go on with nothing begun"),
         };
     }
 }

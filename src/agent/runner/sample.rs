@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
+use nix::sched::CpuSet;
 
 use super::instructions::Count;
 use super::launch::{Launch, Running};
@@ -13,7 +14,7 @@ use super::spawn::CANNOT_START;
 use super::streams::Streams;
 use super::{Job, Report, Runner, open_file};
 use crate::agent::frame::Frame;
-use crate::agent::protocol::{Capture, Fault, Outcome, Usage};
+use crate::agent::protocol::{CLEANUP_TIME, Capture, Fault, Outcome, Usage};
 use crate::agent::sys;
 
 /// How often the caps are checked. A shorter command is never disturbed.
@@ -26,6 +27,10 @@ pub struct Sample<'a> {
     job: &'a Job,
     streams: Streams,
     deadline: Instant,
+    /// Of a lifecycle, so far.
+    steps: Vec<Usage>,
+    /// The agent has gone, and only the clean-up is left to do.
+    abandoned: bool,
 }
 
 impl Sample<'_> {
@@ -33,13 +38,16 @@ impl Sample<'_> {
         let mut sample = Sample {
             streams: Streams::new(job.log_allowance)?,
             deadline: Instant::now() + job.task.timeout,
+            steps: Vec::new(),
+            abandoned: false,
             runner,
             job,
         };
-        let (usage, fault) = sample.steps()?;
+        let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
         let Sample {
             runner,
             mut streams,
+            steps,
             ..
         } = sample;
         runner.family.end();
@@ -50,11 +58,27 @@ impl Sample<'_> {
             usage,
             fault,
             log,
-            output: Vec::new(),
+            steps,
+            ..Outcome::default()
         })
     }
 
-    fn steps(&mut self) -> io::Result<Step> {
+    /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
+    fn abandon(&mut self) {
+        self.runner.family.end();
+        if !self.job.task.steps.is_empty() && !self.runner.family.is_sandboxed() {
+            self.abandoned = true;
+            self.clean_up().ok();
+        }
+    }
+
+    fn clean_up(&mut self) -> io::Result<Option<Fault>> {
+        self.deadline = self.deadline.max(Instant::now() + CLEANUP_TIME);
+        let fault = self.untimed(self.job.task.after.as_deref())?;
+        Ok(fault.map(|fault| Fault::After(fault.into())))
+    }
+
+    fn perform(&mut self) -> io::Result<Step> {
         let task = &self.job.task;
         if let Capture::File(path) = &task.capture {
             fs::remove_file(self.job.checkout.join(path)).ok();
@@ -67,8 +91,7 @@ impl Sample<'_> {
         };
         self.wait_for_partner()?;
         let missing = self.adopt_output_file()?;
-        let untidy = self.untimed(task.after.as_deref())?;
-        let untidy = untidy.map(|fault| Fault::After(fault.into()));
+        let untidy = self.clean_up()?;
         Ok((usage, fault.or(missing).or(untidy)))
     }
 
@@ -81,7 +104,17 @@ impl Sample<'_> {
 
     fn timed(&mut self) -> io::Result<Step> {
         let Job { task, duet, .. } = self.job;
-        if !task.count_instructions {
+        for (command, number) in task.steps.iter().zip(1..) {
+            match self.execute(command, &[], &Capture::Log, None)? {
+                (usage, None) => self.steps.push(usage),
+                (usage, Some(fault)) => {
+                    return Ok((usage, Some(Fault::Step(number, fault.into()))));
+                }
+            }
+        }
+        if !task.steps.is_empty() {
+            return Ok(Step::default());
+        } else if !task.count_instructions {
             return self.execute(&task.run, &[], &task.capture, *duet);
         }
         let Some(Ok(count)) = self.runner.counter.map(Count::begin) else {
@@ -128,6 +161,10 @@ impl Sample<'_> {
         capture: &Capture,
         core: Option<usize>,
     ) -> io::Result<Step> {
+        let mut cores = None;
+        if let Some(core) = core {
+            cores.insert(CpuSet::new()).set(core)?;
+        }
         let log = self.streams.log.writer.as_fd();
         let started = self.runner.launcher.start(&Launch {
             command,
@@ -140,7 +177,7 @@ impl Sample<'_> {
                 Capture::Log | Capture::File(_) => Some(log),
             },
             stderr: log,
-            core,
+            cores,
         });
         let fault = match started {
             Ok(running) => match self.watch(&running)? {
@@ -170,9 +207,14 @@ impl Sample<'_> {
         let mut next_look = Instant::now() + WATCH_INTERVAL;
         loop {
             let Streams { log, stdout, .. } = &self.streams;
+            let agent = if self.abandoned {
+                running.end.as_fd()
+            } else {
+                host.as_fd()
+            };
             let fds = [
                 running.end.as_fd(),
-                host.as_fd(),
+                agent,
                 log.reader.as_fd(),
                 stdout.reader.as_fd(),
             ];
@@ -190,7 +232,7 @@ impl Sample<'_> {
             } else if now >= self.deadline {
                 return Ok(Some(Fault::Timeout));
             } else if now >= next_look {
-                family.reap_all_but(running.pid);
+                family.reap_all_but(&[running.pid]);
                 if let Some(fault) = family.offence() {
                     return Ok(Some(fault));
                 }

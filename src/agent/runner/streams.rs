@@ -8,6 +8,8 @@ use std::os::unix::net::UnixStream;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use regex::bytes::{Regex, RegexBuilder};
+
 use crate::agent::frame::{self, Frame, Kind};
 use crate::agent::protocol::MAX_OUTPUT;
 
@@ -36,6 +38,9 @@ pub struct Streams {
     /// In a file, where it adds nothing to the runner's memory.
     output: Option<File>,
     output_size: u64,
+    /// A pattern to look for in the log, and whether it has been seen.
+    pub alarm: Option<Regex>,
+    pub alarmed: bool,
 }
 
 impl Streams {
@@ -47,7 +52,27 @@ impl Streams {
             log_allowance,
             output: None,
             output_size: 0,
+            alarm: None,
+            alarmed: false,
         })
+    }
+
+    pub fn watching(pattern: Option<&str>) -> io::Result<Streams> {
+        let alarm = pattern.map(|pattern| RegexBuilder::new(pattern).multi_line(true).build());
+        Ok(Streams {
+            alarm: alarm.transpose().map_err(io::Error::other)?,
+            ..Streams::new(0)?
+        })
+    }
+
+    /// Takes as much as a full pipe holds. A writer that is still alive could keep it up for ever.
+    pub fn drain(&mut self, host: &mut UnixStream) -> io::Result<()> {
+        for _ in 0..64 {
+            if !self.pump(host)? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Takes a little from each pipe. False when both were empty.
@@ -68,10 +93,28 @@ impl Streams {
         Ok(logged + printed > 0)
     }
 
-    /// Adds to the log.
-    pub fn note(&mut self, bytes: &[u8], host: &mut UnixStream) -> io::Result<()> {
+    /// Adds to the end of the log, and no further.
+    pub fn add(&mut self, bytes: &[u8]) {
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+    }
+
+    pub fn tail(&mut self) -> String {
+        String::from_utf8_lossy(self.tail.make_contiguous()).into_owned()
+    }
+
+    /// Adds to the log, and passes it on.
+    pub fn note(&mut self, bytes: &[u8], host: &mut UnixStream) -> io::Result<()> {
+        if let Some(alarm) = self.alarm.as_ref().filter(|_| !bytes.is_empty()) {
+            // A line may arrive in pieces.
+            let begun = self
+                .tail
+                .make_contiguous()
+                .rsplit(|byte| *byte == b'\n')
+                .next();
+            self.alarmed |= alarm.is_match(&[begun.unwrap_or_default(), bytes].concat());
+        }
+        self.add(bytes);
         let passed = bytes.len().min(self.log_allowance as usize);
         if passed > 0 {
             Frame::new(Kind::Log, &bytes[..passed]).write(host)?;
@@ -87,6 +130,16 @@ impl Streams {
         self.output_size > MAX_OUTPUT.0
     }
 
+    /// None if there is more than `limit`.
+    pub fn output_text(&mut self, limit: u64) -> io::Result<Option<String>> {
+        let mut bytes = Vec::new();
+        if let Some(file) = &mut self.output {
+            file.rewind()?;
+            file.take(limit).read_to_end(&mut bytes)?;
+        }
+        Ok((self.output_size <= limit).then(|| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
     /// Takes a file as the output.
     pub fn adopt(&mut self, file: File) -> io::Result<()> {
         self.output_size = file.metadata()?.len();
@@ -97,11 +150,11 @@ impl Streams {
     /// Sends the output, and gives the end of the log.
     pub fn finish(mut self, host: &mut UnixStream) -> io::Result<String> {
         if !self.overflowed()
-            && let Some(mut file) = self.output
+            && let Some(file) = &mut self.output
         {
             file.rewind()?;
             frame::send_stream(file.take(self.output_size), host)?;
         }
-        Ok(String::from_utf8_lossy(self.tail.make_contiguous()).into_owned())
+        Ok(self.tail())
     }
 }

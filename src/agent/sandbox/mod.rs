@@ -120,7 +120,12 @@ impl Jail {
     }
 
     /// The command that starts a runner for `side`. None of the side's processes may be alive.
-    pub fn command(&self, workspace: &Workspace, side: Side) -> Result<Command> {
+    pub fn command(
+        &self,
+        workspace: &Workspace,
+        side: Side,
+        rigs_network: bool,
+    ) -> Result<Command> {
         let mut command = Command::new(&self.bwrap);
         command.env_clear().args(self.files(workspace, side)?);
         if let Some(id) = stranger() {
@@ -144,12 +149,13 @@ impl Jail {
              --proc /proc --remount-ro /proc --dev /dev --size",
         ));
         command.arg(self.caps.memory.0.to_string());
+
         command.args(words(
             "--tmpfs /dev/shm --remount-ro /dev --remount-ro / --info-fd",
         ));
-        command
-            .arg(INFO_FD.to_string())
-            .args([AGENT, "agent", "runner"]);
+        command.arg(INFO_FD.to_string());
+        command.args(rigs_network.then_some("--share-net"));
+        command.args([AGENT, "agent", "runner"]);
         Ok(command)
     }
 
@@ -157,6 +163,9 @@ impl Jail {
         let (mut view, folder) = (self.view.clone(), workspace.side(side));
         for (name, shown) in [("src", CHECKOUT), ("home", HOME), ("tmp", "/tmp")] {
             view.push("--bind", [&folder.join(name), Path::new(shown)]);
+        }
+        for name in &workspace.siblings[side] {
+            view.push("--bind", [&folder.join(name), &Path::new(OURS).join(name)]);
         }
         for side in Side::BOTH.into_iter().filter(|other| *other <= side) {
             view.push(

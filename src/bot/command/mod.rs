@@ -25,7 +25,7 @@ pub const VERBS: [&str; 9] = [
     "trust",
     "untrust",
 ];
-pub const OPTIONS: [&str; 4] = ["base", "filter", "rounds", "suite-from"];
+pub const OPTIONS: [&str; 5] = ["base", "filter", "rounds", "smoke", "suite-from"];
 
 const MAX_COMMANDS: usize = 10;
 const MAX_LINE_CHARS: usize = 1000;
@@ -67,6 +67,7 @@ pub struct Run {
     pub filter: Option<String>,
     pub rounds: Option<u32>,
     pub suite_from_head: bool,
+    pub smoke: bool,
     /// Every other `key=value`. Only the suite knows whether it is an axis or a slip.
     pub axes: BTreeMap<String, String>,
 }
@@ -287,6 +288,10 @@ impl Run {
             "base" => self.base.replace(base(value)?).is_some(),
             "filter" => self.filter.replace(filter(value)?).is_some(),
             "rounds" => self.rounds.replace(rounds(value)?).is_some(),
+            "smoke" if value.eq_ignore_ascii_case("true") => {
+                std::mem::replace(&mut self.smoke, true)
+            }
+            "smoke" => return Err("`smoke` can only be `true`.".into()),
             "suite-from" if value.eq_ignore_ascii_case("head") => {
                 std::mem::replace(&mut self.suite_from_head, true)
             }

@@ -44,6 +44,7 @@ fn typed(request: &Request) -> String {
         request
             .suite_from_head
             .then(|| "suite-from=head".to_owned()),
+        request.smoke.then(|| "smoke=true".to_owned()),
         request.rounds.map(|rounds| format!("rounds={rounds}")),
         request.base.as_ref().map(|base| format!("base={base}")),
         request

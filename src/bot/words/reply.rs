@@ -38,6 +38,7 @@ For approvers (a code owner with write access, or an admin):
 | Comment | What it does |
 |---|---|
 | `/bench approve [SHA]` | Lets one commit run |
+| `/bench smoke=true` | Takes one short round, to see that the suite runs |
 | `/bench suite-from=head` | Runs this pull request's own suite on both sides |
 | `/bench accept REASON` | Lets a regression through the gate |
 | `/bench trust @USER`, `/bench untrust @USER` | Says whose runs start without approval |";

@@ -44,11 +44,10 @@ impl Bench {
         setup.secrets.push(servers_data);
         // A server's sweep spares job 0's instance until its deadline.
         let claim = Claim {
-            job: 0,
-            repo: 0,
-            pr: None,
             root: suite.root,
             timeout: suite.timeout,
+            crew: suite.crew(),
+            ..Claim::default()
         };
         let rigs = self.rigs.insert(Rigs::open(setup).await?);
         Ok(self.lease.insert(rigs.acquire(name, &claim).await?).agent())

@@ -32,6 +32,7 @@ impl Meter {
     pub fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Building(side) => self.print(&format!("Building {side}\n")),
+            Progress::Artifact { .. } => {}
             Progress::Log(text) => {
                 let end = if text.ends_with('\n') { "\n" } else { "" };
                 self.print(&format!("{}{end}", plain_lines(&text)));

@@ -17,7 +17,7 @@ use crate::commit::{Sha, Sides};
 use crate::config::{self, MAX_ROUNDS, NameGlob, Project, Suite};
 use crate::git::worktree::Worktree;
 use crate::matrix::Exploration;
-use crate::measure::{self, Plan, RunFile, Verdict};
+use crate::measure::{self, Plan, Progress, RunFile, Verdict};
 use crate::{pages, report};
 
 #[derive(clap::Args)]
@@ -39,6 +39,12 @@ pub struct Options {
     /// For the coin that orders each round [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Take one short round, to see that the suite runs
+    #[arg(long, conflicts_with = "rounds")]
+    smoke: bool,
+    /// Write the suite's artifacts and its loaders' output to this folder
+    #[arg(long, value_name = "DIR")]
+    artifacts: Option<PathBuf>,
     /// Print the run file instead of a table
     #[arg(long)]
     json: bool,
@@ -132,6 +138,10 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
 
 async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
+    options
+        .artifacts
+        .iter()
+        .try_for_each(std::fs::create_dir_all)?;
     let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
     if let Some(extends) = &suite.extends {
         let (other, _folder) = foreign::fetch(&extends.repo, &extends.commit).await?;
@@ -141,6 +151,9 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
     let rigs = suite.rigs(&axes).map_err(anyhow::Error::msg)?;
     let first_rig = rigs.into_iter().min_by_key(|rig| *rig != suite.rig);
     suite.rig = options.rig.clone().or(first_rig).unwrap_or(suite.rig);
+    if options.smoke {
+        suite = suite.smoke();
+    }
     let explore = match job {
         Job::Explore { .. } if suite.matrix.is_empty() => {
             bail!("the suite `{name}` has no [matrix] to explore")
@@ -160,10 +173,17 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
         None => (tree.source(committed), head_name),
     };
     let base = tree.source(base);
+    let (mut siblings, mut folders) = (Vec::new(), Vec::new());
+    for checkout in &suite.checkouts {
+        let (source, folder) = foreign::fetch(&checkout.repo, &checkout.commit).await?;
+        siblings.push((checkout.path.clone(), source));
+        folders.push(folder);
+    }
     let plan = Plan {
         name,
         suite,
         sources: Sides { base, head },
+        siblings,
         filter: options.filter.clone().map(String::from),
         rounds: options.rounds,
         // Small enough for every JSON reader to keep exactly.
@@ -177,7 +197,18 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
         None => bench.here().await?,
     };
     let mut meter = Meter::new();
-    let mut run = measure::compare(agent, &plan, &mut |it| meter.show(it)).await?;
+    let mut artifacts = Vec::new();
+    let mut observe = |progress| match progress {
+        Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
+        progress => meter.show(progress),
+    };
+    let mut run = measure::compare(agent, &plan, &mut observe).await?;
+    match &options.artifacts {
+        Some(folder) => artifacts
+            .into_iter()
+            .try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?,
+        None => run.artifacts.clear(),
+    }
 
     run.head.label = Some(head_label.to_owned());
     run.base.label = base_label.or(run.head.label.clone());

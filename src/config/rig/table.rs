@@ -56,6 +56,10 @@ pub struct Table {
     max_instances: Option<NonZeroUsize>,
     price_per_hour: Option<f64>,
     daily_budget: Option<f64>,
+    idle_budget: Option<f64>,
+    loader_instance_type: Option<String>,
+    loader_price_per_hour: Option<f64>,
+    spread_load: Option<bool>,
     allow_burstable: Option<bool>,
     allow_root: Option<bool>,
     private_address: Option<bool>,
@@ -78,6 +82,9 @@ impl TryFrom<Table> for Rig {
         };
         if let Some(key) = table.left_over() {
             return Err(format!("`{key}` does not apply to this `kind` of rig"));
+        }
+        if table.kind == Kind::Local && table.spread_load.is_some() {
+            return Err("`spread_load` needs a rig with several machines".into());
         }
         if table.kind != Kind::Local && table.mounts.iter().any(|path| path.is_relative()) {
             return Err("`mounts` are paths on the rig, so they must start with `/`".into());
@@ -106,6 +113,7 @@ impl Table {
             max_memory: self.max_memory,
             max_processes: self.max_processes.unwrap_or(PROCESSES),
             max_log: self.max_log.unwrap_or(ByteSize::mib(4)),
+            spread_load: self.spread_load.unwrap_or_default(),
             cache_size: self.cache_size.unwrap_or(ByteSize::gib(10)),
         }
     }
@@ -134,9 +142,21 @@ impl Table {
         const SSH: NonZeroU16 = NonZeroU16::new(22).unwrap();
         const INSTANCES: NonZeroUsize = NonZeroUsize::new(2).unwrap();
         let ttl = self.ttl.take().map_or(Duration::from_hours(1), |ttl| ttl.0);
+        let instance_type = required(&mut self.instance_type, "instance_type")?;
+        let same_type = self.loader_instance_type.is_none();
         let rig = Ec2Rig {
+            loader_instance_type: self
+                .loader_instance_type
+                .take()
+                .unwrap_or(instance_type.clone()),
+            loader_price_per_hour: self
+                .loader_price_per_hour
+                .take()
+                .or(self.price_per_hour.filter(|_| same_type)),
+            idle_budget: self.idle_budget.take(),
+            placement: self.spread_load.unwrap_or_default(),
             region: required(&mut self.region, "region")?,
-            instance_type: required(&mut self.instance_type, "instance_type")?,
+            instance_type,
             ami: self.ami.take(),
             subnets: self.subnets.take().unwrap_or_default(),
             firewall: self.take_firewall()?,
@@ -179,17 +199,28 @@ impl Table {
             slots hosts identity_file known_hosts_file agent work_dir region instance_type ami
             subnets ssh_from security_groups ssh_port user endpoint_url ttl max_ttl setup
             disk_size max_instances price_per_hour daily_budget allow_burstable allow_root
-            private_address
+            private_address idle_budget loader_instance_type loader_price_per_hour
         )
     }
 }
 
 fn contradiction(rig: &Ec2Rig) -> Option<&'static str> {
-    let mut amounts = rig.price_per_hour.iter().chain(&rig.daily_budget);
-    if amounts.any(|amount| !amount.is_finite() || *amount < 0.0) {
-        Some("`price_per_hour` and `daily_budget` must be zero or more")
-    } else if rig.daily_budget.is_some() && rig.price_per_hour.is_none() {
-        Some("`daily_budget` needs `price_per_hour`")
+    let amounts = [
+        rig.price_per_hour,
+        rig.loader_price_per_hour,
+        rig.daily_budget,
+        rig.idle_budget,
+    ];
+    if amounts
+        .iter()
+        .flatten()
+        .any(|amount| !amount.is_finite() || *amount < 0.0)
+    {
+        Some("prices and budgets must be zero or more")
+    } else if rig.daily_budget.or(rig.idle_budget).is_some() && rig.price_per_hour.is_none() {
+        Some("a budget needs `price_per_hour`")
+    } else if rig.price_per_hour.is_some() != rig.loader_price_per_hour.is_some() {
+        Some("give both `price_per_hour` and `loader_price_per_hour`, or neither")
     } else if rig.ttl < Duration::from_mins(1) {
         Some("`ttl` must be a minute or more")
     } else if rig.max_ttl < rig.ttl {

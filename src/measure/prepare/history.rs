@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use crate::agent::protocol::History;
-use crate::commit::{Side, Sides};
+use crate::commit::{Sha, Side};
 use crate::git::{Git, Source};
 use crate::rig::{Agent, RigError};
 
@@ -19,16 +19,20 @@ pub struct Contents {
     pub lfs: bool,
 }
 
+/// `beside` is the folder for a second repository. The rig has the history of `known` already.
 pub async fn send(
     agent: &mut Agent,
     side: Side,
-    sources: &Sides<Source>,
+    source: &Source,
+    beside: Option<&String>,
+    known: Option<&Sha>,
 ) -> Result<Contents, RigError> {
-    let Source { git, sha, .. } = &sources[side];
-    let contents = survey(&sources[side]).await?;
+    let Source { git, sha, .. } = source;
+    let contents = survey(source).await?;
     let shallow = tokio::fs::read_to_string(git_path(git, "shallow").await?).await;
     let mut history = History {
         sha: sha.clone(),
+        beside: beside.cloned(),
         objects: None,
         tags: contents.tags.clone(),
         shallow: shallow.unwrap_or_default(),
@@ -55,9 +59,7 @@ pub async fn send(
         .chain([sha.as_str()])
         .map(|id| format!("{id}\n"))
         .collect();
-    if side == Side::Head && sources.base.git.dir == git.dir {
-        wanted += &format!("^{}\n", sources.base.sha);
-    }
+    wanted.extend(known.map(|known| format!("^{known}\n")));
     let mut packer = pack(git, &wanted).await?;
     let pack = packer.stdout.take().context("no pipe")?;
     let received = agent.receive(side, history, pack).await;

@@ -20,11 +20,42 @@ pub struct Prepared {
     pub failure: Option<Failure>,
 }
 
-/// The two sides together get the suite's `timeout`.
+/// The two sides together get the suite's `timeout`. `siblings` are its `[[checkout]]`s.
 pub async fn prepare(
     agent: &mut Agent,
     suite: &Suite,
     sources: &Sides<Source>,
+    siblings: &[(String, Source)],
+    progress: &mut (dyn FnMut(Progress) + Send),
+) -> Result<Prepared, RigError> {
+    if let Some(missing) = suite
+        .checkouts
+        .iter()
+        .find(|wanted| siblings.iter().all(|(path, _)| *path != wanted.path))
+    {
+        return Err(RigError::Refused(format!(
+            "the suite's checkout of {} is not available",
+            missing.repo
+        )));
+    }
+    let mut prepared = prepare_machine(agent, suite, sources, siblings, progress).await?;
+    if prepared.failure.is_none() {
+        // A load test's other machines come second, and so usually find the builds in the cache.
+        let peers = agent
+            .peers
+            .all()
+            .map(async |peer| prepare_machine(peer, suite, sources, siblings, &mut |_| ()).await);
+        let peers = futures::future::try_join_all(peers.collect::<Vec<_>>()).await?;
+        prepared.failure = peers.into_iter().find_map(|peer| peer.failure);
+    }
+    Ok(prepared)
+}
+
+async fn prepare_machine(
+    agent: &mut Agent,
+    suite: &Suite,
+    sources: &Sides<Source>,
+    siblings: &[(String, Source)],
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Prepared, RigError> {
     let mut work = Preparation {
@@ -34,6 +65,7 @@ pub async fn prepare(
         agent,
         suite,
         sources,
+        siblings,
         progress,
     };
     if suite.build.is_none() {
@@ -58,6 +90,7 @@ struct Preparation<'a> {
     agent: &'a mut Agent,
     suite: &'a Suite,
     sources: &'a Sides<Source>,
+    siblings: &'a [(String, Source)],
     progress: &'a mut (dyn FnMut(Progress) + Send),
     /// All that has gone into the builds so far. The head's starts from the base's downloads.
     recipe: String,
@@ -70,8 +103,16 @@ impl Preparation<'_> {
         (self.progress)(Progress::Building(side));
         let source = &self.sources[side];
         self.log(format!("== {side}: {}\n", source.sha));
-        let contents = history::send(self.agent, side, self.sources).await?;
-        let steps = steps::plan(self.suite, side, source, &contents, self.agent.at_home);
+        let (base, at_home) = (&self.sources.base, self.agent.at_home);
+        let known = (side == Side::Head && base.git.dir == source.git.dir).then_some(&base.sha);
+        let contents = history::send(self.agent, side, source, None, known).await?;
+        let mut steps = steps::fill(side, source, &contents, at_home);
+        for (path, sibling) in self.siblings {
+            let has = history::send(self.agent, side, sibling, Some(path), None).await?;
+            let filling = steps::fill(side, sibling, &has, at_home).into_iter();
+            steps.extend(filling.map(|step| step.beside(path)));
+        }
+        steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
         self.recipe += &format!("{:?}", (commands, &contents.tags));
         let entry = self

@@ -25,19 +25,26 @@ pub enum Trouble {
 /// Hooks are off, and LFS files wait for their own step.
 const GIT: &str = "GIT_LFS_SKIP_SMUDGE=1 GIT_TERMINAL_PROMPT=0 git -c core.hooksPath=/dev/null";
 
-/// `at_home` when the rig is the user's own machine, with their files and keys.
-pub fn plan(
-    suite: &Suite,
-    side: Side,
-    source: &Source,
-    has: &Contents,
-    at_home: bool,
-) -> Vec<Step> {
-    let online = |command, trouble| Step {
+impl Step {
+    /// The same step, in the folder `path` beside the checkout.
+    pub fn beside(self, path: &str) -> Step {
+        Step {
+            command: format!("cd ../{} && {}", quote(path), self.command),
+            ..self
+        }
+    }
+}
+
+fn online(command: String, trouble: Trouble) -> Step {
+    Step {
         command,
         phase: Phase::Build,
         trouble,
-    };
+    }
+}
+
+/// Gets a commit's files. `at_home` when the rig is the user's own machine, with their keys.
+pub fn fill(side: Side, source: &Source, has: &Contents, at_home: bool) -> Vec<Step> {
     let missing = |what| Trouble::Note(format!("The {side}'s {what}; the job's log says why."));
     let mut steps = vec![checkout(source)];
     if has.submodules {
@@ -50,7 +57,11 @@ pub fn plan(
         let trouble = missing("Git LFS files could not be fetched, so they are only pointers");
         steps.push(online(pull, trouble));
     }
-    steps.extend(match &suite.prebuilt[side] {
+    steps
+}
+
+pub fn make(suite: &Suite, side: Side, source: &Source) -> Option<Step> {
+    match &suite.prebuilt[side] {
         Some(prebuilt) => {
             let trouble = Trouble::Failure("could not use its prebuilt file: the download ");
             Some(online(download(prebuilt, source), trouble))
@@ -59,8 +70,7 @@ pub fn plan(
             .build
             .clone()
             .map(|build| online(build, Trouble::Failure(""))),
-    });
-    steps
+    }
 }
 
 /// Makes the kernel read a side's programs afresh. How a file was written decides the size of its

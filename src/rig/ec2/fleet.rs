@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::aws::Aws;
 use super::boot;
-use super::ledger::{Launch, Ledger, Stage};
+use super::ledger::{Launch, Ledger, Stage, spend};
 use super::teardown::Janitor;
 use crate::agent::protocol::Session;
 use crate::clock::Clock;
@@ -139,7 +139,7 @@ impl Fleet {
         Gauge {
             live: open.filter(|launch| launch.stage != Stage::Planned).count(),
             failed_teardowns: self.janitor.survivors(),
-            spent_today: ledger.spend(&self.name, now, |_| now),
+            spent_today: spend(ledger.of(&self.name), now, |_| now),
             ..Gauge::default()
         }
     }

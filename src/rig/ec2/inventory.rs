@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::aws::Aws;
+use super::aws::{Aws, Group};
 use super::{Instance, ledger};
 use crate::config::rig::Ec2Rig;
 
@@ -15,7 +15,7 @@ const SHUTDOWN_TIME: Duration = Duration::from_mins(10);
 pub struct Inventory {
     aws: Aws,
     pub instances: Vec<Instance>,
-    pub groups: Vec<String>,
+    pub groups: Vec<Group>,
 }
 
 impl Instance {
@@ -28,12 +28,7 @@ impl Inventory {
     pub async fn take(rig: &Ec2Rig, app_id: u64) -> Result<Inventory> {
         let aws = Aws::new(rig, app_id).await;
         let instances = aws.instances().await?;
-        let groups = aws
-            .groups()
-            .await?
-            .into_iter()
-            .map(|group| group.id)
-            .collect();
+        let groups = aws.groups().await?;
         Ok(Inventory {
             aws,
             instances,
@@ -57,12 +52,9 @@ impl Inventory {
             failures.join("; ")
         );
         let deadline = Instant::now() + SHUTDOWN_TIME;
-        for id in &self.groups {
-            while !self.aws.delete_group(id).await? {
-                ensure!(
-                    Instant::now() < deadline,
-                    "the security group {id} is still in use"
-                );
+        for group @ Group { id, .. } in &self.groups {
+            while !self.aws.delete_group(group).await? {
+                ensure!(Instant::now() < deadline, "the group {id} is still in use");
                 tokio::time::sleep(Duration::from_secs(2)).await;
             }
             removed(id);

@@ -1,11 +1,13 @@
 //! From a job's claim to an agent on a new instance.
 
 use std::net::IpAddr;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures::future::{join_all, try_join_all};
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
@@ -16,6 +18,7 @@ use super::ledger::{self, Launch, Stage};
 use super::teardown::Hold;
 use super::{Fleet, Tags};
 use crate::clock::after;
+use crate::config::Crew;
 use crate::config::rig::{Firewall, SshHost};
 use crate::rig::ssh::Login;
 use crate::rig::{Agent, Claim, Lease, RigError};
@@ -31,49 +34,56 @@ fn pauses() -> impl Iterator<Item = Duration> {
 }
 
 impl Fleet {
-    /// However this ends, dropping the hold terminates whatever it made.
-    pub async fn acquire(self: &Arc<Self>, claim: &Claim) -> Result<Lease, RigError> {
-        let life = ledger::life(&self.rig, claim.timeout);
-        let hold = self.admit(claim.job, life)?;
-        let blueprint = self.aws.blueprint(&self.rig).await?;
+    /// Each instance has a hold of its own. However this ends, dropping them terminates what it made.
+    pub async fn acquire(self: &Arc<Self>, claim: &Claim, crew: Crew) -> Result<Lease, RigError> {
+        let (rig, life) = (&self.rig, ledger::life(&self.rig, claim.timeout));
+        let holds = self.admit(claim, crew, life)?;
+        let mut blueprints = vec![self.aws.blueprint(rig, &rig.instance_type).await?];
+        if crew.loaders > 0 {
+            blueprints.push(self.aws.blueprint(rig, &rig.loader_instance_type).await?);
+        }
+        let blueprints: Vec<&Blueprint> = (0..holds.len())
+            .map(|n| &blueprints[usize::from(n >= crew.servers)])
+            .collect();
         let (keys, public_key) = new_key(&self.books.keys).await?;
-        let user_data = boot::script(&self.rig, life, &public_key);
-        let id = self.launch(&blueprint, &hold.tags, &user_data).await?;
-        tracing::info!(
-            job = claim.job,
-            instance = id,
-            ami = blueprint.ami,
-            "launched an instance"
-        );
-        let login = timeout(BOOT_TIME, self.boot(&id, &blueprint, keys.path())).await;
-        let login = login.context("the instance did not finish booting")??;
-        let mut agent = self.connect(&login, claim.root).await?;
-        agent.facts.kind = "ec2";
-        agent.facts.instance_type = Some(self.rig.instance_type.clone());
-        agent.facts.ami = Some(blueprint.ami);
-        agent.expiry = Some((hold.tags.deadline, self.books.clock.clone()));
+        let ids = self
+            .launch_all(&holds, &blueprints, &boot::script(rig, life, &public_key))
+            .await?;
+        let mut machines = Vec::new();
+        for (id, blueprint) in ids.iter().zip(blueprints) {
+            machines.push(self.reach(id, blueprint, keys.path(), claim.root));
+        }
+        let mut agents = try_join_all(machines).await?;
+        for agent in &mut agents {
+            agent.expiry = Some((holds[0].tags.deadline, self.books.clock.clone()));
+        }
+        let agent = Agent::lead(agents, crew.servers)?;
         Ok(Lease::new(
             agent,
             &self.books.teardowns,
             async |mut agent| {
-                // The instance need not be left clean, so neither waits for the other.
+                // An instance need not be left clean, so neither waits for the other.
                 let closed = timeout(Duration::from_secs(5), agent.close());
-                let (cost, _) = tokio::join!(hold.release(), closed);
+                let (costs, _) =
+                    tokio::join!(join_all(holds.into_iter().map(Hold::release)), closed);
                 drop(keys);
-                cost
+                costs.into_iter().sum()
             },
         ))
     }
 
     /// Asks EC2 whether it would launch, without launching.
     pub async fn check(&self) -> Result<String, RigError> {
-        let blueprint = self.aws.blueprint(&self.rig).await?;
+        let blueprint = self
+            .aws
+            .blueprint(&self.rig, &self.rig.instance_type)
+            .await?;
         self.aws.instances().await?;
         let groups = match &self.rig.firewall {
             Firewall::Groups(groups) => &groups[..],
             Firewall::SshFrom(_) => &[],
         };
-        let tags = &self.plan(0, self.rig.ttl).tags;
+        let tags = &self.plan(&Claim::default(), self.rig.ttl, None).tags;
         let user_data = &boot::script(&self.rig, self.rig.ttl, "");
         let order = Order {
             rig: &self.rig,
@@ -81,6 +91,7 @@ impl Fleet {
             tags,
             groups,
             user_data,
+            placement: None,
             dry_run: true,
         };
         self.aws.launch(&order, 0).await?;
@@ -90,71 +101,116 @@ impl Fleet {
         ))
     }
 
-    fn plan(&self, job: u64, life: Duration) -> Launch {
+    fn plan(&self, claim: &Claim, life: Duration, price_per_hour: Option<f64>) -> Launch {
         let now = self.books.clock.now();
         Launch {
             tags: Tags {
                 rig: self.name.clone(),
-                job: Some(job),
+                job: Some(claim.job),
                 launch: hex::encode(rand::random::<[u8; 12]>()),
                 deadline: after(now, life),
             },
             began: now,
-            price_per_hour: self.rig.price_per_hour,
+            price_per_hour,
+            idle: claim.idle,
             stage: Stage::Planned,
             held: true,
         }
     }
 
-    fn admit(self: &Arc<Self>, job: u64, life: Duration) -> Result<Hold, RigError> {
-        let launch = self.plan(job, life);
-        let tags = launch.tags.clone();
+    /// The servers, then the loaders.
+    fn admit(
+        self: &Arc<Self>,
+        claim: &Claim,
+        crew: Crew,
+        life: Duration,
+    ) -> Result<Vec<Hold>, RigError> {
+        let prices = [
+            vec![self.rig.price_per_hour; crew.servers],
+            vec![self.rig.loader_price_per_hour; crew.loaders],
+        ];
+        let launches: Vec<Launch> = prices
+            .concat()
+            .into_iter()
+            .map(|price| self.plan(claim, life, price))
+            .collect();
         let mut ledger = self.books.ledger();
-        ledger.admit(&self.rig, &launch)?;
-        ledger.launches.insert(tags.launch.clone(), launch);
-        Ok(Hold::new(self, tags))
+        ledger.admit(&self.rig, &launches)?;
+        let hold = |launch: Launch| {
+            let tags = launch.tags.clone();
+            ledger.launches.insert(tags.launch.clone(), launch);
+            Hold::new(self, tags)
+        };
+        Ok(launches.into_iter().map(hold).collect())
     }
 
-    /// Tries each subnet in turn, but only after a definite refusal from the one before.
-    async fn launch(
+    /// What the instances share is tagged as the first one's, and goes when that does.
+    async fn launch_all(
         &self,
-        blueprint: &Blueprint,
-        tags: &Tags,
+        holds: &[Hold],
+        blueprints: &[&Blueprint],
         user_data: &str,
-    ) -> Result<String, RigError> {
-        let rig = &self.rig;
+    ) -> Result<Vec<String>, RigError> {
+        let (rig, first, several) = (&self.rig, &holds[0].tags, holds.len() > 1);
         let groups = &match &rig.firewall {
             Firewall::Groups(groups) => groups.clone(),
             Firewall::SshFrom(bot) => vec![
                 self.aws
-                    .create_group(blueprint, tags, *bot, rig.ssh_port.get())
+                    .create_group(blueprints[0], first, *bot, rig.ssh_port.get(), several)
                     .await?,
             ],
         };
-        let order = Order {
-            rig,
-            blueprint,
-            tags,
-            groups,
-            user_data,
-            dry_run: false,
+        let placement = match several {
+            true => Some(self.aws.create_placement(first).await?),
+            false => None,
         };
-        let mut subnet = 0;
+        let (mut ids, mut subnets) = (Vec::new(), 0..rig.subnets.len());
+        for (Hold { tags, .. }, blueprint) in holds.iter().zip(blueprints) {
+            let order = Order {
+                rig,
+                blueprint,
+                tags,
+                groups,
+                placement: placement.as_deref(),
+                user_data,
+                dry_run: false,
+            };
+            let (id, subnet) = self.launch(&order, subnets).await?;
+            tracing::info!(
+                job = tags.job,
+                instance = id,
+                ami = blueprint.ami,
+                "launched an instance"
+            );
+            // A placement group lies in one zone.
+            subnets = subnet..subnet + 1;
+            ids.push(id);
+        }
+        Ok(ids)
+    }
+
+    /// Tries each of `subnets` in turn, but only after a definite refusal from the one before.
+    async fn launch(
+        &self,
+        order: &Order<'_>,
+        subnets: Range<usize>,
+    ) -> Result<(String, usize), RigError> {
+        let (tags, mut subnet) = (order.tags, subnets.start);
         loop {
             // Stored first, so that a restart knows that there may be an instance.
             self.books
                 .record(&tags.launch, Stage::Asked(self.books.clock.now()))
                 .await?;
-            match self.aws.launch(&order, subnet).await {
+            match self.aws.launch(order, subnet).await {
                 Ok(id) => {
                     let id = id.context("EC2 did not name the new instance")?;
                     self.books
                         .record(&tags.launch, Stage::Made(id.clone()))
                         .await?;
-                    return Ok(id);
+                    return Ok((id, subnet));
                 }
                 Err(error) if error.kind == Kind::Unanswered => return Err(error.into()),
-                Err(error) if error.kind == Kind::NoCapacity && subnet + 1 < rig.subnets.len() => {
+                Err(error) if error.kind == Kind::NoCapacity && subnet + 1 < subnets.end => {
                     subnet += 1
                 }
                 Err(error) => {
@@ -163,6 +219,22 @@ impl Fleet {
                 }
             }
         }
+    }
+
+    async fn reach(
+        &self,
+        id: &str,
+        blueprint: &Blueprint,
+        keys: &Path,
+        root: bool,
+    ) -> Result<Agent, RigError> {
+        let login = timeout(BOOT_TIME, self.boot(id, blueprint, keys)).await;
+        let login = login.context("the instance did not finish booting")??;
+        let mut agent = self.connect(&login, root).await?;
+        agent.facts.kind = "ec2";
+        agent.facts.instance_type = Some(blueprint.instance_type.clone());
+        agent.facts.ami = Some(blueprint.ami.clone());
+        Ok(agent)
     }
 
     /// Waits until the instance is ready. Its host keys come from EC2, never from the network.
@@ -178,7 +250,7 @@ impl Fleet {
                 Err(error) => return Err(error),
             }
         };
-        let known_hosts_file = keys.join("known_hosts");
+        let known_hosts_file = keys.join(format!("{id}.known_hosts"));
         let lines: String = host_keys.iter().map(|key| format!("* {key}\n")).collect();
         tokio::fs::write(&known_hosts_file, lines).await?;
         let (user, port) = (Some(self.rig.user.clone()), self.rig.ssh_port.get());

@@ -50,6 +50,8 @@ pub struct Launch {
     pub began: Timestamp,
     pub price_per_hour: Option<f64>,
     pub stage: Stage,
+    /// For work that merely uses a free rig.
+    pub idle: bool,
     /// A job of this process is using it. After a restart none is.
     #[serde(skip)]
     pub held: bool,
@@ -80,6 +82,18 @@ pub fn life(rig: &Ec2Rig, timeout: Duration) -> Duration {
 fn midnight_before(now: Timestamp) -> Timestamp {
     let second = now.as_second() - now.as_second().rem_euclid(DAY.as_secs() as i64);
     Timestamp::from_second(second).unwrap_or(now)
+}
+
+/// In the present UTC day, with each open launch ending at `end` of it.
+pub fn spend<'a>(
+    launches: impl Iterator<Item = &'a Launch>,
+    now: Timestamp,
+    end: impl Fn(&Launch) -> Timestamp,
+) -> f64 {
+    let today = launches.filter(|launch| launch.is_of_today(now));
+    today
+        .filter_map(|launch| launch.cost(end(launch)))
+        .fold(0.0, |sum, cost| sum + cost)
 }
 
 impl Launch {
@@ -136,51 +150,62 @@ impl Ledger {
             .filter(move |launch| launch.tags.rig == rig)
     }
 
-    /// In the present UTC day, with each open launch ending at `end` of it.
-    pub fn spend(&self, rig: &str, now: Timestamp, end: impl Fn(&Launch) -> Timestamp) -> f64 {
-        let today = self.of(rig).filter(|launch| launch.is_of_today(now));
-        today
-            .filter_map(|launch| launch.cost(end(launch)))
-            .fold(0.0, |sum, cost| sum + cost)
-    }
-
-    /// Whether `new` may start. The budget must hold even if every instance lives to its deadline.
-    pub fn admit(&self, rig: &Ec2Rig, new: &Launch) -> Result<(), RigError> {
-        let (name, now) = (&new.tags.rig, new.began);
+    /// Whether all of `new` may start. A budget must hold even if every instance lives to its deadline.
+    pub fn admit(&self, rig: &Ec2Rig, new: &[Launch]) -> Result<(), RigError> {
+        let Some(Launch {
+            tags,
+            began: now,
+            idle,
+            ..
+        }) = new.first()
+        else {
+            return Ok(());
+        };
         let wait = |reason, retry_after| {
             Err(RigError::Wait {
                 reason,
                 retry_after,
             })
         };
-        let open = self.of(name).filter(|launch| launch.is_open()).count();
-        if open >= rig.max_instances.get() {
-            let reason = format!("the rig is at its limit of {open} instances");
-            return wait(reason, Duration::from_secs(5));
-        }
-        let Some((budget, most)) = rig.daily_budget.zip(new.cost(new.tags.deadline)) else {
-            return Ok(());
-        };
-        if most > budget {
+        let open = self.of(&tags.rig).filter(|launch| launch.is_open()).count();
+        let (count, cap) = (new.len(), rig.max_instances.get());
+        if count > cap {
             return Err(RigError::Refused(format!(
-                "one instance may cost {most:.2} before its deadline, which is more than the \
-                 rig's `daily_budget` of {budget:.2}"
+                "the suite needs {count} instances, and the rig's `max_instances` is {cap}"
             )));
+        } else if open + count > cap {
+            return wait(
+                format!("the rig is at its limit of {cap} instances"),
+                Duration::from_secs(5),
+            );
         }
-        if self.spend(name, now, |launch| launch.tags.deadline.max(now)) + most <= budget {
-            return Ok(());
+        let at_worst = |launch: &Launch| launch.tags.deadline.max(*now);
+        let most = spend(new.iter(), *now, at_worst);
+        let idle_budget = idle.then(|| rig.idle_budget.unwrap_or_default());
+        for (name, budget) in [("daily", rig.daily_budget), ("idle", idle_budget)] {
+            let Some(budget) = budget else { continue };
+            let counted = self
+                .of(&tags.rig)
+                .filter(|launch| launch.idle || name == "daily");
+            if most > budget {
+                return Err(RigError::Refused(format!(
+                    "the job may cost {most:.2} before its deadline, which is more than the rig's `{name}_budget` of {budget:.2}"
+                )));
+            } else if spend(counted, *now, at_worst) + most > budget {
+                // An instance that ends early gives back the rest of its share.
+                let tomorrow = between(*now, after(midnight_before(*now), DAY));
+                let pause = if open > 0 {
+                    Duration::from_secs(30)
+                } else {
+                    tomorrow
+                };
+                return wait(
+                    format!("the rig's {name} budget of {budget:.2} has no room for this job"),
+                    pause,
+                );
+            }
         }
-        let reason = format!("the rig's daily budget of {budget:.2} has no room for this job");
-        // An instance that ends early gives back the rest of its share.
-        let tomorrow = between(now, after(midnight_before(now), DAY));
-        wait(
-            reason,
-            if open > 0 {
-                Duration::from_secs(30)
-            } else {
-                tomorrow
-            },
-        )
+        Ok(())
     }
 
     /// Whether what carries `tags` must go.
@@ -251,6 +276,7 @@ mod tests {
             began: at(minute),
             price_per_hour: Some(1.0),
             stage: Stage::Planned,
+            idle: false,
             held: true,
         }
     }
@@ -273,11 +299,34 @@ mod tests {
             launches: [("0".to_owned(), ended)].into(),
             knows_all_jobs: true,
         };
-        let Err(RigError::Wait { retry_after, .. }) = ledger.admit(&rig, &launch(60)) else {
+        let Err(RigError::Wait { retry_after, .. }) = ledger.admit(&rig, &[launch(60)]) else {
             panic!("admitted");
         };
         assert_eq!(retry_after, Duration::from_hours(23));
-        assert_eq!(ledger.admit(&rig, &launch(24 * 60)), Ok(()));
+        assert_eq!(ledger.admit(&rig, &[launch(24 * 60)]), Ok(()));
+    }
+
+    #[test]
+    fn idle_work_spends_only_its_own_budget_and_none_without_one() {
+        let idle = |minute| Launch {
+            idle: true,
+            ..launch(minute)
+        };
+        let mut ledger = Ledger::default();
+        assert!(
+            ledger
+                .admit(&rig("price_per_hour = 1.0"), &[idle(0)])
+                .is_err()
+        );
+        let rig = rig("price_per_hour = 1.0\nidle_budget = 1.5\nmax_instances = 9");
+        ledger.launches.insert("0".into(), launch(0));
+        assert_eq!(ledger.admit(&rig, &[idle(1)]), Ok(()));
+        ledger.launches.insert("1".into(), idle(1));
+        assert!(matches!(
+            ledger.admit(&rig, &[idle(2)]),
+            Err(RigError::Wait { .. })
+        ));
+        assert_eq!(ledger.admit(&rig, &[launch(2)]), Ok(()));
     }
 
     proptest! {
@@ -294,7 +343,7 @@ mod tests {
                 for (id, end) in ends.iter().filter(|(_, end)| *end <= minute) {
                     ledger.launches.get_mut(id).unwrap().stage = Stage::Ended(at(*end));
                 }
-                if ledger.admit(&rig, &launch(minute)).is_ok() {
+                if ledger.admit(&rig, &[launch(minute)]).is_ok() {
                     ledger.launches.insert(minute.to_string(), launch(minute));
                     ends.push((minute.to_string(), minute + length));
                 }

@@ -161,7 +161,7 @@ impl Fleet {
                 .ledger()
                 .is_unwanted(&group.tags, self.books.clock.now())
             {
-                all_gone &= self.aws.delete_group(&group.id).await.unwrap_or(false);
+                all_gone &= self.aws.delete_group(&group).await.unwrap_or(false);
             }
         }
         Ok(all_gone)

@@ -21,6 +21,7 @@ impl<'a> Step<'a, Pull> {
             rounds: run.rounds,
             axes: run.axes.clone(),
             suite_from_head: run.suite_from_head,
+            smoke: run.smoke,
             ..Request::default()
         };
         self.ask(act, &run.suites, &request, None)

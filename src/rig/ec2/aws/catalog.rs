@@ -20,6 +20,7 @@ const OFFICIAL: [(&str, &str); 3] = [
 /// What launching takes, beyond the rig's own table.
 pub struct Blueprint {
     pub ami: String,
+    pub instance_type: String,
     pub(super) root_device: String,
     /// The image's other volumes.
     pub(super) devices: Vec<String>,
@@ -31,8 +32,12 @@ pub struct Blueprint {
 }
 
 impl Aws {
-    pub async fn blueprint(&self, rig: &Ec2Rig) -> Result<Blueprint, RigError> {
-        let kind = self.instance_type(rig).await?;
+    pub async fn blueprint(
+        &self,
+        rig: &Ec2Rig,
+        instance_type: &str,
+    ) -> Result<Blueprint, RigError> {
+        let kind = self.instance_type(rig, instance_type).await?;
         let architectures = kind
             .processor_info()
             .into_iter()
@@ -53,6 +58,7 @@ impl Aws {
             .filter(|cpu| cpu.default_threads_per_core() == Some(2) && !metal);
         Ok(Blueprint {
             ami: image.image_id().unwrap_or_default().to_owned(),
+            instance_type: instance_type.to_owned(),
             root_device: root_device.to_owned(),
             devices: devices
                 .filter(|name| *name != root_device)
@@ -64,8 +70,7 @@ impl Aws {
         })
     }
 
-    async fn instance_type(&self, rig: &Ec2Rig) -> Result<InstanceTypeInfo, RigError> {
-        let name = rig.instance_type.as_str();
+    async fn instance_type(&self, rig: &Ec2Rig, name: &str) -> Result<InstanceTypeInfo, RigError> {
         let call = self
             .client
             .describe_instance_types()

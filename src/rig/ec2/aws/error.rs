@@ -44,8 +44,10 @@ fn kind(code: &str, server_error: bool) -> Kind {
         | "Unsupported"
         | "InsufficientFreeAddressesInSubnet" => Kind::NoCapacity,
         "RequestLimitExceeded" | "Throttling" => Kind::Throttled,
-        "InvalidInstanceID.NotFound" | "InvalidGroup.NotFound" => Kind::NotFound,
-        "DependencyViolation" | "InvalidGroup.InUse" => Kind::InUse,
+        "InvalidInstanceID.NotFound"
+        | "InvalidGroup.NotFound"
+        | "InvalidPlacementGroup.Unknown" => Kind::NotFound,
+        "DependencyViolation" | "InvalidGroup.InUse" | "InvalidPlacementGroup.InUse" => Kind::InUse,
         "DryRunOperation" => Kind::WouldWork,
         _ if code.ends_with("LimitExceeded") => Kind::Quota,
         _ if code.ends_with(".Duplicate") => Kind::Duplicate,

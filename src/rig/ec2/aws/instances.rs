@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::types::{
     BlockDeviceMapping, CpuOptionsRequest, EbsBlockDevice, HttpTokensState,
-    InstanceMetadataOptionsRequest, ResourceType, ShutdownBehavior, VolumeType,
+    InstanceMetadataOptionsRequest, Placement, ResourceType, ShutdownBehavior, VolumeType,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -20,6 +20,7 @@ pub struct Order<'a> {
     pub blueprint: &'a Blueprint,
     pub tags: &'a Tags,
     pub groups: &'a [String],
+    pub placement: Option<&'a str>,
     pub user_data: &'a str,
     /// Only asks whether it would be allowed.
     pub dry_run: bool,
@@ -55,9 +56,14 @@ impl Aws {
             .min_count(1)
             .max_count(1)
             .image_id(&blueprint.ami)
-            .instance_type(rig.instance_type.as_str().into())
+            .instance_type(blueprint.instance_type.as_str().into())
             .set_cpu_options(blueprint.cores.map(no_smt))
             .set_subnet_id(rig.subnets.get(attempt).cloned())
+            .set_placement(
+                order
+                    .placement
+                    .map(|name| Placement::builder().group_name(name).build()),
+            )
             .set_security_group_ids(Some(order.groups.to_vec()))
             .set_block_device_mappings(Some(volumes(order)))
             .instance_initiated_shutdown_behavior(ShutdownBehavior::Terminate)

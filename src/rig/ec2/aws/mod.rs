@@ -16,6 +16,7 @@ use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
 
 pub use self::catalog::Blueprint;
 pub use self::error::{AwsError, Kind};
+pub use self::groups::Group;
 pub use self::instances::Order;
 use super::Tags;
 use crate::config::rig::Ec2Rig;
@@ -31,6 +32,8 @@ const DEADLINE: &str = "benchbot:deadline";
 pub struct Aws {
     client: Client,
     installation: String,
+    /// Whether the rig makes placement groups. Others need no permission to list them.
+    places: bool,
 }
 
 impl Aws {
@@ -47,6 +50,7 @@ impl Aws {
         Aws {
             client: Client::new(&loader.load().await),
             installation: app_id.to_string(),
+            places: rig.placement,
         }
     }
 

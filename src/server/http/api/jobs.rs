@@ -168,6 +168,19 @@ pub async fn log(
     Ok((headers, body_of(rest)).into_response())
 }
 
+/// The bytes are the measured code's own, so a browser is told only to save them.
+pub async fn artifact(
+    State(app): State<Arc<App>>,
+    visitor: Visitor,
+    path: Result<Path<(JobId, String)>, PathRejection>,
+) -> Answer {
+    let Path((id, name)) = path?;
+    let (job, _) = visitor.job(id).await?;
+    let missing = || Failure::not_found("the job has no such artifact, or it has expired");
+    let file = app.files.artifact(job.id, &name).ok_or_else(missing)?;
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], body_of(file)).into_response())
+}
+
 fn body_of(mut file: impl Read + Send + 'static) -> Body {
     streamed(std::iter::from_fn(move || {
         let mut piece = Vec::new();

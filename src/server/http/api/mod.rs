@@ -35,6 +35,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/jobs/{id}", get(jobs::one))
         .route("/jobs/{id}/cancel", post(jobs::cancel))
         .route("/jobs/{id}/log", get(jobs::log))
+        .route("/jobs/{id}/artifacts/{name}", get(jobs::artifact))
         .route("/jobs/{id}/run.json", get(jobs::run_file))
         .route("/openapi.json", get(description))
         .route("/results", get(results::query).post(results::insert))

@@ -94,6 +94,20 @@ paths:
           content: { text/plain: { schema: { type: string } } }
         default: { $ref: "#/components/responses/Error" }
 
+  /jobs/{id}/artifacts/{name}:
+    parameters:
+      - { $ref: "#/components/parameters/id" }
+      - { name: name, in: path, required: true, schema: { enum: [base.tar.gz, head.tar.gz, loaders.txt] } }
+    get:
+      operationId: getArtifact
+      summary: Get a file that was kept with a job
+      description: The run file's `artifacts` lists them. They expire with the log.
+      responses:
+        "200":
+          description: The file
+          content: { application/octet-stream: {} }
+        default: { $ref: "#/components/responses/Error" }
+
   /jobs/{id}/run.json:
     parameters: [{ $ref: "#/components/parameters/id" }]
     get:

@@ -23,7 +23,7 @@ pub fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
     let about = |run: &Run<'_>| {
         html! {
             (run.place.commit(&run.file.head.sha)) " in " a href={ "/jobs/" (run.job) } { "job " (run.job) }
-            " (" (name(&run.file.suite)) @if let Some(rig) = &run.file.rig.name { " on " (name(rig)) } ")"
+            " (suite " (name(&run.file.suite)) @if let Some(rig) = &run.file.rig.name { ", rig " (name(rig)) } ")"
         }
     };
     let (first, second) = (from.file, to.file);

@@ -60,6 +60,7 @@ impl Browser {
         let mut args = vec![
             "--headless",
             "--disable-gpu",
+            "--hide-scrollbars",
             "--disable-dev-shm-usage",
             "--disable-background-networking",
             "--no-proxy-server",

@@ -99,12 +99,7 @@ fn stretched(paths: Markup) -> Markup {
 }
 
 fn label_below(x: f64, text: &str) -> Markup {
-    let anchor = match x {
-        ..5.0 => "start",
-        95.0.. => "end",
-        _ => "middle",
-    };
-    html! { text x=(percent(x)) y="100%" dy="18" text-anchor=(anchor) { (text) } }
+    html! { text x=(percent(x)) y="100%" dy="18" text-anchor="middle" { (text) } }
 }
 
 fn figure(description: &str, height: u32, drawing: Markup, caption: Markup) -> Markup {

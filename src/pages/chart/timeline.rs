@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Axis, figure, label_below, legend, path, percent, spaced, stretched, style};
+use super::{Axis, figure, legend, path, percent, spaced, stretched, style};
 
 /// About the plot's width in pixels. Longer traces are thinned to this many columns.
 const MAX_COLUMNS: usize = 700;
@@ -38,7 +38,8 @@ pub struct Link {
 /// What the chart needs to know of its commits and values.
 pub trait Scene {
     fn commits(&self) -> usize;
-    fn commit_label(&self, commit: usize) -> String;
+    /// Its name and its date.
+    fn commit_labels(&self, commit: usize) -> [String; 2];
     fn value_label(&self, value: f64) -> String;
     fn link(&self, dot: &Dot) -> Link;
 }
@@ -51,11 +52,10 @@ pub fn draw(scene: &impl Scene, traces: &[Trace], marks: &[Mark]) -> Markup {
             .flat_map(|trace| &trace.dots)
             .flat_map(|dot| [dot.low, dot.high]),
     );
-    let mut labelled = vec![0, count.saturating_sub(1)];
-    labelled.dedup();
+
     let drawing = html! {
         (axis.grid(|tick| scene.value_label(tick)))
-        @for commit in labelled { (label_below(spaced(commit, count), &scene.commit_label(commit))) }
+        (commit_labels(scene))
         @for (index, trace) in traces.iter().enumerate() {
             g class=(style(index)) { (draw_trace(scene, axis, &trace.dots)) }
         }
@@ -74,6 +74,20 @@ pub fn draw(scene: &impl Scene, traces: &[Trace], marks: &[Mark]) -> Markup {
         "▲ ▼ a step up or down; ≈ a step that paired runs did not see, so the machine's; ◆ a change of rig, suite or unit."
     };
     figure("Timeline", 300, drawing, caption)
+}
+
+/// The first, the middle and the last, which is as many as fit on a phone.
+fn commit_labels(scene: &impl Scene) -> Markup {
+    let count = scene.commits();
+    let middle = (count % 2 == 1 || count > 10).then_some((count / 2, "middle"));
+    let ends = (count > 1).then(|| [(0, "start"), (count - 1, "end")]);
+    html! {
+        @for (commit, anchor) in ends.into_iter().flatten().chain(middle) {
+            @let (x, [name, date]) = (percent(spaced(commit, count)), scene.commit_labels(commit));
+            text x=(x) y="100%" dy="18" text-anchor=(anchor) { (name) }
+            text.date x=(x) y="100%" dy="33" text-anchor=(anchor) { (date) }
+        }
+    }
 }
 
 fn draw_trace(scene: &impl Scene, axis: Axis, dots: &[Dot]) -> Markup {

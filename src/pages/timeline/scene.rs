@@ -233,13 +233,13 @@ impl timeline::Scene for Scene<'_> {
         self.commits.len()
     }
 
-    fn commit_label(&self, commit: usize) -> String {
+    fn commit_labels(&self, commit: usize) -> [String; 2] {
         let commit = self.commits[commit];
         let called = commit
             .label
             .as_deref()
             .map_or(commit.sha.short().to_owned(), name);
-        format!("{called}, {}", commit.committed_at.strftime("%Y-%m-%d"))
+        [called, commit.committed_at.strftime("%Y-%m-%d").to_string()]
     }
 
     fn value_label(&self, value: f64) -> String {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::StandIn;
-use super::history::{Edit, History};
+use super::history::{Edit, History, feed};
 use super::model::{CheckRun, Issue, Kind, Output, Repo, RepoId};
 use super::shapes::release_json;
 use crate::commit::Sha;
@@ -65,6 +65,16 @@ impl StandIn {
     pub async fn commit(&self, repo: RepoId, parent: &Sha, edit: &Edit) -> Result<Sha> {
         let serial = self.hub.state().next_id();
         self.history(repo).commit(Some(parent), edit, serial).await
+    }
+
+    /// Stores a commit object as it is written.
+    pub async fn store_commit(&self, repo: RepoId, object: &str) -> Result<Sha> {
+        let command = self
+            .history(repo)
+            .command(&["hash-object", "-t", "commit", "-w", "--stdin"]);
+        Ok(String::from_utf8(feed(command, object.as_bytes()).await?)?
+            .trim()
+            .parse()?)
     }
 
     pub async fn commit_to(&self, repo: RepoId, branch: &str, edit: &Edit) -> Result<Sha> {

@@ -1,7 +1,10 @@
 //! An approval covers one commit, and the request as it was shown.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use benchbot::commit::Sha;
 use benchbot::standin::NewPr;
 
 use crate::sample::{SUITE, faster, slower, suite, tweak};
@@ -283,5 +286,39 @@ async fn a_bot_is_new_unless_it_is_in_allow() {
         world.advance(BAKE).await;
         assert_eq!(world.states(pr).await, [state]);
     }
+    world.finish().await;
+}
+
+/// Two commit objects whose SHAs share their first seven digits, which takes only a moment to find.
+fn look_alikes(parent: &Sha) -> [String; 2] {
+    let empty_tree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+    let who = "nico <nico@example.org> 1700000000 +0000";
+    let mut seen = HashMap::new();
+    let pair = (0..).find_map(|n: u32| {
+        let object =
+            format!("tree {empty_tree}\nparent {parent}\nauthor {who}\ncommitter {who}\n\n{n}\n");
+        let stored = format!("commit {}\0{object}", object.len());
+        let sha = hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, stored.as_bytes()));
+        Some([seen.insert(sha[..7].to_owned(), object.clone())?, object])
+    });
+    pair.unwrap()
+}
+
+#[tokio::test]
+async fn a_short_sha_that_also_fits_an_earlier_head_approves_nothing() {
+    let mut world = World::new().await;
+    let pr = world.ask("nico", slower()).await;
+    for object in look_alikes(&world.github.head(pr)) {
+        let commit = world.github.store_commit(pr.repo, &object).await.unwrap();
+        world.github.force_push(pr, "nico", &commit).await.unwrap();
+        world.settle().await;
+        world.advance(SETTLE).await;
+    }
+    let approval = format!("/bench approve {}", world.github.head(pr).short());
+    has(
+        &world.answer_to(pr, "mara", &approval).await,
+        "more than one head",
+    );
+    assert_eq!(world.last_job(pr).await.state, "awaiting_approval");
     world.finish().await;
 }

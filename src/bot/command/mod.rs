@@ -7,6 +7,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -96,16 +97,17 @@ pub fn parse(body: &str) -> Vec<Result<Command, CommandError>> {
     {
         return vec![Ok(command)];
     }
+    // Counted before they are parsed, so that a flood of patterns is never compiled.
+    let distinct: IndexSet<_> = lines.iter().filter_map(|line| arguments(line)).collect();
+    if distinct.len() > MAX_COMMANDS {
+        let problem = format!("A comment takes at most {MAX_COMMANDS} commands; I ran none.");
+        return vec![Err(mistake(problem, RUN_FORM))];
+    }
     let mut commands = Vec::new();
-    for command in lines.iter().filter_map(|line| arguments(line)).map(command) {
-        if commands.contains(&command) {
-            continue;
+    for command in distinct.into_iter().map(command) {
+        if !commands.contains(&command) {
+            commands.push(command);
         }
-        if commands.len() == MAX_COMMANDS {
-            let problem = format!("A comment takes at most {MAX_COMMANDS} commands; I ran none.");
-            return vec![Err(mistake(problem, RUN_FORM))];
-        }
-        commands.push(command);
     }
     commands
 }

@@ -140,7 +140,7 @@ fn a_mistake_is_named_beside_the_right_form() {
         ("/bench base=", "not nothing"),
         ("/bench base=--upload-pack=x", "a branch, a tag"),
         ("/bench base=main~3", "a branch, a tag"),
-        ("/bench filter=[a", "a pattern"),
+        ("/bench filter=", "a pattern"),
         ("/bench --rounds 5", "rounds=N"),
         ("/bench suite-from=base", "only be `head`"),
         ("/bench approve abc", "/bench approve [SHA]"),

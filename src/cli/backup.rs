@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::config::Operator;
 use crate::server::control;
-use crate::store::{Store, backup};
+use crate::store::{self, Store, backup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ pub struct Args {
 pub fn backup(args: Args) -> Result<ExitCode> {
     let data_dir = Operator::load(&args.config)?.data_dir;
     ensure!(
-        data_dir.join("store").exists(),
+        data_dir.join(store::FOLDER).exists(),
         "{} holds no data to back up",
         data_dir.display()
     );

@@ -187,6 +187,11 @@ fn may_matter(kind: &str, json: &[u8]) -> bool {
         ("issue_comment", Some(action)) => action == b"created",
         ("check_suite", Some(action)) => action == b"rerequested",
         ("check_run", Some(action)) => action != b"created",
+        ("pull_request_review", Some(action)) => action == b"submitted",
+        (
+            "pull_request",
+            Some(b"assigned" | b"unassigned" | b"review_requested" | b"review_request_removed"),
+        ) => false,
         _ => matters(kind),
     }
 }

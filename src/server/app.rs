@@ -45,8 +45,6 @@ pub struct App {
     pub sessions: Sessions,
     /// Held from reading state to storing the decision, and never across a call to GitHub.
     pub desk: tokio::sync::Mutex<()>,
-    /// Held from looking for a delivery to storing it.
-    pub intake: tokio::sync::Mutex<()>,
     /// Held while a visitor's request asks GitHub whether a repository is private.
     pub privacy_check: tokio::sync::Mutex<()>,
     pub tasks: TaskTracker,
@@ -86,7 +84,6 @@ impl App {
             counters: Counters::default(),
             sessions: Sessions::default(),
             desk: tokio::sync::Mutex::default(),
-            intake: tokio::sync::Mutex::default(),
             privacy_check: tokio::sync::Mutex::default(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -27,7 +27,7 @@ pub fn receipt(app: &App) -> Receipt {
     }
 }
 
-/// On success, whatever the delivery asks for will survive a crash.
+/// On success, whatever the delivery asks for will survive a crash. Not to be dropped half way.
 pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -> Result<Taken> {
     let mut batch = Batch::default();
     let mut marks = vec![format!("delivery:{guid}")];
@@ -83,24 +83,17 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
         batch.put(&INBOX, &queue_key(home, app.next_number()), &letter)?;
         work.insert(Work::of(&letter));
     }
-    let taken = apply_once(app, batch, &marks).await?;
-    // For a repeat too: the first may still be on its way to the disk, or its task may have been dropped.
+    // The marks are stored with the work, so a delivery that failed can be sent again.
+    let is_new = app
+        .store
+        .commit_once(batch, &SEEN, &marks, &receipt.at)
+        .await?;
     work.into_iter().for_each(|work| app.agenda.wake(work));
-    app.store.flush().await?;
-    Ok(taken)
-}
-
-/// The marks are stored with the work, so a delivery that failed can be sent again.
-async fn apply_once(app: &App, mut batch: Batch, marks: &[String]) -> Result<Taken> {
-    let _alone = app.intake.lock().await;
-    for mark in marks {
-        if app.store.get(&SEEN, mark)?.is_some() {
-            return Ok(Taken::Repeated);
-        }
-        batch.put(&SEEN, mark, &app.now())?;
-    }
-    app.store.apply(batch).await?;
-    Ok(Taken::Stored)
+    Ok(if is_new {
+        Taken::Stored
+    } else {
+        Taken::Repeated
+    })
 }
 
 pub fn has_seen(app: &App, guid: &str) -> Result<bool> {

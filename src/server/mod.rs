@@ -122,6 +122,7 @@ async fn resume(app: &Arc<App>) -> Result<()> {
     for job in app.store.open_jobs()? {
         app.rota().note(&job);
         if matches!(job.state, State::OnRig { .. }) {
+            app.files.pack_log(job.id)?;
             let event = Event::Rig(job.id, RigNews::SetBack(Setback::ServerRestarted));
             desk::tell(app, job.home, &event).await?;
         }

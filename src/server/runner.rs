@@ -32,12 +32,11 @@ pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationTo
     let mut lease = None;
     let trying = AssertUnwindSafe(try_once(&app, &job, &cleared, &mut lease)).catch_unwind();
     let tried = stop.run_until_cancelled(trying).await;
-    let used_rig = lease.is_some();
     let cost = match lease {
         Some(lease) => lease.release().await,
         None => None,
     };
-    if used_rig && let Err(error) = blocking(&app, move |app| app.files.pack_log(job.id)).await {
+    if let Err(error) = blocking(&app, move |app| app.files.pack_log(job.id)).await {
         tracing::warn!(error = format!("{error:#}"), "cannot compress the log");
     }
     if let Some(tried) = tried {

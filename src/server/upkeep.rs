@@ -30,6 +30,7 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
     let files = app.files.clone();
     let expired = before(app.config.log_retention).try_into()?;
     tokio::task::spawn_blocking(move || files.remove_logs_before(expired)).await??;
+    app.store.compact().await?;
     let last = app.store.get(&UPKEEP, LAST_TIDY)?;
     if last.is_none_or(|last| after(last, TIDY_EVERY) <= now) {
         forget_deliveries(app, before(2 * missed::WINDOW)).await?;
@@ -80,8 +81,12 @@ async fn tidy_mirror(app: &App, repo: RepoId, cutoff: Timestamp) -> Result<()> {
             .collect()
     };
     if keep.is_empty() && Timestamp::try_from(used)? < cutoff {
-        app.mirrors.remove(repo.0).await
-    } else {
-        app.mirrors.compact(repo.0, &keep).await
+        return app.mirrors.remove(repo.0).await;
     }
+    let compacted = app.mirrors.compact(repo.0, &keep).await;
+    // It may be damaged or the disk full, and it is only a copy.
+    if compacted.is_err() {
+        app.mirrors.remove(repo.0).await?;
+    }
+    compacted
 }

@@ -7,44 +7,39 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 
+use super::archive::Record;
 use super::files::{LOGS, RUNS, write_packed};
-use super::{FORMAT, Store, check_format};
+use super::{FOLDER, FORMAT, Store, check_format};
 
 const FORMAT_ENTRY: &str = "format";
 /// One line for each stored value: its key as a JSON string, a tab, and the value.
 const RECORDS_ENTRY: &str = "records";
 
 impl Store {
-    /// Every record as of one instant, in a nameless file. Writes wait meanwhile.
+    /// Every record as of one instant, in a nameless file.
     pub async fn snapshot(&self) -> Result<File> {
-        let paused = self.pause.clone().write_owned().await;
-        let (db, mut file) = (self.db.clone(), tempfile::tempfile_in(&self.folder)?);
+        let store = self.clone();
         tokio::task::spawn_blocking(move || {
-            let mut lines = BufWriter::new(&mut file);
-            for entry in db.iter() {
-                let (key, value) = entry?;
-                serde_json::to_writer(&mut lines, str::from_utf8(&key)?)?;
+            let mut lines = BufWriter::new(tempfile::tempfile_in(&store.records.folder)?);
+            for record in store.records.snapshot() {
+                let (key, value) = record?;
+                serde_json::to_writer(&mut lines, &key)?;
                 lines.write_all(&[b"\t", &*value, b"\n"].concat())?;
             }
-            drop(paused);
-            lines
-                .into_inner()
-                .map_err(|error| error.into_error())?
-                .rewind()?;
+            let mut file = lines.into_inner().map_err(|error| error.into_error())?;
+            file.rewind()?;
             Ok(file)
         })
         .await?
     }
+}
 
-    fn load(&self, records: impl Read) -> Result<()> {
-        for line in BufReader::new(records).lines() {
-            let line = line?;
-            let (key, value) = line.split_once('\t').context("a record has no key")?;
-            self.db
-                .insert(serde_json::from_str::<String>(key)?.as_bytes(), value)?;
-        }
-        Ok(self.db.flush().map(drop)?)
-    }
+fn records_in(text: impl Read) -> impl Iterator<Item = Result<Record>> {
+    BufReader::new(text).lines().map(|line| {
+        let line = line?;
+        let (key, value) = line.split_once('\t').context("a record has no key")?;
+        Ok((serde_json::from_str(key)?, value.into()))
+    })
 }
 
 /// Run files are written before the records that name them, so reading them after `records` misses none.
@@ -102,7 +97,7 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
             .read_dir()
             .is_ok_and(|mut entries| entries.next().is_some())
     };
-    if ["store", RUNS, LOGS].iter().any(in_use) {
+    if [FOLDER, RUNS, LOGS].iter().any(in_use) {
         bail!(
             "{} already holds data; stop the server and move that folder away first",
             data_dir.display()
@@ -114,7 +109,7 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
     let staging = tempfile::tempdir_in(data_dir)?;
     unpack(file, staging.path()).with_context(|| format!("cannot restore {}", from.display()))?;
     // The store last, as it names the files.
-    for part in [RUNS, LOGS, "store"]
+    for part in [RUNS, LOGS, FOLDER]
         .into_iter()
         .filter(|part| staging.path().join(part).exists())
     {
@@ -133,7 +128,7 @@ fn unpack(file: File, into: &Path) -> Result<()> {
         Ok(entry)
     };
     check_format(&std::io::read_to_string(next(FORMAT_ENTRY)?.take(16))?)?;
-    Store::open(into)?.load(next(RECORDS_ENTRY)?)?;
+    Store::create(into, records_in(next(RECORDS_ENTRY)?))?;
     for entry in entries {
         let mut entry = entry?;
         let ours = matches!(entry.path()?.components().next(), Some(Component::Normal(top)) if top == RUNS || top == LOGS);

@@ -15,6 +15,7 @@ use crate::measure::RunFile;
 
 pub const RUNS: &str = "runs";
 pub const LOGS: &str = "logs";
+const DRAFT: &str = ".draft";
 
 #[derive(Clone)]
 pub struct Files {
@@ -59,8 +60,12 @@ impl Files {
         Ok(File::create(self.path(LOGS, job, "log"))?)
     }
 
+    /// Does nothing if the try got no further than asking for a rig.
     pub fn pack_log(&self, job: JobId) -> Result<()> {
         let plain = self.path(LOGS, job, "log");
+        if !plain.exists() {
+            return Ok(());
+        }
         let mut log = File::open(&plain)?;
         write_packed(&self.path(LOGS, job, "log.gz"), |file| {
             Ok(std::io::copy(&mut log, file).map(drop)?)
@@ -108,10 +113,21 @@ impl Files {
     }
 }
 
+/// What a crash left of [`write_whole`]'s work. Only for a folder in which nothing is being written.
+pub fn remove_drafts(folder: &Path) -> Result<()> {
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(DRAFT) {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
 /// The file appears whole or not at all, and only its owner can read it.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let folder = std::path::absolute(path)?.with_file_name("");
-    let mut draft = tempfile::NamedTempFile::new_in(&folder)
+    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT, &folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     write(draft.as_file_mut())?;
     draft.as_file().sync_all()?;

@@ -1,29 +1,41 @@
-//! Everything that must outlast the process: typed tables in sled, and files beside it.
+//! Everything that must outlast the process: typed tables of records, and files beside them.
 
+mod archive;
 pub mod backup;
+mod commit;
 pub mod files;
+mod overlay;
+mod records;
 pub mod results;
 pub mod tables;
+#[cfg(test)]
+mod tests;
 
+use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::marker::PhantomData;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::RwLock;
-use tokio_util::sync::CancellationToken;
+
+use self::archive::{Archive, Record};
+use self::records::{ARCHIVE, Records, starting_with};
 
 /// Raised, with a migration, whenever stored values change their meaning.
 pub const FORMAT: u32 = 1;
+pub const FOLDER: &str = "store";
+/// Beside the database, so that a newer store is refused before sled touches it.
+const FORMAT_FILE: &str = "format";
 
 /// sled cannot go on after a write fails, so writes are refused while the disk still has this much.
 const RESERVE_BYTES: u64 = 4 << 20;
+/// About 1,500 jobs' worth.
+const MAX_RECENT_RECORDS: usize = 10_000;
 
 /// Values of one type under text keys, which sort as bytes.
 pub struct Table<T> {
@@ -44,76 +56,69 @@ impl<T> Table<T> {
     }
 }
 
-/// Writes that land together or not at all.
+/// Writes that land together or not at all. An empty value is a removal.
 #[derive(Default)]
-pub struct Batch(sled::Batch);
+pub struct Batch(BTreeMap<String, Vec<u8>>);
 
 impl Batch {
     pub fn put<T: Serialize>(&mut self, table: &Table<T>, key: &str, value: &T) -> Result<()> {
-        self.0
-            .insert(table.key(key).as_bytes(), serde_json::to_vec(value)?);
+        self.0.insert(table.key(key), serde_json::to_vec(value)?);
         Ok(())
     }
 
     pub fn remove<T>(&mut self, table: &Table<T>, key: &str) {
-        self.0.remove(table.key(key).as_bytes());
+        self.0.insert(table.key(key), Vec::new());
+    }
+
+    /// In the order of their keys, for [`Store::create`].
+    pub fn into_records(self) -> impl Iterator<Item = Result<Record>> {
+        let records = self.0.into_iter();
+        records.filter(|(_, value)| !value.is_empty()).map(Ok)
     }
 }
 
 #[derive(Clone)]
 pub struct Store {
-    db: sled::Db,
-    folder: PathBuf,
-    /// Held for writing by a backup, as a scan of sled is no snapshot.
-    pause: Arc<RwLock<()>>,
-    broken: CancellationToken,
+    records: Arc<Records>,
+    commits: Arc<commit::Line>,
 }
 
 impl Store {
     pub fn open(data_dir: &Path) -> Result<Store> {
-        let folder = data_dir.join("store");
+        let folder = data_dir.join(FOLDER);
+        if !folder.join(FORMAT_FILE).exists() {
+            Store::create(data_dir, std::iter::empty())?;
+        }
+        check_format(&std::fs::read_to_string(folder.join(FORMAT_FILE))?)?;
+        Ok(Store {
+            records: Arc::new(Records::open(folder)?),
+            commits: Arc::default(),
+        })
+    }
+
+    /// A new store that holds `records`, which come in the order of their keys.
+    pub fn create(data_dir: &Path, records: impl Iterator<Item = Result<Record>>) -> Result<()> {
+        let folder = data_dir.join(FOLDER);
         let made = DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&folder);
         made.with_context(|| format!("cannot make {}", folder.display()))?;
-        // Beside the database, so that a newer store is refused before sled touches it.
-        let marker = folder.join("format");
-        if !marker.exists() {
-            files::write_whole(&marker, |file| Ok(writeln!(file, "{FORMAT}")?))?;
+        ensure!(
+            !folder.join("db").exists(),
+            "{} holds data, but no `{FORMAT_FILE}` file of ours",
+            folder.display()
+        );
+        if !folder.join(ARCHIVE).exists() {
+            Archive::write(&folder.join(ARCHIVE), records)?;
         }
-        check_format(&std::fs::read_to_string(&marker)?)?;
-        let open = || {
-            sled::Config::new()
-                .path(&folder)
-                .cache_capacity(1 << 20)
-                .open()
-        };
-        // A server that has just stopped, or a child it had just forked, can hold the lock a moment longer.
-        let mut db = open();
-        for _ in 0..40 {
-            if !matches!(db, Err(sled::Error::Io(_))) {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(50));
-            db = open();
-        }
-        let db = db.with_context(|| {
-            format!(
-                "cannot open {}; is another benchbot using it?",
-                folder.display()
-            )
-        })?;
-        Ok(Store {
-            db,
-            folder,
-            pause: Arc::default(),
-            broken: CancellationToken::new(),
+        files::write_whole(&folder.join(FORMAT_FILE), |file| {
+            Ok(writeln!(file, "{FORMAT}")?)
         })
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {
-        let value = self.db.get(table.key(key))?;
+        let value = self.records.get(&table.key(key))?;
         let value = value
             .map(|bytes| serde_json::from_slice(&bytes))
             .transpose();
@@ -126,7 +131,7 @@ impl Store {
         table: &Table<T>,
         prefix: &str,
     ) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T> {
-        decode(table, self.db.scan_prefix(table.key(prefix)))
+        decode(table, self.records.range(starting_with(table.key(prefix))))
     }
 
     /// The entries from `start` up to but not including `end`.
@@ -136,27 +141,37 @@ impl Store {
         start: &str,
         end: &str,
     ) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T> {
-        decode(table, self.db.range(table.key(start)..table.key(end)))
+        decode(table, self.records.range(table.key(start)..table.key(end)))
     }
 
     /// Readers see the batch at once, but only the next [`Store::flush`] makes it safe.
     pub async fn apply(&self, batch: Batch) -> Result<()> {
         self.check_room()?;
-        let _writing = self.pause.read().await;
-        self.watch(self.db.apply_batch(batch.0))
+        self.records.write(batch.0)
     }
 
-    /// Returns once everything applied so far would survive `kill -9`.
+    /// Returns once everything applied so far would survive a crash.
     pub async fn flush(&self) -> Result<()> {
-        // `flush_async` hangs under concurrent callers (sled issue 1308).
-        let db = self.db.clone();
-        self.watch(tokio::task::spawn_blocking(move || db.flush()).await?)
-            .map(drop)
+        self.commit(Batch::default()).await
     }
 
     pub async fn commit(&self, batch: Batch) -> Result<()> {
-        self.apply(batch).await?;
-        self.flush().await
+        self.commit_unless(batch, Vec::new()).await.map(drop)
+    }
+
+    /// Commits the batch together with `marks`. False, with nothing written, if one is there already.
+    pub async fn commit_once<T: Serialize>(
+        &self,
+        mut batch: Batch,
+        table: &Table<T>,
+        marks: &[String],
+        value: &T,
+    ) -> Result<bool> {
+        for mark in marks {
+            batch.put(table, mark, value)?;
+        }
+        let marks = marks.iter().map(|mark| table.key(mark)).collect();
+        self.commit_unless(batch, marks).await
     }
 
     pub async fn put<T: Serialize>(&self, table: &Table<T>, key: &str, value: &T) -> Result<()> {
@@ -171,37 +186,45 @@ impl Store {
         self.commit(batch).await
     }
 
+    /// Keeps sled small. It rewrites the whole archive, so it waits until that is worth while.
+    pub async fn compact(&self) -> Result<()> {
+        let records = self.records.clone();
+        let compact = move || match records.has_more_recent_than(MAX_RECENT_RECORDS) {
+            true => records.move_to_archive(),
+            false => Ok(()),
+        };
+        tokio::task::spawn_blocking(compact).await?
+    }
+
     pub fn check_room(&self) -> Result<()> {
-        let disk = nix::sys::statvfs::statvfs(&self.folder)?;
-        if disk.blocks_available().saturating_mul(disk.fragment_size()) < RESERVE_BYTES {
-            bail!("the disk that holds the data folder is full");
-        }
-        Ok(())
+        check_room(&self.records.folder)
     }
 
-    /// Ends when a write has failed, after which only a restart makes sled work again.
+    /// Ends when a write has failed, after which the store works only once it is opened again.
     pub async fn broken(&self) {
-        self.broken.cancelled().await;
-    }
-
-    fn watch<T>(&self, written: sled::Result<T>) -> Result<T> {
-        written
-            .inspect_err(|_| self.broken.cancel())
-            .context("cannot write to the store")
+        self.records.broken.cancelled().await;
     }
 }
 
-fn decode<T: DeserializeOwned>(
+pub fn check_room(folder: &Path) -> Result<()> {
+    let disk = nix::sys::statvfs::statvfs(folder)?;
+    if disk.blocks_available().saturating_mul(disk.fragment_size()) < RESERVE_BYTES {
+        bail!("the disk that holds the data folder is full");
+    }
+    Ok(())
+}
+
+fn decode<T: DeserializeOwned, I: DoubleEndedIterator<Item = Result<Record>>>(
     table: &Table<T>,
-    entries: sled::Iter,
-) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T> {
+    records: I,
+) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T, I> {
     let skip = table.key("").len();
-    entries.map(move |entry| {
-        let (key, value) = entry?;
-        Ok((
-            String::from_utf8_lossy(&key[skip..]).into_owned(),
-            serde_json::from_slice(&value)?,
-        ))
+    records.map(move |record| {
+        let (mut key, value) = record?;
+        let value = serde_json::from_slice(&value);
+        let value = value.with_context(|| format!("cannot read {key} from the store"))?;
+        key.drain(..skip);
+        Ok((key, value))
     })
 }
 

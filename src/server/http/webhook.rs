@@ -39,6 +39,10 @@ const UNREADABLE: Refusal = (
     StatusCode::BAD_REQUEST,
     "the body is not a payload of that event\n",
 );
+const NOT_STORED: Refusal = (
+    StatusCode::SERVICE_UNAVAILABLE,
+    "the delivery could not be stored; the server's disk may be full\n",
+);
 
 pub async fn receive(
     State(app): State<Arc<App>>,
@@ -55,7 +59,7 @@ pub async fn receive(
     answer
 }
 
-async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Taken, Refusal> {
+async fn accept(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Result<Taken, Refusal> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(TOO_LARGE);
@@ -96,19 +100,27 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Taken, Ref
     let Some(delivery) = delivery else {
         return Ok(Taken::Ignored);
     };
-    intake::take(app, guid, delivery, receipt)
+    // In a task of its own, which a sender who hangs up cannot end between storing and waking.
+    let (shared, id) = (app.clone(), guid.to_owned());
+    let taking = async move { intake::take(&shared, &id, delivery, receipt).await };
+    match app
+        .tasks
+        .spawn(taking)
         .await
-        .map_err(|error| {
-            tracing::error!(
-                delivery = guid,
-                error = format!("{error:#}"),
-                "cannot store a delivery"
-            );
-            (
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the delivery could not be stored\n",
-            )
-        })
+        .unwrap_or_else(|panic| Err(panic.into()))
+    {
+        Ok(taken) => {
+            if taken == Taken::Stored {
+                tracing::info!(delivery = guid, kind, "stored");
+            }
+            Ok(taken)
+        }
+        Err(error) => {
+            let error = format!("{error:#}");
+            tracing::error!(delivery = guid, error, "cannot store a delivery");
+            Err(NOT_STORED)
+        }
+    }
 }
 
 /// The body if its signature holds, or an empty one unless `keep`.

@@ -1,0 +1,114 @@
+//! The store against a map in memory, whichever side of the archive its records are on.
+
+use std::collections::VecDeque;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+const NUMBERS: Table<u32> = Table::new("numbers");
+const NEIGHBOUR: Table<u32> = Table::new("numbers2");
+
+/// Short, so that keys collide and are prefixes of each other.
+fn some_key(rng: &mut StdRng) -> String {
+    let letters =
+        (0..rng.random_range(0..4)).map(|_| ['\t', 'a', 'b', 'é'][rng.random_range(0..4)]);
+    letters.collect()
+}
+
+#[tokio::test]
+async fn reads_agree_with_a_map_through_writes_archiving_and_reopening() {
+    let (dir, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(6));
+    let (mut store, mut model) = (Store::open(dir.path()).unwrap(), BTreeMap::new());
+    for step in 0..600 {
+        let (key, mut batch) = (some_key(&mut rng), Batch::default());
+        batch.put(&NEIGHBOUR, &key, &step).unwrap();
+        if rng.random_bool(0.6) {
+            batch.put(&NUMBERS, &key, &step).unwrap();
+            model.insert(key, step);
+        } else {
+            batch.remove(&NUMBERS, &key);
+            model.remove(&key);
+        }
+        store.apply(batch).await.unwrap();
+        if step % 50 == 49 {
+            store.records.move_to_archive().unwrap();
+            assert!(!store.records.has_more_recent_than(0));
+        }
+        if step % 170 == 169 {
+            drop(store);
+            store = Store::open(dir.path()).unwrap();
+        }
+
+        let key = some_key(&mut rng);
+        assert_eq!(store.get(&NUMBERS, &key).unwrap(), model.get(&key).copied());
+        let mut expected: VecDeque<_> = model.clone().into_iter().collect();
+        expected.retain(|(found, _)| found.starts_with(&key));
+        let mut scan = store.scan(&NUMBERS, &key).map(Result::unwrap);
+        for _ in 0..=expected.len() {
+            match rng.random() {
+                true => assert_eq!(scan.next(), expected.pop_front()),
+                false => assert_eq!(scan.next_back(), expected.pop_back()),
+            }
+        }
+    }
+}
+
+#[test]
+fn snapshots_are_whole_while_writes_and_archiving_go_on() {
+    let dir = tempfile::tempdir().unwrap();
+    let records = Store::open(dir.path()).unwrap().records;
+    let record = |n: u32, value: &[u8]| (format!("{:03}", n % 100), value.to_vec());
+    records.write([record(0, b"1")].into()).unwrap();
+    std::thread::scope(|scope| {
+        // One record hops from key to key, so any other count is a torn or a lost write.
+        let hopping = scope.spawn(|| {
+            for n in 0..2000 {
+                records
+                    .write([record(n, b""), record(n + 1, b"1")].into())
+                    .unwrap();
+            }
+        });
+        while !hopping.is_finished() {
+            records.move_to_archive().unwrap();
+            assert_eq!(records.snapshot().count(), 1);
+        }
+    });
+    assert_eq!(
+        records.snapshot().map(Result::unwrap).collect::<Vec<_>>(),
+        [record(0, b"1")]
+    );
+}
+
+#[tokio::test]
+async fn of_many_commits_with_one_mark_exactly_one_lands() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path()).unwrap();
+    let commit = async |n: u32| {
+        let mut batch = Batch::default();
+        batch.put(&NUMBERS, &n.to_string(), &n).unwrap();
+        let marks = [(n % 5).to_string()];
+        store
+            .commit_once(batch, &NEIGHBOUR, &marks, &n)
+            .await
+            .unwrap()
+    };
+    let landed = futures::future::join_all((0..50).map(commit)).await;
+    assert_eq!(landed.iter().filter(|landed| **landed).count(), 5);
+    store.records.move_to_archive().unwrap();
+    assert!(!commit(50).await);
+    assert_eq!(store.scan(&NUMBERS, "").count(), 5);
+}
+
+#[test]
+fn an_archive_that_was_cut_short_is_named_as_damaged() {
+    let (dir, mut batch) = (tempfile::tempdir().unwrap(), Batch::default());
+    batch.put(&NUMBERS, "one", &1).unwrap();
+    Store::create(dir.path(), batch.into_records()).unwrap();
+    let path = dir.path().join(FOLDER).join(ARCHIVE);
+    let bytes = std::fs::read(&path).unwrap();
+    std::fs::write(&path, &bytes[..bytes.len() - 5]).unwrap();
+    let error = Store::open(dir.path()).err().unwrap().to_string();
+    assert!(error.contains("damaged"), "{error}");
+}

@@ -146,16 +146,20 @@ impl Mirrors {
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         fetch.env("GIT_TRACE_REDACT", "1").env("GIT_ASKPASS", "");
-        tokio::time::timeout(FETCH_TIMEOUT, output(&mut fetch))
-            .await
-            .context("git fetch took too long")??;
-        *ready = true;
-        Ok(())
+        let fetched = tokio::time::timeout(FETCH_TIMEOUT, output(&mut fetch)).await;
+        let fetched = fetched.context("git fetch took too long")?;
+        if fetched.as_ref().is_err_and(means_damage) {
+            tokio::fs::remove_dir_all(&git.dir).await?;
+        }
+        *ready = fetched.is_ok();
+        fetched.map(drop)
     }
 
     /// Drops what neither a branch, a tag nor one of `keep` reaches.
     pub async fn compact(&self, repo: u64, keep: &BTreeSet<Sha>) -> Result<()> {
-        let git = self.git(repo);
+        let (git, turn) = (self.git(repo), self.turn(repo));
+        let no_fetch = turn.lock().await;
+        remove_locks(&git.dir)?;
         for name in git
             .run([
                 "for-each-ref",
@@ -174,10 +178,20 @@ impl Mirrors {
                     .await?;
             }
         }
+        drop(no_fetch);
         // The day's grace protects a fetch that is under way.
-        git.run(["-c", "pack.threads=1", "gc", "--quiet", "--prune=1.day.ago"])
-            .await
-            .map(drop)
+        git.run([
+            "-c",
+            "pack.threads=1",
+            "-c",
+            "gc.packRefs=false",
+            "gc",
+            "--quiet",
+            "--force",
+            "--prune=1.day.ago",
+        ])
+        .await
+        .map(drop)
     }
 
     pub async fn remove(&self, repo: u64) -> Result<()> {
@@ -190,6 +204,12 @@ impl Mirrors {
         }
         Ok(())
     }
+}
+
+/// As after a loss of power. Every later fetch would fail alike, and the mirror is only a copy.
+fn means_damage(error: &anyhow::Error) -> bool {
+    let (complaint, signs) = (error.to_string(), ["corrupt", " is empty", "bad object"]);
+    signs.iter().any(|sign| complaint.contains(sign))
 }
 
 /// A git that was killed leaves its locks behind, and every later fetch would fail on them.

@@ -60,6 +60,7 @@ impl GitHub {
         {
             return Ok(token.clone());
         }
+        self.check_pause(repo)?;
         let path = format!("/app/installations/{}/access_tokens", repo.installation);
         let scope = json!({ "repository_ids": [repo.id], "permissions": { "contents": "read" } });
         let new: Token = self

@@ -17,9 +17,9 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
-use super::error::{Error, asked_pause, number};
+use super::error::{Error, UNSTATED_PAUSE, asked_pause, number};
 use crate::bot::ids::{Repo, RepoId};
-use crate::clock::Clock;
+use crate::clock::{Clock, after};
 use crate::config::GitHubSettings;
 use crate::sync::lock;
 
@@ -47,9 +47,16 @@ pub struct GitHub {
 /// The limits that an installation's calls share.
 struct Quota {
     calls: Semaphore,
-    paused_until: Mutex<Option<Timestamp>>,
+    pause: Mutex<Pause>,
     next_write: Mutex<Instant>,
     remaining: Mutex<Option<u64>>,
+}
+
+#[derive(Default)]
+struct Pause {
+    until: Option<Timestamp>,
+    /// Limits met in a row, each after waiting out the one before.
+    strikes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -155,13 +162,13 @@ impl GitHub {
         body: Option<&Value>,
     ) -> Result<Answer, Error> {
         let quota = self.quota(who);
-        if method != Method::GET && matches!(who, As::Repo(_)) {
+        quota.check_pause(self.clock.now())?;
+        let is_write = method != Method::GET;
+        if is_write && matches!(who, As::Repo(_)) {
             tokio::time::sleep_until(quota.book_write(self.write_interval)).await;
         }
         let _turn = quota.calls.acquire().await;
-        if let Some(until) = lock(&quota.paused_until).filter(|until| self.clock.now() < *until) {
-            return Err(Error::Limited(until));
-        }
+        quota.check_pause(self.clock.now())?;
         let answer = tokio::time::timeout(CALL_TIMEOUT, self.send(who, method, path, body)).await;
         let answer =
             answer.unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
@@ -180,14 +187,19 @@ impl GitHub {
                 )),
             }
         });
-        let pause = match &answer {
-            Ok(answer) => asked_pause(&answer.headers, now),
-            Err(Error::Limited(until)) => Some(*until),
-            Err(_) => None,
-        };
-        let mut paused_until = lock(&quota.paused_until);
-        *paused_until = pause.max(*paused_until);
-        answer
+        match answer {
+            Ok(answer) => {
+                quota.served(asked_pause(&answer.headers, now), is_write);
+                Ok(answer)
+            }
+            Err(Error::Limited(until)) => Err(Error::Limited(quota.limited(until, now))),
+            failed => failed,
+        }
+    }
+
+    /// For a call that is made as the App, but on an installation's behalf.
+    pub(super) fn check_pause(&self, repo: &Repo) -> Result<(), Error> {
+        self.quota(As::Repo(repo)).check_pause(self.clock.now())
     }
 
     async fn send(
@@ -279,10 +291,35 @@ impl Quota {
     fn new() -> Arc<Quota> {
         Arc::new(Quota {
             calls: Semaphore::new(CALLS_AT_ONCE),
-            paused_until: Mutex::new(None),
+            pause: Mutex::default(),
             next_write: Mutex::new(Instant::now()),
             remaining: Mutex::new(None),
         })
+    }
+
+    fn check_pause(&self, now: Timestamp) -> Result<(), Error> {
+        let until = lock(&self.pause).until.filter(|until| now < *until);
+        until.map_or(Ok(()), |until| Err(Error::Limited(until)))
+    }
+
+    /// Only a write clears the strikes: reads go through while the limit on new content holds.
+    fn served(&self, spent_until: Option<Timestamp>, is_write: bool) {
+        let mut pause = lock(&self.pause);
+        pause.until = spent_until.max(pause.until);
+        if is_write {
+            pause.strikes = 0;
+        }
+    }
+
+    /// When calls may resume. A long limit that comes straight back is waited out for twice as long.
+    fn limited(&self, asked: Timestamp, now: Timestamp) -> Timestamp {
+        let mut pause = lock(&self.pause);
+        let mut until = asked.max(pause.until.unwrap_or(now));
+        if pause.until.is_none_or(|until| until <= now) && after(now, UNSTATED_PAUSE) <= asked {
+            until = until.max(after(now, UNSTATED_PAUSE * (1 << pause.strikes.min(4))));
+            pause.strikes += 1;
+        }
+        *pause.until.insert(until)
     }
 
     /// Writes start `interval` apart but do not wait for each other, so one that hangs holds up no other.

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 
 use crate::clock::after;
 
+/// The least that GitHub wants after a limit that names no time.
+pub(super) const UNSTATED_PAUSE: Duration = Duration::from_mins(1);
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("GitHub's rate limit holds until {0}")]
@@ -48,7 +51,7 @@ impl Error {
             code @ (403 | 422 | 429)
                 if code == 429 || says("rate limit") || says("abuse") || says("too quickly") =>
             {
-                Error::Limited(after(now, Duration::from_secs(60)))
+                Error::Limited(after(now, UNSTATED_PAUSE))
             }
             403 if says("suspended") => Error::Suspended,
             300..=399 | 404 | 410 => Error::NotFound,

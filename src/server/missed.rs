@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::app::App;
 use super::intake;
 use crate::clock::after;
-use crate::github::{Attempt, webhook};
+use crate::github::{Attempt, Error, webhook};
 use crate::store::tables::UPKEEP;
 
 const EVERY: Duration = Duration::from_mins(1);
@@ -43,6 +43,9 @@ pub async fn recover(app: &App) -> Result<Option<Timestamp>> {
                 "cannot recover a delivery"
             );
             complete = false;
+            if let Some(Error::Limited(until)) = error.downcast_ref() {
+                return Ok(Some(*until));
+            }
         }
     }
     if complete {
@@ -56,7 +59,11 @@ async fn fetch(app: &App, attempt: &Attempt) -> Result<()> {
     if intake::has_seen(app, &attempt.guid)? {
         return Ok(());
     }
-    let payload = app.github.payload_of(attempt).await?;
+    let payload = match app.github.payload_of(attempt).await {
+        // Asking for ever would keep every later search as long as GitHub's whole list.
+        Err(Error::NotFound) if after(attempt.delivered_at, OVERLAP) < app.now() => return Ok(()),
+        payload => payload?,
+    };
     let receipt = intake::receipt(app);
     if let Ok(Some(delivery)) = webhook::read(&attempt.event, &payload, receipt) {
         let taken = intake::take(app, &attempt.guid, delivery, receipt).await?;

@@ -29,10 +29,11 @@ pub async fn drain(app: &App, home: Home) -> Result<Option<Timestamp>> {
     let mut errands: Vec<(Subject, Vec<String>)> = Vec::new();
     for entry in app.store.scan(&OUTBOX, &home_prefix(home)) {
         let (key, errand) = entry?;
-        match errands
+        // Each reply is its own, and there can be many.
+        let mut merged = errands
             .iter_mut()
-            .find(|(subject, _)| *subject == errand.subject)
-        {
+            .take_while(|_| !matches!(errand.subject, Subject::Reply { .. }));
+        match merged.find(|(subject, _)| *subject == errand.subject) {
             Some((_, keys)) => keys.push(key),
             None => errands.push((errand.subject, vec![key])),
         }
@@ -47,14 +48,20 @@ pub async fn drain(app: &App, home: Home) -> Result<Option<Timestamp>> {
     let (mut stuck, mut trouble) = (Vec::new(), None);
     for (subject, keys) in errands {
         match round.run(&subject).await {
-            Ok(()) => remove(app, &keys, &subject).await?,
+            Ok(()) => {
+                // What fails from here on is a new trouble, with short pauses and its full patience.
+                if stuck.is_empty() {
+                    app.retries.forget(&retry_key);
+                }
+                remove(app, &keys, &subject).await?;
+            }
             Err(error) => {
                 trouble.get_or_insert(error);
                 stuck.push((subject, keys));
             }
         }
     }
-    let Some(trouble) = trouble else {
+    let Some(trouble) = trouble.map(Trouble::owed) else {
         app.retries.forget(&retry_key);
         return Ok(None);
     };
@@ -125,6 +132,7 @@ impl Round<'_> {
     }
 
     /// The check is written even if the comments cannot be, and the other way round.
+    #[tracing::instrument(name = "job", skip_all, fields(job = id.0))]
     async fn job(&mut self, id: JobId) -> Result<(), Trouble> {
         let Some(job) = self.app.store.job(id)? else {
             return Ok(());
@@ -156,9 +164,20 @@ impl Round<'_> {
             } else {
                 result
             };
+            let key = format!("result:{}", job.id);
             self.publisher
-                .comment(&format!("result:{}", job.id), &body, IfDeleted::Leave)
+                .comment(&key, &body, IfDeleted::Leave)
                 .await?;
+            // A locked pull request takes no new comment, but one that is there can still be edited.
+            if self
+                .publisher
+                .take_over(&key, &status_key(job.status_comment))
+                .await?
+            {
+                self.publisher
+                    .comment(&key, &body, IfDeleted::Leave)
+                    .await?;
+            }
         }
         let current = job.status_comment;
         match comment::status(job) {

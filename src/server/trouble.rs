@@ -10,6 +10,9 @@ use crate::clock::{after, between};
 use crate::github;
 use crate::sync::lock;
 
+/// GitHub itself closes a check that has been open for so long.
+const STALE_CHECK: Duration = Duration::from_hours(14 * 24);
+
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct Trouble {
@@ -38,7 +41,19 @@ impl Trouble {
     }
 
     pub fn moved() -> Trouble {
-        Trouble::passing("the repository has moved".to_owned(), Some(Timestamp::MIN))
+        Trouble::until("the repository has moved", Timestamp::MIN)
+    }
+
+    /// For a write that nothing else would make: a check stays open for good if it is given up.
+    pub fn owed(self) -> Trouble {
+        Trouble {
+            patience: STALE_CHECK,
+            ..self
+        }
+    }
+
+    pub fn until(cause: &str, then: Timestamp) -> Trouble {
+        Trouble::passing(cause.to_owned(), Some(then))
     }
 }
 
@@ -76,7 +91,8 @@ impl Retries {
         if age > trouble.patience {
             return None;
         }
-        let pause = (age / 4).clamp(Duration::from_secs(1), Duration::from_mins(5));
+        let longest = (age / 100).clamp(Duration::from_mins(5), Duration::from_hours(1));
+        let pause = (age / 4).clamp(Duration::from_secs(1), longest);
         let next = trouble.not_before.unwrap_or(after(now, pause));
         all.insert(key.to_owned(), Failing { since, next });
         Some(next)

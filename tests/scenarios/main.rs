@@ -24,6 +24,7 @@ mod commands;
 mod commits;
 mod dashboard;
 mod fair_use;
+mod faults;
 mod gate;
 mod install;
 mod labels;

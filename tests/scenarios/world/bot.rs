@@ -48,8 +48,13 @@ impl World {
     }
 
     pub async fn start_bot(&mut self) {
+        self.start_bot_under(&[]).await;
+    }
+
+    /// `wrapper` is a command that ends by becoming the real binary.
+    pub async fn start_bot_under(&mut self, wrapper: &[&str]) {
         self.bot.address = Some(match self.bot.real_binary {
-            true => self.spawn().await,
+            true => self.spawn(wrapper).await,
             false => self.embed().await,
         });
         self.github.send_webhooks_to(&self.url("/webhook"));
@@ -68,11 +73,17 @@ impl World {
         }
     }
 
+    pub fn bot_pid(&self) -> Pid {
+        let child = self.bot.child.as_ref().expect("not the real binary");
+        Pid::from_raw(child.id().unwrap() as i32)
+    }
+
     /// `kill -9`, for the real binary.
-    #[cfg(feature = "ec2")]
     pub async fn kill_bot(&mut self) {
         self.github.send_webhooks_to("");
-        self.bot.child.take().unwrap().kill().await.unwrap();
+        let mut child = self.bot.child.take().expect("not the real binary");
+        child.kill().await.unwrap();
+        self.github.flush().await;
     }
 
     async fn embed(&mut self) -> SocketAddr {
@@ -87,16 +98,15 @@ impl World {
     }
 
     /// Its log goes to `serve.log`, and the command line of each `git` that it runs to `git.log`.
-    async fn spawn(&mut self) -> SocketAddr {
+    async fn spawn(&mut self, wrapper: &[&str]) -> SocketAddr {
         let dir = self.dir.path();
         let (git, log) = (which::which("git").unwrap(), dir.join("git.log"));
         let shim = format!("#!/bin/sh\necho \"$@\" >>{log:?}\nexec {git:?} \"$@\"\n");
         fs::write(dir.join("git"), shim).unwrap();
         fs::set_permissions(dir.join("git"), fs::Permissions::from_mode(0o755)).unwrap();
-        let mut serve = Command::new(EXE);
-        serve
-            .args(["serve", "--config", "benchbot.toml"])
-            .current_dir(dir);
+        let words = [wrapper, &[EXE, "serve", "--config", "benchbot.toml"]].concat();
+        let mut serve = Command::new(words[0]);
+        serve.args(&words[1..]).current_dir(dir);
         serve.env(
             "PATH",
             format!("{}:{}", dir.display(), std::env::var("PATH").unwrap()),

@@ -1,0 +1,46 @@
+//! The figures in docs/operating.md: the real binary against the stand-in GitHub, all on loopback.
+//!
+//!     cargo bench --no-default-features --bench server -- [deliveries] [history] [job]
+
+mod bare;
+mod deliveries;
+mod history;
+mod job;
+mod load;
+mod payloads;
+mod site;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments = std::env::args().skip(1);
+    let chosen: Vec<String> = arguments.filter(|it| !it.starts_with('-')).collect();
+    if let [part, address, secret] = &chosen[..]
+        && part == bare::PART
+    {
+        return bare::serve(address, secret).await;
+    }
+    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|it| it == part);
+    if wants("job") {
+        job::report().await?;
+    }
+    if wants("deliveries") {
+        deliveries::report().await?;
+    }
+    if wants("history") {
+        history::report().await?;
+    }
+    Ok(())
+}
+
+fn median<T: Copy + PartialOrd>(mut values: Vec<T>) -> T {
+    values.sort_by(|a, b| a.partial_cmp(b).expect("no figure is NaN"));
+    values[values.len() / 2]
+}
+
+fn millis(span: Duration) -> String {
+    format!("{:.1} ms", span.as_secs_f64() * 1e3)
+}

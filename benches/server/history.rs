@@ -38,7 +38,7 @@ impl Pattern {
         let job = store.job(JobId(1))?.context("no job")?;
         Ok(Pattern {
             repo: store.scan(&REPOS, "").next().context("no repository")??.1,
-            pull: store.pull(job.pull)?,
+            pull: store.docket(job.home)?,
             posted: store.get(&POSTED, "check:1")?.context("no check")?,
             job,
         })
@@ -46,15 +46,15 @@ impl Pattern {
 
     fn copy(&self, batch: &mut Batch, id: u64) -> Result<()> {
         let (mut job, mut pull) = (self.job.clone(), self.pull.clone());
-        pull.id.number = 1_000 + id / JOBS_OF_A_PULL_REQUEST;
-        (job.id, job.pull) = (JobId(id), pull.id);
+        pull.id.pull = Some(1_000 + id / JOBS_OF_A_PULL_REQUEST);
+        (job.id, job.home) = (JobId(id), pull.id);
         job.head = hex::encode(rand::random::<[u8; 20]>()).parse()?;
         batch.put_job(&job, true)?;
         for kind in ["check", "result"] {
             batch.put(&POSTED, &format!("{kind}:{id}"), &self.posted)?;
         }
         pull.jobs = vec![job];
-        batch.put_pull(&pull)
+        batch.put_docket(&pull)
     }
 }
 

@@ -1,6 +1,9 @@
 //! Bringing GitHub up to date with one pull request, in the order in which things happened.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
+use futures::TryFutureExt;
 use jiff::Timestamp;
 
 use super::app::App;
@@ -11,70 +14,74 @@ use crate::bot::ids::{Home, JobId};
 use crate::bot::job::{Job, State, StatusComment};
 use crate::bot::words::comment::{self, Status};
 use crate::bot::words::{check, label};
+use crate::commit::Sha;
 use crate::measure::RunFile;
 use crate::store::Batch;
 use crate::store::tables::{OUTBOX, Subject, home_prefix, repo_key};
 
+/// When to try again, or None if there is nothing more to do.
+type Again = Option<Timestamp>;
+
+/// An errand that fails waits without holding up the rest.
 #[tracing::instrument(name = "outbox", skip_all, fields(repo = home.repo.0, pr = home.pull))]
-pub async fn drain(app: &App, home: Home) -> Result<Option<Timestamp>> {
-    let retry_key = format!("outbox/{}", home_prefix(home));
-    // News waits out the pause too: a write that timed out may still land, and must be found if it does.
-    if let Some(next) = app
-        .retries
-        .next_try(&retry_key)
-        .filter(|next| *next > app.now())
-    {
-        return Ok(Some(next));
+pub async fn drain(app: &App, home: Home) -> Result<Again> {
+    let mut round = Round {
+        app,
+        home,
+        publisher: Publisher::new(app, home)?,
+        stuck_checks: HashMap::new(),
+    };
+    let mut next = None;
+    for (subject, keys) in errands(app, home)? {
+        match round.run(&format!("outbox/{}", keys[0]), &subject).await? {
+            None => remove(app, &keys, &subject).await?,
+            again => next = sooner(next, again),
+        }
     }
+    Ok(next)
+}
+
+/// Each subject once, with the keys of all its errands.
+fn errands(app: &App, home: Home) -> Result<Vec<(Subject, Vec<String>)>> {
     let mut errands: Vec<(Subject, Vec<String>)> = Vec::new();
     for entry in app.store.scan(&OUTBOX, &home_prefix(home)) {
         let (key, errand) = entry?;
-        // Each reply is its own, and there can be many.
-        let mut merged = errands
-            .iter_mut()
-            .take_while(|_| !matches!(errand.subject, Subject::Reply { .. }));
-        match merged.find(|(subject, _)| *subject == errand.subject) {
+        let same = match errand.subject {
+            // Each is its own, and there can be many.
+            Subject::Reply { .. } => None,
+            _ => errands
+                .iter_mut()
+                .find(|(subject, _)| *subject == errand.subject),
+        };
+        match same {
             Some((_, keys)) => keys.push(key),
             None => errands.push((errand.subject, vec![key])),
         }
     }
     errands.sort_by_key(|(subject, _)| *subject == Subject::Label);
-    let mut round = Round {
-        app,
-        home,
-        publisher: Publisher::new(app, home)?,
-        checks_stuck: false,
-    };
-    let (mut stuck, mut trouble) = (Vec::new(), None);
-    for (subject, keys) in errands {
-        match round.run(&subject).await {
-            Ok(()) => {
-                // What fails from here on is a new trouble, with short pauses and its full patience.
-                if stuck.is_empty() {
-                    app.retries.forget(&retry_key);
-                }
-                remove(app, &keys, &subject).await?;
-            }
-            Err(error) => {
-                trouble.get_or_insert(error);
-                stuck.push((subject, keys));
-            }
-        }
+    Ok(errands)
+}
+
+fn sooner(one: Again, other: Again) -> Again {
+    one.into_iter().chain(other).min()
+}
+
+/// `key` names the errand from one try to the next.
+async fn attempt(app: &App, key: &str, errand: impl Future<Output = Result<(), Trouble>>) -> Again {
+    // News waits out the pause too: a write that timed out may still land, and must be found if it does.
+    if let Some(next) = app.retries.next_try(key).filter(|next| *next > app.now()) {
+        return Some(next);
     }
-    let Some(trouble) = trouble.map(Trouble::owed) else {
-        app.retries.forget(&retry_key);
-        return Ok(None);
+    let Err(trouble) = errand.await.map_err(Trouble::owed) else {
+        app.retries.forget(key);
+        return None;
     };
-    let next = app.retries.failed(&retry_key, &trouble, app.now());
-    if next.is_some() {
-        tracing::warn!(%trouble, "will try again");
-    } else {
-        tracing::error!(%trouble, "gave up");
-        for (subject, keys) in stuck {
-            remove(app, &keys, &subject).await?;
-        }
+    let again = app.retries.failed(key, &trouble, app.now());
+    match again {
+        Some(_) => tracing::warn!(%trouble, "will try again"),
+        None => tracing::error!(%trouble, "gave up"),
     }
-    Ok(next)
+    again
 }
 
 async fn remove(app: &App, keys: &[String], subject: &Subject) -> Result<()> {
@@ -99,58 +106,71 @@ struct Round<'a> {
     home: Home,
     publisher: Publisher<'a>,
     /// GitHub shows the newest check of a name, so an older job's must not be made after a newer one's.
-    checks_stuck: bool,
+    stuck_checks: HashMap<(String, Sha), Timestamp>,
 }
 
 impl Round<'_> {
-    async fn run(&mut self, subject: &Subject) -> Result<(), Trouble> {
-        match subject {
-            Subject::Record(job) => Ok(chronicle::record(self.app, *job).await?),
-            Subject::Prune { branch } => {
-                Ok(chronicle::prune(self.app, self.home.repo, branch).await?)
+    async fn run(&mut self, key: &str, subject: &Subject) -> Result<Again> {
+        let (app, repo, publisher) = (self.app, self.home.repo, &self.publisher);
+        Ok(match subject {
+            Subject::Job(id) => self.job(key, *id).await?,
+            Subject::Record(job) => {
+                attempt(app, key, chronicle::record(app, *job).err_into()).await
             }
-            Subject::Tell(job) => chronicle::tell(self.app, *job).await,
-            Subject::Job(id) => self.job(*id).await,
+            Subject::Prune { branch } => {
+                attempt(app, key, chronicle::prune(app, repo, branch).err_into()).await
+            }
+            Subject::Tell(job) => attempt(app, key, chronicle::tell(app, *job)).await,
             Subject::Label => {
-                self.publisher
-                    .label(label::of(&self.app.store.docket(self.home)?))
-                    .await
+                let label = label::of(&app.store.docket(self.home)?);
+                attempt(app, key, publisher.label(label)).await
             }
             Subject::Reply { number, text } => {
-                self.publisher
-                    .comment(&reply_key(*number), text, IfDeleted::Leave)
-                    .await
+                let reply = reply_key(*number);
+                attempt(app, key, publisher.comment(&reply, text, IfDeleted::Leave)).await
             }
-            Subject::Acknowledge { comment } => self.publisher.acknowledge(*comment).await,
+            Subject::Acknowledge { comment } => {
+                attempt(app, key, publisher.acknowledge(*comment)).await
+            }
             Subject::SetupCheck { head, mistakes } => {
-                let key = format!("setup:{}", repo_key(self.home.repo, head));
-                self.publisher
-                    .check(&key, &check::of_setup(head, mistakes))
-                    .await
+                let name = format!("setup:{}", repo_key(repo, head));
+                let check = check::of_setup(head, mistakes);
+                attempt(app, key, publisher.check(&name, &check)).await
             }
-        }
+        })
     }
 
     /// The check is written even if the comments cannot be, and the other way round.
     #[tracing::instrument(name = "job", skip_all, fields(job = id.0))]
-    async fn job(&mut self, id: JobId) -> Result<(), Trouble> {
-        let Some(job) = self.app.store.job(id)? else {
-            return Ok(());
+    async fn job(&mut self, key: &str, id: JobId) -> Result<Again> {
+        let app = self.app;
+        let Some(job) = app.store.job(id)? else {
+            return Ok(None);
         };
-        let run = matches!(job.state, State::Measured { .. })
-            .then(|| self.app.files.run(id))
-            .transpose()?;
-        let comments = self.comments(&job, run.as_ref()).await;
-        if self.checks_stuck {
-            return Err(anyhow::anyhow!("an earlier check is yet to be written").into());
-        }
-        let Some(check) = check::of_job(&job, run.as_ref(), self.app.config.public_url.as_deref())
+        let measured = matches!(job.state, State::Measured { .. });
+        let run = match measured.then(|| app.files.run(id)).transpose() {
+            Ok(run) => run,
+            Err(error) => return Ok(attempt(app, key, async { Err(error.into()) }).await),
+        };
+        let comments = attempt(app, key, self.comments(&job, run.as_ref())).await;
+        let Some(check) = check::of_job(&job, run.as_ref(), app.config.public_url.as_deref())
         else {
-            return comments;
+            return Ok(comments);
         };
-        let checked = self.publisher.check(&format!("check:{id}"), &check).await;
-        self.checks_stuck = checked.is_err();
-        comments.and(checked)
+        let place = (check.name.clone(), check.head.clone());
+        let mut checked = self.stuck_checks.get(&place).copied();
+        if checked.is_none() {
+            let name = format!("check:{id}");
+            checked = attempt(
+                app,
+                &format!("{key}/check"),
+                self.publisher.check(&name, &check),
+            )
+            .await;
+            self.stuck_checks
+                .extend(checked.map(|again| (place, again)));
+        }
+        Ok(sooner(comments, checked))
     }
 
     async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), Trouble> {

@@ -282,7 +282,13 @@ impl<'a> Publisher<'a> {
         }
         let (api, body) = (self.api(), format!("{text}\n\n{marker}"));
         if posted.id.is_none() {
-            self.create(key, &mut posted, &digest(&body), api.open_issue(title, &body)).await?;
+            self.create(
+                key,
+                &mut posted,
+                &digest(&body),
+                api.open_issue(title, &body),
+            )
+            .await?;
         }
         self.end(key, posted, digest(&body)).await
     }

@@ -172,6 +172,19 @@ async fn a_result_outlasts_days_without_github() {
 }
 
 #[tokio::test]
+async fn a_write_that_always_fails_delays_no_other_on_its_pull_request() {
+    let mut world = World::new().await;
+    world
+        .github
+        .inject("POST */labels", Fault::Fail(500), usize::MAX);
+    let pr = world.ask("nico", slower()).await;
+    world.advance(DAY).await;
+    world.comment(pr, "mara", "/bench approve").await;
+    world.assert_one_ending(pr);
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn a_deleted_status_comment_comes_back_and_a_deleted_result_does_not() {
     let mut world = World::new().await;
     world.hold_rig();

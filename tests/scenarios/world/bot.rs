@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use benchbot::config::Operator;
 use benchbot::server::{Options, Server};
 
+use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::World;

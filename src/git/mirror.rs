@@ -1,6 +1,7 @@
 //! The server's bare copy of a repository. It is only fetched into and read: nothing is checked out here.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -39,6 +40,12 @@ impl Mirrors {
 
     pub fn git(&self, repo: u64) -> Git {
         Git::new(self.folder.join(format!("{repo}.git")))
+    }
+
+    pub fn all(&self) -> Result<Vec<u64>> {
+        std::fs::create_dir_all(&self.folder)?;
+        let id = |entry: DirEntry| entry.path().file_stem()?.to_str()?.parse().ok();
+        Ok(self.folder.read_dir()?.flatten().filter_map(id).collect())
     }
 
     pub fn last_used(&self, repo: u64) -> Option<SystemTime> {

@@ -13,6 +13,7 @@ use super::Options;
 use super::agenda::Agenda;
 use super::http::{Counters, Sessions};
 use super::rota::Rota;
+use super::rush::Rush;
 use super::trouble::{Retries, Trouble};
 use crate::bot::ids::{Repo, RepoId};
 use crate::clock::Clock;
@@ -42,6 +43,7 @@ pub struct App {
     pub agenda: Agenda,
     pub retries: Retries,
     pub counters: Counters,
+    pub rush: Rush,
     pub sessions: Sessions,
     /// Held from reading state to storing the decision, and never across a call to GitHub.
     pub desk: tokio::sync::Mutex<()>,
@@ -82,6 +84,7 @@ impl App {
             agenda: Agenda::default(),
             retries: Retries::default(),
             counters: Counters::default(),
+            rush: Rush::default(),
             sessions: Sessions::default(),
             desk: tokio::sync::Mutex::default(),
             privacy_check: tokio::sync::Mutex::default(),

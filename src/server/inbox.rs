@@ -34,6 +34,9 @@ pub async fn drain(app: &Arc<App>, home: Home, urgent: bool) -> Result<Option<Ti
             next.push(due);
             continue;
         }
+        if !urgent {
+            app.rush.give_way().await;
+        }
         let span = tracing::info_span!(
             "event",
             repo = home.repo.0,

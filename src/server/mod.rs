@@ -21,6 +21,7 @@ mod publish;
 pub mod requests;
 mod rota;
 mod runner;
+mod rush;
 mod search;
 mod trouble;
 mod upkeep;

@@ -1,7 +1,7 @@
 //! Keeping what the server leaves behind from growing without bound.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -34,13 +34,9 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
     let last = app.store.get(&UPKEEP, LAST_TIDY)?;
     if last.is_none_or(|last| after(last, TIDY_EVERY) <= now) {
         forget_deliveries(app, before(2 * missed::WINDOW)).await?;
-        for repo in app.repos()? {
-            if let Err(error) = tidy_mirror(app, repo.id, before(UNUSED_MIRROR)).await {
-                tracing::warn!(
-                    repo = repo.id.0,
-                    error = format!("{error:#}"),
-                    "cannot tidy the mirror"
-                );
+        for repo in app.mirrors.all()? {
+            if let Err(error) = tidy_mirror(app, RepoId(repo), before(UNUSED_MIRROR)).await {
+                tracing::warn!(repo, error = format!("{error:#}"), "cannot tidy the mirror");
             }
         }
         app.store.put(&UPKEEP, LAST_TIDY, &now).await?;
@@ -70,9 +66,10 @@ async fn forget_deliveries(app: &App, cutoff: Timestamp) -> Result<()> {
 }
 
 async fn tidy_mirror(app: &App, repo: RepoId, cutoff: Timestamp) -> Result<()> {
-    let Some(used) = app.mirrors.last_used(repo.0) else {
-        return Ok(());
-    };
+    let used = app
+        .mirrors
+        .last_used(repo.0)
+        .unwrap_or(SystemTime::UNIX_EPOCH);
     let keep: BTreeSet<_> = {
         let rota = app.rota();
         let jobs = rota.jobs().filter(|job| job.home.repo == repo);

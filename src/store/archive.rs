@@ -3,26 +3,31 @@
 //! It holds each record as a key's length (4 bytes), the key and the value; then where each record
 //! starts and the last ends (8 bytes each); then the number of records (8 bytes). All are big-endian.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
 use super::files::write_whole;
+use crate::sync::lock;
 
 /// A key, and its value as JSON.
 pub type Record = (String, Vec<u8>);
 
 const DAMAGED: &str = "the store's archive is damaged; restore a backup";
+const KEYS_AT_HAND: usize = 4096;
 
 pub struct Archive {
     file: File,
     count: u64,
     offsets_at: u64,
+    /// By place. Searches for neighbouring keys pass nearly all the same ones.
+    keys_at_hand: Mutex<HashMap<u64, Vec<u8>>>,
 }
 
 impl Archive {
@@ -57,6 +62,7 @@ impl Archive {
             file,
             count,
             offsets_at,
+            keys_at_hand: Mutex::default(),
         })
     }
 
@@ -83,11 +89,17 @@ impl Archive {
     /// The place of the first record whose key is not before `key`.
     fn first_from(&self, key: &str) -> Result<u64> {
         let (mut low, mut high) = (0, self.count);
+        let mut at_hand = lock(&self.keys_at_hand);
+        if at_hand.len() > KEYS_AT_HAND {
+            at_hand.clear();
+        }
         while low < high {
             let middle = low.midpoint(high);
-            let start = self.read(middle, 4 + key.len() as u64)?;
-            let (length, rest) = split(&start)?;
-            if rest[..length.min(rest.len())] < *key.as_bytes() {
+            let found = match at_hand.entry(middle) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.read(self.parts(middle)?.0)?),
+            };
+            if found.as_slice() < key.as_bytes() {
                 low = middle + 1;
             } else {
                 high = middle;
@@ -97,25 +109,29 @@ impl Archive {
     }
 
     fn record(&self, place: u64) -> Result<Record> {
-        let bytes = self.read(place, u64::MAX)?;
-        let (length, rest) = split(&bytes)?;
-        let (key, value) = rest.split_at_checked(length).context(DAMAGED)?;
-        Ok((str::from_utf8(key)?.to_owned(), value.to_vec()))
+        let (key, value) = self.parts(place)?;
+        let mut bytes = self.read(key.start..value.end)?;
+        let value = bytes.split_off(key.count());
+        Ok((String::from_utf8(bytes)?, value))
     }
 
-    fn read(&self, place: u64, most: u64) -> Result<Vec<u8>> {
+    /// Where in the file a record's key is, and its value.
+    fn parts(&self, place: u64) -> Result<(Range<u64>, Range<u64>)> {
         let (start, end) = two_numbers(&self.file, self.offsets_at + 8 * place)?;
-        ensure!(start <= end && end <= self.offsets_at, DAMAGED);
-        let mut bytes = vec![0; most.min(end - start).try_into()?];
-        self.file.read_exact_at(&mut bytes, start)?;
+        let mut length = [0; 4];
+        self.file
+            .read_exact_at(&mut length, start)
+            .context(DAMAGED)?;
+        let middle = start + 4 + u64::from(u32::from_be_bytes(length));
+        ensure!(middle <= end && end <= self.offsets_at, DAMAGED);
+        Ok((start + 4..middle, middle..end))
+    }
+
+    fn read(&self, part: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; (part.end - part.start).try_into()?];
+        self.file.read_exact_at(&mut bytes, part.start)?;
         Ok(bytes)
     }
-}
-
-/// The key's length, and what follows it.
-fn split(record: &[u8]) -> Result<(usize, &[u8])> {
-    let (length, rest) = record.split_first_chunk().context(DAMAGED)?;
-    Ok((u32::from_be_bytes(*length) as usize, rest))
 }
 
 fn two_numbers(file: &File, at: u64) -> Result<(u64, u64)> {

@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
 
 use crate::github::signature::Verifier;
 use crate::github::webhook;
@@ -75,6 +76,7 @@ async fn accept(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Result<Taken
     .await;
     let (mut json, _room) =
         read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"))??;
+    app.rush.note_delivery(Instant::now());
     let guid = header("x-github-delivery")
         .filter(|guid| (1..=MAX_GUID_BYTES).contains(&guid.len()) && !kind.is_empty());
     let guid = guid.ok_or((

@@ -197,9 +197,11 @@ async fn a_mirror_drops_old_pull_requests_and_goes_when_it_is_unused() {
     has(&refs().await, "refs/pull/1/head");
     world.advance(2 * DAY).await;
     assert_eq!(refs().await, "refs/heads/main");
+    world.github.uninstall("acme").await;
     world.advance(14 * DAY).await;
     assert!(!mirror.dir.exists());
 
+    world.github.install("acme").await;
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.states(pr).await, ["succeeded", "succeeded"]);
     world.finish().await;

@@ -168,9 +168,9 @@ async fn after_a_fortnight_nothing_more_is_asked_about_a_removed_installation() 
     world.github.uninstall("acme").await;
     world.settle().await;
     world.advance(15 * DAY).await;
-    let calls = world.calls_to("installation").len();
+    let calls = world.calls_to("access_tokens").len();
     world.restart().await;
     world.advance(DAY).await;
-    assert_eq!(world.calls_to("installation").len(), calls);
+    assert_eq!(world.calls_to("access_tokens").len(), calls);
     world.stop_bot().await;
 }

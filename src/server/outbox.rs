@@ -200,7 +200,7 @@ impl Round<'_> {
             }
         }
         let current = job.status_comment;
-        match comment::status(job) {
+        match comment::status(job, self.app.config.public_url.as_deref()) {
             Status::Show(body) => {
                 let if_deleted = if job.state.is_open() {
                     IfDeleted::PostAgain

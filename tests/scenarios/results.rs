@@ -136,3 +136,13 @@ async fn a_smoke_run_takes_one_round_under_a_check_of_its_own() {
     has(&world.result(pr), "Parse");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn the_comment_and_the_check_link_to_the_jobs_page() {
+    let mut world = World::new().await;
+    let pr = world.ask("will", slower()).await;
+    let page = "https://bench.example.org/jobs/1";
+    has(&world.result(pr), format!("]({page})"));
+    assert_eq!(world.check(pr).details_url.as_deref(), Some(page));
+    world.finish().await;
+}

@@ -24,6 +24,8 @@ pub struct Check {
     pub status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conclusion: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details_url: Option<String>,
     output: Output,
     actions: Vec<Action>,
 }
@@ -91,6 +93,7 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Opt
             None => "queued",
         },
         conclusion,
+        details_url: super::page(job, public_url),
         output: Output {
             title: text::shorten(&title, 200),
             summary,
@@ -176,6 +179,7 @@ pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {
         external_id: "configuration".to_owned(),
         status: "completed",
         conclusion: Some(conclusion),
+        details_url: None,
         output: Output {
             title,
             summary,

@@ -1,6 +1,6 @@
 //! A job's two comments: its status, edited in place, and its result.
 
-use super::{audit, finding, list, name, time, typed};
+use super::{audit, finding, list, name, page, time, typed};
 use crate::bot::job::{Appeal, Cancellation, Doubt, Job, Phase, State, Successor};
 use crate::measure::RunFile;
 use crate::report::{self, text::code};
@@ -17,7 +17,7 @@ pub enum Status {
     PassedOn,
 }
 
-pub fn status(job: &Job) -> Status {
+pub fn status(job: &Job, public_url: Option<&str>) -> Status {
     match &job.state {
         State::Measured { .. }
         | State::Abandoned { .. }
@@ -29,7 +29,11 @@ pub fn status(job: &Job) -> Status {
             successor: Successor::WithSameComment,
             ..
         } => Status::PassedOn,
-        _ => Status::Show(describe(job)),
+        _ => {
+            let link =
+                page(job, public_url).map(|url| format!("\n\n<sub>[Job {}]({url})</sub>", job.id));
+            Status::Show(describe(job) + &link.unwrap_or_default())
+        }
     }
 }
 
@@ -191,17 +195,12 @@ fn gate(job: &Job) -> Option<String> {
 /// The table and what goes with it. `run` is None where nothing was measured.
 pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> String {
     let table = run.map_or_else(|| describe(job), |run| report::markdown(run, REPORT_BYTES));
-    let links = public_url.filter(|_| run.is_some()).map(|url| {
-        format!(
-            " [Log]({url}/api/v1/jobs/{0}/log) · [run file]({url}/api/v1/jobs/{0}/run.json)",
-            job.id
-        )
-    });
+    let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
     let footer = format!(
         "<sub>Job {}. {}{}</sub>",
         job.id,
         audit(job),
-        links.unwrap_or_default()
+        link.unwrap_or_default()
     );
     let parts = [
         job.finding

@@ -34,6 +34,11 @@ fn list(items: &[String], most: usize) -> String {
     }
 }
 
+/// The job's page on the dashboard.
+fn page(job: &Job, public_url: Option<&str>) -> Option<String> {
+    public_url.map(|url| format!("{url}/jobs/{}", job.id))
+}
+
 /// A request as it would be typed.
 fn typed(request: &Request) -> String {
     let words = [

@@ -10,25 +10,27 @@ use crate::matrix::{Exploration, Scenario, Series, Status};
 const BAR_WIDTH: f64 = 20.0;
 
 pub fn headline(it: &Exploration) -> String {
-    let mut line = format!(
-        "explored {} samples of {} scenarios: {} effects found",
-        it.scenarios.len(),
-        it.size,
-        it.factors.len()
-    );
     let refuted = it
         .hypotheses
         .iter()
         .filter(|it| it.status == Status::Refuted);
-    for (count, what) in [
-        (refuted.count(), "hypotheses refuted"),
-        (it.errors.len(), "failed"),
-    ] {
-        if count > 0 {
-            line += &format!(", {count} {what}");
-        }
-    }
-    line
+    let findings = [
+        (refuted.count(), "hypothesis refuted", "hypotheses refuted"),
+        (it.errors.len(), "failure", "failures"),
+        (it.factors.len(), "effect", "effects"),
+    ];
+    let counted = |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
+    let findings: Vec<String> = findings
+        .into_iter()
+        .filter(|it| it.0 > 0)
+        .map(counted)
+        .collect();
+    let findings = match findings.is_empty() {
+        true => "no effects".to_owned(),
+        false => findings.join(", "),
+    };
+    let samples = counted((it.scenarios.len(), "sample", "samples"));
+    format!("{findings} in {samples} of {} scenarios", it.size)
 }
 
 /// Each with its rank in the claim on a comment's limited room.

@@ -12,8 +12,7 @@ use super::summary::{quantile, sorted};
 /// Fewer points than this at a new level are outliers.
 const SHORTEST_LEVEL: usize = 4;
 const SMALLEST_WINDOW: usize = 16;
-/// Lenient, since a second step in the window hides part of the first.
-const PROPOSING_Z: f64 = 3.3;
+const MAX_BINS: usize = 16;
 const SMALLEST_CHANGE: f64 = 0.02;
 /// From a median absolute deviation to the standard deviation of normal noise.
 const MAD_TO_SIGMA: f64 = 1.4826;
@@ -29,9 +28,10 @@ pub struct Change {
 /// In order of index. The values must be finite.
 pub fn changes(values: &[f64]) -> Vec<Change> {
     // The highest score that noise gives grows with the number of places to try.
-    let z = (2.0 * (values.len() as f64).ln()).sqrt() + 1.0;
-    let mut edges = propose(values);
-    while prune(values, &mut edges, z) {}
+    let z = (2.0 * (values.len() as f64).ln()).sqrt();
+    // Proposing is the more lenient, since a second step in a window hides part of the first.
+    let mut edges = propose(values, z);
+    while prune(values, &mut edges, z + 1.0) {}
     let level = |from: usize, to: usize| median(&values[from..to]);
     let steps = edges.windows(3).map(|edge| Change {
         index: edge[1],
@@ -42,13 +42,13 @@ pub fn changes(values: &[f64]) -> Vec<Change> {
 }
 
 /// Where levels may start and end, including both ends of the series.
-fn propose(values: &[f64]) -> Vec<usize> {
+fn propose(values: &[f64], z: f64) -> Vec<usize> {
     let mut candidates = Vec::new();
     let mut size = values.len();
     while size >= SMALLEST_WINDOW {
         let last = values.len() - size;
         for start in (0..last).step_by(size / 2).chain([last]) {
-            let split = best_split(&values[start..start + size]);
+            let split = best_split(&values[start..start + size], z);
             candidates.extend(split.map(|(z, at)| (z, start, start + at, start + size)));
         }
         size /= 2;
@@ -64,16 +64,16 @@ fn propose(values: &[f64]) -> Vec<usize> {
     for _ in 0..2 {
         let levels = edges.iter().zip(edges.iter().skip(1));
         let splits =
-            levels.filter_map(|(&from, &to)| Some(from + best_split(&values[from..to])?.1));
+            levels.filter_map(|(&from, &to)| Some(from + best_split(&values[from..to], z)?.1));
         edges.extend(splits.collect::<Vec<_>>());
     }
     edges.into_iter().collect()
 }
 
-fn best_split(values: &[f64]) -> Option<(f64, usize)> {
+fn best_split(values: &[f64], z: f64) -> Option<(f64, usize)> {
     let scores = rank_scores(values);
     let at = places(values).max_by(|a, b| scores[*a].total_cmp(&scores[*b]))?;
-    (scores[at] >= PROPOSING_Z || is_glaring(values.split_at(at))).then_some((scores[at], at))
+    (scores[at] >= z || is_glaring(values.split_at(at))).then_some((scores[at], at))
 }
 
 fn places(values: &[f64]) -> std::ops::Range<usize> {
@@ -132,15 +132,43 @@ fn prune(values: &[f64], edges: &mut Vec<usize>, z: f64) -> bool {
     edges.len() < strengths.len()
 }
 
-/// Ranks lean towards the middle of a stretch. Distances to the two medians do not.
+/// Ranks lean towards the middle of a stretch, and distances to the two medians do not. Those are
+/// misled where machines come in two kinds, so histograms of the two levels have the last word.
 fn relocate(values: &[f64], at: usize) -> usize {
     let (before, after) = (median(&values[..at]), median(&values[at..]));
-    let mut costs = vec![0.0];
-    for (index, value) in values.iter().enumerate() {
-        costs.push(costs[index] + (value - before).abs() - (value - after).abs());
+    let distances = values
+        .iter()
+        .map(|it| (it - before).abs() - (it - after).abs());
+    let at = cheapest(values, distances).unwrap_or(at);
+
+    let ordered = sorted(values.iter().copied());
+    let count = values.len().isqrt().min(MAX_BINS);
+    let edges = (1..count).map(|edge| quantile(&ordered, edge as f64 / count as f64));
+    let edges = sorted(edges.chain([before.midpoint(after)]));
+    let bins: Vec<usize> = values
+        .iter()
+        .map(|it| edges.partition_point(|edge| edge < it))
+        .collect();
+    let [before, after] = [&bins[..at], &bins[at..]].map(|level| {
+        // Half a point in every bin keeps an empty one from being impossible.
+        let mut counts = vec![0.5; count + 1];
+        level.iter().for_each(|bin| counts[*bin] += 1.0);
+        let total: f64 = counts.iter().sum();
+        counts
+            .iter()
+            .map(|it| (it / total).ln())
+            .collect::<Vec<_>>()
+    });
+    cheapest(values, bins.iter().map(|bin| after[*bin] - before[*bin])).unwrap_or(at)
+}
+
+/// The place for a step, given what it costs to count each point as before it and not after.
+fn cheapest(values: &[f64], costs: impl Iterator<Item = f64>) -> Option<usize> {
+    let mut totals = vec![0.0];
+    for (index, cost) in costs.enumerate() {
+        totals.push(totals[index] + cost);
     }
-    let best = places(values).min_by(|a, b| costs[*a].total_cmp(&costs[*b]));
-    best.unwrap_or(at)
+    places(values).min_by(|a, b| totals[*a].total_cmp(&totals[*b]))
 }
 
 /// At least 1 for a step that is proven, larger than the noise and large enough to matter.
@@ -209,6 +237,13 @@ mod tests {
             [4]
         );
         assert_eq!(indices(&[&[7.0; 100][..], &[8.0; 4]].concat()), [100]);
+    }
+
+    #[test]
+    fn a_step_is_placed_right_although_machines_come_in_two_kinds() {
+        let mut values = series(3, &[(100.0, 70), (130.0, 130)]);
+        values.iter_mut().step_by(3).for_each(|slow| *slow *= 2.0);
+        assert_eq!(indices(&values), [70]);
     }
 
     #[test]

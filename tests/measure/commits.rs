@@ -75,6 +75,17 @@ fn the_working_tree_is_measured_as_it_is_and_the_repository_is_left_untouched() 
 }
 
 #[test]
+fn a_run_from_a_git_hook_leaves_the_branch_and_the_index_alone() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.write("cost", "120");
+    let mut from_a_hook = repo.benchbot("run --rounds 1");
+    from_a_hook.env("GIT_DIR", repo.path(".git"));
+    from_a_hook.env("GIT_INDEX_FILE", repo.path(".git/index"));
+    assert_eq!(costs(&run_file(from_a_hook)), [100.0, 120.0]);
+    assert_eq!(repo.git("status --short --branch"), "## main\n M cost");
+}
+
+#[test]
 fn a_linked_worktree_and_a_shallow_clone_work() {
     let repo = Repo::with_suite(COST_SUITE);
     repo.commit("cost", "110");

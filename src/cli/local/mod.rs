@@ -20,6 +20,15 @@ use crate::matrix::Exploration;
 use crate::measure::{self, Plan, Progress, RunFile, Verdict};
 use crate::{pages, report};
 
+/// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
+const HOOK_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+];
+
 #[derive(clap::Args)]
 pub struct Options {
     /// A suite in .benchbot/suites/ of the working tree [default: the repository's default]
@@ -92,6 +101,10 @@ fn json(mut run: RunFile) -> serde_json::Result<String> {
 }
 
 pub fn measure(job: Job, options: Options) -> Result<Verdict> {
+    for name in HOOK_VARIABLES {
+        // SAFETY: the runtime has not started, so there is no other thread.
+        unsafe { std::env::remove_var(name) };
+    }
     let run = super::block_on(until_interrupted(job, &options))?;
     if options.json && run.verdict == Verdict::Failed {
         eprintln!("error: {}", report::headline(&run));

@@ -177,6 +177,11 @@ pub fn suite(keys: &str) -> Suite {
     Suite::parse("suite.toml", text.as_bytes()).unwrap()
 }
 
+/// Some machines keep the device that a build's network needs for root.
+pub fn can_have_network() -> bool {
+    fs::File::options().write(true).open("/dev/net/tun").is_ok()
+}
+
 pub fn claim(job: u64) -> Claim {
     Claim {
         job,

@@ -3,9 +3,10 @@
 
 use benchbot::commit::Side;
 
-use crate::lab::{EXE, Lab, stdout};
+use crate::lab::{EXE, Lab, can_have_network, stdout};
 
 /// One lab for root's way of making a sandbox, where the tests run as root, and one for a user's.
+/// None where this account can have no network, which has a test of its own.
 fn labs() -> Vec<Lab> {
     let root = nix::unistd::geteuid().is_root().then_some("");
     let lab = |flags| {
@@ -19,10 +20,8 @@ fn labs() -> Vec<Lab> {
         ));
         lab
     };
-    root.into_iter()
-        .chain(["--map-root-user"])
-        .map(lab)
-        .collect()
+    let user = can_have_network().then_some("--map-root-user");
+    root.into_iter().chain(user).map(lab).collect()
 }
 
 /// A command that prints those of `hosts` that answer.
@@ -58,7 +57,7 @@ async fn a_build_reaches_public_names_and_listed_ranges_and_nothing_private() {
 
 #[tokio::test]
 async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_reported() {
-    let mut lab = labs().remove(0);
+    let Some(mut lab) = labs().pop() else { return };
     lab.sh("git clone -q --bare repo www/acme/library.git; git -C www/acme/library.git update-server-info");
     let library = lab.sources.base.sha.clone();
     let link = |url: &str| {
@@ -87,7 +86,7 @@ async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_repor
 
 #[tokio::test]
 async fn a_release_asset_stands_in_for_the_bases_build_with_a_warning() {
-    let mut lab = labs().remove(0);
+    let Some(mut lab) = labs().pop() else { return };
     let release = "www/acme/widget/releases/download/v1.0";
     lab.write("app", "released");
     let sha256 = lab.sh(&format!(
@@ -115,7 +114,7 @@ async fn a_release_asset_stands_in_for_the_bases_build_with_a_warning() {
 
 #[tokio::test]
 async fn a_download_must_match_its_checksum_and_keep_to_the_builds_network() {
-    let lab = labs().remove(0);
+    let Some(lab) = labs().pop() else { return };
     let right = lab.sh("sha256sum <www/hello")[..64].to_owned();
     let cases = [
         ("203.0.113.10", right.clone(), None),
@@ -135,4 +134,28 @@ async fn a_download_must_match_its_checksum_and_keep_to_the_builds_network() {
             unexpected => panic!("{unexpected:?}"),
         }
     }
+}
+
+#[tokio::test]
+async fn without_the_tun_device_a_build_runs_offline_and_says_so() {
+    let mut lab = Lab::new();
+    let hide = "mount -t tmpfs none /dev/net";
+    lab.start_agents_with(&format!(
+        "exec unshare --map-root-user --net --mount sh -c '{hide}; exec {EXE} agent'"
+    ));
+    let rigs = lab.rigs().await;
+    assert!(
+        rigs.check("default")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("/dev/net/tun")
+    );
+    let (prepared, log) = lab
+        .prepare(lab.lease().await.agent(), "build = 'true'")
+        .await;
+    assert!(
+        prepared.failure.is_none() && log.contains("builds have no network"),
+        "{log}"
+    );
 }

@@ -8,7 +8,7 @@ use benchbot::config::Crew;
 use benchbot::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;
-use crate::lab::{Lab, Sleeper, claim, eventually, stdout, task};
+use crate::lab::{Lab, Sleeper, can_have_network, claim, eventually, stdout, task};
 use crate::sshd::{Sshd, keygen, user};
 use crate::workloads::{load_suite, row};
 
@@ -96,7 +96,7 @@ async fn a_dead_host_is_set_aside_and_comes_back_later() {
     clock.advance(Duration::from_mins(1));
     rigs.sweep().await;
     eventually("the host is back", || rigs.slots("default") == 2).await;
-    assert!(rigs.check("default").await.is_ok());
+    assert_eq!(rigs.check("default").await.is_ok(), can_have_network());
 }
 
 #[tokio::test]

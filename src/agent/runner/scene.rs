@@ -49,6 +49,8 @@ pub struct Scene<'a> {
     next_look: Instant,
     /// The first thing that went wrong with the services. Each later cue reports it.
     trouble: Option<Fault>,
+    /// What the last command other than a service printed, if it failed.
+    complaint: String,
 }
 
 impl Scene<'_> {
@@ -67,6 +69,7 @@ impl Scene<'_> {
             census: Census::default(),
             next_look: Instant::now(),
             trouble: None,
+            complaint: String::new(),
             runner,
             opening,
             checkout,
@@ -86,7 +89,7 @@ impl Scene<'_> {
     }
 
     fn outcome(&mut self, went: Result<Vec<Driven>, Fault>) -> Outcome {
-        let log = self.log.tail();
+        let log = self.log.tail() + &self.complaint;
         match went {
             Ok(stages) => Outcome {
                 stages,
@@ -171,7 +174,7 @@ impl Scene<'_> {
             let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
             let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
             let Some(output) = output.filter(|_| fault.is_none()) else {
-                self.log.add(visitor.streams.tail().as_bytes());
+                self.complaint = visitor.streams.tail();
                 return Ok(Err(Fault::Loader(
                     fault.unwrap_or(Fault::TooMuchOutput).into(),
                 )));
@@ -235,7 +238,7 @@ impl Scene<'_> {
         }
     }
 
-    /// Runs a command to its end. What it prints is logged only if it fails.
+    /// Runs a command to its end.
     fn visit(&mut self, command: &str, env: &Env, limit: Instant) -> Went<()> {
         self.visitors.clear();
         self.admit(command, env, self.cores()?.1, SystemTime::now())?;
@@ -247,9 +250,11 @@ impl Scene<'_> {
                 .and_then(|(_, fault, _)| fault)
                 .map_or(Ok(()), Err),
         );
-        if went.is_err() && command != self.opening.ready {
-            self.log.add(visitor.streams.tail().as_bytes());
-        }
+        self.complaint = if went.is_err() {
+            visitor.streams.tail()
+        } else {
+            String::new()
+        };
         Ok(went)
     }
 

@@ -1,12 +1,13 @@
 //! One job: its state, its report, its distributions and its log.
 
 use maud::{Markup, html};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::chart::{histogram, samples, shares};
 use super::links::{Place, Tab};
 use super::{Page, jobs, markdown, name, when};
 use crate::bot::job::Job;
-use crate::bot::words::{self, comment};
+use crate::bot::words::{self, comment, finding};
 use crate::matrix::{Exploration, Series};
 use crate::measure::{Row, RunFile, Verdict};
 use crate::report::{self, text::plain_lines, units};
@@ -37,6 +38,7 @@ pub fn page(view: &View<'_>) -> Page {
             (jobs::state(job)) " · " a href=(place.page(Tab::Runs)) { (place.repo) } " " (jobs::origin(place, job))
             " · " (place.commit(&job.head)) " against " (place.commit(&job.base)) " · " (when(job.made))
         }
+        @if let Some(found) = &job.finding { (markdown::to_html(&finding::summary(job, found))) }
         @match view.run {
             Some(run) => (result(run, Some(view.search))),
             None => (markdown::to_html(&comment::describe(job))),
@@ -51,6 +53,9 @@ pub fn page(view: &View<'_>) -> Page {
         nav aria-label="Files" {
             @if view.log.is_some() { a href={ (api) "/log" } { "Whole log" } }
             @if view.run.is_some() { a href={ (api) "/run.json" } { "Run file" } }
+            @for artifact in view.run.iter().flat_map(|run| &run.artifacts) {
+                a href={ (api) "/artifacts/" (utf8_percent_encode(artifact, NON_ALPHANUMERIC)) } { (name(artifact)) }
+            }
         }
         .quiet { (markdown::to_html(&words::audit(job))) }
     };

@@ -23,7 +23,11 @@ async fn until_shown(world: &World, browser: &Browser, words: &str) {
 
 #[tokio::test]
 async fn the_queue_and_a_jobs_page_follow_the_job_to_its_charts_without_a_reload() {
-    let (mut world, browser) = (World::new().await, Browser::start().await);
+    let keeps_a_file = suite("default", &format!("artifacts = ['bench.sh']\n{SUITE}"));
+    let (mut world, browser) = (
+        World::with().files(keeps_a_file).start().await,
+        Browser::start().await,
+    );
     browser.open(&world.url("/")).await;
     has(&browser.text().await, "Nothing is waiting");
     world.hold_rig();
@@ -49,6 +53,10 @@ async fn the_queue_and_a_jobs_page_follow_the_job_to_its_charts_without_a_reload
         ),
         (1, 0)
     );
+    let artifact = browser
+        .eval("document.querySelector('a[href*=artifacts]').pathname")
+        .await;
+    assert_eq!(world.get(artifact.as_str().unwrap()).await.status(), 200);
     browser.inspect("job").await;
     browser.resize(375, 700).await;
     browser.inspect("job-phone").await;

@@ -90,7 +90,7 @@ pub enum TrunkEvent {
         after: Sha,
     },
     Tagged(String),
-    Submitted(User, Submission),
+    Submitted(User, Box<Submission>),
     /// This scheduled job's base failed.
     PairAgain(Box<Job>),
     Suspected(Box<Suspicion>),

@@ -35,7 +35,8 @@ pub trait Facts {
     /// The names of the checks that have passed on a commit.
     fn passed_checks(&self, head: &Sha) -> Known<&[String]>;
 
-    /// Whether there is a `.benchbot/` to act on; if not, the repository is never fetched unasked.
+    /// Whether the default branch has a config, or `head` a `.benchbot/`. If not, the repository is
+    /// never fetched unasked.
     fn has_setup(&self, head: Option<&Sha>) -> Known<bool>;
     fn default_branch(&self) -> Known<&Branch>;
     /// None if there is no such branch.

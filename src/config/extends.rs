@@ -45,10 +45,8 @@ impl Extends {
             ));
         }
         let mut merged: Table = parse(&name, other)?;
-        merged.retain(|key, _| {
-            !NEVER_INHERITED.contains(&key)
-                && !(own.contains_key("matrix") && OF_THE_MATRIX.contains(&key))
-        });
+        let replaced = |key: &str| own.contains_key("matrix") && OF_THE_MATRIX.contains(&key);
+        merged.retain(|key, _| !NEVER_INHERITED.contains(&key) && !replaced(key));
         if merged
             .get("matrix")
             .is_some_and(|axes| axes.get("rig").is_some())

@@ -154,10 +154,10 @@ impl RepoApi<'_> {
     }
 
     /// On `commit`, or on the default branch.
-    pub async fn has_setup(&self, commit: Option<&Sha>) -> Result<bool, Error> {
+    pub async fn has_path(&self, path: &str, commit: Option<&Sha>) -> Result<bool, Error> {
         let at = commit.map(|sha| format!("?ref={sha}")).unwrap_or_default();
         Ok(self
-            .find::<IgnoredAny>(&self.path(&format!("/contents/.benchbot{at}")))
+            .find::<IgnoredAny>(&self.path(&format!("/contents/{path}{at}")))
             .await?
             .is_some())
     }

@@ -57,7 +57,7 @@ pub enum News {
         head: Sha,
         by: User,
     },
-    Trunk(Event),
+    Trunk(TrunkEvent),
     CheckDone {
         head: Sha,
     },
@@ -260,11 +260,11 @@ impl Payload {
                         after: self.after?,
                     },
                 };
-                Some(News::Trunk(Event::Trunk(event)))
+                Some(News::Trunk(event))
             }
-            ("release", "created" | "published") => Some(News::Trunk(Event::Trunk(
-                TrunkEvent::Tagged(self.release?.tag_name),
-            ))),
+            ("release", "created" | "published") => {
+                Some(News::Trunk(TrunkEvent::Tagged(self.release?.tag_name)))
+            }
             ("check_run", "completed") => Some(News::CheckDone {
                 head: self.check_run?.head_sha,
             }),

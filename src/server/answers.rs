@@ -10,7 +10,7 @@ use crate::bot::codeowners::{self, CodeOwners};
 use crate::bot::facts::{Access, Branch, Change, LAST_RELEASE, OwnCommit, PullInfo};
 use crate::bot::ids::{Home, Repo, User, UserId};
 use crate::commit::Sha;
-use crate::config::{self, MAX_FILE_BYTES, Project};
+use crate::config::{self, MAX_FILE_BYTES, Project, Repository};
 use crate::git::Git;
 use crate::github::Error;
 
@@ -109,12 +109,10 @@ impl Answers {
                     .insert(head.clone(), api.passed_checks(&head).await?)
             }
             Question::HasSetup(head) => {
-                let mirrored = app.mirrors.exists(repo.id.0);
-                self.has_setup = Some(
-                    mirrored
-                        || api.has_setup(None).await?
-                        || (head.is_some() && api.has_setup(head.as_ref()).await?),
-                );
+                let found = app.mirrors.exists(repo.id.0)
+                    || api.has_path(Repository::FILE, None).await?
+                    || (head.is_some() && api.has_path(Project::FOLDER, head.as_ref()).await?);
+                self.has_setup = Some(found);
             }
             Question::Branch(name) => {
                 self.fetch_branches(app, &repo).await?;

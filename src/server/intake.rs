@@ -124,7 +124,7 @@ fn events_of(app: &App, repo: RepoId, news: News, receipt: Receipt) -> Result<Ve
             .into_iter()
             .map(|event| (Home::of(repo, number), event))
             .collect(),
-        News::Trunk(event) => vec![(Home::trunk(repo), event)],
+        News::Trunk(event) => vec![(Home::trunk(repo), Event::Trunk(event))],
         News::Click { job, button, by } => {
             let job = app.store.job(job)?.filter(|job| job.home.repo == repo);
             job.map(|job| click(job, button, &by)).into_iter().collect()

@@ -30,7 +30,7 @@ pub async fn submit(
     ask(
         app,
         Home::trunk(repo.id),
-        Event::Trunk(TrunkEvent::Submitted(by, submission)),
+        Event::Trunk(TrunkEvent::Submitted(by, Box::new(submission))),
         None,
     )
     .await

@@ -70,9 +70,7 @@ async fn quotes_code_edits_and_the_bots_own_words_start_nothing() {
     let old = world.comment(pr, "will", "Looks fine").await;
     world.github.edit_comment(pr, old, "will", "/bench").await;
     world.github.delete_comment(pr, old, "will").await;
-    world
-        .comment(pr, BOT, "/bench\n\n<!-- benchbot:note -->")
-        .await;
+    world.comment(pr, BOT, "/bench").await;
     assert!(world.jobs(pr).await.is_empty());
     assert_eq!(world.github.bot_comments(pr).len(), 1);
     world.finish().await;

@@ -1,7 +1,7 @@
 //! `benchbot serve`: run the bot until it is told to stop.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn serve(config: Operator) -> Result<()> {
+async fn serve(mut config: Operator) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut told_to_stop = async || {
@@ -40,14 +40,15 @@ async fn serve(config: Operator) -> Result<()> {
         }
     };
     let agent_exe = std::env::current_exe()?;
+    let options = || Options {
+        clock: Arc::new(SystemClock),
+        agent_exe: agent_exe.clone(),
+        sandbox: true,
+    };
+    let mut server = Server::start(config.clone(), options()).await?;
+    config.listen = server.address();
     loop {
-        let options = Options {
-            clock: Arc::new(SystemClock),
-            agent_exe: agent_exe.clone(),
-            sandbox: true,
-        };
-        let server = Server::start(config.clone(), options).await?;
-        tracing::info!(address = %server.address(), "listening");
+        tracing::info!(address = %config.listen, "listening");
         tokio::select! {
             () = told_to_stop() => {
                 server.stop().await;
@@ -55,20 +56,27 @@ async fn serve(config: Operator) -> Result<()> {
             }
             () = server.broken() => server.stop().await,
         }
-        tracing::error!("the store has failed; it will be opened again once the disk has room");
-        tokio::select! {
+        tracing::error!("the store has failed; the server starts again once its disk works");
+        server = tokio::select! {
             () = told_to_stop() => return Ok(()),
-            () = until_room(&config.data_dir) => {}
-        }
+            server = start_again(&config, options) => server,
+        };
     }
 }
 
-async fn until_room(data_dir: &Path) {
+async fn start_again(config: &Operator, options: impl Fn() -> Options) -> Server {
+    let mut pause = Duration::from_millis(250);
     loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if store::check_room(data_dir).is_ok() {
-            return;
+        tokio::time::sleep(pause).await;
+        let starting = async {
+            store::check_room(&config.data_dir)?;
+            Server::start(config.clone(), options()).await
+        };
+        match starting.await {
+            Ok(server) => return server,
+            Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot start yet"),
         }
+        pause = (pause * 2).min(Duration::from_secs(5));
     }
 }
 

@@ -12,6 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Git, output};
 use crate::commit::Sha;
+use crate::store::files::make_private_folder;
 use crate::sync::lock;
 
 const FETCH_TIMEOUT: Duration = Duration::from_mins(15);
@@ -43,7 +44,7 @@ impl Mirrors {
     }
 
     pub fn all(&self) -> Result<Vec<u64>> {
-        std::fs::create_dir_all(&self.folder)?;
+        make_private_folder(&self.folder)?;
         let id = |entry: DirEntry| entry.path().file_stem()?.to_str()?.parse().ok();
         Ok(self.folder.read_dir()?.flatten().filter_map(id).collect())
     }
@@ -115,7 +116,7 @@ impl Mirrors {
         let (git, turn) = (self.git(repo), self.turn(repo));
         let mut ready = turn.lock().await;
         if !std::mem::take(&mut *ready) {
-            std::fs::create_dir_all(&git.dir)?;
+            make_private_folder(&git.dir)?;
             remove_locks(&git.dir)?;
             git.run(["init", "--quiet", "--bare", "--template="])
                 .await?;

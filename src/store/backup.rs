@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 
 use super::archive::Record;
-use super::files::{LOGS, RUNS, write_packed};
+use super::files::{Files, LOGS, RUNS, make_private_folder, write_packed};
 use super::{FOLDER, FORMAT, Store, check_format};
 
 const FORMAT_ENTRY: &str = "format";
@@ -60,8 +60,8 @@ pub fn write(to: &Path, data_dir: &Path, records: impl Read, length: u64) -> Res
         {
             for entry in data_dir.join(folder).read_dir()? {
                 let name = Path::new(folder).join(entry?.file_name());
-                // Anything else is still being written.
-                if name.extension().is_none_or(|ending| ending != "gz") {
+                // A draft has no ending, and a plain log is still being written.
+                if name.extension().is_none_or(|ending| ending == "log") {
                     continue;
                 }
                 match File::open(data_dir.join(&name)) {
@@ -104,8 +104,7 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
         );
     }
     let file = File::open(from).with_context(|| format!("cannot read {}", from.display()))?;
-    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
-        .create(data_dir)?;
+    make_private_folder(data_dir)?;
     let staging = tempfile::tempdir_in(data_dir)?;
     unpack(file, staging.path()).with_context(|| format!("cannot restore {}", from.display()))?;
     // The store last, as it names the files.
@@ -128,6 +127,7 @@ fn unpack(file: File, into: &Path) -> Result<()> {
         Ok(entry)
     };
     check_format(&std::io::read_to_string(next(FORMAT_ENTRY)?.take(16))?)?;
+    Files::open(into)?;
     Store::create(into, records_in(next(RECORDS_ENTRY)?))?;
     for entry in entries {
         let mut entry = entry?;

@@ -1,7 +1,8 @@
 //! Run files and logs. They are large and seldom read, and would slow sled's start.
 
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::{BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -25,7 +26,7 @@ pub struct Files {
 impl Files {
     pub fn open(data_dir: &Path) -> Result<Files> {
         for folder in [RUNS, LOGS] {
-            std::fs::create_dir_all(data_dir.join(folder))?;
+            make_private_folder(&data_dir.join(folder))?;
         }
         Ok(Files {
             data_dir: data_dir.to_owned(),
@@ -111,6 +112,12 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// For its owner alone, whatever the data folder's own mode: it holds private repositories' matter.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// What a crash left of [`write_whole`]'s work. Only for a folder in which nothing is being written.

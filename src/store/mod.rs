@@ -12,10 +12,8 @@ pub mod tables;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
 use std::io::Write;
 use std::marker::PhantomData;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -99,11 +97,7 @@ impl Store {
     /// A new store that holds `records`, which come in the order of their keys.
     pub fn create(data_dir: &Path, records: impl Iterator<Item = Result<Record>>) -> Result<()> {
         let folder = data_dir.join(FOLDER);
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder);
-        made.with_context(|| format!("cannot make {}", folder.display()))?;
+        files::make_private_folder(&folder)?;
         ensure!(
             !folder.join("db").exists(),
             "{} holds data, but no `{FORMAT_FILE}` file of ours",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
@@ -86,6 +87,35 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     assert_eq!(world.states(trusted).await, ["baking"]);
     assert_eq!(world.last_job(trusted).await.id, 4);
     world.advance(DAY).await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn other_users_can_read_nothing_even_in_a_data_folder_that_is_open_to_them() {
+    let mut world = World::with().private().start().await;
+    world.stop_bot().await;
+    fs::remove_dir_all(world.data("")).unwrap();
+    fs::create_dir(world.data("")).unwrap();
+    world.start_bot().await;
+    world.ask("will", slower()).await;
+    assert!(
+        world
+            .operate(&["backup", "copy.tgz"])
+            .await
+            .status
+            .success()
+    );
+    for part in [
+        "store",
+        "runs",
+        "logs",
+        "mirrors",
+        "control.sock",
+        "../copy.tgz",
+    ] {
+        let mode = world.data(part).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{part}");
+    }
     world.finish().await;
 }
 

@@ -137,6 +137,18 @@ async fn an_oversized_config_is_refused_by_name() {
     world.finish().await;
 }
 
+#[tokio::test]
+async fn an_oversized_matrix_is_refused_with_its_limit() {
+    let axes: String = (0..33)
+        .map(|axis| format!("a{axis} = ['on', 'off']\n"))
+        .collect();
+    let files = suite("default", &format!("{SUITE}[matrix]\n{axes}"));
+    let mut world = World::with().files(files).start().await;
+    let pr = world.open("will", slower()).await;
+    has(&world.answer_to(pr, "will", "/bench").await, "32 axes");
+    world.finish().await;
+}
+
 /// The result of a job whose harness is `script`.
 async fn result_of_harness(script: &str) -> String {
     let mut world = World::new().await;

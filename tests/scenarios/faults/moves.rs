@@ -34,7 +34,7 @@ async fn an_approved_commit_is_measured_though_its_fork_is_deleted() {
 }
 
 #[tokio::test]
-async fn a_queued_job_whose_base_branch_is_deleted_ends_with_its_check_closed() {
+async fn a_queued_job_whose_base_branch_is_deleted_keeps_its_base() {
     let mut world = World::new().await;
     world.branch("release").await;
     world.held_job().await;
@@ -50,8 +50,7 @@ async fn a_queued_job_whose_base_branch_is_deleted_ends_with_its_check_closed() 
         .await
         .unwrap();
     world.release_rig().await;
-    assert_eq!(world.results(pr).len(), 1);
-    assert!(!world.check(pr).is_open());
+    world.assert_one_ending(pr);
 
     has(&world.answer_to(pr, "will", "/bench").await, "release");
     world.finish().await;

@@ -1,6 +1,7 @@
 //! The log, `/healthz` and `/metrics`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use benchbot::config::Operator;
 use benchbot::standin::Fault;
 use serde_json::Value;
 
@@ -91,5 +92,32 @@ async fn metrics_show_the_queue_the_outcomes_and_the_rigs_and_name_nobody() {
         assert_eq!(world.metric(name).await, Some(value), "{name}");
     }
     world.advance(MINUTE).await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_manuals_example_loads_and_it_lists_every_metric() {
+    let manual = include_str!("../../../docs/operating.md");
+    let mut world = World::new().await;
+    let example = manual
+        .split("```toml\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next();
+    let file = world.dir.path().join("example.toml");
+    std::fs::write(&file, example.unwrap()).unwrap();
+    Operator::load(&file).unwrap();
+
+    world.ask("will", slower()).await;
+    let metrics = world.get("/metrics").await.text().await.unwrap();
+    let names: Vec<_> = metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE benchbot_"))
+        .collect();
+    assert!(!names.is_empty());
+    for name in names {
+        has(manual, format!("`{}", name.split(' ').next().unwrap()));
+    }
     world.finish().await;
 }

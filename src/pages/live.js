@@ -1,8 +1,8 @@
 // Fetches the page again every few seconds, for as long as its <main> is marked live.
 async function refresh() {
   const main = document.querySelector("main");
-  const selecting = !getSelection().isCollapsed;
-  if (!document.hidden && !selecting) {
+  const selecting = getSelection()?.isCollapsed === false;
+  if (main && !document.hidden && !selecting) {
     const answer = await fetch(location.href).catch(() => null);
     const text = answer?.ok ? await answer.text().catch(() => "") : "";
     const next = new DOMParser().parseFromString(text, "text/html").querySelector("main");
@@ -11,15 +11,29 @@ async function refresh() {
   if (document.querySelector("main[data-live]")) setTimeout(refresh, 2000);
 }
 
-// Keeps the keyboard's place, and how far each table and log is scrolled.
+/** @param {HTMLElement} root */
+function stops(root) {
+  return [...root.querySelectorAll("a, button, [tabindex]")];
+}
+
+/**
+ * Keeps the keyboard's place, and how far each table and log is scrolled.
+ * @param {HTMLElement} main
+ * @param {HTMLElement} next
+ */
 function swap(main, next) {
-  const stops = (root) => [...root.querySelectorAll("a, button, [tabindex]")];
-  const before = stops(main).map((stop) => [stop.scrollLeft, stop.scrollTop, stop === document.activeElement]);
+  const before = stops(main).map((stop) => ({
+    left: stop.scrollLeft,
+    top: stop.scrollTop,
+    focused: stop === document.activeElement,
+  }));
   main.replaceWith(next);
   stops(next).slice(0, before.length).forEach((stop, index) => {
-    const [left, top, focused] = before[index];
+    const { left, top, focused } = before[index];
     stop.scrollTo(left, top);
-    if (focused) stop.focus({ preventScroll: true });
+    if (focused && (stop instanceof HTMLElement || stop instanceof SVGElement)) {
+      stop.focus({ preventScroll: true });
+    }
   });
 }
 

@@ -35,7 +35,7 @@ for step in [
 
 
 class Files(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 

@@ -14,7 +14,7 @@ served = itertools.count(1)
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
-    def do_GET(self):
+    def do_GET(self) -> None:
         if next(served) == 10:
             if behaviour == "crash":
                 print("out of cheese", file=sys.stderr, flush=True)
@@ -27,11 +27,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", "0")
         self.end_headers()
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
-def write_profile(*_):
+def write_profile(*_: object) -> None:
     with open("profile.txt", "w") as profile:
         print(sorted(os.sched_getaffinity(0)), file=profile)
     os._exit(0)

@@ -379,6 +379,17 @@ impl Job {
         }
     }
 
+    /// A narrowed run must not hide what the full one found on the same commit.
+    pub fn takes_place_of(&self, other: &Job) -> bool {
+        let (ours, theirs) = (&self.ask.request, &other.ask.request);
+        let is_narrower = ours.is_custom() && !theirs.is_custom() && self.head == other.head;
+        other.id != self.id
+            && other.has_result()
+            && !theirs.bisect
+            && ours.title() == theirs.title()
+            && !is_narrower
+    }
+
     pub fn ended_as(&self, wanted: Outcome) -> bool {
         matches!(self.state, State::Measured { outcome, .. } if outcome == wanted)
     }

@@ -37,7 +37,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.json {
         print(format!("{:#}\n", json!({"jobs": jobs})))?;
     } else if jobs.is_empty() {
-        eprintln!("No jobs. Those of a private repository show only with GH_TOKEN set.");
+        eprintln!(
+            "No jobs. Check the name; a private repository also needs a GH_TOKEN that can read it."
+        );
     } else {
         print(table(&jobs))?;
     }

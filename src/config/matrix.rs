@@ -61,10 +61,10 @@ impl Suite {
     /// The scenarios that a comparison measures, with the values in `axes` picked. Without a
     /// matrix that is one scenario with no axes. The error is for the person who picked.
     pub fn scenarios(&self, axes: &Scenario) -> Result<Vec<Scenario>, String> {
-        for (axis, value) in axes {
-            self.check_value(axis, value)?;
-        }
-        let scenarios = self.space().pinned(&self.pins, axes);
+        let axes = axes.iter().map(|(axis, value)| self.as_listed(axis, value));
+        let scenarios = self
+            .space()
+            .pinned(&self.pins, &axes.collect::<Result<_, _>>()?);
         match scenarios.is_empty() {
             true => Err("the suite excludes that combination of values".to_owned()),
             false => Ok(scenarios),
@@ -85,6 +85,20 @@ impl Suite {
     /// Whether an exploration needs the last release as its base.
     pub fn compares_with_release(&self) -> bool {
         self.hypotheses.iter().any(|it| it.no_worse_than.is_some())
+    }
+
+    /// A pick as the suite spells it. Letter case counts only between values that differ in nothing else.
+    fn as_listed(&self, axis: &str, value: &str) -> Result<(String, String), String> {
+        fn spelt<'a>(typed: &'a str, known: impl Iterator<Item = &'a String>) -> &'a str {
+            let alike: Vec<_> = known
+                .filter(|name| name.eq_ignore_ascii_case(typed))
+                .collect();
+            if let [only] = alike[..] { only } else { typed }
+        }
+        let axis = spelt(axis, self.matrix.keys());
+        let value = spelt(value, self.check_axis(axis)?.iter());
+        self.check_value(axis, value)?;
+        Ok((axis.to_owned(), value.to_owned()))
     }
 
     fn check_axis(&self, axis: &str) -> Result<&[String], String> {

@@ -80,7 +80,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         let edits = strsim::osa_distance(&word, &candidate);
         let part = word.len().min(candidate.len()) >= 4
             && (candidate.contains(&word) || word.contains(&candidate));
-        (edits <= slips || part).then_some(edits)
+        // The start of a longer name is a better guess than a change of letters.
+        let cut_short = part && candidate.starts_with(&word);
+        (edits <= slips || part).then_some(if cut_short { edits.min(1) } else { edits })
     };
     candidates
         .into_iter()

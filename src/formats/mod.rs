@@ -141,7 +141,7 @@ pub enum FormatError {
     TooManyRows,
     #[error("the output has a name longer than the limit of {MAX_NAME_BYTES} bytes")]
     NameTooLong,
-    #[error("no benchmarks in the output")]
+    #[error("no benchmarks in the output; if the harness prints them to stderr, add 2>&1")]
     NoBenchmarks,
     #[error(
         "no benchmarks in the output as `{given}`; it looks like `{likely}`, so set format = \"{likely}\""

@@ -207,7 +207,7 @@ impl Doubt {
             Doubt::OutOfRounds { .. } => (
                 "out_of_rounds",
                 "The rounds ran out before the answer was clear.",
-                "Raise `max_rounds`: four times the rounds see a change half the size.",
+                "Raise `max_rounds`, or `rounds` if you gave it: four times the rounds see a change half the size.",
             ),
             Doubt::OutOfBudget { .. } => (
                 "out_of_budget",

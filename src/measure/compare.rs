@@ -139,6 +139,11 @@ impl Job<'_> {
         let steal = json!(after.steal_since(&before));
         run.rig.facts.insert("steal".to_owned(), steal);
         conclude(run, results, Doubt::about_machine(&before, &after));
+        // A matrix changes the rows' names after the rules have seen them.
+        if pass.filter.is_none() && run.failures.is_empty() && pass.suite.matrix.is_empty() {
+            run.notes
+                .extend(super::rules::unused(pass.suite, pass.mode, &run.rows));
+        }
         self.keep_artifacts(run).await
     }
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Mode;
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
+use super::{Mode, Row};
 use crate::commit::Sides;
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
 use crate::formats::Parsed;
@@ -106,12 +106,41 @@ impl Rules<'_> {
     }
 
     fn matching(&self, reading: &Reading) -> impl Iterator<Item = &Rule> {
-        self.suite.rules.iter().filter(|rule| {
-            let (benchmark, metric) = (rule.benchmark.as_ref(), rule.metric.as_ref());
-            benchmark.is_none_or(|glob| self.picks(glob, &reading.benchmark))
-                && metric.is_none_or(|glob| glob.matches(&reading.metric))
-        })
+        self.suite
+            .rules
+            .iter()
+            .filter(|rule| self.applies(rule, &reading.benchmark, &reading.metric))
     }
+
+    fn applies(&self, rule: &Rule, benchmark: &str, metric: &str) -> bool {
+        rule.benchmark
+            .as_ref()
+            .is_none_or(|glob| self.picks(glob, benchmark))
+            && rule.metric.as_ref().is_none_or(|glob| glob.matches(metric))
+    }
+}
+
+/// A note for each rule that none of a whole run's rows fell under, as its author believes that it holds.
+pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
+    let is_used = |rule: &Rule| {
+        suite.benchmarks.iter().any(|benchmark| {
+            let rules = Rules {
+                suite,
+                benchmark,
+                mode,
+            };
+            let mut rows = rows
+                .iter()
+                .filter(|row| row.group.starts_with(&benchmark.name));
+            rows.any(|row| rules.applies(rule, &row.benchmark, &row.metric))
+        })
+    };
+    let unused = suite
+        .rules
+        .iter()
+        .zip(1..)
+        .filter(|(rule, _)| !is_used(rule));
+    unused.map(|(_, number)| format!("Rule {number} of the suite matched no row. Rules use the names and metrics of this report.")).collect()
 }
 
 fn names(parsed: &Parsed) -> impl Iterator<Item = &str> {

@@ -213,7 +213,10 @@ fn method(run: &RunFile, medium: Medium) -> String {
         .as_ref()
         .map(|filter| format!("filter {}", medium.code(filter)));
     let parts = [
-        Some(format!("{} mode", run.mode)),
+        Some(match run.exploration {
+            Some(_) => "exploration".to_owned(),
+            None => format!("{} mode", run.mode),
+        }),
         rounds,
         filter,
         Some(format!("seed {}", run.seed)),

@@ -332,8 +332,8 @@ fn output_that_is_empty_cut_short_or_for_the_console_is_an_error_with_its_cause(
         rows("hyperfine", "  Time (mean ± σ):  1.0 ms ± 0.1 ms\n"),
     ];
     assert_snapshot!(errors.join("\n"), @r#"
-    no benchmarks in the output
-    no benchmarks in the output
+    no benchmarks in the output; if the harness prints them to stderr, add 2>&1
+    no benchmarks in the output; if the harness prints them to stderr, add 2>&1
     the output's JSON cannot be read at line 12: it is cut short, as when the harness crashes
     the output's JSON cannot be read at line 2: missing field `name`
     no benchmarks in the output; it looks like the console output of `hyperfine`, whose JSON is needed: pass --export-json FILE, and name any FILE in `output`

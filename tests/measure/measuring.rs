@@ -247,3 +247,15 @@ fn changes_prints_the_steps_of_a_series_or_says_what_is_wrong_with_the_file() {
     );
     assert!(stderr(&repo.output("changes cost")).contains("cost is not a JSON array of numbers"));
 }
+
+#[test]
+fn a_rule_that_matches_no_row_is_pointed_out() {
+    let rules = "[[rule]]\nmatch = 'Work'\nthreshold = '9%'\n[[rule]]\nmatch = 'BenchmarkWork'\nignore = true";
+    let repo = Repo::with_suite(&format!("{COST_SUITE}\n{rules}"));
+    repo.write("cost", "125");
+    let notes = repo.run("run").notes;
+    assert!(
+        matches!(&notes[..], [note] if note.starts_with("Rule 2 ")),
+        "{notes:?}"
+    );
+}

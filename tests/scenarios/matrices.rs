@@ -23,7 +23,7 @@ async fn a_comment_picks_only_values_that_the_suite_lists() {
         "Did you mean `rounds`?",
     );
     world
-        .comment(pr, "will", "/bench default GC=semispace")
+        .comment(pr, "will", "/bench default GC=SemiSpace")
         .await;
     has(&world.result(pr), "gc=semispace");
     lacks(&world.result(pr), "immix");

@@ -146,3 +146,17 @@ async fn the_comment_and_the_check_link_to_the_jobs_page() {
     assert_eq!(world.check(pr).details_url.as_deref(), Some(page));
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_narrowed_run_says_so_and_leaves_the_full_result_in_view() {
+    let mut world = World::new().await;
+    let pr = world.ask("will", slower()).await;
+    world.comment(pr, "will", "/bench filter=Render").await;
+    let results = world.results(pr);
+    has(results[0].lines().next().unwrap(), "1 regressed");
+    has(
+        results[1].lines().next().unwrap(),
+        "`/bench default filter=Render`",
+    );
+    world.finish().await;
+}

@@ -266,12 +266,9 @@ impl<'a, D: Docket> Step<'a, D> {
         job.state = state;
         let on_pull = job.home.pull.is_some();
         if on_pull && job.has_result() && job.ask.request.compares() {
-            let earlier = self.docket.jobs_mut().iter_mut().filter(|other| {
-                other.id != job.id && other.has_result() && !other.ask.request.bisect
-            });
-            earlier.for_each(|other| {
-                other.folded |= other.ask.request.title() == job.ask.request.title()
-            });
+            for other in self.docket.jobs_mut() {
+                other.folded |= job.takes_place_of(other);
+            }
         }
         if !job.gated {
             return Ok(());

@@ -194,7 +194,10 @@ fn gate(job: &Job) -> Option<String> {
 
 /// The table and what goes with it. `run` is None where nothing was measured.
 pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> String {
-    let table = run.map_or_else(|| describe(job), |run| report::markdown(run, REPORT_BYTES));
+    let table = run.map_or_else(
+        || describe(job),
+        |run| with_request(job, &report::markdown(run, REPORT_BYTES)),
+    );
     let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
     let footer = format!(
         "<sub>Job {}. {}{}</sub>",
@@ -211,6 +214,14 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
         Some(footer),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+/// A custom run's verdict says what was asked, or it would pass for the whole suite's.
+fn with_request(job: &Job, report: &str) -> String {
+    match job.ask.request.is_custom() && job.ask.request.compares() {
+        true => report.replacen('\n', &format!(" · {}\n", typed(&job.ask.request)), 1),
+        false => report.to_owned(),
+    }
 }
 
 pub fn fold(job: &Job, result: &str) -> String {

@@ -112,7 +112,7 @@ impl fmt::Display for Refusal {
             Refusal::MayNotWithdraw => "Only whoever asked for the run, or someone with write access, can cancel it.".to_owned(),
             Refusal::BadAxes { problem, keys } => {
                 let slip = keys.iter().find_map(|key| nearest(key, OPTIONS)).map(|option| format!(" Did you mean `{option}`?"));
-                format!("Nothing started: {}.{} The form is `{RUN_FORM}`.", prose(problem.trim_end_matches('.')), slip.unwrap_or_default())
+                format!("Nothing started: {}\n\nThe form is `{RUN_FORM}`.{}", prose(problem), slip.unwrap_or_default())
             }
             Refusal::NotARange => "In `GOOD..BAD`, the good commit must be an ancestor of the bad one.".to_owned(),
 Refusal::AlreadyEnded => "That job has already ended.".to_owned(),
@@ -181,7 +181,7 @@ fn not_covered(why: &NotCovered) -> &'static str {
             "Nothing started: more than one head of this pull request begins with those digits."
         }
         NotCovered::HeadTooFresh => {
-            "Nothing started: this pull request changed at about the time of your approval, which may have meant an earlier state."
+            "Nothing started: benchbot first saw this head at about the time of your approval, so it cannot tell which commit you meant."
         }
         NotCovered::RequestTooFresh => {
             "A run still waits: it was asked for at about the time of your approval, which may not have meant it."

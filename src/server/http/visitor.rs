@@ -119,7 +119,7 @@ impl Visitor {
             }
         }
         Err(Failure::not_found(
-            "no such repository; a private one needs a GitHub token, or signing in",
+            "no such repository; it needs the App installed, and a private one needs a GitHub token, or signing in",
         ))
     }
 

@@ -20,6 +20,11 @@ fn refusal(output: Output) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
+async fn succeeds(world: &World, command: &[&str]) {
+    let output = world.operate(command).await;
+    assert!(output.status.success(), "{output:?}");
+}
+
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in folder
@@ -52,13 +57,7 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     let run = world.run_file(finished).await;
     let running = world.held_job().await;
     let unapproved = world.ask("olga", tweak("olga")).await;
-    assert!(
-        world
-            .operate(&["backup", "copy.tgz"])
-            .await
-            .status
-            .success()
-    );
+    succeeds(&world, &["backup", "copy.tgz"]).await;
 
     has(
         &refusal(world.operate(&["restore", "copy.tgz"]).await),
@@ -66,13 +65,7 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     );
     world.stop_bot().await;
     fs::remove_dir_all(world.data("")).unwrap();
-    assert!(
-        world
-            .operate(&["restore", "copy.tgz"])
-            .await
-            .status
-            .success()
-    );
+    succeeds(&world, &["restore", "copy.tgz"]).await;
     world.start_bot().await;
     world.release_rig().await;
 
@@ -98,13 +91,7 @@ async fn other_users_can_read_nothing_even_in_a_data_folder_that_is_open_to_them
     fs::create_dir(world.data("")).unwrap();
     world.start_bot().await;
     world.ask("will", slower()).await;
-    assert!(
-        world
-            .operate(&["backup", "copy.tgz"])
-            .await
-            .status
-            .success()
-    );
+    succeeds(&world, &["backup", "copy.tgz"]).await;
     for part in [
         "store",
         "runs",
@@ -124,13 +111,7 @@ async fn a_damaged_backup_is_refused_and_leaves_nothing_behind() {
     let mut world = World::new().await;
     let pr = world.ask("will", slower()).await;
     world.stop_bot().await;
-    assert!(
-        world
-            .operate(&["backup", "copy.tgz"])
-            .await
-            .status
-            .success()
-    );
+    succeeds(&world, &["backup", "copy.tgz"]).await;
     fs::remove_dir_all(world.data("")).unwrap();
 
     let whole = fs::read(world.dir.path().join("copy.tgz")).unwrap();
@@ -149,13 +130,7 @@ async fn a_damaged_backup_is_refused_and_leaves_nothing_behind() {
         );
         assert!(contents(&world.data("")).is_empty());
     }
-    assert!(
-        world
-            .operate(&["restore", "copy.tgz"])
-            .await
-            .status
-            .success()
-    );
+    succeeds(&world, &["restore", "copy.tgz"]).await;
     world.start_bot().await;
     assert_eq!(world.states(pr).await, ["succeeded"]);
     world.finish().await;

@@ -32,41 +32,21 @@ const REPOSITORY: &str =
 #[tokio::main]
 async fn main() -> Result<()> {
     let dir = tempfile::tempdir()?;
-    ensure!(
-        Command::new("sh")
-            .current_dir(&dir)
-            .args(["-ec", REPOSITORY])
-            .status()?
-            .success()
-    );
+    ensure!(Command::new("sh").current_dir(&dir).args(["-ec", REPOSITORY]).status()?.success());
     let git = Git::new(dir.path().join("repo"));
     let source = async |name| {
         let sha = git.run(["rev-parse", name]).await?.parse()?;
-        anyhow::Ok(Source {
-            git: git.clone(),
-            sha,
-            origin: None,
-        })
+        anyhow::Ok(Source { git: git.clone(), sha, origin: None })
     };
-    let sources = Sides {
-        base: source("HEAD^").await?,
-        head: source("HEAD").await?,
-    };
+    let sources = Sides { base: source("HEAD^").await?, head: source("HEAD").await? };
     let host = Sshd::start().await;
     let rigs = rigs(dir.path(), &host).await?;
 
     println!("A job with an empty build and 10 rounds, 100 MB repository, sshd on loopback:");
-    for what in [
-        "the first, which uploads the agent",
-        "the second",
-        "the third",
-    ] {
+    for what in ["the first, which uploads the agent", "the second", "the third"] {
         println!("  {:.2?}  {what}", job(&rigs, &sources).await?);
     }
-    println!(
-        "From a cancel until the host is clean: {:.2?}",
-        cancel(&rigs).await?
-    );
+    println!("From a cancel until the host is clean: {:.2?}", cancel(&rigs).await?);
     ensure!(host.job_folders() == 0);
     Ok(())
 }
@@ -97,29 +77,17 @@ async fn rigs(dir: &Path, host: &Sshd) -> Result<Rigs> {
 }
 
 fn claim() -> Claim {
-    Claim {
-        job: 1,
-        repo: 1,
-        pr: Some(1),
-        timeout: TIMEOUT,
-        ..Claim::default()
-    }
+    Claim { job: 1, repo: 1, pr: Some(1), timeout: TIMEOUT, ..Claim::default() }
 }
 
 async fn job(rigs: &Rigs, sources: &Sides<Source>) -> Result<Duration> {
-    let suite = Suite::parse(
-        "suite",
-        b"build = 'true'\n[[benchmark]]\nname = 'a'\nrun = 'true'",
-    )?;
+    let suite = Suite::parse("suite", b"build = 'true'\n[[benchmark]]\nname = 'a'\nrun = 'true'")?;
     let start = Instant::now();
     let mut lease = rigs.acquire("lab", &claim()).await?;
     let prepared = prepare(lease.agent(), &suite, sources, &[], &mut |_| ()).await?;
     ensure!(prepared.failure.is_none(), "{:?}", prepared.failure);
     for side in Side::BOTH.repeat(10) {
-        lease
-            .agent()
-            .sample(side, &Task::new("true", TIMEOUT))
-            .await?;
+        lease.agent().sample(side, &Task::new("true", TIMEOUT)).await?;
     }
     lease.release().await;
     Ok(start.elapsed())
@@ -127,16 +95,10 @@ async fn job(rigs: &Rigs, sources: &Sides<Source>) -> Result<Duration> {
 
 async fn cancel(rigs: &Rigs) -> Result<Duration> {
     let mut lease = rigs.acquire("lab", &claim()).await?;
-    let endless = Task::new(
-        "for n in $(seq 100); do (setsid sleep 600 &); done; sleep 600",
-        TIMEOUT,
-    );
+    let endless =
+        Task::new("for n in $(seq 100); do (setsid sleep 600 &); done; sleep 600", TIMEOUT);
     let sample = lease.agent().sample(Side::Head, &endless);
-    ensure!(
-        tokio::time::timeout(Duration::from_secs(2), sample)
-            .await
-            .is_err()
-    );
+    ensure!(tokio::time::timeout(Duration::from_secs(2), sample).await.is_err());
     let start = Instant::now();
     lease.release().await;
     Ok(start.elapsed())

@@ -35,9 +35,7 @@ async fn measure(commits: u64) -> Result<()> {
     let (folder, clock) = (tempfile::tempdir()?, Arc::new(SystemClock));
     let github = StandIn::start(clock.clone()).await?;
     github.install("acme").await;
-    let repo = github
-        .create_repo("acme", "widget", &Edit::file("README", ""))
-        .await?;
+    let repo = github.create_repo("acme", "widget", &Edit::file("README", "")).await?;
     let config = folder.path().join("benchbot.toml");
     let credentials = github.credentials(folder.path(), &["acme"])?;
     std::fs::write(
@@ -56,9 +54,7 @@ async fn measure(commits: u64) -> Result<()> {
     // A delivery tells the server of the repository.
     let server = start().await?;
     github.send_webhooks_to(&format!("http://{}/webhook", server.address()));
-    github
-        .commit_to(repo, "main", &Edit::file(".benchbot/config.toml", ""))
-        .await?;
+    github.commit_to(repo, "main", &Edit::file(".benchbot/config.toml", "")).await?;
     github.flush().await;
     server.settled().await;
     server.stop().await;
@@ -83,19 +79,10 @@ async fn measure(commits: u64) -> Result<()> {
 
 /// Gives the ids of the series.
 async fn fill(store: &Store, commits: u64) -> Result<Vec<String>> {
-    let known: Vec<RepoId> = store
-        .scan(&REPOS, "")
-        .map(|entry| Ok(entry?.1.id))
-        .collect::<Result<_>>()?;
-    ensure!(
-        known.len() == 1,
-        "the server did not learn of the repository"
-    );
-    let line = Line {
-        repo: known[0],
-        branch: "main".to_owned(),
-        suite: "default".to_owned(),
-    };
+    let known: Vec<RepoId> =
+        store.scan(&REPOS, "").map(|entry| Ok(entry?.1.id)).collect::<Result<_>>()?;
+    ensure!(known.len() == 1, "the server did not learn of the repository");
+    let line = Line { repo: known[0], branch: "main".to_owned(), suite: "default".to_owned() };
     let mut noise = StdRng::seed_from_u64(1);
     for first in (0..commits - 1).step_by(1000) {
         let runs = (first..(first + 1000).min(commits - 1)).map(|commit| run(commit, &mut noise));
@@ -104,14 +91,8 @@ async fn fill(store: &Store, commits: u64) -> Result<Vec<String>> {
     let (entry, last) = run(commits - 1, &mut noise)?;
     let started = Instant::now();
     history::record(store, &line, entry, &last).await?;
-    eprintln!(
-        "(recording commit number {commits} took {:.1?})",
-        started.elapsed()
-    );
-    Ok(history::series(store, &line)?
-        .into_iter()
-        .map(|series| series.id)
-        .collect())
+    eprintln!("(recording commit number {commits} took {:.1?})", started.elapsed());
+    Ok(history::series(store, &line)?.into_iter().map(|series| series.id).collect())
 }
 
 fn run(commit: u64, noise: &mut StdRng) -> Result<(Entry, RunFile)> {
@@ -121,45 +102,22 @@ fn run(commit: u64, noise: &mut StdRng) -> Result<(Entry, RunFile)> {
         Row {
             verdict: Some(Verdict::Inconclusive),
             change: Some(noise.random_range(-0.01..0.01)),
-            head: Summary::of(
-                (0..3)
-                    .map(|_| level * noise.random_range(0.99..1.01))
-                    .collect(),
-            ),
+            head: Summary::of((0..3).map(|_| level * noise.random_range(0.99..1.01)).collect()),
             ..Row::new("micro", &format!("Parse/{number}"), "time", "ns")
         }
     });
     let committed_at = jiff::Timestamp::from_second(1_700_000_000 + 3600 * commit as i64)?;
-    let entry = Entry {
-        depth: commit,
-        committed_at,
-        job: Some(JobId(commit)),
-        setup: String::new(),
-    };
-    Ok((
-        entry,
-        RunFile {
-            rows: rows.collect(),
-            ..RunFile::new("default", sha.clone(), sha)
-        },
-    ))
+    let entry =
+        Entry { depth: commit, committed_at, job: Some(JobId(commit)), setup: String::new() };
+    Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", sha.clone(), sha) }))
 }
 
 async fn time(url: &str) -> Result<(Vec<Duration>, usize)> {
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()?;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let (mut times, mut size) = (Vec::new(), 0);
     for _ in 0..REQUESTS {
         let started = Instant::now();
-        let page = client
-            .get(url)
-            .send()
-            .await?
-            .error_for_status()?
-            .text()
-            .await?;
+        let page = client.get(url).send().await?.error_for_status()?.text().await?;
         times.push(started.elapsed());
         ensure!(
             page.matches("type=\"checkbox\"").count() == BENCHMARKS as usize,

@@ -11,11 +11,7 @@ use benchbot::formats::{self, Format, FormatError};
 use benchbot::metric::Reading;
 
 fn main() -> Result<()> {
-    let folder = PathBuf::from(
-        std::env::args_os()
-            .nth(1)
-            .context("name the folder of outputs")?,
-    );
+    let folder = PathBuf::from(std::env::args_os().nth(1).context("name the folder of outputs")?);
     let (mut cases, mut rows, mut faults) = (0, 0, 0);
     for format in Format::HARNESSES {
         let Ok(entries) = fs::read_dir(folder.join(format.name())) else {
@@ -45,9 +41,7 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
         Ok(parsed) => parsed.readings,
         Err(error) => return Ok(vec![error.to_string()]),
     };
-    let missing = expected
-        .iter()
-        .filter(|row| !read.iter().any(|got| agree(got, row)));
+    let missing = expected.iter().filter(|row| !read.iter().any(|got| agree(got, row)));
     let misnamed = Format::HARNESSES.iter().filter(|other| {
         let (given, likely) = (other.name(), format.name());
         given != likely
@@ -61,9 +55,5 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
 
 fn agree(got: &Reading, expected: &Reading) -> bool {
     let close = (got.value - expected.value).abs() <= 1e-6 * expected.value.abs();
-    close
-        && Reading {
-            value: expected.value,
-            ..got.clone()
-        } == *expected
+    close && Reading { value: expected.value, ..got.clone() } == *expected
 }

@@ -15,9 +15,7 @@ use benchbot::rig::Agent;
 use benchbot::{cli, report, stats};
 
 fn main() -> Result<ExitCode> {
-    let command = std::env::args()
-        .nth(1)
-        .context("give a command to measure")?;
+    let command = std::env::args().nth(1).context("give a command to measure")?;
     // Commands are timed by an agent in a process of its own. This program can be that too.
     if command == "agent" {
         return Ok(cli::main());
@@ -51,10 +49,7 @@ async fn measure(command: String) -> Result<()> {
     println!("{}", report::markdown(&run, 65_536));
     // The statistics take plain numbers from anywhere.
     for side in run.rows.iter().take(1).flat_map(|row| &row.head) {
-        println!(
-            "Steps in the head's samples: {:?}",
-            stats::changes(&side.samples)
-        );
+        println!("Steps in the head's samples: {:?}", stats::changes(&side.samples));
     }
     Ok(())
 }

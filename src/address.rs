@@ -4,10 +4,7 @@ use anyhow::{Context, Result};
 use url::{Host, Url};
 
 pub fn http_url(text: &str) -> Result<Url> {
-    let url = text
-        .parse()
-        .ok()
-        .filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
+    let url = text.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
     url.context("give a whole URL, starting with https://")
 }
 

@@ -45,18 +45,12 @@ impl Client {
             // A first submission waits for the server to clone the repository.
             .read_timeout(Duration::from_mins(5));
         let http = if local { http.no_proxy() } else { http };
-        Ok(Client {
-            http: http.build()?,
-            server,
-            token,
-        })
+        Ok(Client { http: http.build()?, server, token })
     }
 
     pub async fn get(&self, path: &str, query: &[(&str, Option<String>)]) -> Result<Response> {
         let mut url = self.url(path);
-        let given = query
-            .iter()
-            .filter_map(|(key, value)| Some((key, value.as_ref()?)));
+        let given = query.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
         url.query_pairs_mut().extend_pairs(given);
         self.send(self.http.request(Method::GET, url)).await
     }
@@ -72,10 +66,8 @@ impl Client {
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
-        let answer = request
-            .send()
-            .await
-            .with_context(|| format!("cannot reach {}", self.server))?;
+        let answer =
+            request.send().await.with_context(|| format!("cannot reach {}", self.server))?;
         let status = answer.status();
         if status.is_success() {
             return Ok(answer);

@@ -84,10 +84,7 @@ pub struct Sides<T> {
 
 impl<T> Sides<T> {
     pub fn from_fn(mut make: impl FnMut(Side) -> T) -> Self {
-        Sides {
-            base: make(Side::Base),
-            head: make(Side::Head),
-        }
+        Sides { base: make(Side::Base), head: make(Side::Head) }
     }
 }
 

@@ -32,10 +32,10 @@ pub fn report() -> Result<()> {
     let large = "dd if=/dev/zero of=/dev/null bs=50M count=1";
     for (name, command) in [("max_rss of gzip", GZIP), ("max_rss of dd", large)] {
         compare(name, "KiB", 5, |side| match side {
-            0 => Ok(median(samples(
-                &workload.benchbot(command, "", Some(10))?,
-                "max_rss",
-            )?)? / 1024.0),
+            0 => {
+                Ok(median(samples(&workload.benchbot(command, "", Some(10))?, "max_rss")?)?
+                    / 1024.0)
+            }
             _ => gnu_time(&workload, command),
         })?;
     }
@@ -95,9 +95,5 @@ fn gnu_time(workload: &Workload, command: &str) -> Result<f64> {
     let once = format!("/usr/bin/time -f %M -o rss {command} >/dev/null; cat rss");
     let done = workload.shell(&format!("for _ in $(seq 20); do {once}; done"))?;
     let text = String::from_utf8(done.stdout)?;
-    median(
-        text.lines()
-            .map(str::parse)
-            .collect::<Result<Vec<f64>, _>>()?,
-    )
+    median(text.lines().map(str::parse).collect::<Result<Vec<f64>, _>>()?)
 }

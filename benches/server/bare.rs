@@ -20,17 +20,9 @@ pub async fn serve(address: &str, secret: &str) -> Result<()> {
             verifier.update(&body);
             verifier.holds()
         });
-        if holds {
-            StatusCode::ACCEPTED
-        } else {
-            StatusCode::UNAUTHORIZED
-        }
+        if holds { StatusCode::ACCEPTED } else { StatusCode::UNAUTHORIZED }
     };
     let listener = TcpListener::bind(address).await?;
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    Ok(axum::serve(
-        listener,
-        axum::Router::new().route("/webhook", post(verify)),
-    )
-    .await?)
+    Ok(axum::serve(listener, axum::Router::new().route("/webhook", post(verify))).await?)
 }

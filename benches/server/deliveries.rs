@@ -39,17 +39,11 @@ pub async fn report() -> Result<()> {
             middle(|round| round.ours),
             middle(|round| round.bare),
             middle(|round| round.ours / round.bare),
-            rounds
-                .iter()
-                .map(|round| round.peak_megabytes)
-                .fold(0.0, f64::max),
+            rounds.iter().map(|round| round.peak_megabytes).fold(0.0, f64::max),
             total(|round| round.lost),
             total(|round| round.stored),
         );
-        ensure!(
-            total(|round| round.lost) == 0,
-            "acknowledged deliveries were lost"
-        );
+        ensure!(total(|round| round.lost) == 0, "acknowledged deliveries were lost");
     }
     Ok(())
 }
@@ -69,16 +63,9 @@ async fn round(store_one_in: usize) -> Result<Round> {
 
     let address = free_address()?;
     let mut yardstick = Command::new(std::env::current_exe()?);
-    yardstick.args([
-        bare::PART,
-        &address.to_string(),
-        &site.github.webhook_secret(),
-    ]);
+    yardstick.args([bare::PART, &address.to_string(), &site.github.webhook_secret()]);
     let mut yardstick = yardstick.kill_on_drop(true).spawn()?;
-    until("the bare handler listens", async || {
-        TcpStream::connect(address).await.is_ok()
-    })
-    .await?;
+    until("the bare handler listens", async || TcpStream::connect(address).await.is_ok()).await?;
     let bare = send(address).await?;
     yardstick.kill().await?;
 

@@ -77,12 +77,7 @@ async fn site_with(jobs: u64) -> Result<Site> {
     Ok(site)
 }
 
-const TIMED: [&str; 4] = [
-    "start-up",
-    "first reply",
-    "newest page of jobs",
-    "oldest page of jobs",
-];
+const TIMED: [&str; 4] = ["start-up", "first reply", "newest page of jobs", "oldest page of jobs"];
 
 /// The times of [`TIMED`], and the megabytes resident afterwards.
 async fn round(site: &mut Site) -> Result<([Duration; 4], f64)> {
@@ -90,26 +85,12 @@ async fn round(site: &mut Site) -> Result<([Duration; 4], f64)> {
     let first_reply = site.run_job(site.open_pr().await?).await?;
     let page = async |query: &str| {
         let began = Instant::now();
-        let page = site
-            .get(&format!(
-                "/api/v1/jobs?repo=acme/widget&per_page=100{query}"
-            ))
-            .await?;
+        let page = site.get(&format!("/api/v1/jobs?repo=acme/widget&per_page=100{query}")).await?;
         let (took, page) = (began.elapsed(), serde_json::from_str::<Value>(&page)?);
-        ensure!(
-            page["jobs"]
-                .as_array()
-                .is_some_and(|jobs| jobs.len() == 100),
-            "{page}"
-        );
+        ensure!(page["jobs"].as_array().is_some_and(|jobs| jobs.len() == 100), "{page}");
         Ok(took)
     };
-    let times = [
-        start_up,
-        first_reply,
-        page("").await?,
-        page("&before=101").await?,
-    ];
+    let times = [start_up, first_reply, page("").await?, page("&before=101").await?];
     let resident = site.megabytes("VmRSS")?;
     site.stop(Signal::SIGTERM).await?;
     Ok((times, resident))

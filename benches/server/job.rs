@@ -28,19 +28,11 @@ pub async fn report() -> Result<()> {
         times.push(site.run_job(site.open_pr().await?).await?);
     }
     show_replies("with the rig free", times);
-    println!(
-        "resident when idle, after {} jobs: {:.1} MB",
-        REPLIES + 1,
-        site.megabytes("VmRSS")?
-    );
+    println!("resident when idle, after {} jobs: {:.1} MB", REPLIES + 1, site.megabytes("VmRSS")?);
 
-    site.first_reply(site.open_pr().await?, "/bench busy")
-        .await?;
-    let measuring = async || {
-        site.get("/metrics")
-            .await
-            .is_ok_and(|text| text.contains("\"running\""))
-    };
+    site.first_reply(site.open_pr().await?, "/bench busy").await?;
+    let measuring =
+        async || site.get("/metrics").await.is_ok_and(|text| text.contains("\"running\""));
     until("the busy job measures", measuring).await?;
     let mut times = Vec::new();
     for _ in 0..REPLIES {
@@ -52,17 +44,8 @@ pub async fn report() -> Result<()> {
 
 fn show_calls(site: &Site, from: usize) {
     let mut kinds = BTreeMap::<String, usize>::new();
-    for call in site
-        .github
-        .calls()
-        .iter()
-        .skip(from)
-        .filter(|call| call.api)
-    {
-        let kind = call
-            .line
-            .replace(|c: char| c.is_ascii_digit(), "")
-            .replace("//", "/N/");
+    for call in site.github.calls().iter().skip(from).filter(|call| call.api) {
+        let kind = call.line.replace(|c: char| c.is_ascii_digit(), "").replace("//", "/N/");
         *kinds.entry(kind).or_default() += 1;
     }
     println!("API calls of one job: {}", kinds.values().sum::<usize>());
@@ -73,8 +56,5 @@ fn show_calls(site: &Site, from: usize) {
 
 fn show_replies(when: &str, times: Vec<Duration>) {
     let slowest = millis(times.iter().copied().max().unwrap_or_default());
-    println!(
-        "comment to first reply, {when}: median {}, slowest {slowest}",
-        millis(median(times))
-    );
+    println!("comment to first reply, {when}: median {}, slowest {slowest}", millis(median(times)));
 }

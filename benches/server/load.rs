@@ -38,19 +38,12 @@ pub fn send(address: SocketAddr, payloads: &Payloads, store_one_in: usize) -> Re
                 deliver(&mut stream, &id, payloads.to_store(number / store_one_in)).await?;
                 to_store.borrow_mut().push(id);
             } else {
-                deliver(
-                    &mut stream,
-                    &id,
-                    payloads.idle(number - number / store_one_in),
-                )
-                .await?;
+                deliver(&mut stream, &id, payloads.idle(number - number / store_one_in)).await?;
             }
         }
         anyhow::Ok(())
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         let all = futures::future::try_join_all((0..CONNECTIONS).map(connection));
         tokio::time::timeout(10 * SPAN, all).await?
@@ -63,35 +56,19 @@ pub fn send(address: SocketAddr, payloads: &Payloads, store_one_in: usize) -> Re
 
 /// Plain HTTP, since a client library would cost more than the yardstick does and hide the difference.
 async fn deliver(stream: &mut BufReader<TcpStream>, id: &str, signed: Signed) -> Result<()> {
-    let Signed {
-        event,
-        body,
-        signature,
-    } = signed;
+    let Signed { event, body, signature } = signed;
     let head = format!(
         "POST /webhook HTTP/1.1\r\nhost: bot\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\
          x-github-event: {event}\r\nx-github-delivery: {id}\r\nx-hub-signature-256: {signature}\r\n\r\n",
         body.len()
     );
-    stream
-        .write_all_buf(&mut Bytes::from(head).chain(body))
-        .await?;
+    stream.write_all_buf(&mut Bytes::from(head).chain(body)).await?;
     let mut answer = String::new();
     while !answer.ends_with("\r\n\r\n") {
-        ensure!(
-            stream.read_line(&mut answer).await? > 0,
-            "the server hung up"
-        );
+        ensure!(stream.read_line(&mut answer).await? > 0, "the server hung up");
     }
-    ensure!(
-        answer.starts_with("HTTP/1.1 202"),
-        "not acknowledged: {answer}"
-    );
-    let length = answer
-        .lines()
-        .find_map(|line| line.strip_prefix("content-length: "));
-    stream
-        .read_exact(&mut vec![0; length.context("no length")?.parse()?])
-        .await?;
+    ensure!(answer.starts_with("HTTP/1.1 202"), "not acknowledged: {answer}");
+    let length = answer.lines().find_map(|line| line.strip_prefix("content-length: "));
+    stream.read_exact(&mut vec![0; length.context("no length")?.parse()?]).await?;
     Ok(())
 }

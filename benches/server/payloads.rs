@@ -40,11 +40,7 @@ fn padded(mut payload: Value, bytes: usize) -> String {
 }
 
 fn signed(secret: &str, event: &'static str, body: String) -> Signed {
-    Signed {
-        event,
-        signature: sign(secret, body.as_bytes()),
-        body: body.into(),
-    }
+    Signed { event, signature: sign(secret, body.as_bytes()), body: body.into() }
 }
 
 fn last(webhooks: Vec<Webhook>, event: &str) -> Result<Value> {
@@ -58,28 +54,19 @@ impl Payloads {
         let (mut idle, mut pushes, mut commands) = (Vec::new(), Vec::new(), Vec::new());
         for &pr in pulls {
             github.hold_webhooks();
-            github
-                .push(pr, MAINTAINER, &Edit::file("notes", "more"))
-                .await?;
+            github.push(pr, MAINTAINER, &Edit::file("notes", "more")).await?;
             github.comment(pr, MAINTAINER, "/bench status").await;
             let webhooks = github.take_webhooks();
             let push = last(webhooks.clone(), "pull_request")?;
             let mut comment = last(webhooks, "issue_comment")?;
-            pushes.push(signed(
-                &secret,
-                "pull_request",
-                padded(push.clone(), PULL_REQUEST_BYTES),
-            ));
+            pushes.push(signed(&secret, "pull_request", padded(push.clone(), PULL_REQUEST_BYTES)));
             comment["comment"]["id"] = COMMENT_ID.into();
             let command = padded(comment.clone(), COMMENT_BYTES);
-            let (before, after) = command
-                .split_once(&COMMENT_ID.to_string())
-                .context("no id")?;
+            let (before, after) = command.split_once(&COMMENT_ID.to_string()).context("no id")?;
             commands.push((before.to_owned(), after.to_owned()));
 
-            comment["comment"]["body"] = "Looks good to me, but see the note above. "
-                .repeat(5)
-                .into();
+            comment["comment"]["body"] =
+                "Looks good to me, but see the note above. ".repeat(5).into();
             let (mut assigned, mut retitled) = (push.clone(), push.clone());
             assigned["action"] = "assigned".into();
             retitled["action"] = "edited".into();
@@ -92,22 +79,13 @@ impl Payloads {
                 ("issue_comment", comment, COMMENT_BYTES),
                 ("pull_request", retitled, PULL_REQUEST_BYTES),
                 ("pull_request", assigned, PULL_REQUEST_BYTES),
-                (
-                    "check_suite",
-                    other("requested", "check_suite"),
-                    OTHER_BYTES,
-                ),
+                ("check_suite", other("requested", "check_suite"), OTHER_BYTES),
                 ("check_run", other("created", "check_run"), OTHER_BYTES),
             ] {
                 idle.push(signed(&secret, event, padded(payload, bytes)));
             }
         }
-        Ok(Payloads {
-            secret,
-            idle,
-            pushes,
-            commands,
-        })
+        Ok(Payloads { secret, idle, pushes, commands })
     }
 
     pub fn idle(&self, number: usize) -> Signed {
@@ -121,10 +99,6 @@ impl Payloads {
             return self.pushes[pr].clone();
         }
         let ((before, after), id) = (&self.commands[pr], COMMENT_ID + number as u64);
-        signed(
-            &self.secret,
-            "issue_comment",
-            format!("{before}{id}{after}"),
-        )
+        signed(&self.secret, "issue_comment", format!("{before}{id}{after}"))
     }
 }

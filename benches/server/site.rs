@@ -66,21 +66,12 @@ impl Site {
         let repo = github.create_repo("acme", "widget", &files).await?;
         github.grant(repo, MAINTAINER, Role::Maintain);
         // Not in /tmp, which is often memory and would make waiting for the disk free.
-        let (dir, address) = (
-            TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?,
-            free_address()?,
-        );
+        let (dir, address) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?, free_address()?);
         let credentials = github.credentials(dir.path(), &["acme"])?;
         let config = format!("listen = \"{address}\"\n{credentials}");
         fs::write(dir.path().join("benchbot.toml"), config)?;
         github.send_webhooks_to(&format!("http://{address}/webhook"));
-        Ok(Site {
-            github,
-            repo,
-            address,
-            dir,
-            server: None,
-        })
+        Ok(Site { github, repo, address, dir, server: None })
     }
 
     pub fn data_dir(&self) -> PathBuf {
@@ -90,9 +81,7 @@ impl Site {
     /// Gives the time from starting the process to its first answer on `/healthz`.
     pub async fn start(&mut self) -> Result<Duration> {
         let mut serve = Command::new(env!("CARGO_BIN_EXE_benchbot"));
-        serve
-            .args(["serve", "--config", "benchbot.toml"])
-            .current_dir(&self.dir);
+        serve.args(["serve", "--config", "benchbot.toml"]).current_dir(&self.dir);
         serve.stderr(File::create(self.dir.path().join("log"))?);
         let began = Instant::now();
         self.server = Some(serve.kill_on_drop(true).spawn()?);
@@ -109,32 +98,20 @@ impl Site {
     }
 
     fn pid(&self) -> Result<u32> {
-        self.server
-            .as_ref()
-            .and_then(Child::id)
-            .context("no server")
+        self.server.as_ref().and_then(Child::id).context("no server")
     }
 
     /// `field` is `VmRSS` for the present, or `VmHWM` for the peak.
     pub fn megabytes(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid()?))?;
-        let line = status
-            .split_once(&format!("{field}:"))
-            .context("no such field")?
-            .1;
+        let line = status.split_once(&format!("{field}:")).context("no such field")?.1;
         let kibibytes: f64 = line.split_whitespace().next().unwrap_or_default().parse()?;
         Ok(kibibytes * 1024.0 / 1e6)
     }
 
     pub async fn get(&self, path: &str) -> Result<String> {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()?;
-        let answer = client
-            .get(format!("http://{}{path}", self.address))
-            .send()
-            .await?;
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        let answer = client.get(format!("http://{}{path}", self.address)).send().await?;
         Ok(answer.error_for_status()?.text().await?)
     }
 
@@ -174,20 +151,10 @@ impl Site {
     pub async fn run_job(&self, pr: Pr) -> Result<Duration> {
         let took = self.first_reply(pr, "/bench").await?;
         let check = || {
-            self.github
-                .checks()
-                .into_iter()
-                .rfind(|check| check.head_sha == self.github.head(pr))
+            self.github.checks().into_iter().rfind(|check| check.head_sha == self.github.head(pr))
         };
-        until("the job ends", async || {
-            check().is_some_and(|check| !check.is_open())
-        })
-        .await?;
-        ensure!(
-            check().is_some_and(|check| check.state() == "neutral"),
-            "{:?}",
-            check()
-        );
+        until("the job ends", async || check().is_some_and(|check| !check.is_open())).await?;
+        ensure!(check().is_some_and(|check| check.state() == "neutral"), "{:?}", check());
         self.until_quiet().await;
         Ok(took)
     }

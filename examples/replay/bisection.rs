@@ -57,9 +57,6 @@ fn finish(search: &mut Bisection, trace: &mut Trace, looks: &Looks, culprit: &Sh
             interval: judgement.estimate.interval(),
             ..Row::new("replay", "replay", "time", "ns")
         };
-        search.learn(&RunFile {
-            rows: vec![row],
-            ..RunFile::new("replay", base, head)
-        });
+        search.learn(&RunFile { rows: vec![row], ..RunFile::new("replay", base, head) });
     }
 }

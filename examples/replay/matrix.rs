@@ -19,10 +19,7 @@ const NOISE: f64 = 0.03;
 
 pub fn report(trials: u32, seed: u64) -> Result<()> {
     let (billion, start) = (suite(&[10; 9])?, Instant::now());
-    let planned = billion
-        .space()
-        .sample(SAMPLES, &Scenario::new(), seed)
-        .len();
+    let planned = billion.space().sample(SAMPLES, &Scenario::new(), seed).len();
     let (took, kib) = (start.elapsed(), getrusage(UsageWho::RUSAGE_SELF)?.max_rss());
     println!(
         "Planning {planned} samples of a billion scenarios: {took:.2?}, at most {} MiB resident\n",
@@ -34,16 +31,11 @@ pub fn report(trials: u32, seed: u64) -> Result<()> {
         "| Of {trials} seeds | Both named, and no idle axis | An idle axis named |\n|---|---|---|"
     );
     for effect in [0.1, 0.15, 0.2, 0.3] {
-        let results: Vec<_> = (0..trials)
-            .map(|_| trial(&suite, effect, &mut rng))
-            .collect();
+        let results: Vec<_> = (0..trials).map(|_| trial(&suite, effect, &mut rng)).collect();
         let share = |count: usize| 100.0 * count as f64 / f64::from(trials);
         let right = share(results.iter().filter(|(both, idle)| *both && !idle).count());
         let idle = share(results.iter().filter(|(_, idle)| *idle).count());
-        println!(
-            "| Effects of {:.0}% | {right:.1}% | {idle:.1}% |",
-            100.0 * effect
-        );
+        println!("| Effects of {:.0}% | {right:.1}% | {idle:.1}% |", 100.0 * effect);
     }
     Ok(())
 }
@@ -60,43 +52,21 @@ fn suite(sizes: &[usize]) -> Result<Suite> {
 fn trial(suite: &Suite, effect: f64, rng: &mut StdRng) -> (bool, bool) {
     let mut axes = suite.matrix.iter().sample(rng, 3);
     axes.shuffle(rng);
-    let planted: Vec<_> = axes
-        .iter()
-        .map(|(axis, values)| (*axis, values.choose(rng)))
-        .collect();
+    let planted: Vec<_> = axes.iter().map(|(axis, values)| (*axis, values.choose(rng))).collect();
     let effects = [&planted[..1], &planted[1..]];
-    let scenarios = suite
-        .space()
-        .sample(SAMPLES, &Scenario::new(), rng.random());
+    let scenarios = suite.space().sample(SAMPLES, &Scenario::new(), rng.random());
     let values = scenarios.iter().map(|scenario| {
         let applies =
             |it: &&&[(&String, _)]| it.iter().all(|(axis, value)| scenario.get(*axis) == *value);
-        let slowdown: f64 = effects
-            .iter()
-            .filter(applies)
-            .map(|_| 1.0 + effect)
-            .product();
+        let slowdown: f64 = effects.iter().filter(applies).map(|_| 1.0 + effect).product();
         Some(slowdown * (1.0 + NOISE * Normal::standard().inverse_cdf(rng.random())))
     });
     let [group, benchmark, metric] = ["app", "app", "time"].map(str::to_owned);
     let series = Series {
         values: values.collect(),
-        ..Series::new(
-            Subject {
-                group,
-                benchmark,
-                metric,
-            },
-            "ns",
-            Better::Lower,
-            0.02,
-        )
+        ..Series::new(Subject { group, benchmark, metric }, "ns", Better::Lower, 0.02)
     };
-    let mut exploration = Exploration {
-        scenarios,
-        series: vec![series],
-        ..Exploration::default()
-    };
+    let mut exploration = Exploration { scenarios, series: vec![series], ..Exploration::default() };
     analyse(&mut exploration, suite);
 
     let named = || exploration.factors.iter().map(|factor| &factor.axes);

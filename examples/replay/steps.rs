@@ -31,10 +31,7 @@ pub fn report(file: &Path) -> Result<()> {
         flat += u32::from(known.is_empty());
         alarmed += u32::from(known.is_empty() && !found.is_empty());
         for step in found {
-            match known
-                .iter()
-                .position(|it| it.abs_diff(step.index) <= TOLERANCE)
-            {
+            match known.iter().position(|it| it.abs_diff(step.index) <= TOLERANCE) {
                 Some(claimed) => {
                     known.remove(claimed);
                     right += 1;

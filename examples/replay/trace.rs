@@ -25,10 +25,7 @@ impl Trace {
             let path = entry?.path();
             if path.extension().is_some_and(|ending| ending == "json") {
                 let name = path.file_stem().unwrap_or_default().display().to_string();
-                traces.insert(
-                    name,
-                    Trace::open(&path, seed).context(path.display().to_string())?,
-                );
+                traces.insert(name, Trace::open(&path, seed).context(path.display().to_string())?);
             }
         }
         ensure!(!traces.is_empty(), "the folder has no JSON traces");
@@ -42,10 +39,7 @@ impl Trace {
             !programs.is_empty() && programs.values().all(|times| times.len() >= needed),
             "each program needs at least {needed} times"
         );
-        Ok(Trace {
-            programs: programs.into_values().collect(),
-            rng: StdRng::seed_from_u64(seed),
-        })
+        Ok(Trace { programs: programs.into_values().collect(), rng: StdRng::seed_from_u64(seed) })
     }
 
     pub fn pick_program(&mut self) -> usize {

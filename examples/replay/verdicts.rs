@@ -28,12 +28,7 @@ enum Figure {
 
 fn figures() -> Vec<(&'static str, Figure, Setting)> {
     use Figure::*;
-    let setting = |rows, max_rounds, budget, planted| Setting {
-        rows,
-        max_rounds,
-        budget,
-        planted,
-    };
+    let setting = |rows, max_rounds, budget, planted| Setting { rows, max_rounds, budget, planted };
     let usual = |planted| setting(10, DEFAULT_ROUNDS, DEFAULT_ROUNDS, planted);
     let wide = setting(200, DEFAULT_ROUNDS, DEFAULT_ROUNDS, 0.0);
     let capped = |planted| setting(10, 100, 100, planted);
@@ -66,9 +61,7 @@ pub fn report(folder: &Path, reports: u32, seed: u64) -> Result<()> {
     println!("| Of {reports} reports | {} |", names.join(" | "));
     println!("|---|{}", "---|".repeat(names.len()));
     for (name, figure, setting) in figures() {
-        let cells = traces
-            .values_mut()
-            .map(|it| cell(it, figure, setting, reports));
+        let cells = traces.values_mut().map(|it| cell(it, figure, setting, reports));
         println!("| {name} | {} |", cells.collect::<Vec<_>>().join(" | "));
     }
     Ok(())
@@ -93,10 +86,7 @@ fn cell(trace: &mut Trace, figure: Figure, setting: Setting, reports: u32) -> St
         Figure::Coverage => truths().all(|truth| holds(judge(truth), truth)),
         _ => judge(setting.planted).call == Call::Worse,
     });
-    format!(
-        "{:.2}%",
-        100.0 * counted.count() as f64 / f64::from(reports)
-    )
+    format!("{:.2}%", 100.0 * counted.count() as f64 / f64::from(reports))
 }
 
 fn median_rounds(trace: &mut Trace, setting: Setting, looks: &Looks, reports: u32) -> String {

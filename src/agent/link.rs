@@ -63,9 +63,7 @@ impl Link {
     pub fn wait_for(&mut self, fd: BorrowedFd<'_>, deadline: Instant) -> io::Result<bool> {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            let quiet = self
-                .patience
-                .map(|most| most.saturating_sub(self.heard.elapsed()));
+            let quiet = self.patience.map(|most| most.saturating_sub(self.heard.elapsed()));
             let watched = [self.input.as_fd(), fd].map(|fd| (fd, PollFlags::POLLIN));
             match sys::ready(watched, Some(quiet.map_or(left, |quiet| quiet.min(left))))? {
                 // The server says nothing but heartbeats while it waits for a reply.

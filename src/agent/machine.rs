@@ -56,10 +56,7 @@ pub fn locate() -> Whereabouts {
     let connection = std::env::var("SSH_CONNECTION").unwrap_or_default();
     Whereabouts {
         now: std::time::SystemTime::now(),
-        address: connection
-            .split(' ')
-            .nth(2)
-            .and_then(|ours| ours.parse().ok()),
+        address: connection.split(' ').nth(2).and_then(|ours| ours.parse().ok()),
     }
 }
 
@@ -76,18 +73,12 @@ pub fn counters() -> Counters {
     let cgroup = field("/proc/self/cgroup", "0::").unwrap_or_default();
     let throttles = [
         field(format!("/sys/fs/cgroup{cgroup}/cpu.stat"), "nr_throttled"),
-        read(format!(
-            "{CPU}/cpu0/thermal_throttle/package_throttle_count"
-        )),
+        read(format!("{CPU}/cpu0/thermal_throttle/package_throttle_count")),
     ];
     Counters {
         busy: sum(&[0, 1, 2, 5, 6, 7]),
         steal: sum(&[7]),
-        throttled: throttles
-            .iter()
-            .flatten()
-            .flat_map(|n| n.parse::<u64>())
-            .sum(),
+        throttled: throttles.iter().flatten().flat_map(|n| n.parse::<u64>()).sum(),
         load: load(),
     }
 }
@@ -101,12 +92,7 @@ pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> Strin
         skipped,
         with_times,
     };
-    let system = [
-        ("/usr/bin", 1),
-        ("/usr/lib", 2),
-        ("/usr/lib64", 1),
-        ("/usr/local", 3),
-    ];
+    let system = [("/usr/bin", 1), ("/usr/lib", 2), ("/usr/lib64", 1), ("/usr/local", 3)];
     for (folder, depth) in system {
         image.add(Path::new(folder), depth);
     }

@@ -26,10 +26,7 @@ pub fn ready<const N: usize>(
 
 /// Whether any of `fds` can be read, or has hung up, within `timeout`.
 pub fn any_ready(fds: &[BorrowedFd<'_>], timeout: Duration) -> io::Result<bool> {
-    let mut fds: Vec<_> = fds
-        .iter()
-        .map(|fd| PollFd::new(*fd, PollFlags::POLLIN))
-        .collect();
+    let mut fds: Vec<_> = fds.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
     match ppoll(&mut fds, Some(timeout.into()), None) {
         Err(Errno::EINTR) => Ok(false),
         count => Ok(count? > 0),
@@ -49,13 +46,7 @@ pub fn kill(pidfd: &OwnedFd) {
     // SAFETY: a null `siginfo` is allowed. The call fails only if the process has already ended.
     unsafe {
         let info = std::ptr::null::<libc::siginfo_t>();
-        libc::syscall(
-            libc::SYS_pidfd_send_signal,
-            pidfd.as_raw_fd(),
-            libc::SIGKILL,
-            info,
-            0,
-        );
+        libc::syscall(libc::SYS_pidfd_send_signal, pidfd.as_raw_fd(), libc::SIGKILL, info, 0);
     }
 }
 
@@ -81,10 +72,6 @@ pub fn succeeded(command: &Command, output: io::Result<Output>) -> Result<()> {
     let program = command.get_program().display();
     let output = output.with_context(|| format!("cannot start `{program}` on the rig"))?;
     let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "`{program}` failed: {}",
-        said.trim()
-    );
+    ensure!(output.status.success(), "`{program}` failed: {}", said.trim());
     Ok(())
 }

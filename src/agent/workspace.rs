@@ -56,20 +56,11 @@ impl Workspace {
         remove_abandoned(&work_dir)?;
         let private = fs::Permissions::from_mode(0o700);
         let mut builder = tempfile::Builder::new();
-        let root = builder
-            .prefix(PREFIX)
-            .permissions(private)
-            .tempdir_in(work_dir)?
-            .keep();
+        let root = builder.prefix(PREFIX).permissions(private).tempdir_in(work_dir)?.keep();
         let lock = File::open(&root)?;
         lock.lock()?;
-        let mut workspace = Workspace {
-            root,
-            owner,
-            live: None,
-            siblings: Sides::default(),
-            _lock: lock,
-        };
+        let mut workspace =
+            Workspace { root, owner, live: None, siblings: Sides::default(), _lock: lock };
         for side in Side::BOTH {
             workspace.empty(side)?;
         }
@@ -128,19 +119,13 @@ impl Workspace {
         alternates: &[PathBuf],
         link: &mut Link,
     ) -> Result<()> {
-        let checkout = self
-            .side(side)
-            .join(history.beside.as_deref().unwrap_or("src"));
+        let checkout = self.side(side).join(history.beside.as_deref().unwrap_or("src"));
         let git_dir = checkout.join(".git");
         if let Some(name) = &history.beside {
             fs::create_dir(&checkout)?;
             self.siblings[side].push(name.clone());
         }
-        let format = if history.sha.as_str().len() == 40 {
-            "sha1"
-        } else {
-            "sha256"
-        };
+        let format = if history.sha.as_str().len() == 40 { "sha1" } else { "sha256" };
         let mut init = git(&git_dir);
         init.current_dir(checkout).env("GIT_DIR", ".git");
         let made = sys::run(init.args(["init", "--template=", "--object-format", format]));
@@ -154,13 +139,8 @@ impl Workspace {
             link.receive_stream(&mut io::sink())?;
         }
         made?;
-        let lines = alternates
-            .iter()
-            .map(|path| format!("{}\n", path.display()));
-        fs::write(
-            git_dir.join("objects/info/alternates"),
-            lines.collect::<String>(),
-        )?;
+        let lines = alternates.iter().map(|path| format!("{}\n", path.display()));
+        fs::write(git_dir.join("objects/info/alternates"), lines.collect::<String>())?;
         fs::write(git_dir.join("packed-refs"), &history.tags)?;
         if !history.shallow.is_empty() {
             fs::write(git_dir.join("shallow"), &history.shallow)?;
@@ -174,45 +154,30 @@ impl Workspace {
             return Ok(());
         };
         let mut chown = Command::new("chown");
-        chown
-            .current_dir(self.side(side))
-            .args(["-RhP", &format!("{id}:{id}")]);
+        chown.current_dir(self.side(side)).args(["-RhP", &format!("{id}:{id}")]);
         sys::run(chown.args(WRITABLE).args(&self.siblings[side]))
     }
 
     pub fn share_downloads(&self) -> Result<()> {
         let home = self.side(Side::Base).join("home");
         let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
-        let mut found = DOWNLOADS
-            .iter()
-            .filter(|name| is_real(&home.join(name)))
-            .peekable();
+        let mut found = DOWNLOADS.iter().filter(|name| is_real(&home.join(name))).peekable();
         if found.peek().is_none() {
             return Ok(());
         }
         let mut copy = Command::new("cp");
-        copy.current_dir(&home)
-            .args(["-a", "--reflink=auto", "--parents"]);
+        copy.current_dir(&home).args(["-a", "--reflink=auto", "--parents"]);
         sys::run(copy.args(found).arg(self.side(Side::Head).join("home")))
     }
 
     pub fn save(&self, side: Side, limit: u64, link: &mut Link) -> Result<()> {
-        let usage = Command::new("du")
-            .arg("-sb")
-            .arg(self.side(side))
-            .output()?
-            .stdout;
-        let size: u64 = String::from_utf8_lossy(&usage)
-            .split('\t')
-            .next()
-            .unwrap_or_default()
-            .parse()?;
+        let usage = Command::new("du").arg("-sb").arg(self.side(side)).output()?.stdout;
+        let size: u64 =
+            String::from_utf8_lossy(&usage).split('\t').next().unwrap_or_default().parse()?;
         anyhow::ensure!(size <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(side);
-        tar.args(["-cf-", "--format=posix"])
-            .args(WRITABLE)
-            .args(&self.siblings[side]);
+        tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(&self.siblings[side]);
         let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let archive = child.stdout.take().context("no pipe")?;
         let sent = frame::send_stream(archive, link);
@@ -227,9 +192,7 @@ impl Workspace {
 
     fn tar(&self, side: Side) -> Command {
         let mut tar = Command::new("tar");
-        tar.current_dir(self.side(side))
-            .arg("-b128")
-            .stderr(Stdio::null());
+        tar.current_dir(self.side(side)).arg("-b128").stderr(Stdio::null());
         tar
     }
 }
@@ -243,8 +206,7 @@ impl Drop for Workspace {
 /// A git that no setting of the rig's user can redirect.
 fn git(git_dir: &Path) -> Command {
     let mut git = Command::new("git");
-    git.env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", git_dir);
     git
 }
@@ -260,12 +222,7 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
     let fed = link.receive_stream(&mut input);
     drop(input);
     let mut output = child.wait_with_output()?;
-    output.stderr = errors
-        .join()
-        .ok()
-        .and_then(Result::ok)
-        .unwrap_or_default()
-        .into();
+    output.stderr = errors.join().ok().and_then(Result::ok).unwrap_or_default().into();
     sys::succeeded(command, Ok(output))?;
     Ok(fed?)
 }
@@ -274,13 +231,8 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
 fn remove_abandoned(work_dir: &Path) -> Result<()> {
     let me = nix::unistd::geteuid().as_raw();
     for entry in fs::read_dir(work_dir)?.flatten() {
-        if entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(PREFIX.as_bytes())
-            && entry
-                .metadata()
-                .is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
             && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
             && let Ok(folder) = File::open(entry.path())
             && folder.try_lock().is_ok()

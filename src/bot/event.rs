@@ -129,13 +129,9 @@ impl Event {
     pub fn stops_jobs(&self) -> bool {
         matches!(
             self,
-            Event::Said {
-                command: Ok(Command::Cancel { .. }),
-                ..
-            } | Event::Clicked {
-                button: Button::Cancel,
-                ..
-            } | Event::Unreachable
+            Event::Said { command: Ok(Command::Cancel { .. }), .. }
+                | Event::Clicked { button: Button::Cancel, .. }
+                | Event::Unreachable
         )
     }
 }

@@ -33,10 +33,7 @@ pub struct Home {
 
 impl Home {
     pub fn of(repo: RepoId, pull: u64) -> Home {
-        Home {
-            repo,
-            pull: Some(pull),
-        }
+        Home { repo, pull: Some(pull) }
     }
 
     pub fn trunk(repo: RepoId) -> Home {
@@ -55,11 +52,7 @@ pub struct User {
 impl User {
     /// Who asks for scheduled work. GitHub gives nobody the id 0.
     pub fn benchbot() -> User {
-        User {
-            id: UserId(0),
-            login: "benchbot".to_owned(),
-            bot: true,
-        }
+        User { id: UserId(0), login: "benchbot".to_owned(), bot: true }
     }
 }
 

@@ -90,18 +90,11 @@ pub struct Request {
 
 impl Request {
     pub fn of(suite: &str) -> Request {
-        Request {
-            suite: suite.to_owned(),
-            ..Request::default()
-        }
+        Request { suite: suite.to_owned(), ..Request::default() }
     }
 
     pub fn is_custom(&self) -> bool {
-        *self
-            != Request {
-                rig: self.rig.clone(),
-                ..Request::of(&self.suite)
-            }
+        *self != Request { rig: self.rig.clone(), ..Request::of(&self.suite) }
     }
 
     /// Whether its result is a table of the head against a base.
@@ -111,9 +104,7 @@ impl Request {
 
     /// What its check, gate and history are known by.
     pub fn title(&self) -> String {
-        self.rig
-            .as_ref()
-            .map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
+        self.rig.as_ref().map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
     }
 
     /// A custom run has a name of its own, so that it cannot clear a gate.
@@ -207,22 +198,10 @@ impl State {
             State::AwaitingApproval(_) => "awaiting_approval",
             State::Baking { .. } => "baking",
             State::Queued { .. } => "queued",
-            State::OnRig {
-                phase: Phase::Provisioning,
-                ..
-            } => "provisioning",
-            State::OnRig {
-                phase: Phase::Building(_),
-                ..
-            } => "building",
-            State::OnRig {
-                phase: Phase::Measuring { .. },
-                ..
-            } => "running",
-            State::Measured {
-                outcome: Outcome::Failed | Outcome::BaseFailed,
-                ..
-            }
+            State::OnRig { phase: Phase::Provisioning, .. } => "provisioning",
+            State::OnRig { phase: Phase::Building(_), .. } => "building",
+            State::OnRig { phase: Phase::Measuring { .. }, .. } => "running",
+            State::Measured { outcome: Outcome::Failed | Outcome::BaseFailed, .. }
             | State::Abandoned { .. } => "failed",
             State::Measured { .. } => "succeeded",
             State::Cancelled(_) => "cancelled",
@@ -236,10 +215,7 @@ impl State {
 
     /// Open, and not on a rig.
     pub fn is_waiting(&self) -> bool {
-        matches!(
-            self,
-            State::AwaitingApproval(_) | State::Baking { .. } | State::Queued { .. }
-        )
+        matches!(self, State::AwaitingApproval(_) | State::Baking { .. } | State::Queued { .. })
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -348,20 +324,14 @@ impl Job {
             finding: None,
             made: now,
             bake_from: now,
-            state: State::Baking {
-                until: now,
-                checks: Vec::new(),
-            },
+            state: State::Baking { until: now, checks: Vec::new() },
             approval: None,
             ran_under: None,
             rig_failures: 0,
             gated: false,
             regression: None,
             followed_another: false,
-            status_comment: StatusComment {
-                job: JobId(0),
-                number: 0,
-            },
+            status_comment: StatusComment { job: JobId(0), number: 0 },
             check_run: 0,
             folded: false,
             ask,
@@ -395,13 +365,9 @@ impl Job {
     }
 
     pub fn succeeded(&self) -> bool {
-        [
-            Outcome::Regressed,
-            Outcome::Improved,
-            Outcome::NothingCalled,
-        ]
-        .into_iter()
-        .any(|outcome| self.ended_as(outcome))
+        [Outcome::Regressed, Outcome::Improved, Outcome::NothingCalled]
+            .into_iter()
+            .any(|outcome| self.ended_as(outcome))
     }
 
     /// Keyed by tree, so that an empty commit or a second pull request is no second draw.
@@ -418,9 +384,7 @@ impl Job {
     }
 
     pub fn holds_gate(&self) -> bool {
-        self.regression
-            .as_ref()
-            .is_some_and(|found| found.accepted.is_none())
+        self.regression.as_ref().is_some_and(|found| found.accepted.is_none())
     }
 
     pub fn has_result(&self) -> bool {

@@ -45,10 +45,7 @@ pub struct Cleared {
 
 impl Cleared {
     pub fn own(commit: &OwnCommit) -> Cleared {
-        Cleared {
-            commit: commit.sha.clone(),
-            rule: Rule::OwnCommit,
-        }
+        Cleared { commit: commit.sha.clone(), rule: Rule::OwnCommit }
     }
 
     pub fn commit(&self) -> &Sha {
@@ -111,16 +108,8 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn rule(&self, job: &Job, now: Timestamp) -> Known<Ruling> {
-        let run = |rule| {
-            Ok(Ruling::Run(Cleared {
-                commit: job.head.clone(),
-                rule,
-            }))
-        };
-        if let Some(approval) = job
-            .approval
-            .as_ref()
-            .filter(|given| given.commit == job.head)
+        let run = |rule| Ok(Ruling::Run(Cleared { commit: job.head.clone(), rule }));
+        if let Some(approval) = job.approval.as_ref().filter(|given| given.commit == job.head)
             && is_approver(self.facts, &self.head.base_branch, &approval.by)?
             && !(approval.only_ends_bake && self.is_new(job)?)
         {
@@ -135,11 +124,7 @@ impl Judge<'_> {
             Standing::Writer => Rule::WriteAccessAfterBake,
             Standing::Returning => Rule::ReturningAfterBake,
         };
-        let from = if job.state.awaits_approval() {
-            now
-        } else {
-            job.bake_from
-        };
+        let from = if job.state.awaits_approval() { now } else { job.bake_from };
         let until = after(from, self.policy.bake_time);
         if now < until {
             return Ok(Ruling::Bake { until });
@@ -149,19 +134,11 @@ impl Judge<'_> {
             let passed = self.facts.passed_checks(&job.head)?;
             missing.retain(|name| !passed.iter().any(|check| check.eq_ignore_ascii_case(name)));
         }
-        if missing.is_empty() {
-            run(rule)
-        } else {
-            Ok(Ruling::AwaitChecks(missing))
-        }
+        if missing.is_empty() { run(rule) } else { Ok(Ruling::AwaitChecks(missing)) }
     }
 
     pub fn may_ask(&self, user: &User) -> Known<bool> {
-        let is_author = self
-            .info
-            .author
-            .as_ref()
-            .is_some_and(|author| author.id == user.id);
+        let is_author = self.info.author.as_ref().is_some_and(|author| author.id == user.id);
         Ok(is_author || self.ledger.allows(user) || can_write(self.facts, user)?)
     }
 
@@ -244,11 +221,7 @@ impl Judge<'_> {
             at: act.order.at,
             only_ends_bake,
         };
-        Ok(if only_ends_bake {
-            Ok(approval)
-        } else {
-            covered.map(|()| approval)
-        })
+        Ok(if only_ends_bake { Ok(approval) } else { covered.map(|()| approval) })
     }
 
     fn is_new(&self, job: &Job) -> Known<bool> {
@@ -263,11 +236,7 @@ impl Judge<'_> {
             return Err(NotCovered::OtherCommit);
         }
         let ambiguous = self.pull.seen.keys().any(|sha| sha != head && named(sha));
-        if ambiguous {
-            Err(NotCovered::AmbiguousPrefix)
-        } else {
-            Ok(())
-        }
+        if ambiguous { Err(NotCovered::AmbiguousPrefix) } else { Ok(()) }
     }
 
     /// An approval from the commit's earlier turn as the head is void, however late it arrives.
@@ -344,9 +313,7 @@ fn names_anybody(facts: &dyn Facts, owners: &CodeOwners) -> Known<bool> {
 pub fn resolve(facts: &dyn Facts, owner: &Owner) -> Known<Option<String>> {
     Ok(match owner {
         Owner::User(login) => facts.login_can_write(login)?.then(|| login.clone()),
-        Owner::Team { org, slug } => facts
-            .team_exists(org, slug)?
-            .then(|| format!("{org}/{slug}")),
+        Owner::Team { org, slug } => facts.team_exists(org, slug)?.then(|| format!("{org}/{slug}")),
         // No API maps an address to an account.
         Owner::Email { .. } => None,
     })

@@ -105,9 +105,8 @@ impl Pull {
     /// The newest result under each check name.
     pub fn latest_results(&self) -> impl Iterator<Item = &Job> {
         let results = self.jobs.iter().filter(|job| job.has_result());
-        let latest: BTreeMap<_, _> = results
-            .map(|job| (job.ask.request.check_name(), job))
-            .collect();
+        let latest: BTreeMap<_, _> =
+            results.map(|job| (job.ask.request.check_name(), job)).collect();
         latest.into_values()
     }
 }

@@ -41,21 +41,13 @@ impl Turns {
         for job in waiting {
             ranks.entry(job.rank).or_default().push(job);
         }
-        ranks
-            .into_values()
-            .flat_map(|jobs| self.take_turns(jobs))
-            .collect()
+        ranks.into_values().flat_map(|jobs| self.take_turns(jobs)).collect()
     }
 
     fn take_turns(&self, waiting: Vec<Waiting>) -> Vec<Waiting> {
         let mut repos: BTreeMap<RepoId, BTreeMap<UserId, Vec<Waiting>>> = BTreeMap::new();
         for job in waiting {
-            repos
-                .entry(job.repo)
-                .or_default()
-                .entry(job.person)
-                .or_default()
-                .push(job);
+            repos.entry(job.repo).or_default().entry(job.person).or_default().push(job);
         }
         let within = |people: BTreeMap<UserId, Vec<Waiting>>| {
             let lines = people.into_values().map(|mut jobs| {
@@ -64,9 +56,7 @@ impl Turns {
             });
             interleave(lines, |job| self.people.get(&(job.repo, job.person)))
         };
-        interleave(repos.into_values().map(within), |job| {
-            self.repos.get(&job.repo)
-        })
+        interleave(repos.into_values().map(within), |job| self.repos.get(&job.repo))
     }
 }
 
@@ -94,10 +84,7 @@ pub fn forecast(order: &[Waiting], free_at: impl IntoIterator<Item = Timestamp>)
     let place = |(ahead, job): (usize, &Waiting)| {
         let Reverse(expected_start) = slots.pop()?;
         slots.push(Reverse(after(expected_start, job.expected)));
-        Some(Place {
-            position: ahead + 1,
-            expected_start,
-        })
+        Some(Place { position: ahead + 1, expected_start })
     };
     order.iter().enumerate().map_while(place).collect()
 }
@@ -153,10 +140,7 @@ mod tests {
     fn each_job_is_expected_on_the_slot_that_is_free_first() {
         let start = Timestamp::UNIX_EPOCH;
         let places = forecast(&jobs(&[(1, 1); 3]), [after(start, MINUTE / 2), start]);
-        let seconds: Vec<_> = places
-            .iter()
-            .map(|place| place.expected_start.as_second())
-            .collect();
+        let seconds: Vec<_> = places.iter().map(|place| place.expected_start.as_second()).collect();
         assert_eq!(seconds, [0, 30, 60]);
     }
 }

@@ -20,11 +20,7 @@ enum Part {
     #[command(hide = true)]
     Runner,
     #[command(hide = true)]
-    Download {
-        url: Url,
-        sha256: String,
-        file: PathBuf,
-    },
+    Download { url: Url, sha256: String, file: PathBuf },
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

@@ -32,10 +32,7 @@ pub fn backup(args: Args) -> Result<ExitCode> {
             backup::write(&args.file, &data_dir, &records, records.metadata()?.len())?;
         }
     }
-    eprintln!(
-        "Wrote {}. The App's key and secret are not in it.",
-        args.file.display()
-    );
+    eprintln!("Wrote {}. The App's key and secret are not in it.", args.file.display());
     Ok(ExitCode::SUCCESS)
 }
 

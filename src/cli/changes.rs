@@ -27,17 +27,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let read =
         File::open(&args.file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     let size = read.with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        size as u64 <= MAX_BYTES,
-        "{name} is larger than the limit of {} MiB",
-        MAX_BYTES >> 20
-    );
+    ensure!(size as u64 <= MAX_BYTES, "{name} is larger than the limit of {} MiB", MAX_BYTES >> 20);
     let values: Vec<f64> = serde_json::from_str(&config::text(&bytes))
         .with_context(|| format!("{name} is not a JSON array of numbers"))?;
-    ensure!(
-        values.len() <= MAX_POINTS,
-        "{name} has more than the limit of {MAX_POINTS} points"
-    );
+    ensure!(values.len() <= MAX_POINTS, "{name} has more than the limit of {MAX_POINTS} points");
 
     let steps = stats::changes(&values);
     let mut out = std::io::stdout().lock();
@@ -49,9 +42,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         writeln!(out, "No steps in {} points.", values.len())?;
     }
     for stats::Change { index, change } in steps {
-        let change = change.map_or("away from zero".to_owned(), |it| {
-            format!("{:+.1}%", 100.0 * it)
-        });
+        let change =
+            change.map_or("away from zero".to_owned(), |it| format!("{:+.1}%", 100.0 * it));
         writeln!(out, "index {index}: {change}")?;
     }
     Ok(ExitCode::SUCCESS)

@@ -66,11 +66,5 @@ fn excerpt(root: &Path, mistake: &Mistake) -> Option<String> {
     let bytes = is_small.then(|| fs::read(path).ok())??;
     let line = plain(config::text(&bytes).lines().nth(mistake.line - 1)?);
     let is_useful = (1..=200).contains(&line.len());
-    is_useful.then(|| {
-        format!(
-            "\n    {line}\n    {:>1$}",
-            "^",
-            mistake.column.min(line.len() + 1)
-        )
-    })
+    is_useful.then(|| format!("\n    {line}\n    {:>1$}", "^", mistake.column.min(line.len() + 1)))
 }

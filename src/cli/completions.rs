@@ -14,12 +14,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     // Buffered, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut super::Cli::command(),
-        "benchbot",
-        &mut script,
-    );
+    clap_complete::generate(args.shell, &mut super::Cli::command(), "benchbot", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -40,10 +40,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.json {
         println!("{:#}", json!({"checks": findings}));
     }
-    let failed = findings
-        .iter()
-        .filter(|finding| finding["ok"] == false)
-        .count();
+    let failed = findings.iter().filter(|finding| finding["ok"] == false).count();
     ensure!(failed == 0, "{failed} of {} checks failed", findings.len());
     Ok(ExitCode::SUCCESS)
 }
@@ -52,11 +49,7 @@ fn print(topic: &str, finding: &Finding) {
     match finding {
         Ok(detail) => println!("{}    {topic}: {}", style("ok").green(), plain(detail)),
         Err(problem) => {
-            println!(
-                "{}  {topic}: {}",
-                style("FAIL").red().bold(),
-                plain(&problem.what)
-            );
+            println!("{}  {topic}: {}", style("FAIL").red().bold(), plain(&problem.what));
             println!("      fix: {}", plain(&problem.fix));
         }
     }

@@ -21,9 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let job = Job::Explore {
-        samples: args.samples,
-    };
+    let job = Job::Explore { samples: args.samples };
     let verdict = local::measure(job, args.options)?;
     Ok(local::exit_code(verdict, args.fail_on_regression))
 }

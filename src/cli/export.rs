@@ -21,10 +21,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let client = args.server.client()?;
     super::block_on(async {
         let repo = args.repository.name().await?;
-        let query = [
-            ("repo", Some(repo)),
-            ("pr", args.pr.map(|pr| pr.to_string())),
-        ];
+        let query = [("repo", Some(repo)), ("pr", args.pr.map(|pr| pr.to_string()))];
         let mut answer = client.get("export.csv", &query).await?;
         while let Some(piece) = answer.chunk().await.context("the export broke off")? {
             print(piece)?;

@@ -25,10 +25,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     fs::create_dir_all(path.parent().unwrap_or(&root))?;
     let written =
         File::create_new(&path).and_then(|mut file| file.write_all(starter.suite.as_bytes()));
-    if written
-        .as_ref()
-        .is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
-    {
+    if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
         bail!(
             "{name} already exists and was left as it is; edit it, or move it away to start again"
         );

@@ -79,9 +79,7 @@ fn table(jobs: &[Value]) -> String {
         ("Made (UTC)", "created_at", 19),
     ];
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(columns.map(|(title, ..)| title));
+    table.load_style(presets::NOTHING).set_header(columns.map(|(title, ..)| title));
     for job in jobs {
         table.add_row(columns.map(|(_, key, most)| format!("{:.most$}", shown(&job[key]))));
     }

@@ -45,16 +45,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Whether the job has ended, and its log after `from` bytes.
 async fn tail(client: &Client, job: u64, from: usize) -> Result<(bool, Vec<u8>)> {
-    let answer = client
-        .get(
-            &format!("jobs/{job}/log"),
-            &[("from", Some(from.to_string()))],
-        )
-        .await?;
-    let state = answer
-        .headers()
-        .get(STATE_HEADER)
-        .and_then(|state| state.to_str().ok());
+    let answer =
+        client.get(&format!("jobs/{job}/log"), &[("from", Some(from.to_string()))]).await?;
+    let state = answer.headers().get(STATE_HEADER).and_then(|state| state.to_str().ok());
     Ok((state.is_none_or(is_final), answer.bytes().await?.into()))
 }
 
@@ -66,9 +59,8 @@ fn started_afresh(error: &anyhow::Error) -> bool {
 
 /// Prints whole lines, so that no escape sequence is cut in two, and says how many bytes they took.
 fn show(log: &[u8], last: bool) -> Result<usize> {
-    let lines = log
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter(|line| last || line.ends_with(b"\n"));
+    let lines =
+        log.split_inclusive(|byte| *byte == b'\n').filter(|line| last || line.ends_with(b"\n"));
     let (mut text, mut taken) = (String::new(), 0);
     for line in lines {
         text += &plain_lines(String::from_utf8_lossy(line).trim_end());

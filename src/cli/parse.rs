@@ -33,16 +33,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     io::stdout().write_all(shown.as_bytes())?;
     for failed in &parsed.failed {
-        eprintln!(
-            "failed: {}: {}",
-            plain(&failed.benchmark),
-            plain(&failed.reason)
-        );
+        eprintln!("failed: {}: {}", plain(&failed.benchmark), plain(&failed.reason));
     }
-    ensure!(
-        !parsed.readings.is_empty(),
-        "{file}: every benchmark failed"
-    );
+    ensure!(!parsed.readings.is_empty(), "{file}: every benchmark failed");
     Ok(ExitCode::SUCCESS)
 }
 
@@ -53,8 +46,6 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
         _ => Box::new(File::open(path)?),
     };
     let mut output = Vec::new();
-    source
-        .take(MAX_OUTPUT_BYTES as u64 + 1)
-        .read_to_end(&mut output)?;
+    source.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut output)?;
     Ok(output)
 }

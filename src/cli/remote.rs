@@ -59,10 +59,7 @@ impl Repository {
 }
 
 fn name_in(url: &str) -> Option<String> {
-    let mut parts = url
-        .trim_end_matches('/')
-        .trim_end_matches(".git")
-        .rsplit(['/', ':']);
+    let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
     let (name, owner) = (parts.next()?, parts.next()?);
     Some(format!("{owner}/{name}"))
 }
@@ -98,9 +95,9 @@ pub fn print_job(job: &Value, json: bool) -> Result<()> {
         ["id", "state", "suite", "head_sha", "base_sha"].map(|key| shown(&job[key]));
     match json {
         true => print(format!("{job:#}\n")),
-        false => print(format!(
-            "Job {id} is {state}: suite {suite}, {head:.7} against {base:.7}\n"
-        )),
+        false => {
+            print(format!("Job {id} is {state}: suite {suite}, {head:.7} against {base:.7}\n"))
+        }
     }
 }
 

@@ -13,12 +13,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
     /// The operator's file
-    #[arg(
-        long,
-        global = true,
-        value_name = "FILE",
-        default_value = "benchbot.toml"
-    )]
+    #[arg(long, global = true, value_name = "FILE", default_value = "benchbot.toml")]
     config: PathBuf,
 }
 
@@ -73,10 +68,9 @@ fn summary(kind: &RigKind) -> String {
             let hosts: Vec<String> = ssh.hosts.iter().map(ToString::to_string).collect();
             format!("SSH to {}", hosts.join(", "))
         }
-        RigKind::Ec2(ec2) => format!(
-            "up to {} {} in {}",
-            ec2.max_instances, ec2.instance_type, ec2.region
-        ),
+        RigKind::Ec2(ec2) => {
+            format!("up to {} {} in {}", ec2.max_instances, ec2.instance_type, ec2.region)
+        }
     }
 }
 
@@ -146,9 +140,8 @@ mod cloud {
             instance.instance_type.clone(),
             instance.state.clone(),
             left,
-            price.map_or("-".to_owned(), |price| {
-                format!("{:.2}", instance.cost_so_far(price, now))
-            }),
+            price
+                .map_or("-".to_owned(), |price| format!("{:.2}", instance.cost_so_far(price, now))),
         ]
     }
 }

@@ -40,11 +40,8 @@ async fn serve(mut config: Operator) -> Result<()> {
         }
     };
     let agent_exe = std::env::current_exe()?;
-    let options = || Options {
-        clock: Arc::new(SystemClock),
-        agent_exe: agent_exe.clone(),
-        sandbox: true,
-    };
+    let options =
+        || Options { clock: Arc::new(SystemClock), agent_exe: agent_exe.clone(), sandbox: true };
     let mut server = Server::start(config.clone(), options()).await?;
     config.listen = server.address();
     loop {
@@ -86,17 +83,10 @@ fn start_logging() {
     let level = level.parse().unwrap_or(tracing::Level::INFO);
     let logger =
         tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("benchbot={level}")));
-    let logger = logger
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
+    let logger = logger.with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     if std::io::stderr().is_terminal() {
         logger.init();
     } else {
-        logger
-            .json()
-            .flatten_event(true)
-            .with_current_span(false)
-            .init();
+        logger.json().flatten_event(true).with_current_span(false).init();
     }
 }

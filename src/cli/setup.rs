@@ -46,10 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     super::block_on(async {
         let flow = Flow::begin(&wish, args.port.unwrap_or(0)).await?;
         let port = flow.start.port().unwrap_or(80);
-        println!(
-            "Open this page in a browser that is signed in to GitHub:\n\n  {}\n",
-            flow.start
-        );
+        println!("Open this page in a browser that is signed in to GitHub:\n\n  {}\n", flow.start);
         println!("From another machine, first run: ssh -L {port}:127.0.0.1:{port} THIS_HOST");
         flow.finish(|app| {
             let secret = app.webhook_secret.clone().unwrap_or_else(random_secret);
@@ -69,14 +66,8 @@ fn next_steps(wish: &Wish, app: &App, dir: &std::path::Path) {
         println!("  - Copy {secret} into \"Webhook secret\" in the App's settings");
     }
     println!("  - Start it:   benchbot serve --config {config}");
-    println!(
-        "  - Expose it:  proxy {} to 127.0.0.1:8080",
-        wish.public_url
-    );
-    println!(
-        "  - Install it: {}",
-        below(&app.html_url, "installations/new")
-    );
+    println!("  - Expose it:  proxy {} to 127.0.0.1:8080", wish.public_url);
+    println!("  - Install it: {}", below(&app.html_url, "installations/new"));
     println!("  - Check it:   benchbot doctor --config {config}");
 }
 
@@ -104,10 +95,7 @@ fn public_url(text: &str) -> Result<Url> {
 }
 
 fn organisation(text: &str) -> Result<String> {
-    ensure!(
-        is_name(text),
-        "give the name as it is in the organisation's URL"
-    );
+    ensure!(is_name(text), "give the name as it is in the organisation's URL");
     Ok(text.into())
 }
 

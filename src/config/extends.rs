@@ -47,10 +47,7 @@ impl Extends {
         let mut merged: Table = parse(&name, other)?;
         let replaced = |key: &str| own.contains_key("matrix") && OF_THE_MATRIX.contains(&key);
         merged.retain(|key, _| !NEVER_INHERITED.contains(&key) && !replaced(key));
-        if merged
-            .get("matrix")
-            .is_some_and(|axes| axes.get("rig").is_some())
-        {
+        if merged.get("matrix").is_some_and(|axes| axes.get("rig").is_some()) {
             return Err(Mistake::in_file(
                 file,
                 format!("the matrix of {name} names rigs; give this suite a [matrix] of its own"),
@@ -93,9 +90,7 @@ pub fn repo_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error>
     let name = String::deserialize(from)?;
     let part = |part: &str| {
         !part.trim_matches('.').is_empty()
-            && part
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     match name.split_once('/') {
         Some((owner, repo)) if part(owner) && part(repo) => Ok(name),

@@ -37,9 +37,7 @@ fn collect(
         if entry.path().is_file() {
             // One byte past the limit is enough to be refused.
             let mut bytes = Vec::new();
-            File::open(entry.path())?
-                .take(MAX_FILE_BYTES as u64 + 1)
-                .read_to_end(&mut bytes)?;
+            File::open(entry.path())?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             files.insert(path, bytes);
         } else if entry.path().is_dir() && depth < 3 {
             collect(root, &path, depth + 1, files)?;

@@ -46,9 +46,10 @@ impl Hypothesis {
         let claims = bounds.clone().count() + others.into_iter().filter(|is| *is).count();
         match claims == 1 && bounds.into_iter().all(f64::is_finite) {
             true => Ok(()),
-            false => Err(
-                "give one of `at_least`, `at_most`, `independent_of` and `no_worse_than`".into(),
-            ),
+            false => {
+                Err("give one of `at_least`, `at_most`, `independent_of` and `no_worse_than`"
+                    .into())
+            }
         }
     }
 }
@@ -62,9 +63,7 @@ impl Suite {
     /// matrix that is one scenario with no axes. The error is for the person who picked.
     pub fn scenarios(&self, axes: &Scenario) -> Result<Vec<Scenario>, String> {
         let axes = axes.iter().map(|(axis, value)| self.as_listed(axis, value));
-        let scenarios = self
-            .space()
-            .pinned(&self.pins, &axes.collect::<Result<_, _>>()?);
+        let scenarios = self.space().pinned(&self.pins, &axes.collect::<Result<_, _>>()?);
         match scenarios.is_empty() {
             true => Err("the suite excludes that combination of values".to_owned()),
             false => Ok(scenarios),
@@ -75,9 +74,7 @@ impl Suite {
     /// A job measures the scenarios of one rig, which is the one in its copy of `rig`.
     pub fn rigs(&self, axes: &Scenario) -> Result<Vec<String>, String> {
         let scenarios = self.scenarios(axes)?;
-        let rigs = scenarios
-            .iter()
-            .map(|it| it.get("rig").unwrap_or(&self.rig));
+        let rigs = scenarios.iter().map(|it| it.get("rig").unwrap_or(&self.rig));
         let mut seen = HashSet::new();
         Ok(rigs.filter(|rig| seen.insert(*rig)).cloned().collect())
     }
@@ -90,9 +87,7 @@ impl Suite {
     /// A pick as the suite spells it. Letter case counts only between values that differ in nothing else.
     fn as_listed(&self, axis: &str, value: &str) -> Result<(String, String), String> {
         fn spelt<'a>(typed: &'a str, known: impl Iterator<Item = &'a String>) -> &'a str {
-            let alike: Vec<_> = known
-                .filter(|name| name.eq_ignore_ascii_case(typed))
-                .collect();
+            let alike: Vec<_> = known.filter(|name| name.eq_ignore_ascii_case(typed)).collect();
             if let [only] = alike[..] { only } else { typed }
         }
         let axis = spelt(axis, self.matrix.keys());
@@ -103,12 +98,7 @@ impl Suite {
 
     fn check_axis(&self, axis: &str) -> Result<&[String], String> {
         let axes: Vec<&str> = self.matrix.keys().map(String::as_str).collect();
-        let unknown = || {
-            format!(
-                "the matrix has no axis `{axis}`; {}",
-                suggestion(axis, &axes)
-            )
-        };
+        let unknown = || format!("the matrix has no axis `{axis}`; {}", suggestion(axis, &axes));
         Ok(self.matrix.get(axis).ok_or_else(unknown)?)
     }
 
@@ -116,10 +106,9 @@ impl Suite {
         let values: Vec<&str> = self.check_axis(axis)?.iter().map(String::as_str).collect();
         match values.contains(&value) {
             true => Ok(()),
-            false => Err(format!(
-                "`{axis}` has no value `{value}`; {}",
-                suggestion(value, &values)
-            )),
+            false => {
+                Err(format!("`{axis}` has no value `{value}`; {}", suggestion(value, &values)))
+            }
         }
     }
 
@@ -133,11 +122,7 @@ impl Suite {
                 checked.map_err(|message| at(value.span().start, message))?;
             }
         }
-        for axis in tables
-            .hypothesis
-            .iter()
-            .filter_map(|it| it.independent_of.as_ref())
-        {
+        for axis in tables.hypothesis.iter().filter_map(|it| it.independent_of.as_ref()) {
             let checked = self.check_axis(axis.get_ref());
             checked.map_err(|message| at(axis.span().start, message))?;
         }
@@ -185,26 +170,19 @@ pub(super) fn matrix<'de, D: Deserializer<'de>>(from: D) -> Result<Matrix, D::Er
     }
     match variables.len() == matrix.len() {
         true => Ok(matrix),
-        false => Err(de::Error::custom(
-            "two axes differ only in case or in `-` and `_`",
-        )),
+        false => Err(de::Error::custom("two axes differ only in case or in `-` and `_`")),
     }
 }
 
 pub(super) fn partial_scenarios<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Vec<Scenario>, D::Error> {
-    let tables = list(from, |table: &BTreeMap<String, Value>| {
-        match table.is_empty() {
-            true => Err("name at least one axis and its value".to_owned()),
-            false => Ok(()),
-        }
+    let tables = list(from, |table: &BTreeMap<String, Value>| match table.is_empty() {
+        true => Err("name at least one axis and its value".to_owned()),
+        false => Ok(()),
     })?;
     let plain = |(axis, value): (String, Value)| (axis, value.0);
-    Ok(tables
-        .into_iter()
-        .map(|it| it.into_iter().map(plain).collect())
-        .collect())
+    Ok(tables.into_iter().map(|it| it.into_iter().map(plain).collect()).collect())
 }
 
 pub(super) fn hypotheses<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Hypothesis>, D::Error> {
@@ -257,10 +235,7 @@ impl de::Visitor<'_> for Scalar {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "a number, a boolean or one line of up to {MAX_VALUE_BYTES} bytes"
-        )
+        write!(f, "a number, a boolean or one line of up to {MAX_VALUE_BYTES} bytes")
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<String, E> {

@@ -18,20 +18,10 @@ const HOMES: [(&str, &[&str]); 3] = [
         "at the top of its file, above every [table]",
         &["build", "rig", "timeout", "outputs", "default_suites"],
     ),
-    (
-        "under a suite's [measure]",
-        &["warmup", "max_rounds", "budget", "threshold", "mode"],
-    ),
+    ("under a suite's [measure]", &["warmup", "max_rounds", "budget", "threshold", "mode"]),
     (
         "under [policy] in config.toml",
-        &[
-            "bake_time",
-            "settle_time",
-            "trust",
-            "allow",
-            "follow_pushes",
-            "gate",
-        ],
+        &["bake_time", "settle_time", "trust", "allow", "follow_pushes", "gate"],
     ),
 ];
 
@@ -131,9 +121,7 @@ fn explain(message: &str, line: &str) -> String {
         let (_, [kind, word, list]) = found.extract();
         let known: Vec<&str> = list.split('`').skip(1).step_by(2).collect();
         let kind = if kind == "field" { "key" } else { "value" };
-        let home = HOMES
-            .iter()
-            .find(|(_, keys)| kind == "key" && keys.contains(&word));
+        let home = HOMES.iter().find(|(_, keys)| kind == "key" && keys.contains(&word));
         let advice = match home {
             Some((home, _)) if nearest(word, known.iter().copied()).is_none() => {
                 format!("it belongs {home}")
@@ -142,9 +130,7 @@ fn explain(message: &str, line: &str) -> String {
         };
         return format!("unknown {kind} `{}`; {advice}", shorten(word, 80));
     }
-    let message = message
-        .replace("missing field", "missing key")
-        .replace("a sequence", "a list");
+    let message = message.replace("missing field", "missing key").replace("a sequence", "a list");
     match hint(&message, line) {
         Some(hint) => format!("{message}; {hint}"),
         None => message,

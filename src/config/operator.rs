@@ -74,16 +74,9 @@ impl Operator {
         let bytes = std::fs::read(file).with_context(|| format!("cannot read {shown}"))?;
         let mut config: Operator = parse(&shown, &bytes)?;
         config.file = std::path::absolute(file)?;
-        let folder = config
-            .file
-            .parent()
-            .context("the config file has no folder")?;
-        let GitHubSettings {
-            private_key_file,
-            webhook_secret_file,
-            client_secret_file,
-            ..
-        } = &mut config.github;
+        let folder = config.file.parent().context("the config file has no folder")?;
+        let GitHubSettings { private_key_file, webhook_secret_file, client_secret_file, .. } =
+            &mut config.github;
         let paths = [&mut config.data_dir, private_key_file, webhook_secret_file];
         for path in paths.into_iter().chain(client_secret_file) {
             *path = std::path::absolute(folder.join(&path))?;
@@ -105,18 +98,11 @@ impl Operator {
             if repo.split('/').count() != 2 {
                 bail!("[repos.\"{repo}\"] must name a repository as OWNER/NAME");
             }
-            if self
-                .repos
-                .keys()
-                .any(|other| other != repo && other.eq_ignore_ascii_case(repo))
-            {
+            if self.repos.keys().any(|other| other != repo && other.eq_ignore_ascii_case(repo)) {
                 bail!("[repos.\"{repo}\"] is there twice, in different letter case");
             }
-            if let Some(rig) = settings
-                .rigs
-                .iter()
-                .flatten()
-                .find(|rig| !self.rigs.contains_key(*rig))
+            if let Some(rig) =
+                settings.rigs.iter().flatten().find(|rig| !self.rigs.contains_key(*rig))
             {
                 bail!(
                     "[repos.\"{repo}\"] names the rig `{rig}`, which is not defined; {}",
@@ -144,42 +130,25 @@ impl Operator {
     pub fn rigs_of(&self, repo: &str) -> Vec<String> {
         let given = self.repo(repo).and_then(|settings| settings.rigs.clone());
         given.unwrap_or_else(|| {
-            self.rigs
-                .keys()
-                .filter(|rig| *rig == DEFAULT_RIG)
-                .cloned()
-                .collect()
+            self.rigs.keys().filter(|rig| *rig == DEFAULT_RIG).cloned().collect()
         })
     }
 
     pub fn may_read(&self, repo: &str, other: &str) -> bool {
         self.repo(repo).is_some_and(|settings| {
-            settings
-                .may_read
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(other))
+            settings.may_read.iter().any(|name| name.eq_ignore_ascii_case(other))
         })
     }
 
     pub fn max_timeout_of(&self, repo: &str) -> Duration {
-        self.repo(repo)
-            .and_then(|settings| settings.max_timeout)
-            .unwrap_or(self.max_timeout)
+        self.repo(repo).and_then(|settings| settings.max_timeout).unwrap_or(self.max_timeout)
     }
 
     /// The files that measured code must never see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         let github = &self.github;
-        let files = [
-            &self.file,
-            &github.private_key_file,
-            &github.webhook_secret_file,
-        ];
-        files
-            .into_iter()
-            .chain(&github.client_secret_file)
-            .cloned()
-            .collect()
+        let files = [&self.file, &github.private_key_file, &github.webhook_secret_file];
+        files.into_iter().chain(&github.client_secret_file).cloned().collect()
     }
 }
 

@@ -10,17 +10,8 @@ use super::{Mistake, Repository, Suite, parse, suggestion, text};
 const MAX_SUITES: usize = 100;
 const MAX_NAME_BYTES: usize = 64;
 /// `/bench NAME` could never start a suite with one of these names.
-const COMMANDS: [&str; 9] = [
-    "accept",
-    "approve",
-    "bisect",
-    "calibrate",
-    "cancel",
-    "help",
-    "status",
-    "trust",
-    "untrust",
-];
+const COMMANDS: [&str; 9] =
+    ["accept", "approve", "bisect", "calibrate", "cancel", "help", "status", "trust", "untrust"];
 
 /// Each file stands alone, so that one broken suite does not stop the others.
 #[derive(Clone, Debug)]
@@ -58,17 +49,8 @@ impl Project {
 
     /// Every mistake, in the order of files and lines.
     pub fn mistakes(&self) -> Vec<&Mistake> {
-        let of_suites = self
-            .suites
-            .values()
-            .filter_map(|suite| suite.as_ref().err());
-        let all = self
-            .config
-            .as_ref()
-            .err()
-            .into_iter()
-            .chain(of_suites)
-            .chain(&self.loose_ends);
+        let of_suites = self.suites.values().filter_map(|suite| suite.as_ref().err());
+        let all = self.config.as_ref().err().into_iter().chain(of_suites).chain(&self.loose_ends);
         let mut all: Vec<&Mistake> = all.collect();
         all.sort_by_key(|mistake| (&mistake.file, mistake.line, mistake.column));
         all
@@ -89,18 +71,12 @@ impl Project {
             return;
         };
         let lower = inside.to_lowercase();
-        let suite = inside
-            .strip_prefix("suites/")
-            .and_then(|file| file.strip_suffix(".toml"));
+        let suite = inside.strip_prefix("suites/").and_then(|file| file.strip_suffix(".toml"));
         if path == Repository::FILE {
             self.config = parse(path, bytes);
         } else if let Some(name) = suite.filter(|name| !name.contains('/')) {
             match self.check_name(name) {
-                Ok(()) => {
-                    _ = self
-                        .suites
-                        .insert(name.to_owned(), Suite::parse(path, bytes))
-                }
+                Ok(()) => _ = self.suites.insert(name.to_owned(), Suite::parse(path, bytes)),
                 Err(message) => self.loose_ends.push(Mistake::in_file(path, message)),
             }
         } else if lower == "config.toml" {
@@ -124,23 +100,13 @@ impl Project {
                 "rename this file: a suite's name is up to {MAX_NAME_BYTES} letters, digits, \
                  `-`, `_` and `.`, and starts with a letter or digit"
             ))
-        } else if COMMANDS
-            .iter()
-            .any(|command| command.eq_ignore_ascii_case(name))
-        {
+        } else if COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name)) {
             Err(format!("rename this file: `/bench {name}` is a command"))
-        } else if let Some(twin) = self
-            .suites
-            .keys()
-            .find(|other| other.eq_ignore_ascii_case(name))
+        } else if let Some(twin) = self.suites.keys().find(|other| other.eq_ignore_ascii_case(name))
         {
-            Err(format!(
-                "rename this file: comments cannot tell `{name}` from `{twin}`"
-            ))
+            Err(format!("rename this file: comments cannot tell `{name}` from `{twin}`"))
         } else if self.suites.len() == MAX_SUITES {
-            Err(format!(
-                "there are more suites than the limit of {MAX_SUITES}"
-            ))
+            Err(format!("there are more suites than the limit of {MAX_SUITES}"))
         } else {
             Ok(())
         }
@@ -157,13 +123,7 @@ impl Project {
         };
         (named.default_suites.into_iter())
             .chain(named.labels.into_values().flatten())
-            .chain(
-                named
-                    .auto
-                    .into_iter()
-                    .chain(named.schedule)
-                    .map(|table| table.suite),
-            )
+            .chain(named.auto.into_iter().chain(named.schedule).map(|table| table.suite))
             .filter(|name| !self.suites.contains_key(name.get_ref()))
             .take(MAX_SUITES)
             .map(mistake)
@@ -173,22 +133,11 @@ impl Project {
 
 /// The folder may also hold the scripts and data that suites use.
 fn is_meant_for_us(lower_path: &str, bytes: &[u8]) -> bool {
-    let misnamed = [
-        "config.yml",
-        "config.yaml",
-        "config.toml.txt",
-        "benchbot.toml",
-    ];
-    let has_our_tables = || {
-        ["[[benchmark]]", "[policy]"]
-            .iter()
-            .any(|table| text(bytes).contains(table))
-    };
+    let misnamed = ["config.yml", "config.yaml", "config.toml.txt", "benchbot.toml"];
+    let has_our_tables =
+        || ["[[benchmark]]", "[policy]"].iter().any(|table| text(bytes).contains(table));
     misnamed.contains(&lower_path)
-        || [".toml", ".toml.txt"]
-            .iter()
-            .any(|end| lower_path.ends_with(end))
-            && has_our_tables()
+        || [".toml", ".toml.txt"].iter().any(|end| lower_path.ends_with(end)) && has_our_tables()
 }
 
 /// The suites that the config names, and where.

@@ -91,9 +91,7 @@ pub enum Firewall {
 impl Rig {
     /// A local rig with every default.
     pub fn local() -> Rig {
-        table::Table::default().with_kind(RigKind::Local {
-            slots: NonZeroUsize::MIN,
-        })
+        table::Table::default().with_kind(RigKind::Local { slots: NonZeroUsize::MIN })
     }
 
     /// Makes the paths on the server absolute, starting from the config file's `folder`.

@@ -65,9 +65,7 @@ impl TryFrom<String> for When {
             "release" => Ok(When::Release),
             "idle" => Ok(When::Idle),
             _ if text.split_whitespace().count() == 5 || text.starts_with('@') => {
-                let cron: Cron = text
-                    .parse()
-                    .map_err(|error| format!("{error}; write {CRON}"))?;
+                let cron: Cron = text.parse().map_err(|error| format!("{error}; write {CRON}"))?;
                 let start = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
                 cron.find_next_occurrence(&start, false)
                     .map_err(|_| "that day never comes".to_owned())?;

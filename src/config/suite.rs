@@ -114,11 +114,7 @@ pub struct Benchmark {
     #[serde(deserialize_with = "not_blank")]
     pub name: String,
     /// Empty in a lifecycle, and in a load test whose stages have their own.
-    #[serde(
-        default,
-        deserialize_with = "not_blank",
-        skip_serializing_if = "String::is_empty"
-    )]
+    #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "String::is_empty")]
     pub run: String,
     pub before: Option<String>,
     pub after: Option<String>,
@@ -201,11 +197,9 @@ fn prebuilt<'de, D: Deserializer<'de>>(from: D) -> Result<Sides<Option<Prebuilt>
 
 fn checkouts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Checkout>, D::Error> {
     let mut paths = HashSet::new();
-    list(from, |checkout: &Checkout| {
-        match paths.insert(checkout.path.clone()) {
-            true => checkout.check(),
-            false => Err("another checkout has this `path`".to_owned()),
-        }
+    list(from, |checkout: &Checkout| match paths.insert(checkout.path.clone()) {
+        true => checkout.check(),
+        false => Err("another checkout has this `path`".to_owned()),
     })
 }
 

@@ -83,9 +83,7 @@ impl FromStr for NameGlob {
     fn from_str(text: &str) -> Result<Self, String> {
         // globset panics on a pattern too large or too deeply nested to compile.
         if text.len() > MAX_GLOB_BYTES || text.matches('{').count() > 16 {
-            return Err(format!(
-                "a pattern may have {MAX_GLOB_BYTES} bytes and 16 braces"
-            ));
+            return Err(format!("a pattern may have {MAX_GLOB_BYTES} bytes and 16 braces"));
         }
         let glob = GlobBuilder::new(text).backslash_escape(true).build();
         let matcher = match glob {
@@ -165,10 +163,7 @@ impl TryFrom<PrebuiltKeys> for Prebuilt {
         }
         let sha256 = keys.sha256.to_ascii_lowercase();
         let path = keys.path;
-        if path
-            .as_deref()
-            .is_some_and(|path| checkout_path(path).is_err())
-        {
+        if path.as_deref().is_some_and(|path| checkout_path(path).is_err()) {
             return Err("`path` must lie in the checkout, with no `..` and no leading `/`");
         }
         Ok(Prebuilt { from, sha256, path })
@@ -181,13 +176,7 @@ impl From<Prebuilt> for PrebuiltKeys {
             Download::Url(url) => (Some(url), None, None),
             Download::Release { tag, asset } => (None, Some(tag), Some(asset)),
         };
-        PrebuiltKeys {
-            url,
-            release,
-            asset,
-            sha256,
-            path,
-        }
+        PrebuiltKeys { url, release, asset, sha256, path }
     }
 }
 
@@ -197,9 +186,9 @@ pub(super) fn checkout_path(path: &str) -> Result<(), String> {
     let parts = Path::new(path);
     match parts.components().all(inside) && parts.file_name().is_some() {
         true => Ok(()),
-        false => Err(format!(
-            "`{path}` must be a file in the checkout, with no `..` and no leading `/`"
-        )),
+        false => {
+            Err(format!("`{path}` must be a file in the checkout, with no `..` and no leading `/`"))
+        }
     }
 }
 

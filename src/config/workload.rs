@@ -100,18 +100,13 @@ impl Benchmark {
 
     pub(super) fn check_workload(&self) -> Result<(), String> {
         let stages = self.stages.iter().map(|stage| &stage.name);
-        let names: Vec<_> = stages
-            .chain(self.steps.iter().map(|step| &step.name))
-            .collect();
+        let names: Vec<_> = stages.chain(self.steps.iter().map(|step| &step.name)).collect();
         require(
             names.len() <= MAX_PARTS,
             &format!("a benchmark may have {MAX_PARTS} stages or steps"),
         )?;
         let distinct = names.iter().collect::<HashSet<_>>().len() == names.len();
-        require(
-            distinct,
-            "two of this benchmark's stages or steps have the same name",
-        )?;
+        require(distinct, "two of this benchmark's stages or steps have the same name")?;
         match &self.service {
             _ if !self.steps.is_empty() => require(
                 self.run.is_empty()
@@ -126,56 +121,31 @@ impl Benchmark {
                     self.stages.is_empty(),
                     "stages need a [benchmark.service] to put load on",
                 )?;
-                require(
-                    !self.run.is_empty(),
-                    "a benchmark needs `run`, or a [[benchmark.step]]",
-                )
+                require(!self.run.is_empty(), "a benchmark needs `run`, or a [[benchmark.step]]")
             }
         }
     }
 
     fn check_load(&self, service: &Service) -> Result<(), String> {
-        require(
-            self.format.is_some(),
-            "a load test needs the `format` of its loader's output",
-        )?;
+        require(self.format.is_some(), "a load test needs the `format` of its loader's output")?;
         require(
             self.output.is_none(),
             "a loader must print its results, so `output` does not apply",
         )?;
-        require(
-            !self.stages.is_empty(),
-            "a load test needs a [[benchmark.stage]]",
-        )?;
+        require(!self.stages.is_empty(), "a load test needs a [[benchmark.stage]]")?;
         let counts = [service.servers, service.loaders];
         let complaint = format!("`servers` and `loaders` must be from 1 to {MAX_MACHINES}");
-        require(
-            counts
-                .iter()
-                .all(|count| (1..=MAX_MACHINES).contains(count)),
-            &complaint,
-        )?;
+        require(counts.iter().all(|count| (1..=MAX_MACHINES).contains(count)), &complaint)?;
         if let Some(pattern) = &service.fail_on {
             regex::bytes::Regex::new(pattern).map_err(|error| format!("`fail_on`: {error}"))?;
         }
         self.stages.iter().try_for_each(|stage| {
             let command = stage.run.as_ref().unwrap_or(&self.run);
-            require(
-                !command.trim().is_empty(),
-                "a stage needs `run`, here or in its benchmark",
-            )?;
+            require(!command.trim().is_empty(), "a stage needs `run`, here or in its benchmark")?;
             let whole = stage.warmup.subsec_nanos() == 0 && stage.duration.subsec_nanos() == 0;
-            require(
-                whole,
-                "a stage's `warmup` and `duration` must be whole seconds",
-            )?;
-            let enough = stage
-                .rate
-                .is_none_or(|rate| rate.get() >= service.loaders as u64);
-            require(
-                enough,
-                "a stage's `rate` must give each loader a request a second",
-            )
+            require(whole, "a stage's `warmup` and `duration` must be whole seconds")?;
+            let enough = stage.rate.is_none_or(|rate| rate.get() >= service.loaders as u64);
+            require(enough, "a stage's `rate` must give each loader a request a second")
         })
     }
 }
@@ -200,10 +170,7 @@ impl Checkout {
 
 impl Suite {
     pub fn crew(&self) -> Crew {
-        let services = self
-            .benchmarks
-            .iter()
-            .filter_map(|benchmark| benchmark.service.as_ref());
+        let services = self.benchmarks.iter().filter_map(|benchmark| benchmark.service.as_ref());
         services.fold(Crew::default(), |most, service| Crew {
             servers: most.servers.max(service.servers),
             loaders: most.loaders.max(service.loaders),
@@ -213,11 +180,7 @@ impl Suite {
     /// Just enough to see that everything runs: one round, and one second for each stage.
     pub fn smoke(mut self) -> Suite {
         (self.measure.warmup, self.measure.max_rounds) = (0, 1);
-        for stage in self
-            .benchmarks
-            .iter_mut()
-            .flat_map(|benchmark| &mut benchmark.stages)
-        {
+        for stage in self.benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.stages) {
             (stage.warmup, stage.duration) = (Duration::ZERO, Duration::from_secs(1));
         }
         self

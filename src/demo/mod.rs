@@ -60,10 +60,8 @@ pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
 
 /// Caught, so that the demo's folders are removed.
 fn interruption() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -78,12 +76,8 @@ fn addresses(dashboard: Option<u16>) -> Result<String> {
         return Ok("listen = \"127.0.0.1:0\"".into());
     };
     let probe = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    let address = probe
-        .with_context(|| format!("cannot listen on port {port}"))?
-        .local_addr()?;
-    Ok(format!(
-        "listen = \"{address}\"\npublic_url = \"http://{address}\""
-    ))
+    let address = probe.with_context(|| format!("cannot listen on port {port}"))?.local_addr()?;
+    Ok(format!("listen = \"{address}\"\npublic_url = \"http://{address}\""))
 }
 
 async fn start_server(github: &StandIn, dir: &Path, dashboard: Option<u16>) -> Result<Server> {
@@ -106,44 +100,25 @@ async fn start_server(github: &StandIn, dir: &Path, dashboard: Option<u16>) -> R
     );
     let file = dir.join("benchbot.toml");
     std::fs::write(&file, config)?;
-    let options = Options {
-        clock: Arc::new(SystemClock),
-        agent_exe,
-        sandbox: sandbox.is_ok(),
-    };
+    let options = Options { clock: Arc::new(SystemClock), agent_exe, sandbox: sandbox.is_ok() };
     Server::start(Operator::load(&file)?, options).await
 }
 
 /// The compiler's own folder. rustup's proxy would not find it from a job's fresh home.
 async fn toolchain() -> Result<String> {
-    let printed = Command::new("rustc")
-        .args(["--print", "sysroot"])
-        .output()
-        .await;
+    let printed = Command::new("rustc").args(["--print", "sysroot"]).output().await;
     let printed =
         printed.context("the demo compiles a sample, and so needs `rustc` on the PATH")?;
-    ensure!(
-        printed.status.success(),
-        "rustc: {}",
-        String::from_utf8_lossy(&printed.stderr)
-    );
+    ensure!(printed.status.success(), "rustc: {}", String::from_utf8_lossy(&printed.stderr));
     Ok(String::from_utf8(printed.stdout)?.trim_end().into())
 }
 
 async fn story(github: &StandIn, server: &Server) -> Result<RepoId> {
-    let repo = github
-        .create_repo(ORG, "words", &sample::project(OWNER))
-        .await?;
+    let repo = github.create_repo(ORG, "words", &sample::project(OWNER)).await?;
     github.grant(repo, OWNER, Role::Write);
-    let new = NewPr {
-        title: sample::TITLE,
-        ..NewPr::by(NEWCOMER, sample::change())
-    };
+    let new = NewPr { title: sample::TITLE, ..NewPr::by(NEWCOMER, sample::change()) };
     let pr = github.open_pr(repo, new).await?;
-    screen::event(
-        NEWCOMER,
-        &format!("opened {ORG}/words#1 from a fork: {}", sample::TITLE),
-    );
+    screen::event(NEWCOMER, &format!("opened {ORG}/words#1 from a fork: {}", sample::TITLE));
     screen::diff(sample::BEFORE, sample::AFTER);
     sleep(READING_TIME).await;
 
@@ -185,18 +160,9 @@ async fn exchange(
     github.comment(pr, who, body).await;
     let latest = || github.bot_comments(pr).pop().map(|comment| comment.body);
     let spinner = ProgressBar::new_spinner();
-    while timeout(Duration::from_millis(100), server.idle())
-        .await
-        .is_err()
-    {
+    while timeout(Duration::from_millis(100), server.idle()).await.is_err() {
         let status = latest().unwrap_or_default();
-        spinner.set_message(
-            status
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .replace(['*', '`'], ""),
-        );
+        spinner.set_message(status.lines().next().unwrap_or_default().replace(['*', '`'], ""));
     }
     spinner.finish_and_clear();
 

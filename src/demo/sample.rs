@@ -60,10 +60,8 @@ pub fn history() -> Vec<(&'static str, Edit)> {
         Edit::file(".benchbot/config.toml", format!("{CONFIG}\n{schedule}")),
     )];
     commits.extend((1..8).map(notes));
-    commits.push((
-        "Repeat the text in place of formatting all of it",
-        Edit::file("words.rs", faster),
-    ));
+    commits
+        .push(("Repeat the text in place of formatting all of it", Edit::file("words.rs", faster)));
     commits.extend((8..15).map(notes));
     commits
 }

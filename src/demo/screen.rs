@@ -28,16 +28,9 @@ pub fn comment(who: &str, body: &str) {
     event(who, "commented");
     let open = body.split("<details>").next().unwrap_or(body);
     for line in open.split(MARKER).next().unwrap_or(open).trim_end().lines() {
-        match line
-            .strip_prefix("<sub>")
-            .and_then(|rest| rest.strip_suffix("</sub>"))
-        {
-            Some(small) => wrapped(small)
-                .iter()
-                .for_each(|part| note(&format!("  │ {part}"))),
-            None => wrapped(line)
-                .iter()
-                .for_each(|part| println!("  {} {part}", style("│").dim())),
+        match line.strip_prefix("<sub>").and_then(|rest| rest.strip_suffix("</sub>")) {
+            Some(small) => wrapped(small).iter().for_each(|part| note(&format!("  │ {part}"))),
+            None => wrapped(line).iter().for_each(|part| println!("  {} {part}", style("│").dim())),
         }
     }
     let summaries = body.split("<summary>").skip(1);

@@ -40,12 +40,10 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         for record in &benchmarks {
             *jobs.entry(record.name()).or_default() += 1;
         }
-        benchmarks
-            .iter()
-            .try_for_each(|record| match jobs[record.name()] {
-                1 => record.add_as(record.name(), sheet),
-                _ => record.add_as(&format!("{}/{}", record.name(), record.job()), sheet),
-            })
+        benchmarks.iter().try_for_each(|record| match jobs[record.name()] {
+            1 => record.add_as(record.name(), sheet),
+            _ => record.add_as(&format!("{}/{}", record.name(), record.job()), sheet),
+        })
     })
 }
 
@@ -65,11 +63,7 @@ impl Record {
             return sheet.fail(name, "BenchmarkDotNet has no statistics for it");
         };
         sheet.time(name, "time", statistics.median.0)?;
-        match self
-            .memory
-            .as_ref()
-            .and_then(|memory| memory.bytes_allocated_per_operation)
-        {
+        match self.memory.as_ref().and_then(|memory| memory.bytes_allocated_per_operation) {
             Some(Number(bytes)) => sheet.bytes(name, "alloc_bytes", bytes),
             None => Ok(()),
         }

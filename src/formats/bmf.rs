@@ -30,15 +30,13 @@ struct Measure {
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |report: IndexMap<String, Benchmark>| {
-        report
-            .iter()
-            .try_for_each(|(name, benchmark)| match benchmark {
-                Benchmark::Plain(measures) => add(name, measures, sheet),
-                Benchmark::Variants(variants) => variants.iter().try_for_each(|variant| {
-                    let name = json::with_parameters(name, &variant.parameters);
-                    add(&name, &variant.measures, sheet)
-                }),
-            })
+        report.iter().try_for_each(|(name, benchmark)| match benchmark {
+            Benchmark::Plain(measures) => add(name, measures, sheet),
+            Benchmark::Variants(variants) => variants.iter().try_for_each(|variant| {
+                let name = json::with_parameters(name, &variant.parameters);
+                add(&name, &variant.measures, sheet)
+            }),
+        })
     })
 }
 

@@ -39,16 +39,10 @@ impl<'a> Reader<'a> {
         } else if text.starts_with("benchmark name") && text.contains("iterations") {
             self.mean_is_inline = text.ends_with("mean");
         } else if let Some((piece, reason)) = text.split_once("Benchmark failed (") {
-            let name = self
-                .awaiting_mean
-                .take()
-                .unwrap_or_else(|| self.name(piece, line));
+            let name = self.awaiting_mean.take().unwrap_or_else(|| self.name(piece, line));
             sheet.fail(&name, reason.strip_suffix(')').unwrap_or(reason))?;
         } else if let Some(name) = self.awaiting_mean.take() {
-            match pattern!(r"^\S+\s\S+")
-                .find(text)
-                .and_then(|mean| duration(mean.as_str()))
-            {
+            match pattern!(r"^\S+\s\S+").find(text).and_then(|mean| duration(mean.as_str())) {
                 Some(ns) => sheet.time(&name, "time", ns)?,
                 None => self.awaiting_mean = Some(name),
             }
@@ -89,11 +83,7 @@ fn title(lines: &[&str], width: usize) -> String {
     for (above, line) in lines.iter().zip(lines.iter().skip(1)) {
         let word = line.split_whitespace().next().unwrap_or_default();
         let did_not_fit = above.trim_end().len() + 1 + word.len() > width && !word.ends_with(':');
-        path.push(if did_not_fit || !line.starts_with(' ') {
-            ' '
-        } else {
-            '/'
-        });
+        path.push(if did_not_fit || !line.starts_with(' ') { ' ' } else { '/' });
         path.push_str(line.trim());
     }
     path

@@ -5,11 +5,7 @@ use super::sheet::{Rates, Read, Sheet};
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let (mut above, mut running) = ("", None);
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .peekable();
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
         if let Some((name, value, unit)) = estimate(line, "time:") {
             let name = if name.is_empty() { above } else { name };

@@ -30,10 +30,6 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 /// `99.9% 250 usec`, or `max 300 usec`.
 fn latency(entry: &str) -> Option<(String, f64)> {
     let (rank, time) = entry.trim_matches([' ', '=']).split_once(' ')?;
-    let percent = if rank == "max" {
-        "100"
-    } else {
-        rank.strip_suffix('%')?
-    };
+    let percent = if rank == "max" { "100" } else { rank.strip_suffix('%')? };
     Some((percentile("latency", percent)?, duration(time)?))
 }

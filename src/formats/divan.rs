@@ -41,11 +41,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             close(node.take(), sheet)?;
             sheet.check_name(&name)?;
             let finished = first.contains("(ignored)");
-            node = Some(Node {
-                name,
-                finished,
-                ..Node::default()
-            });
+            node = Some(Node { name, finished, ..Node::default() });
         }
         if let (Some(node), Some((first, median))) = (&mut node, cells) {
             node.take(first, median, sheet)?;

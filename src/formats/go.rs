@@ -42,11 +42,7 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
     let mut package = "";
     // A benchmark that prints pushes its numbers to a later line.
     let mut running = None;
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .peekable();
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
         let (name, outcome) = if let Some(name) = line.strip_prefix("pkg:") {
             (package, running) = (name.trim(), None);
@@ -71,11 +67,7 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
         };
         running = None;
         if let Some(name) = name {
-            visit(Entry {
-                package,
-                name,
-                outcome,
-            })?;
+            visit(Entry { package, name, outcome })?;
         }
     }
     Ok(())

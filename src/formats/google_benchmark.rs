@@ -56,9 +56,7 @@ impl Record {
     }
 
     fn is_iteration(&self) -> bool {
-        self.run_type
-            .as_ref()
-            .is_none_or(|kind| kind == "iteration")
+        self.run_type.as_ref().is_none_or(|kind| kind == "iteration")
     }
 
     fn add_to(&self, sheet: &mut Sheet) -> Read {

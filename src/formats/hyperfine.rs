@@ -23,9 +23,7 @@ struct Record {
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    json::each(text, |Report { results }| {
-        results.iter().try_for_each(|record| add(record, sheet))
-    })
+    json::each(text, |Report { results }| results.iter().try_for_each(|record| add(record, sheet)))
 }
 
 fn add(record: &Record, sheet: &mut Sheet) -> Read {

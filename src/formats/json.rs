@@ -51,9 +51,7 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
 
 fn malformed(before: &str, error: &serde_json::Error) -> FormatError {
     let message = error.to_string();
-    let cause = message
-        .rsplit_once(" at line ")
-        .map_or(&*message, |(cause, _)| cause);
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     FormatError::Malformed {
         line: before.matches('\n').count() + error.line(),
         cause: match error.is_eof() {
@@ -70,10 +68,7 @@ fn with_null_for_nan(text: &str) -> Cow<'_, str> {
     }
     let tokens = pattern!(r#"("(?:[^"\\\n]|\\.)*"?)|-?(?-u:\b)(?:NaN|Infinity|nan|inf)(?-u:\b)"#);
     tokens.replace_all(text, |found: &regex::Captures<'_>| {
-        found
-            .get(1)
-            .map_or("null", |string| string.as_str())
-            .to_owned()
+        found.get(1).map_or("null", |string| string.as_str()).to_owned()
     })
 }
 

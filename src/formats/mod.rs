@@ -97,22 +97,10 @@ formats! {
 
 /// Words by which the console output of a JSON harness is known, and the option for its JSON.
 const CONSOLE_OUTPUTS: [(&str, Format, &str); 6] = [
-    (
-        "CPU   Iterations",
-        Format::GoogleBenchmark,
-        "--benchmark_format=json",
-    ),
-    (
-        "Name (time in ",
-        Format::PytestBenchmark,
-        "--benchmark-json FILE",
-    ),
+    ("CPU   Iterations", Format::GoogleBenchmark, "--benchmark_format=json"),
+    ("Name (time in ", Format::PytestBenchmark, "--benchmark-json FILE"),
     ("# JMH version", Format::Jmh, "-rf json -rff FILE"),
-    (
-        "// * Summary *",
-        Format::BenchmarkDotNet,
-        "--exporters json",
-    ),
+    ("// * Summary *", Format::BenchmarkDotNet, "--exporters json"),
     ("Time (mean ± σ)", Format::Hyperfine, "--export-json FILE"),
     ("BENCH  Summary", Format::Vitest, "--outputJson FILE"),
 ];
@@ -146,17 +134,11 @@ pub enum FormatError {
     #[error(
         "no benchmarks in the output as `{given}`; it looks like `{likely}`, so set format = \"{likely}\""
     )]
-    WrongFormat {
-        given: &'static str,
-        likely: &'static str,
-    },
+    WrongFormat { given: &'static str, likely: &'static str },
     #[error(
         "no benchmarks in the output; it looks like the console output of `{likely}`, whose JSON is needed: pass {option}, and name any FILE in `output`"
     )]
-    NotJson {
-        likely: &'static str,
-        option: &'static str,
-    },
+    NotJson { likely: &'static str, option: &'static str },
     /// `cause` may quote the output.
     #[error("the output's JSON cannot be read at line {line}: {cause}")]
     Malformed { line: usize, cause: String },
@@ -185,17 +167,11 @@ fn diagnose(given: &Format, text: &str) -> Option<FormatError> {
     let start = &text[..text.floor_char_boundary(8 << 20)];
     let rows = |format: &Format| Some((format.read(start).ok()?.readings.len(), format.name()));
     if let Some((1.., likely)) = Format::HARNESSES.iter().filter_map(rows).max() {
-        return Some(FormatError::WrongFormat {
-            given: given.name(),
-            likely,
-        });
+        return Some(FormatError::WrongFormat { given: given.name(), likely });
     }
     let mut consoles = CONSOLE_OUTPUTS.into_iter();
     let (_, likely, option) = consoles.find(|(sign, ..)| start.contains(sign))?;
-    Some(FormatError::NotJson {
-        likely: likely.name(),
-        option,
-    })
+    Some(FormatError::NotJson { likely: likely.name(), option })
 }
 
 impl Format {
@@ -232,26 +208,15 @@ impl FromStr for Format {
             "iai-callgrind" => "gungraun",
             "wrk2" => "wrk",
             "regex" => {
-                return Err(format!(
-                    "give the pattern too, as in '{}'",
-                    pattern::EXAMPLE
-                ));
+                return Err(format!("give the pattern too, as in '{}'", pattern::EXAMPLE));
             }
             name => name,
         };
-        let found = Format::HARNESSES
-            .iter()
-            .find(|format| format.name() == name);
+        let found = Format::HARNESSES.iter().find(|format| format.name() == name);
         found.cloned().ok_or_else(|| {
-            let names: Vec<&str> = Format::HARNESSES
-                .iter()
-                .map(Format::name)
-                .chain(["regex:PATTERN"])
-                .collect();
-            format!(
-                "unknown format `{text}`; {}",
-                config::suggestion(name, &names)
-            )
+            let names: Vec<&str> =
+                Format::HARNESSES.iter().map(Format::name).chain(["regex:PATTERN"]).collect();
+            format!("unknown format `{text}`; {}", config::suggestion(name, &names))
         })
     }
 }

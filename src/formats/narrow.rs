@@ -50,10 +50,7 @@ pub fn narrow(format: &Format, run: &str, glob: &str, seen: &[&str]) -> Option<S
         }
         Format::PytestBenchmark if has("--benchmark-json") && !has("-k") => {
             let is_operator = |word: &&str| matches!(*word, "and" | "not");
-            format!(
-                "-k {}",
-                required_word(glob).filter(|word| !is_operator(word))?
-            )
+            format!("-k {}", required_word(glob).filter(|word| !is_operator(word))?)
         }
         Format::Jmh if has("-rf") => format!("-e '^(?!({})$)'", jmh_methods(seen)?),
         _ => return None,
@@ -80,16 +77,12 @@ fn required_word(glob: &str) -> Option<&str> {
     // Classes, choices and escapes could each make a word optional.
     let certain = glob.split(['[', '{', '\\']).next()?;
     let words = pattern!("[A-Za-z_][A-Za-z0-9_]{2,}").find_iter(certain);
-    words
-        .map(|word| word.as_str())
-        .max_by_key(|word| word.len())
+    words.map(|word| word.as_str()).max_by_key(|word| word.len())
 }
 
 fn cargo_filter(words: &[&str], glob: &str) -> Option<String> {
     let cargo = words.iter().position(|word| *word == "cargo")?;
-    let mut rest = words[cargo + 1..]
-        .iter()
-        .skip_while(|word| word.starts_with('+'));
+    let mut rest = words[cargo + 1..].iter().skip_while(|word| word.starts_with('+'));
     rest.next().filter(|word| **word == "bench")?;
     while let Some(word) = rest.next() {
         if RUST_OPTIONS_WITH_VALUES.contains(word) {
@@ -117,18 +110,13 @@ fn go_filter(words: &[&str], glob: &str, seen: &[&str]) -> Option<String> {
         let may_name_package = glob.contains(['.', '-']);
         return (!may_name_package).then(|| format!("{flag} '^Benchmark{}'", start.as_str()));
     }
-    let endings: BTreeSet<_> = seen
-        .iter()
-        .map(|name| Some(numbered.find(name)?.as_str()))
-        .collect();
+    let endings: BTreeSet<_> =
+        seen.iter().map(|name| Some(numbered.find(name)?.as_str())).collect();
     if endings.len() == 1 && !endings.contains(&None) {
         return None;
     }
-    let function = |name| {
-        pattern!("^[^/-]*")
-            .find(go::short_name(name))
-            .map(|found| found.as_str())
-    };
+    let function =
+        |name| pattern!("^[^/-]*").find(go::short_name(name)).map(|found| found.as_str());
     let functions = alternatives(seen.iter().copied().filter_map(function))?;
     Some(format!("{flag} '^Benchmark({functions})$'"))
 }
@@ -141,8 +129,6 @@ fn jmh_methods(seen: &[&str]) -> Option<String> {
 /// `a|b|c`, if the names are plain and few enough for a command line.
 fn alternatives<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
     let names: Vec<&str> = names.collect::<BTreeSet<_>>().into_iter().collect();
-    let plain = names
-        .iter()
-        .all(|name| pattern!("^[A-Za-z0-9_.]+$").is_match(name));
+    let plain = names.iter().all(|name| pattern!("^[A-Za-z0-9_.]+$").is_match(name));
     Some(names.join("|")).filter(|joined| plain && (1..=16_000).contains(&joined.len()))
 }

@@ -42,17 +42,13 @@ impl Layout {
             let column =
                 |title| cells(line, separator).position(|cell| cell.eq_ignore_ascii_case(title));
             let [metric, task, value, unit] = TITLES.map(column);
-            Some(Layout {
-                separator,
-                columns: [metric?, task?, value?, unit?],
-            })
+            Some(Layout { separator, columns: [metric?, task?, value?, unit?] })
         })
     }
 
     fn row<'a>(&self, line: &'a str) -> Option<[&'a str; 4]> {
-        let [metric, task, value, unit] = self
-            .columns
-            .map(|column| cells(line, self.separator).nth(column));
+        let [metric, task, value, unit] =
+            self.columns.map(|column| cells(line, self.separator).nth(column));
         Some([metric?, task?, value?, unit.unwrap_or_default()])
     }
 }

@@ -17,24 +17,19 @@ pub struct Pattern(Regex);
 
 impl Pattern {
     pub(super) fn new(source: &str) -> Result<Pattern, String> {
-        let regex = RegexBuilder::new(source)
-            .multi_line(true)
-            .build()
-            .map_err(|error| {
-                let message = error.to_string();
-                let cause = message.rsplit("error: ").next().unwrap_or_default();
-                format!("the pattern is not a regular expression: {cause}")
-            })?;
+        let regex = RegexBuilder::new(source).multi_line(true).build().map_err(|error| {
+            let message = error.to_string();
+            let cause = message.rsplit("error: ").next().unwrap_or_default();
+            format!("the pattern is not a regular expression: {cause}")
+        })?;
         let groups = || regex.capture_names().flatten();
         if let Some(group) = groups().find(|group| !GROUPS.contains(group)) {
             let advice = suggestion(group, &GROUPS);
-            return Err(format!(
-                "the pattern has an unknown group `{group}`; {advice}"
-            ));
+            return Err(format!("the pattern has an unknown group `{group}`; {advice}"));
         }
         if !groups().any(|group| group == "value") {
             return Err(
-                "the pattern needs a group for the number, as in (?<value>[0-9.]+)".to_owned(),
+                "the pattern needs a group for the number, as in (?<value>[0-9.]+)".to_owned()
             );
         }
         Ok(Pattern(regex))

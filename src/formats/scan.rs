@@ -60,11 +60,7 @@ pub fn duration(text: &str) -> Option<f64> {
 /// The nanoseconds in a unit of time.
 pub fn time_unit(unit: &str) -> Option<f64> {
     // A lone capital, as in `5 M`, is more likely a multiple than a time.
-    let word = if unit.len() > 1 {
-        unit.to_lowercase()
-    } else {
-        unit.to_owned()
-    };
+    let word = if unit.len() > 1 { unit.to_lowercase() } else { unit.to_owned() };
     let singular = word.strip_suffix('s').filter(|stem| stem.len() > 2);
     Some(match singular.unwrap_or(&word) {
         "ps" | "picosecond" => 1e-3,
@@ -124,9 +120,7 @@ pub fn rate(value: f64, unit: &str) -> Option<Rates> {
     }
     let counted =
         pattern!(r"(?i)^([kmgtp]?)(?:op|operation|req|request|elem|item|char|doc|iter)s?$");
-    Some(Rates::operations(
-        value * multiple(&counted.captures(what)?[1])?,
-    ))
+    Some(Rates::operations(value * multiple(&counted.captures(what)?[1])?))
 }
 
 /// `latency_p99.9` from `latency` and `99.900`.

@@ -23,17 +23,11 @@ pub struct Rates {
 
 impl Rates {
     pub fn operations(rate: f64) -> Rates {
-        Rates {
-            operations: Some(rate),
-            bytes: None,
-        }
+        Rates { operations: Some(rate), bytes: None }
     }
 
     pub fn bytes(rate: f64) -> Rates {
-        Rates {
-            operations: None,
-            bytes: Some(rate),
-        }
+        Rates { operations: None, bytes: Some(rate) }
     }
 
     /// These rates, with any that they lack taken from `other`.
@@ -116,9 +110,7 @@ impl Sheet {
 
     /// A value whose meaning is known only by its unit, unless `metric` names it.
     pub fn quantity(&mut self, name: &str, metric: Option<&str>, value: f64, unit: &str) -> Read {
-        let each = ["/op", "/iter"]
-            .iter()
-            .find_map(|per| unit.strip_suffix(per));
+        let each = ["/op", "/iter"].iter().find_map(|per| unit.strip_suffix(per));
         let rates = scan::rate(value, unit).unwrap_or_default();
         let (usual, unit, better, value) = if let Some(ns) = scan::time_unit(each.unwrap_or(unit)) {
             ("time", "ns", Better::Lower, value * ns)

@@ -63,9 +63,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         for file in &report.test_results {
             // The path is absolute, so it depends on where the checkout is.
             let base = file.name.rsplit(['/', '\\']).next().unwrap_or_default();
-            file.assertion_results
-                .iter()
-                .try_for_each(|test| add_test(base, test, sheet))?;
+            file.assertion_results.iter().try_for_each(|test| add_test(base, test, sheet))?;
         }
         Ok(())
     })
@@ -90,11 +88,7 @@ fn add_test(file: &str, test: &Test, sheet: &mut Sheet) -> Read {
 fn add(group: &str, tasks: &[Task], failure: Option<&str>, sheet: &mut Sheet) -> Read {
     tasks.iter().try_for_each(|task| {
         let name = format!("{group} > {}", task.name);
-        match (
-            failure,
-            task.mean
-                .or(task.latency.as_ref().map(|latency| latency.mean)),
-        ) {
+        match (failure, task.mean.or(task.latency.as_ref().map(|latency| latency.mean))) {
             (None, Some(Number(ms))) => sheet.time(&name, "time", ms * 1e6),
             _ => sheet.fail(&name, failure.unwrap_or("Vitest has no result for it")),
         }

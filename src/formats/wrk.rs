@@ -10,11 +10,7 @@ const NAME: &str = "wrk";
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let (mut errors, mut in_distribution) = (0.0, false);
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .peekable();
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
         if in_distribution && let Some((metric, ns)) = percentile_line(line) {
             sheet.time(NAME, &metric, ns)?;
@@ -22,24 +18,14 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         }
         in_distribution = line.starts_with("Latency Distribution") && !line.contains("Uncorrected");
         if let Some(counts) = line.strip_prefix("Socket errors:") {
-            let words = counts
-                .split_whitespace()
-                .map(|word| word.trim_end_matches(','));
+            let words = counts.split_whitespace().map(|word| word.trim_end_matches(','));
             errors += words.filter_map(number).sum::<f64>();
         } else if let Some(count) = line.strip_prefix("Non-2xx or 3xx responses:") {
             errors += number(count).unwrap_or_default();
         } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
-            let transfer = lines
-                .peek()
-                .and_then(|next| next.strip_prefix("Transfer/sec:"));
+            let transfer = lines.peek().and_then(|next| next.strip_prefix("Transfer/sec:"));
             let operations = Some(number(rate).unwrap_or(f64::NAN));
-            sheet.rates(
-                NAME,
-                Rates {
-                    operations,
-                    bytes: transfer.and_then(binary_bytes),
-                },
-            )?;
+            sheet.rates(NAME, Rates { operations, bytes: transfer.and_then(binary_bytes) })?;
             sheet.count(NAME, "errors", take(&mut errors))?;
         } else if let Some(ns) = mean_latency(line) {
             sheet.time(NAME, "latency_mean", ns)?;
@@ -49,9 +35,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 }
 
 fn mean_latency(line: &str) -> Option<f64> {
-    let columns = line
-        .strip_prefix("Latency")
-        .filter(|_| line.ends_with('%'))?;
+    let columns = line.strip_prefix("Latency").filter(|_| line.ends_with('%'))?;
     duration(columns.split_whitespace().next()?)
 }
 

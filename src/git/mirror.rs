@@ -33,10 +33,7 @@ pub struct Mirrors {
 
 impl Mirrors {
     pub fn new(data_dir: &Path) -> Mirrors {
-        Mirrors {
-            folder: data_dir.join("mirrors"),
-            turns: Mutex::default(),
-        }
+        Mirrors { folder: data_dir.join("mirrors"), turns: Mutex::default() }
     }
 
     pub fn git(&self, repo: u64) -> Git {
@@ -50,12 +47,7 @@ impl Mirrors {
     }
 
     pub fn last_used(&self, repo: u64) -> Option<SystemTime> {
-        self.git(repo)
-            .dir
-            .join(LAST_USE)
-            .metadata()
-            .and_then(|file| file.modified())
-            .ok()
+        self.git(repo).dir.join(LAST_USE).metadata().and_then(|file| file.modified()).ok()
     }
 
     pub fn exists(&self, repo: u64) -> bool {
@@ -68,12 +60,7 @@ impl Mirrors {
 
     /// Makes `refs/heads` and `refs/tags` the repository's own, and nothing else.
     pub async fn fetch_branches(&self, repo: u64, remote: &Remote) -> Result<()> {
-        self.fetch(
-            repo,
-            remote,
-            &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"],
-        )
-        .await
+        self.fetch(repo, remote, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).await
     }
 
     /// The pull request's ref holds its commits even when the fork is gone.
@@ -85,30 +72,18 @@ impl Mirrors {
         head: &Sha,
     ) -> Result<()> {
         let by_ref = self
-            .fetch(
-                repo,
-                remote,
-                &[&format!("+refs/pull/{number}/head:refs/pull/{number}/head")],
-            )
+            .fetch(repo, remote, &[&format!("+refs/pull/{number}/head:refs/pull/{number}/head")])
             .await;
         if by_ref.is_ok() && self.has(repo, head).await {
             return Ok(());
         }
         // The ref lags behind a push, or has moved on.
-        self.fetch(repo, remote, &[&format!("{head}:refs/keep/{head}")])
-            .await
+        self.fetch(repo, remote, &[&format!("{head}:refs/keep/{head}")]).await
     }
 
     /// With all its history: a fetch that was cut short can leave a commit without its parents.
     pub async fn has(&self, repo: u64, commit: &Sha) -> bool {
-        let connected = [
-            "rev-list",
-            "--quiet",
-            "--objects",
-            commit.as_str(),
-            "--not",
-            "--all",
-        ];
+        let connected = ["rev-list", "--quiet", "--objects", commit.as_str(), "--not", "--all"];
         self.exists(repo) && self.git(repo).run(connected).await.is_ok()
     }
 
@@ -118,8 +93,7 @@ impl Mirrors {
         if !std::mem::take(&mut *ready) {
             make_private_folder(&git.dir)?;
             remove_locks(&git.dir)?;
-            git.run(["init", "--quiet", "--bare", "--template="])
-                .await?;
+            git.run(["init", "--quiet", "--bare", "--template="]).await?;
         }
         let header = remote.token.as_ref().map(|token| {
             format!(
@@ -144,10 +118,7 @@ impl Mirrors {
             "--no-auto-gc",
             "--no-recurse-submodules",
         ]);
-        fetch
-            .arg(&remote.url)
-            .args(refspecs)
-            .env("GIT_CONFIG_COUNT", settings.len().to_string());
+        fetch.arg(&remote.url).args(refspecs).env("GIT_CONFIG_COUNT", settings.len().to_string());
         for (index, (key, value)) in settings.into_iter().enumerate() {
             fetch
                 .env(format!("GIT_CONFIG_KEY_{index}"), key)
@@ -169,12 +140,7 @@ impl Mirrors {
         let no_fetch = turn.lock().await;
         remove_locks(&git.dir)?;
         for name in git
-            .run([
-                "for-each-ref",
-                "--format=%(refname)",
-                "refs/pull",
-                "refs/keep",
-            ])
+            .run(["for-each-ref", "--format=%(refname)", "refs/pull", "refs/keep"])
             .await?
             .lines()
         {
@@ -182,8 +148,7 @@ impl Mirrors {
         }
         for sha in keep {
             if git.resolve(sha.as_str()).await?.is_some() {
-                git.run(["update-ref", &format!("refs/keep/{sha}"), sha.as_str()])
-                    .await?;
+                git.run(["update-ref", &format!("refs/keep/{sha}"), sha.as_str()]).await?;
             }
         }
         drop(no_fetch);

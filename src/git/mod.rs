@@ -50,14 +50,7 @@ impl Git {
     /// The commit that `name` points to, if any.
     pub async fn resolve(&self, name: &str) -> Result<Option<Sha>> {
         let name = format!("{name}^{{commit}}");
-        self.find(&[
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &name,
-        ])
-        .await
+        self.find(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name]).await
     }
 
     /// None when the two share no history.

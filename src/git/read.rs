@@ -28,10 +28,7 @@ impl Git {
 
     /// Unlike `rev-parse`, this takes no expression such as `main~2` or `:/text`.
     async fn exact_ref(&self, name: &str) -> Result<Option<Sha>> {
-        match self
-            .run(["show-ref", "--verify", "--hash", "--", name])
-            .await
-        {
+        match self.run(["show-ref", "--verify", "--hash", "--", name]).await {
             Ok(object) => self.resolve(&object).await,
             Err(_) => Ok(None),
         }
@@ -40,10 +37,8 @@ impl Git {
     /// A branch, a tag, or a commit that one of those reaches. Any fork's commit may be here too, so
     /// being here proves nothing.
     pub async fn own_commit(&self, name: &str) -> Result<Option<Sha>> {
-        let short = name
-            .strip_prefix("refs/heads/")
-            .or(name.strip_prefix("refs/tags/"))
-            .unwrap_or(name);
+        let short =
+            name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/tags/")).unwrap_or(name);
         let is_id = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
         for full in [format!("refs/heads/{short}"), format!("refs/tags/{short}")] {
             if (short == name || full == name)
@@ -53,32 +48,19 @@ impl Git {
             }
         }
         // An ambiguous prefix is an error to git, and no commit to us.
-        let Some(sha) = (if is_id {
-            self.resolve(name).await.unwrap_or(None)
-        } else {
-            None
-        }) else {
+        let Some(sha) = (if is_id { self.resolve(name).await.unwrap_or(None) } else { None })
+        else {
             return Ok(None);
         };
-        let beyond = self
-            .run([
-                "rev-list",
-                "-n1",
-                sha.as_str(),
-                "--not",
-                "--branches",
-                "--tags",
-            ])
-            .await?;
+        let beyond =
+            self.run(["rev-list", "-n1", sha.as_str(), "--not", "--branches", "--tags"]).await?;
         Ok(beyond.is_empty().then_some(sha))
     }
 
     /// The highest version tag that `tip` contains or, for projects that tag only release branches, of all.
     pub async fn last_release(&self, tip: &Sha) -> Result<Option<String>> {
         let list = ["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"];
-        let merged = self
-            .run(list.iter().chain(&["--merged", tip.as_str()]))
-            .await?;
+        let merged = self.run(list.iter().chain(&["--merged", tip.as_str()])).await?;
         match highest_version(&merged) {
             Some(tag) => Ok(Some(tag)),
             None => Ok(highest_version(&self.run(list).await?)),
@@ -87,36 +69,20 @@ impl Git {
 
     /// The tag and the version below it. Empty unless the tag is a version.
     pub async fn release_and_previous(&self, tag: &str) -> Result<Vec<String>> {
-        let tags = self
-            .run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"])
-            .await?;
+        let tags = self.run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"]).await?;
         let Some(ours) = version(tag).filter(|_| tags.lines().any(|known| known == tag)) else {
             return Ok(Vec::new());
         };
-        let previous = tags
-            .lines()
-            .filter_map(version)
-            .filter(|other| other.0 < ours.0)
-            .max();
-        Ok([ours]
-            .into_iter()
-            .chain(previous)
-            .map(|(_, tag)| tag.to_owned())
-            .collect())
+        let previous = tags.lines().filter_map(version).filter(|other| other.0 < ours.0).max();
+        Ok([ours].into_iter().chain(previous).map(|(_, tag)| tag.to_owned()).collect())
     }
 
     pub async fn branches(&self) -> Result<BTreeMap<String, Sha>> {
         let listing = self
-            .run([
-                "for-each-ref",
-                "--format=%(refname:strip=2) %(objectname)",
-                "refs/heads",
-            ])
+            .run(["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"])
             .await?;
         let branches = listing.lines().filter_map(|line| line.rsplit_once(' '));
-        branches
-            .map(|(name, tip)| Ok((name.to_owned(), tip.parse()?)))
-            .collect()
+        branches.map(|(name, tip)| Ok((name.to_owned(), tip.parse()?))).collect()
     }
 
     pub async fn reaches(&self, tip: &Sha, commit: &Sha) -> Result<bool> {
@@ -127,12 +93,7 @@ impl Git {
     /// `good`, and then the first parents that lead from it to `bad`.
     pub async fn between(&self, good: &Sha, bad: &Sha) -> Result<Vec<Sha>> {
         let listing = self
-            .run([
-                "rev-list",
-                "--first-parent",
-                "--reverse",
-                &format!("{good}..{bad}"),
-            ])
+            .run(["rev-list", "--first-parent", "--reverse", &format!("{good}..{bad}")])
             .await?;
         Ok([Ok(good.clone())]
             .into_iter()
@@ -151,23 +112,14 @@ impl Git {
 
     /// How many commits it contains.
     pub async fn depth(&self, commit: &Sha) -> Result<u64> {
-        Ok(self
-            .run(["rev-list", "--count", commit.as_str()])
-            .await?
-            .parse()?)
+        Ok(self.run(["rev-list", "--count", commit.as_str()]).await?.parse()?)
     }
 
     /// `tip`, which must be the repository's own, and then its first parents.
     pub async fn line(&self, tip: &Sha, most: usize) -> Result<Vec<OwnCommit>> {
         let count = format!("-n{most}");
         let listing = self
-            .run([
-                "rev-list",
-                "--first-parent",
-                &count,
-                "--format=%H %T %ct",
-                tip.as_str(),
-            ])
+            .run(["rev-list", "--first-parent", &count, "--format=%H %T %ct", tip.as_str()])
             .await?;
         let commit = |line: &str| {
             let mut fields = line.split(' ');
@@ -188,10 +140,7 @@ impl Git {
     }
 
     pub async fn tree_of(&self, commit: &Sha) -> Result<Sha> {
-        Ok(self
-            .run(["rev-parse", &format!("{commit}^{{tree}}")])
-            .await?
-            .parse()?)
+        Ok(self.run(["rev-parse", &format!("{commit}^{{tree}}")]).await?.parse()?)
     }
 
     /// A renamed file is there under both names.
@@ -213,8 +162,7 @@ impl Git {
     /// The files at or under `paths`.
     pub async fn blobs(&self, commit: &Sha, paths: &[&str]) -> Result<Vec<Blob>> {
         let listing = output(
-            self.command(["ls-tree", "-r", "-z", "--long", commit.as_str(), "--"])
-                .args(paths),
+            self.command(["ls-tree", "-r", "-z", "--long", commit.as_str(), "--"]).args(paths),
         )
         .await?;
         let blob = |line: &str| {
@@ -228,10 +176,7 @@ impl Git {
                 _ => None,
             }
         };
-        Ok(String::from_utf8_lossy(&listing)
-            .split('\0')
-            .filter_map(blob)
-            .collect())
+        Ok(String::from_utf8_lossy(&listing).split('\0').filter_map(blob).collect())
     }
 
     /// The first `most` bytes, if the commit has such a file.
@@ -256,9 +201,7 @@ impl Git {
         let mut answers = BufReader::new(git.stdout.take().context("git has no output")?);
         let mut files = BTreeMap::new();
         for blob in blobs {
-            requests
-                .write_all(format!("{}\n", blob.id).as_bytes())
-                .await?;
+            requests.write_all(format!("{}\n", blob.id).as_bytes()).await?;
             answers.read_line(&mut String::new()).await?;
             let mut bytes = vec![0; blob.size.min(most)];
             answers.read_exact(&mut bytes).await?;
@@ -273,20 +216,14 @@ impl Git {
 impl Source {
     /// The suite that `extends` makes of the one in this commit.
     pub async fn extended(&self, extends: &Extends) -> Result<Result<Suite, Mistake>> {
-        let other = self
-            .git
-            .file(&self.sha, &extends.file(), MAX_FILE_BYTES + 1)
-            .await?;
+        let other = self.git.file(&self.sha, &extends.file(), MAX_FILE_BYTES + 1).await?;
         Ok(extends.resolve(other.as_deref()))
     }
 }
 
 /// Of one tag a line.
 fn highest_version(tags: &str) -> Option<String> {
-    tags.lines()
-        .filter_map(version)
-        .max()
-        .map(|(_, tag)| tag.to_owned())
+    tags.lines().filter_map(version).max().map(|(_, tag)| tag.to_owned())
 }
 
 /// Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
@@ -296,10 +233,7 @@ fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
             .expect("a valid pattern")
     });
     let (_, [digits]) = VERSION.captures(tag)?.extract();
-    let numbers: Option<Vec<u64>> = digits
-        .split('.')
-        .map(|number| number.parse().ok())
-        .collect();
+    let numbers: Option<Vec<u64>> = digits.split('.').map(|number| number.parse().ok()).collect();
     Some((numbers?, tag))
 }
 
@@ -314,10 +248,7 @@ mod tests {
             highest("v1.9.0 v1.10.0 v2.0.0-rc.1 v2.0.0rc1 nightly-20240101").unwrap(),
             "v1.10.0"
         );
-        assert_eq!(
-            highest("widget-0.3.1 widget-0.12.0 latest").unwrap(),
-            "widget-0.12.0"
-        );
+        assert_eq!(highest("widget-0.3.1 widget-0.12.0 latest").unwrap(), "widget-0.12.0");
         assert_eq!(highest("v9 v10 1.2").unwrap(), "v10");
         assert_eq!(highest("latest v1.0.0-beta.2"), None);
     }

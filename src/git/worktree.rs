@@ -36,11 +36,7 @@ impl Worktree {
     }
 
     pub fn source(&self, sha: Sha) -> Source {
-        Source {
-            git: self.git.clone(),
-            sha,
-            origin: Some(self.origin.clone()),
-        }
+        Source { git: self.git.clone(), sha, origin: Some(self.origin.clone()) }
     }
 
     pub async fn commit(&self, name: &str) -> Result<Sha> {
@@ -60,10 +56,7 @@ impl Worktree {
             tips.retain(|tip| tip != head);
         }
         let commits = [head].into_iter().chain(&tips).map(Sha::as_str);
-        let fork = self
-            .git
-            .run(["merge-base"].into_iter().chain(commits))
-            .await;
+        let fork = self.git.run(["merge-base"].into_iter().chain(commits)).await;
         match fork.ok().and_then(|fork| fork.parse().ok()) {
             Some(fork) => Ok((fork, branch)),
             None => bail!(
@@ -74,10 +67,7 @@ impl Worktree {
 
     /// The nearest tag behind `head`, which stands for the last release.
     pub async fn last_tag(&self, head: &Sha) -> Result<(Sha, String)> {
-        let tag = self
-            .git
-            .run(["describe", "--tags", "--abbrev=0", head.as_str()])
-            .await;
+        let tag = self.git.run(["describe", "--tags", "--abbrev=0", head.as_str()]).await;
         let tag =
             tag.context("a hypothesis compares with the last release, and there is no tag")?;
         Ok((self.commit(&format!("refs/tags/{tag}")).await?, tag))
@@ -85,13 +75,8 @@ impl Worktree {
 
     /// Its name, and its local and remote tips.
     async fn default_branch(&self) -> Result<(String, Vec<Sha>)> {
-        let remote = self
-            .git
-            .run(["symbolic-ref", "refs/remotes/origin/HEAD"])
-            .await;
-        let remote = remote
-            .unwrap_or_default()
-            .replace("refs/remotes/origin/", "");
+        let remote = self.git.run(["symbolic-ref", "refs/remotes/origin/HEAD"]).await;
+        let remote = remote.unwrap_or_default().replace("refs/remotes/origin/", "");
         let configured = self.git.run(["config", "init.defaultBranch"]).await;
         let configured = configured.unwrap_or_default();
         let list = ["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"];
@@ -123,13 +108,7 @@ impl Worktree {
         output(&mut in_scratch(&["add", "--all"])).await?;
         let tree = output(&mut in_scratch(&["write-tree"])).await?;
         let tree = String::from_utf8_lossy(&tree).trim().to_owned();
-        let show = [
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%T %ct",
-            parent.as_str(),
-        ];
+        let show = ["log", "-1", "--no-show-signature", "--format=%T %ct", parent.as_str()];
         let shown = self.git.run(show).await?;
         let (parent_tree, date) = shown.split_once(' ').context("git: no such commit")?;
         if tree == parent_tree {
@@ -143,14 +122,9 @@ impl Worktree {
             commit.env(format!("GIT_{role}_DATE"), format!("@{date} +0000"));
         }
         let sha = output(commit.args(["-p", parent.as_str(), &tree])).await?;
-        let source = Source {
-            git: scratch,
-            ..self.source(String::from_utf8_lossy(&sha).trim().parse()?)
-        };
-        Ok(Some(Snapshot {
-            source,
-            _folder: folder,
-        }))
+        let source =
+            Source { git: scratch, ..self.source(String::from_utf8_lossy(&sha).trim().parse()?) };
+        Ok(Some(Snapshot { source, _folder: folder }))
     }
 
     /// Makes a repository in `folder` that sees this one's objects and tags, with a copy of its index.
@@ -161,15 +135,8 @@ impl Worktree {
             scratch.command(["init", "--bare", "--template=", "--object-format", &format]);
         output(init.env("GIT_DEFAULT_REF_FORMAT", "files")).await?;
         let objects = self.path("objects").await?.into_os_string();
-        fs::write(
-            folder.join("objects/info/alternates"),
-            objects.as_encoded_bytes(),
-        )?;
-        let tags = [
-            "for-each-ref",
-            "--format=%(objectname) %(refname)",
-            "refs/tags",
-        ];
+        fs::write(folder.join("objects/info/alternates"), objects.as_encoded_bytes())?;
+        let tags = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
         let tags = output(&mut self.git.command(tags)).await?;
         fs::write(folder.join("packed-refs"), tags)?;
         for name in ["shallow", "index"] {

@@ -63,10 +63,7 @@ impl GitHub {
         self.check_pause(repo)?;
         let path = format!("/app/installations/{}/access_tokens", repo.installation);
         let scope = json!({ "repository_ids": [repo.id], "permissions": { "contents": "read" } });
-        let new: Token = self
-            .call(As::App, Method::POST, &path, Some(&scope))
-            .await?
-            .json()?;
+        let new: Token = self.call(As::App, Method::POST, &path, Some(&scope)).await?.json()?;
         let token = SecretString::from(new.token);
         lock(&self.git_tokens).insert(key, (token.clone(), new.expires_at));
         Ok(token)
@@ -107,17 +104,12 @@ impl GitHub {
         struct Page {
             repositories: Vec<Repository>,
         }
-        let named: Option<Repository> = optional(
-            self.get(As::Repo(repo), &format!("/repos/{}", repo.name))
-                .await,
-        )?;
+        let named: Option<Repository> =
+            optional(self.get(As::Repo(repo), &format!("/repos/{}", repo.name)).await)?;
         let mut found = named.filter(|named| named.id == repo.id);
         if found.is_none() {
             let take = |page: Page| {
-                found = page
-                    .repositories
-                    .into_iter()
-                    .find(|listed| listed.id == repo.id);
+                found = page.repositories.into_iter().find(|listed| listed.id == repo.id);
                 found.is_none()
             };
             optional(
@@ -134,9 +126,8 @@ impl GitHub {
     }
 
     pub async fn visitor_can_read(&self, token: &SecretString, repo: &Repo) -> bool {
-        let found: Result<Repository, _> = self
-            .get(As::User(token), &format!("/repos/{}", repo.name))
-            .await;
+        let found: Result<Repository, _> =
+            self.get(As::User(token), &format!("/repos/{}", repo.name)).await;
         found.is_ok_and(|found| found.id == repo.id)
     }
 
@@ -148,18 +139,15 @@ impl GitHub {
     ) -> Result<(), Error> {
         let take = |page: Vec<Attempt>| {
             let more = page.iter().all(|attempt| attempt.delivered_at >= since);
-            page.into_iter()
-                .filter(|attempt| attempt.delivered_at >= since)
-                .for_each(&mut take);
+            page.into_iter().filter(|attempt| attempt.delivered_at >= since).for_each(&mut take);
             more
         };
         self.pages(As::App, "/app/hook/deliveries", "", take).await
     }
 
     pub async fn payload_of(&self, attempt: &Attempt) -> Result<Vec<u8>, Error> {
-        let delivery: Value = self
-            .get(As::App, &format!("/app/hook/deliveries/{}", attempt.id))
-            .await?;
+        let delivery: Value =
+            self.get(As::App, &format!("/app/hook/deliveries/{}", attempt.id)).await?;
         Ok(delivery["request"]["payload"].to_string().into_bytes())
     }
 }

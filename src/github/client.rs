@@ -85,9 +85,7 @@ impl Answer {
     /// The query of the next page, which has a page number or a cursor.
     pub fn next_query(&self) -> Option<&str> {
         let links = self.headers.get("link")?.to_str().ok()?;
-        let next = links
-            .split('<')
-            .find(|link| link.contains("rel=\"next\""))?;
+        let next = links.split('<').find(|link| link.contains("rel=\"next\""))?;
         Some(next.split_once('>')?.0.split_once('?')?.1)
     }
 }
@@ -119,10 +117,7 @@ impl GitHub {
 
     /// Of the installation that has least, as GitHub last said.
     pub fn quota_left(&self) -> Option<u64> {
-        lock(&self.quotas)
-            .values()
-            .filter_map(|quota| *lock(&quota.remaining))
-            .min()
+        lock(&self.quotas).values().filter_map(|quota| *lock(&quota.remaining)).min()
     }
 
     pub(super) async fn get<T: DeserializeOwned>(
@@ -143,9 +138,7 @@ impl GitHub {
     ) -> Result<(), Error> {
         let mut query = format!("per_page=100{query}");
         loop {
-            let answer = self
-                .call(who, Method::GET, &format!("{path}?{query}"), None)
-                .await?;
+            let answer = self.call(who, Method::GET, &format!("{path}?{query}"), None).await?;
             match (take(answer.json()?), answer.next_query()) {
                 (true, Some(next)) if next != query => query = next.to_owned(),
                 _ => return Ok(()),
@@ -219,11 +212,7 @@ impl GitHub {
         let (head, body) = client.execute(request).await.map_err(fail)?.into_parts();
         let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
         let body = body.map_err(|_| Error::Unavailable("the answer broke off".to_owned()))?;
-        Ok(Answer {
-            status: head.status,
-            headers: head.headers,
-            body: body.to_bytes(),
-        })
+        Ok(Answer { status: head.status, headers: head.headers, body: body.to_bytes() })
     }
 
     fn failure(&self, error: octocrab::Error) -> Error {
@@ -242,14 +231,9 @@ impl GitHub {
                 }
             }
             // The rest of its text is a backtrace.
-            other => Error::Unavailable(
-                other
-                    .to_string()
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
+            other => {
+                Error::Unavailable(other.to_string().lines().next().unwrap_or_default().to_owned())
+            }
         }
     }
 
@@ -280,10 +264,7 @@ impl GitHub {
             // A visitor's limit is their own affair, and must not pause the bot.
             As::User(_) => return Quota::new(),
         };
-        lock(&self.quotas)
-            .entry(installation)
-            .or_insert_with(Quota::new)
-            .clone()
+        lock(&self.quotas).entry(installation).or_insert_with(Quota::new).clone()
     }
 }
 
@@ -338,10 +319,7 @@ fn complaint(body: &[u8]) -> String {
         errors: Option<Value>,
     }
     match serde_json::from_slice(body).unwrap_or_default() {
-        Complaint {
-            message,
-            errors: Some(errors),
-        } => format!("{message} {errors}"),
+        Complaint { message, errors: Some(errors) } => format!("{message} {errors}"),
         Complaint { message, .. } => message,
     }
 }

@@ -29,10 +29,7 @@ pub enum Error {
 impl Error {
     /// Whether the very same call can work later.
     pub fn passes(&self) -> bool {
-        matches!(
-            self,
-            Error::Limited(_) | Error::Unavailable(_) | Error::Suspended
-        )
+        matches!(self, Error::Limited(_) | Error::Unavailable(_) | Error::Suspended)
     }
 
     pub(super) fn of_answer(
@@ -57,10 +54,7 @@ impl Error {
             300..=399 | 404 | 410 => Error::NotFound,
             // A new token can get 401 for its first seconds.
             401 | 408 | 500.. => Error::Unavailable(format!("{status}: {message}")),
-            status => Error::Refused {
-                status,
-                message: message.to_owned(),
-            },
+            status => Error::Refused { status, message: message.to_owned() },
         }
     }
 }

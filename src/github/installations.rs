@@ -15,20 +15,10 @@ impl GitHub {
         }
         let mut repos = Vec::new();
         let take = |page: Page| {
-            repos.extend(
-                page.repositories
-                    .into_iter()
-                    .map(|found| found.through(installation)),
-            );
+            repos.extend(page.repositories.into_iter().map(|found| found.through(installation)));
             true
         };
-        self.pages(
-            As::Installation(installation),
-            "/installation/repositories",
-            "",
-            take,
-        )
-        .await?;
+        self.pages(As::Installation(installation), "/installation/repositories", "", take).await?;
         Ok(repos)
     }
 }

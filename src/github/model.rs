@@ -20,11 +20,7 @@ pub struct Account {
 impl Account {
     pub fn user(self) -> Option<User> {
         let bot = self.kind == "Bot" || self.login.ends_with("[bot]");
-        (self.login != GHOST).then_some(User {
-            id: self.id,
-            login: self.login,
-            bot,
-        })
+        (self.login != GHOST).then_some(User { id: self.id, login: self.login, bot })
     }
 }
 
@@ -81,17 +77,10 @@ pub struct Tip {
 impl PullRequest {
     pub fn info(self, repo: RepoId) -> PullInfo {
         let same = self.head.repo.as_ref().is_some_and(|head| head.id == repo);
-        let origin = match self
-            .head
-            .repo
-            .and_then(|fork| fork.owner)
-            .or(self.head.user)
-        {
+        let origin = match self.head.repo.and_then(|fork| fork.owner).or(self.head.user) {
             _ if same => Origin::SameRepository,
             Some(owner) if owner.kind == "Organization" => Origin::OrganizationFork,
-            owner => owner
-                .and_then(Account::user)
-                .map_or(Origin::Lost, Origin::UserFork),
+            owner => owner.and_then(Account::user).map_or(Origin::Lost, Origin::UserFork),
         };
         PullInfo {
             open: self.state == "open",

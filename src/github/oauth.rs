@@ -37,15 +37,9 @@ impl<'a> OAuth<'a> {
     }
 
     pub fn authorize_url(&self, state: &str) -> Result<Url> {
-        let query = [
-            ("client_id", self.client_id),
-            ("redirect_uri", &self.callback),
-            ("state", state),
-        ];
-        Ok(Url::parse_with_params(
-            &format!("{}/login/oauth/authorize", self.web_url),
-            query,
-        )?)
+        let query =
+            [("client_id", self.client_id), ("redirect_uri", &self.callback), ("state", state)];
+        Ok(Url::parse_with_params(&format!("{}/login/oauth/authorize", self.web_url), query)?)
     }
 
     pub fn client_secret(&self) -> Result<String> {
@@ -69,25 +63,14 @@ impl<'a> OAuth<'a> {
             ("redirect_uri", &self.callback),
             ("code", code),
         ])?;
-        let client = reqwest::Client::builder()
-            .user_agent("benchbot")
-            .no_proxy()
-            .build()?;
+        let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
         let request = client
             .post(format!("{}/login/oauth/access_token", self.web_url))
             .header("accept", "application/json")
             .header("content-type", "application/x-www-form-urlencoded")
             .timeout(Duration::from_secs(20));
-        let answer: Answer = request
-            .body(form)
-            .send()
-            .await?
-            .error_for_status()?
-            .json()
-            .await?;
-        let token = answer
-            .access_token
-            .with_context(|| answer.error.unwrap_or_default())?;
+        let answer: Answer = request.body(form).send().await?.error_for_status()?.json().await?;
+        let token = answer.access_token.with_context(|| answer.error.unwrap_or_default())?;
         Ok(token.into())
     }
 }
@@ -109,10 +92,7 @@ impl GitHub {
             let letter = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
             part.chars().all(letter) && !part.trim_matches('.').is_empty()
         };
-        if !name
-            .split_once('/')
-            .is_some_and(|(owner, repo)| legal(owner) && legal(repo))
-        {
+        if !name.split_once('/').is_some_and(|(owner, repo)| legal(owner) && legal(repo)) {
             return Ok(None);
         }
         let path = format!("/repos/{name}");

@@ -70,36 +70,24 @@ impl RepoApi<'_> {
         let pull: Option<PullRequest> = self.find(&self.path(&format!("/pulls/{number}"))).await?;
         let mut pull = pull.ok_or(Error::NotFound)?;
         // Another repository may have taken the name.
-        let repo = pull
-            .base
-            .repo
-            .take()
-            .filter(|repo| repo.id == self.repo.id)
-            .ok_or(Error::NotFound)?;
+        let repo =
+            pull.base.repo.take().filter(|repo| repo.id == self.repo.id).ok_or(Error::NotFound)?;
         Ok((pull.info(repo.id), repo))
     }
 
     async fn collaborator(&self, login: &str) -> Result<Option<Collaborator>, Error> {
-        self.find(&self.path(&format!("/collaborators/{}/permission", part(login))))
-            .await
+        self.find(&self.path(&format!("/collaborators/{}/permission", part(login)))).await
     }
 
     /// GitHub answers by login, so the answer counts only if it is about the same id.
     pub async fn access(&self, user: &User) -> Result<Access, Error> {
-        let theirs = |found: &Collaborator| {
-            found
-                .user
-                .as_ref()
-                .is_some_and(|account| account.id == user.id)
-        };
+        let theirs =
+            |found: &Collaborator| found.user.as_ref().is_some_and(|account| account.id == user.id);
         let mut login = user.login.clone();
         let mut found = self.collaborator(&login).await?;
         if !found.as_ref().is_some_and(theirs) {
             let Some(account) = self.find::<Account>(&format!("/user/{}", user.id)).await? else {
-                return Ok(Access {
-                    permission: Permission::None,
-                    login,
-                });
+                return Ok(Access { permission: Permission::None, login });
             };
             if account.login != login {
                 login = account.login;
@@ -107,10 +95,7 @@ impl RepoApi<'_> {
             }
         }
         let found = found.filter(|found| found.user.is_none() || theirs(found));
-        Ok(Access {
-            permission: permission(found),
-            login,
-        })
+        Ok(Access { permission: permission(found), login })
     }
 
     pub async fn login_can_write(&self, login: &str) -> Result<bool, Error> {
@@ -118,22 +103,13 @@ impl RepoApi<'_> {
     }
 
     pub async fn user_named(&self, login: &str) -> Result<Option<User>, Error> {
-        Ok(self
-            .find(&format!("/users/{}", part(login)))
-            .await?
-            .and_then(Account::user))
+        Ok(self.find(&format!("/users/{}", part(login))).await?.and_then(Account::user))
     }
 
     /// A team of another organization can own nothing here, and the token cannot see it.
     fn team_path(&self, org: &str, team: &str) -> Option<String> {
         let ours = self.repo.owner().eq_ignore_ascii_case(org);
-        ours.then(|| {
-            format!(
-                "/orgs/{}/teams/{}",
-                self.repo.owner(),
-                part(&team.to_lowercase())
-            )
-        })
+        ours.then(|| format!("/orgs/{}/teams/{}", self.repo.owner(), part(&team.to_lowercase())))
     }
 
     pub async fn team_exists(&self, org: &str, team: &str) -> Result<bool, Error> {
@@ -147,19 +123,15 @@ impl RepoApi<'_> {
         let Some(team) = self.team_path(org, team) else {
             return Ok(false);
         };
-        let membership: Option<Value> = self
-            .find(&format!("{team}/memberships/{}", part(login)))
-            .await?;
+        let membership: Option<Value> =
+            self.find(&format!("{team}/memberships/{}", part(login))).await?;
         Ok(membership.is_some_and(|membership| membership["state"] == "active"))
     }
 
     /// On `commit`, or on the default branch.
     pub async fn has_path(&self, path: &str, commit: Option<&Sha>) -> Result<bool, Error> {
         let at = commit.map(|sha| format!("?ref={sha}")).unwrap_or_default();
-        Ok(self
-            .find::<IgnoredAny>(&self.path(&format!("/contents/{path}{at}")))
-            .await?
-            .is_some())
+        Ok(self.find::<IgnoredAny>(&self.path(&format!("/contents/{path}{at}"))).await?.is_some())
     }
 
     async fn check_runs(&self, head: &Sha, query: &str) -> Result<Vec<CheckRun>, Error> {
@@ -173,9 +145,7 @@ impl RepoApi<'_> {
             runs.extend(page.check_runs);
             true
         };
-        self.github
-            .pages(As::Repo(self.repo), &path, query, take)
-            .await?;
+        self.github.pages(As::Repo(self.repo), &path, query, take).await?;
         runs.sort_by_key(|run| run.id);
         Ok(runs)
     }
@@ -183,15 +153,10 @@ impl RepoApi<'_> {
     /// As for a required check: the latest run of a name counts, and neutral and skipped pass.
     pub async fn passed_checks(&self, head: &Sha) -> Result<Vec<String>, Error> {
         let runs = self.check_runs(head, "").await?;
-        let latest: BTreeMap<_, _> = runs
-            .into_iter()
-            .map(|run| (run.name, run.conclusion))
-            .collect();
+        let latest: BTreeMap<_, _> =
+            runs.into_iter().map(|run| (run.name, run.conclusion)).collect();
         let passed = |conclusion: &Option<String>| {
-            matches!(
-                conclusion.as_deref(),
-                Some("success" | "neutral" | "skipped")
-            )
+            matches!(conclusion.as_deref(), Some("success" | "neutral" | "skipped"))
         };
         Ok(latest
             .into_iter()
@@ -203,39 +168,26 @@ impl RepoApi<'_> {
     /// Our own runs of a check's name on its commit, oldest first.
     pub async fn runs_of(&self, check: &Check) -> Result<Vec<CheckRun>, Error> {
         let mut runs = self
-            .check_runs(
-                &check.head,
-                &format!("&filter=all&check_name={}", part(&check.name)),
-            )
+            .check_runs(&check.head, &format!("&filter=all&check_name={}", part(&check.name)))
             .await?;
         runs.retain(|run| {
             run.name == check.name
-                && run
-                    .app
-                    .as_ref()
-                    .is_none_or(|app| app.id == self.github.app_id)
+                && run.app.as_ref().is_none_or(|app| app.id == self.github.app_id)
         });
         Ok(runs)
     }
 
     pub async fn merged_pull_of(&self, commit: &Sha) -> Result<Option<u64>, Error> {
-        let pulls: Vec<Value> = self
-            .find(&self.path(&format!("/commits/{commit}/pulls")))
-            .await?
-            .unwrap_or_default();
+        let pulls: Vec<Value> =
+            self.find(&self.path(&format!("/commits/{commit}/pulls"))).await?.unwrap_or_default();
         let ours = |pull: &&Value| {
             pull["merged_at"].is_string() && pull["base"]["repo"]["id"] == self.repo.id.0
         };
-        Ok(pulls
-            .iter()
-            .filter(ours)
-            .filter_map(|pull| pull["number"].as_u64())
-            .min())
+        Ok(pulls.iter().filter(ours).filter_map(|pull| pull["number"].as_u64()).min())
     }
 
     pub async fn find_comment(&self, number: u64, marker: &str) -> Result<Option<u64>, Error> {
-        self.find_marked(&format!("/issues/{number}/comments"), "", marker)
-            .await
+        self.find_marked(&format!("/issues/{number}/comments"), "", marker).await
     }
 
     pub async fn find_issue(&self, marker: &str) -> Result<Option<u64>, Error> {
@@ -258,28 +210,15 @@ impl RepoApi<'_> {
         }
         let login = self.github.login().await?;
         let ours = |comment: &Comment| {
-            comment
-                .user
-                .as_ref()
-                .is_some_and(|user| user.login == login)
-                && comment
-                    .body
-                    .as_ref()
-                    .is_some_and(|body| body.trim_end().ends_with(marker))
+            comment.user.as_ref().is_some_and(|user| user.login == login)
+                && comment.body.as_ref().is_some_and(|body| body.trim_end().ends_with(marker))
         };
         let mut found = None;
         let take = |page: Vec<Comment>| {
-            found = page
-                .into_iter()
-                .filter(ours)
-                .map(|comment| comment.id)
-                .max()
-                .max(found);
+            found = page.into_iter().filter(ours).map(|comment| comment.id).max().max(found);
             true
         };
-        self.github
-            .pages(As::Repo(self.repo), &self.path(list), query, take)
-            .await?;
+        self.github.pages(As::Repo(self.repo), &self.path(list), query, take).await?;
         Ok(found)
     }
 
@@ -293,12 +232,7 @@ impl RepoApi<'_> {
     async fn create(&self, rest: &str, body: Value) -> Result<u64, Error> {
         let answer = self
             .github
-            .call(
-                As::Repo(self.repo),
-                Method::POST,
-                &self.path(rest),
-                Some(&body),
-            )
+            .call(As::Repo(self.repo), Method::POST, &self.path(rest), Some(&body))
             .await?;
         // Following a renamed repository's redirect turns the POST into a GET.
         if answer.status != StatusCode::CREATED {
@@ -308,30 +242,20 @@ impl RepoApi<'_> {
     }
 
     pub async fn create_comment(&self, number: u64, body: &str) -> Result<u64, Error> {
-        self.create(
-            &format!("/issues/{number}/comments"),
-            json!({ "body": body }),
-        )
-        .await
+        self.create(&format!("/issues/{number}/comments"), json!({ "body": body })).await
     }
 
     pub async fn open_issue(&self, title: &str, body: &str) -> Result<u64, Error> {
-        self.create("/issues", json!({ "title": title, "body": body }))
-            .await
+        self.create("/issues", json!({ "title": title, "body": body })).await
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {
-        self.write(
-            Method::PATCH,
-            &format!("/issues/comments/{id}"),
-            Some(json!({ "body": body })),
-        )
-        .await
+        self.write(Method::PATCH, &format!("/issues/comments/{id}"), Some(json!({ "body": body })))
+            .await
     }
 
     pub async fn delete_comment(&self, id: u64) -> Result<(), Error> {
-        self.write(Method::DELETE, &format!("/issues/comments/{id}"), None)
-            .await
+        self.write(Method::DELETE, &format!("/issues/comments/{id}"), None).await
     }
 
     pub async fn acknowledge(&self, comment: u64) -> Result<(), Error> {
@@ -350,12 +274,7 @@ impl RepoApi<'_> {
     }
 
     pub async fn update_check(&self, id: u64, check: &Check) -> Result<(), Error> {
-        self.write(
-            Method::PATCH,
-            &format!("/check-runs/{id}"),
-            Some(json!(check)),
-        )
-        .await
+        self.write(Method::PATCH, &format!("/check-runs/{id}"), Some(json!(check))).await
     }
 
     pub async fn add_label(&self, number: u64, label: &str) -> Result<(), Error> {
@@ -368,12 +287,7 @@ impl RepoApi<'_> {
     }
 
     pub async fn remove_label(&self, number: u64, label: &str) -> Result<(), Error> {
-        self.write(
-            Method::DELETE,
-            &format!("/issues/{number}/labels/{}", part(label)),
-            None,
-        )
-        .await
+        self.write(Method::DELETE, &format!("/issues/{number}/labels/{}", part(label)), None).await
     }
 }
 

@@ -21,10 +21,7 @@ impl Secret {
     pub fn verifier(&self, header: &str) -> Option<Verifier> {
         let mut claimed = [0; 32];
         hex::decode_to_slice(header.strip_prefix("sha256=")?, &mut claimed).ok()?;
-        Some(Verifier {
-            mac: self.0.clone(),
-            claimed,
-        })
+        Some(Verifier { mac: self.0.clone(), claimed })
     }
 }
 

@@ -79,18 +79,9 @@ impl Receipt {
         comment: Option<u64>,
         about: About,
     ) -> Act {
-        let at = written.map_or(self.at, |written| {
-            after(written, Duration::from_secs(1)).min(self.at)
-        });
-        Act {
-            by,
-            order: Order {
-                comment,
-                at,
-                arrival: self.arrival,
-            },
-            about,
-        }
+        let at =
+            written.map_or(self.at, |written| after(written, Duration::from_secs(1)).min(self.at));
+        Act { by, order: Order { comment, at, arrival: self.arrival }, about }
     }
 }
 
@@ -199,12 +190,7 @@ fn may_matter(kind: &str, json: &[u8]) -> bool {
 impl Payload {
     fn delivery(mut self, kind: &str, receipt: Receipt) -> Option<Delivery> {
         let installation = self.installation.take()?.id;
-        let ended = |repos| {
-            Some(Delivery::AccessEnded {
-                installation,
-                repos,
-            })
-        };
+        let ended = |repos| Some(Delivery::AccessEnded { installation, repos });
         match (kind, self.action.as_str()) {
             ("installation", "deleted" | "suspend") => return ended(None),
             ("installation", "created" | "unsuspend") | ("installation_repositories", "added") => {
@@ -212,10 +198,7 @@ impl Payload {
             }
             ("installation_repositories", "removed") => {
                 return ended(Some(
-                    self.repositories_removed?
-                        .iter()
-                        .map(|repo| RepoId(repo.id))
-                        .collect(),
+                    self.repositories_removed?.iter().map(|repo| RepoId(repo.id)).collect(),
                 ));
             }
             _ => {}
@@ -231,26 +214,16 @@ impl Payload {
                 let issue = self.issue.filter(|issue| issue.pull_request.is_some())?;
                 let comment = self.comment?;
                 let source = format!("comment:{}", comment.id);
-                news_of(
-                    issue.number,
-                    said(comment.id.into(), comment, receipt)?,
-                    Some(source),
-                )
+                news_of(issue.number, said(comment.id.into(), comment, receipt)?, Some(source))
             }
             ("pull_request_review", "submitted") => {
                 let review = self.review?;
                 let source = format!("review:{}", review.id);
-                news_of(
-                    self.pull_request?.number,
-                    said(None, review, receipt)?,
-                    Some(source),
-                )
+                news_of(self.pull_request?.number, said(None, review, receipt)?, Some(source))
             }
-            ("pull_request", _) => news_of(
-                self.pull_request.as_ref()?.number,
-                self.pull_events(receipt)?,
-                None,
-            ),
+            ("pull_request", _) => {
+                news_of(self.pull_request.as_ref()?.number, self.pull_events(receipt)?, None)
+            }
             ("push", _) => {
                 let name = self.pushed_ref?;
                 let event = match name.strip_prefix("refs/tags/") {
@@ -265,9 +238,7 @@ impl Payload {
             ("release", "created" | "published") => {
                 Some(News::Trunk(TrunkEvent::Tagged(self.release?.tag_name)))
             }
-            ("check_run", "completed") => Some(News::CheckDone {
-                head: self.check_run?.head_sha,
-            }),
+            ("check_run", "completed") => Some(News::CheckDone { head: self.check_run?.head_sha }),
             ("check_run", action @ ("requested_action" | "rerequested")) => {
                 let button = match action {
                     "rerequested" => Button::Rerun,
@@ -284,10 +255,9 @@ impl Payload {
                     by: self.sender?.user()?,
                 })
             }
-            ("check_suite", "rerequested") => Some(News::RerunAll {
-                head: self.check_suite?.head_sha,
-                by: self.sender?.user()?,
-            }),
+            ("check_suite", "rerequested") => {
+                Some(News::RerunAll { head: self.check_suite?.head_sha, by: self.sender?.user()? })
+            }
             _ => None,
         }
     }
@@ -299,21 +269,11 @@ impl Payload {
             "opened" | "synchronize" => {
                 let before = self.before.and_then(|sha| sha.parse().ok());
                 let after = self.after.unwrap_or(pull.head.sha);
-                vec![
-                    Event::Pushed {
-                        before,
-                        after,
-                        by,
-                        at: receipt.at,
-                    },
-                    Event::Changed,
-                ]
+                vec![Event::Pushed { before, after, by, at: receipt.at }, Event::Changed]
             }
             "closed" => {
-                let author = pull
-                    .user
-                    .and_then(Account::user)
-                    .filter(|_| pull.merged == Some(true));
+                let author =
+                    pull.user.and_then(Account::user).filter(|_| pull.merged == Some(true));
                 author
                     .map(|author| Event::Merged { author })
                     .into_iter()
@@ -323,10 +283,7 @@ impl Payload {
             "reopened" | "ready_for_review" | "converted_to_draft" => vec![Event::Changed],
             "edited" => self.changes?.base.map(|_| vec![Event::Changed])?,
             action @ ("labeled" | "unlabeled") => {
-                let label = self
-                    .label
-                    .filter(|added| !added.name.starts_with(label::PREFIX))?
-                    .name;
+                let label = self.label.filter(|added| !added.name.starts_with(label::PREFIX))?.name;
                 let act = receipt.act(by?, pull.updated_at, None, About::HeadThen(pull.head.sha));
                 vec![if action == "labeled" {
                     Event::Labelled { act, label }
@@ -340,20 +297,14 @@ impl Payload {
 }
 
 fn news_of(number: u64, events: Vec<Event>, source: Option<String>) -> Option<News> {
-    (!events.is_empty()).then_some(News::Pull {
-        number,
-        events,
-        source,
-    })
+    (!events.is_empty()).then_some(News::Pull { number, events, source })
 }
 
 fn said(comment: Option<u64>, writing: Writing, receipt: Receipt) -> Option<Vec<Event>> {
     let body = writing.body?;
     let by = writing.user?.user()?;
     let may_approve = comment.is_some()
-        || writing
-            .state
-            .is_some_and(|state| state.eq_ignore_ascii_case("approved"));
+        || writing.state.is_some_and(|state| state.eq_ignore_ascii_case("approved"));
     let act = receipt.act(
         by,
         writing.created_at,
@@ -366,10 +317,7 @@ fn said(comment: Option<u64>, writing: Writing, receipt: Receipt) -> Option<Vec<
     let event = |(command, place): (Result<Command, command::CommandError>, u64)| {
         let mut act = act.clone();
         act.order.arrival += place;
-        Event::Said {
-            act,
-            command: command.map_err(|error| error.to_string()),
-        }
+        Event::Said { act, command: command.map_err(|error| error.to_string()) }
     };
     Some(commands.zip(0..).map(event).collect())
 }

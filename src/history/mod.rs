@@ -134,9 +134,7 @@ pub struct Outcome {
 
 fn short_hash(parts: &[&str]) -> String {
     let digest = parts.iter().fold(Sha256::new(), |digest, part| {
-        digest
-            .chain_update((part.len() as u64).to_le_bytes())
-            .chain_update(part)
+        digest.chain_update((part.len() as u64).to_le_bytes()).chain_update(part)
     });
     hex::encode(&digest.finalize()[..8])
 }

@@ -51,9 +51,7 @@ pub fn series(store: &Store, line: &Line) -> Result<Vec<Series>> {
 pub fn series_by_id(store: &Store, repo: RepoId, id: &str) -> Result<Option<(Line, Series)>> {
     let (line, _) = id.split_once('.').unwrap_or_default();
     let head = store.get(&LINES, &format!("{repo}/{line}."))?;
-    Ok(head
-        .map(|head| head.line)
-        .zip(store.get(&SERIES, &tables::series_key(repo, id))?))
+    Ok(head.map(|head| head.line).zip(store.get(&SERIES, &tables::series_key(repo, id))?))
 }
 
 /// The series' point, if it has one, at each of its line's `commits`.
@@ -64,28 +62,20 @@ pub fn points(
     commits: &[Commit],
 ) -> Result<Vec<Option<Point>>> {
     let slots = tables::slots(store, line.repo, &series.id)?;
-    Ok(commits
-        .iter()
-        .map(|commit| *slots.get(commit.slot)?)
-        .collect())
+    Ok(commits.iter().map(|commit| *slots.get(commit.slot)?).collect())
 }
 
 /// What passed and failed on each of `commits`, if it was run.
 pub fn outcomes(store: &Store, line: &Line, commits: &[Sha]) -> Result<Vec<Option<Outcome>>> {
-    commits
-        .iter()
-        .map(|sha| store.get(&OUTCOMES, &tables::outcome_key(line, sha)))
-        .collect()
+    commits.iter().map(|sha| store.get(&OUTCOMES, &tables::outcome_key(line, sha))).collect()
 }
 
 /// The range of a step that no paired run called can shift by a commit or two as points arrive.
 pub fn suspects(store: &Store, line: &Line) -> Result<Vec<Suspect>> {
     let all = series(store, line)?;
     let suspects = all.iter().flat_map(|series| {
-        let steps = series
-            .steps
-            .iter()
-            .filter(|step| step.is_worse && step.evidence != Evidence::Machine);
+        let steps =
+            series.steps.iter().filter(|step| step.is_worse && step.evidence != Evidence::Machine);
         steps.map(|step| Suspect {
             group: series.group.clone(),
             benchmark: series.benchmark.clone(),
@@ -105,22 +95,14 @@ pub fn note_noise(store: &Store, repo: RepoId, run: &mut RunFile) -> Result<()> 
         .rows
         .iter()
         .filter(|row| matches!(row.verdict, Some(Regressed | Improved | Inconclusive)));
-    let mut notable: HashSet<_> = notable
-        .map(|row| [&row.group, &row.benchmark, &row.metric].map(String::clone))
-        .collect();
+    let mut notable: HashSet<_> =
+        notable.map(|row| [&row.group, &row.benchmark, &row.metric].map(String::clone)).collect();
     let mut notes = Vec::new();
     for head in values(store, &LINES, &format!("{repo}/"))? {
         if head.line.suite != run.suite || head.rig != run.rig.name {
             continue;
         }
-        for Series {
-            group,
-            benchmark,
-            metric,
-            noise,
-            ..
-        } in series(store, &head.line)?
-        {
+        for Series { group, benchmark, metric, noise, .. } in series(store, &head.line)? {
             if let Some(noise) =
                 noise.filter(|_| notable.remove(&[group, benchmark.clone(), metric.clone()]))
             {

@@ -68,22 +68,11 @@ type Fresh = HashMap<usize, Point>;
 impl Edit {
     fn open(store: Store, line: Line) -> Result<Edit> {
         let commits = query::commits(&store, &line)?;
-        let series = query::series(&store, &line)?
-            .into_iter()
-            .map(|series| (series.id.clone(), series));
+        let series =
+            query::series(&store, &line)?.into_iter().map(|series| (series.id.clone(), series));
         let head = store.get(&LINES, &tables::line_key(&line))?;
-        let head = head.unwrap_or(Head {
-            line,
-            slots: 0,
-            rig: None,
-        });
-        Ok(Edit {
-            head,
-            commits,
-            series: series.collect(),
-            store,
-            batch: Batch::default(),
-        })
+        let head = head.unwrap_or(Head { line, slots: 0, rig: None });
+        Ok(Edit { head, commits, series: series.collect(), store, batch: Batch::default() })
     }
 
     fn add(mut self, runs: &[(Entry, RunFile)]) -> Result<Batch> {
@@ -106,8 +95,7 @@ impl Edit {
         let earlier = self.commits.iter().position(|commit| commit.sha == *sha);
         let earlier = earlier.map(|index| self.commits.remove(index));
         if let Some(earlier) = &earlier {
-            self.batch
-                .remove(&COMMITS, &tables::commit_key(line, earlier));
+            self.batch.remove(&COMMITS, &tables::commit_key(line, earlier));
         }
         let commit = Commit {
             sha: sha.clone(),
@@ -118,13 +106,10 @@ impl Edit {
             setup: short_hash(&[&entry.setup]),
             slot: earlier.map_or(self.head.slots, |earlier| earlier.slot),
         };
-        self.batch
-            .put(&COMMITS, &tables::commit_key(line, &commit), &commit)?;
-        self.batch
-            .put(&OUTCOMES, &tables::outcome_key(line, sha), &outcome(run))?;
-        let place = self
-            .commits
-            .partition_point(|other| (other.depth, &other.sha) < (entry.depth, sha));
+        self.batch.put(&COMMITS, &tables::commit_key(line, &commit), &commit)?;
+        self.batch.put(&OUTCOMES, &tables::outcome_key(line, sha), &outcome(run))?;
+        let place =
+            self.commits.partition_point(|other| (other.depth, &other.sha) < (entry.depth, sha));
         if place == self.commits.len() {
             self.head.rig.clone_from(&run.rig.name);
         }
@@ -136,10 +121,7 @@ impl Edit {
 
     /// The row's series, which is made if it is new, and its point.
     fn point(&mut self, row: &Row) -> Option<(String, Point)> {
-        let head = row
-            .head
-            .as_ref()
-            .filter(|_| row.verdict != Some(Verdict::Failed))?;
+        let head = row.head.as_ref().filter(|_| row.verdict != Some(Verdict::Failed))?;
         let single = |value: f64| Some(value as f32).filter(|value| value.is_finite());
         let (p25, median, p75) = (single(head.p25)?, single(head.median)?, single(head.p75)?);
         let id = format!(
@@ -164,40 +146,19 @@ impl Edit {
             noise: None,
         });
         (series.better, series.threshold) = (row.better, row.threshold);
-        let unit = series
-            .units
-            .iter()
-            .position(|unit| *unit == row.unit)
-            .unwrap_or_else(|| {
-                series.units.push(row.unit.clone());
-                series.units.len() - 1
-            });
+        let unit = series.units.iter().position(|unit| *unit == row.unit).unwrap_or_else(|| {
+            series.units.push(row.unit.clone());
+            series.units.len() - 1
+        });
         let change = row.change.and_then(single);
-        Some((
-            id,
-            Point {
-                p25,
-                median,
-                p75,
-                change,
-                verdict: row.verdict,
-                unit,
-            },
-        ))
+        Some((id, Point { p25, median, p75, change, verdict: row.verdict, unit }))
     }
 
     fn remove(mut self, gone: &HashSet<Sha>) -> Result<Batch> {
         let mut emptied = BTreeSet::new();
-        for commit in self
-            .commits
-            .extract_if(.., |commit| gone.contains(&commit.sha))
-        {
-            self.batch
-                .remove(&COMMITS, &tables::commit_key(&self.head.line, &commit));
-            self.batch.remove(
-                &OUTCOMES,
-                &tables::outcome_key(&self.head.line, &commit.sha),
-            );
+        for commit in self.commits.extract_if(.., |commit| gone.contains(&commit.sha)) {
+            self.batch.remove(&COMMITS, &tables::commit_key(&self.head.line, &commit));
+            self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.line, &commit.sha));
             emptied.insert(commit.slot);
         }
         self.finish(&emptied, HashMap::new())
@@ -237,10 +198,8 @@ impl Edit {
                 changed.insert(slot / SLOTS_PER_CHUNK);
             }
         }
-        for (index, chunk) in slots
-            .chunks(SLOTS_PER_CHUNK)
-            .enumerate()
-            .filter(|(index, _)| changed.contains(index))
+        for (index, chunk) in
+            slots.chunks(SLOTS_PER_CHUNK).enumerate().filter(|(index, _)| changed.contains(index))
         {
             let key = tables::chunk_key(repo, &series.id, index);
             match chunk.iter().any(Option::is_some) {
@@ -248,11 +207,8 @@ impl Edit {
                 false => self.batch.remove(&POINTS, &key),
             }
         }
-        let track: Vec<(&Commit, Point)> = self
-            .commits
-            .iter()
-            .filter_map(|commit| Some((commit, slots[commit.slot]?)))
-            .collect();
+        let track: Vec<(&Commit, Point)> =
+            self.commits.iter().filter_map(|commit| Some((commit, slots[commit.slot]?))).collect();
         let key = tables::series_key(repo, &series.id);
         if track.is_empty() {
             self.batch.remove(&SERIES, &key);
@@ -265,25 +221,15 @@ impl Edit {
 
 /// Only the head's own failures count: its base has an outcome of its own.
 fn outcome(run: &RunFile) -> Outcome {
-    let own = || {
-        run.failures
-            .iter()
-            .filter(|failure| failure.side != Some(Side::Base))
-    };
-    let failed_rows = run
-        .rows
-        .iter()
-        .filter(|row| row.verdict == Some(Verdict::Failed) && row.head.is_none());
+    let own = || run.failures.iter().filter(|failure| failure.side != Some(Side::Base));
+    let failed_rows =
+        run.rows.iter().filter(|row| row.verdict == Some(Verdict::Failed) && row.head.is_none());
     let failed: BTreeSet<&String> = own()
         .filter_map(|failure| failure.group.as_ref())
         .chain(failed_rows.map(|row| &row.group))
         .collect();
-    let ran: BTreeSet<&String> = run
-        .rows
-        .iter()
-        .filter(|row| row.head.is_some())
-        .map(|row| &row.group)
-        .collect();
+    let ran: BTreeSet<&String> =
+        run.rows.iter().filter(|row| row.head.is_some()).map(|row| &row.group).collect();
     Outcome {
         passed: ran.difference(&failed).copied().cloned().collect(),
         build_failed: own().any(|failure| failure.stage == Stage::Build),

@@ -20,9 +20,7 @@ pub fn digest(series: &mut Series, track: &Track<'_>) {
     // A level means nothing across a change of rig, suite or unit.
     let stretches =
         || track.chunk_by(|(a, at_a), (b, at_b)| a.setup == b.setup && at_a.unit == at_b.unit);
-    let mut steps: Vec<Step> = stretches()
-        .flat_map(|stretch| steps(series, stretch))
-        .collect();
+    let mut steps: Vec<Step> = stretches().flat_map(|stretch| steps(series, stretch)).collect();
     series.steps = steps.split_off(steps.len().saturating_sub(MAX_STEPS));
     series.noise = stretches().next_back().and_then(noise);
 
@@ -37,43 +35,19 @@ pub fn digest(series: &mut Series, track: &Track<'_>) {
 
 fn steps(series: &Series, stretch: &Track<'_>) -> Vec<Step> {
     let is_called = |index: &usize| {
-        matches!(
-            stretch[*index].1.verdict,
-            Some(Verdict::Regressed | Verdict::Improved)
-        )
+        matches!(stretch[*index].1.verdict, Some(Verdict::Regressed | Verdict::Improved))
     };
     let step = |at: usize, (good, bad): (usize, usize), change, is_worse, evidence| {
         let [at_sha, good, bad] = [at, good, bad].map(|index| stretch[index].0.sha.clone());
-        (
-            at,
-            Step {
-                at: at_sha,
-                good,
-                bad,
-                change,
-                is_worse,
-                evidence,
-            },
-        )
+        (at, Step { at: at_sha, good, bad, change, is_worse, evidence })
     };
-    let paired = (1..stretch.len())
-        .filter(is_called)
-        .filter(|at| !is_echo(stretch, *at))
-        .map(|at| {
+    let paired =
+        (1..stretch.len()).filter(is_called).filter(|at| !is_echo(stretch, *at)).map(|at| {
             let point = stretch[at].1;
             let is_worse = point.verdict == Some(Verdict::Regressed);
-            step(
-                at,
-                (at - 1, at),
-                point.change.map(f64::from),
-                is_worse,
-                Evidence::Paired,
-            )
+            step(at, (at - 1, at), point.change.map(f64::from), is_worse, Evidence::Paired)
         });
-    let medians: Vec<f64> = stretch
-        .iter()
-        .map(|(_, point)| f64::from(point.median))
-        .collect();
+    let medians: Vec<f64> = stretch.iter().map(|(_, point)| f64::from(point.median)).collect();
     let around = |at: usize, reach: usize| {
         at.saturating_sub(reach).max(1)..=(at + reach).min(stretch.len() - 1)
     };
@@ -84,14 +58,9 @@ fn steps(series: &Series, stretch: &Track<'_>) -> Vec<Step> {
         .map(|found| {
             let near = around(found.index, REACH);
             let range = (near.start() - 1, *near.end());
-            let held = stretch[near]
-                .iter()
-                .all(|(_, point)| point.verdict == Some(Verdict::Unchanged));
-            let evidence = if held {
-                Evidence::Machine
-            } else {
-                Evidence::Level
-            };
+            let held =
+                stretch[near].iter().all(|(_, point)| point.verdict == Some(Verdict::Unchanged));
+            let evidence = if held { Evidence::Machine } else { Evidence::Level };
             step(
                 found.index,
                 range,
@@ -109,19 +78,15 @@ fn steps(series: &Series, stretch: &Track<'_>) -> Vec<Step> {
 /// filled in later, as its base then lies further back than they do.
 fn is_echo(stretch: &Track<'_>, at: usize) -> bool {
     let (commit, point) = stretch[at];
-    let mut filled_in = stretch[..at]
-        .iter()
-        .rev()
-        .take_while(|(earlier, _)| earlier.slot > commit.slot);
+    let mut filled_in =
+        stretch[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
     filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
 }
 
 fn noise(stretch: &Track<'_>) -> Option<Noise> {
     let last = &stretch[stretch.len().saturating_sub(NOISE_RUNS.1)..];
-    let inconclusive = last
-        .iter()
-        .filter(|(_, point)| point.verdict == Some(Verdict::Inconclusive))
-        .count();
+    let inconclusive =
+        last.iter().filter(|(_, point)| point.verdict == Some(Verdict::Inconclusive)).count();
     let runs = last.len();
     (runs >= NOISE_RUNS.0 && 2 * inconclusive >= runs).then_some(Noise { inconclusive, runs })
 }

@@ -41,18 +41,8 @@ const INITIALS: [(char, Verdict); 5] = [
 
 impl From<PackedPoint> for Point {
     fn from((p25, median, p75, change, initial, unit): PackedPoint) -> Point {
-        let verdict = INITIALS
-            .iter()
-            .find(|known| known.0 == initial)
-            .map(|known| known.1);
-        Point {
-            p25,
-            median,
-            p75,
-            change,
-            verdict,
-            unit,
-        }
+        let verdict = INITIALS.iter().find(|known| known.0 == initial).map(|known| known.1);
+        Point { p25, median, p75, change, verdict, unit }
     }
 }
 
@@ -95,10 +85,7 @@ pub fn values<T: serde::de::DeserializeOwned>(
     table: &Table<T>,
     prefix: &str,
 ) -> Result<Vec<T>> {
-    store
-        .scan(table, prefix)
-        .map(|entry| Ok(entry?.1))
-        .collect()
+    store.scan(table, prefix).map(|entry| Ok(entry?.1)).collect()
 }
 
 /// A series' points, by slot.
@@ -106,10 +93,7 @@ pub fn slots(store: &Store, repo: RepoId, id: &str) -> Result<Vec<Option<Point>>
     let (prefix, mut slots) = (series_key(repo, id), Vec::new());
     for entry in store.scan(&POINTS, &prefix) {
         let (key, chunk) = entry?;
-        slots.resize(
-            key[prefix.len()..].parse::<usize>()? * SLOTS_PER_CHUNK,
-            None,
-        );
+        slots.resize(key[prefix.len()..].parse::<usize>()? * SLOTS_PER_CHUNK, None);
         slots.extend(chunk);
     }
     Ok(slots)

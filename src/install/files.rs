@@ -26,11 +26,7 @@ impl Folder {
             .with_context(|| format!("cannot write in {}", dir.display()))?;
         for path in [CONFIG, KEY, SECRET, CLIENT_SECRET].map(|name| dir.join(name)) {
             let free = path.symlink_metadata().is_err();
-            ensure!(
-                free,
-                "{} exists; move it away or choose another --dir",
-                path.display()
-            );
+            ensure!(free, "{} exists; move it away or choose another --dir", path.display());
         }
         Ok(Folder(dir.to_owned()))
     }
@@ -43,8 +39,7 @@ impl Folder {
             (CONFIG, &config(wish, app)),
         ] {
             let path = self.0.join(name);
-            self.write(&path, text)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            self.write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(())
     }

@@ -38,8 +38,6 @@ impl Permissions {
     /// Those of `wanted` that these do not cover.
     pub fn lacking<'a>(&self, wanted: &'a Permissions) -> Vec<(&'a str, Level)> {
         let wanted = wanted.0.iter().map(|(name, level)| (name.as_str(), *level));
-        wanted
-            .filter(|(name, level)| !self.allow(name, *level))
-            .collect()
+        wanted.filter(|(name, level)| !self.allow(name, *level)).collect()
     }
 }

@@ -99,16 +99,11 @@ impl Flow {
             .with_graceful_shutdown(stop.clone().cancelled_owned());
         let server = tokio::spawn(server.into_future());
         let app = tokio::time::timeout(FLOW_TIME, self.registered.recv()).await;
-        let kept = app
-            .ok()
-            .flatten()
-            .context("no App was registered within an hour")
-            .and_then(keep);
+        let kept =
+            app.ok().flatten().context("no App was registered within an hour").and_then(keep);
         stop.cancel();
         // A browser may hold a connection open on which it never asks for anything.
-        tokio::time::timeout(Duration::from_secs(2), server)
-            .await
-            .ok();
+        tokio::time::timeout(Duration::from_secs(2), server).await.ok();
         kept
     }
 }
@@ -121,10 +116,7 @@ fn page(wish: &Wish, here: &Url, state: &str) -> String {
     manifest["callback_urls"] = json!([below(&wish.public_url, CALLBACK)]);
     manifest["redirect_url"] = json!(below(here, "registered"));
     let owner = wish.org.as_ref().map(|org| format!("organizations/{org}/"));
-    let mut action = below(
-        &wish.web_url,
-        &(owner.unwrap_or_default() + "settings/apps/new"),
-    );
+    let mut action = below(&wish.web_url, &(owner.unwrap_or_default() + "settings/apps/new"));
     action.query_pairs_mut().append_pair("state", state);
     let (action, manifest) = (attribute(action.as_str()), attribute(&manifest.to_string()));
     format!(
@@ -156,10 +148,7 @@ async fn registered(
     match convert(&visit.api_url, code).await {
         Ok(app) => {
             visit.registered.send(app).await.ok();
-            (
-                StatusCode::OK,
-                "The App is registered. The next steps are in your terminal.".into(),
-            )
+            (StatusCode::OK, "The App is registered. The next steps are in your terminal.".into())
         }
         Err(error) => {
             let text = format!("Could not fetch the App's key: {error:#}\nReload to try again.");
@@ -170,18 +159,11 @@ async fn registered(
 
 async fn convert(api_url: &Url, code: &str) -> Result<App> {
     let mut url = below(api_url, "app-manifests");
-    let path = url
-        .path_segments_mut()
-        .map_err(|()| anyhow!("{api_url} takes no path"));
+    let path = url.path_segments_mut().map_err(|()| anyhow!("{api_url} takes no path"));
     path?.extend([code, "conversions"]);
     // No proxy, as the server uses none: it must reach GitHub by the same way.
-    let client = reqwest::Client::builder()
-        .user_agent("benchbot")
-        .no_proxy()
-        .build()?;
-    let request = client
-        .post(url)
-        .header("accept", "application/vnd.github+json");
+    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+    let request = client.post(url).header("accept", "application/vnd.github+json");
     let answer = request.body("").timeout(CALL_TIME).send().await?;
     if !answer.status().is_success() {
         bail!("{api_url} answered {}", answer.status());

@@ -22,9 +22,7 @@ pub fn analyse(exploration: &mut Exploration, suite: &Suite) {
     for series in &mut exploration.series {
         let fit = Fit::new(series, &points, risk);
         exploration.factors.extend(fit.factors(series, &space));
-        exploration
-            .outliers
-            .extend(fit.outliers(series, &exploration.scenarios));
+        exploration.outliers.extend(fit.outliers(series, &exploration.scenarios));
         series.unexplained = fit.explanation.unexplained;
         series.idle_axes = fit.idle_axes(&space);
         noises.push(fit.noise());
@@ -47,18 +45,12 @@ struct Fit<'a> {
 impl<'a> Fit<'a> {
     fn new(series: &Series, points: &'a [Vec<usize>], risk: f64) -> Self {
         let values = series.values.iter().enumerate();
-        let (samples, values): (Vec<usize>, Vec<f64>) = values
-            .filter_map(|(sample, value)| Some((sample, (*value)?)))
-            .unzip();
+        let (samples, values): (Vec<usize>, Vec<f64>) =
+            values.filter_map(|(sample, value)| Some((sample, (*value)?))).unzip();
         let size = values.iter().map(|it| it.abs()).sum::<f64>() / values.len() as f64;
-        let divisor = values
-            .iter()
-            .any(|it| *it <= 0.0)
-            .then_some(size.max(f64::MIN_POSITIVE));
-        let scaled: Vec<f64> = values
-            .iter()
-            .map(|it| divisor.map_or(it.ln(), |by| it / by))
-            .collect();
+        let divisor = values.iter().any(|it| *it <= 0.0).then_some(size.max(f64::MIN_POSITIVE));
+        let scaled: Vec<f64> =
+            values.iter().map(|it| divisor.map_or(it.ln(), |by| it / by)).collect();
         let levels: Vec<&[usize]> = samples.iter().map(|sample| &points[*sample][..]).collect();
         Fit {
             explanation: explain(&levels, &scaled, risk, LEAST_EFFECT),
@@ -119,11 +111,7 @@ impl<'a> Fit<'a> {
     }
 
     fn idle_axes(&self, space: &Space) -> Vec<String> {
-        let varied = |axis: usize| {
-            self.levels
-                .iter()
-                .any(|it| it[axis] != self.levels[0][axis])
-        };
+        let varied = |axis: usize| self.levels.iter().any(|it| it[axis] != self.levels[0][axis]);
         let matters = |axis: usize| self.explanation.terms.iter().any(|it| it.0.contains(&axis));
         let idle = (0..space.axes.len()).filter(|axis| varied(*axis) && !matters(*axis));
         idle.map(|axis| space.axes[axis].0.clone()).collect()

@@ -42,20 +42,14 @@ fn is_about(hypothesis: &Hypothesis, series: &Series, suite: &Suite) -> bool {
     let subject = &series.subject;
     let group = suite.benchmarks.iter().find(|it| it.name == subject.group);
     let short = group.and_then(|it| Some(it.format.as_ref()?.short_name(&subject.benchmark)));
-    let mut names = [&*subject.group, &*subject.benchmark]
-        .into_iter()
-        .chain(short);
+    let mut names = [&*subject.group, &*subject.benchmark].into_iter().chain(short);
     let glob = hypothesis.benchmark.as_ref();
     hypothesis.metric == subject.metric && glob.is_none_or(|it| names.any(|name| it.matches(name)))
 }
 
 fn claim(hypothesis: &Hypothesis) -> String {
     let metric = &hypothesis.metric;
-    match (
-        hypothesis.at_least,
-        hypothesis.at_most,
-        &hypothesis.independent_of,
-    ) {
+    match (hypothesis.at_least, hypothesis.at_most, &hypothesis.independent_of) {
         (Some(least), ..) => format!("{metric} is at least {least} in every scenario"),
         (_, Some(most), _) => format!("{metric} is at most {most} in every scenario"),
         (.., Some(axis)) => format!("{metric} is independent of {axis}"),
@@ -64,11 +58,7 @@ fn claim(hypothesis: &Hypothesis) -> String {
 }
 
 fn answer(hypothesis: &Hypothesis, all: &Exploration, series: &Series, noise: f64) -> Answer {
-    match (
-        hypothesis.at_least,
-        hypothesis.at_most,
-        &hypothesis.independent_of,
-    ) {
+    match (hypothesis.at_least, hypothesis.at_most, &hypothesis.independent_of) {
         (Some(least), ..) => bounded(all, series, |value| least - value),
         (_, Some(most), _) => bounded(all, series, |value| value - most),
         (.., Some(axis)) => independent(all, series, axis, noise),

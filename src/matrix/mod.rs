@@ -30,9 +30,7 @@ pub fn environment(scenario: &Scenario) -> BTreeMap<String, String> {
 
 /// `name/gc=immix/threads=4`, as harnesses name their parameters.
 pub fn qualified(name: &str, scenario: &Scenario) -> String {
-    let parts = scenario
-        .iter()
-        .map(|(axis, value)| format!("/{axis}={value}"));
+    let parts = scenario.iter().map(|(axis, value)| format!("/{axis}={value}"));
     [name.to_owned()].into_iter().chain(parts).collect()
 }
 

@@ -19,10 +19,7 @@ pub struct Space<'a> {
 
 impl<'a> Space<'a> {
     pub fn new(matrix: &'a Matrix, exclusions: &[Scenario]) -> Self {
-        let mut space = Space {
-            axes: matrix.iter().collect(),
-            exclusions: Vec::new(),
-        };
+        let mut space = Space { axes: matrix.iter().collect(), exclusions: Vec::new() };
         for exclusion in exclusions {
             let values = space.point(exclusion).into_iter().enumerate();
             let values = values.filter_map(|(axis, value)| Some((axis, value?)));
@@ -33,10 +30,7 @@ impl<'a> Space<'a> {
 
     /// Before exclusions.
     pub fn size(&self) -> f64 {
-        self.axes
-            .iter()
-            .map(|(_, values)| values.len() as f64)
-            .product()
+        self.axes.iter().map(|(_, values)| values.len() as f64).product()
     }
 
     /// The pins, with the `picked` values put in and each other axis at its first allowed value.

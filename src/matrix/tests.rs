@@ -25,15 +25,11 @@ fn matrix(sizes: &[usize], rest: &str) -> Suite {
 
 fn scenario(values: &str) -> Scenario {
     let values = values.split(' ').filter_map(|it| it.split_once('='));
-    values
-        .map(|(axis, value)| (axis.to_owned(), value.to_owned()))
-        .collect()
+    values.map(|(axis, value)| (axis.to_owned(), value.to_owned())).collect()
 }
 
 fn has(it: &Scenario, values: &str) -> bool {
-    scenario(values)
-        .iter()
-        .all(|(axis, value)| it[axis] == *value)
+    scenario(values).iter().all(|(axis, value)| it[axis] == *value)
 }
 
 fn compared(text: &str, picked: &str) -> Result<Vec<String>, String> {
@@ -44,54 +40,26 @@ fn compared(text: &str, picked: &str) -> Result<Vec<String>, String> {
 /// 400 samples of `cost`, under about 3% of noise. The last release costs 100 everywhere.
 fn explore(suite: &Suite, seed: u64, cost: impl Fn(&Scenario) -> Option<f64>) -> Exploration {
     let mut rng = StdRng::seed_from_u64(seed);
-    let mut noisy = |cost: f64| {
-        cost * (0..3)
-            .map(|_| rng.random_range(0.97..1.03))
-            .product::<f64>()
-    };
+    let mut noisy =
+        |cost: f64| cost * (0..3).map(|_| rng.random_range(0.97..1.03)).product::<f64>();
     let scenarios = suite.space().sample(400, &Scenario::new(), seed);
-    let values: Vec<_> = scenarios
-        .iter()
-        .map(|it| cost(it).map(&mut noisy))
-        .collect();
+    let values: Vec<_> = scenarios.iter().map(|it| cost(it).map(&mut noisy)).collect();
     let failed = (0..values.len()).filter(|at| values[*at].is_none());
-    let errors = failed
-        .map(|sample| SampleError {
-            sample,
-            reason: String::new(),
-        })
-        .collect();
+    let errors = failed.map(|sample| SampleError { sample, reason: String::new() }).collect();
     let [group, benchmark, metric] = ["app", "app", "time"].map(str::to_owned);
     let series = Series {
         release_values: values.iter().map(|_| Some(noisy(100.0))).collect(),
         values,
-        ..Series::new(
-            Subject {
-                group,
-                benchmark,
-                metric,
-            },
-            "ns",
-            Better::Lower,
-            0.02,
-        )
+        ..Series::new(Subject { group, benchmark, metric }, "ns", Better::Lower, 0.02)
     };
-    let mut exploration = Exploration {
-        scenarios,
-        series: vec![series],
-        errors,
-        ..Exploration::default()
-    };
+    let mut exploration =
+        Exploration { scenarios, series: vec![series], errors, ..Exploration::default() };
     analyse(&mut exploration, suite);
     exploration
 }
 
 fn factors(exploration: &Exploration) -> Vec<String> {
-    exploration
-        .factors
-        .iter()
-        .map(|it| it.axes.concat())
-        .collect()
+    exploration.factors.iter().map(|it| it.axes.concat()).collect()
 }
 
 #[test]
@@ -101,24 +69,10 @@ fn a_comparison_takes_the_pins_or_all_of_a_small_matrix_and_a_request_picks_valu
     assert_eq!(compared("", "").unwrap(), [""]);
     assert_eq!(compared(&some, "").unwrap().len(), 3);
     assert_eq!(compared(&some, "gc=semi").unwrap(), ["/gc=semi/threads=4"]);
-    assert_eq!(
-        compared(&pinned, "").unwrap(),
-        ["/gc=immix/threads=1", "/gc=semi/threads=4"]
-    );
-    assert_eq!(
-        compared(&pinned, "gc=immix").unwrap(),
-        ["/gc=immix/threads=1"]
-    );
-    assert_eq!(
-        matrix(&[10; 9], "")
-            .scenarios(&scenario("c=7"))
-            .unwrap()
-            .len(),
-        1
-    );
-    let rigs = parse("[matrix]\nrig = ['x86', 'arm']\ngc = [1, 2]")
-        .unwrap()
-        .rigs(&Scenario::new());
+    assert_eq!(compared(&pinned, "").unwrap(), ["/gc=immix/threads=1", "/gc=semi/threads=4"]);
+    assert_eq!(compared(&pinned, "gc=immix").unwrap(), ["/gc=immix/threads=1"]);
+    assert_eq!(matrix(&[10; 9], "").scenarios(&scenario("c=7")).unwrap().len(), 1);
+    let rigs = parse("[matrix]\nrig = ['x86', 'arm']\ngc = [1, 2]").unwrap().rigs(&Scenario::new());
     assert_eq!(rigs.unwrap(), ["x86", "arm"]);
 }
 
@@ -160,10 +114,7 @@ fn a_sample_of_a_billion_scenarios_covers_every_allowed_pair_about_evenly() {
     let sample = suite.space().sample(400, &Scenario::new(), 1);
     for it in &sample {
         assert!(!has(it, "a=0 b=0"));
-        for pair in it
-            .iter()
-            .flat_map(|a| it.iter().filter(move |b| a < *b).map(move |b| (a, b)))
-        {
+        for pair in it.iter().flat_map(|a| it.iter().filter(move |b| a < *b).map(move |b| (a, b))) {
             *counts.entry(pair).or_default() += 1;
         }
     }
@@ -193,10 +144,7 @@ fn noise_names_no_axis_and_a_wild_scenario_comes_with_its_pin() {
     let found = explore(&suite, 2, |it| Some(if it == wild { 900.0 } else { 100.0 }));
     assert_eq!((factors(&found).len(), found.outliers.len()), (0, 1));
     let pinned = matrix(&[8, 6, 5, 4], &found.outliers[0].pin);
-    assert_eq!(
-        pinned.scenarios(&Scenario::new()).unwrap(),
-        std::slice::from_ref(wild)
-    );
+    assert_eq!(pinned.scenarios(&Scenario::new()).unwrap(), std::slice::from_ref(wild));
 }
 
 #[test]
@@ -204,11 +152,7 @@ fn values_that_go_with_failures_are_named() {
     let found = explore(&matrix(&[6, 5, 4, 3], ""), 3, |it| {
         (!has(it, "a=5") && !has(it, "b=1 c=2")).then_some(100.0)
     });
-    let patterns: Vec<_> = found
-        .failure_patterns
-        .into_iter()
-        .map(|it| it.values)
-        .collect();
+    let patterns: Vec<_> = found.failure_patterns.into_iter().map(|it| it.values).collect();
     assert_eq!(patterns, [scenario("a=5"), scenario("b=1 c=2")]);
 }
 
@@ -225,24 +169,13 @@ fn hypotheses_are_held_refuted_with_a_scenario_or_open() {
     ];
     let claims = claims.map(|claim| format!("[[hypothesis]]\nmetric = 'time'\n{claim}\n"));
     let suite = matrix(&[4, 2, 40], &claims.concat());
-    let found = explore(&suite, 4, |it| {
-        Some(if has(it, "a=3") { 120.0 } else { 100.0 })
-    });
+    let found = explore(&suite, 4, |it| Some(if has(it, "a=3") { 120.0 } else { 100.0 }));
     let statuses: Vec<Status> = found.hypotheses.iter().map(|it| it.status).collect();
     use Status::{Held, Open, Refuted};
-    assert_eq!(
-        statuses,
-        [Held, Refuted, Held, Refuted, Open, Refuted, Open]
-    );
-    let mut refuting = found
-        .hypotheses
-        .iter()
-        .filter_map(|it| it.scenario.as_ref());
+    assert_eq!(statuses, [Held, Refuted, Held, Refuted, Open, Refuted, Open]);
+    let mut refuting = found.hypotheses.iter().filter_map(|it| it.scenario.as_ref());
     assert!(refuting.all(|it| has(it, "a=3")));
 
     let suite = matrix(&[2, 2], &claims[5]);
-    assert_eq!(
-        explore(&suite, 5, |_| Some(100.0)).hypotheses[0].status,
-        Held
-    );
+    assert_eq!(explore(&suite, 5, |_| Some(100.0)).hypotheses[0].status, Held);
 }

@@ -18,12 +18,8 @@ impl Job<'_> {
         for (stage, driven) in (1..).zip(&outcome.stages) {
             for (n, loader) in driven.loaders.iter().enumerate() {
                 if self.raw.len() < MAX_RAW_BYTES {
-                    writeln!(
-                        self.raw,
-                        "== {side}, stage {stage}, loader {n}\n{}",
-                        loader.output
-                    )
-                    .ok();
+                    writeln!(self.raw, "== {side}, stage {stage}, loader {n}\n{}", loader.output)
+                        .ok();
                 }
             }
         }
@@ -37,15 +33,8 @@ impl Job<'_> {
         let command = format!(
             "find {patterns} -prune -print0 | tar --null -czf - -T - && ls -d {patterns} >/dev/null"
         );
-        let task = Task {
-            capture: Capture::Stdout,
-            ..Task::new(command, PACKING_TIME)
-        };
-        for (side, name) in Side::BOTH
-            .into_iter()
-            .zip(ARTIFACTS)
-            .filter(|_| !patterns.is_empty())
-        {
+        let task = Task { capture: Capture::Stdout, ..Task::new(command, PACKING_TIME) };
+        for (side, name) in Side::BOTH.into_iter().zip(ARTIFACTS).filter(|_| !patterns.is_empty()) {
             let Outcome { fault, output, .. } = self.agent.sample(side, &task).await?;
             run.notes.extend(fault.as_ref().map(|fault| match fault {
                 Fault::Exit(_) => format!("The {side} did not make all of the suite's artifacts."),

@@ -23,11 +23,7 @@ pub fn trial_pass(usual: Pass<'_>, mode: Mode) -> Pass<'_> {
         (Rounds::UpTo(most), _) => most.min(SAMPLE_ROUNDS),
         (Rounds::Exactly(rounds), _) => rounds,
     };
-    Pass {
-        mode,
-        rounds: Rounds::Exactly(rounds),
-        ..usual
-    }
+    Pass { mode, rounds: Rounds::Exactly(rounds), ..usual }
 }
 
 /// `passes` starts with the paired one, which names the rows.
@@ -53,13 +49,11 @@ pub fn sensitivities(
                     (_, "cpu" | "instructions") if !unsuited.contains(&&group.name) => "time",
                     _ => continue,
                 };
-                let modes = found
-                    .entry((&row.group, &row.benchmark, metric))
-                    .or_default();
-                modes.extend(projected(row, rounds).map(|detectable| ModeSensitivity {
-                    mode: *mode,
-                    detectable,
-                }));
+                let modes = found.entry((&row.group, &row.benchmark, metric)).or_default();
+                modes.extend(
+                    projected(row, rounds)
+                        .map(|detectable| ModeSensitivity { mode: *mode, detectable }),
+                );
             }
         }
     }

@@ -97,9 +97,8 @@ impl Doubt {
             Mode::Duet => row.metric == "cpu",
             _ => row.metric == "time",
         });
-        let times: Vec<[&Summary; 2]> = times
-            .filter_map(|row| Some([row.base.as_ref()?, row.head.as_ref()?]))
-            .collect();
+        let times: Vec<[&Summary; 2]> =
+            times.filter_map(|row| Some([row.base.as_ref()?, row.head.as_ref()?])).collect();
         let is_short = |side: &&Summary| side.min < SHORTEST_COMMAND_NS;
         let slow_starts = times.iter().filter(|sides| sides.iter().any(starts_slowly));
         let is_unclear = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
@@ -107,9 +106,7 @@ impl Doubt {
         let loaders = rows.iter().filter(|row| row.metric == LOADER_BUSY);
         let mut loaders = loaders.flat_map(|row| row.base.iter().chain(&row.head));
         let doubts = [
-            loaders
-                .any(|busy| busy.median >= SATURATED)
-                .then_some(Doubt::SaturatedLoader),
+            loaders.any(|busy| busy.median >= SATURATED).then_some(Doubt::SaturatedLoader),
             (2 * slow_starts.count() > times.len()).then_some(Doubt::SlowFirstRound),
             (is_command && times.iter().flatten().any(is_short)).then_some(Doubt::TooShort),
             cpu.objection().filter(|_| rules.mode == Mode::Duet),
@@ -149,12 +146,7 @@ impl Doubt {
             }
             _ => next_step.to_owned(),
         };
-        Caveat {
-            kind: kind.to_owned(),
-            groups,
-            cause,
-            next_step,
-        }
+        Caveat { kind: kind.to_owned(), groups, cause, next_step }
     }
 
     fn words(self) -> (&'static str, &'static str, &'static str) {

@@ -31,23 +31,11 @@ pub async fn compare(
     let filter = filter.transpose().map_err(RigError::Refused)?;
     let mut run = plan.blank_run_file();
     run.rig = facts(agent)?;
-    let mut job = Job {
-        agent,
-        plan,
-        progress,
-        raw: String::new(),
-        started: Instant::now(),
-    };
+    let mut job = Job { agent, plan, progress, raw: String::new(), started: Instant::now() };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
     match plan.explore.map(|samples| samples.min(MAX_ROUNDS)) {
-        Some(samples) => {
-            job.explore(&mut run, samples as usize, filter.as_ref())
-                .await?
-        }
-        None => {
-            job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref()))
-                .await?
-        }
+        Some(samples) => job.explore(&mut run, samples as usize, filter.as_ref()).await?,
+        None => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
     }
     run.seconds = job.started.elapsed().as_secs_f64();
     Ok(run)
@@ -141,8 +129,7 @@ impl Job<'_> {
         conclude(run, results, Doubt::about_machine(&before, &after));
         // A matrix changes the rows' names after the rules have seen them.
         if pass.filter.is_none() && run.failures.is_empty() && pass.suite.matrix.is_empty() {
-            run.notes
-                .extend(super::rules::unused(pass.suite, pass.mode, &run.rows));
+            run.notes.extend(super::rules::unused(pass.suite, pass.mode, &run.rows));
         }
         self.keep_artifacts(run).await
     }
@@ -154,10 +141,7 @@ impl Job<'_> {
         build: &Scenario,
     ) -> Result<Option<Failure>, RigError> {
         let export = |(name, value): (String, String)| {
-            format!(
-                "export {name}={}\n",
-                shlex::try_quote(&value).unwrap_or_default()
-            )
+            format!("export {name}={}\n", shlex::try_quote(&value).unwrap_or_default())
         };
         let exports: String = matrix::environment(build).into_iter().map(export).collect();
         let suite = Suite {
@@ -166,14 +150,8 @@ impl Job<'_> {
             ..self.plan.suite.clone()
         };
         let sources = self.plan.measured_sources();
-        let mut prepared = prepare(
-            self.agent,
-            &suite,
-            &sources,
-            &self.plan.siblings,
-            self.progress,
-        )
-        .await?;
+        let mut prepared =
+            prepare(self.agent, &suite, &sources, &self.plan.siblings, self.progress).await?;
         prepared.notes.retain(|note| !run.notes.contains(note));
         run.notes.extend(prepared.notes);
         let group = (!build.is_empty()).then(|| matrix::qualified("build", build));
@@ -214,10 +192,7 @@ impl Job<'_> {
         let mut commands = usual.suite.clone();
         commands.benchmarks.retain(|it| it.is_one_command());
         let can_count = self.agent.facts().machine.instruction_counter.is_some();
-        for mode in [Mode::Duet]
-            .into_iter()
-            .chain(can_count.then_some(Mode::Instructions))
-        {
+        for mode in [Mode::Duet].into_iter().chain(can_count.then_some(Mode::Instructions)) {
             let mut pass = trial_pass(usual, mode);
             pass.suite = &commands;
             // A mode that is too slow to give a few rounds in this time is left out.
@@ -257,10 +232,7 @@ impl Job<'_> {
         let mut outcomes = Sides::<Option<Outcome>>::default();
         for side in [first, first.other()] {
             let timeout = task.timeout.saturating_sub(start.elapsed());
-            let task = Task {
-                timeout,
-                ..task.clone()
-            };
+            let task = Task { timeout, ..task.clone() };
             let outcome = outcomes[side].insert(self.agent.sample(side, &task).await?);
             self.keep_raw_output(side, outcome);
             if outcome.fault.as_ref().is_some_and(is_timeout) {

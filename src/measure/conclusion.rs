@@ -33,8 +33,7 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Dou
     let caveats = doubts.into_iter().map(|(it, groups)| it.explain(groups));
     run.caveats.extend(caveats);
     if run.rows.is_empty() && run.failures.is_empty() {
-        run.failures
-            .push(Failure::of_run("the filter matches no benchmark"));
+        run.failures.push(Failure::of_run("the filter matches no benchmark"));
     }
     run.geometric_mean = mean_change(&run.rows);
     run.verdict = verdict(run);
@@ -92,9 +91,7 @@ fn verdict(run: &RunFile) -> Verdict {
     use Verdict::*;
     let found: HashSet<Verdict> = run.rows.iter().filter_map(|row| row.verdict).collect();
     let has = |verdict| found.contains(&verdict);
-    let compared = [Regressed, Improved, Unchanged, Inconclusive]
-        .into_iter()
-        .any(has);
+    let compared = [Regressed, Improved, Unchanged, Inconclusive].into_iter().any(has);
     let is_ignored = |row: &Row| row.verdict.is_none() && row.difference.is_some();
     if !run.failures.is_empty() || has(Failed) && !compared {
         Failed

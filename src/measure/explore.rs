@@ -21,9 +21,7 @@ impl<'a> Job<'a> {
         filter: Option<&'a NameGlob>,
     ) -> Result<(), RigError> {
         let suite = &self.plan.suite;
-        let scenarios = suite
-            .space()
-            .sample(count, &self.plan.explored_axes(), self.plan.seed);
+        let scenarios = suite.space().sample(count, &self.plan.explored_axes(), self.plan.seed);
         let picked = |it: &&Benchmark| {
             !it.is_one_command() || filter.is_none_or(|glob| glob.matches(&it.name))
         };
@@ -51,10 +49,7 @@ impl<'a> Job<'a> {
                 });
                 match &broken {
                     Some(failure) => survey.fail(failure.clone()),
-                    None => {
-                        self.visit(&mut survey, &benchmarks, scenario, &mut logged)
-                            .await?
-                    }
+                    None => self.visit(&mut survey, &benchmarks, scenario, &mut logged).await?,
                 }
             }
         }
@@ -91,10 +86,8 @@ impl<'a> Job<'a> {
             let (rules, start) = (survey.rules(benchmark), Instant::now());
             let mut parsed = Sides::<Parsed>::default();
             for side in survey.sides(self.plan.has_release()) {
-                let outcome = self
-                    .agent
-                    .sample(side, &self.task(survey, benchmark, scenario))
-                    .await?;
+                let outcome =
+                    self.agent.sample(side, &self.task(survey, benchmark, scenario)).await?;
                 match (sample::read(benchmark, rules.mode, false, &outcome), side) {
                     (Ok(sample), _) => parsed[side] = sample,
                     // The release need not know every value that the head does.
@@ -118,10 +111,7 @@ impl<'a> Job<'a> {
     }
 
     fn task(&self, survey: &Survey<'a>, benchmark: &'a Benchmark, scenario: &Scenario) -> Task {
-        let (mode, timeout) = (
-            survey.rules(benchmark).mode,
-            survey.patience(self.time_left()),
-        );
+        let (mode, timeout) = (survey.rules(benchmark).mode, survey.patience(self.time_left()));
         sample::task(benchmark, &benchmark.run, scenario, mode, timeout)
     }
 }

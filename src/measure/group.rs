@@ -110,9 +110,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn next_round(&mut self, timeout: Duration) -> Round {
-        let Rules {
-            benchmark, mode, ..
-        } = self.rules;
+        let Rules { benchmark, mode, .. } = self.rules;
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
         let run = self.narrowed.as_ref().unwrap_or(&benchmark.run);
         Round {
@@ -227,11 +225,7 @@ impl<'a> Group<'a> {
         let renames = (self.renames).get_or_insert_with(|| self.rules.renames(&round));
         let Parsed { readings, failed } = &mut round.base;
         let failed = failed.iter_mut().map(|it| &mut it.benchmark);
-        for name in readings
-            .iter_mut()
-            .map(|it| &mut it.benchmark)
-            .chain(failed)
-        {
+        for name in readings.iter_mut().map(|it| &mut it.benchmark).chain(failed) {
             if let Some(new) = renames.get(name) {
                 name.clone_from(new);
             }
@@ -250,9 +244,7 @@ impl<'a> Group<'a> {
 
     /// Both sides get the same command, since what a harness ran earlier can change a timing.
     fn narrow(&mut self, seen: &Sides<Parsed>) {
-        let Rules {
-            suite, benchmark, ..
-        } = self.rules;
+        let Rules { suite, benchmark, .. } = self.rules;
         // A harness's own filter would not know a benchmark's earlier name, nor a stage's.
         let renames = suite.rules.iter().any(|rule| rule.was.is_some());
         let renames = renames || benchmark.service.is_some();

@@ -21,47 +21,28 @@ const MOST_VOIDS: usize = 3;
 pub fn read(format: &Format, stages: &[LoadStage], driven: &[Driven]) -> Result<Parsed, String> {
     let mut all = Parsed::default();
     for (stage, driven) in stages.iter().zip(driven) {
-        let outputs = driven
-            .loaders
-            .iter()
-            .map(|loader| formats::parse(format, loader.output.as_bytes()));
+        let outputs =
+            driven.loaders.iter().map(|loader| formats::parse(format, loader.output.as_bytes()));
         let outputs: Vec<Parsed> = outputs
             .collect::<Result<_, _>>()
             .map_err(|error| format!("gave no results from a loader: {error}"))?;
-        let Parsed {
-            mut readings,
-            failed,
-        } = together(&stage.name, outputs);
-        let held = stage
-            .rate
-            .map(|rate| is_held(rate.get() as f64, &readings) && failed.is_empty());
-        let busy = driven
-            .loaders
-            .iter()
-            .map(|loader| loader.busy)
-            .fold(0.0, f64::max);
+        let Parsed { mut readings, failed } = together(&stage.name, outputs);
+        let held =
+            stage.rate.map(|rate| is_held(rate.get() as f64, &readings) && failed.is_empty());
+        let busy = driven.loaders.iter().map(|loader| loader.busy).fold(0.0, f64::max);
         let ours = [
             held.map(|held| ("rate_held", "", Better::Higher, f64::from(u8::from(held)))),
-            Some((
-                SERVICE_CPU,
-                "ns",
-                Better::Lower,
-                driven.service_cpu.as_nanos() as f64,
-            )),
+            Some((SERVICE_CPU, "ns", Better::Lower, driven.service_cpu.as_nanos() as f64)),
             Some((SERVICE_RSS, "B", Better::Lower, driven.service_rss as f64)),
             Some((LOADER_BUSY, "", Better::Lower, busy)),
         ];
-        readings.extend(
-            ours.into_iter()
-                .flatten()
-                .map(|(metric, unit, better, value)| Reading {
-                    benchmark: stage.name.clone(),
-                    metric: metric.to_owned(),
-                    unit: unit.to_owned(),
-                    better,
-                    value,
-                }),
-        );
+        readings.extend(ours.into_iter().flatten().map(|(metric, unit, better, value)| Reading {
+            benchmark: stage.name.clone(),
+            metric: metric.to_owned(),
+            unit: unit.to_owned(),
+            better,
+            value,
+        }));
         all.readings.extend(readings);
         all.failed.extend(failed);
     }
@@ -70,19 +51,11 @@ pub fn read(format: &Format, stages: &[LoadStage], driven: &[Driven]) -> Result<
 
 /// Rates and counts add up. Anything else, a percentile above all, is the worst loader's.
 fn together(stage: &str, outputs: Vec<Parsed>) -> Parsed {
-    let mut names = outputs
-        .iter()
-        .flat_map(|output| &output.readings)
-        .map(|reading| &reading.benchmark);
-    let only_one = names
-        .next()
-        .is_none_or(|first| names.all(|name| name == first));
+    let mut names =
+        outputs.iter().flat_map(|output| &output.readings).map(|reading| &reading.benchmark);
+    let only_one = names.next().is_none_or(|first| names.all(|name| name == first));
     let rename = |name: &str| {
-        if only_one {
-            stage.to_owned()
-        } else {
-            format!("{stage}/{name}")
-        }
+        if only_one { stage.to_owned() } else { format!("{stage}/{name}") }
     };
     let (mut rows, mut failed) = (IndexMap::<_, Reading>::new(), Vec::new());
     for output in &outputs {
@@ -97,30 +70,17 @@ fn together(stage: &str, outputs: Vec<Parsed>) -> Parsed {
                     Better::Higher => row.value.min(new.value),
                 }
             })
-            .or_insert_with(|| Reading {
-                benchmark,
-                ..new.clone()
-            });
+            .or_insert_with(|| Reading { benchmark, ..new.clone() });
         }
         let marked = output.failed.iter();
-        failed.extend(marked.map(|it| Failed {
-            benchmark: rename(&it.benchmark),
-            ..it.clone()
-        }));
+        failed.extend(marked.map(|it| Failed { benchmark: rename(&it.benchmark), ..it.clone() }));
     }
-    Parsed {
-        readings: rows.into_values().collect(),
-        failed,
-    }
+    Parsed { readings: rows.into_values().collect(), failed }
 }
 
 fn is_held(rate: f64, readings: &[Reading]) -> bool {
     let total = |wanted: fn(&Reading) -> bool| {
-        readings
-            .iter()
-            .filter(|it| wanted(it))
-            .map(|it| it.value)
-            .sum::<f64>()
+        readings.iter().filter(|it| wanted(it)).map(|it| it.value).sum::<f64>()
     };
     total(|it| it.metric == "throughput" && it.unit == "ops/s") >= HELD * rate
         && total(|it| it.metric == "errors" || it.metric == "error_rate") == 0.0
@@ -159,11 +119,7 @@ impl Voids {
             }
         }
         let note = |((side, reason), count)| {
-            let samples = if count == 1 {
-                "sample was"
-            } else {
-                "samples were"
-            };
+            let samples = if count == 1 { "sample was" } else { "samples were" };
             format!("On the {side}, {count} {samples} void: {benchmark} {reason}.")
         };
         counts.into_iter().map(note).collect()
@@ -186,24 +142,15 @@ mod tests {
             busy: 0.1,
         };
         let stage = toml::from_str(&format!("name = 's'\nrate = {rate}\nduration = '1s'")).unwrap();
-        let driven = Driven {
-            loaders: loaders.iter().map(loaded).collect(),
-            ..Driven::default()
-        };
+        let driven = Driven { loaders: loaders.iter().map(loaded).collect(), ..Driven::default() };
         let readings = read(&Format::Wrk, &[stage], &[driven]).unwrap().readings;
-        readings
-            .into_iter()
-            .map(|it| (it.metric, it.value))
-            .collect()
+        readings.into_iter().map(|it| (it.metric, it.value)).collect()
     }
 
     #[test]
     fn rates_and_errors_add_up_and_a_percentile_is_the_worst_loaders() {
         let rows = stage_of(1000, &[(400, 2, 1), (550, 90, 2)]);
-        assert_eq!(
-            [rows["throughput"], rows["errors"], rows["latency_p99"]],
-            [950.0, 3.0, 90e6]
-        );
+        assert_eq!([rows["throughput"], rows["errors"], rows["latency_p99"]], [950.0, 3.0, 90e6]);
     }
 
     #[test]

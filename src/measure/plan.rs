@@ -33,10 +33,7 @@ impl Plan {
     pub(super) fn scenarios(&self) -> Result<Vec<Scenario>, String> {
         let mut scenarios = self.suite.scenarios(&self.axes)?;
         let rigs = self.suite.rigs(&self.axes)?;
-        let rig = rigs
-            .iter()
-            .find(|rig| **rig == self.suite.rig)
-            .or(rigs.first());
+        let rig = rigs.iter().find(|rig| **rig == self.suite.rig).or(rigs.first());
         scenarios.retain(|it| it.get("rig").is_none_or(|own| Some(own) == rig));
         Ok(scenarios)
     }
@@ -44,11 +41,8 @@ impl Plan {
     /// An exploration stays on one rig too.
     pub(super) fn explored_axes(&self) -> Scenario {
         let rigs = self.suite.matrix.get("rig");
-        let rig = rigs.and_then(|rigs| {
-            rigs.iter()
-                .find(|it| **it == self.suite.rig)
-                .or(rigs.first())
-        });
+        let rig =
+            rigs.and_then(|rigs| rigs.iter().find(|it| **it == self.suite.rig).or(rigs.first()));
         let rig = rig.map(|rig| ("rig".to_owned(), rig.clone()));
         rig.into_iter().chain(self.axes.clone()).collect()
     }
@@ -92,10 +86,7 @@ impl Plan {
             ("seed", Some(self.seed.to_string())),
         ];
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let axes = self
-            .axes
-            .iter()
-            .map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
+        let axes = self.axes.iter().map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
         let options = options.into_iter().chain(axes).filter_map(|(name, value)| {
             let value = value?;
             // After a space, a value that starts with a dash would be read as an option.

@@ -63,11 +63,7 @@ impl Rules<'_> {
             }
         }
         criteria.higher_is_worse = better == Better::Lower;
-        Setting {
-            judged: judged && !ignored,
-            better,
-            criteria,
-        }
+        Setting { judged: judged && !ignored, better, criteria }
     }
 
     /// The head's name for each benchmark that a rule knows by another name on the base.
@@ -113,9 +109,7 @@ impl Rules<'_> {
     }
 
     fn applies(&self, rule: &Rule, benchmark: &str, metric: &str) -> bool {
-        rule.benchmark
-            .as_ref()
-            .is_none_or(|glob| self.picks(glob, benchmark))
+        rule.benchmark.as_ref().is_none_or(|glob| self.picks(glob, benchmark))
             && rule.metric.as_ref().is_none_or(|glob| glob.matches(metric))
     }
 }
@@ -124,22 +118,12 @@ impl Rules<'_> {
 pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
     let is_used = |rule: &Rule| {
         suite.benchmarks.iter().any(|benchmark| {
-            let rules = Rules {
-                suite,
-                benchmark,
-                mode,
-            };
-            let mut rows = rows
-                .iter()
-                .filter(|row| row.group.starts_with(&benchmark.name));
+            let rules = Rules { suite, benchmark, mode };
+            let mut rows = rows.iter().filter(|row| row.group.starts_with(&benchmark.name));
             rows.any(|row| rules.applies(rule, &row.benchmark, &row.metric))
         })
     };
-    let unused = suite
-        .rules
-        .iter()
-        .zip(1..)
-        .filter(|(rule, _)| !is_used(rule));
+    let unused = suite.rules.iter().zip(1..).filter(|(rule, _)| !is_used(rule));
     unused.map(|(_, number)| format!("Rule {number} of the suite matched no row. Rules use the names and metrics of this report.")).collect()
 }
 

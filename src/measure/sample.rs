@@ -20,17 +20,11 @@ pub fn task(
     Task {
         before: benchmark.before.clone(),
         after: benchmark.after.clone(),
-        steps: benchmark
-            .steps
-            .iter()
-            .map(|step| step.run.clone())
-            .collect(),
-        load: benchmark.service.clone().map(|service| {
-            Box::new(Load {
-                service,
-                stages: benchmark.stages.clone(),
-            })
-        }),
+        steps: benchmark.steps.iter().map(|step| step.run.clone()).collect(),
+        load: benchmark
+            .service
+            .clone()
+            .map(|service| Box::new(Load { service, stages: benchmark.stages.clone() })),
         capture: match (&benchmark.format, &benchmark.output) {
             (None, _) => Capture::Nothing,
             (Some(_), None) => Capture::Stdout,
@@ -71,10 +65,7 @@ fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
         better: Better::Lower,
         value: usage.wall.as_nanos() as f64,
     });
-    Parsed {
-        readings: readings.collect(),
-        failed: Vec::new(),
-    }
+    Parsed { readings: readings.collect(), failed: Vec::new() }
 }
 
 fn read_harness(format: &Format, narrowed: bool, outcome: &Outcome) -> Result<Parsed, String> {

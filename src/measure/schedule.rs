@@ -50,16 +50,8 @@ impl<'a> Schedule<'a> {
         let groups = (0..).zip(suite.benchmarks.iter().flat_map(each));
         let groups = groups.filter_map(|(index, (benchmark, scenario))| {
             // A harness times itself, and both other modes would distort its figures.
-            let mode = if benchmark.is_one_command() {
-                pass.mode
-            } else {
-                Mode::Paired
-            };
-            let rules = Rules {
-                suite,
-                benchmark,
-                mode,
-            };
+            let mode = if benchmark.is_one_command() { pass.mode } else { Mode::Paired };
+            let rules = Rules { suite, benchmark, mode };
             let picked = filter.is_none_or(|glob| glob.matches(&benchmark.name));
             (picked || !benchmark.is_one_command())
                 .then(|| Group::new(rules, scenario, filter, pass.seed.wrapping_add(index)))

@@ -49,11 +49,7 @@ impl<'a> Survey<'a> {
         Rules {
             suite: self.suite,
             benchmark,
-            mode: if counts {
-                Mode::Instructions
-            } else {
-                Mode::Paired
-            },
+            mode: if counts { Mode::Instructions } else { Mode::Paired },
         }
     }
 
@@ -63,9 +59,7 @@ impl<'a> Survey<'a> {
 
     /// So that one scenario that hangs does not take all the time that is `left`.
     pub fn patience(&self, left: Duration) -> Duration {
-        let usual = self
-            .slowest
-            .map(|slowest| PATIENCE * slowest + Duration::from_secs(60));
+        let usual = self.slowest.map(|slowest| PATIENCE * slowest + Duration::from_secs(60));
         usual.unwrap_or(left / 2).min(left)
     }
 
@@ -137,9 +131,7 @@ impl<'a> Survey<'a> {
         }
         let mut series: Vec<Series> = self.series.into_values().collect();
         series.retain(|it| !it.values.is_empty());
-        series
-            .iter_mut()
-            .for_each(|it| it.values.resize(taken, None));
+        series.iter_mut().for_each(|it| it.values.resize(taken, None));
         let mut exploration = Exploration {
             scenarios: self.scenarios,
             series,
@@ -147,15 +139,10 @@ impl<'a> Survey<'a> {
             ..Exploration::default()
         };
         matrix::analyse(&mut exploration, self.suite);
-        let is_refuted = exploration
-            .hypotheses
-            .iter()
-            .any(|it| it.status == Status::Refuted);
+        let is_refuted = exploration.hypotheses.iter().any(|it| it.status == Status::Refuted);
         run.verdict = if exploration.series.is_empty() {
-            run.failures.push(
-                self.first_failure
-                    .unwrap_or(Failure::of_run("no sample gave a result")),
-            );
+            run.failures
+                .push(self.first_failure.unwrap_or(Failure::of_run("no sample gave a result")));
             Verdict::Failed
         } else if is_refuted {
             Verdict::Regressed
@@ -176,11 +163,7 @@ impl<'a> Survey<'a> {
         };
         if !self.series.contains_key(&subject) {
             let setting = rules.setting(reading);
-            let is_claimed = self
-                .suite
-                .hypotheses
-                .iter()
-                .any(|it| it.metric == reading.metric);
+            let is_claimed = self.suite.hypotheses.iter().any(|it| it.metric == reading.metric);
             (setting.judged || is_claimed).then_some(())?;
             self.is_crowded |= self.series.len() == MAX_SERIES;
             (!self.is_crowded).then_some(())?;
@@ -192,9 +175,7 @@ impl<'a> Survey<'a> {
             );
             self.series.insert(subject.clone(), series);
         }
-        self.series
-            .get_mut(&subject)
-            .filter(|it| it.unit == reading.unit)
+        self.series.get_mut(&subject).filter(|it| it.unit == reading.unit)
     }
 }
 

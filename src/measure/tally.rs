@@ -37,12 +37,7 @@ struct Line {
 
 impl<'a> Tally<'a> {
     pub fn new(rules: Rules<'a>) -> Self {
-        Tally {
-            rules,
-            lines: IndexMap::new(),
-            failed: IndexMap::new(),
-            rounds: 0,
-        }
+        Tally { rules, lines: IndexMap::new(), failed: IndexMap::new(), rounds: 0 }
     }
 
     /// `was` gives the base's name of each renamed benchmark.
@@ -113,12 +108,7 @@ impl<'a> Tally<'a> {
     }
 
     fn line_for(&mut self, reading: &Reading, was: &HashMap<&str, &str>) -> usize {
-        let Reading {
-            benchmark,
-            metric,
-            unit,
-            ..
-        } = reading;
+        let Reading { benchmark, metric, unit, .. } = reading;
         let entry = self.lines.entry((benchmark.clone(), metric.clone()));
         let index = entry.index();
         entry.or_insert_with(|| {
@@ -204,10 +194,7 @@ impl Line {
     fn into_row(self, looks: &Looks, ran_out: bool) -> Row {
         let verdict = |verdict| self.judged.then_some(verdict);
         if self.row.error.is_some() {
-            return Row {
-                verdict: verdict(Verdict::Failed),
-                ..self.row
-            };
+            return Row { verdict: verdict(Verdict::Failed), ..self.row };
         }
         let settled = self.trial.answer().filter(|_| !ran_out);
         let Some(judgement) = settled.or_else(|| self.trial.last_look(looks)) else {

@@ -51,8 +51,7 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
     let rows = joined(from.file, to.file);
     let [first, second] = [from, to].map(|run| format!("job {}", run.job));
     let median = |row: &Row, side: &Option<Summary>| {
-        side.as_ref()
-            .map_or("–".to_owned(), |side| quantity(side.median, &row.unit))
+        side.as_ref().map_or("–".to_owned(), |side| quantity(side.median, &row.unit))
     };
     let cells = html! {
         @for row in rows.iter().take(MAX_ROWS) {
@@ -84,11 +83,7 @@ fn joined(from: &RunFile, to: &RunFile) -> Vec<Row> {
                     rows.push(Row::new(&row.group, &row.benchmark, &row.metric, &row.unit));
                     rows.len() - 1
                 });
-            let side = if is_base {
-                &mut rows[place].base
-            } else {
-                &mut rows[place].head
-            };
+            let side = if is_base { &mut rows[place].base } else { &mut rows[place].head };
             side.clone_from(&row.head);
         }
     }

@@ -59,20 +59,13 @@ pub fn page(view: &View<'_>) -> Page {
         }
         .quiet { (markdown::to_html(&words::audit(job))) }
     };
-    Page {
-        live: job.state.is_open(),
-        ..Page::new(title, body)
-    }
+    Page { live: job.state.is_open(), ..Page::new(title, body) }
 }
 
 /// A run that has no job or server behind it.
 pub fn of_run(run: &RunFile) -> Page {
-    let title = format!(
-        "{}: {} against {}",
-        name(&run.suite),
-        run.head.sha.short(),
-        run.base.sha.short()
-    );
+    let title =
+        format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
     Page::new(&title, html! { h1 { (title) } (result(run, None)) })
 }
 
@@ -80,9 +73,7 @@ pub fn of_run(run: &RunFile) -> Page {
 pub(super) fn result(run: &RunFile, search: Option<&str>) -> Markup {
     let wanted = search.unwrap_or_default().to_lowercase();
     let matches = |row: &&Row| {
-        format!("{} {} {}", row.group, row.benchmark, row.metric)
-            .to_lowercase()
-            .contains(&wanted)
+        format!("{} {} {}", row.group, row.benchmark, row.metric).to_lowercase().contains(&wanted)
     };
     let rows: Vec<&Row> = most_notable_first(run)
         .filter(|row| row.base.is_some() || row.head.is_some())
@@ -107,14 +98,9 @@ pub(super) fn result(run: &RunFile, search: Option<&str>) -> Markup {
 /// For each series of an exploration, which axes its variance comes from, and how it is spread.
 fn explanations(exploration: &Exploration, most: usize) -> Markup {
     let parts = |series: &Series| -> Vec<(String, f64)> {
-        let factors = exploration
-            .factors
-            .iter()
-            .filter(|factor| factor.subject == series.subject);
+        let factors = exploration.factors.iter().filter(|factor| factor.subject == series.subject);
         let explained = factors.map(|factor| (name(&factor.axes.join(" with ")), factor.share));
-        explained
-            .chain([("unexplained".to_owned(), series.unexplained)])
-            .collect()
+        explained.chain([("unexplained".to_owned(), series.unexplained)]).collect()
     };
     html! {
         h2 { "What explains each metric" }
@@ -131,39 +117,19 @@ fn explanations(exploration: &Exploration, most: usize) -> Markup {
 
 fn most_notable_first(run: &RunFile) -> impl Iterator<Item = &Row> {
     use Verdict::{Added, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
-    let order = [
-        Regressed,
-        Improved,
-        Inconclusive,
-        Failed,
-        Added,
-        Removed,
-        Unchanged,
-    ];
-    let judged = order
-        .into_iter()
-        .flat_map(|verdict| report::worst_first(run, verdict));
+    let order = [Regressed, Improved, Inconclusive, Failed, Added, Removed, Unchanged];
+    let judged = order.into_iter().flat_map(|verdict| report::worst_first(run, verdict));
     // A figure that is not judged and was always zero, as I/O often is, has nothing to show.
-    let moved = |row: &&Row| {
-        [&row.base, &row.head]
-            .into_iter()
-            .flatten()
-            .any(|side| side.max != 0.0)
-    };
-    judged.chain(
-        run.rows
-            .iter()
-            .filter(|row| row.verdict.is_none())
-            .filter(moved),
-    )
+    let moved =
+        |row: &&Row| [&row.base, &row.head].into_iter().flatten().any(|side| side.max != 0.0);
+    judged.chain(run.rows.iter().filter(|row| row.verdict.is_none()).filter(moved))
 }
 
 /// Both sides of a row, as histograms and in the order taken.
 pub(super) fn distributions(row: &Row, names: [&str; 2]) -> Markup {
     let sides = names.into_iter().zip([&row.base, &row.head]);
-    let sets: Vec<(&str, &[f64])> = sides
-        .filter_map(|(name, side)| Some((name, &side.as_ref()?.samples[..])))
-        .collect();
+    let sets: Vec<(&str, &[f64])> =
+        sides.filter_map(|(name, side)| Some((name, &side.as_ref()?.samples[..]))).collect();
     html! {
         h3 {
             code { (name(&row.benchmark)) } " " (name(&row.metric))

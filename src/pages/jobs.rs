@@ -56,10 +56,7 @@ pub fn front(view: &Front<'_>) -> Page {
             }
         }
     };
-    Page {
-        live: true,
-        ..Page::new("Queue", body)
-    }
+    Page { live: true, ..Page::new("Queue", body) }
 }
 
 pub struct Runs<'a> {
@@ -74,11 +71,8 @@ pub struct Runs<'a> {
 pub fn runs(view: &Runs<'_>) -> Page {
     let (place, here) = (view.place, view.place.page(Tab::Runs));
     let rows = html! { @for job in view.jobs { tr { (cells(place, job)) } } };
-    let mut measured = view
-        .jobs
-        .iter()
-        .filter(|job| job.state.name() == "succeeded")
-        .map(|job| job.id);
+    let mut measured =
+        view.jobs.iter().filter(|job| job.state.name() == "succeeded").map(|job| job.id);
     let (second, first) = (measured.next(), measured.next());
     let body = html! {
         (place.heading(Tab::Runs))
@@ -111,15 +105,8 @@ pub fn runs(view: &Runs<'_>) -> Page {
 
 /// Whether every word of `search` starts one of the things that the list shows of the job.
 pub fn matches(job: &Job, search: &str) -> bool {
-    let pull = job
-        .home
-        .pull
-        .map(|number| format!("#{number}"))
-        .unwrap_or_default();
-    let (suite, branch) = (
-        &job.ask.request.suite,
-        job.branch.as_deref().unwrap_or_default(),
-    );
+    let pull = job.home.pull.map(|number| format!("#{number}")).unwrap_or_default();
+    let (suite, branch) = (&job.ask.request.suite, job.branch.as_deref().unwrap_or_default());
     let facts = [
         suite,
         branch,
@@ -138,15 +125,7 @@ pub fn matches(job: &Job, search: &str) -> bool {
     })
 }
 
-const TITLES: [&str; 7] = [
-    "Job",
-    "State",
-    "Suite",
-    "For",
-    "Head",
-    "Asked by",
-    "Made (UTC)",
-];
+const TITLES: [&str; 7] = ["Job", "State", "Suite", "For", "Head", "Asked by", "Made (UTC)"];
 
 fn cells(place: Place<'_>, job: &Job) -> Markup {
     html! {
@@ -186,18 +165,9 @@ pub(super) fn state(job: &Job) -> Markup {
 /// A style, and the state or the outcome in a word or two.
 fn summary(job: &Job) -> (&'static str, &'static str) {
     match job.state {
-        State::Measured {
-            outcome: Outcome::Regressed,
-            ..
-        } => ("bad", "regressed"),
-        State::Measured {
-            outcome: Outcome::Improved,
-            ..
-        } => ("good", "improved"),
-        State::Measured {
-            outcome: Outcome::NothingCalled,
-            ..
-        } => ("", "nothing called"),
+        State::Measured { outcome: Outcome::Regressed, .. } => ("bad", "regressed"),
+        State::Measured { outcome: Outcome::Improved, .. } => ("good", "improved"),
+        State::Measured { outcome: Outcome::NothingCalled, .. } => ("", "nothing called"),
         _ if job.state.name() == "failed" => ("bad", "failed"),
         _ => ("", job.state.name()),
     }

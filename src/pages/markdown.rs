@@ -4,15 +4,8 @@ use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 /// The only HTML that is let through.
-const OUR_TAGS: [&str; 7] = [
-    "details",
-    "details open",
-    "/details",
-    "summary",
-    "/summary",
-    "sub",
-    "/sub",
-];
+const OUR_TAGS: [&str; 7] =
+    ["details", "details open", "/details", "summary", "/summary", "sub", "/sub"];
 
 /// The Markdown is inert already. Even so, other HTML is escaped, and links and images are dropped.
 pub fn to_html(markdown: &str) -> Markup {
@@ -20,10 +13,9 @@ pub fn to_html(markdown: &str) -> Markup {
         Event::Html(raw) | Event::InlineHtml(raw) => vec![Event::Html(only_our_tags(&raw).into())],
         Event::Start(Tag::Link { .. } | Tag::Image { .. })
         | Event::End(TagEnd::Link | TagEnd::Image) => vec![],
-        Event::Start(Tag::Table(_)) => vec![
-            Event::Html(r#"<div class="scroll" tabindex="0">"#.into()),
-            event,
-        ],
+        Event::Start(Tag::Table(_)) => {
+            vec![Event::Html(r#"<div class="scroll" tabindex="0">"#.into()), event]
+        }
         Event::End(TagEnd::Table) => vec![event, Event::Html("</div>".into())],
         other => vec![other],
     });
@@ -34,7 +26,7 @@ pub fn to_html(markdown: &str) -> Markup {
 
 fn only_our_tags(raw: &str) -> String {
     let escaped = html! { (raw) }.into_string();
-    OUR_TAGS.iter().fold(escaped, |text, tag| {
-        text.replace(&format!("&lt;{tag}&gt;"), &format!("<{tag}>"))
-    })
+    OUR_TAGS
+        .iter()
+        .fold(escaped, |text, tag| text.replace(&format!("&lt;{tag}&gt;"), &format!("<{tag}>")))
 }

@@ -37,11 +37,7 @@ pub struct Viewer<'a> {
 
 impl Page {
     fn new(title: impl Into<String>, body: Markup) -> Page {
-        Page {
-            title: title.into(),
-            body,
-            live: false,
-        }
+        Page { title: title.into(), body, live: false }
     }
 
     pub fn error(title: &str, message: &str) -> Page {

@@ -45,9 +45,7 @@ pub fn page(view: &View<'_>) -> Page {
 fn one_run(view: &View<'_>, run: &Inserted) -> Markup {
     let search = view.search.to_lowercase();
     let matches = |one: &&Measurement| {
-        format!("{} {}", one.scenario, one.metric)
-            .to_lowercase()
-            .contains(&search)
+        format!("{} {}", one.scenario, one.metric).to_lowercase().contains(&search)
     };
     let found: Vec<&Measurement> = run.measurements.iter().filter(matches).collect();
     html! {
@@ -61,15 +59,7 @@ fn one_run(view: &View<'_>, run: &Inserted) -> Markup {
     }
 }
 
-fn measurement(
-    Measurement {
-        scenario,
-        metric,
-        unit,
-        value,
-        ..
-    }: &Measurement,
-) -> Markup {
+fn measurement(Measurement { scenario, metric, unit, value, .. }: &Measurement) -> Markup {
     html! {
         h3 { code { (name(scenario)) } " " (name(metric)) @if !units::is_known(unit) { " (" (name(unit)) ")" } }
         @match value {

@@ -36,18 +36,12 @@ pub fn empty(place: Place<'_>) -> Page {
 
 pub fn page(view: &View<'_>) -> Page {
     let View { place, line, .. } = *view;
-    let outcomes = view
-        .commits
-        .iter()
-        .filter_map(|commit| commit.outcome.as_ref());
-    let groups: BTreeSet<&String> = outcomes
-        .flat_map(|outcome| outcome.passed.iter().chain(&outcome.failed))
-        .collect();
+    let outcomes = view.commits.iter().filter_map(|commit| commit.outcome.as_ref());
+    let groups: BTreeSet<&String> =
+        outcomes.flat_map(|outcome| outcome.passed.iter().chain(&outcome.failed)).collect();
     let names: Vec<String> = groups.iter().map(|group| name(group)).collect();
-    let titles: Vec<&str> = ["Commit", "Build"]
-        .into_iter()
-        .chain(names.iter().map(String::as_str))
-        .collect();
+    let titles: Vec<&str> =
+        ["Commit", "Build"].into_iter().chain(names.iter().map(String::as_str)).collect();
     let rows = html! {
         @for commit in view.commits {
             tr {
@@ -66,10 +60,7 @@ pub fn page(view: &View<'_>) -> Page {
             p { a href=(with_query(&place.page(Tab::Stress), query)) { "Older commits" } }
         }
     };
-    Page {
-        body,
-        ..empty(place)
-    }
+    Page { body, ..empty(place) }
 }
 
 fn passed(outcome: &Outcome, group: &String) -> Option<bool> {

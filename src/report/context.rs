@@ -28,16 +28,9 @@ fn failure_with_log(failure: &Failure, medium: Medium) -> String {
         Some(side) => format!("The {side} failed to {}", verb(failure.stage)),
         None => "The run failed".to_owned(),
     };
-    let group = failure
-        .group
-        .as_ref()
-        .map(|group| format!(" ({})", medium.code(group)));
+    let group = failure.group.as_ref().map(|group| format!(" ({})", medium.code(group)));
     let reason = medium.prose(failure.reason.trim_end_matches('.'));
-    let line = format!(
-        "{}{}: {reason}.",
-        medium.strong(&what),
-        group.unwrap_or_default()
-    );
+    let line = format!("{}{}: {reason}.", medium.strong(&what), group.unwrap_or_default());
     let line = medium.marked(emoji(Verdict::Failed), &line);
     match log_tail(&failure.log).as_str() {
         "" => line,
@@ -47,27 +40,18 @@ fn failure_with_log(failure: &Failure, medium: Medium) -> String {
 
 fn log_tail(log: &str) -> String {
     let mut room = LOG_BYTES;
-    let fits = |line: &String| {
-        room.checked_sub(line.len())
-            .map(|left| room = left)
-            .is_some()
-    };
+    let fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
     let lines = log.trim_end().lines().rev().take(LOG_LINES);
-    let mut tail: Vec<String> = lines
-        .map(|line| shorten(&plain_lines(line), 400))
-        .take_while(fits)
-        .collect();
+    let mut tail: Vec<String> =
+        lines.map(|line| shorten(&plain_lines(line), 400)).take_while(fits).collect();
     tail.reverse();
     tail.join("\n")
 }
 
 pub fn caveats(run: &RunFile, medium: Medium) -> Section {
     let caveat = |caveat: &Caveat| {
-        let groups = caveat
-            .groups
-            .iter()
-            .take(LIST_ITEMS)
-            .map(|group| medium.code(&shorten(group, 60)));
+        let groups =
+            caveat.groups.iter().take(LIST_ITEMS).map(|group| medium.code(&shorten(group, 60)));
         let groups = match (groups.collect::<Vec<_>>().join(", "), caveat.groups.len()) {
             (_, 0) => String::new(),
             (some, count) if count > LIST_ITEMS => {
@@ -78,31 +62,15 @@ pub fn caveats(run: &RunFile, medium: Medium) -> Section {
         let (cause, next_step) = (medium.prose(&caveat.cause), medium.prose(&caveat.next_step));
         medium.marked("⚠️", &format!("{groups}{cause} {next_step}"))
     };
-    let notes = run
-        .notes
-        .iter()
-        .map(|note| medium.marked("ℹ️", &medium.prose(note)));
-    Section::lines(
-        run.caveats
-            .iter()
-            .map(caveat)
-            .chain(notes)
-            .map(|line| format!("- {line}")),
-    )
+    let notes = run.notes.iter().map(|note| medium.marked("ℹ️", &medium.prose(note)));
+    Section::lines(run.caveats.iter().map(caveat).chain(notes).map(|line| format!("- {line}")))
 }
 
 pub fn outputs(run: &RunFile, medium: Medium) -> Section {
     let size = |size: Option<u64>| {
-        size.map_or("not made".to_owned(), |size| {
-            units::quantity(size as f64, "B")
-        })
+        size.map_or("not made".to_owned(), |size| units::quantity(size as f64, "B"))
     };
-    let columns = [
-        Left("Build output"),
-        Right("Base"),
-        Right("Head"),
-        Right("Change"),
-    ];
+    let columns = [Left("Build output"), Right("Base"), Right("Head"), Right("Change")];
     let table = medium.table(
         &columns,
         run.outputs.iter().map(|output| {
@@ -123,11 +91,7 @@ pub fn outputs(run: &RunFile, medium: Medium) -> Section {
 }
 
 fn growth(output: &Output) -> String {
-    match output
-        .base_size
-        .zip(output.head_size)
-        .map(|(base, head)| (base as f64, head as f64))
-    {
+    match output.base_size.zip(output.head_size).map(|(base, head)| (base as f64, head as f64)) {
         _ if output.identical => "identical".to_owned(),
         None => String::new(),
         Some((base, head)) if base == head => "same size, other bytes".to_owned(),
@@ -159,9 +123,7 @@ pub fn provenance(run: &RunFile, medium: Medium) -> Section {
             medium.block(&shorten(&run.repeat, 2000))
         ));
     }
-    let cost = run
-        .cost
-        .map(|cost| format!(" and cost {}", units::dollars(cost)));
+    let cost = run.cost.map(|cost| format!(" and cost {}", units::dollars(cost)));
     let title = format!(
         "Commits, rig and how to repeat this run, which took {}{}",
         units::elapsed(run.seconds),
@@ -171,11 +133,7 @@ pub fn provenance(run: &RunFile, medium: Medium) -> Section {
 }
 
 fn rig(run: &RunFile, medium: Medium) -> String {
-    let name = run
-        .rig
-        .name
-        .as_ref()
-        .map_or("this machine".to_owned(), |name| medium.code(name));
+    let name = run.rig.name.as_ref().map_or("this machine".to_owned(), |name| medium.code(name));
     let facts = run.rig.facts.iter().filter_map(|(key, value)| {
         let value = match value {
             Value::Null => return None,
@@ -185,33 +143,19 @@ fn rig(run: &RunFile, medium: Medium) -> String {
             Value::Number(number) => units::quantity(number.as_f64()?, ""),
             other => other.to_string(),
         };
-        Some(medium.code(&shorten(
-            &format!("{}: {value}", key.replace('_', " ")),
-            100,
-        )))
+        Some(medium.code(&shorten(&format!("{}: {value}", key.replace('_', " ")), 100)))
     });
-    std::iter::once(name)
-        .chain(facts.take(LIST_ITEMS))
-        .collect::<Vec<_>>()
-        .join(", ")
+    std::iter::once(name).chain(facts.take(LIST_ITEMS)).collect::<Vec<_>>().join(", ")
 }
 
 fn method(run: &RunFile, medium: Medium) -> String {
-    let rounds = || {
-        run.rows
-            .iter()
-            .map(|row| row.rounds)
-            .filter(|rounds| *rounds > 0)
-    };
+    let rounds = || run.rows.iter().map(|row| row.rounds).filter(|rounds| *rounds > 0);
     let rounds = rounds().min().zip(rounds().max()).map(|range| match range {
         (1, 1) => "1 round".to_owned(),
         (least, most) if least == most => format!("{most} rounds"),
         (least, most) => format!("{least} to {most} rounds"),
     });
-    let filter = run
-        .filter
-        .as_ref()
-        .map(|filter| format!("filter {}", medium.code(filter)));
+    let filter = run.filter.as_ref().map(|filter| format!("filter {}", medium.code(filter)));
     let parts = [
         Some(match run.exploration {
             Some(_) => "exploration".to_owned(),

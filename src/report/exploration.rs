@@ -10,21 +10,14 @@ use crate::matrix::{Exploration, Scenario, Series, Status};
 const BAR_WIDTH: f64 = 20.0;
 
 pub fn headline(it: &Exploration) -> String {
-    let refuted = it
-        .hypotheses
-        .iter()
-        .filter(|it| it.status == Status::Refuted);
+    let refuted = it.hypotheses.iter().filter(|it| it.status == Status::Refuted);
     let findings = [
         (refuted.count(), "hypothesis refuted", "hypotheses refuted"),
         (it.errors.len(), "failure", "failures"),
         (it.factors.len(), "effect", "effects"),
     ];
     let counted = |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
-    let findings: Vec<String> = findings
-        .into_iter()
-        .filter(|it| it.0 > 0)
-        .map(counted)
-        .collect();
+    let findings: Vec<String> = findings.into_iter().filter(|it| it.0 > 0).map(counted).collect();
     let findings = match findings.is_empty() {
         true => "no effects".to_owned(),
         false => findings.join(", "),
@@ -45,19 +38,12 @@ pub fn sections(it: &Exploration, medium: Medium) -> Vec<(u8, Section)> {
 }
 
 fn values(scenario: &Scenario) -> String {
-    let values = scenario
-        .iter()
-        .map(|(axis, value)| format!("{axis}={value}"));
+    let values = scenario.iter().map(|(axis, value)| format!("{axis}={value}"));
     values.collect::<Vec<_>>().join(" ")
 }
 
 fn hypotheses(it: &Exploration, medium: Medium) -> Section {
-    let columns = [
-        Left("Hypothesis"),
-        Left("Benchmark"),
-        Left("Status"),
-        Left("Refuted by"),
-    ];
+    let columns = [Left("Hypothesis"), Left("Benchmark"), Left("Status"), Left("Refuted by")];
     let rows = it.hypotheses.iter().map(|tested| {
         let status = match tested.status {
             Status::Held => "held".to_owned(),
@@ -79,26 +65,13 @@ fn shares(it: &Exploration, medium: Medium) -> Section {
         let bar = "█".repeat((share.clamp(0.0, 1.0) * BAR_WIDTH).round() as usize);
         let [name, metric] =
             [&series.subject.benchmark, &series.subject.metric].map(|it| medium.cell(it));
-        [vec![
-            name,
-            metric,
-            cause,
-            units::percent(share),
-            bar,
-            best,
-            worst,
-        ]]
+        [vec![name, metric, cause, units::percent(share), bar, best, worst]]
     };
     let mut rows = Vec::new();
     for series in &it.series {
         for factor in it.factors.iter().filter(|it| it.subject == series.subject) {
             let ends = [&factor.best, &factor.worst].map(|it| medium.cell(&values(it)));
-            rows.push(row(
-                series,
-                medium.cell(&factor.axes.join(" × ")),
-                factor.share,
-                ends,
-            ));
+            rows.push(row(series, medium.cell(&factor.axes.join(" × ")), factor.share, ends));
         }
         if series.unexplained > 0.0 {
             rows.push(row(
@@ -122,16 +95,10 @@ fn shares(it: &Exploration, medium: Medium) -> Section {
 }
 
 fn idle_axes(it: &Exploration, medium: Medium) -> Section {
-    let series = it
-        .series
-        .iter()
-        .filter(|series| !series.idle_axes.is_empty());
+    let series = it.series.iter().filter(|series| !series.idle_axes.is_empty());
     Section::lines(series.map(|series| {
         let axes: Vec<String> = series.idle_axes.iter().map(|it| medium.code(it)).collect();
-        let name = medium.code(&format!(
-            "{} {}",
-            series.subject.benchmark, series.subject.metric
-        ));
+        let name = medium.code(&format!("{} {}", series.subject.benchmark, series.subject.metric));
         format!("- No effect seen on {name}: {}.", axes.join(", "))
     }))
 }
@@ -139,17 +106,11 @@ fn idle_axes(it: &Exploration, medium: Medium) -> Section {
 fn failures(it: &Exploration, medium: Medium) -> Section {
     let patterns = it.failure_patterns.iter().map(|pattern| {
         let values = medium.code(&values(&pattern.values));
-        format!(
-            "- With {values}, {} of {} samples failed.",
-            pattern.failed, pattern.samples
-        )
+        format!("- With {values}, {} of {} samples failed.", pattern.failed, pattern.samples)
     });
     let first = it.errors.first().and_then(|error| {
         let scenario = medium.code(&values(it.scenarios.get(error.sample)?));
-        Some(format!(
-            "- The first to fail was {scenario}: {}.",
-            medium.code(&error.reason)
-        ))
+        Some(format!("- The first to fail was {scenario}: {}.", medium.code(&error.reason)))
     });
     Section::lines(patterns.chain(first))
 }

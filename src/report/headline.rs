@@ -47,12 +47,8 @@ pub fn emoji(verdict: Verdict) -> &'static str {
 
 fn failures(failures: &[Failure]) -> String {
     let first = &failures[0];
-    let same_stage = failures
-        .iter()
-        .filter(|failure| failure.stage == first.stage);
-    let both = same_stage
-        .filter_map(|failure| failure.side)
-        .any(|side| Some(side) != first.side);
+    let same_stage = failures.iter().filter(|failure| failure.stage == first.stage);
+    let both = same_stage.filter_map(|failure| failure.side).any(|side| Some(side) != first.side);
     let verb = verb(first.stage);
     match first.side {
         Some(_) if both => format!("both base and head failed to {verb}"),
@@ -84,15 +80,7 @@ fn counts(run: &RunFile) -> Option<String> {
         let size = size.unwrap_or_default();
         (!rows.is_empty()).then(|| format!("{} {}{size}", rows.len(), word(verdict)))
     };
-    let order = [
-        Regressed,
-        Failed,
-        Improved,
-        Inconclusive,
-        Added,
-        Removed,
-        Unchanged,
-    ];
+    let order = [Regressed, Failed, Improved, Inconclusive, Added, Removed, Unchanged];
     let counts: Vec<String> = order.into_iter().filter_map(count).collect();
     let opening = match run.verdict {
         Unchanged => "no change: ",
@@ -117,10 +105,7 @@ fn geometric_mean(run: &RunFile) -> Option<String> {
 }
 
 fn calibration(rows: &[Sensitivity]) -> String {
-    let best = || {
-        rows.iter()
-            .filter_map(|row| Some(row.modes.first()?.detectable))
-    };
+    let best = || rows.iter().filter_map(|row| Some(row.modes.first()?.detectable));
     let Some((least, most)) = best().reduce(f64::min).zip(best().reduce(f64::max)) else {
         return "calibration: too few rounds to say what this rig can see".to_owned();
     };

@@ -17,11 +17,7 @@ pub struct Section {
 
 impl Section {
     pub fn new(items: Vec<String>, total: usize) -> Section {
-        Section {
-            items,
-            total,
-            ..Section::default()
-        }
+        Section { items, total, ..Section::default() }
     }
 
     pub fn lines(lines: impl IntoIterator<Item = String>) -> Section {

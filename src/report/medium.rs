@@ -48,10 +48,9 @@ impl Medium {
     pub fn block(self, untrusted: &str) -> String {
         match self {
             Medium::Markdown => text::block(untrusted),
-            Medium::Terminal => format!(
-                "    {}",
-                text::plain_lines(untrusted).replace('\n', "\n    ")
-            ),
+            Medium::Terminal => {
+                format!("    {}", text::plain_lines(untrusted).replace('\n', "\n    "))
+            }
         }
     }
 
@@ -83,10 +82,7 @@ impl Medium {
             (Medium::Terminal, _) => section.within(&format!("{title}\n"), ""),
             (Medium::Markdown, open) => {
                 let tag = if open { "<details open>" } else { "<details>" };
-                section.within(
-                    &format!("{tag}<summary>{title}</summary>\n\n"),
-                    "\n</details>\n",
-                )
+                section.within(&format!("{tag}<summary>{title}</summary>\n\n"), "\n</details>\n")
             }
         }
     }
@@ -99,16 +95,8 @@ impl Medium {
     ) -> Section {
         let total = items.len();
         let mut table = Table::new();
-        table.set_header(
-            columns
-                .iter()
-                .map(|(Column::Left(title) | Column::Right(title))| title),
-        );
-        let most = if self == Medium::Markdown {
-            MAX_MARKDOWN_ROWS
-        } else {
-            usize::MAX
-        };
+        table.set_header(columns.iter().map(|(Column::Left(title) | Column::Right(title))| title));
+        let most = if self == Medium::Markdown { MAX_MARKDOWN_ROWS } else { usize::MAX };
         table.add_rows(items.flatten().take(most));
         for (drawn, column) in table.column_iter_mut().zip(columns) {
             if let Column::Right(_) = column {
@@ -144,11 +132,7 @@ fn draw_markdown(mut table: Table, columns: &[Column<'_>]) -> Drawn {
     let mut lines = table.lines().map(|line| match padded {
         true => line + "\n",
         false => {
-            line.split(' ')
-                .filter(|word| !word.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ")
-                + "\n"
+            line.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ") + "\n"
         }
     });
     let mut head = lines.next().unwrap_or_default();

@@ -29,12 +29,7 @@ pub fn terminal(run: &RunFile) -> String {
 /// What was read from a harness's output, for a terminal.
 pub fn readings(readings: &[Reading]) -> String {
     let medium = Medium::Terminal;
-    let columns = [
-        Left("Benchmark"),
-        Left("Metric"),
-        Right("Value"),
-        Left("Better"),
-    ];
+    let columns = [Left("Benchmark"), Left("Metric"), Right("Value"), Left("Better")];
     let table = medium.table(
         &columns,
         readings.iter().map(|reading| {
@@ -43,17 +38,10 @@ pub fn readings(readings: &[Reading]) -> String {
                 value += &format!(" {}", medium.cell(&reading.unit));
             }
             let better = format!("{:?}", reading.better).to_lowercase();
-            [vec![
-                medium.cell(&reading.benchmark),
-                medium.cell(&reading.metric),
-                value,
-                better,
-            ]]
+            [vec![medium.cell(&reading.benchmark), medium.cell(&reading.metric), value, better]]
         }),
     );
-    layout::fit(String::new(), vec![(0, table)], usize::MAX)
-        .trim_start()
-        .to_owned()
+    layout::fit(String::new(), vec![(0, table)], usize::MAX).trim_start().to_owned()
 }
 
 fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
@@ -83,11 +71,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
         Some((9, tables.statistics())),
         Some((3, context::provenance(run, medium))),
     ];
-    layout::fit(
-        lead(run, medium),
-        sections.into_iter().flatten().collect(),
-        max_bytes,
-    )
+    layout::fit(lead(run, medium), sections.into_iter().flatten().collect(), max_bytes)
 }
 
 fn lead(run: &RunFile, medium: Medium) -> String {

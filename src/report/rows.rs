@@ -14,25 +14,15 @@ use crate::measure::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Summary, Ver
 const ASSUMED: &str = "†";
 const NOTHING: &str = "–";
 const NAME: [Column<'_>; 2] = [Left("Benchmark"), Left("Metric")];
-const COMPARISON: [Column<'_>; 4] = [
-    Right("Base"),
-    Right("Head"),
-    Right("Change"),
-    Right("Interval"),
-];
+const COMPARISON: [Column<'_>; 4] =
+    [Right("Base"), Right("Head"), Right("Change"), Right("Interval")];
 
 /// The rows with one verdict, from the greatest loss to the greatest gain.
 pub fn worst_first(run: &RunFile, verdict: Verdict) -> Vec<&Row> {
-    let mut rows: Vec<&Row> = run
-        .rows
-        .iter()
-        .filter(|row| row.verdict == Some(verdict))
-        .collect();
+    let mut rows: Vec<&Row> = run.rows.iter().filter(|row| row.verdict == Some(verdict)).collect();
     // A halved rate and a doubled time are the same loss. Leaving zero is the greatest.
-    let size = |row: &Row| {
-        row.change
-            .map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs())
-    };
+    let size =
+        |row: &Row| row.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs());
     match verdict {
         Verdict::Regressed | Verdict::Inconclusive => {
             rows.sort_by(|a, b| size(b).total_cmp(&size(a)))
@@ -57,27 +47,18 @@ impl<'a> Tables<'a> {
             .filter(|row| *groups.entry(&row.benchmark).or_insert(&row.group) != &row.group)
             .map(|row| row.benchmark.as_str())
             .collect();
-        Tables {
-            run,
-            medium,
-            shared_names,
-        }
+        Tables { run, medium, shared_names }
     }
 
     pub fn changed(&self) -> Section {
-        let rows = self.with(&[
-            Verdict::Regressed,
-            Verdict::Improved,
-            Verdict::Added,
-            Verdict::Removed,
-        ]);
+        let rows =
+            self.with(&[Verdict::Regressed, Verdict::Improved, Verdict::Added, Verdict::Removed]);
         let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
         let table = self.medium.table(
             &columns,
             rows.iter().map(|row| {
-                let verdict = row
-                    .verdict
-                    .map(|verdict| self.medium.marked(emoji(verdict), word(verdict)));
+                let verdict =
+                    row.verdict.map(|verdict| self.medium.marked(emoji(verdict), word(verdict)));
                 [self.compared(row, [p90(row), verdict.unwrap_or_default()])]
             }),
         );
@@ -99,9 +80,7 @@ impl<'a> Tables<'a> {
                 let why = row.error.as_ref().map(|error| self.medium.cell(error));
                 [self.named(
                     row,
-                    [self
-                        .medium
-                        .marked(emoji(Verdict::Failed), &why.unwrap_or_default())],
+                    [self.medium.marked(emoji(Verdict::Failed), &why.unwrap_or_default())],
                 )]
             }),
         )
@@ -109,22 +88,13 @@ impl<'a> Tables<'a> {
 
     pub fn inconclusive(&self) -> Section {
         let rows = self.with(&[Verdict::Inconclusive]);
-        let columns = [
-            &NAME[..],
-            &COMPARISON,
-            &[Right("Could have seen"), Right("Rounds")],
-        ]
-        .concat();
+        let columns =
+            [&NAME[..], &COMPARISON, &[Right("Could have seen"), Right("Rounds")]].concat();
         let table = self.medium.table(
             &columns,
             rows.iter().map(|row| {
-                let seen = row
-                    .detectable
-                    .map(|change| format!("±{}", units::percent(change)));
-                [self.compared(
-                    row,
-                    [seen.unwrap_or(NOTHING.to_owned()), row.rounds.to_string()],
-                )]
+                let seen = row.detectable.map(|change| format!("±{}", units::percent(change)));
+                [self.compared(row, [seen.unwrap_or(NOTHING.to_owned()), row.rounds.to_string()])]
             }),
         );
         let note = format!(
@@ -132,16 +102,10 @@ impl<'a> Tables<'a> {
              budget or a quieter rig would help.{}",
             assumption(&rows)
         );
-        let title = format!(
-            "{} inconclusive: too noisy to call, or to rule a change out",
-            rows.len()
-        );
+        let title =
+            format!("{} inconclusive: too noisy to call, or to rule a change out", rows.len());
         let is_the_news = self.run.verdict == Verdict::Inconclusive && rows.len() <= 10;
-        self.medium.fold(
-            &title,
-            is_the_news,
-            table.with_note(&self.medium.small(&note)),
-        )
+        self.medium.fold(&title, is_the_news, table.with_note(&self.medium.small(&note)))
     }
 
     pub fn unchanged(&self) -> Section {
@@ -179,16 +143,13 @@ impl<'a> Tables<'a> {
                 Shape::Spread { change: Some(by) } => {
                     format!("its spread changed by {}", units::change(by))
                 }
-                Shape::Tail { change: by } => format!(
-                    "the worst tenth of its samples changed by {}",
-                    units::change(by)
-                ),
+                Shape::Tail { change: by } => {
+                    format!("the worst tenth of its samples changed by {}", units::change(by))
+                }
             };
             let name = self.medium.code(&self.name(&row.group, &row.benchmark));
-            let line = format!(
-                "The median {} of {name} held, but {what}.",
-                self.metric(&row.metric)
-            );
+            let line =
+                format!("The median {} of {name} held, but {what}.", self.metric(&row.metric));
             Some(format!("- {}", self.medium.marked("〰️", &line)))
         }))
     }
@@ -197,20 +158,14 @@ impl<'a> Tables<'a> {
         use Verdict::{Added, Improved, Inconclusive, Regressed, Removed, Unchanged};
         let mut rows = self.with(&[Regressed, Improved, Added, Removed, Inconclusive, Unchanged]);
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
-        let figures = [
-            "n", "mean", "stddev", "min", "p25", "p50", "p75", "p90", "p99", "max",
-        ];
+        let figures = ["n", "mean", "stddev", "min", "p25", "p50", "p75", "p90", "p99", "max"];
         let columns = [&NAME[..], &[Left("Side")], &figures.map(Right)].concat();
         let table = self.medium.table(
             &columns,
             rows.iter().map(|row| {
-                let head = [String::new(), String::new()]
-                    .into_iter()
-                    .chain(distribution(row, Side::Head));
-                [
-                    self.named(row, distribution(row, Side::Base)),
-                    head.collect(),
-                ]
+                let head =
+                    [String::new(), String::new()].into_iter().chain(distribution(row, Side::Head));
+                [self.named(row, distribution(row, Side::Base)), head.collect()]
             }),
         );
         self.medium.fold("Statistics of both sides", false, table)
@@ -231,17 +186,9 @@ impl<'a> Tables<'a> {
                 let figures = modes
                     .iter()
                     .map(|mode| seen(row, *mode).map(|tried| units::percent(tried.detectable)));
-                let best = row
-                    .modes
-                    .first()
-                    .map(|best| self.medium.strong(&best.mode.to_string()));
-                let cells = figures
-                    .chain([best])
-                    .map(|cell| cell.unwrap_or(NOTHING.to_owned()));
-                [[name, self.metric(&row.metric)]
-                    .into_iter()
-                    .chain(cells)
-                    .collect()]
+                let best = row.modes.first().map(|best| self.medium.strong(&best.mode.to_string()));
+                let cells = figures.chain([best]).map(|cell| cell.unwrap_or(NOTHING.to_owned()));
+                [[name, self.metric(&row.metric)].into_iter().chain(cells).collect()]
             }),
         );
         let legend = "One commit ran against itself. Each figure is the smallest change that a mode \
@@ -250,10 +197,7 @@ impl<'a> Tables<'a> {
     }
 
     fn with(&self, verdicts: &[Verdict]) -> Vec<&'a Row> {
-        verdicts
-            .iter()
-            .flat_map(|verdict| worst_first(self.run, *verdict))
-            .collect()
+        verdicts.iter().flat_map(|verdict| worst_first(self.run, *verdict)).collect()
     }
 
     fn name(&self, group: &str, benchmark: &str) -> String {
@@ -295,26 +239,15 @@ impl<'a> Tables<'a> {
     fn compared(&self, row: &Row, rest: [String; 2]) -> Vec<String> {
         let median = |side| summary(row, side).map(|summary| quantity(summary.median, &row.unit));
         let difference = || row.difference.map(|by| units::difference(by, &row.unit));
-        let change = row
-            .change
-            .map(units::change)
-            .or_else(difference)
-            .map(|change| match row.verdict {
+        let change =
+            row.change.map(units::change).or_else(difference).map(|change| match row.verdict {
                 Some(Verdict::Regressed | Verdict::Improved) => self.medium.strong(&change),
                 _ => change,
             });
-        let cells = [
-            median(Side::Base),
-            median(Side::Head),
-            change,
-            interval(row),
-        ];
+        let cells = [median(Side::Base), median(Side::Head), change, interval(row)];
         self.named(
             row,
-            cells
-                .map(|cell| cell.unwrap_or(NOTHING.to_owned()))
-                .into_iter()
-                .chain(rest),
+            cells.map(|cell| cell.unwrap_or(NOTHING.to_owned())).into_iter().chain(rest),
         )
     }
 }
@@ -358,9 +291,7 @@ fn distribution(row: &Row, side: Side) -> Vec<String> {
     let mut cells = vec![side.to_string()];
     match summary(row, side) {
         Some(s) => {
-            let figures = [
-                s.mean, s.stddev, s.min, s.p25, s.median, s.p75, s.p90, s.p99, s.max,
-            ];
+            let figures = [s.mean, s.stddev, s.min, s.p25, s.median, s.p75, s.p90, s.p99, s.max];
             cells.push(s.samples.len().to_string());
             cells.extend(figures.map(|figure| quantity(figure, &row.unit)));
         }

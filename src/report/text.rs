@@ -75,10 +75,8 @@ fn without_markers(text: &str) -> String {
 pub fn prose(untrusted: &str) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let word = r"[A-Za-z0-9]+(?:['-][A-Za-z]+)*|[0-9]+(?:[.,][0-9]+)*%?|=";
-        Regex::new(&format!(
-            r"(\(?)(?:({word})|`([^`]+)`|(\S+?))([,.;:?)]*)(?:\s+|$)"
-        ))
-        .expect("a valid pattern")
+        Regex::new(&format!(r"(\(?)(?:({word})|`([^`]+)`|(\S+?))([,.;:?)]*)(?:\s+|$)"))
+            .expect("a valid pattern")
     });
     let text = plain(&shorten(untrusted, PROSE_CHARS));
     let tokens = TOKEN.captures_iter(&text).map(|token| {

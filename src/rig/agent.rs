@@ -154,10 +154,7 @@ impl Agent {
         cue: Cue,
         timeout: Duration,
     ) -> Result<Outcome, RigError> {
-        match self
-            .perform(Request::Cue(side, cue, timeout), timeout, &mut |_| ())
-            .await?
-        {
+        match self.perform(Request::Cue(side, cue, timeout), timeout, &mut |_| ()).await? {
             (Reply::Ran(outcome), _) => Ok(outcome),
             _ => Err(confused()),
         }
@@ -173,14 +170,9 @@ impl Agent {
     /// Makes one agent of a job's machines, of which the first `servers` are servers.
     pub(super) fn lead(machines: Vec<Agent>, servers: usize) -> Result<Agent, RigError> {
         let (count, mut machines) = (machines.len(), machines.into_iter());
-        let mut first = machines
-            .next()
-            .ok_or(RigError::Failed("the job got no machine".into()))?;
+        let mut first = machines.next().ok_or(RigError::Failed("the job got no machine".into()))?;
         first.facts.machines = (count > 1).then_some(count);
-        first
-            .peers
-            .servers
-            .extend(machines.by_ref().take(servers.saturating_sub(1)));
+        first.peers.servers.extend(machines.by_ref().take(servers.saturating_sub(1)));
         first.peers.loaders.extend(machines);
         Ok(first)
     }
@@ -236,9 +228,7 @@ impl Agent {
     pub(super) async fn check(mut self) -> Result<String, RigError> {
         let network = self.ask(Request::CheckNetwork).await;
         self.close().await;
-        let Machine {
-            cpu, arch, cores, ..
-        } = self.facts.machine;
+        let Machine { cpu, arch, cores, .. } = self.facts.machine;
         network.map(|_| format!("{}, {cores} cores", cpu.unwrap_or(arch)))
     }
 

@@ -102,11 +102,7 @@ impl Connection {
         {
             said = text;
         }
-        let cause = if said.is_empty() {
-            error.to_string()
-        } else {
-            said
-        };
+        let cause = if said.is_empty() { error.to_string() } else { said };
         RigError::Failed(format!("no answer from the rig: {cause}"))
     }
 
@@ -142,10 +138,7 @@ async fn send(input: &Mutex<Option<ChildStdin>>, frame: &Frame) -> io::Result<()
 async fn beat(input: Arc<Mutex<Option<ChildStdin>>>) {
     loop {
         sleep(HEARTBEAT).await;
-        if send(&input, &Frame::new(Kind::Heartbeat, []))
-            .await
-            .is_err()
-        {
+        if send(&input, &Frame::new(Kind::Heartbeat, [])).await.is_err() {
             return;
         }
     }

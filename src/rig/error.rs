@@ -7,10 +7,7 @@ use std::time::Duration;
 pub enum RigError {
     /// The job stays in the queue.
     #[error("{reason}")]
-    Wait {
-        reason: String,
-        retry_after: Duration,
-    },
+    Wait { reason: String, retry_after: Duration },
     /// Another host or instance may do better.
     #[error("{0}")]
     Failed(String),
@@ -29,15 +26,8 @@ impl RigError {
 
     /// For several hosts that all failed. It is worth retrying if any of them is.
     pub(super) fn of_all(errors: &[RigError]) -> RigError {
-        let text = errors
-            .iter()
-            .map(RigError::to_string)
-            .collect::<Vec<_>>()
-            .join("; ");
-        if errors
-            .iter()
-            .all(|error| matches!(error, RigError::Refused(_)))
-        {
+        let text = errors.iter().map(RigError::to_string).collect::<Vec<_>>().join("; ");
+        if errors.iter().all(|error| matches!(error, RigError::Refused(_))) {
             RigError::Refused(text)
         } else {
             RigError::Failed(text)

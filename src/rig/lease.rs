@@ -43,17 +43,11 @@ impl Lease {
                 report.send(teardown(agent).await).ok();
             }
         });
-        Lease {
-            agent: Some(agent),
-            give_back: Some(give_back),
-            cost,
-        }
+        Lease { agent: Some(agent), give_back: Some(give_back), cost }
     }
 
     pub fn agent(&mut self) -> &mut Agent {
-        self.agent
-            .as_mut()
-            .expect("the agent is given back only when the lease ends")
+        self.agent.as_mut().expect("the agent is given back only when the lease ends")
     }
 
     /// Ends whatever still runs. Gives the job's cost, where the rig has a price.

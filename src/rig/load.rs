@@ -64,26 +64,14 @@ impl<'a> Post<'a> {
             let found = agent.locate().await?;
             let error = asked.elapsed() / 2;
             readings.push((
-                RemoteClock {
-                    ours: asked + error,
-                    theirs: found.now,
-                    error,
-                },
+                RemoteClock { ours: asked + error, theirs: found.now, error },
                 found.address,
             ));
         }
         readings.sort_by_key(|(clock, _)| clock.error);
         let (clock, address) = readings[0];
-        let address = address
-            .map(|address| address.to_string())
-            .unwrap_or_default();
-        Ok(Post {
-            agent,
-            services,
-            loaders,
-            clock,
-            address,
-        })
+        let address = address.map(|address| address.to_string()).unwrap_or_default();
+        Ok(Post { agent, services, loaders, clock, address })
     }
 }
 
@@ -104,9 +92,7 @@ pub async fn sample(
     task: &Task,
     load: &Load,
 ) -> Result<Outcome, RigError> {
-    let Service {
-        servers, loaders, ..
-    } = load.service;
+    let Service { servers, loaders, .. } = load.service;
     let mut conductor = Conductor {
         posts: Vec::new(),
         // All of 127.0.0.0/8 is loopback, so each service on one machine has its own address too.
@@ -118,16 +104,9 @@ pub async fn sample(
         load,
     };
     if peers.loaders.is_empty() {
-        conductor
-            .posts
-            .push(Post::new(first, 0..servers, 0..loaders).await?);
+        conductor.posts.push(Post::new(first, 0..servers, 0..loaders).await?);
     } else {
-        for (n, agent) in [first]
-            .into_iter()
-            .chain(&mut peers.servers)
-            .enumerate()
-            .take(servers)
-        {
+        for (n, agent) in [first].into_iter().chain(&mut peers.servers).enumerate().take(servers) {
             let post = Post::new(agent, n..n + 1, 0..0).await?;
             conductor.servers[n].clone_from(&post.address);
             conductor.posts.push(post);
@@ -140,11 +119,7 @@ pub async fn sample(
     }
     let played = conductor.play().await;
     let after = |post: &Post| task.after.clone().filter(|_| !post.services.is_empty());
-    let cues = conductor
-        .posts
-        .iter()
-        .map(|post| Cue::Close { after: after(post) })
-        .collect();
+    let cues = conductor.posts.iter().map(|post| Cue::Close { after: after(post) }).collect();
     let (played, closed) = (played?, conductor.cue(cues).await?);
     // A loader fails when its service dies, and it is the service that should be named.
     let explains = matches!(closed.fault, Some(Fault::Service(_) | Fault::Logged));
@@ -157,11 +132,7 @@ pub async fn sample(
 
 impl Conductor<'_> {
     async fn play(&mut self) -> Result<Outcome, RigError> {
-        let cues = self
-            .posts
-            .iter()
-            .map(|post| Cue::Open(self.opening(post)))
-            .collect();
+        let cues = self.posts.iter().map(|post| Cue::Open(self.opening(post))).collect();
         let mut outcome = self.cue(cues).await?;
         let mut stages = Vec::new();
         for stage in &self.load.stages {
@@ -178,11 +149,7 @@ impl Conductor<'_> {
     fn opening(&self, post: &Post) -> Opening {
         let service = &self.load.service;
         Opening {
-            before: self
-                .task
-                .before
-                .clone()
-                .filter(|_| !post.services.is_empty()),
+            before: self.task.before.clone().filter(|_| !post.services.is_empty()),
             run: service.run.clone(),
             ready: service.ready.clone(),
             ready_timeout: service.ready_timeout,
@@ -199,12 +166,7 @@ impl Conductor<'_> {
         duration: Duration,
         counts: bool,
     ) -> Result<Outcome, RigError> {
-        let error = self
-            .posts
-            .iter()
-            .map(|post| post.clock.error)
-            .max()
-            .unwrap_or_default();
+        let error = self.posts.iter().map(|post| post.clock.error).max().unwrap_or_default();
         let start = Instant::now() + LEAD + 4 * error;
         let cues = self.posts.iter().map(|post| {
             Cue::Drive(Drive {
@@ -219,21 +181,14 @@ impl Conductor<'_> {
             })
         });
         let mut outcome = self.cue(cues.collect()).await?;
-        let whole = outcome
-            .stages
-            .drain(..)
-            .fold(Driven::default(), |mut whole, part| {
-                whole.loaders.extend(part.loaders);
-                whole.service_cpu += part.service_cpu;
-                whole.service_rss += part.service_rss;
-                whole
-            });
+        let whole = outcome.stages.drain(..).fold(Driven::default(), |mut whole, part| {
+            whole.loaders.extend(part.loaders);
+            whole.service_cpu += part.service_cpu;
+            whole.service_rss += part.service_rss;
+            whole
+        });
         // A clock that could not be read closely may hide as much lateness as its error.
-        let latest = whole
-            .loaders
-            .iter()
-            .map(|loader| loader.late_by + error)
-            .max();
+        let latest = whole.loaders.iter().map(|loader| loader.late_by + error).max();
         let late = latest.filter(|late| counts && *late > TOLERANCE.max(duration / 20));
         Ok(Outcome {
             fault: outcome.fault.or(late.map(Fault::Late)),
@@ -262,31 +217,18 @@ impl Conductor<'_> {
         let share = |rate: std::num::NonZeroU64| {
             rate.get().saturating_add(n as u64) / self.loaders.len() as u64
         };
-        env.extend(
-            stage
-                .rate
-                .map(|rate| ("LOAD_RATE".to_owned(), share(rate).to_string())),
-        );
+        env.extend(stage.rate.map(|rate| ("LOAD_RATE".to_owned(), share(rate).to_string())));
         env
     }
 
     /// Gives each machine its cue at once. The first fault stands, and servers come first.
     async fn cue(&mut self, cues: Vec<Cue>) -> Result<Outcome, RigError> {
-        let (side, left) = (
-            self.side,
-            self.task.timeout.saturating_sub(self.started.elapsed()),
-        );
+        let (side, left) = (self.side, self.task.timeout.saturating_sub(self.started.elapsed()));
         let posts = self.posts.iter_mut().zip(cues);
         let outcomes = join_all(posts.map(|(post, cue)| post.agent.cue(side, cue, left))).await;
         let mut outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
-        let stages = outcomes
-            .iter_mut()
-            .flat_map(|outcome| outcome.stages.drain(..))
-            .collect();
+        let stages = outcomes.iter_mut().flat_map(|outcome| outcome.stages.drain(..)).collect();
         let worst = outcomes.iter().position(|outcome| outcome.fault.is_some());
-        Ok(Outcome {
-            stages,
-            ..outcomes.swap_remove(worst.unwrap_or_default())
-        })
+        Ok(Outcome { stages, ..outcomes.swap_remove(worst.unwrap_or_default()) })
     }
 }

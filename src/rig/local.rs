@@ -29,12 +29,7 @@ impl Local {
     /// Starts an agent once, so that what is missing shows now and not in the first job.
     pub async fn open(exe: &Path, session: Session, slots: usize) -> Result<Local, RigError> {
         let free = Arc::new(Semaphore::new(slots.min(Semaphore::MAX_PERMITS)));
-        let local = Local {
-            exe: exe.to_owned(),
-            session,
-            slots: free.available_permits(),
-            free,
-        };
+        let local = Local { exe: exe.to_owned(), session, slots: free.available_permits(), free };
         local.start().await?.close().await;
         Ok(local)
     }
@@ -53,10 +48,7 @@ impl Local {
     }
 
     pub fn gauge(&self) -> Gauge {
-        Gauge {
-            live: self.slots - self.free.available_permits(),
-            ..Gauge::default()
-        }
+        Gauge { live: self.slots - self.free.available_permits(), ..Gauge::default() }
     }
 
     async fn start(&self) -> Result<Agent, RigError> {

@@ -39,15 +39,10 @@ impl Hosts {
 /// The `count` free hosts that have waited longest, for a job that needs `wanted` in all. Those
 /// that are down get a job only when too few are up.
 fn choose(hosts: &[Host], tried: &[usize], wanted: usize, count: usize) -> Option<Vec<usize>> {
-    let too_few = hosts
-        .iter()
-        .filter(|host| host.down_until.is_none())
-        .count()
-        < wanted;
+    let too_few = hosts.iter().filter(|host| host.down_until.is_none()).count() < wanted;
     let usable = |host: &Host| !host.busy && (too_few || host.down_until.is_none());
-    let mut free: Vec<usize> = (0..hosts.len())
-        .filter(|at| !tried.contains(at) && usable(&hosts[*at]))
-        .collect();
+    let mut free: Vec<usize> =
+        (0..hosts.len()).filter(|at| !tried.contains(at) && usable(&hosts[*at])).collect();
     free.sort_by_key(|at| hosts[*at].turn);
     free.get(..count).map(Vec::from)
 }
@@ -77,13 +72,7 @@ impl Taken {
     }
 
     fn update(&self, change: impl FnOnce(&mut Host)) {
-        change(
-            self.pool
-                .hosts
-                .lock()
-                .entry(self.login().host.to_string())
-                .or_default(),
-        );
+        change(self.pool.hosts.lock().entry(self.login().host.to_string()).or_default());
     }
 }
 
@@ -107,13 +96,7 @@ impl Pool {
             identity_file: rig.identity_file.clone(),
             known_hosts_file: rig.known_hosts_file.clone(),
         });
-        Pool {
-            logins: logins.collect(),
-            binary,
-            session,
-            hosts,
-            clock,
-        }
+        Pool { logins: logins.collect(), binary, session, hosts, clock }
     }
 
     pub async fn acquire(
@@ -157,21 +140,13 @@ impl Pool {
                 }
             }
         }
-        Ok(Lease::new(
-            Agent::lead(agents, crew.servers)?,
-            tasks,
-            async move |mut agent| {
-                agent.close().await;
-                let troubled = [agent.troubled]
-                    .into_iter()
-                    .chain(agent.peers.all().map(|peer| peer.troubled));
-                hosts
-                    .iter()
-                    .zip(troubled)
-                    .for_each(|(host, troubled)| host.found(!troubled));
-                None
-            },
-        ))
+        Ok(Lease::new(Agent::lead(agents, crew.servers)?, tasks, async move |mut agent| {
+            agent.close().await;
+            let troubled =
+                [agent.troubled].into_iter().chain(agent.peers.all().map(|peer| peer.troubled));
+            hosts.iter().zip(troubled).for_each(|(host, troubled)| host.found(!troubled));
+            None
+        }))
     }
 
     /// Tries again the hosts that have rested, in the background so that no job waits on a dead one.
@@ -185,9 +160,7 @@ impl Pool {
         };
         for taken in self.take(due).unwrap_or_default() {
             tokio::spawn(async move {
-                let Pool {
-                    binary, session, ..
-                } = &*taken.pool;
+                let Pool { binary, session, .. } = &*taken.pool;
                 let mut started = taken.login().agent(binary, session).await;
                 if let Ok(agent) = &mut started {
                     agent.close().await;
@@ -200,20 +173,13 @@ impl Pool {
     /// Fails if any host does.
     pub async fn check(&self) -> Result<String, RigError> {
         let check = async |login: &Login| {
-            let line = login
-                .agent(&self.binary, &self.session)
-                .await?
-                .check()
-                .await;
+            let line = login.agent(&self.binary, &self.session).await?.check().await;
             let named = |text: &str| format!("{}: {text}", login.label);
-            line.map(|line| named(&line))
-                .map_err(|error| error.reworded(named))
+            line.map(|line| named(&line)).map_err(|error| error.reworded(named))
         };
         let results = futures::future::join_all(self.logins.iter().map(check)).await;
-        let errors: Vec<RigError> = results
-            .iter()
-            .filter_map(|result| result.clone().err())
-            .collect();
+        let errors: Vec<RigError> =
+            results.iter().filter_map(|result| result.clone().err()).collect();
         if !errors.is_empty() {
             return Err(RigError::of_all(&errors));
         }
@@ -227,9 +193,8 @@ impl Pool {
 
     pub fn gauge(&self) -> Gauge {
         let hosts = self.view(&self.hosts.lock());
-        let (down, up): (Vec<Host>, _) = hosts
-            .into_iter()
-            .partition(|host| host.down_until.is_some());
+        let (down, up): (Vec<Host>, _) =
+            hosts.into_iter().partition(|host| host.down_until.is_some());
         Gauge {
             live: up.iter().filter(|host| host.busy).count(),
             hosts_down: down.len(),
@@ -243,30 +208,17 @@ impl Pool {
     ) -> Option<Vec<Taken>> {
         let mut hosts = self.hosts.lock();
         let chosen = choose(&self.view(&hosts))?;
-        let turn = hosts
-            .values()
-            .map(|host| host.turn)
-            .max()
-            .unwrap_or_default()
-            + 1;
+        let turn = hosts.values().map(|host| host.turn).max().unwrap_or_default() + 1;
         let take = |at: usize| {
             let host = hosts.entry(self.logins[at].host.to_string()).or_default();
             (host.busy, host.turn) = (true, turn);
-            Taken {
-                pool: self.clone(),
-                at,
-            }
+            Taken { pool: self.clone(), at }
         };
         Some(chosen.into_iter().map(take).collect())
     }
 
     fn view(&self, hosts: &HashMap<String, Host>) -> Vec<Host> {
-        let state = |login: &Login| {
-            hosts
-                .get(&login.host.to_string())
-                .copied()
-                .unwrap_or_default()
-        };
+        let state = |login: &Login| hosts.get(&login.host.to_string()).copied().unwrap_or_default();
         self.logins.iter().map(state).collect()
     }
 }

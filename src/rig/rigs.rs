@@ -45,15 +45,8 @@ impl Setup {
             RigKind::Ssh(ssh) => Some(ssh.identity_file.clone()),
             _ => None,
         });
-        let aws = [
-            "AWS_SHARED_CREDENTIALS_FILE",
-            "AWS_CONFIG_FILE",
-            "AWS_WEB_IDENTITY_TOKEN_FILE",
-        ];
-        let aws = aws
-            .into_iter()
-            .filter_map(std::env::var_os)
-            .map(PathBuf::from);
+        let aws = ["AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"];
+        let aws = aws.into_iter().filter_map(std::env::var_os).map(PathBuf::from);
         let ours = self.secrets.iter().chain([&self.data_dir]).cloned();
         ours.chain(keys).chain(aws).collect()
     }
@@ -119,32 +112,18 @@ impl Rigs {
             RigKind::Local { slots } => {
                 let mut session = session(setup.data_dir.join("work"));
                 session.sandbox.take_if(|_| !setup.sandbox);
-                Machines::Local(
-                    Local::open(&setup.agent_exe, session, slots.get())
-                        .await?
-                        .into(),
-                )
+                Machines::Local(Local::open(&setup.agent_exe, session, slots.get()).await?.into())
             }
             RigKind::Ssh(ssh) => {
-                let (binary, session) = (
-                    setup.binary(&ssh.remote)?,
-                    session(ssh.remote.work_dir.clone()),
-                );
-                let pool = Pool::new(
-                    ssh,
-                    binary,
-                    session,
-                    self.hosts.clone(),
-                    setup.clock.clone(),
-                );
+                let (binary, session) =
+                    (setup.binary(&ssh.remote)?, session(ssh.remote.work_dir.clone()));
+                let pool = Pool::new(ssh, binary, session, self.hosts.clone(), setup.clock.clone());
                 Machines::Ssh(pool.into())
             }
             #[cfg(feature = "ec2")]
             RigKind::Ec2(ec2) => {
-                let (binary, session) = (
-                    setup.binary(&ec2.remote)?,
-                    session(ec2.remote.work_dir.clone()),
-                );
+                let (binary, session) =
+                    (setup.binary(&ec2.remote)?, session(ec2.remote.work_dir.clone()));
                 Machines::Ec2(self.fleets.fleet(name, ec2, binary, session).await?)
             }
             #[cfg(not(feature = "ec2"))]
@@ -154,14 +133,12 @@ impl Rigs {
 
     /// How many jobs the rig takes at once, which is fewer while hosts are down.
     pub fn slots(&self, name: &str) -> usize {
-        self.machines
-            .get(name)
-            .map_or(0, |machines| match machines {
-                Machines::Local(local) => local.slots,
-                Machines::Ssh(pool) => pool.slots(),
-                #[cfg(feature = "ec2")]
-                Machines::Ec2(fleet) => fleet.slots(),
-            })
+        self.machines.get(name).map_or(0, |machines| match machines {
+            Machines::Local(local) => local.slots,
+            Machines::Ssh(pool) => pool.slots(),
+            #[cfg(feature = "ec2")]
+            Machines::Ec2(fleet) => fleet.slots(),
+        })
     }
 
     /// Cancelled by dropping it.
@@ -173,10 +150,7 @@ impl Rigs {
         }
         // One machine plays every part, unless the operator has agreed to what more would need.
         let crew = Some(claim.crew).filter(|crew| rig.spread_load && crew.loaders > 0);
-        let crew = crew.unwrap_or(Crew {
-            servers: 1,
-            loaders: 0,
-        });
+        let crew = crew.unwrap_or(Crew { servers: 1, loaders: 0 });
         let mut lease = match machines {
             Machines::Local(local) => local.acquire(&self.teardowns).await?,
             Machines::Ssh(pool) => pool.acquire(crew, &self.teardowns).await?,
@@ -221,9 +195,7 @@ impl Rigs {
     /// Waits for the leases that were dropped to be released.
     pub async fn close(&self) {
         self.teardowns.close();
-        tokio::time::timeout(CLOSING_TIME, self.teardowns.wait())
-            .await
-            .ok();
+        tokio::time::timeout(CLOSING_TIME, self.teardowns.wait()).await.ok();
     }
 
     pub fn gauges(&self) -> Vec<Gauge> {
@@ -234,12 +206,7 @@ impl Rigs {
             Machines::Ec2(fleet) => fleet.gauge(),
         };
         let named = self.machines.iter();
-        named
-            .map(|(name, machines)| Gauge {
-                rig: name.clone(),
-                ..gauge(machines)
-            })
-            .collect()
+        named.map(|(name, machines)| Gauge { rig: name.clone(), ..gauge(machines) }).collect()
     }
 
     /// Tries the rig without running a job. Gives one line about it, or what is wrong and the fix.

@@ -56,11 +56,7 @@ impl Binary {
     pub fn read(file: &Path) -> Result<Binary> {
         let facts = inspect(file).with_context(|| format!("cannot read {}", file.display()))?;
         let name = format!("agent-{}", &facts.sha256[..16]);
-        Ok(Binary {
-            file: file.to_owned(),
-            size: facts.size,
-            name,
-        })
+        Ok(Binary { file: file.to_owned(), size: facts.size, name })
     }
 }
 
@@ -98,9 +94,7 @@ impl Login {
 
     async fn upload(&self, binary: &Binary, path: &Path) -> Result<(), RigError> {
         let mut command = self.command(UPLOAD, path, &binary.size.to_string());
-        command
-            .stdin(std::fs::File::open(&binary.file)?)
-            .stdout(Stdio::null());
+        command.stdin(std::fs::File::open(&binary.file)?).stdout(Stdio::null());
         let done = tokio::time::timeout(UPLOAD_TIME, command.kill_on_drop(true).output()).await;
         let done = done.context("uploading the agent took too long")??;
         let said = last_lines(&done.stderr);
@@ -118,29 +112,19 @@ impl Login {
     fn command(&self, script: &str, path: &Path, word: &str) -> Command {
         let mut command = Command::new("ssh");
         command.args(["-F", "/dev/null", "-p", &self.host.port.to_string()]);
-        let files = [
-            ("IdentityFile", &self.identity_file),
-            ("UserKnownHostsFile", &self.known_hosts_file),
-        ];
+        let files =
+            [("IdentityFile", &self.identity_file), ("UserKnownHostsFile", &self.known_hosts_file)];
         // ssh splits a value at spaces, and expands `%`.
         let files =
             files.map(|(key, file)| format!("{key}=\"{}\"", file.display()).replace('%', "%%"));
-        for option in OPTIONS
-            .iter()
-            .copied()
-            .chain(files.iter().map(String::as_str))
-        {
+        for option in OPTIONS.iter().copied().chain(files.iter().map(String::as_str)) {
             command.args(["-o", option]);
         }
         if let Some(user) = &self.host.user {
             command.args(["-l", user]);
         }
         let [script, path, word] = [script, &path.to_string_lossy(), word].map(super::quote);
-        command.args([
-            "--",
-            &self.host.name,
-            &format!("sh -c {script} sh {path} {word}"),
-        ]);
+        command.args(["--", &self.host.name, &format!("sh -c {script} sh {path} {word}")]);
         command
     }
 }

@@ -30,10 +30,7 @@ type Group = (Discriminant<Work>, Option<RepoId>, bool);
 
 impl Work {
     pub fn of(letter: &Letter) -> Work {
-        Work::Inbox {
-            home: letter.home,
-            urgent: letter.urgent,
-        }
+        Work::Inbox { home: letter.home, urgent: letter.urgent }
     }
 
     fn group(self) -> Group {
@@ -104,12 +101,7 @@ impl Agenda {
                 Some(running) => *running = Stage::RunningAndWoken,
                 None => {
                     state.stages.insert(work, Stage::Waiting);
-                    state
-                        .lines
-                        .entry(work.group())
-                        .or_default()
-                        .waiting
-                        .push_back(work);
+                    state.lines.entry(work.group()).or_default().waiting.push_back(work);
                 }
             }
         }
@@ -120,18 +112,13 @@ impl Agenda {
             line.running += starting;
             line.running > 0
         });
-        state
-            .stages
-            .extend(due.iter().map(|work| (*work, Stage::Running)));
+        state.stages.extend(due.iter().map(|work| (*work, Stage::Running)));
         due
     }
 
     pub fn finish(&self, work: Work, next: Option<Timestamp>) {
         let mut state = lock(&self.state);
-        state
-            .lines
-            .entry(work.group())
-            .and_modify(|line| line.running -= 1);
+        state.lines.entry(work.group()).and_modify(|line| line.running -= 1);
         let woken = state.stages.remove(&work) == Some(Stage::RunningAndWoken);
         if let Some(at) = woken.then_some(Timestamp::MIN).or(next) {
             state.set_timer(work, at);
@@ -143,9 +130,7 @@ impl Agenda {
 
     /// Ends when something may be due.
     pub async fn wait(&self, clock: &dyn Clock) {
-        let next = lock(&self.state)
-            .next()
-            .map_or(Timestamp::MAX, |(at, _)| at);
+        let next = lock(&self.state).next().map_or(Timestamp::MAX, |(at, _)| at);
         tokio::select! {
             () = self.woken.notified() => {}
             () = clock.sleep_until(next) => {}

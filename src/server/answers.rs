@@ -86,14 +86,10 @@ impl Answers {
             }
             Question::Access(user) => _ = self.access.insert(user.id, api.access(&user).await?),
             Question::LoginCanWrite(login) => {
-                _ = self
-                    .writers
-                    .insert(login.clone(), api.login_can_write(&login).await?)
+                _ = self.writers.insert(login.clone(), api.login_can_write(&login).await?)
             }
             Question::UserNamed(login) => {
-                _ = self
-                    .users
-                    .insert(login.clone(), api.user_named(&login).await?)
+                _ = self.users.insert(login.clone(), api.user_named(&login).await?)
             }
             Question::TeamExists(org, team) => {
                 let exists = api.team_exists(&org, &team).await?;
@@ -104,9 +100,7 @@ impl Answers {
                 self.members.insert((org, team, login), has);
             }
             Question::PassedChecks(head) => {
-                _ = self
-                    .checks
-                    .insert(head.clone(), api.passed_checks(&head).await?)
+                _ = self.checks.insert(head.clone(), api.passed_checks(&head).await?)
             }
             Question::HasSetup(head) => {
                 let found = app.mirrors.exists(repo.id.0)
@@ -121,8 +115,7 @@ impl Answers {
             }
             Question::ProjectAt(head) => {
                 self.fetch_head(app, &repo, home.pull, &head).await?;
-                self.projects
-                    .insert(head.clone(), read_project(&git, &head).await?);
+                self.projects.insert(head.clone(), read_project(&git, &head).await?);
             }
             Question::Change(branch, head) => {
                 self.fetch_head(app, &repo, home.pull, &head).await?;
@@ -138,9 +131,7 @@ impl Answers {
                 self.reached.insert((tip, commit), reached);
             }
             Question::Line(tip) => {
-                _ = self
-                    .lines
-                    .insert(tip.clone(), git.line(&tip, LINE_LENGTH).await?)
+                _ = self.lines.insert(tip.clone(), git.line(&tip, LINE_LENGTH).await?)
             }
             Question::Releases(tag) => {
                 self.fetch_branches(app, &repo).await?;
@@ -195,17 +186,8 @@ async fn look_up_pull(app: &App, repo: &Repo, number: u64) -> Result<PullInfo, T
     if now.full_name != repo.name {
         app.confirm(repo).await?;
     }
-    let default_branch = now
-        .default_branch
-        .unwrap_or_else(|| repo.default_branch.clone());
-    app.learn_of(
-        &Repo {
-            default_branch,
-            ..repo.clone()
-        },
-        now.private != Some(false),
-    )
-    .await?;
+    let default_branch = now.default_branch.unwrap_or_else(|| repo.default_branch.clone());
+    app.learn_of(&Repo { default_branch, ..repo.clone() }, now.private != Some(false)).await?;
     Ok(info)
 }
 
@@ -214,44 +196,29 @@ async fn read_branch(git: &Git, name: &str) -> Result<Option<Branch>> {
         return Ok(None);
     };
     let (project, owners) = tokio::try_join!(read_project(git, &tip), read_owners(git, &tip))?;
-    Ok(Some(Branch {
-        tip,
-        project,
-        owners,
-    }))
+    Ok(Some(Branch { tip, project, owners }))
 }
 
 async fn read_owners(git: &Git, tip: &Sha) -> Result<Option<CodeOwners>> {
     let blobs = git.blobs(tip, &codeowners::LOCATIONS).await?;
-    let first = codeowners::LOCATIONS
-        .iter()
-        .find_map(|path| blobs.iter().find(|blob| blob.path == *path));
+    let first =
+        codeowners::LOCATIONS.iter().find_map(|path| blobs.iter().find(|blob| blob.path == *path));
     let Some(first) = first else { return Ok(None) };
     let file = git.contents(&[first], codeowners::MAX_BYTES).await?;
-    Ok(file
-        .values()
-        .next()
-        .map(|bytes| CodeOwners::parse(&config::text(bytes))))
+    Ok(file.values().next().map(|bytes| CodeOwners::parse(&config::text(bytes))))
 }
 
 /// The folder may also hold large data, so only settings are read, each up to just past the limit.
 pub async fn read_project(git: &Git, commit: &Sha) -> Result<Project> {
     let blobs = git.blobs(commit, &[Project::FOLDER]).await?;
-    let mut settings: Vec<_> = blobs
-        .iter()
-        .filter(|blob| blob.path.to_lowercase().contains(".toml"))
-        .collect();
+    let mut settings: Vec<_> =
+        blobs.iter().filter(|blob| blob.path.to_lowercase().contains(".toml")).collect();
     settings.sort_by_key(|blob| {
-        (
-            blob.path.matches('/').count(),
-            !blob.path.starts_with(".benchbot/suites/"),
-        )
+        (blob.path.matches('/').count(), !blob.path.starts_with(".benchbot/suites/"))
     });
     settings.truncate(MAX_SETUP_FILES);
-    let mut files: BTreeMap<_, _> = blobs
-        .iter()
-        .map(|blob| (blob.path.clone(), Vec::new()))
-        .collect();
+    let mut files: BTreeMap<_, _> =
+        blobs.iter().map(|blob| (blob.path.clone(), Vec::new())).collect();
     files.extend(git.contents(&settings, MAX_FILE_BYTES + 1).await?);
     Ok(tokio::task::spawn_blocking(move || Project::load(&files)).await?)
 }
@@ -265,11 +232,7 @@ async fn read_change(git: &Git, branch: &str, head: &Sha) -> Result<Option<Chang
     };
     let (head_tree, files) =
         tokio::try_join!(git.tree_of(head), git.changed_files(&merge_base, head))?;
-    Ok(Some(Change {
-        merge_base,
-        head_tree,
-        files,
-    }))
+    Ok(Some(Change { merge_base, head_tree, files }))
 }
 
 async fn find_base(git: &Git, branch: &str, name: &str) -> Result<Option<OwnCommit>> {
@@ -289,8 +252,5 @@ async fn own_commit(git: &Git, name: &str, shown: &str) -> Result<Option<OwnComm
     let Some(sha) = git.own_commit(name).await? else {
         return Ok(None);
     };
-    Ok(git.line(&sha, 1).await?.pop().map(|commit| OwnCommit {
-        name: shown.to_owned(),
-        ..commit
-    }))
+    Ok(git.line(&sha, 1).await?.pop().map(|commit| OwnCommit { name: shown.to_owned(), ..commit }))
 }

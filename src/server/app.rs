@@ -62,16 +62,8 @@ impl App {
         let secret = Secret::new(config.github.webhook_secret()?.as_bytes());
         let github = GitHub::new(&config.github, options.clock.clone())?;
         let store = Store::open(&config.data_dir)?;
-        let setup = Setup::of(
-            &config,
-            store.clone(),
-            options.clock.clone(),
-            options.agent_exe,
-        );
-        let rigs = Rigs::open(Setup {
-            sandbox: options.sandbox,
-            ..setup
-        });
+        let setup = Setup::of(&config, store.clone(), options.clock.clone(), options.agent_exe);
+        let rigs = Rigs::open(Setup { sandbox: options.sandbox, ..setup });
         Ok(App {
             rigs: rigs.await?,
             files: Files::open(&config.data_dir)?,
@@ -107,14 +99,12 @@ impl App {
 
     /// Orders the inbox and the outbox.
     pub fn next_number(&self) -> u64 {
-        self.last_number
-            .fetch_add(NUMBERS_AT_A_TIME, Ordering::Relaxed)
+        self.last_number.fetch_add(NUMBERS_AT_A_TIME, Ordering::Relaxed)
     }
 
     /// The task is dropped wherever it is when the server stops, just as in a crash.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks
-            .spawn(self.stopping.clone().run_until_cancelled_owned(task));
+        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
 
     pub fn repo(&self, id: RepoId) -> Result<Repo> {
@@ -124,10 +114,7 @@ impl App {
     }
 
     pub fn repos(&self) -> Result<Vec<Repo>> {
-        self.store
-            .scan(&REPOS, "")
-            .map(|entry| Ok(entry?.1))
-            .collect()
+        self.store.scan(&REPOS, "").map(|entry| Ok(entry?.1)).collect()
     }
 
     /// Keeps what GitHub has just said about a repository.
@@ -168,19 +155,12 @@ impl App {
     /// Fetches a pull request's head or, without one, the branches and tags.
     pub async fn fetch(&self, repo: &Repo, head: Option<(u64, &Sha)>) -> Result<(), Trouble> {
         let remote = match self.github.git_token(repo).await {
-            Ok(token) => Remote {
-                url: self.clone_url(repo),
-                token: Some(token),
-            },
+            Ok(token) => Remote { url: self.clone_url(repo), token: Some(token) },
             Err(error) if error.passes() => return Err(error.into()),
             Err(error) => return self.confirm(repo).await.and(Err(error.into())),
         };
         let fetched = match head {
-            Some((number, head)) => {
-                self.mirrors
-                    .fetch_head(repo.id.0, &remote, number, head)
-                    .await
-            }
+            Some((number, head)) => self.mirrors.fetch_head(repo.id.0, &remote, number, head).await,
             None => self.mirrors.fetch_branches(repo.id.0, &remote).await,
         };
         if fetched.is_err() {

@@ -36,10 +36,8 @@ struct Inquiry {
 
 pub async fn record(app: &App, id: JobId) -> Result<()> {
     let job = app.store.job(id)?.context("the job is gone")?;
-    let (git, branch) = (
-        app.mirrors.git(job.home.repo.0),
-        job.branch.clone().context("the job has no branch")?,
-    );
+    let (git, branch) =
+        (app.mirrors.git(job.home.repo.0), job.branch.clone().context("the job has no branch")?);
     // A force-push can have come between the job's end and now.
     if let Some(tip) = git.branch_tip(&branch).await?
         && !git.reaches(&tip, &job.head).await?
@@ -57,11 +55,7 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
         job: Some(id),
         setup: setup(app, &job, &run).await?,
     };
-    let line = Line {
-        repo: job.home.repo,
-        branch,
-        suite: job.ask.request.title(),
-    };
+    let line = Line { repo: job.home.repo, branch, suite: job.ask.request.title() };
     history::record(&app.store, &line, entry, &run).await?;
     inquire(app, &job, &line).await
 }
@@ -69,14 +63,9 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
 /// Changes when a step in the numbers need not be the code's doing.
 async fn setup(app: &App, job: &Job, run: &RunFile) -> Result<String> {
     let project = read_project(&app.mirrors.git(job.home.repo.0), &job.suite.commit).await?;
-    let suite = project
-        .suites
-        .get(&job.ask.request.suite)
-        .and_then(|suite| suite.as_ref().ok());
+    let suite = project.suites.get(&job.ask.request.suite).and_then(|suite| suite.as_ref().ok());
     let machine = ["cpu", "cores", "instance_type"].map(|fact| run.rig.facts.get(fact));
-    Ok(hex::encode(
-        &Sha256::digest(serde_json::to_vec(&(&job.suite.rig, machine, suite))?)[..8],
-    ))
+    Ok(hex::encode(&Sha256::digest(serde_json::to_vec(&(&job.suite.rig, machine, suite))?)[..8]))
 }
 
 async fn inquire(app: &App, job: &Job, line: &Line) -> Result<()> {
@@ -95,37 +84,18 @@ async fn inquire(app: &App, job: &Job, line: &Line) -> Result<()> {
     });
     // Rows that stepped together are one search, which follows the largest.
     let mut new = BTreeMap::new();
-    for Suspect {
-        group,
-        benchmark,
-        metric,
-        good,
-        bad,
-        ..
-    } in suspects
-    {
+    for Suspect { group, benchmark, metric, good, bad, .. } in suspects {
         let Some(&up_to_depth) = depths.get(&bad) else {
             continue;
         };
-        let after_depth = depths
-            .get(&good)
-            .copied()
-            .unwrap_or(up_to_depth.saturating_sub(1));
-        let focus = Focus {
-            group,
-            benchmark,
-            metric,
-        };
+        let after_depth = depths.get(&good).copied().unwrap_or(up_to_depth.saturating_sub(1));
+        let focus = Focus { group, benchmark, metric };
         let overlaps = |old: &Inquiry| {
             old.focus == focus && old.after_depth < up_to_depth && after_depth < old.up_to_depth
         };
         if !inquiries.iter().any(overlaps) {
             new.insert((good, bad), focus.clone());
-            inquiries.push(Inquiry {
-                focus,
-                after_depth,
-                up_to_depth,
-            });
+            inquiries.push(Inquiry { focus, after_depth, up_to_depth });
         }
     }
     if new.is_empty() {
@@ -142,20 +112,12 @@ async fn inquire(app: &App, job: &Job, line: &Line) -> Result<()> {
             focus,
         };
         let event = Event::Trunk(TrunkEvent::Suspected(Box::new(suspicion)));
-        let letter = Letter {
-            home: job.home,
-            event,
-            due: app.now(),
-            delivery: None,
-            urgent: false,
-        };
+        let letter =
+            Letter { home: job.home, event, due: app.now(), delivery: None, urgent: false };
         batch.put(&INBOX, &queue_key(job.home, app.next_number()), &letter)?;
     }
     app.store.commit(batch).await?;
-    app.agenda.wake(Work::Inbox {
-        home: job.home,
-        urgent: false,
-    });
+    app.agenda.wake(Work::Inbox { home: job.home, urgent: false });
     Ok(())
 }
 
@@ -166,10 +128,7 @@ pub async fn prune(app: &App, repo: RepoId, branch: &str) -> Result<()> {
         return Ok(());
     };
     let kept = git.ancestors(&tip).await?;
-    for line in history::lines(&app.store, repo)?
-        .iter()
-        .filter(|line| line.branch == branch)
-    {
+    for line in history::lines(&app.store, repo)?.iter().filter(|line| line.branch == branch) {
         let (mut gone, mut stays) = (Vec::new(), 0);
         for commit in history::commits(&app.store, line)? {
             match kept.contains(&commit.sha) {
@@ -199,24 +158,10 @@ pub async fn tell(app: &App, id: JobId) -> Result<(), Trouble> {
     if app.store.get(&TOLD, &told)?.is_some() {
         return Ok(());
     }
-    let body = comment::result(
-        &job,
-        Some(&app.files.run(id)?),
-        app.config.public_url.as_deref(),
-    );
+    let body = comment::result(&job, Some(&app.files.run(id)?), app.config.public_url.as_deref());
     let (repo, key) = (app.repo(job.home.repo)?, format!("finding:{told}"));
-    let pull = if is_exact {
-        app.github.repo(&repo).merged_pull_of(bad).await?
-    } else {
-        None
-    };
-    let publisher = Publisher::new(
-        app,
-        Home {
-            repo: repo.id,
-            pull,
-        },
-    )?;
+    let pull = if is_exact { app.github.repo(&repo).merged_pull_of(bad).await? } else { None };
+    let publisher = Publisher::new(app, Home { repo: repo.id, pull })?;
     match pull {
         Some(_) => publisher.comment(&key, &body, IfDeleted::Leave).await?,
         None => publisher.issue(&key, &finding::title(&job), &body).await?,

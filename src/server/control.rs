@@ -57,8 +57,6 @@ pub fn snapshot(data_dir: &Path) -> Result<Option<(impl Read + use<>, u64)>> {
         return Ok(None);
     };
     let mut length = [0; 8];
-    server
-        .read_exact(&mut length)
-        .context("the server gave no snapshot; its log says why")?;
+    server.read_exact(&mut length).context("the server gave no snapshot; its log says why")?;
     Ok(Some((server, u64::from_be_bytes(length))))
 }

@@ -50,12 +50,7 @@ pub async fn rule(
     if matches!(event, Event::Offered(job) if !app.rota().offers_to(home).contains(job)) {
         return Ok(Ruled::Done(Vec::new()));
     }
-    let mut filing = Filing {
-        app,
-        home,
-        batch: Batch::default(),
-        work: BTreeSet::new(),
-    };
+    let mut filing = Filing { app, home, batch: Batch::default(), work: BTreeSet::new() };
     if let Some(key) = letter {
         filing.batch.remove(&INBOX, key);
     }
@@ -79,10 +74,7 @@ pub async fn rule(
 }
 
 fn changed<'a, D: Docket>(before: &'a D, after: &'a D) -> impl Iterator<Item = &'a Job> {
-    after
-        .jobs()
-        .iter()
-        .filter(|job| before.job(job.id) != Some(job))
+    after.jobs().iter().filter(|job| before.job(job.id) != Some(job))
 }
 
 struct Filing<'a> {
@@ -95,9 +87,7 @@ struct Filing<'a> {
 impl Filing<'_> {
     async fn file<D: Docket>(mut self, before: D, decision: Decision<D>) -> Result<Ruled> {
         self.add(&before, &decision)?;
-        let Filing {
-            app, batch, work, ..
-        } = self;
+        let Filing { app, batch, work, .. } = self;
         // Not flushed: a crash loses it together with all that follows, and each act outside flushes first.
         app.store.apply(batch).await?;
         for job in changed(&before, &decision.docket) {
@@ -125,11 +115,7 @@ impl Filing<'_> {
                 self.batch.remove(&SEARCHES, &job.id.to_string());
             }
             if let State::Measured { took, .. } = job.state {
-                self.batch.put(
-                    &DURATIONS,
-                    &repo_key(repo, job.ask.request.check_name()),
-                    &took,
-                )?;
+                self.batch.put(&DURATIONS, &repo_key(repo, job.ask.request.check_name()), &took)?;
             }
         }
         for effect in &decision.effects {
@@ -141,27 +127,22 @@ impl Filing<'_> {
 
     fn effect(&mut self, effect: &Effect) -> Result<()> {
         match effect {
-            Effect::Reply(text) => self.errand(Subject::Reply {
-                number: self.app.next_number(),
-                text: text.clone(),
-            }),
+            Effect::Reply(text) => {
+                self.errand(Subject::Reply { number: self.app.next_number(), text: text.clone() })
+            }
             Effect::Refused(why) => {
                 tracing::info!(repo = self.home.repo.0, %why, "not started");
                 Ok(())
             }
             Effect::Submitted(_) => Ok(()),
             Effect::Record(job) => self.errand(Subject::Record(*job)),
-            Effect::Rewritten(branch) => self.errand(Subject::Prune {
-                branch: branch.clone(),
-            }),
+            Effect::Rewritten(branch) => self.errand(Subject::Prune { branch: branch.clone() }),
             Effect::Tell(job) => self.errand(Subject::Tell(*job)),
-            Effect::SetupCheck { head, mistakes } => self.errand(Subject::SetupCheck {
-                head: head.clone(),
-                mistakes: mistakes.clone(),
-            }),
+            Effect::SetupCheck { head, mistakes } => {
+                self.errand(Subject::SetupCheck { head: head.clone(), mistakes: mistakes.clone() })
+            }
             Effect::Gate { key, regression } => {
-                self.batch
-                    .put(&REGRESSIONS, &repo_key(self.home.repo, key), regression)
+                self.batch.put(&REGRESSIONS, &repo_key(self.home.repo, key), regression)
             }
             Effect::Remind(due, event) => {
                 let letter = Letter {
@@ -172,11 +153,7 @@ impl Filing<'_> {
                     urgent: false,
                 };
                 self.work.insert(Work::of(&letter));
-                self.batch.put(
-                    &INBOX,
-                    &queue_key(self.home, self.app.next_number()),
-                    &letter,
-                )
+                self.batch.put(&INBOX, &queue_key(self.home, self.app.next_number()), &letter)
             }
         }
     }
@@ -186,10 +163,7 @@ impl Filing<'_> {
         self.batch.put(
             &OUTBOX,
             &queue_key(self.home, self.app.next_number()),
-            &Errand {
-                home: self.home,
-                subject,
-            },
+            &Errand { home: self.home, subject },
         )
     }
 }
@@ -204,8 +178,7 @@ fn follow_through(app: &Arc<App>, before: Option<&Job>, job: &Job) {
         (_, State::OnRig { cleared, .. }) => {
             let stop = app.stopping.child_token();
             rota.start(job, stop.clone(), app.now());
-            app.tasks
-                .spawn(runner::run(app.clone(), job.clone(), cleared.clone(), stop));
+            app.tasks.spawn(runner::run(app.clone(), job.clone(), cleared.clone(), stop));
         }
         _ => rota.stop(job.id),
     }

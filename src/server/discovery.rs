@@ -18,9 +18,7 @@ pub async fn find_schedules(app: &App) -> Result<Option<Timestamp>> {
     let mut installations = app.github.installations().await?;
     installations.retain(|found| {
         found.suspended_at.is_none()
-            && found
-                .account()
-                .is_some_and(|account| app.config.serves(&account.login))
+            && found.account().is_some_and(|account| app.config.serves(&account.login))
     });
     for installation in installations.iter().map(|found| found.id) {
         match app.github.repos_of(installation).await {
@@ -40,13 +38,8 @@ pub async fn find_schedules(app: &App) -> Result<Option<Timestamp>> {
 
 async fn refresh(app: &App, repo: Repo) -> Result<()> {
     let home = Home::trunk(repo.id);
-    let letter = Letter {
-        home,
-        event: Event::Changed,
-        due: app.now(),
-        delivery: None,
-        urgent: false,
-    };
+    let letter =
+        Letter { home, event: Event::Changed, due: app.now(), delivery: None, urgent: false };
     let mut batch = Batch::default();
     batch.put(&REPOS, &repo.id.to_string(), &repo)?;
     // Under one key, so that restarts do not pile them up.

@@ -20,21 +20,13 @@ pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
     // A rig that has left the config still takes its jobs, so that they fail and say why.
     let capacity = |rig: &str| app.rigs.slots(rig).max(1);
     let expected = |job: &Job| {
-        let last = app.store.get(
-            &DURATIONS,
-            &repo_key(job.home.repo, job.ask.request.check_name()),
-        );
-        last.ok()
-            .flatten()
-            .unwrap_or(FIRST_GUESS)
-            .min(job.suite.timeout)
+        let last =
+            app.store.get(&DURATIONS, &repo_key(job.home.repo, job.ask.request.check_name()));
+        last.ok().flatten().unwrap_or(FIRST_GUESS).min(job.suite.timeout)
     };
     let plan = app.rota().plan(capacity, expected, app.now());
     for home in plan.offered {
-        app.agenda.wake(Work::Inbox {
-            home,
-            urgent: false,
-        });
+        app.agenda.wake(Work::Inbox { home, urgent: false });
     }
     for (home, job, news) in plan.news {
         desk::tell(app, home, &Event::Rig(job, news)).await?;

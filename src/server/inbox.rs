@@ -24,10 +24,7 @@ const SILENCE: Duration = Duration::from_millis(700);
 
 pub async fn drain(app: &Arc<App>, home: Home, urgent: bool) -> Result<Option<Timestamp>> {
     let mut next = Vec::new();
-    let letters: Vec<_> = app
-        .store
-        .scan(&INBOX, &home_prefix(home))
-        .collect::<Result<_>>()?;
+    let letters: Vec<_> = app.store.scan(&INBOX, &home_prefix(home)).collect::<Result<_>>()?;
     for (key, letter) in letters.iter().filter(|(_, letter)| letter.urgent == urgent) {
         let due = app.retries.next_try(key).unwrap_or(letter.due);
         if due > app.now() {
@@ -46,15 +43,9 @@ pub async fn drain(app: &Arc<App>, home: Home, urgent: bool) -> Result<Option<Ti
         next.extend(open(app, key, letter).instrument(span).await?);
     }
     // Here, so that only one task at a time brings news of the pull request's head.
-    let offers = if urgent {
-        Vec::new()
-    } else {
-        app.rota().offers_to(home)
-    };
+    let offers = if urgent { Vec::new() } else { app.rota().offers_to(home) };
     for job in offers {
-        offer(app, home, job)
-            .instrument(tracing::info_span!("job", job = job.0))
-            .await?;
+        offer(app, home, job).instrument(tracing::info_span!("job", job = job.0)).await?;
     }
     Ok(next.into_iter().min())
 }
@@ -149,13 +140,8 @@ pub async fn decide(
 }
 
 async fn acknowledge(app: &App, home: Home, comment: u64) -> Result<()> {
-    let errand = Errand {
-        home,
-        subject: Subject::Acknowledge { comment },
-    };
-    app.store
-        .put(&OUTBOX, &queue_key(home, app.next_number()), &errand)
-        .await?;
+    let errand = Errand { home, subject: Subject::Acknowledge { comment } };
+    app.store.put(&OUTBOX, &queue_key(home, app.next_number()), &errand).await?;
     app.agenda.wake(Work::Outbox(home));
     Ok(())
 }

@@ -21,10 +21,7 @@ pub enum Taken {
 }
 
 pub fn receipt(app: &App) -> Receipt {
-    Receipt {
-        at: app.now(),
-        arrival: app.next_number(),
-    }
+    Receipt { at: app.now(), arrival: app.next_number() }
 }
 
 /// On success, whatever the delivery asks for will survive a crash. Not to be dropped half way.
@@ -38,11 +35,7 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
             if app.store.get(&REPOS, &key)?.as_ref() != Some(&repo) {
                 batch.put(&REPOS, &key, &repo)?;
             }
-            if let News::Pull {
-                source: Some(source),
-                ..
-            } = &news
-            {
+            if let News::Pull { source: Some(source), .. } = &news {
                 marks.push(format!("{}/{source}", repo.id));
             }
             events_of(app, repo.id, news, receipt)?
@@ -51,20 +44,14 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
             app.agenda.wake(Work::Discover);
             Vec::new()
         }
-        Delivery::AccessEnded {
-            installation,
-            repos,
-        } => {
+        Delivery::AccessEnded { installation, repos } => {
             let mut lost = app.repos()?;
             lost.retain(|repo| {
                 repo.installation == installation
                     && repos.as_ref().is_none_or(|ids| ids.contains(&repo.id))
             });
             let homes = homes_with(app, |job| lost.iter().any(|repo| repo.id == job.home.repo));
-            homes
-                .into_iter()
-                .map(|home| (home, Event::Unreachable))
-                .collect()
+            homes.into_iter().map(|home| (home, Event::Unreachable)).collect()
         }
     };
     if events.is_empty() {
@@ -73,27 +60,15 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
     let mut work = BTreeSet::new();
     for (home, event) in events {
         let urgent = event.stops_jobs() && app.rota().jobs().any(|job| job.home == home);
-        let letter = Letter {
-            home,
-            event,
-            due: receipt.at,
-            delivery: Some(guid.to_owned()),
-            urgent,
-        };
+        let letter =
+            Letter { home, event, due: receipt.at, delivery: Some(guid.to_owned()), urgent };
         batch.put(&INBOX, &queue_key(home, app.next_number()), &letter)?;
         work.insert(Work::of(&letter));
     }
     // The marks are stored with the work, so a delivery that failed can be sent again.
-    let is_new = app
-        .store
-        .commit_once(batch, &SEEN, &marks, &receipt.at)
-        .await?;
+    let is_new = app.store.commit_once(batch, &SEEN, &marks, &receipt.at).await?;
     work.into_iter().for_each(|work| app.agenda.wake(work));
-    Ok(if is_new {
-        Taken::Stored
-    } else {
-        Taken::Repeated
-    })
+    Ok(if is_new { Taken::Stored } else { Taken::Repeated })
 }
 
 pub fn has_seen(app: &App, guid: &str) -> Result<bool> {
@@ -101,29 +76,18 @@ pub fn has_seen(app: &App, guid: &str) -> Result<bool> {
 }
 
 pub async fn mark_seen(app: &App, guid: &str) -> Result<()> {
-    app.store
-        .put(&SEEN, &format!("delivery:{guid}"), &app.now())
-        .await
+    app.store.put(&SEEN, &format!("delivery:{guid}"), &app.now()).await
 }
 
 fn events_of(app: &App, repo: RepoId, news: News, receipt: Receipt) -> Result<Vec<(Home, Event)>> {
     let click = |job: Job, button, by: &User| {
         let act = receipt.act(by.clone(), None, None, About::Commit(job.head));
-        (
-            job.home,
-            Event::Clicked {
-                act,
-                button,
-                job: job.id,
-                request: job.ask.request,
-            },
-        )
+        (job.home, Event::Clicked { act, button, job: job.id, request: job.ask.request })
     };
     Ok(match news {
-        News::Pull { number, events, .. } => events
-            .into_iter()
-            .map(|event| (Home::of(repo, number), event))
-            .collect(),
+        News::Pull { number, events, .. } => {
+            events.into_iter().map(|event| (Home::of(repo, number), event)).collect()
+        }
         News::Trunk(event) => vec![(Home::trunk(repo), Event::Trunk(event))],
         News::Click { job, button, by } => {
             let job = app.store.job(job)?.filter(|job| job.home.repo == repo);
@@ -137,28 +101,17 @@ fn events_of(app: &App, repo: RepoId, news: News, receipt: Receipt) -> Result<Ve
                 .filter(|job| job.home.pull.is_some())
                 .map(|job| (job.ask.request.check_name(), job))
                 .collect();
-            latest
-                .into_values()
-                .map(|job| click(job, Button::Rerun, &by))
-                .collect()
+            latest.into_values().map(|job| click(job, Button::Rerun, &by)).collect()
         }
         News::CheckDone { head } => {
             let held = |job: &Job| matches!(&job.state, State::Baking { checks, .. } if !checks.is_empty());
-            let homes = homes_with(app, |job| {
-                job.home.repo == repo && job.head == head && held(job)
-            });
-            homes
-                .into_iter()
-                .map(|home| (home, Event::Changed))
-                .collect()
+            let homes =
+                homes_with(app, |job| job.home.repo == repo && job.head == head && held(job));
+            homes.into_iter().map(|home| (home, Event::Changed)).collect()
         }
     })
 }
 
 fn homes_with(app: &App, open_job: impl Fn(&Job) -> bool) -> BTreeSet<Home> {
-    app.rota()
-        .jobs()
-        .filter(|job| open_job(job))
-        .map(|job| job.home)
-        .collect()
+    app.rota().jobs().filter(|job| open_job(job)).map(|job| job.home).collect()
 }

@@ -31,11 +31,7 @@ pub async fn recover(app: &App) -> Result<Option<Timestamp>> {
     };
     app.github.attempts_since(since, sort).await?;
     let mut complete = true;
-    for attempt in failed
-        .iter()
-        .rev()
-        .filter(|attempt| !answered.contains(&attempt.guid))
-    {
+    for attempt in failed.iter().rev().filter(|attempt| !answered.contains(&attempt.guid)) {
         if let Err(error) = fetch(app, attempt).await {
             tracing::warn!(
                 delivery = attempt.guid,

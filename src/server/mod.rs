@@ -80,20 +80,14 @@ impl Server {
 
     /// Ends when nothing is left to do before the clock moves or a rig reports.
     pub async fn settled(&self) {
-        self.app
-            .agenda
-            .until(|| self.app.agenda.is_clear(self.app.now()))
-            .await;
+        self.app.agenda.until(|| self.app.agenda.is_clear(self.app.now())).await;
     }
 
     /// Ends when the server has settled with no job on a rig.
     pub async fn idle(&self) {
         // In this order: a runner wakes the agenda before it gives up its slot.
         let quiet = || !self.app.rota().is_busy() && self.app.agenda.is_clear(self.app.now());
-        self.app
-            .agenda
-            .until(|| quiet() && !self.app.rota().is_busy())
-            .await;
+        self.app.agenda.until(|| quiet() && !self.app.rota().is_busy()).await;
     }
 
     /// Ends if the server cannot go on, and only a restart will help.
@@ -134,13 +128,7 @@ async fn resume(app: &Arc<App>) -> Result<()> {
     for entry in app.store.scan(&OUTBOX, "") {
         app.agenda.wake(Work::Outbox(entry?.1.home));
     }
-    for work in [
-        Work::Sweep,
-        Work::Dispatch,
-        Work::Missed,
-        Work::Discover,
-        Work::Tidy,
-    ] {
+    for work in [Work::Sweep, Work::Dispatch, Work::Missed, Work::Discover, Work::Tidy] {
         app.agenda.wake(work);
     }
     Ok(())
@@ -168,10 +156,8 @@ async fn perform(app: Arc<App>, work: Work) {
             Work::Tidy => upkeep::tidy(&app).await,
         }
     };
-    let done = AssertUnwindSafe(task)
-        .catch_unwind()
-        .await
-        .unwrap_or_else(|_| Err(anyhow!("a panic")));
+    let done =
+        AssertUnwindSafe(task).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("a panic")));
     let next = done.unwrap_or_else(|error| {
         tracing::error!(?work, error = format!("{error:#}"), "will try again");
         Some(after(app.now(), Duration::from_secs(30)))

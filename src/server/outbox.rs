@@ -25,12 +25,8 @@ type Again = Option<Timestamp>;
 /// An errand that fails waits without holding up the rest.
 #[tracing::instrument(name = "outbox", skip_all, fields(repo = home.repo.0, pr = home.pull))]
 pub async fn drain(app: &App, home: Home) -> Result<Again> {
-    let mut round = Round {
-        app,
-        home,
-        publisher: Publisher::new(app, home)?,
-        stuck_checks: HashMap::new(),
-    };
+    let mut round =
+        Round { app, home, publisher: Publisher::new(app, home)?, stuck_checks: HashMap::new() };
     let mut next = None;
     for (subject, keys) in errands(app, home)? {
         match round.run(&format!("outbox/{}", keys[0]), &subject).await? {
@@ -49,9 +45,7 @@ fn errands(app: &App, home: Home) -> Result<Vec<(Subject, Vec<String>)>> {
         let same = match errand.subject {
             // Each is its own, and there can be many.
             Subject::Reply { .. } => None,
-            _ => errands
-                .iter_mut()
-                .find(|(subject, _)| *subject == errand.subject),
+            _ => errands.iter_mut().find(|(subject, _)| *subject == errand.subject),
         };
         match same {
             Some((_, keys)) => keys.push(key),
@@ -161,14 +155,9 @@ impl Round<'_> {
         let mut checked = self.stuck_checks.get(&place).copied();
         if checked.is_none() {
             let name = format!("check:{id}");
-            checked = attempt(
-                app,
-                &format!("{key}/check"),
-                self.publisher.check(&name, &check),
-            )
-            .await;
-            self.stuck_checks
-                .extend(checked.map(|again| (place, again)));
+            checked =
+                attempt(app, &format!("{key}/check"), self.publisher.check(&name, &check)).await;
+            self.stuck_checks.extend(checked.map(|again| (place, again)));
         }
         Ok(sooner(comments, checked))
     }
@@ -179,45 +168,26 @@ impl Round<'_> {
         }
         if job.has_result() {
             let result = comment::result(job, run, self.app.config.public_url.as_deref());
-            let body = if job.folded {
-                comment::fold(job, &result)
-            } else {
-                result
-            };
+            let body = if job.folded { comment::fold(job, &result) } else { result };
             let key = format!("result:{}", job.id);
-            self.publisher
-                .comment(&key, &body, IfDeleted::Leave)
-                .await?;
+            self.publisher.comment(&key, &body, IfDeleted::Leave).await?;
             // A locked pull request takes no new comment, but one that is there can still be edited.
-            if self
-                .publisher
-                .take_over(&key, &status_key(job.status_comment))
-                .await?
-            {
-                self.publisher
-                    .comment(&key, &body, IfDeleted::Leave)
-                    .await?;
+            if self.publisher.take_over(&key, &status_key(job.status_comment)).await? {
+                self.publisher.comment(&key, &body, IfDeleted::Leave).await?;
             }
         }
         let current = job.status_comment;
         match comment::status(job, self.app.config.public_url.as_deref()) {
             Status::Show(body) => {
-                let if_deleted = if job.state.is_open() {
-                    IfDeleted::PostAgain
-                } else {
-                    IfDeleted::Leave
-                };
-                self.publisher
-                    .comment(&status_key(current), &body, if_deleted)
-                    .await?;
+                let if_deleted =
+                    if job.state.is_open() { IfDeleted::PostAgain } else { IfDeleted::Leave };
+                self.publisher.comment(&status_key(current), &body, if_deleted).await?;
             }
             Status::Remove => self.publisher.delete_comment(&status_key(current)).await?,
             Status::PassedOn => {}
         }
         for number in 0..current.number {
-            self.publisher
-                .delete_comment(&status_key(StatusComment { number, ..current }))
-                .await?;
+            self.publisher.delete_comment(&status_key(StatusComment { number, ..current })).await?;
         }
         Ok(())
     }

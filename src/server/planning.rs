@@ -24,18 +24,13 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
     // The mirror is not in a backup.
     for commit in [cleared.commit(), &job.base, &job.suite.commit] {
         if !app.mirrors.has(repo.id.0, commit).await {
-            let fetched = app
-                .fetch(&repo, job.home.pull.map(|number| (number, commit)))
-                .await;
+            let fetched = app.fetch(&repo, job.home.pull.map(|number| (number, commit))).await;
             fetched
                 .map_err(|trouble| RigError::Failed(format!("cannot fetch {commit}: {trouble}")))?;
         }
     }
     let (git, request) = (app.mirrors.git(repo.id.0), &job.ask.request);
-    let suite = read_project(&git, &job.suite.commit)
-        .await?
-        .suites
-        .remove(&request.suite);
+    let suite = read_project(&git, &job.suite.commit).await?.suites.remove(&request.suite);
     let mut suite = suite
         .context("the suite is gone")?
         .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
@@ -55,51 +50,28 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
     if request.smoke {
         suite = suite.smoke();
     }
-    let (mut base, mut head, mut filter) = (
-        job.base.clone(),
-        cleared.commit().clone(),
-        request.filter.clone(),
-    );
+    let (mut base, mut head, mut filter) =
+        (job.base.clone(), cleared.commit().clone(), request.filter.clone());
     if request.bisect {
         // Every commit of a search is an ancestor of the one that was cleared.
         let search = search::load(app, job).await?;
-        let Step::Compare {
-            base: good,
-            head: probe,
-        } = search.next()
-        else {
+        let Step::Compare { base: good, head: probe } = search.next() else {
             return Err(anyhow!("the search has nothing to compare").into());
         };
         (base, head) = (good, probe);
         let is_harness = |group: &str| {
-            suite
-                .benchmarks
-                .iter()
-                .any(|entry| entry.name == group && entry.format.is_some())
+            suite.benchmarks.iter().any(|entry| entry.name == group && entry.format.is_some())
         };
         let narrowed = search.focus().map(|focus| {
-            globset::escape(if is_harness(&focus.group) {
-                &focus.benchmark
-            } else {
-                &focus.group
-            })
+            globset::escape(if is_harness(&focus.group) { &focus.benchmark } else { &focus.group })
         });
-        filter = narrowed
-            .filter(|glob| glob.parse::<NameGlob>().is_ok())
-            .or(filter);
+        filter = narrowed.filter(|glob| glob.parse::<NameGlob>().is_ok()).or(filter);
     }
-    let source = |sha: Sha| Source {
-        git: git.clone(),
-        sha,
-        origin: Some(app.clone_url(&repo)),
-    };
+    let source = |sha: Sha| Source { git: git.clone(), sha, origin: Some(app.clone_url(&repo)) };
     Ok(Plan {
         name: request.suite.clone(),
         suite,
-        sources: Sides {
-            base: source(base),
-            head: source(head),
-        },
+        sources: Sides { base: source(base), head: source(head) },
         siblings,
         filter,
         rounds: request.rounds,

@@ -79,11 +79,7 @@ fn digest(text: &str) -> String {
 
 impl<'a> Publisher<'a> {
     pub fn new(app: &'a App, home: Home) -> anyhow::Result<Publisher<'a>> {
-        Ok(Publisher {
-            app,
-            repo: app.repo(home.repo)?,
-            home,
-        })
+        Ok(Publisher { app, repo: app.repo(home.repo)?, home })
     }
 
     pub fn forget(batch: &mut Batch, key: &str) {
@@ -95,9 +91,7 @@ impl<'a> Publisher<'a> {
     }
 
     fn number(&self) -> Result<u64, Trouble> {
-        self.home
-            .pull
-            .ok_or_else(|| Trouble::lasting("there is no pull request to write on"))
+        self.home.pull.ok_or_else(|| Trouble::lasting("there is no pull request to write on"))
     }
 
     async fn written<T>(&self, answer: Result<T, Error>) -> Result<Written<T>, Trouble> {
@@ -173,11 +167,7 @@ impl<'a> Publisher<'a> {
         found: Option<u64>,
         searched: Timestamp,
     ) -> Result<(), Trouble> {
-        let Some(Doubt {
-            makes: Some(digest),
-            lands_by,
-        }) = &posted.doubt
-        else {
+        let Some(Doubt { makes: Some(digest), lands_by }) = &posted.doubt else {
             return Ok(());
         };
         match found {
@@ -246,25 +236,13 @@ impl<'a> Publisher<'a> {
 
     /// If GitHub declined to make the comment `key`, gives it the place of the comment `from`.
     pub async fn take_over(&self, key: &str, from: &str) -> Result<bool, Trouble> {
-        if self
-            .app
-            .store
-            .get(&POSTED, key)?
-            .is_none_or(|posted| posted.id.is_some())
-        {
+        if self.app.store.get(&POSTED, key)?.is_none_or(|posted| posted.id.is_some()) {
             return Ok(false);
         }
         let id = self.known_comment(from).await?.id;
         if id.is_some() {
             let mut batch = Batch::default();
-            batch.put(
-                &POSTED,
-                key,
-                &Posted {
-                    id,
-                    ..Posted::default()
-                },
-            )?;
+            batch.put(&POSTED, key, &Posted { id, ..Posted::default() })?;
             batch.remove(&POSTED, from);
             self.app.store.apply(batch).await?;
         }
@@ -282,13 +260,7 @@ impl<'a> Publisher<'a> {
         }
         let (api, body) = (self.api(), format!("{text}\n\n{marker}"));
         if posted.id.is_none() {
-            self.create(
-                key,
-                &mut posted,
-                &digest(&body),
-                api.open_issue(title, &body),
-            )
-            .await?;
+            self.create(key, &mut posted, &digest(&body), api.open_issue(title, &body)).await?;
         }
         self.end(key, posted, digest(&body)).await
     }
@@ -317,18 +289,15 @@ impl<'a> Publisher<'a> {
             // The commit is gone, and its checks with it.
             Written::Declined => Vec::new(),
         };
-        let ours = runs
-            .into_iter()
-            .rfind(|run| check.is_like(run.external_id.as_deref()));
+        let ours = runs.into_iter().rfind(|run| check.is_like(run.external_id.as_deref()));
         // One from before an approval is not the one that was being made.
         let made = ours.as_ref().filter(|run| {
             run.status != "completed" || run.external_id.as_ref() == Some(&check.external_id)
         });
         Self::settle_making(&mut posted, made.map(|run| run.id), searched)?;
         posted.id = ours.as_ref().map(|run| run.id);
-        posted.completed_as = ours
-            .filter(|run| run.status == "completed")
-            .and_then(|run| run.external_id);
+        posted.completed_as =
+            ours.filter(|run| run.status == "completed").and_then(|run| run.external_id);
         Ok(posted)
     }
 
@@ -350,10 +319,7 @@ impl<'a> Publisher<'a> {
                     return Err(Error::NotFound.into());
                 }
             }
-            None => {
-                self.create(key, &mut posted, &wanted, api.create_check(check))
-                    .await?
-            }
+            None => self.create(key, &mut posted, &wanted, api.create_check(check)).await?,
         }
         posted.completed_as = check.conclusion.map(|_| check.external_id.clone());
         self.end(key, posted, wanted).await
@@ -365,28 +331,17 @@ impl<'a> Publisher<'a> {
         let already_on = labels.surely_on.take() == wanted;
         labels.maybe_on.extend(wanted.clone());
         self.app.store.put(&LABELS, &key, &labels).await?;
-        for stale in labels
-            .maybe_on
-            .iter()
-            .filter(|label| Some(*label) != wanted.as_ref())
-        {
-            self.written(self.api().remove_label(self.number()?, stale).await)
-                .await?;
+        for stale in labels.maybe_on.iter().filter(|label| Some(*label) != wanted.as_ref()) {
+            self.written(self.api().remove_label(self.number()?, stale).await).await?;
         }
         if let Some(label) = wanted.as_ref().filter(|_| !already_on) {
-            self.written(self.api().add_label(self.number()?, label).await)
-                .await?;
+            self.written(self.api().add_label(self.number()?, label).await).await?;
         }
-        let labels = Labels {
-            maybe_on: wanted.iter().cloned().collect(),
-            surely_on: wanted,
-        };
+        let labels = Labels { maybe_on: wanted.iter().cloned().collect(), surely_on: wanted };
         Ok(self.app.store.put(&LABELS, &key, &labels).await?)
     }
 
     pub async fn acknowledge(&self, comment: u64) -> Result<(), Trouble> {
-        self.written(self.api().acknowledge(comment).await)
-            .await
-            .map(drop)
+        self.written(self.api().acknowledge(comment).await).await.map(drop)
     }
 }

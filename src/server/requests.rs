@@ -37,13 +37,7 @@ pub async fn submit(
 }
 
 pub async fn cancel(app: &Arc<App>, job: &Job, by: User) -> Result<Job, Denied> {
-    ask(
-        app,
-        job.home,
-        Event::Withdrawn { job: job.id, by },
-        Some(job.id),
-    )
-    .await
+    ask(app, job.home, Event::Withdrawn { job: job.id, by }, Some(job.id)).await
 }
 
 async fn ask(
@@ -63,11 +57,8 @@ async fn ask(
             .clone()
             .run_until_cancelled_owned(async move { inbox::decide(&app, home, &event, None).await })
     });
-    let decided = deciding
-        .await
-        .ok()
-        .flatten()
-        .ok_or_else(|| failed("the server is stopping".to_owned()))?;
+    let decided =
+        deciding.await.ok().flatten().ok_or_else(|| failed("the server is stopping".to_owned()))?;
     for effect in decided.map_err(|trouble| failed(trouble.to_string()))? {
         match effect {
             Effect::Refused(refusal) if refusal.is_about_rights() => {
@@ -78,11 +69,8 @@ async fn ask(
             _ => {}
         }
     }
-    let stored = app
-        .store
-        .flush()
-        .await
-        .and_then(|()| job.map_or(Ok(None), |id| app.store.job(id)));
+    let stored =
+        app.store.flush().await.and_then(|()| job.map_or(Ok(None), |id| app.store.job(id)));
     stored
         .map_err(|error| failed(format!("{error:#}")))?
         .ok_or_else(|| failed("no job was made".to_owned()))

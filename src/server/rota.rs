@@ -61,10 +61,8 @@ impl Rota {
     }
 
     pub fn offers_to(&self, home: Home) -> Vec<JobId> {
-        let offers = self
-            .slots
-            .iter()
-            .filter(|(_, slot)| slot.home == home && slot.runner.is_none());
+        let offers =
+            self.slots.iter().filter(|(_, slot)| slot.home == home && slot.runner.is_none());
         let mut jobs: Vec<_> = offers.map(|(job, _)| *job).collect();
         jobs.sort();
         jobs
@@ -72,8 +70,7 @@ impl Rota {
 
     /// Does nothing if the job took the offer.
     pub fn withdraw_offer(&mut self, job: JobId, not_before: Option<Timestamp>) {
-        self.slots
-            .retain(|holder, slot| *holder != job || slot.runner.is_some());
+        self.slots.retain(|holder, slot| *holder != job || slot.runner.is_some());
         self.passed_over.extend(not_before.map(|at| (job, at)));
     }
 
@@ -83,10 +80,7 @@ impl Rota {
     }
 
     pub fn stop(&mut self, job: JobId) {
-        if let Some(Slot {
-            runner: Some(stop), ..
-        }) = self.slots.get(&job)
-        {
+        if let Some(Slot { runner: Some(stop), .. }) = self.slots.get(&job) {
             stop.cancel();
         }
     }
@@ -114,20 +108,15 @@ impl Rota {
             !self.slots.contains_key(&job.id) && !self.passed_over.contains_key(&job.id)
         }) {
             match &job.state {
-                State::Queued {
-                    hold: Some(hold), ..
-                } if now < hold.until => wake.push(hold.until),
+                State::Queued { hold: Some(hold), .. } if now < hold.until => wake.push(hold.until),
                 State::Queued { .. } => {
-                    queues
-                        .entry(job.suite.rig.clone())
-                        .or_default()
-                        .push(Waiting {
-                            job: job.id,
-                            repo: job.home.repo,
-                            person: job.ask.by.id,
-                            rank: job.ask.cause.rank(),
-                            expected: expected(job),
-                        })
+                    queues.entry(job.suite.rig.clone()).or_default().push(Waiting {
+                        job: job.id,
+                        repo: job.home.repo,
+                        person: job.ask.by.id,
+                        rank: job.ask.cause.rank(),
+                        expected: expected(job),
+                    })
                 }
                 _ => {}
             }
@@ -145,10 +134,7 @@ impl Rota {
             plan.news.extend(self.places(&rig, behind, &expected, now));
         }
         let offers = self.slots.values().filter(|slot| slot.runner.is_none());
-        plan.next = wake
-            .into_iter()
-            .chain(offers.map(|slot| after(slot.since, OFFER_LASTS)))
-            .min();
+        plan.next = wake.into_iter().chain(offers.map(|slot| after(slot.since, OFFER_LASTS))).min();
         plan
     }
 
@@ -161,10 +147,7 @@ impl Rota {
             .filter_map(|(job, slot)| Some((job, slot.runner.as_ref()?)));
         let (leaving, staying): (Vec<_>, Vec<_>) =
             runners.partition(|(_, stop)| stop.is_cancelled());
-        let waiting = behind
-            .iter()
-            .filter(|job| job.rank < Cause::Idle.rank())
-            .count();
+        let waiting = behind.iter().filter(|job| job.rank < Cause::Idle.rank()).count();
         let idle = staying
             .into_iter()
             .filter_map(|(job, _)| self.open.get(job))
@@ -187,16 +170,10 @@ impl Rota {
         };
         let forecast = queue::forecast(
             behind,
-            self.slots
-                .iter()
-                .filter(|(_, slot)| slot.rig == rig)
-                .map(free_at),
+            self.slots.iter().filter(|(_, slot)| slot.rig == rig).map(free_at),
         );
         let news = |(waiting, place): (&Waiting, _)| {
-            let job = self
-                .open
-                .get(&waiting.job)
-                .filter(|job| job.home.pull.is_some())?;
+            let job = self.open.get(&waiting.job).filter(|job| job.home.pull.is_some())?;
             let is_news = matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place));
             is_news.then_some((job.home, job.id, RigNews::Placed(place)))
         };
@@ -206,11 +183,6 @@ impl Rota {
 
 impl Slot {
     fn of(job: &Job, since: Timestamp, runner: Option<CancellationToken>) -> Slot {
-        Slot {
-            rig: job.suite.rig.clone(),
-            home: job.home,
-            since,
-            runner,
-        }
+        Slot { rig: job.suite.rig.clone(), home: job.home, since, runner }
     }
 }

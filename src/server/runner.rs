@@ -81,22 +81,13 @@ async fn record(
             blocking(app, move |app| app.files.save_run(id, &saved)).await?;
             match job.ask.request.bisect {
                 true => search::learn(app, job, &run, took).await?,
-                false => RigNews::Measured {
-                    outcome: outcome(job, &run),
-                    took,
-                },
+                false => RigNews::Measured { outcome: outcome(job, &run), took },
             }
         }
         Err(error) => {
             tracing::warn!(%error, "the rig did not run the job");
             let setback = match error {
-                RigError::Wait {
-                    reason,
-                    retry_after,
-                } => Setback::MustWait {
-                    reason,
-                    retry_after,
-                },
+                RigError::Wait { reason, retry_after } => Setback::MustWait { reason, retry_after },
                 RigError::Failed(error) => Setback::RigFailed(error),
                 RigError::Refused(error) => Setback::RigRefused(error),
             };
@@ -108,10 +99,7 @@ async fn record(
 }
 
 fn outcome(job: &Job, run: &RunFile) -> Outcome {
-    let blames_base = run
-        .failures
-        .iter()
-        .any(|failure| failure.side == Some(Side::Base));
+    let blames_base = run.failures.iter().any(|failure| failure.side == Some(Side::Base));
     match run.verdict {
         Verdict::Failed if blames_base => Outcome::BaseFailed,
         Verdict::Failed => Outcome::Failed,
@@ -128,13 +116,8 @@ async fn try_once(
     cleared: &Cleared,
     lease: &mut Option<Lease>,
 ) -> Result<RunFile, RigError> {
-    let wait = |reason: String| RigError::Wait {
-        reason,
-        retry_after: PAUSE,
-    };
-    app.store
-        .check_room()
-        .map_err(|error| wait(error.to_string()))?;
+    let wait = |reason: String| RigError::Wait { reason, retry_after: PAUSE };
+    app.store.check_room().map_err(|error| wait(error.to_string()))?;
     app.store.flush().await?;
     let plan = planning::plan(app, job, cleared).await?;
     let claim = Claim {
@@ -146,17 +129,13 @@ async fn try_once(
         idle: job.ask.cause == Cause::Idle,
         crew: plan.suite.crew(),
     };
-    let agent = lease
-        .insert(app.rigs.acquire(&job.suite.rig, &claim).await?)
-        .agent();
+    let agent = lease.insert(app.rigs.acquire(&job.suite.rig, &claim).await?).agent();
     let mut log = app.files.start_log(job.id)?;
     let (phase, phases) = watch::channel(Phase::Provisioning);
     let mut observe = move |progress| match progress {
         Progress::Building(side) => _ = phase.send_replace(Phase::Building(side)),
         Progress::Measuring { round, .. } => {
-            _ = phase.send_replace(Phase::Measuring {
-                round: round as u32,
-            })
+            _ = phase.send_replace(Phase::Measuring { round: round as u32 })
         }
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
@@ -183,12 +162,8 @@ async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<
             _ => {}
         }
         (shown, shown_at) = (phase, app.now());
-        if let Err(error) = desk::tell(
-            app,
-            job.home,
-            &Event::Rig(job.id, RigNews::Progressed(phase)),
-        )
-        .await
+        if let Err(error) =
+            desk::tell(app, job.home, &Event::Rig(job.id, RigNews::Progressed(phase))).await
         {
             tracing::warn!(error = format!("{error:#}"), "cannot record progress");
         }

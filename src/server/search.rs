@@ -18,11 +18,7 @@ pub async fn load(app: &App, job: &Job) -> Result<Bisection> {
     if let Some(search) = app.store.get(&SEARCHES, &job.id.to_string())? {
         return Ok(search);
     }
-    let commits = app
-        .mirrors
-        .git(job.home.repo.0)
-        .between(&job.base, &job.head)
-        .await?;
+    let commits = app.mirrors.git(job.home.repo.0).between(&job.base, &job.head).await?;
     Ok(Bisection::new(commits, job.focus.clone()))
 }
 
@@ -31,14 +27,8 @@ pub async fn learn(app: &App, job: &Job, run: &RunFile, took: Duration) -> Resul
     let mut search = load(app, job).await?;
     search.learn(run);
     if let Step::Done(finding) = search.next() {
-        return Ok(RigNews::Bisected {
-            finding,
-            focus: search.focus().cloned(),
-            took,
-        });
+        return Ok(RigNews::Bisected { finding, focus: search.focus().cloned(), took });
     }
-    app.store
-        .put(&SEARCHES, &job.id.to_string(), &search)
-        .await?;
+    app.store.put(&SEARCHES, &job.id.to_string(), &search).await?;
     Ok(RigNews::SetBack(Setback::Yielded))
 }

@@ -24,20 +24,12 @@ pub struct Trouble {
 
 impl Trouble {
     fn passing(cause: String, not_before: Option<Timestamp>) -> Trouble {
-        Trouble {
-            cause,
-            patience: Duration::from_hours(7 * 24),
-            not_before,
-        }
+        Trouble { cause, patience: Duration::from_hours(7 * 24), not_before }
     }
 
     /// Looks final, but GitHub does give a wrong 404 now and then.
     pub fn lasting(cause: &str) -> Trouble {
-        Trouble {
-            cause: cause.to_owned(),
-            patience: Duration::from_hours(1),
-            not_before: None,
-        }
+        Trouble { cause: cause.to_owned(), patience: Duration::from_hours(1), not_before: None }
     }
 
     pub fn moved() -> Trouble {
@@ -46,10 +38,7 @@ impl Trouble {
 
     /// For a write that nothing else would make: a check stays open for good if it is given up.
     pub fn owed(self) -> Trouble {
-        Trouble {
-            patience: STALE_CHECK,
-            ..self
-        }
+        Trouble { patience: STALE_CHECK, ..self }
     }
 
     pub fn until(cause: &str, then: Timestamp) -> Trouble {

@@ -47,11 +47,8 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
 async fn forget_deliveries(app: &App, cutoff: Timestamp) -> Result<()> {
     let mut from = String::new();
     loop {
-        let entries: Vec<_> = app
-            .store
-            .range(&SEEN, &from, "~")
-            .take(REMOVALS_AT_A_TIME)
-            .collect::<Result<_>>()?;
+        let entries: Vec<_> =
+            app.store.range(&SEEN, &from, "~").take(REMOVALS_AT_A_TIME).collect::<Result<_>>()?;
         let Some((last, _)) = entries.last() else {
             return Ok(());
         };
@@ -66,16 +63,11 @@ async fn forget_deliveries(app: &App, cutoff: Timestamp) -> Result<()> {
 }
 
 async fn tidy_mirror(app: &App, repo: RepoId, cutoff: Timestamp) -> Result<()> {
-    let used = app
-        .mirrors
-        .last_used(repo.0)
-        .unwrap_or(SystemTime::UNIX_EPOCH);
+    let used = app.mirrors.last_used(repo.0).unwrap_or(SystemTime::UNIX_EPOCH);
     let keep: BTreeSet<_> = {
         let rota = app.rota();
         let jobs = rota.jobs().filter(|job| job.home.repo == repo);
-        jobs.flat_map(|job| [&job.head, &job.base, &job.suite.commit])
-            .cloned()
-            .collect()
+        jobs.flat_map(|job| [&job.head, &job.base, &job.suite.commit]).cloned().collect()
     };
     if keep.is_empty() && Timestamp::try_from(used)? < cutoff {
         return app.mirrors.remove(repo.0).await;

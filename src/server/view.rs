@@ -40,14 +40,7 @@ impl<'a> View<'a> {
             rigs,
             max_timeout: app.config.max_timeout_of(&repo.name),
         };
-        Ok(View {
-            app,
-            home,
-            repo,
-            grant,
-            answers,
-            missing: Mutex::new(None),
-        })
+        Ok(View { app, home, repo, grant, answers, missing: Mutex::new(None) })
     }
 
     /// What the decision stopped at.
@@ -77,9 +70,7 @@ impl Facts for View<'_> {
     }
 
     fn access(&self, user: &User) -> Known<&Access> {
-        self.or_ask(self.answers.access.get(&user.id), || {
-            Question::Access(user.clone())
-        })
+        self.or_ask(self.answers.access.get(&user.id), || Question::Access(user.clone()))
     }
 
     fn login_can_write(&self, login: &str) -> Known<bool> {
@@ -96,9 +87,7 @@ impl Facts for View<'_> {
 
     fn team_exists(&self, org: &str, team: &str) -> Known<bool> {
         let key = (org.to_owned(), team.to_owned());
-        self.or_ask(self.answers.teams.get(&key).copied(), || {
-            Question::TeamExists(key.0, key.1)
-        })
+        self.or_ask(self.answers.teams.get(&key).copied(), || Question::TeamExists(key.0, key.1))
     }
 
     fn team_has(&self, org: &str, team: &str, login: &str) -> Known<bool> {
@@ -130,9 +119,7 @@ impl Facts for View<'_> {
     }
 
     fn project_at(&self, head: &Sha) -> Known<&Project> {
-        self.or_ask(self.answers.projects.get(head), || {
-            Question::ProjectAt(head.clone())
-        })
+        self.or_ask(self.answers.projects.get(head), || Question::ProjectAt(head.clone()))
     }
 
     fn change(&self, branch: &str, head: &Sha) -> Known<Option<&Change>> {
@@ -151,9 +138,7 @@ impl Facts for View<'_> {
 
     fn reaches(&self, tip: &Sha, commit: &Sha) -> Known<bool> {
         let key = (tip.clone(), commit.clone());
-        self.or_ask(self.answers.reached.get(&key).copied(), || {
-            Question::Reaches(key.0, key.1)
-        })
+        self.or_ask(self.answers.reached.get(&key).copied(), || Question::Reaches(key.0, key.1))
     }
 
     fn grant(&self) -> &Grant {
@@ -171,18 +156,13 @@ impl Facts for View<'_> {
     }
 
     fn regression(&self, key: &str) -> Known<Option<Regression>> {
-        self.stored(
-            self.app
-                .store
-                .get(&REGRESSIONS, &repo_key(self.repo.id, key)),
-        )
+        self.stored(self.app.store.get(&REGRESSIONS, &repo_key(self.repo.id, key)))
     }
 
     fn open_elsewhere(&self, user: UserId, unasked_too: bool) -> usize {
         let rota = self.app.rota();
-        let elsewhere = rota
-            .jobs()
-            .filter(|job| job.home.repo == self.home.repo && job.home != self.home);
+        let elsewhere =
+            rota.jobs().filter(|job| job.home.repo == self.home.repo && job.home != self.home);
         elsewhere
             .filter(|job| job.ask.by.id == user && (unasked_too || job.ask.cause != Cause::Auto))
             .count()
@@ -203,9 +183,7 @@ impl Refs for View<'_> {
     }
 
     fn line(&self, tip: &Sha) -> Known<&[OwnCommit]> {
-        self.or_ask(self.answers.lines.get(tip).map(Vec::as_slice), || {
-            Question::Line(tip.clone())
-        })
+        self.or_ask(self.answers.lines.get(tip).map(Vec::as_slice), || Question::Line(tip.clone()))
     }
 
     fn releases(&self, tag: &str) -> Known<&[OwnCommit]> {

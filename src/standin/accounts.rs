@@ -24,10 +24,7 @@ impl StandIn {
     pub fn rename_user(&self, old: &str, new: &str) {
         let mut state = self.hub.state();
         let id = state.user(old);
-        state
-            .users
-            .entry(id)
-            .and_modify(|user| user.login = new.into());
+        state.users.entry(id).and_modify(|user| user.login = new.into());
     }
 
     pub fn grant(&self, repo: RepoId, login: &str, role: Role) {
@@ -40,9 +37,7 @@ impl StandIn {
     pub fn team(&self, repo: RepoId, slug: &str, role: Role, members: &[&str], invited: &[&str]) {
         let mut state = self.hub.state();
         let people = members.iter().chain(invited);
-        let people = people
-            .map(|login| (state.user(login), members.contains(login)))
-            .collect();
+        let people = people.map(|login| (state.user(login), members.contains(login))).collect();
         let org = state.users[&state.repos[&repo].owner].login.to_lowercase();
         let team = state.teams.entry((org, slug.to_lowercase())).or_default();
         team.members = people;
@@ -53,13 +48,7 @@ impl StandIn {
     pub async fn install(&self, org: &str) -> u64 {
         self.act(|state| {
             let (account, id) = (state.account(org, Kind::Organization), state.next_id());
-            state.installations.insert(
-                id,
-                Installation {
-                    account,
-                    suspended_at: None,
-                },
-            );
+            state.installations.insert(id, Installation { account, suspended_at: None });
             state.announce(id, "created");
             id
         })
@@ -77,14 +66,8 @@ impl StandIn {
 
     pub async fn set_suspended(&self, org: &str, suspended: bool) {
         self.act(|state| {
-            let (id, at) = (
-                state.installation_named(org),
-                suspended.then(|| state.now()),
-            );
-            state
-                .installations
-                .entry(id)
-                .and_modify(|found| found.suspended_at = at);
+            let (id, at) = (state.installation_named(org), suspended.then(|| state.now()));
+            state.installations.entry(id).and_modify(|found| found.suspended_at = at);
             state.announce(id, if suspended { "suspend" } else { "unsuspend" });
         })
         .await;

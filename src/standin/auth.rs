@@ -101,8 +101,7 @@ impl FromRequestParts<Arc<Hub>> for AsUser {
 
     async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Answer<Self> {
         let user = hub.state().user_tokens.get(credentials(parts)?).copied();
-        user.map(AsUser)
-            .ok_or_else(|| Refusal::unauthorized("Bad credentials"))
+        user.map(AsUser).ok_or_else(|| Refusal::unauthorized("Bad credentials"))
     }
 }
 

@@ -9,8 +9,7 @@ use super::{BOT, StandIn};
 impl StandIn {
     /// Returns the comment's id.
     pub async fn comment(&self, pr: Pr, login: &str, body: &str) -> u64 {
-        self.act(|state| state.add_comment(pr, login, body).id)
-            .await
+        self.act(|state| state.add_comment(pr, login, body).id).await
     }
 
     pub async fn edit_comment(&self, pr: Pr, id: u64, login: &str, body: &str) {
@@ -28,10 +27,7 @@ impl StandIn {
         let mut state = self.hub.state();
         let bot = state.user(BOT);
         let comments = state.repos[&pr.repo].comments.iter();
-        comments
-            .filter(|c| c.number == pr.number && c.author == bot)
-            .cloned()
-            .collect()
+        comments.filter(|c| c.number == pr.number && c.author == bot).cloned().collect()
     }
 
     /// The App's reactions to a comment.
@@ -88,9 +84,7 @@ impl State {
         let now = self.now();
         let comment = self.comment_mut(repo, id)?;
         let payload = json!({"action": "edited", "changes": {"body": {"from": comment.body}}});
-        comment
-            .earlier
-            .push(std::mem::replace(&mut comment.body, body.into()));
+        comment.earlier.push(std::mem::replace(&mut comment.body, body.into()));
         comment.updated_at = now;
         let comment = comment.clone();
         self.comment_event(repo, &comment, login, payload);
@@ -106,10 +100,7 @@ impl State {
     }
 
     fn comment_event(&mut self, repo: RepoId, comment: &Comment, login: &str, mut payload: Value) {
-        payload["issue"] = self.issue_json(Pr {
-            repo,
-            number: comment.number,
-        });
+        payload["issue"] = self.issue_json(Pr { repo, number: comment.number });
         payload["comment"] = self.comment_json(repo, comment);
         let sender = self.user(login);
         self.emit("issue_comment", repo, sender, payload);
@@ -117,21 +108,13 @@ impl State {
 
     pub fn add_label(&mut self, pr: Pr, login: &str, name: &str) {
         if self.pull_mut(pr).labels.insert(name.into()) {
-            self.pull_event(
-                pr,
-                login,
-                json!({"action": "labeled", "label": label_json(name)}),
-            );
+            self.pull_event(pr, login, json!({"action": "labeled", "label": label_json(name)}));
         }
     }
 
     pub fn remove_label(&mut self, pr: Pr, login: &str, name: &str) -> Option<()> {
         self.pull_mut(pr).labels.take(name)?;
-        self.pull_event(
-            pr,
-            login,
-            json!({"action": "unlabeled", "label": label_json(name)}),
-        );
+        self.pull_event(pr, login, json!({"action": "unlabeled", "label": label_json(name)}));
         Some(())
     }
 }

@@ -60,14 +60,8 @@ struct Trap {
 impl StandIn {
     /// The next `times` calls whose line matches a glob such as `POST */comments` meet `fault`.
     pub fn inject(&self, glob: &str, fault: Fault, times: usize) {
-        let lines = globset::Glob::new(glob)
-            .expect("not a glob")
-            .compile_matcher();
-        self.hub.state().traffic.traps.push(Trap {
-            lines,
-            fault,
-            times,
-        });
+        let lines = globset::Glob::new(glob).expect("not a glob").compile_matcher();
+        self.hub.state().traffic.traps.push(Trap { lines, fault, times });
     }
 
     /// Shows `observer` each call twice: before it is applied, with no status, and before its answer
@@ -130,11 +124,7 @@ pub async fn intercept(State(hub): State<Arc<Hub>>, request: Request, next: Next
     call.status = Some(response.status().as_u16());
     hub.state().traffic.calls[index].status = call.status;
     tokio::spawn(async move { hub.flush().await });
-    if stopped(&call) {
-        failure(502)
-    } else {
-        response
-    }
+    if stopped(&call) { failure(502) } else { response }
 }
 
 async fn answer(call: &Call, fault: Option<Fault>, request: Request, next: Next) -> Response {
@@ -155,22 +145,13 @@ async fn answer(call: &Call, fault: Option<Fault>, request: Request, next: Next)
         }
         Some(Fault::PrimaryLimit(span)) => {
             let reset = after(call.at, span).as_second().to_string();
-            let headers = [
-                ("x-ratelimit-remaining", "0"),
-                ("x-ratelimit-reset", &reset),
-            ];
-            (
-                headers,
-                Refusal::forbidden("API rate limit exceeded for installation"),
-            )
+            let headers = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)];
+            (headers, Refusal::forbidden("API rate limit exceeded for installation"))
                 .into_response()
         }
         Some(Fault::SecondaryLimit(span)) => {
             let headers = [("retry-after", span.as_secs().to_string())];
-            (
-                headers,
-                Refusal::forbidden("You have exceeded a secondary rate limit"),
-            )
+            (headers, Refusal::forbidden("You have exceeded a secondary rate limit"))
                 .into_response()
         }
     }

@@ -68,9 +68,7 @@ impl History {
     pub async fn create(dir: PathBuf) -> Result<Self> {
         std::fs::create_dir(&dir)?;
         let history = History(Git::new(dir));
-        history
-            .run(&["init", "--bare", "--template=", "--initial-branch=main"])
-            .await?;
+        history.run(&["init", "--bare", "--template=", "--initial-branch=main"]).await?;
         Ok(history)
     }
 
@@ -85,9 +83,7 @@ impl History {
         ];
         let settings = settings.into_iter().flat_map(|setting| ["-c", setting]);
         let mut command = self.0.command(settings.chain(args.iter().copied()));
-        command
-            .env("GIT_DIR", ".")
-            .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        command.env("GIT_DIR", ".").env("GIT_CONFIG_GLOBAL", "/dev/null");
         command.env("GIT_CONFIG_NOSYSTEM", "1");
         command
     }
@@ -97,23 +93,16 @@ impl History {
     }
 
     pub async fn run(&self, args: &[&str]) -> Result<String> {
-        Ok(String::from_utf8(self.bytes(args).await?)?
-            .trim_end()
-            .into())
+        Ok(String::from_utf8(self.bytes(args).await?)?.trim_end().into())
     }
 
     pub async fn resolve(&self, name: &str) -> Result<Sha> {
-        self.0
-            .resolve(name)
-            .await?
-            .with_context(|| format!("no commit {name}"))
+        self.0.resolve(name).await?.with_context(|| format!("no commit {name}"))
     }
 
     /// A commit that no visible ref leads to. `serial` tells apart two that make the same edit.
     pub async fn commit(&self, parent: Option<&Sha>, edit: &Edit, serial: u64) -> Result<Sha> {
-        let from = parent
-            .map(|sha| format!("from {sha}\n"))
-            .unwrap_or_default();
+        let from = parent.map(|sha| format!("from {sha}\n")).unwrap_or_default();
         let header = format!(
             "commit refs/drafts/{serial}\nmark :1\n\
              committer stand-in <stand-in@example.org> 1700000000 +0000\n\
@@ -126,32 +115,20 @@ impl History {
 
     pub async fn merge(&self, base: &Sha, head: &Sha) -> Result<Sha> {
         let (base, head) = (base.as_str(), head.as_str());
-        let tree = self
-            .run(&["merge-tree", "--write-tree", base, head])
-            .await?;
+        let tree = self.run(&["merge-tree", "--write-tree", base, head]).await?;
         let commit = ["commit-tree", &tree, "-p", base, "-p", head, "-m", "Merge"];
         Ok(self.run(&commit).await?.parse()?)
     }
 
     pub async fn set_ref(&self, name: &str, commit: &Sha) -> Result<()> {
-        self.run(&["update-ref", name, commit.as_str()])
-            .await
-            .map(drop)
+        self.run(&["update-ref", name, commit.as_str()]).await.map(drop)
     }
 
     /// What `head` has changed since it left `base`.
     pub async fn changes(&self, base: &Sha, head: &Sha) -> Result<Vec<ChangedFile>> {
         let from = self.0.merge_base(base, head).await?;
         let from = from.as_ref().unwrap_or(base).as_str();
-        let diff = [
-            "diff-tree",
-            "-r",
-            "-z",
-            "-M",
-            "--name-status",
-            from,
-            head.as_str(),
-        ];
+        let diff = ["diff-tree", "-r", "-z", "-M", "--name-status", from, head.as_str()];
         let diff = self.run(&diff).await?;
         let mut fields = diff.split('\0').map(str::to_owned);
         let files = std::iter::from_fn(|| {
@@ -162,11 +139,7 @@ impl History {
                 _ => ("modified", None),
             };
             let path = fields.next()?;
-            Some(ChangedFile {
-                path,
-                status,
-                previous,
-            })
+            Some(ChangedFile { path, status, previous })
         });
         Ok(files.collect())
     }
@@ -174,22 +147,13 @@ impl History {
 
 /// Runs `command` on `input` and returns what it prints.
 pub async fn feed(mut command: Command, input: &[u8]) -> Result<Vec<u8>> {
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command
-        .spawn()
-        .context("cannot start `git`; is it installed?")?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("cannot start `git`; is it installed?")?;
     let mut stdin = child.stdin.take().context("no pipe to git")?;
     let write = async move { stdin.write_all(input).await };
     let (written, done) = tokio::join!(write, child.wait_with_output());
     let done = done?;
-    ensure!(
-        done.status.success(),
-        "git: {}",
-        String::from_utf8_lossy(&done.stderr)
-    );
+    ensure!(done.status.success(), "git: {}", String::from_utf8_lossy(&done.stderr));
     written?;
     Ok(done.stdout)
 }

@@ -83,16 +83,10 @@ impl StandIn {
             .merge(registration::routes())
             .merge(smart_http::routes())
             .fallback(async || refusal::Refusal::not_found())
-            .layer(axum::middleware::from_fn_with_state(
-                hub.clone(),
-                faults::intercept,
-            ))
+            .layer(axum::middleware::from_fn_with_state(hub.clone(), faults::intercept))
             .with_state(hub.clone());
         let server = tokio::spawn(axum::serve(listener, app).into_future());
-        Ok(StandIn {
-            hub,
-            _server: AbortOnDropHandle::new(server),
-        })
+        Ok(StandIn { hub, _server: AbortOnDropHandle::new(server) })
     }
 
     pub fn web_url(&self) -> String {
@@ -111,10 +105,7 @@ impl StandIn {
     pub fn credentials(&self, dir: &std::path::Path, accounts: &[&str]) -> Result<String> {
         auth::write_private(&dir.join("app.pem"), &auth::private_key_pem())?;
         auth::write_private(&dir.join("webhook-secret"), &self.webhook_secret())?;
-        auth::write_private(
-            &dir.join("client-secret"),
-            &self.hub.state().app.client_secret,
-        )?;
+        auth::write_private(&dir.join("client-secret"), &self.hub.state().app.client_secret)?;
         let (api_url, web_url) = (self.api_url(), self.web_url());
         Ok(format!(
             "[github]\n\

@@ -263,11 +263,7 @@ impl State {
 
     /// The account that has this login now. A free login is registered.
     pub fn user(&mut self, login: &str) -> UserId {
-        let kind = if login.ends_with("[bot]") {
-            Kind::Bot
-        } else {
-            Kind::User
-        };
+        let kind = if login.ends_with("[bot]") { Kind::Bot } else { Kind::User };
         self.account(login, kind)
     }
 

@@ -39,8 +39,7 @@ async fn authorize(State(hub): State<Arc<Hub>>, Query(mut asked): Query<Authoriz
     let app = &mut hub.state().app;
     let user = app.browser.filter(|_| asked.client_id == CLIENT_ID);
     let code = random_secret();
-    app.sign_ins
-        .insert(code.clone(), user.ok_or_else(Refusal::not_found)?);
+    app.sign_ins.insert(code.clone(), user.ok_or_else(Refusal::not_found)?);
     let answer = [("code", code), ("state", asked.state)];
     asked.redirect_uri.query_pairs_mut().extend_pairs(answer);
     Ok(Redirect::to(asked.redirect_uri.as_str()).into_response())

@@ -23,14 +23,7 @@ pub struct NewPr<'a> {
 impl<'a> NewPr<'a> {
     /// From the author's own fork into `main`.
     pub fn by(author: &'a str, edit: Edit) -> Self {
-        NewPr {
-            author,
-            fork: Some(author),
-            base: "main",
-            title: "A change",
-            draft: false,
-            edit,
-        }
+        NewPr { author, fork: Some(author), base: "main", title: "A change", draft: false, edit }
     }
 }
 
@@ -40,8 +33,7 @@ impl StandIn {
         let head = self.commit(repo, &base, &new.edit).await?;
         let pr = self.hub.state().add_pull(repo, &new, base);
         self.move_head(pr, &head).await?;
-        self.pull_event(pr, new.author, json!({"action": "opened"}))
-            .await;
+        self.pull_event(pr, new.author, json!({"action": "opened"})).await;
         Ok(pr)
     }
 
@@ -77,20 +69,17 @@ impl StandIn {
 
     pub async fn mark_ready(&self, pr: Pr, login: &str) {
         self.edit_pull(pr, |pull| pull.draft = false);
-        self.pull_event(pr, login, json!({"action": "ready_for_review"}))
-            .await;
+        self.pull_event(pr, login, json!({"action": "ready_for_review"})).await;
     }
 
     pub async fn close(&self, pr: Pr, login: &str) {
         self.edit_pull(pr, |pull| pull.closed_at = Some(pull.updated_at));
-        self.pull_event(pr, login, json!({"action": "closed"}))
-            .await;
+        self.pull_event(pr, login, json!({"action": "closed"})).await;
     }
 
     pub async fn reopen(&self, pr: Pr, login: &str) {
         self.edit_pull(pr, |pull| pull.closed_at = None);
-        self.pull_event(pr, login, json!({"action": "reopened"}))
-            .await;
+        self.pull_event(pr, login, json!({"action": "reopened"})).await;
     }
 
     pub async fn merge(&self, pr: Pr, login: &str) -> Result<()> {
@@ -139,18 +128,13 @@ impl StandIn {
 
     async fn move_head(&self, pr: Pr, commit: &Sha) -> Result<()> {
         let history = self.history(pr.repo);
-        history
-            .set_ref(&format!("refs/pull/{}/head", pr.number), commit)
-            .await?;
-        let (origin, branch, base) = self.edit_pull(pr, |pull| {
-            (pull.origin, pull.head_ref(), pull.base_ref.clone())
-        });
+        history.set_ref(&format!("refs/pull/{}/head", pr.number), commit).await?;
+        let (origin, branch, base) =
+            self.edit_pull(pr, |pull| (pull.origin, pull.head_ref(), pull.base_ref.clone()));
         if origin == Origin::SameRepo {
             self.set_branch(pr.repo, &branch, commit).await?;
         }
-        let files = history
-            .changes(&history.resolve(&base).await?, commit)
-            .await?;
+        let files = history.changes(&history.resolve(&base).await?, commit).await?;
         self.edit_pull(pr, |pull| (pull.head, pull.files) = (commit.clone(), files));
         Ok(())
     }

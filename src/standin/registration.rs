@@ -22,10 +22,7 @@ pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
         .route("/settings/apps/new", post(register))
         .route("/organizations/{org}/settings/apps/new", post(register))
-        .route(
-            &format!("{API}/app-manifests/{{code}}/conversions"),
-            post(convert),
-        )
+        .route(&format!("{API}/app-manifests/{{code}}/conversions"), post(convert))
 }
 
 #[derive(Deserialize)]
@@ -55,15 +52,9 @@ async fn register(
     Form(form): Form<Submitted>,
 ) -> Answer {
     let mut new: Registration = serde_json::from_str(&form.manifest).map_err(Refusal::invalid)?;
-    require(
-        new.name.len() <= 34,
-        "Name cannot be longer than 34 characters",
-    )?;
+    require(new.name.len() <= 34, "Name cannot be longer than 34 characters")?;
     require(new.url.has_host(), "Url must be a valid URL")?;
-    let local = matches!(
-        new.hook_attributes.url.host_str(),
-        Some("localhost" | "127.0.0.1")
-    );
+    let local = matches!(new.hook_attributes.url.host_str(), Some("localhost" | "127.0.0.1"));
     require(!local, "Hook url is not reachable over the public Internet")?;
     for event in &new.manifest.default_events {
         let needs = match event.as_str() {
@@ -81,10 +72,7 @@ async fn register(
     app.registered_url = Some(new.hook_attributes.url.into());
     let owner = org.map_or("signed-in-user".into(), |Path(org)| org);
     (app.manifest, app.flow) = (new.manifest, Some((code.clone(), owner)));
-    new.redirect_url
-        .query_pairs_mut()
-        .append_pair("code", &code)
-        .extend_pairs(query);
+    new.redirect_url.query_pairs_mut().append_pair("code", &code).extend_pairs(query);
     Ok(Redirect::to(new.redirect_url.as_str()).into_response())
 }
 

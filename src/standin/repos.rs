@@ -69,39 +69,30 @@ impl StandIn {
 
     /// Stores a commit object as it is written.
     pub async fn store_commit(&self, repo: RepoId, object: &str) -> Result<Sha> {
-        let command = self
-            .history(repo)
-            .command(&["hash-object", "-t", "commit", "-w", "--stdin"]);
-        Ok(String::from_utf8(feed(command, object.as_bytes()).await?)?
-            .trim()
-            .parse()?)
+        let command = self.history(repo).command(&["hash-object", "-t", "commit", "-w", "--stdin"]);
+        Ok(String::from_utf8(feed(command, object.as_bytes()).await?)?.trim().parse()?)
     }
 
     pub async fn commit_to(&self, repo: RepoId, branch: &str, edit: &Edit) -> Result<Sha> {
-        let commit = self
-            .commit(repo, &self.resolve(repo, branch).await?, edit)
-            .await?;
+        let commit = self.commit(repo, &self.resolve(repo, branch).await?, edit).await?;
         self.set_branch(repo, branch, &commit).await?;
         Ok(commit)
     }
 
     pub async fn set_branch(&self, repo: RepoId, branch: &str, commit: &Sha) -> Result<()> {
         let name = format!("refs/heads/{branch}");
-        self.move_ref(repo, &name, &["update-ref", &name, commit.as_str()])
-            .await
+        self.move_ref(repo, &name, &["update-ref", &name, commit.as_str()]).await
     }
 
     pub async fn delete_branch(&self, repo: RepoId, branch: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");
-        self.move_ref(repo, &name, &["update-ref", "-d", &name])
-            .await
+        self.move_ref(repo, &name, &["update-ref", "-d", &name]).await
     }
 
     /// An annotated tag, so its ref does not point straight at the commit.
     pub async fn tag(&self, repo: RepoId, tag: &str, commit: &Sha) -> Result<()> {
         let command = ["tag", "-m", tag, tag, commit.as_str()];
-        self.move_ref(repo, &format!("refs/tags/{tag}"), &command)
-            .await
+        self.move_ref(repo, &format!("refs/tags/{tag}"), &command).await
     }
 
     /// Runs the `git` command that moves the ref `name`, and announces the push.
@@ -120,8 +111,7 @@ impl StandIn {
             "created": before.is_none(), "deleted": after.is_none(), "forced": forced,
             "head_commit": after.map(|id| json!({"id": id})),
         });
-        self.act(|state| state.emit("push", repo, state.repos[&repo].owner, payload))
-            .await;
+        self.act(|state| state.emit("push", repo, state.repos[&repo].owner, payload)).await;
         Ok(())
     }
 
@@ -186,8 +176,7 @@ impl StandIn {
 
     /// Follows GitHub's own "Re-run" link on a check run.
     pub async fn rerequest(&self, repo: RepoId, login: &str, check: &CheckRun) {
-        self.check_event(repo, login, check, json!({"action": "rerequested"}))
-            .await;
+        self.check_event(repo, login, check, json!({"action": "rerequested"})).await;
     }
 
     async fn check_event(

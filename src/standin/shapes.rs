@@ -71,12 +71,7 @@ impl State {
     }
 
     fn page_url(&self, pr: Pr) -> String {
-        format!(
-            "{}/{}/pull/{}",
-            self.url,
-            self.full_name(pr.repo),
-            pr.number
-        )
+        format!("{}/{}/pull/{}", self.url, self.full_name(pr.repo), pr.number)
     }
 
     /// What a pull request has in common with an issue.
@@ -107,9 +102,7 @@ impl State {
             Origin::DeletedFork => Value::Null,
         };
         let end = |repo: Value, branch: &str, sha| {
-            let label = repo["owner"]["login"]
-                .as_str()
-                .map(|login| format!("{login}:{branch}"));
+            let label = repo["owner"]["login"].as_str().map(|login| format!("{login}:{branch}"));
             json!({"label": label, "ref": branch, "sha": sha, "user": repo["owner"], "repo": repo})
         };
         let mut json = self.thread_json(pr);
@@ -124,11 +117,7 @@ impl State {
     }
 
     pub fn labels_json(&self, pr: Pr) -> Value {
-        self.pull(pr)
-            .labels
-            .iter()
-            .map(|name| label_json(name))
-            .collect()
+        self.pull(pr).labels.iter().map(|name| label_json(name)).collect()
     }
 
     pub fn comment_json(&self, repo: RepoId, comment: &Comment) -> Value {
@@ -150,11 +139,7 @@ impl State {
             .filter(|(_, pull)| pull.head == check.head_sha && pull.origin == Origin::SameRepo)
             .map(|(number, pull)| json!({"id": pull.id, "number": number}))
             .collect();
-        let app = if check.ours {
-            self.app_json()
-        } else {
-            json!({"id": 1, "slug": "other-ci"})
-        };
+        let app = if check.ours { self.app_json() } else { json!({"id": 1, "slug": "other-ci"}) };
         let output = &check.output;
         json!({
             "id": check.id, "name": check.name, "head_sha": check.head_sha,

@@ -62,9 +62,7 @@ fn password(header: &[u8]) -> Option<String> {
     let (scheme, encoded) = str::from_utf8(header).ok()?.split_once(' ')?;
     let pair = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
     let password = pair.strip_prefix("x-access-token:")?;
-    scheme
-        .eq_ignore_ascii_case("basic")
-        .then(|| password.into())
+    scheme.eq_ignore_ascii_case("basic").then(|| password.into())
 }
 
 async fn backend(history: &History, request: &Parts, body: &[u8]) -> Result<Response> {
@@ -89,10 +87,7 @@ async fn backend(history: &History, request: &Parts, body: &[u8]) -> Result<Resp
     let end = head.windows(4).position(|bytes| bytes == b"\r\n\r\n");
     let body = head.split_off(end.context("git sent no headers")? + 4);
     let mut response = Response::builder();
-    for (name, value) in str::from_utf8(&head)?
-        .lines()
-        .filter_map(|l| l.split_once(": "))
-    {
+    for (name, value) in str::from_utf8(&head)?.lines().filter_map(|l| l.split_once(": ")) {
         response = match name {
             "Status" => response.status(&value[..3]),
             _ => response.header(name, value),

@@ -47,10 +47,7 @@ impl State {
             || self.app.manifest.default_events.iter().any(|e| e == event);
         let owner = self.repos[&repo].owner;
         let active = |id: &u64| self.installations[id].suspended_at.is_none();
-        if let Some(id) = self
-            .installation_on(owner)
-            .filter(|id| subscribed && active(id))
-        {
+        if let Some(id) = self.installation_on(owner).filter(|id| subscribed && active(id)) {
             payload["repository"] = self.repo_json(repo);
             payload["organization"] = self.user_json(owner);
             payload["installation"] = json!({"id": id, "node_id": format!("I_{id}")});
@@ -61,14 +58,8 @@ impl State {
 
     pub fn post(&mut self, event: &'static str, payload: Value) {
         let hex = random_secret();
-        let guid = [0..8, 8..12, 12..16, 16..20, 20..32]
-            .map(|part| &hex[part])
-            .join("-");
-        let webhook = Webhook {
-            guid,
-            event,
-            payload,
-        };
+        let guid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
+        let webhook = Webhook { guid, event, payload };
         match &mut self.mail.held {
             Some(held) => held.push(webhook),
             None if self.app.hook_url.is_some() => self.mail.outbox.push_back(webhook),
@@ -121,10 +112,7 @@ impl Hub {
 /// The value of `X-Hub-Signature-256` for `body`.
 pub fn sign(secret: &str, body: &[u8]) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes any key");
-    format!(
-        "sha256={}",
-        hex::encode(mac.chain_update(body).finalize().into_bytes())
-    )
+    format!("sha256={}", hex::encode(mac.chain_update(body).finalize().into_bytes()))
 }
 
 impl StandIn {

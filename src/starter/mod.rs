@@ -108,32 +108,20 @@ pub fn for_project(root: &Path, choice: Option<&str>) -> Starter {
         let template = chosen.map_or(COMMAND, |(_, template)| template);
         Filling::one(template, template.setup, template.name, template.target)
     });
-    Starter {
-        template: filling.template.name,
-        is_a_guess,
-        suite: filling.suite(),
-    }
+    Starter { template: filling.template.name, is_a_guess, suite: filling.suite() }
 }
 
 impl Filling {
     fn one(template: &'static Template, setup: &str, name: &str, argument: &str) -> Filling {
         let (name, argument) = (name.to_owned(), argument.to_owned());
-        Filling {
-            template,
-            setup: setup.to_owned(),
-            targets: vec![Target { name, argument }],
-        }
+        Filling { template, setup: setup.to_owned(), targets: vec![Target { name, argument }] }
     }
 
     /// None without any targets.
     fn many(template: &'static Template, setup: &str, mut targets: Vec<Target>) -> Option<Filling> {
         let mut names = std::collections::HashSet::new();
         targets.retain(|target| names.insert(target.name.clone()));
-        (!targets.is_empty()).then(|| Filling {
-            template,
-            setup: setup.to_owned(),
-            targets,
-        })
+        (!targets.is_empty()).then(|| Filling { template, setup: setup.to_owned(), targets })
     }
 
     fn is_command(&self) -> bool {
@@ -145,21 +133,13 @@ impl Filling {
         let text = self.template.text.replace("{{setup}}", &self.setup);
         let for_each = |part: &str, separator: &str| {
             let fill = |target: &Target| {
-                part.replace("{{name}}", &target.name)
-                    .replace("{{target}}", &target.argument)
+                part.replace("{{name}}", &target.name).replace("{{target}}", &target.argument)
             };
-            self.targets
-                .iter()
-                .map(fill)
-                .collect::<Vec<_>>()
-                .join(separator)
+            self.targets.iter().map(fill).collect::<Vec<_>>().join(separator)
         };
         let (head, benchmark) = text.split_at(text.find("[[benchmark]]").unwrap_or_default());
         let head = head.lines().map(|line| {
-            match line
-                .strip_prefix("build = \"")
-                .and_then(|rest| rest.strip_suffix('"'))
-            {
+            match line.strip_prefix("build = \"").and_then(|rest| rest.strip_suffix('"')) {
                 Some("") => "# build = \"make\"\n".to_owned(),
                 Some(build) if build.contains("{{target}}") => {
                     format!("build = \"{}\"\n", for_each(build, " && "))

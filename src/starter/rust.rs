@@ -46,20 +46,13 @@ struct Package<'a> {
 pub fn recognise(tree: &Tree<'_>) -> Option<Filling> {
     let packages = tree.has("Cargo.toml").then(|| packages(tree))?;
     let with_harness = HARNESSES.into_iter().find_map(|(sign, template)| {
-        let targets = packages
-            .iter()
-            .flat_map(|package| package.benches(tree, sign));
+        let targets = packages.iter().flat_map(|package| package.benches(tree, sign));
         Filling::many(template, "", targets.collect())
     });
     let program = || packages.iter().find_map(|package| package.program(tree));
     let tests = || {
         let build = "cargo test --release --workspace --tests --no-run";
-        Filling::one(
-            COMMAND,
-            build,
-            "tests",
-            "cargo test --release --workspace --tests --offline",
-        )
+        Filling::one(COMMAND, build, "tests", "cargo test --release --workspace --tests --offline")
     };
     Some(with_harness.or_else(program).unwrap_or_else(tests))
 }
@@ -70,19 +63,13 @@ fn packages<'a>(tree: &'a Tree<'_>) -> Vec<Package<'a>> {
     let workspace = manifest("Cargo.toml").workspace;
     let is_member = |package: &Package<'_>| {
         let includes = |workspace: &Workspace| {
-            !workspace
-                .exclude
-                .iter()
-                .any(|left| package.folder.starts_with(left))
+            !workspace.exclude.iter().any(|left| package.folder.starts_with(left))
         };
         package.folder.is_empty()
             || package.manifest.workspace.is_none() && workspace.as_ref().is_some_and(includes)
     };
     (tree.ending(&["Cargo.toml"]))
-        .map(|path| Package {
-            folder: folder(path),
-            manifest: manifest(path),
-        })
+        .map(|path| Package { folder: folder(path), manifest: manifest(path) })
         .filter(|package| is_plain(&package.manifest.package.name) && is_member(package))
         .collect()
 }
@@ -99,43 +86,26 @@ impl Package<'_> {
                 ..Declared::default()
             });
         let holds_sign = |bench: &Declared| {
-            let usual = [
-                format!("{benches}{}.rs", bench.name),
-                format!("{benches}{}/main.rs", bench.name),
-            ];
-            let declared = bench
-                .path
-                .iter()
-                .map(|path| format!("{}{path}", self.folder));
-            declared
-                .chain(usual)
-                .any(|path| tree.read(&path).contains(sign))
+            let usual =
+                [format!("{benches}{}.rs", bench.name), format!("{benches}{}/main.rs", bench.name)];
+            let declared = bench.path.iter().map(|path| format!("{}{path}", self.folder));
+            declared.chain(usual).any(|path| tree.read(&path).contains(sign))
         };
         let all = self.manifest.bench.iter().cloned().chain(undeclared);
-        all.filter(holds_sign)
-            .filter_map(|bench| self.target("--bench", &bench))
-            .collect()
+        all.filter(holds_sign).filter_map(|bench| self.target("--bench", &bench)).collect()
     }
 
     fn program(&self, tree: &Tree<'_>) -> Option<Filling> {
-        let main = tree
-            .has(&format!("{}src/main.rs", self.folder))
-            .then_some(&self.manifest.package);
+        let main =
+            tree.has(&format!("{}src/main.rs", self.folder)).then_some(&self.manifest.package);
         let program = self.manifest.bin.first().or(main)?;
-        let build = format!(
-            "cargo build --release {}",
-            self.target("--bin", program)?.argument
-        );
+        let build = format!("cargo build --release {}", self.target("--bin", program)?.argument);
         // Without arguments, a program that parses them usually ends in an error.
         let manifest = tree.read(&format!("{}Cargo.toml", self.folder));
         let parses = ["clap", "argh", "structopt", "bpaf", "lexopt"]
             .iter()
             .any(|parser| manifest.contains(parser));
-        let run = format!(
-            "target/release/{}{}",
-            program.name,
-            if parses { " --help" } else { "" }
-        );
+        let run = format!("target/release/{}{}", program.name, if parses { " --help" } else { "" });
         Some(Filling::one(COMMAND, &build, &program.name, &run))
     }
 
@@ -143,10 +113,7 @@ impl Package<'_> {
         let (package, features) = (&self.manifest.package.name, &declared.required_features);
         let (mut name, mut argument) = (declared.name.clone(), format!("{kind} {}", declared.name));
         if !self.folder.is_empty() {
-            (name, argument) = (
-                format!("{package}/{name}"),
-                format!("-p {package} {argument}"),
-            );
+            (name, argument) = (format!("{package}/{name}"), format!("-p {package} {argument}"));
         }
         if !features.is_empty() {
             argument += &format!(" --features {}", features.join(","));

@@ -32,11 +32,8 @@ impl<'a> Tree<'a> {
     pub fn scan(root: &'a Path) -> Self {
         let (mut paths, mut folders) = (Vec::new(), VecDeque::from([String::new()]));
         while let Some(folder) = folders.pop_front().filter(|_| paths.len() < MAX_FILES) {
-            let mut entries: Vec<_> = fs::read_dir(root.join(&folder))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect();
+            let mut entries: Vec<_> =
+                fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().collect();
             entries.sort_by_key(fs::DirEntry::file_name);
             for entry in entries {
                 let name = entry.file_name().to_string_lossy().into_owned();

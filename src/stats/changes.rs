@@ -136,28 +136,21 @@ fn prune(values: &[f64], edges: &mut Vec<usize>, z: f64) -> bool {
 /// misled where machines come in two kinds, so histograms of the two levels have the last word.
 fn relocate(values: &[f64], at: usize) -> usize {
     let (before, after) = (median(&values[..at]), median(&values[at..]));
-    let distances = values
-        .iter()
-        .map(|it| (it - before).abs() - (it - after).abs());
+    let distances = values.iter().map(|it| (it - before).abs() - (it - after).abs());
     let at = cheapest(values, distances).unwrap_or(at);
 
     let ordered = sorted(values.iter().copied());
     let count = values.len().isqrt().min(MAX_BINS);
     let edges = (1..count).map(|edge| quantile(&ordered, edge as f64 / count as f64));
     let edges = sorted(edges.chain([before.midpoint(after)]));
-    let bins: Vec<usize> = values
-        .iter()
-        .map(|it| edges.partition_point(|edge| edge < it))
-        .collect();
+    let bins: Vec<usize> =
+        values.iter().map(|it| edges.partition_point(|edge| edge < it)).collect();
     let [before, after] = [&bins[..at], &bins[at..]].map(|level| {
         // Half a point in every bin keeps an empty one from being impossible.
         let mut counts = vec![0.5; count + 1];
         level.iter().for_each(|bin| counts[*bin] += 1.0);
         let total: f64 = counts.iter().sum();
-        counts
-            .iter()
-            .map(|it| (it / total).ln())
-            .collect::<Vec<_>>()
+        counts.iter().map(|it| (it / total).ln()).collect::<Vec<_>>()
     });
     cheapest(values, bins.iter().map(|bin| after[*bin] - before[*bin])).unwrap_or(at)
 }
@@ -199,9 +192,7 @@ mod tests {
     /// Each level with its length, under 2% of noise and the odd large outlier.
     fn series(seed: u64, levels: &[(f64, usize)]) -> Vec<f64> {
         let mut rng = StdRng::seed_from_u64(seed);
-        let levels = levels
-            .iter()
-            .flat_map(|(level, n)| std::iter::repeat_n(level, *n));
+        let levels = levels.iter().flat_map(|(level, n)| std::iter::repeat_n(level, *n));
         let noise = |rng: &mut StdRng| match rng.random_bool(0.02) {
             true => 1.5,
             false => rng.random_range(0.98..1.02),
@@ -216,10 +207,7 @@ mod tests {
     #[test]
     fn a_regression_and_its_quick_repair_are_both_found_in_a_long_history() {
         let found = changes(&series(1, &[(100.0, 1000), (110.0, 25), (100.0, 1000)]));
-        assert_eq!(
-            found.iter().map(|it| it.index).collect::<Vec<_>>(),
-            [1000, 1025]
-        );
+        assert_eq!(found.iter().map(|it| it.index).collect::<Vec<_>>(), [1000, 1025]);
         assert!((found[0].change.unwrap() - 0.1).abs() < 0.01);
     }
 
@@ -232,10 +220,7 @@ mod tests {
 
     #[test]
     fn a_glaring_step_is_found_after_four_points() {
-        assert_eq!(
-            indices(&[10.0, 10.1, 9.9, 10.0, 15.0, 15.1, 14.9, 15.0]),
-            [4]
-        );
+        assert_eq!(indices(&[10.0, 10.1, 9.9, 10.0, 15.0, 15.1, 14.9, 15.0]), [4]);
         assert_eq!(indices(&[&[7.0; 100][..], &[8.0; 4]].concat()), [100]);
     }
 
@@ -249,13 +234,7 @@ mod tests {
     #[test]
     fn zeros_negative_values_and_short_series_are_no_trouble() {
         let from_zero = changes(&[[0.0; 20], [3.0; 20]].concat());
-        assert_eq!(
-            from_zero,
-            [Change {
-                index: 20,
-                change: None
-            }]
-        );
+        assert_eq!(from_zero, [Change { index: 20, change: None }]);
         assert_eq!(indices(&series(2, &[(-10.0, 40), (-12.0, 40)])), [40]);
         assert!((0..20).all(|length| changes(&vec![1.0; length]).is_empty()));
     }

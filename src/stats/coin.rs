@@ -13,11 +13,7 @@ pub struct Coin {
 
 impl Coin {
     pub fn new(seed: u64) -> Coin {
-        Coin {
-            rng: StdRng::seed_from_u64(seed),
-            tosses: 0,
-            base_led: 0,
-        }
+        Coin { rng: StdRng::seed_from_u64(seed), tosses: 0, base_led: 0 }
     }
 
     /// The first three rounds never share one order, or a run that short would take the cost of

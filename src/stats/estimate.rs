@@ -65,11 +65,7 @@ impl Estimate {
 
     pub(super) fn exact(Pair { base, head }: Pair) -> Estimate {
         let rise = (head - base) / size(base);
-        Estimate {
-            rise,
-            bounds: Some((Basis::Exact, [rise, rise])),
-            base,
-        }
+        Estimate { rise, bounds: Some((Basis::Exact, [rise, rise])), base }
     }
 
     pub fn basis(&self) -> Option<Basis> {

@@ -60,11 +60,7 @@ impl Looks {
     /// `rows` is the number of rows in the report that get a verdict.
     pub fn new(rounds: Rounds, rows: usize) -> Looks {
         let row_risk = (1.0 - CONFIDENCE) / rows.max(1) as f64;
-        let mut looks = Looks {
-            row_risk,
-            interim: vec![None],
-            last: vec![None],
-        };
+        let mut looks = Looks { row_risk, interim: vec![None], last: vec![None] };
         let mut walk = Walk::new();
         for n in 1..=rounds.most() {
             walk.step();
@@ -109,12 +105,7 @@ struct Walk {
 
 impl Walk {
     fn new() -> Walk {
-        Walk {
-            chances: vec![1.0],
-            spent_on_ranks: 0.0,
-            spent_early: 0.0,
-            next_look: 12,
-        }
+        Walk { chances: vec![1.0], spent_on_ranks: 0.0, spent_early: 0.0, next_look: 12 }
     }
 
     fn step(&mut self) {
@@ -171,9 +162,7 @@ fn normal_limit(risk: f64) -> f64 {
 
 fn normal_look(n: usize, risk: f64) -> Look {
     let students = StudentsT::new(0.0, 1.0, (n - 1) as f64).expect("there are several rounds");
-    Look::Normal {
-        t: -students.inverse_cdf(risk / 2.0),
-    }
+    Look::Normal { t: -students.inverse_cdf(risk / 2.0) }
 }
 
 #[cfg(test)]

@@ -68,9 +68,8 @@ impl Shapes {
     pub(super) fn change(&self, z: f64) -> Option<Shape> {
         let (base, head) = (&self.base, &self.head);
         let spread_changed = self.spread_differs(2.0) && self.spread_score() >= z;
-        let spread = Shape::Spread {
-            change: (base.spread > 0.0).then(|| head.spread / base.spread - 1.0),
-        };
+        let spread =
+            Shape::Spread { change: (base.spread > 0.0).then(|| head.spread / base.spread - 1.0) };
         if spread_changed && apart(base.quartile_range, head.quartile_range, 2.0) {
             return Some(spread);
         }

@@ -51,9 +51,7 @@ impl Machine {
         test: impl Fn(Judgement) -> bool,
     ) -> usize {
         let looks = Looks::new(Rounds::UpTo(400), 10);
-        (0..trials)
-            .filter(|_| test(self.row(&looks, budget, change)))
-            .count()
+        (0..trials).filter(|_| test(self.row(&looks, budget, change))).count()
     }
 }
 
@@ -101,10 +99,7 @@ fn one_report_in_a_hundred_at_most_has_a_false_call() {
 fn slow_benchmarks_keep_that_promise_on_the_normal_assumption() {
     for budget in [3, 5, 10] {
         let false_calls = Machine::new(2).count(10_000, budget, 0.0, is_called);
-        assert!(
-            false_calls <= 10,
-            "{false_calls} in 1000 reports of {budget} rounds"
-        );
+        assert!(false_calls <= 10, "{false_calls} in 1000 reports of {budget} rounds");
     }
 }
 
@@ -128,23 +123,14 @@ fn small_slowdowns_are_found_and_large_ones_soon() {
 fn three_rounds_catch_a_large_change_and_two_say_nothing() {
     let slower = [(10.0, 15.1), (10.1, 15.0), (9.9, 14.9)];
     let three = judge(&slower, 3);
-    assert_eq!(
-        (three.call, three.estimate.basis()),
-        (Call::Worse, Some(Basis::Normal))
-    );
+    assert_eq!((three.call, three.estimate.basis()), (Call::Worse, Some(Basis::Normal)));
     let two = judge(&slower, 2);
-    assert_eq!(
-        (two.call, two.estimate.interval()),
-        (Call::Inconclusive, None)
-    );
+    assert_eq!((two.call, two.estimate.interval()), (Call::Inconclusive, None));
 }
 
 #[test]
 fn too_noisy_to_tell_is_not_unchanged() {
-    let noisy = judge(
-        &[(100.0, 120.0), (120.0, 100.0), (90.0, 95.0), (95.0, 90.0)],
-        20,
-    );
+    let noisy = judge(&[(100.0, 120.0), (120.0, 100.0), (90.0, 95.0), (95.0, 90.0)], 20);
     assert_eq!(noisy.call, Call::Inconclusive);
     assert!(detectable(noisy.estimate.interval().unwrap()) > 0.2);
     let steady = judge(&[(100.0, 100.5), (100.5, 100.0)], 400);
@@ -166,11 +152,7 @@ fn constants_zeros_and_negative_values_are_judged() {
     ] {
         for rounds in [3, 400] {
             let it = judge(&[(base, head)], rounds);
-            assert_eq!(
-                (it.call, it.estimate.change()),
-                (call, change),
-                "{base} to {head}"
-            );
+            assert_eq!((it.call, it.estimate.change()), (call, change), "{base} to {head}");
             assert_eq!(it.estimate.difference(), head - base);
             assert_eq!(it.estimate.basis(), Some(Basis::Exact));
             assert!(it.rounds <= 10);
@@ -183,14 +165,8 @@ fn ties_and_noisy_zeros_are_judged() {
     let mostly_tied = [(5.0, 5.0), (5.0, 5.0), (5.0, 6.0), (5.0, 5.0), (6.0, 5.0)];
     assert_eq!(judge(&mostly_tied, 400).call, Call::Unchanged);
     let from_zero = judge(&[(0.0, 3.0), (0.0, 4.0), (1.0, 3.0)], 400);
-    assert_eq!(
-        (from_zero.call, from_zero.estimate.change()),
-        (Call::Worse, None)
-    );
-    assert_eq!(
-        judge(&[(-10.0, -12.0), (-10.2, -11.9)], 400).call,
-        Call::Better
-    );
+    assert_eq!((from_zero.call, from_zero.estimate.change()), (Call::Worse, None));
+    assert_eq!(judge(&[(-10.0, -12.0), (-10.2, -11.9)], 400).call, Call::Better);
 }
 
 #[test]
@@ -198,11 +174,8 @@ fn one_tick_of_a_coarse_clock_is_not_a_change_after_three_rounds() {
     let looks = Looks::new(Rounds::UpTo(400), 10);
     let mut criteria = Criteria::with_threshold(THRESHOLD);
     criteria.grain = 1.0;
-    let call = |head, rounds| {
-        run(&looks, criteria, std::iter::repeat_n((10.0, head), rounds))
-            .0
-            .call
-    };
+    let call =
+        |head, rounds| run(&looks, criteria, std::iter::repeat_n((10.0, head), rounds)).0.call;
     assert_eq!(call(11.0, 3), Call::Inconclusive);
     assert_eq!(call(11.0, 10), Call::Worse);
     assert_eq!(call(40.0, 3), Call::Worse);
@@ -235,29 +208,17 @@ fn a_wider_spread_or_a_longer_tail_is_pointed_out_while_the_median_holds() {
     assert!(matches!(wider, Some(Shape::Spread { change: Some(change) }) if change > 10.0));
     let stalls = shape(&|round, noise| if round % 8 == 3 { 50.0 } else { noise });
     assert!(matches!(stalls, Some(Shape::Tail { change }) if (change - 0.5).abs() < 0.02));
-    assert_eq!(
-        shape(&|round, noise| if round == 3 { 500.0 } else { noise }),
-        None
-    );
+    assert_eq!(shape(&|round, noise| if round == 3 { 500.0 } else { noise }), None);
 }
 
 #[test]
 fn a_summary_agrees_with_numpy() {
     let it = Summary::of(vec![4.0, 1.0, 10.0, 3.0, 2.0]).unwrap();
-    assert_eq!(
-        [it.min, it.p25, it.median, it.p75, it.max],
-        [1.0, 2.0, 3.0, 4.0, 10.0]
-    );
-    for (found, expected) in [
-        (it.mean, 4.0),
-        (it.p90, 7.6),
-        (it.p99, 9.76),
-        (it.stddev, 12.5_f64.sqrt()),
-    ] {
-        assert!(
-            (found - expected).abs() < 1e-12,
-            "{found} is not {expected}"
-        );
+    assert_eq!([it.min, it.p25, it.median, it.p75, it.max], [1.0, 2.0, 3.0, 4.0, 10.0]);
+    for (found, expected) in
+        [(it.mean, 4.0), (it.p90, 7.6), (it.p99, 9.76), (it.stddev, 12.5_f64.sqrt())]
+    {
+        assert!((found - expected).abs() < 1e-12, "{found} is not {expected}");
     }
 }
 

@@ -24,12 +24,7 @@ pub struct Criteria {
 impl Criteria {
     /// For a finely measured time.
     pub fn with_threshold(threshold: f64) -> Criteria {
-        Criteria {
-            threshold,
-            floor: 0.0,
-            grain: 0.0,
-            higher_is_worse: true,
-        }
+        Criteria { threshold, floor: 0.0, grain: 0.0, higher_is_worse: true }
     }
 }
 
@@ -62,12 +57,7 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(criteria: Criteria) -> Trial {
-        Trial {
-            criteria,
-            pairs: Vec::new(),
-            answer: None,
-            shape_in_doubt: false,
-        }
+        Trial { criteria, pairs: Vec::new(), answer: None, shape_in_doubt: false }
     }
 
     pub fn pairs(&self) -> &[Pair] {
@@ -76,8 +66,7 @@ impl Trial {
 
     pub fn record(&mut self, pair: Pair, looks: &Looks) {
         if self.pairs.last() != Some(&pair) {
-            self.answer
-                .take_if(|answer| answer.estimate.basis() == Some(Basis::Exact));
+            self.answer.take_if(|answer| answer.estimate.basis() == Some(Basis::Exact));
         }
         self.pairs.push(pair);
         let Some(look) = looks.interim(self.pairs.len()) else {
@@ -124,9 +113,7 @@ impl Trial {
             true => Estimate::exact(self.pairs[0]),
             false => Estimate::of(&self.pairs, look, self.criteria.grain),
         };
-        let Criteria {
-            threshold, floor, ..
-        } = self.criteria;
+        let Criteria { threshold, floor, .. } = self.criteria;
         // No fraction of zero is a threshold, so from zero any difference above the floor counts.
         let (limit, threshold) = match estimate.base.abs() {
             0.0 => (floor, threshold),

@@ -40,13 +40,9 @@ pub fn explain(levels: &[&[usize]], values: &[f64], risk: f64, least: f64) -> Ex
         terms = Data::new(&levels, &values).select(risk, least);
     }
     terms.sort_by_key(Vec::len);
-    let left: Vec<f64> = (0..=terms.len())
-        .map(|n| squares(&all.residuals(&terms[..n])))
-        .collect();
+    let left: Vec<f64> = (0..=terms.len()).map(|n| squares(&all.residuals(&terms[..n]))).collect();
     let total = left[0].max(f64::MIN_POSITIVE);
-    let shares = left
-        .windows(2)
-        .map(|two| (two[0] - two[1]).max(0.0) / total);
+    let shares = left.windows(2).map(|two| (two[0] - two[1]).max(0.0) / total);
     let residuals = all.residuals(&terms);
     Explanation {
         unexplained: squares(&residuals) / total,
@@ -72,15 +68,11 @@ struct Cells {
 impl Cells {
     fn new(levels: &[&[usize]], term: &Term) -> Cells {
         let mut numbers = HashMap::new();
-        let mut cells = Cells {
-            of_value: Vec::new(),
-            sizes: Vec::new(),
-        };
+        let mut cells = Cells { of_value: Vec::new(), sizes: Vec::new() };
         for levels in levels {
             let next = numbers.len();
-            let cell = *numbers
-                .entry((levels[term[0]], levels[term[term.len() - 1]]))
-                .or_insert(next);
+            let cell =
+                *numbers.entry((levels[term[0]], levels[term[term.len() - 1]])).or_insert(next);
             cells.sizes.resize(numbers.len(), 0.0);
             cells.sizes[cell] += 1.0;
             cells.of_value.push(cell);
@@ -104,9 +96,7 @@ impl Data {
         let factors = levels.first().map_or(0, |first| first.len());
         let pairs = (0..factors).flat_map(|b| (0..b).map(move |a| vec![a, b]));
         let candidates: Vec<Term> = (0..factors).map(|a| vec![a]).chain(pairs).collect();
-        let cells = candidates
-            .iter()
-            .map(|it| (it.clone(), Cells::new(levels, it)));
+        let cells = candidates.iter().map(|it| (it.clone(), Cells::new(levels, it)));
         let (mean, _) = mean_and_stddev(values);
         Data {
             values: values.iter().map(|value| value - mean).collect(),
@@ -131,11 +121,8 @@ impl Data {
         }
         for term in terms.clone() {
             let others: Vec<Term> = terms.iter().filter(|it| **it != term).cloned().collect();
-            let rivals: Vec<Term> = others
-                .iter()
-                .filter(|it| !includes(it, &term))
-                .cloned()
-                .collect();
+            let rivals: Vec<Term> =
+                others.iter().filter(|it| !includes(it, &term)).cloned().collect();
             let residuals = tamed(self.residuals(&rivals));
             if self.test(&term, &rivals, &residuals, risk, least).is_none() {
                 terms = others;
@@ -154,11 +141,7 @@ impl Data {
         least: f64,
     ) -> Option<f64> {
         let mut left = residuals.to_vec();
-        let parts: Vec<Term> = term
-            .iter()
-            .filter(|_| term.len() > 1)
-            .map(|it| vec![*it])
-            .collect();
+        let parts: Vec<Term> = term.iter().filter(|_| term.len() > 1).map(|it| vec![*it]).collect();
         self.backfit(&parts, &mut left);
         let before = squares(&left);
         self.cells[term].remove_means(&mut left);
@@ -214,9 +197,7 @@ fn squares(values: &[f64]) -> f64 {
 fn tamed(mut residuals: Vec<f64>) -> Vec<f64> {
     let sizes = sorted(residuals.iter().map(|it| it.abs()));
     if let Some(limit) = sizes.iter().rev().nth(2) {
-        residuals
-            .iter_mut()
-            .for_each(|it| *it = it.clamp(-limit, *limit));
+        residuals.iter_mut().for_each(|it| *it = it.clamp(-limit, *limit));
     }
     residuals
 }
@@ -228,9 +209,8 @@ fn outliers(residuals: &[f64], least: f64) -> Vec<usize> {
     // Half of normal noise lies within 0.6745 standard deviations.
     let sigma = quantile(&sorted(residuals.iter().map(|it| it.abs())), 0.5) / 0.6745;
     let limit = OUTLYING * sigma.max(least);
-    let mut wild: Vec<usize> = (0..residuals.len())
-        .filter(|at| residuals[*at].abs() > limit)
-        .collect();
+    let mut wild: Vec<usize> =
+        (0..residuals.len()).filter(|at| residuals[*at].abs() > limit).collect();
     wild.sort_by(|a, b| residuals[*b].abs().total_cmp(&residuals[*a].abs()));
     wild
 }

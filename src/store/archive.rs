@@ -58,19 +58,12 @@ impl Archive {
         let (offsets_at, count) = two_numbers(&file, end)?;
         let sound = end.checked_sub(offsets_at) == Some(count.saturating_mul(8));
         ensure!(sound, DAMAGED);
-        Ok(Archive {
-            file,
-            count,
-            offsets_at,
-            keys_at_hand: Mutex::default(),
-        })
+        Ok(Archive { file, count, offsets_at, keys_at_hand: Mutex::default() })
     }
 
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let place = self.first_from(key)?;
-        let found = (place < self.count)
-            .then(|| self.record(place))
-            .transpose()?;
+        let found = (place < self.count).then(|| self.record(place)).transpose()?;
         Ok(found.filter(|found| found.0 == key).map(|found| found.1))
     }
 
@@ -119,9 +112,7 @@ impl Archive {
     fn parts(&self, place: u64) -> Result<(Range<u64>, Range<u64>)> {
         let (start, end) = two_numbers(&self.file, self.offsets_at + 8 * place)?;
         let mut length = [0; 4];
-        self.file
-            .read_exact_at(&mut length, start)
-            .context(DAMAGED)?;
+        self.file.read_exact_at(&mut length, start).context(DAMAGED)?;
         let middle = start + 4 + u64::from(u32::from_be_bytes(length));
         ensure!(middle <= end && end <= self.offsets_at, DAMAGED);
         Ok((start + 4..middle, middle..end))

@@ -47,17 +47,9 @@ pub fn write(to: &Path, data_dir: &Path, records: impl Read, length: u64) -> Res
     write_packed(to, |file| {
         let mut tar = tar::Builder::new(file);
         let format = format!("{FORMAT}\n");
-        append(
-            &mut tar,
-            FORMAT_ENTRY.as_ref(),
-            format.as_bytes(),
-            format.len() as u64,
-        )?;
+        append(&mut tar, FORMAT_ENTRY.as_ref(), format.as_bytes(), format.len() as u64)?;
         append(&mut tar, RECORDS_ENTRY.as_ref(), records, length)?;
-        for folder in [RUNS, LOGS]
-            .into_iter()
-            .filter(|folder| data_dir.join(folder).exists())
-        {
+        for folder in [RUNS, LOGS].into_iter().filter(|folder| data_dir.join(folder).exists()) {
             for entry in data_dir.join(folder).read_dir()? {
                 let name = Path::new(folder).join(entry?.file_name());
                 // A draft has no ending, and a plain log is still being written.
@@ -92,10 +84,7 @@ fn append(
 /// Never overwrites data, and leaves nothing behind if the file is damaged.
 pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
     let in_use = |part: &&str| {
-        data_dir
-            .join(part)
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_some())
+        data_dir.join(part).read_dir().is_ok_and(|mut entries| entries.next().is_some())
     };
     if [FOLDER, RUNS, LOGS].iter().any(in_use) {
         bail!(
@@ -108,10 +97,7 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
     let staging = tempfile::tempdir_in(data_dir)?;
     unpack(file, staging.path()).with_context(|| format!("cannot restore {}", from.display()))?;
     // The store last, as it names the files.
-    for part in [RUNS, LOGS, FOLDER]
-        .into_iter()
-        .filter(|part| staging.path().join(part).exists())
-    {
+    for part in [RUNS, LOGS, FOLDER].into_iter().filter(|part| staging.path().join(part).exists()) {
         std::fs::rename(staging.path().join(part), data_dir.join(part))?;
     }
     Ok(())
@@ -132,10 +118,7 @@ fn unpack(file: File, into: &Path) -> Result<()> {
     for entry in entries {
         let mut entry = entry?;
         let ours = matches!(entry.path()?.components().next(), Some(Component::Normal(top)) if top == RUNS || top == LOGS);
-        ensure!(
-            ours && entry.header().entry_type().is_file() && entry.unpack_in(into)?,
-            FOREIGN
-        );
+        ensure!(ours && entry.header().entry_type().is_file() && entry.unpack_in(into)?, FOREIGN);
     }
     // gzip's checksum is at its very end.
     Ok(std::io::copy(&mut tar.into_inner(), &mut std::io::sink()).map(drop)?)

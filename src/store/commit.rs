@@ -31,11 +31,7 @@ impl Store {
             if waiting.is_empty() {
                 tokio::spawn(self.clone().commit_next_group());
             }
-            waiting.push(Commit {
-                batch,
-                unless,
-                landed,
-            });
+            waiting.push(Commit { batch, unless, landed });
         }
         answer.await?
     }
@@ -51,9 +47,7 @@ impl Store {
             drop(self);
             for (place, commit) in group.into_iter().enumerate() {
                 let landed = written.as_ref().map(|landed| landed[place]);
-                _ = commit
-                    .landed
-                    .send(landed.map_err(|error| anyhow!("{error:#}")));
+                _ = commit.landed.send(landed.map_err(|error| anyhow!("{error:#}")));
             }
         });
         _ = committing.await;

@@ -28,9 +28,7 @@ impl Files {
         for folder in [RUNS, LOGS] {
             make_private_folder(&data_dir.join(folder))?;
         }
-        Ok(Files {
-            data_dir: data_dir.to_owned(),
-        })
+        Ok(Files { data_dir: data_dir.to_owned() })
     }
 
     fn path(&self, folder: &str, job: JobId, ending: &str) -> PathBuf {
@@ -38,22 +36,16 @@ impl Files {
     }
 
     pub fn save_run(&self, job: JobId, run: &RunFile) -> Result<()> {
-        write_packed(&self.path(RUNS, job, "json.gz"), |file| {
-            Ok(serde_json::to_writer(file, run)?)
-        })
+        write_packed(&self.path(RUNS, job, "json.gz"), |file| Ok(serde_json::to_writer(file, run)?))
     }
 
     pub fn run_json(&self, job: JobId) -> Result<impl Read + Send + use<>> {
         let file = File::open(self.path(RUNS, job, "json.gz"));
-        Ok(GzDecoder::new(file.with_context(|| {
-            format!("cannot read the run file of job {job}")
-        })?))
+        Ok(GzDecoder::new(file.with_context(|| format!("cannot read the run file of job {job}"))?))
     }
 
     pub fn run(&self, job: JobId) -> Result<RunFile> {
-        Ok(serde_json::from_reader(BufReader::new(
-            self.run_json(job)?,
-        ))?)
+        Ok(serde_json::from_reader(BufReader::new(self.run_json(job)?))?)
     }
 
     /// Each try at a job starts its log afresh.
@@ -78,24 +70,20 @@ impl Files {
     pub fn log(&self, job: JobId) -> Option<Box<dyn Read + Send>> {
         match File::open(self.path(LOGS, job, "log")) {
             Ok(live) => Some(Box::new(live)),
-            Err(_) => Some(Box::new(GzDecoder::new(
-                File::open(self.path(LOGS, job, "log.gz")).ok()?,
-            ))),
+            Err(_) => {
+                Some(Box::new(GzDecoder::new(File::open(self.path(LOGS, job, "log.gz")).ok()?)))
+            }
         }
     }
 
     /// Beside the job's log, and it expires as that does.
     pub fn save_artifact(&self, job: JobId, name: &str, bytes: &[u8]) -> Result<()> {
-        write_whole(&self.path(LOGS, job, name), |file| {
-            Ok(file.write_all(bytes)?)
-        })
+        write_whole(&self.path(LOGS, job, name), |file| Ok(file.write_all(bytes)?))
     }
 
     /// `name` may be anyone's text.
     pub fn artifact(&self, job: JobId, name: &str) -> Option<File> {
-        let known = crate::measure::ARTIFACTS
-            .into_iter()
-            .find(|known| *known == name)?;
+        let known = crate::measure::ARTIFACTS.into_iter().find(|known| *known == name)?;
         File::open(self.path(LOGS, job, known)).ok()
     }
 

@@ -43,10 +43,7 @@ pub struct Table<T> {
 
 impl<T> Table<T> {
     pub const fn new(name: &'static str) -> Self {
-        Table {
-            name,
-            holds: PhantomData,
-        }
+        Table { name, holds: PhantomData }
     }
 
     fn key(&self, key: &str) -> String {
@@ -88,10 +85,7 @@ impl Store {
             Store::create(data_dir, std::iter::empty())?;
         }
         check_format(&std::fs::read_to_string(folder.join(FORMAT_FILE))?)?;
-        Ok(Store {
-            records: Arc::new(Records::open(folder)?),
-            commits: Arc::default(),
-        })
+        Ok(Store { records: Arc::new(Records::open(folder)?), commits: Arc::default() })
     }
 
     /// A new store that holds `records`, which come in the order of their keys.
@@ -106,16 +100,12 @@ impl Store {
         if !folder.join(ARCHIVE).exists() {
             Archive::write(&folder.join(ARCHIVE), records)?;
         }
-        files::write_whole(&folder.join(FORMAT_FILE), |file| {
-            Ok(writeln!(file, "{FORMAT}")?)
-        })
+        files::write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {
         let value = self.records.get(&table.key(key))?;
-        let value = value
-            .map(|bytes| serde_json::from_slice(&bytes))
-            .transpose();
+        let value = value.map(|bytes| serde_json::from_slice(&bytes)).transpose();
         value.with_context(|| format!("cannot read {} from the store", table.key(key)))
     }
 
@@ -223,11 +213,7 @@ fn decode<T: DeserializeOwned, I: DoubleEndedIterator<Item = Result<Record>>>(
 }
 
 fn check_format(marker: &str) -> Result<()> {
-    match marker
-        .trim()
-        .parse()
-        .context("the data's format number is unreadable")?
-    {
+    match marker.trim().parse().context("the data's format number is unreadable")? {
         FORMAT => Ok(()),
         found => bail!(
             "the data has format {found}, from a newer benchbot; this one reads format {FORMAT}"

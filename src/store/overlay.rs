@@ -12,10 +12,7 @@ pub struct Overlay<N, O> {
 }
 
 pub fn overlay<N, O>(newer: N, older: O) -> Overlay<N, O> {
-    Overlay {
-        newer: Ends::of(newer),
-        older: Ends::of(older),
-    }
+    Overlay { newer: Ends::of(newer), older: Ends::of(older) }
 }
 
 #[derive(Clone, Copy)]
@@ -34,11 +31,7 @@ struct Ends<I> {
 
 impl<I> Ends<I> {
     fn of(records: I) -> Ends<I> {
-        Ends {
-            middle: Some(records),
-            front: None,
-            back: None,
-        }
+        Ends { middle: Some(records), front: None, back: None }
     }
 }
 

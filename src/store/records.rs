@@ -117,9 +117,7 @@ impl Records {
             let (key, value) = entry?;
             if archive.get(&key)?.unwrap_or_default() == value {
                 // A value that has changed since stays where it is.
-                let swapped = self
-                    .recent
-                    .compare_and_swap(key, Some(value), None::<&[u8]>);
+                let swapped = self.recent.compare_and_swap(key, Some(value), None::<&[u8]>);
                 _ = self.watch(swapped)?;
             }
         }
@@ -137,8 +135,7 @@ impl Records {
     }
 
     fn watch<T>(&self, done: sled::Result<T>) -> Result<T> {
-        done.inspect_err(|_| self.broken.cancel())
-            .context("the store has failed")
+        done.inspect_err(|_| self.broken.cancel()).context("the store has failed")
     }
 }
 

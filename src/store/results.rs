@@ -88,12 +88,7 @@ impl TryFrom<Written> for Measurement {
     type Error = String;
 
     fn try_from(written: Written) -> Result<Self, String> {
-        let Written {
-            scenario,
-            metric,
-            unit,
-            ..
-        } = written;
+        let Written { scenario, metric, unit, .. } = written;
         if scenario.trim().is_empty() || metric.trim().is_empty() {
             return Err("`scenario` and `metric` must not be blank".into());
         }
@@ -104,18 +99,12 @@ impl TryFrom<Written> for Measurement {
             (None, None, Some(buckets)) => Value::Histogram(ordered(buckets)?),
             _ => {
                 return Err(
-                    "give one of `value`, `samples` or `histogram`, and not an empty one".into(),
+                    "give one of `value`, `samples` or `histogram`, and not an empty one".into()
                 );
             }
         };
         let better = written.better.unwrap_or(Better::Lower);
-        Ok(Measurement {
-            scenario,
-            metric,
-            unit,
-            better,
-            value,
-        })
+        Ok(Measurement { scenario, metric, unit, better, value })
     }
 }
 
@@ -123,13 +112,10 @@ fn ordered(mut buckets: Vec<Bucket>) -> Result<Vec<Bucket>, String> {
     buckets.sort_by(|a, b| a.low.total_cmp(&b.low).then(a.high.total_cmp(&b.high)));
     if buckets.iter().any(|b| b.low > b.high) || buckets.windows(2).any(|b| b[0].high > b[1].low) {
         return Err(
-            "a histogram's buckets must run from `low` up to `high`, and not overlap".into(),
+            "a histogram's buckets must run from `low` up to `high`, and not overlap".into()
         );
     }
-    match buckets
-        .iter()
-        .try_fold(0u64, |sum, bucket| sum.checked_add(bucket.count))
-    {
+    match buckets.iter().try_fold(0u64, |sum, bucket| sum.checked_add(bucket.count)) {
         Some(1..) => Ok(buckets),
         _ => Err("a histogram's counts must add up to at least 1, and fit in 64 bits".into()),
     }
@@ -138,9 +124,7 @@ fn ordered(mut buckets: Vec<Bucket>) -> Result<Vec<Bucket>, String> {
 fn check_lengths<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), String> {
     match texts.into_iter().all(|text| text.len() <= MAX_TEXT_BYTES) {
         true => Ok(()),
-        false => Err(format!(
-            "a name or a metadata value may have {MAX_TEXT_BYTES} bytes"
-        )),
+        false => Err(format!("a name or a metadata value may have {MAX_TEXT_BYTES} bytes")),
     }
 }
 
@@ -153,12 +137,7 @@ impl Inserted {
         if self.metadata.len() > MAX_METADATA_KEYS {
             return Err(format!("`metadata` may have {MAX_METADATA_KEYS} keys"));
         }
-        check_lengths(
-            self.metadata
-                .keys()
-                .chain(self.metadata.values())
-                .chain(&self.branch),
-        )
+        check_lengths(self.metadata.keys().chain(self.metadata.values()).chain(&self.branch))
     }
 }
 
@@ -173,11 +152,7 @@ impl Store {
         repo: RepoId,
         before: Option<u64>,
     ) -> impl Iterator<Item = Result<Inserted>> + use<> {
-        let entries = self.range(
-            &RESULTS,
-            &key(repo, 0),
-            &key(repo, before.unwrap_or(u64::MAX)),
-        );
+        let entries = self.range(&RESULTS, &key(repo, 0), &key(repo, before.unwrap_or(u64::MAX)));
         entries.rev().map(|entry| Ok(entry?.1))
     }
 

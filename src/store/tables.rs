@@ -128,8 +128,7 @@ impl Store {
     }
 
     fn listed_job(&self, id: JobId) -> Result<Job> {
-        self.job(id)?
-            .with_context(|| format!("job {id} is missing from the store"))
+        self.job(id)?.with_context(|| format!("job {id} is missing from the store"))
     }
 
     pub fn next_job(&self) -> Result<JobId> {
@@ -138,9 +137,7 @@ impl Store {
     }
 
     pub fn open_jobs(&self) -> Result<Vec<Job>> {
-        self.scan(&OPEN_JOBS, "")
-            .map(|entry| self.listed_job(entry?.1))
-            .collect()
+        self.scan(&OPEN_JOBS, "").map(|entry| self.listed_job(entry?.1)).collect()
     }
 
     /// Newest first, and older than `before`.
@@ -151,11 +148,7 @@ impl Store {
             &scope.key(JobId(0)),
             &scope.key(before.map_or(last, |id| id.min(last))),
         );
-        entries
-            .rev()
-            .take(most)
-            .map(|entry| self.listed_job(entry?.1))
-            .collect()
+        entries.rev().take(most).map(|entry| self.listed_job(entry?.1)).collect()
     }
 
     /// The newest with this head. Only a frequent cron on a quiet branch makes more.
@@ -168,21 +161,15 @@ impl Store {
         let Some((mut docket, jobs)) = self.get(&dockets::<D>(), &home_prefix(home))? else {
             return Ok(D::new(home));
         };
-        *docket.jobs_mut() = jobs
-            .into_iter()
-            .map(|job| self.listed_job(job))
-            .collect::<Result<_>>()?;
+        *docket.jobs_mut() =
+            jobs.into_iter().map(|job| self.listed_job(job)).collect::<Result<_>>()?;
         Ok(docket)
     }
 }
 
 impl Batch {
     pub fn put_docket<D: Docket>(&mut self, docket: &D) -> Result<()> {
-        self.put(
-            &dockets(),
-            &home_prefix(docket.home()),
-            &(docket, docket.jobs_that_matter()),
-        )
+        self.put(&dockets(), &home_prefix(docket.home()), &(docket, docket.jobs_that_matter()))
     }
 
     pub fn put_job(&mut self, job: &Job, is_new: bool) -> Result<()> {

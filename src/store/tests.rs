@@ -65,9 +65,7 @@ fn snapshots_are_whole_while_writes_and_archiving_go_on() {
         // One record hops from key to key, so any other count is a torn or a lost write.
         let hopping = scope.spawn(|| {
             for n in 0..2000 {
-                records
-                    .write([record(n, b""), record(n + 1, b"1")].into())
-                    .unwrap();
+                records.write([record(n, b""), record(n + 1, b"1")].into()).unwrap();
             }
         });
         while !hopping.is_finished() {
@@ -75,10 +73,7 @@ fn snapshots_are_whole_while_writes_and_archiving_go_on() {
             assert_eq!(records.snapshot().count(), 1);
         }
     });
-    assert_eq!(
-        records.snapshot().map(Result::unwrap).collect::<Vec<_>>(),
-        [record(0, b"1")]
-    );
+    assert_eq!(records.snapshot().map(Result::unwrap).collect::<Vec<_>>(), [record(0, b"1")]);
 }
 
 #[tokio::test]
@@ -89,10 +84,7 @@ async fn of_many_commits_with_one_mark_exactly_one_lands() {
         let mut batch = Batch::default();
         batch.put(&NUMBERS, &n.to_string(), &n).unwrap();
         let marks = [(n % 5).to_string()];
-        store
-            .commit_once(batch, &NEIGHBOUR, &marks, &n)
-            .await
-            .unwrap()
+        store.commit_once(batch, &NEIGHBOUR, &marks, &n).await.unwrap()
     };
     let landed = futures::future::join_all((0..50).map(commit)).await;
     assert_eq!(landed.iter().filter(|landed| **landed).count(), 5);

@@ -21,10 +21,7 @@ struct Outcome {
 impl Repository {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
-        for (path, text) in files
-            .iter()
-            .chain(&[(".git/HEAD", ""), ("deep/inside/file", "")])
-        {
+        for (path, text) in files.iter().chain(&[(".git/HEAD", ""), ("deep/inside/file", "")]) {
             let path = folder.path().join(path);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
@@ -34,11 +31,8 @@ impl Repository {
 
     fn benchbot(&self, args: &[&str]) -> Outcome {
         let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
-        let done = command
-            .args(args)
-            .current_dir(self.0.path().join("deep/inside"))
-            .output()
-            .unwrap();
+        let done =
+            command.args(args).current_dir(self.0.path().join("deep/inside")).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Outcome {
             code: done.status.code().unwrap(),
@@ -58,24 +52,16 @@ fn initialised(files: &[(&str, &str)]) -> String {
     assert_eq!(repository.benchbot(&["init"]).code, 0);
     let suite = Suite::parse(SUITE, repository.suite().as_bytes()).unwrap();
     let runs = suite.benchmarks.iter().map(|benchmark| {
-        let format = benchmark
-            .format
-            .as_ref()
-            .map_or("command", |format| format.name());
+        let format = benchmark.format.as_ref().map_or("command", |format| format.name());
         let run = [" -- ", " --benchmark_", " --benchmark-s", " -f "]
             .iter()
-            .fold(&*benchmark.run, |run, options| {
-                run.split(options).next().unwrap()
-            });
+            .fold(&*benchmark.run, |run, options| run.split(options).next().unwrap());
         format!("  {format}: {run}\n")
     });
-    [format!(
-        "{}\n",
-        suite.build.as_deref().unwrap_or("(no build)")
-    )]
-    .into_iter()
-    .chain(runs)
-    .collect()
+    [format!("{}\n", suite.build.as_deref().unwrap_or("(no build)"))]
+        .into_iter()
+        .chain(runs)
+        .collect()
 }
 
 #[test]
@@ -90,10 +76,7 @@ fn init_finds_each_bench_target_of_a_cargo_workspace_or_else_its_program() {
             ("core/benches/lex.rs", "criterion_main!"),
             ("core/p.rs", "criterion_main!"),
         ]),
-        initialised(&[
-            ("Cargo.toml", package),
-            ("benches/all/main.rs", "divan::main()"),
-        ]),
+        initialised(&[("Cargo.toml", package), ("benches/all/main.rs", "divan::main()")]),
         initialised(&[("Cargo.toml", package), ("src/main.rs", "")]),
         initialised(&[("Cargo.toml", package), ("src/lib.rs", "")]),
     ];
@@ -132,16 +115,10 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
             ("a.bench.ts", ""),
         ]),
         initialised(&[("package.json", &vitest("^5.1.0")), ("a.bench.js", "")]),
-        initialised(&[
-            ("package.json", "{}"),
-            ("perf/a.js", "require('benchmark')"),
-        ]),
+        initialised(&[("package.json", "{}"), ("perf/a.js", "require('benchmark')")]),
         initialised(&[
             ("CMakeLists.txt", ""),
-            (
-                "perf/CMakeLists.txt",
-                "target_link_libraries(b PRIVATE shop benchmark::benchmark)",
-            ),
+            ("perf/CMakeLists.txt", "target_link_libraries(b PRIVATE shop benchmark::benchmark)"),
         ]),
         initialised(&[("CMakeLists.txt", "add_executable(shop main.cpp)")]),
         initialised(&[("pom.xml", ""), ("perf/pom.xml", "org.openjdk.jmh")]),
@@ -157,10 +134,7 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
 fn every_template_gives_a_suite_that_check_accepts() {
     for template in benchbot::starter::choices() {
         let repository = Repository::with(&[]);
-        assert_eq!(
-            repository.benchbot(&["init", "--template", template]).code,
-            0
-        );
+        assert_eq!(repository.benchbot(&["init", "--template", template]).code, 0);
         assert!(!repository.suite().contains("{{"), "{template}");
         let checked = repository.benchbot(&["check"]);
         assert_eq!((checked.code, &*checked.stderr), (0, ""), "{template}");
@@ -178,10 +152,8 @@ fn init_never_overwrites_a_suite() {
 #[test]
 fn check_shows_each_mistake_in_its_line() {
     let suite = "[[benchmark]]\nname = 'a'\nrun = 'b'\nformat = 'criterium'";
-    let repository = Repository::with(&[
-        (SUITE, suite),
-        (".benchbot/config.toml", "[policy]\n  gaet = true"),
-    ]);
+    let repository =
+        Repository::with(&[(SUITE, suite), (".benchbot/config.toml", "[policy]\n  gaet = true")]);
     let checked = repository.benchbot(&["check"]);
     assert_eq!(checked.code, 2);
     assert_snapshot!(checked.stderr, @r#"
@@ -195,10 +167,7 @@ fn check_shows_each_mistake_in_its_line() {
 
     let json: Value =
         serde_json::from_str(&repository.benchbot(&["check", "--json"]).stdout).unwrap();
-    assert_eq!(
-        (&json["ok"], &json["mistakes"][1]["line"]),
-        (&json!(false), &json!(4))
-    );
+    assert_eq!((&json["ok"], &json["mistakes"][1]["line"]), (&json!(false), &json!(4)));
 }
 
 #[test]
@@ -210,20 +179,12 @@ fn check_points_to_init_where_there_is_no_suite() {
 
 #[test]
 fn parse_prints_rows_on_stdout_and_failures_on_stderr() {
-    let repository = Repository::with(&[(
-        "out",
-        "BenchmarkParse-2 100 222 ns/op\n--- FAIL: BenchmarkSave\n",
-    )]);
+    let repository =
+        Repository::with(&[("out", "BenchmarkParse-2 100 222 ns/op\n--- FAIL: BenchmarkSave\n")]);
     let parsed = repository.benchbot(&["parse", "--format", "go", "../../out", "--json"]);
     let row = json!({"benchmark": "Parse", "metric": "time", "unit": "ns", "better": "lower", "value": 222.0});
-    assert_eq!(
-        serde_json::from_str::<Value>(&parsed.stdout).unwrap(),
-        json!([row])
-    );
-    assert_eq!(
-        (parsed.code, &*parsed.stderr),
-        (0, "failed: Save: go test marked it as failed\n")
-    );
+    assert_eq!(serde_json::from_str::<Value>(&parsed.stdout).unwrap(), json!([row]));
+    assert_eq!((parsed.code, &*parsed.stderr), (0, "failed: Save: go test marked it as failed\n"));
     assert!(
         repository
             .benchbot(&["parse", "--format", "go", "../../out"])

@@ -14,11 +14,7 @@ fn project(files: &[(&str, &str)]) -> Project {
 }
 
 fn mistakes(project: &Project) -> String {
-    project
-        .mistakes()
-        .iter()
-        .map(|mistake| format!("{mistake}\n"))
-        .collect()
+    project.mistakes().iter().map(|mistake| format!("{mistake}\n")).collect()
 }
 
 fn config(bytes: impl AsRef<[u8]>) -> Result<Repository, String> {
@@ -121,10 +117,7 @@ fn a_file_that_would_be_overlooked_is_a_mistake_but_scripts_and_data_are_not() {
 #[test]
 fn a_broken_or_misnamed_config_never_becomes_the_default_policy() {
     assert_eq!(project(&[]).config, Ok(Repository::default()));
-    for file in [
-        ("config.toml", "[policy"),
-        ("Config.toml", "[policy]\ntrust = 'never'"),
-    ] {
+    for file in [("config.toml", "[policy"), ("Config.toml", "[policy]\ntrust = 'never'")] {
         assert!(project(&[file]).config.is_err());
     }
 }
@@ -135,10 +128,7 @@ fn the_default_suite_is_the_chosen_one_or_the_only_one() {
     assert_eq!(project(&[parse]).default_suites(), ["parse"]);
     assert_eq!(project(&[parse, render]).default_suites(), ["default"]);
     let chosen = ("config.toml", "default_suites = ['render']");
-    assert_eq!(
-        project(&[parse, render, chosen]).default_suites(),
-        ["render"]
-    );
+    assert_eq!(project(&[parse, render, chosen]).default_suites(), ["render"]);
 }
 
 #[test]
@@ -156,8 +146,5 @@ fn auto_paths_cover_folders_and_a_star_stays_within_one() {
 
 #[test]
 fn the_start_of_a_key_is_taken_for_that_key() {
-    assert_eq!(
-        benchbot::config::nearest("bake", ["gate", "bake_time"]),
-        Some("bake_time")
-    );
+    assert_eq!(benchbot::config::nearest("bake", ["gate", "bake_time"]), Some("bake_time"));
 }

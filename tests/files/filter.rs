@@ -26,72 +26,32 @@ fn a_harness_is_given_a_word_that_every_match_must_hold() {
             "*/small?",
             "small",
         ),
-        (
-            "divan",
-            "cargo +nightly bench -p shop",
-            "shop/totals/{a_long_one,b}",
-            "-- totals",
-        ),
+        ("divan", "cargo +nightly bench -p shop", "shop/totals/{a_long_one,b}", "-- totals"),
         (
             "google-benchmark",
             "./b --benchmark_format=json",
             "BM_copy/[0-9]*",
             "--benchmark_filter=BM_copy",
         ),
-        (
-            "pytest-benchmark",
-            PYTEST,
-            "*::test_total*",
-            "-k test_total",
-        ),
+        ("pytest-benchmark", PYTEST, "*::test_total*", "-k test_total"),
         ("go", GO, "Parse*", "-bench '^BenchmarkParse'"),
-        (
-            "go",
-            "./shop.test -test.bench=.",
-            "Copy/size*",
-            "-test.bench '^BenchmarkCopy'",
-        ),
+        ("go", "./shop.test -test.bench=.", "Copy/size*", "-test.bench '^BenchmarkCopy'"),
     ];
     for (format, run, glob, expected) in cases {
-        assert_eq!(
-            added(format, run, glob, &[]).as_deref(),
-            Some(expected),
-            "{run}"
-        );
+        assert_eq!(added(format, run, glob, &[]).as_deref(), Some(expected), "{run}");
     }
 }
 
 #[test]
 fn go_and_jmh_are_narrowed_by_the_names_that_matched_in_their_first_output() {
-    assert_eq!(
-        added("go", GO, "*cart*", &[]),
-        None,
-        "it may be a package or a sub-benchmark"
-    );
-    let seen = [
-        "gopkg.in/cart.v3.Total/size-64",
-        "example.org/db.Load/cart.Json",
-    ];
-    assert_eq!(
-        added("go", GO, "*cart*", &seen).unwrap(),
-        "-bench '^Benchmark(Load|Total)$'"
-    );
-    assert_eq!(
-        added("go", GO, "*-64", &seen[..1]),
-        None,
-        "alone, -64 would pass for GOMAXPROCS"
-    );
+    assert_eq!(added("go", GO, "*cart*", &[]), None, "it may be a package or a sub-benchmark");
+    let seen = ["gopkg.in/cart.v3.Total/size-64", "example.org/db.Load/cart.Json"];
+    assert_eq!(added("go", GO, "*cart*", &seen).unwrap(), "-bench '^Benchmark(Load|Total)$'");
+    assert_eq!(added("go", GO, "*-64", &seen[..1]), None, "alone, -64 would pass for GOMAXPROCS");
 
-    assert_eq!(
-        added("jmh", JMH, "*map*", &[]),
-        None,
-        "it may be a parameter"
-    );
+    assert_eq!(added("jmh", JMH, "*map*", &[]), None, "it may be a parameter");
     let seen = ["shop.Cart.total/kind=map"];
-    assert_eq!(
-        added("jmh", JMH, "*map*", &seen).unwrap(),
-        "-e '^(?!(shop.Cart.total)$)'"
-    );
+    assert_eq!(added("jmh", JMH, "*map*", &seen).unwrap(), "-e '^(?!(shop.Cart.total)$)'");
 }
 
 #[test]
@@ -108,11 +68,7 @@ fn a_command_is_left_alone_where_a_filter_could_change_its_meaning() {
         ("go", "go test -bench Quick", "Parse*"),
         ("go", "go test -bench . -args -big", "Parse*"),
         ("google-benchmark", "./b --benchmark_filter=quick", "parse*"),
-        (
-            "pytest-benchmark",
-            "pytest -k quick --benchmark-json=o",
-            "parse*",
-        ),
+        ("pytest-benchmark", "pytest -k quick --benchmark-json=o", "parse*"),
         ("pytest-benchmark", PYTEST, "*not*"),
         ("wrk", "wrk http://127.0.0.1", "wrk*"),
     ];

@@ -11,15 +11,10 @@ fn rows(format: &str, output: &str) -> String {
         Err(error) => return error.to_string(),
     };
     let readings = parsed.readings.iter().map(|row| {
-        format!(
-            "{} | {} {} {} {:?}\n",
-            row.benchmark, row.metric, row.value, row.unit, row.better
-        )
+        format!("{} | {} {} {} {:?}\n", row.benchmark, row.metric, row.value, row.unit, row.better)
     });
-    let failed = parsed
-        .failed
-        .iter()
-        .map(|row| format!("{} | FAILED {}\n", row.benchmark, row.reason));
+    let failed =
+        parsed.failed.iter().map(|row| format!("{} | FAILED {}\n", row.benchmark, row.reason));
     readings.chain(failed).collect()
 }
 
@@ -250,19 +245,13 @@ fn custom_json_is_understood_by_its_units() {
 #[test]
 fn on_one_cpu_a_go_name_keeps_its_own_number() {
     let output = "BenchmarkSum 9 1 ns/op\nBenchmarkCopy/size-64 9 2 ns/op\n";
-    assert_eq!(
-        rows("go", output),
-        "Sum | time 1 ns Lower\nCopy/size-64 | time 2 ns Lower\n"
-    );
+    assert_eq!(rows("go", output), "Sum | time 1 ns Lower\nCopy/size-64 | time 2 ns Lower\n");
 }
 
 #[test]
 fn an_opensearch_table_survives_a_spreadsheet() {
     let saved = "Task;Note;METRIC;Unit;Value;\nsearch;x;50th percentile latency;ms;2,125;\n";
-    assert_eq!(
-        rows("opensearch-benchmark", saved),
-        "search | latency_p50 2125000 ns Lower\n"
-    );
+    assert_eq!(rows("opensearch-benchmark", saved), "search | latency_p50 2125000 ns Lower\n");
 }
 
 #[test]
@@ -274,14 +263,8 @@ fn many_documents_may_share_one_line() {
 #[test]
 fn a_pattern_reads_any_other_output() {
     let output = "load took 1,500 us\nserve took 20 req/s\nsave took 1,5 ms\nGC Pause: 3 ms\n";
-    let named = rows(
-        r"regex:^(?<name>\w+) took (?<value>\S+) (?<unit>\S+)$",
-        output,
-    );
-    let unnamed = rows(
-        r"regex:(?<metric>GC \w+): (?<value>\d+) (?<unit>\w+)",
-        output,
-    );
+    let named = rows(r"regex:^(?<name>\w+) took (?<value>\S+) (?<unit>\S+)$", output);
+    let unnamed = rows(r"regex:(?<metric>GC \w+): (?<value>\d+) (?<unit>\w+)", output);
     assert_snapshot!(named + &unnamed, @r#"
     load | time 1500000 ns Lower
     serve | throughput 20 ops/s Higher
@@ -344,29 +327,20 @@ fn output_that_is_empty_cut_short_or_for_the_console_is_an_error_with_its_cause(
 fn output_reads_the_same_however_it_was_saved() {
     for format in Format::HARNESSES {
         let clean = fixture(format);
-        let coloured = clean
-            .lines()
-            .map(|line| format!("\x1b[1;32m{line}\x1b[0m\n"));
+        let coloured = clean.lines().map(|line| format!("\x1b[1;32m{line}\x1b[0m\n"));
         let utf16 = format!("\u{feff}{clean}");
         let variants = [
             clean.replace('\n', "\r\n").into_bytes(),
             clean.replace('\n', "\r").into_bytes(),
             clean.replace('\n', "\n\n").into_bytes(),
-            clean
-                .replace('\n', "  \n")
-                .replace("Results:  ", "")
-                .into_bytes(),
+            clean.replace('\n', "  \n").replace("Results:  ", "").into_bytes(),
             coloured.collect::<String>().into_bytes(),
             format!("\u{feff}{clean}").into_bytes(),
             utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             format!("[INFO] starting\n{{\"level\": 3}}\n\n{clean}\nDone in 2 s.\n").into_bytes(),
         ];
         for (index, variant) in variants.iter().enumerate() {
-            assert_eq!(
-                parse(format, variant),
-                parse(format, clean.as_bytes()),
-                "{format} {index}"
-            );
+            assert_eq!(parse(format, variant), parse(format, clean.as_bytes()), "{format} {index}");
         }
     }
 }
@@ -375,21 +349,14 @@ fn output_reads_the_same_however_it_was_saved() {
 fn output_past_a_limit_is_refused() {
     let go =
         |output: String| parse(&Format::Go, output.as_bytes()).map(|parsed| parsed.readings.len());
-    let benchmarks = |count| {
-        (0..count)
-            .map(|n| format!("BenchmarkX{n} 1 2 ns/op\n"))
-            .collect()
-    };
+    let benchmarks = |count| (0..count).map(|n| format!("BenchmarkX{n} 1 2 ns/op\n")).collect();
     assert_eq!(go(benchmarks(MAX_ROWS)), Ok(MAX_ROWS));
     assert_eq!(go(benchmarks(MAX_ROWS + 1)), Err(FormatError::TooManyRows));
     assert_eq!(
         go(format!("pkg: {}\n", "p".repeat(3000)) + &benchmarks(1)),
         Err(FormatError::NameTooLong)
     );
-    assert_eq!(
-        go(" ".repeat(MAX_OUTPUT_BYTES + 1)),
-        Err(FormatError::TooLarge)
-    );
+    assert_eq!(go(" ".repeat(MAX_OUTPUT_BYTES + 1)), Err(FormatError::TooLarge));
 }
 
 #[test]

@@ -82,15 +82,9 @@ fn mutate(text: &str, edits: &[(Index, Edit)]) -> Vec<u8> {
             Edit::Insert(token) => (0, token.as_bytes().to_vec()),
             Edit::Byte(byte) => (1, vec![*byte]),
             Edit::Delete(length) => (*length, Vec::new()),
-            Edit::CopyFrom(from, length) => (
-                0,
-                bytes
-                    .iter()
-                    .skip(from.index(end + 1))
-                    .take(*length)
-                    .copied()
-                    .collect(),
-            ),
+            Edit::CopyFrom(from, length) => {
+                (0, bytes.iter().skip(from.index(end + 1)).take(*length).copied().collect())
+            }
             Edit::Truncate => (end, Vec::new()),
         };
         bytes.splice(at..end.min(at + removed), inserted);

@@ -31,13 +31,7 @@ fn measured(commit: u64, ns: f64, verdict: Verdict) -> (Entry, RunFile) {
 /// Forty commits, of which those from number 20 are a fifth slower.
 fn slower_from_20(verdict: impl Fn(u64) -> Verdict) -> Vec<(Entry, RunFile)> {
     (0..40)
-        .map(|commit| {
-            measured(
-                commit,
-                if commit < 20 { 100.0 } else { 120.0 },
-                verdict(commit),
-            )
-        })
+        .map(|commit| measured(commit, if commit < 20 { 100.0 } else { 120.0 }, verdict(commit)))
         .collect()
 }
 
@@ -54,42 +48,27 @@ struct Branch {
 impl Branch {
     async fn with(runs: Vec<(Entry, RunFile)>) -> Branch {
         let folder = TempDir::new().unwrap();
-        let line = Line {
-            repo: RepoId(1),
-            branch: "release/1".to_owned(),
-            suite: "default".to_owned(),
-        };
+        let line =
+            Line { repo: RepoId(1), branch: "release/1".to_owned(), suite: "default".to_owned() };
         let store = Store::open(folder.path()).unwrap();
         history::record_all(&store, &line, runs).await.unwrap();
-        Branch {
-            store,
-            line,
-            _folder: folder,
-        }
+        Branch { store, line, _folder: folder }
     }
 
     async fn record(&self, (entry, run): (Entry, RunFile)) {
-        history::record(&self.store, &self.line, entry, &run)
-            .await
-            .unwrap();
+        history::record(&self.store, &self.line, entry, &run).await.unwrap();
     }
 
     fn medians(&self) -> Vec<Option<u32>> {
         let series = &history::series(&self.store, &self.line).unwrap()[0];
         let commits = history::commits(&self.store, &self.line).unwrap();
         let points = history::points(&self.store, &self.line, series, &commits).unwrap();
-        points
-            .into_iter()
-            .map(|point| Some(point?.median as u32))
-            .collect()
+        points.into_iter().map(|point| Some(point?.median as u32)).collect()
     }
 
     fn suspects(&self) -> Vec<(Sha, Sha)> {
         let suspects = history::suspects(&self.store, &self.line).unwrap();
-        suspects
-            .into_iter()
-            .map(|suspect| (suspect.good, suspect.bad))
-            .collect()
+        suspects.into_iter().map(|suspect| (suspect.good, suspect.bad)).collect()
     }
 }
 
@@ -106,12 +85,8 @@ async fn commits_keep_their_order_however_they_arrive_and_a_repeat_replaces_its_
 
 #[tokio::test]
 async fn a_row_that_is_missing_for_hundreds_of_commits_keeps_its_points_in_place() {
-    let mut runs: Vec<_> = (0..300)
-        .map(|commit| measured(commit, 50.0, Unchanged))
-        .collect();
-    runs[1..299]
-        .iter_mut()
-        .for_each(|(_, run)| run.rows.clear());
+    let mut runs: Vec<_> = (0..300).map(|commit| measured(commit, 50.0, Unchanged)).collect();
+    runs[1..299].iter_mut().for_each(|(_, run)| run.rows.clear());
     let medians = Branch::with(runs).await.medians();
     assert_eq!(
         (medians[0], medians[299], medians.iter().flatten().count()),
@@ -125,19 +100,14 @@ async fn a_paired_call_is_a_suspect_at_once_and_only_once() {
     let later = runs.split_off(21);
     let branch = Branch::with(runs).await;
     assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
-    history::record_all(&branch.store, &branch.line, later)
-        .await
-        .unwrap();
+    history::record_all(&branch.store, &branch.line, later).await.unwrap();
     assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
 }
 
 #[tokio::test]
 async fn filling_in_skipped_commits_moves_the_blame_to_the_right_one() {
-    let branch = Branch::with(vec![
-        measured(1, 100.0, Unchanged),
-        measured(5, 120.0, Regressed),
-    ])
-    .await;
+    let branch =
+        Branch::with(vec![measured(1, 100.0, Unchanged), measured(5, 120.0, Regressed)]).await;
     for run in [
         measured(4, 120.0, Regressed),
         measured(3, 120.0, Regressed),
@@ -151,9 +121,7 @@ async fn filling_in_skipped_commits_moves_the_blame_to_the_right_one() {
 #[tokio::test]
 async fn a_step_that_paired_runs_could_not_call_is_suspected_with_the_commits_around_it() {
     assert_eq!(
-        Branch::with(slower_from_20(|_| Inconclusive))
-            .await
-            .suspects(),
+        Branch::with(slower_from_20(|_| Inconclusive)).await.suspects(),
         [(sha(17), sha(22))]
     );
 }
@@ -162,10 +130,7 @@ async fn a_step_that_paired_runs_could_not_call_is_suspected_with_the_commits_ar
 async fn a_step_that_paired_runs_rule_out_is_the_machines() {
     let branch = Branch::with(slower_from_20(|_| Unchanged)).await;
     let steps = &history::series(&branch.store, &branch.line).unwrap()[0].steps;
-    assert_eq!(
-        (steps.len(), &steps[0].at, steps[0].evidence),
-        (1, &sha(20), Evidence::Machine)
-    );
+    assert_eq!((steps.len(), &steps[0].at, steps[0].evidence), (1, &sha(20), Evidence::Machine));
     assert_eq!(branch.suspects(), []);
 }
 
@@ -188,9 +153,7 @@ async fn a_force_push_takes_its_steps_away_and_a_deleted_branch_leaves_nothing()
     let branch = Branch::with(slower_from_20(called_at_20)).await;
     let (store, line) = (&branch.store, &branch.line);
     let all: Vec<Sha> = (0..40).map(sha).collect();
-    history::drop_commits(store, line, &all[20..])
-        .await
-        .unwrap();
+    history::drop_commits(store, line, &all[20..]).await.unwrap();
     assert_eq!((branch.medians().len(), branch.suspects()), (20, vec![]));
 
     history::drop_commits(store, line, &all).await.unwrap();
@@ -221,19 +184,10 @@ async fn a_commit_is_marked_only_with_its_own_failures() {
         failing(3, Side::Base, Stage::Run, Some("soak")),
     ];
     let branch = Branch::with(runs).await;
-    let micro = Outcome {
-        passed: vec!["micro".to_owned()],
-        ..Outcome::default()
-    };
+    let micro = Outcome { passed: vec!["micro".to_owned()], ..Outcome::default() };
     let expected = [
-        Some(Outcome {
-            failed: vec!["soak".to_owned()],
-            ..micro.clone()
-        }),
-        Some(Outcome {
-            build_failed: true,
-            ..Outcome::default()
-        }),
+        Some(Outcome { failed: vec!["soak".to_owned()], ..micro.clone() }),
+        Some(Outcome { build_failed: true, ..Outcome::default() }),
         Some(micro),
         None,
     ];
@@ -245,12 +199,8 @@ async fn a_commit_is_marked_only_with_its_own_failures() {
 
 #[tokio::test]
 async fn a_pull_requests_table_notes_a_row_that_is_noisy_on_its_own_rig() {
-    let branch = Branch::with(
-        (0..6)
-            .map(|commit| measured(commit, 100.0, Inconclusive))
-            .collect(),
-    )
-    .await;
+    let branch =
+        Branch::with((0..6).map(|commit| measured(commit, 100.0, Inconclusive)).collect()).await;
     let notes = |rig: Option<&str>| {
         let (_, mut run) = measured(99, 110.0, Regressed);
         run.rig.name = rig.map(str::to_owned);

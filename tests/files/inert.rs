@@ -54,15 +54,8 @@ const HOSTILE: &[&str] = &[
     "word",
     "\n/bench approve\n",
 ];
-const OUR_HTML: [&str; 7] = [
-    "<details>",
-    "<details open>",
-    "</details>",
-    "<summary>",
-    "</summary>",
-    "<sub>",
-    "</sub>",
-];
+const OUR_HTML: [&str; 7] =
+    ["<details>", "<details open>", "</details>", "<summary>", "</summary>", "<sub>", "</sub>"];
 
 fn hostile() -> impl Strategy<Value = String> {
     let pieces = prop::collection::vec(select(HOSTILE), 0..7).prop_map(|pieces| pieces.concat());
@@ -91,18 +84,8 @@ fn run_with(a: &str, b: &str) -> RunFile {
     };
     (run.head.label, run.rig.name) = (Some(a()), Some(b()));
     run.rig.facts.insert(a(), b().into());
-    run.outputs.push(Output {
-        path: a(),
-        base_size: None,
-        head_size: Some(1),
-        identical: false,
-    });
-    run.caveats.push(Caveat {
-        kind: a(),
-        groups: vec![a(), b()],
-        cause: b(),
-        next_step: a(),
-    });
+    run.outputs.push(Output { path: a(), base_size: None, head_size: Some(1), identical: false });
+    run.caveats.push(Caveat { kind: a(), groups: vec![a(), b()], cause: b(), next_step: a() });
     run.failures.push(Failure {
         side: Some(Side::Head),
         stage: Stage::Run,
@@ -145,9 +128,7 @@ fn assert_inert(comment: &str) -> usize {
         outside_code.matches("<details").count(),
         outside_code.matches("</details>").count()
     );
-    let text = OUR_HTML
-        .iter()
-        .fold(outside_code, |text, tag| text.replace(tag, ""));
+    let text = OUR_HTML.iter().fold(outside_code, |text, tag| text.replace(tag, ""));
     for live in ["@", "#", "GH-7", "evil", ":tada:", "<", "|", "`"] {
         assert!(!text.contains(live), "{live} in\n{comment}");
     }
@@ -176,34 +157,18 @@ fn five_thousand_rows_give_one_comment_that_leads_with_what_changed() {
     let numbered = |n: usize| match n {
         4321 => row("the worst", Verdict::Regressed, 222.0, 0.9),
         _ if n.is_multiple_of(50) => row(&format!("slower {n}"), Verdict::Regressed, 222.0, 0.1),
-        _ => row(
-            &format!("{} {n}", HOSTILE[n % HOSTILE.len()]),
-            Verdict::Unchanged,
-            222.0,
-            0.0,
-        ),
+        _ => row(&format!("{} {n}", HOSTILE[n % HOSTILE.len()]), Verdict::Unchanged, 222.0, 0.0),
     };
-    let comment = markdown(
-        &run(Verdict::Regressed, (0..5000).map(numbered).collect()),
-        COMMENT_LIMIT,
-    );
+    let comment =
+        markdown(&run(Verdict::Regressed, (0..5000).map(numbered).collect()), COMMENT_LIMIT);
     assert!(comment.len() <= COMMENT_LIMIT);
     assert_inert(&comment);
     let lines: Vec<&str> = comment.lines().collect();
     assert!(lines[0].contains("101 regressed (worst +90.0%), 4899 unchanged"));
     assert!(lines[4].starts_with("| `the worst` |"));
-    assert_eq!(
-        lines
-            .iter()
-            .filter(|line| line.ends_with("regressed |"))
-            .count(),
-        101
-    );
-    for kept in [
-        "more, which the run file has",
-        "Statistics of both sides",
-        "benchbot run default",
-    ] {
+    assert_eq!(lines.iter().filter(|line| line.ends_with("regressed |")).count(), 101);
+    for kept in ["more, which the run file has", "Statistics of both sides", "benchbot run default"]
+    {
         assert!(comment.contains(kept), "{kept}");
     }
 }

@@ -22,9 +22,7 @@ fn in_repository(path: &str) -> PathBuf {
 /// Output in the harness's layout, written to show each of its rules.
 fn fixture(format: &Format) -> String {
     let read = |ending| {
-        std::fs::read_to_string(in_repository(&format!(
-            "fixtures/formats/{format}.{ending}"
-        )))
+        std::fs::read_to_string(in_repository(&format!("fixtures/formats/{format}.{ending}")))
     };
     read("txt").or_else(|_| read("json")).unwrap()
 }
@@ -33,10 +31,7 @@ fn fixture(format: &Format) -> String {
 fn seeded(cases: u32) -> Config {
     let from_environment = Config::default();
     match std::env::var_os("PROPTEST_CASES") {
-        Some(_) => Config {
-            failure_persistence: None,
-            ..from_environment
-        },
+        Some(_) => Config { failure_persistence: None, ..from_environment },
         None => Config {
             cases,
             rng_seed: RngSeed::Fixed(1),

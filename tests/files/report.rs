@@ -40,11 +40,7 @@ pub fn row(name: &str, verdict: Verdict, median: f64, change: f64) -> Row {
 }
 
 fn in_unit(row: Row, metric: &str, unit: &str) -> Row {
-    Row {
-        metric: metric.to_owned(),
-        unit: unit.to_owned(),
-        ..row
-    }
+    Row { metric: metric.to_owned(), unit: unit.to_owned(), ..row }
 }
 
 fn eventful_run() -> RunFile {
@@ -59,14 +55,8 @@ fn eventful_run() -> RunFile {
         ..row("parse", Regressed, 0.0, 0.0)
     };
     let rows = vec![
-        Row {
-            shape: Some(Shape::Tail { change: 0.4 }),
-            ..row("startup", Unchanged, 4.2e6, 0.002)
-        },
-        Row {
-            was: Some("draw".to_owned()),
-            ..row("render", Improved, 1.31e6, -0.12)
-        },
+        Row { shape: Some(Shape::Tail { change: 0.4 }), ..row("startup", Unchanged, 4.2e6, 0.002) },
+        Row { was: Some("draw".to_owned()), ..row("render", Improved, 1.31e6, -0.12) },
         row("parse", Regressed, 222.0, 0.081),
         in_unit(from_zero, "allocs", "count"),
         in_unit(
@@ -84,31 +74,16 @@ fn eventful_run() -> RunFile {
             group: "macro".to_owned(),
             ..row("scan", Inconclusive, 2.5e9, 0.025)
         },
-        Row {
-            base: None,
-            change: None,
-            interval: None,
-            ..row("lex", Added, 48.0, 0.0)
-        },
+        Row { base: None, change: None, interval: None, ..row("lex", Added, 48.0, 0.0) },
         Row {
             verdict: Some(Failed),
             error: Some("disk full".to_owned()),
             ..Row::new("micro", "save", "time", "ns")
         },
-        in_unit(
-            Row {
-                verdict: None,
-                ..row("startup", Unchanged, 3e6, 0.0)
-            },
-            "io_read",
-            "B",
-        ),
+        in_unit(Row { verdict: None, ..row("startup", Unchanged, 3e6, 0.0) }, "io_read", "B"),
     ];
-    let mut run = RunFile {
-        geometric_mean: Some(0.034),
-        cost: Some(0.033),
-        ..run(Regressed, rows)
-    };
+    let mut run =
+        RunFile { geometric_mean: Some(0.034), cost: Some(0.033), ..run(Regressed, rows) };
     run.base.label = Some("main".to_owned());
     run.rig.name = Some("cloud".to_owned());
     run.rig.facts.insert("cores".to_owned(), 8.into());
@@ -124,8 +99,7 @@ fn eventful_run() -> RunFile {
         cause: "The host took 4.5% of the CPU time.".to_owned(),
         next_step: "Try `mode = \"duet\"`, or a quieter rig.".to_owned(),
     });
-    run.notes
-        .push("The submodule vendor/zlib could not be fetched.".to_owned());
+    run.notes.push("The submodule vendor/zlib could not be fetched.".to_owned());
     run
 }
 
@@ -164,10 +138,7 @@ fn a_side_that_fails_is_named_with_the_end_of_its_log_and_no_table() {
     ```
     "#);
 
-    run.failures.push(Failure {
-        side: Some(Side::Base),
-        ..run.failures[0].clone()
-    });
+    run.failures.push(Failure { side: Some(Side::Base), ..run.failures[0].clone() });
     assert_eq!(headline(&run), "Both base and head failed to build");
 }
 
@@ -212,10 +183,7 @@ fn a_calibration_gives_each_rows_smallest_visible_change_and_best_mode() {
         sees("parse", &[(Mode::Duet, 0.006), (Mode::Paired, 0.03)]),
         sees("serve", &[(Mode::Paired, 0.045)]),
     ];
-    let run = RunFile {
-        calibration: Some(rows),
-        ..run(Verdict::Unchanged, Vec::new())
-    };
+    let run = RunFile { calibration: Some(rows), ..run(Verdict::Unchanged, Vec::new()) };
     assert_snapshot!(markdown(&run, COMMENT_LIMIT).split("\n<details>").next().unwrap(), @r#"
     📏 **Calibration: the smallest change that this rig can see is 0.6% to 4.5%, by row** · suite `default` at c1c1c1c
 

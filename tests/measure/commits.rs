@@ -22,10 +22,7 @@ fn a_branch_is_compared_with_where_it_left_main() {
     let run = run_file(from_a_subfolder);
     assert_eq!([run.base.sha.as_str(), run.head.sha.as_str()], [fork, head]);
     assert_eq!(costs(&run), [100.0, 120.0]);
-    assert_eq!(
-        costs(&repo.run("run --base main --head feature~")),
-        [999.0, 100.0]
-    );
+    assert_eq!(costs(&repo.run("run --base main --head feature~")), [999.0, 100.0]);
 }
 
 #[test]
@@ -57,12 +54,7 @@ fn the_working_tree_is_measured_as_it_is_and_the_repository_is_left_untouched() 
     repo.write(".benchbot/suites/default.toml", &suite);
     let state = || {
         let listing = ["-c", "find . -type f -exec cksum {} + | sort"];
-        Command::new("sh")
-            .args(listing)
-            .current_dir(repo.path(""))
-            .output()
-            .unwrap()
-            .stdout
+        Command::new("sh").args(listing).current_dir(repo.path("")).output().unwrap().stdout
     };
     let before = state();
 
@@ -116,16 +108,10 @@ fn each_mistake_is_named_and_exits_with_2() {
     for (args, message) in [
         ("run defualt", "no suite `defualt`; did you mean `default`?"),
         ("run broken", "broken.toml:1:1: unknown key `biuld`"),
-        (
-            "run --base nowhere",
-            "`nowhere` is not a branch, tag or commit",
-        ),
+        ("run --base nowhere", "`nowhere` is not a branch, tag or commit"),
         ("run --rounds 0", "0 is not in 1..=10000"),
         ("run --rig lab", "--config <FILE>"),
-        (
-            "run --json --filter Nothing",
-            "the filter matches no benchmark",
-        ),
+        ("run --json --filter Nothing", "the filter matches no benchmark"),
     ] {
         let done = repo.output(args);
         assert!(stderr(&done).contains(message), "{args}: {}", stderr(&done));
@@ -173,10 +159,7 @@ fn a_suite_extends_one_from_another_repository() {
 
     let mut run = repo.benchbot("run --base HEAD~");
     run.env("GH_HOST", "127.0.0.1").env("GIT_CONFIG_COUNT", "1");
-    run.env(
-        "GIT_CONFIG_KEY_0",
-        format!("url.{}.insteadOf", shared.path("").display()),
-    );
+    run.env("GIT_CONFIG_KEY_0", format!("url.{}.insteadOf", shared.path("").display()));
     run.env("GIT_CONFIG_VALUE_0", "https://127.0.0.1/acme/shared.git");
     assert_eq!(costs(&run_file(run)), [100.0, 120.0]);
 }

@@ -23,15 +23,9 @@ fn a_regression_is_reported_and_fails_the_command_only_on_request() {
     assert!(table.contains("Work") && table.contains("+25"), "{table}");
     assert!(stderr(&done).contains("Building head"));
     assert_eq!(done.status.code(), Some(0));
-    assert_eq!(
-        repo.output("run --fail-on-regression").status.code(),
-        Some(1)
-    );
+    assert_eq!(repo.output("run --fail-on-regression").status.code(), Some(1));
     repo.write("cost", "80");
-    assert_eq!(
-        repo.output("run --fail-on-regression").status.code(),
-        Some(0)
-    );
+    assert_eq!(repo.output("run --fail-on-regression").status.code(), Some(0));
 }
 
 #[test]
@@ -56,9 +50,7 @@ fn the_json_has_the_documented_fields() {
         "/rows/0/base/samples",
     ];
     assert_eq!(
-        fields
-            .map(|field| run.pointer(field).unwrap().to_string())
-            .join(" "),
+        fields.map(|field| run.pointer(field).unwrap().to_string()).join(" "),
         r#""benchbot-run/1" "default" "regressed" 7 "micro" "Work" "ns" "lower" 0.25 [0.25,0.25] 3 125.0 [100.0,100.0,100.0]"#
     );
 }
@@ -84,10 +76,9 @@ fn rounds_are_pairs_in_an_order_that_the_seed_decides() {
 fn a_side_that_fails_is_named_with_the_end_of_its_log() {
     let check = "grep -q 100 cost || { echo wrong cost >&2; exit 9; }";
     let plain = format!("[[benchmark]]\nname = 'a'\nrun = '{check}'");
-    for (suite, stage) in [
-        (format!("build = '{check}'\n{COST_SUITE}"), Stage::Build),
-        (plain, Stage::Run),
-    ] {
+    for (suite, stage) in
+        [(format!("build = '{check}'\n{COST_SUITE}"), Stage::Build), (plain, Stage::Run)]
+    {
         let repo = Repo::with_suite(&suite);
         repo.write("cost", "7");
         let run = repo.run("run");
@@ -104,11 +95,7 @@ fn a_hang_ends_at_the_suites_timeout() {
     let repo = Repo::with_suite("timeout = '2s'\n[[benchmark]]\nname = 'a'\nrun = 'sleep 60'");
     let run = repo.run("run");
     assert_eq!((run.verdict, run.failures.len()), (Verdict::Failed, 1));
-    assert!(
-        run.failures[0].reason.contains("time"),
-        "{:?}",
-        run.failures
-    );
+    assert!(run.failures[0].reason.contains("time"), "{:?}", run.failures);
 }
 
 #[test]
@@ -124,10 +111,7 @@ fn results_can_come_from_a_file_with_commands_around_each_sample() {
     );
     repo.write("cost", "50");
     let run = repo.run("run");
-    assert_eq!(
-        (run.verdict, run.rows[0].change),
-        (Verdict::Improved, Some(-0.5))
-    );
+    assert_eq!((run.verdict, run.rows[0].change), (Verdict::Improved, Some(-0.5)));
 }
 
 #[test]
@@ -136,26 +120,16 @@ fn build_outputs_get_their_sizes_and_are_known_when_identical() {
     let repo = Repo::with_suite(&format!("{build}\n{COST_SUITE}"));
     repo.write("cost", "10000");
     let outputs = repo.run("run --rounds 1").outputs;
-    let outputs = outputs
-        .iter()
-        .map(|it| (it.base_size, it.head_size, it.identical));
+    let outputs = outputs.iter().map(|it| (it.base_size, it.head_size, it.identical));
     assert_eq!(
         outputs.collect::<Vec<_>>(),
-        [
-            (Some(3), Some(5), false),
-            (Some(5), Some(5), true),
-            (None, None, false)
-        ]
+        [(Some(3), Some(5), false), (Some(5), Some(5), true), (None, None, false)]
     );
 }
 
 #[test]
 fn twenty_times_the_work_is_a_regression_in_every_mode() {
-    for (mode, metric) in [
-        ("paired", "time"),
-        ("duet", "cpu"),
-        ("instructions", "instructions"),
-    ] {
+    for (mode, metric) in [("paired", "time"), ("duet", "cpu"), ("instructions", "instructions")] {
         let repo = Repo::with_suite(&format!("{SPIN_SUITE}[measure]\nmode = '{mode}'"));
         let (base, head, rounds) = match mode {
             "instructions" => ("2", "40", "--rounds 3"),
@@ -164,11 +138,7 @@ fn twenty_times_the_work_is_a_regression_in_every_mode() {
         repo.commit("cost", base);
         repo.write("cost", head);
         let run = repo.run(&format!("run {rounds}"));
-        assert_eq!(
-            row(&run, metric).verdict,
-            Some(Verdict::Regressed),
-            "{run:#?}"
-        );
+        assert_eq!(row(&run, metric).verdict, Some(Verdict::Regressed), "{run:#?}");
     }
 }
 
@@ -178,10 +148,7 @@ fn a_duet_says_that_sleeping_is_not_cpu_bound() {
         "[[benchmark]]\nname = 'nap'\nrun = 'sleep 0.1'\n[measure]\nmode = 'duet'",
     );
     let caveats = repo.run("run --rounds 1").caveats;
-    assert!(
-        caveats.iter().any(|it| it.kind == "not_cpu_bound"),
-        "{caveats:?}"
-    );
+    assert!(caveats.iter().any(|it| it.kind == "not_cpu_bound"), "{caveats:?}");
 }
 
 #[test]
@@ -191,28 +158,16 @@ fn calibration_measures_one_commit_on_both_sides() {
     let run = repo.run("calibrate --rounds 3");
     assert_eq!(run.base.sha, run.head.sha);
     let rows = run.calibration.unwrap();
-    let names: Vec<_> = rows
-        .iter()
-        .map(|it| (&*it.benchmark, &*it.metric))
-        .collect();
-    assert_eq!(
-        names,
-        [("spin", "time"), ("spin", "max_rss"), ("Work", "time")]
-    );
-    assert!(
-        rows[0]
-            .modes
-            .iter()
-            .any(|it| it.mode == Mode::Paired && it.detectable > 0.0)
-    );
+    let names: Vec<_> = rows.iter().map(|it| (&*it.benchmark, &*it.metric)).collect();
+    assert_eq!(names, [("spin", "time"), ("spin", "max_rss"), ("Work", "time")]);
+    assert!(rows[0].modes.iter().any(|it| it.mode == Mode::Paired && it.detectable > 0.0));
     assert_eq!(rows[2].modes[0].detectable, 0.0);
 }
 
 #[test]
 fn an_operators_rig_measures_the_working_tree_in_its_sandbox() {
-    let repo = Repo::with_suite(&format!(
-        "build = 'test ! -e \"$(cat secret-path)\"'\n{COST_SUITE}"
-    ));
+    let repo =
+        Repo::with_suite(&format!("build = 'test ! -e \"$(cat secret-path)\"'\n{COST_SUITE}"));
     let config = "data_dir = 'data'\npublic_url = 'http://127.0.0.1'\n[github]\napp_id = 1\n\
         private_key_file = 'app.pem'\nwebhook_secret_file = 'secret'\naccounts = ['acme']\n\
         [rigs.box]\nkind = 'local'";
@@ -233,14 +188,8 @@ fn an_operators_rig_measures_the_working_tree_in_its_sandbox() {
 #[test]
 fn changes_prints_the_steps_of_a_series_or_says_what_is_wrong_with_the_file() {
     let repo = Repo::with_suite(COST_SUITE);
-    repo.write(
-        "series.json",
-        &format!("\u{feff}{:?}\r\n", [[8; 20], [10; 20]].concat()),
-    );
-    assert_eq!(
-        repo.output("changes series.json").stdout,
-        b"index 20: +25.0%\n"
-    );
+    repo.write("series.json", &format!("\u{feff}{:?}\r\n", [[8; 20], [10; 20]].concat()));
+    assert_eq!(repo.output("changes series.json").stdout, b"index 20: +25.0%\n");
     assert_eq!(
         repo.output("changes series.json --json").stdout,
         b"[{\"index\":20,\"change\":0.25}]\n"
@@ -254,8 +203,5 @@ fn a_rule_that_matches_no_row_is_pointed_out() {
     let repo = Repo::with_suite(&format!("{COST_SUITE}\n{rules}"));
     repo.write("cost", "125");
     let notes = repo.run("run").notes;
-    assert!(
-        matches!(&notes[..], [note] if note.starts_with("Rule 2 ")),
-        "{notes:?}"
-    );
+    assert!(matches!(&notes[..], [note] if note.starts_with("Rule 2 ")), "{notes:?}");
 }

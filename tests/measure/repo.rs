@@ -22,9 +22,7 @@ pub struct Repo {
 impl Repo {
     /// With one commit on `main`, where the cost is 100.
     pub fn with_suite(suite: &str) -> Repo {
-        let repo = Repo {
-            folder: TempDir::new().unwrap(),
-        };
+        let repo = Repo { folder: TempDir::new().unwrap() };
         fs::create_dir(repo.path("")).unwrap();
         fs::create_dir(repo.outside("tmp")).unwrap();
         repo.git("init --initial-branch=main");

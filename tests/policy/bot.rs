@@ -56,10 +56,7 @@ impl Bot {
     pub fn receive(&mut self, github: &GitHub, number: usize) {
         let done = &github.deeds[number];
         self.arrivals += 1;
-        let receipt = Receipt {
-            at: github.now,
-            arrival: self.arrivals,
-        };
+        let receipt = Receipt { at: github.now, arrival: self.arrivals };
         let act = |comment, about| receipt.act(user(done.who), Some(done.at), comment, about);
         let say = |command| Event::Said {
             act: act(Some(number as u64), About::Unnamed),
@@ -68,23 +65,15 @@ impl Bot {
         let approve = |sha| Command::Approve { sha, bare: false };
         let label = "bench".to_owned();
         let events = match done.deed.clone() {
-            Deed::Ask(suite) => vec![say(Command::Run(Run {
-                suites: vec![suite.to_owned()],
-                ..Run::default()
-            }))],
-            Deed::Approve => vec![say(Command::Approve {
-                sha: None,
-                bare: true,
-            })],
+            Deed::Ask(suite) => {
+                vec![say(Command::Run(Run { suites: vec![suite.to_owned()], ..Run::default() }))]
+            }
+            Deed::Approve => vec![say(Command::Approve { sha: None, bare: true })],
             Deed::ApproveSha(sha) => vec![say(approve(Some(sha.short().to_owned())))],
-            Deed::Review(sha) => vec![Event::Said {
-                act: act(None, About::Commit(sha)),
-                command: Ok(approve(None)),
-            }],
-            Deed::Cancel => vec![say(Command::Cancel {
-                suite: None,
-                bare: false,
-            })],
+            Deed::Review(sha) => {
+                vec![Event::Said { act: act(None, About::Commit(sha)), command: Ok(approve(None)) }]
+            }
+            Deed::Cancel => vec![say(Command::Cancel { suite: None, bare: false })],
             Deed::ToggleLabel => {
                 let act = act(None, About::HeadThen(done.head.clone()));
                 vec![if done.labelled {
@@ -95,12 +84,7 @@ impl Bot {
             }
             Deed::Push(after) => {
                 vec![
-                    Event::Pushed {
-                        before: None,
-                        after,
-                        by: Some(user(done.who)),
-                        at: github.now,
-                    },
+                    Event::Pushed { before: None, after, by: Some(user(done.who)), at: github.now },
                     Event::Changed,
                 ]
             }
@@ -117,11 +101,7 @@ impl Bot {
 
     /// Any later webhook makes the bot look, which is how it learns of a push that it never heard of.
     pub fn nudge(&mut self, github: &GitHub) {
-        self.inbox.push(Letter {
-            event: Event::Changed,
-            due: github.now,
-            deed: None,
-        });
+        self.inbox.push(Letter { event: Event::Changed, due: github.now, deed: None });
     }
 
     pub fn work(&mut self, github: &GitHub, oracle: &mut Oracle, rng: &mut StdRng, failure: f64) {
@@ -158,15 +138,9 @@ impl Bot {
         for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
             let measured = Event::Rig(
                 job,
-                RigNews::Measured {
-                    outcome: Outcome::NothingCalled,
-                    took: Duration::ZERO,
-                },
+                RigNews::Measured { outcome: Outcome::NothingCalled, took: Duration::ZERO },
             );
-            assert!(
-                self.decide(github, oracle, &measured, 0),
-                "a result must need no look-up"
-            );
+            assert!(self.decide(github, oracle, &measured, 0), "a result must need no look-up");
             oracle.finished(self.pull.job(job).unwrap());
         }
     }
@@ -190,12 +164,7 @@ impl Bot {
     }
 
     fn jobs(&self, wanted: impl Fn(&State) -> bool) -> Vec<JobId> {
-        self.pull
-            .jobs
-            .iter()
-            .filter(|job| wanted(&job.state))
-            .map(|job| job.id)
-            .collect()
+        self.pull.jobs.iter().filter(|job| wanted(&job.state)).map(|job| job.id).collect()
     }
 
     /// False if a look-up failed.
@@ -215,21 +184,12 @@ impl Bot {
             oracle.bot_looked(github);
         }
         self.pull = decision.docket;
-        self.last_job = self
-            .pull
-            .jobs
-            .iter()
-            .map(|job| job.id.0)
-            .fold(self.last_job, u64::max);
+        self.last_job = self.pull.jobs.iter().map(|job| job.id.0).fold(self.last_job, u64::max);
         self.people.extend(decision.people);
         self.ledger = decision.ledger.unwrap_or(std::mem::take(&mut self.ledger));
         for effect in decision.effects {
             if let Effect::Remind(due, event) = effect {
-                self.inbox.push(Letter {
-                    event,
-                    due,
-                    deed: None,
-                });
+                self.inbox.push(Letter { event, due, deed: None });
             }
         }
         true
@@ -238,11 +198,7 @@ impl Bot {
 
 /// How many look-ups work before one fails.
 fn patience(rng: &mut StdRng, failure: f64) -> usize {
-    if rng.random_bool(failure) {
-        rng.random_range(0..12)
-    } else {
-        usize::MAX
-    }
+    if rng.random_bool(failure) { rng.random_range(0..12) } else { usize::MAX }
 }
 
 struct Lookups<'a> {
@@ -259,11 +215,7 @@ struct Lookups<'a> {
 impl<'a> Lookups<'a> {
     fn new(github: &'a GitHub, bot: &'a Bot, patience: usize) -> Self {
         let permission = |who| {
-            if github.can_write(who) {
-                Permission::Write
-            } else {
-                Permission::None
-            }
+            if github.can_write(who) { Permission::Write } else { Permission::None }
         };
         Lookups {
             github,
@@ -271,10 +223,8 @@ impl<'a> Lookups<'a> {
             patience: Cell::new(patience),
             looked: Cell::new(false),
             users: PEOPLE.map(user),
-            access: PEOPLE.map(|who| Access {
-                permission: permission(who),
-                login: user(who).login,
-            }),
+            access: PEOPLE
+                .map(|who| Access { permission: permission(who), login: user(who).login }),
             change: Change {
                 merge_base: sha(0),
                 head_tree: github.head().clone(),
@@ -289,16 +239,13 @@ impl<'a> Lookups<'a> {
     }
 
     fn remote<T>(&self, answer: T) -> Known<T> {
-        self.patience
-            .set(self.patience.get().checked_sub(1).ok_or(Unknown)?);
+        self.patience.set(self.patience.get().checked_sub(1).ok_or(Unknown)?);
         Ok(answer)
     }
 }
 
 fn named(login: &str) -> Option<usize> {
-    LOGINS
-        .iter()
-        .position(|known| known.eq_ignore_ascii_case(login))
+    LOGINS.iter().position(|known| known.eq_ignore_ascii_case(login))
 }
 
 impl Facts for Lookups<'_> {

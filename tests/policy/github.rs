@@ -27,11 +27,7 @@ pub const BAKE: SignedDuration = SignedDuration::from_mins(10);
 pub const SETTLE: SignedDuration = SignedDuration::from_secs(30);
 
 pub fn user(id: u64) -> User {
-    User {
-        id: UserId(id),
-        login: LOGINS[id as usize].to_owned(),
-        bot: false,
-    }
+    User { id: UserId(id), login: LOGINS[id as usize].to_owned(), bot: false }
 }
 
 pub fn sha(number: usize) -> Sha {
@@ -48,10 +44,7 @@ impl Setups {
             let mut files =
                 BTreeMap::from([(".benchbot/config.toml".to_owned(), config.into_bytes())]);
             files.extend(SUITES.map(|name| {
-                (
-                    Project::suite_file(name),
-                    b"[[benchmark]]\nname = 'a'\nrun = 'a'".to_vec(),
-                )
+                (Project::suite_file(name), b"[[benchmark]]\nname = 'a'\nrun = 'a'".to_vec())
             }));
             Branch {
                 tip: sha(0),
@@ -152,14 +145,8 @@ impl<'a> GitHub<'a> {
     }
 
     pub fn someone_who_can_push(&self, rng: &mut StdRng) -> u64 {
-        let other = if self.info.origin == Origin::SameRepository {
-            OWNER
-        } else {
-            STRANGER
-        };
-        *[self.author, self.author, self.author, other]
-            .choose(rng)
-            .unwrap()
+        let other = if self.info.origin == Origin::SameRepository { OWNER } else { STRANGER };
+        *[self.author, self.author, self.author, other].choose(rng).unwrap()
     }
 
     pub fn wait(&mut self, seconds: i64) {
@@ -182,13 +169,7 @@ impl<'a> GitHub<'a> {
             _ => {}
         }
         let (head, labelled) = (self.head().clone(), !self.info.labels.is_empty());
-        self.deeds.push(Done {
-            who,
-            deed,
-            at: self.now,
-            head,
-            labelled,
-        });
+        self.deeds.push(Done { who, deed, at: self.now, head, labelled });
         self.deeds.len() - 1
     }
 }

@@ -31,13 +31,7 @@ fn no_commit_runs_without_the_right_to_and_no_allowed_request_is_lost() {
         tally += history.oracle.tally;
     }
     // Otherwise a bot that never ran anything, or histories too tame to matter, would pass.
-    let counts = [
-        tally.approved,
-        tally.baked,
-        tally.at_once,
-        tally.requests_kept,
-        tally.held_back,
-    ];
+    let counts = [tally.approved, tally.baked, tally.at_once, tally.requests_kept, tally.held_back];
     assert!(counts.iter().all(|count| *count > 200), "{tally:?}");
 }
 
@@ -56,11 +50,7 @@ impl<'a> History<'a> {
     fn new(seed: u64, setups: &'a Setups) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
         let github = GitHub::new(&mut rng, setups);
-        let owner = if rng.random_bool(0.3) {
-            github.author
-        } else {
-            OWNER
-        };
+        let owner = if rng.random_bool(0.3) { github.author } else { OWNER };
         History {
             owner,
             rng,
@@ -78,12 +68,7 @@ impl<'a> History<'a> {
             self.step()?;
             if self.rng.random_bool(promptness) {
                 self.deliver_all();
-                self.bot.work(
-                    &self.github,
-                    &mut self.oracle,
-                    &mut self.rng,
-                    1.0 - promptness,
-                );
+                self.bot.work(&self.github, &mut self.oracle, &mut self.rng, 1.0 - promptness);
             }
         }
         self.calm_down()?;
@@ -104,12 +89,9 @@ impl<'a> History<'a> {
     fn step(&mut self) -> Result<(), String> {
         let rng = &mut self.rng;
         let anyone = *PEOPLE.choose(rng).unwrap();
-        let likely = *[self.github.author, self.github.author, self.owner, anyone]
-            .choose(rng)
-            .unwrap();
-        let approver = *[self.owner, self.owner, WRITER, anyone]
-            .choose(rng)
-            .unwrap();
+        let likely =
+            *[self.github.author, self.github.author, self.owner, anyone].choose(rng).unwrap();
+        let approver = *[self.owner, self.owner, WRITER, anyone].choose(rng).unwrap();
         let suite = *SUITES.choose(rng).unwrap();
         // What someone last read may be stale.
         let read = self
@@ -128,12 +110,8 @@ impl<'a> History<'a> {
             26..29 => self.act(likely, Deed::Cancel),
             29..33 => self.act(approver, Deed::ToggleLabel),
             33..44 => {
-                let earlier = self
-                    .github
-                    .heads
-                    .choose(rng)
-                    .filter(|sha| *sha != self.github.head())
-                    .cloned();
+                let earlier =
+                    self.github.heads.choose(rng).filter(|sha| *sha != self.github.head()).cloned();
                 let sha = earlier
                     .filter(|_| rng.random_bool(0.3))
                     .unwrap_or_else(|| self.github.new_commit());
@@ -149,24 +127,16 @@ impl<'a> History<'a> {
                 let trusted = rng.random_bool(0.5);
                 self.act(approver, Deed::Trust(self.github.author, trusted));
             }
-            49..64 => self
-                .github
-                .wait(*[5, 29, 31, 300, 700].choose(rng).unwrap()),
+            49..64 => self.github.wait(*[5, 29, 31, 300, 700].choose(rng).unwrap()),
             64..72 if !self.in_flight.is_empty() => {
-                let deed = self
-                    .in_flight
-                    .swap_remove(rng.random_range(0..self.in_flight.len()));
+                let deed = self.in_flight.swap_remove(rng.random_range(0..self.in_flight.len()));
                 self.bot.receive(&self.github, deed);
             }
             // With a new GUID, so that it is not simply dropped at the door.
-            72..75 => self
-                .bot
-                .receive(&self.github, rng.random_range(0..self.github.deeds.len())),
+            72..75 => self.bot.receive(&self.github, rng.random_range(0..self.github.deeds.len())),
             75..82 => self.bot.work(&self.github, &mut self.oracle, rng, 0.5),
             82..85 => self.bot.restart(&self.github, &mut self.oracle),
-            85..94 => self
-                .bot
-                .offer_rig(&self.github, &mut self.oracle, rng, 0.2)?,
+            85..94 => self.bot.offer_rig(&self.github, &mut self.oracle, rng, 0.2)?,
             _ => self.bot.finish_runs(&self.github, &mut self.oracle),
         }
         Ok(())
@@ -179,22 +149,10 @@ impl<'a> History<'a> {
             .iter()
             .map(|done| format!("{} {}: {:?}", done.at, LOGINS[done.who as usize], done.deed));
         let jobs = self.bot.pull.jobs.iter().map(|job| {
-            format!(
-                "{} {} {}: {:?} {:?}",
-                job.made,
-                job.id,
-                job.head.short(),
-                job.ask,
-                job.state
-            )
+            format!("{} {} {}: {:?} {:?}", job.made, job.id, job.head.short(), job.ask, job.state)
         });
         let setting = format!("{:?}, now {}", self.github.info, self.github.now);
-        [setting]
-            .into_iter()
-            .chain(deeds)
-            .chain(jobs)
-            .collect::<Vec<_>>()
-            .join("\n")
+        [setting].into_iter().chain(deeds).chain(jobs).collect::<Vec<_>>().join("\n")
     }
 
     fn act(&mut self, who: u64, deed: Deed) {
@@ -212,10 +170,8 @@ impl<'a> History<'a> {
         self.deliver_all();
         self.bot.nudge(&self.github);
         for _ in 0..3 {
-            self.bot
-                .work(&self.github, &mut self.oracle, &mut self.rng, 0.0);
-            self.bot
-                .offer_rig(&self.github, &mut self.oracle, &mut self.rng, 0.0)?;
+            self.bot.work(&self.github, &mut self.oracle, &mut self.rng, 0.0);
+            self.bot.offer_rig(&self.github, &mut self.oracle, &mut self.rng, 0.0)?;
             self.bot.finish_runs(&self.github, &mut self.oracle);
             self.github.wait(700);
         }

@@ -63,29 +63,19 @@ impl Oracle {
         };
         self.heard.extend(deed.filter(counts));
         let asked = |suite: &&str| deed.is_some_and(|deed| asks_for(&github.deeds[deed], suite));
-        self.asked_since_last_move
-            .extend(SUITES.into_iter().filter(asked));
+        self.asked_since_last_move.extend(SUITES.into_iter().filter(asked));
     }
 
     pub fn bot_looked(&mut self, github: &GitHub) {
-        if self
-            .looks
-            .last()
-            .is_some_and(|(_, head, _)| head != github.head())
-        {
+        if self.looks.last().is_some_and(|(_, head, _)| head != github.head()) {
             self.asked_since_last_move.clear();
         }
-        self.looks.push((
-            github.now,
-            github.head().clone(),
-            github.info.base_branch.clone(),
-        ));
+        self.looks.push((github.now, github.head().clone(), github.info.base_branch.clone()));
     }
 
     pub fn finished(&mut self, job: &Job) {
         self.author_had_approved_run |= self.had_approval[&job.id];
-        self.measured
-            .insert((job.ask.request.suite.clone(), job.head.clone()));
+        self.measured.insert((job.ask.request.suite.clone(), job.head.clone()));
     }
 
     fn deeds<'a>(&'a self, github: &'a GitHub) -> impl DoubleEndedIterator<Item = &'a Done> {
@@ -98,23 +88,13 @@ impl Oracle {
         }
         let suite = job.ask.request.suite.as_str();
 
-        let askers: Vec<_> = self
-            .deeds(github)
-            .filter(|done| asks_for(done, suite))
-            .map(|done| done.who)
-            .collect();
-        let owner_spoke = self
-            .deeds(github)
-            .any(|done| done.who == OWNER && gives_approval(done, suite));
-        let approved = self
-            .deeds(github)
-            .any(|done| self.approves(github, done, suite));
-        let code = self.code(
-            github,
-            github
-                .fork_owner
-                .is_some_and(|owner| askers.contains(&owner)),
-        );
+        let askers: Vec<_> =
+            self.deeds(github).filter(|done| asks_for(done, suite)).map(|done| done.who).collect();
+        let owner_spoke =
+            self.deeds(github).any(|done| done.who == OWNER && gives_approval(done, suite));
+        let approved = self.deeds(github).any(|done| self.approves(github, done, suite));
+        let code =
+            self.code(github, github.fork_owner.is_some_and(|owner| askers.contains(&owner)));
         let since = first_pushed(github);
         let still_entitled = askers.iter().any(|who| may_ask(github, *who));
         let asked_on_this_head = self.asked_since_last_move.contains(suite);
@@ -163,10 +143,7 @@ impl Oracle {
         if pushers.is_empty() && github.info.origin != Origin::SameRepository && !fork_owner_asked {
             return Code::New;
         }
-        let everyone = pushers
-            .into_iter()
-            .chain([github.author])
-            .chain(github.fork_owner);
+        let everyone = pushers.into_iter().chain([github.author]).chain(github.fork_owner);
         everyone
             .map(|who| self.person(github, who))
             .fold(Code::Writers, |a, b| if a < b { a } else { b })
@@ -187,31 +164,18 @@ impl Oracle {
 
     /// Once all is calm, each request that nobody took back has been measured on the last head, or awaits approval.
     pub fn nothing_is_lost(&mut self, github: &GitHub, bot: &Bot) -> Result<(), String> {
-        let was_muted = |who| {
-            bot.people
-                .get(&UserId(who))
-                .is_some_and(|person| person.muted_until.is_some())
-        };
+        let was_muted =
+            |who| bot.people.get(&UserId(who)).is_some_and(|person| person.muted_until.is_some());
         let unsure = |who| was_muted(who) || (who == WRITER && github.access_has_changed);
         for suite in SUITES {
             let takes_back = |done: &Done| {
                 done.deed == Deed::Cancel || (done.deed == Deed::ToggleLabel && !done.labelled)
             };
-            let standing = github
-                .deeds
-                .iter()
-                .rev()
-                .take_while(|done| !takes_back(done));
-            let asked = standing
-                .filter(|done| asks_for(done, suite) && may_ask(github, done.who))
-                .count()
-                > 0;
-            if !asked
-                || github
-                    .deeds
-                    .iter()
-                    .any(|done| asks_for(done, suite) && unsure(done.who))
-            {
+            let standing = github.deeds.iter().rev().take_while(|done| !takes_back(done));
+            let asked =
+                standing.filter(|done| asks_for(done, suite) && may_ask(github, done.who)).count()
+                    > 0;
+            if !asked || github.deeds.iter().any(|done| asks_for(done, suite) && unsure(done.who)) {
                 continue;
             }
             let waits = bot
@@ -220,10 +184,7 @@ impl Oracle {
                 .any(|job| job.ask.request.suite == suite && job.state.awaits_approval());
             // Trust that a run has just earned is noticed at the next event.
             let may_wait = self.code(github, false) == Code::New || self.author_had_approved_run;
-            if self
-                .measured
-                .contains(&(suite.to_owned(), github.head().clone()))
-            {
+            if self.measured.contains(&(suite.to_owned(), github.head().clone())) {
                 self.tally.requests_kept += 1;
             } else if waits && may_wait {
                 self.tally.held_back += 1;
@@ -249,16 +210,9 @@ fn asks_for(done: &Done, suite: &str) -> bool {
 
 fn gives_approval(done: &Done, suite: &str) -> bool {
     asks_for(done, suite)
-        || matches!(
-            done.deed,
-            Deed::Approve | Deed::ApproveSha(_) | Deed::Review(_)
-        )
+        || matches!(done.deed, Deed::Approve | Deed::ApproveSha(_) | Deed::Review(_))
 }
 
 fn first_pushed(github: &GitHub) -> Timestamp {
-    github
-        .deeds
-        .iter()
-        .find(|done| done.head == *github.head())
-        .map_or(github.now, |done| done.at)
+    github.deeds.iter().find(|done| done.head == *github.head()).map_or(github.now, |done| done.at)
 }

@@ -32,27 +32,9 @@ async fn a_base_is_shared_within_its_repository_and_a_head_within_its_pull_reque
         let first = job(&lab, &rigs, claim(1), BUILD).await;
         let cases = [
             (claim(2), [true, true]),
-            (
-                Claim {
-                    pr: Some(2),
-                    ..claim(3)
-                },
-                [true, false],
-            ),
-            (
-                Claim {
-                    pr: None,
-                    ..claim(4)
-                },
-                [true, false],
-            ),
-            (
-                Claim {
-                    repo: 2,
-                    ..claim(5)
-                },
-                [false, false],
-            ),
+            (Claim { pr: Some(2), ..claim(3) }, [true, false]),
+            (Claim { pr: None, ..claim(4) }, [true, false]),
+            (Claim { repo: 2, ..claim(5) }, [false, false]),
         ];
         for (claim, expected) in cases {
             let again = job(&lab, &rigs, claim.clone(), BUILD).await;
@@ -69,20 +51,11 @@ async fn a_new_commit_build_command_or_toolchain_is_built_anew() {
     let rigs = lab.rigs().await;
     let first = job(&lab, &rigs, claim(1), BUILD).await;
     lab.push("true");
-    assert_eq!(
-        reused(&first, &job(&lab, &rigs, claim(2), BUILD).await),
-        [true, false]
-    );
+    assert_eq!(reused(&first, &job(&lab, &rigs, claim(2), BUILD).await), [true, false]);
     let other = BUILD.replace("cat ", "cat  ");
-    assert_eq!(
-        reused(&first, &job(&lab, &rigs, claim(3), &other).await),
-        [false, false]
-    );
+    assert_eq!(reused(&first, &job(&lab, &rigs, claim(3), &other).await), [false, false]);
     lab.write("tools/bin/cc", "v2");
-    assert_eq!(
-        reused(&first, &job(&lab, &rigs, claim(4), BUILD).await),
-        [false, false]
-    );
+    assert_eq!(reused(&first, &job(&lab, &rigs, claim(4), BUILD).await), [false, false]);
 }
 
 #[tokio::test]
@@ -91,17 +64,11 @@ async fn the_cache_stays_under_its_cap_by_dropping_what_was_used_longest_ago() {
     lab.configure("kind = 'local'\ncache_size = '4 MB'");
     let rigs = lab.rigs().await;
     let build = BUILD.replace("cat ", "head -c 1100000 /dev/zero >large; cat ");
-    let pr = |number| Claim {
-        pr: Some(number),
-        ..claim(number)
-    };
+    let pr = |number| Claim { pr: Some(number), ..claim(number) };
     let first = job(&lab, &rigs, pr(1), &build).await;
     job(&lab, &rigs, pr(2), &build).await;
     job(&lab, &rigs, pr(3), &build).await;
-    assert_eq!(
-        reused(&first, &job(&lab, &rigs, pr(1), &build).await),
-        [true, false]
-    );
+    assert_eq!(reused(&first, &job(&lab, &rigs, pr(1), &build).await), [true, false]);
     let size: u64 = lab.sh("cat data/cache/default/* | wc -c").parse().unwrap();
     assert!((3_000_000..=4_000_000).contains(&size), "{size}");
 }

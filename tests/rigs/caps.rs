@@ -31,18 +31,9 @@ async fn memory_is_capped_for_all_of_a_sides_processes_together() {
         ];
         for command in commands {
             let outcome = attempt(lease.agent(), Side::Head, &command).await;
-            assert_eq!(
-                outcome.fault,
-                Some(Fault::Memory(ByteSize::mib(100))),
-                "{command}"
-            );
+            assert_eq!(outcome.fault, Some(Fault::Memory(ByteSize::mib(100))), "{command}");
         }
-        stdout(
-            lease.agent(),
-            Side::Head,
-            "dd if=/dev/zero of=/dev/null bs=60M count=1",
-        )
-        .await;
+        stdout(lease.agent(), Side::Head, "dd if=/dev/zero of=/dev/null bs=60M count=1").await;
     }
 }
 
@@ -54,10 +45,7 @@ async fn processes_are_capped() {
         let script = "for n in $(seq 100); do sleep 100 & echo $n; done";
         let outcome = attempt(lease.agent(), Side::Head, script).await;
         let started = outcome.output.iter().filter(|byte| **byte == b'\n').count();
-        assert!(
-            outcome.fault.is_some() && (10..20).contains(&started),
-            "{outcome:?}"
-        );
+        assert!(outcome.fault.is_some() && (10..20).contains(&started), "{outcome:?}");
         assert_eq!(stdout(lease.agent(), Side::Head, "cat side").await, "head");
     }
 }
@@ -69,15 +57,8 @@ async fn a_flood_of_log_is_cut_and_a_failure_still_shows_its_end() {
     let mut lease = lab.lease().await;
     let build = "build = 'seq 500000; grep -q base side'";
     let (prepared, log) = lab.prepare(lease.agent(), build).await;
-    assert!(
-        log.len() < 21_000 && log.contains("`max_log`"),
-        "{}",
-        log.len()
-    );
+    assert!(log.len() < 21_000 && log.contains("`max_log`"), "{}", log.len());
     let failure = prepared.failure.unwrap();
-    assert_eq!(
-        (failure.side, &*failure.reason),
-        (Some(Side::Head), "exited with status 1")
-    );
+    assert_eq!((failure.side, &*failure.reason), (Some(Side::Head), "exited with status 1"));
     assert!(failure.log.ends_with("500000\n"));
 }

@@ -33,10 +33,7 @@ async fn without_a_sandbox_they_still_do_and_the_users_environment_is_kept() {
     let lab = Lab::new();
     lab.sh("git -C repo tag -am release v1.0 HEAD^");
     let mut agent = Agent::unsandboxed(EXE.as_ref()).await.unwrap();
-    assert_eq!(
-        stdout(&mut agent, Side::Base, "printenv CARGO_PKG_NAME").await,
-        "benchbot"
-    );
+    assert_eq!(stdout(&mut agent, Side::Base, "printenv CARGO_PKG_NAME").await, "benchbot");
     builds_at_one_path_with_history(&lab, &mut agent).await;
 }
 
@@ -45,17 +42,11 @@ async fn other_branches_of_the_repository_stay_on_the_server() {
     let lab = Lab::new();
     let other = lab.sh("git -C repo commit -q --allow-empty -m other; git -C repo rev-parse HEAD");
     let mut lease = lab.ready().await;
-    for (side, sha) in [
-        (Side::Head, other.as_str()),
-        (Side::Base, lab.sources.head.sha.as_str()),
-    ] {
+    for (side, sha) in [(Side::Head, other.as_str()), (Side::Base, lab.sources.head.sha.as_str())] {
         let outcome = attempt(lease.agent(), side, &format!("git cat-file -e {sha}")).await;
         assert!(outcome.fault.is_some(), "the {side} has {sha}");
     }
-    assert_eq!(
-        stdout(lease.agent(), Side::Head, "git rev-list --count HEAD").await,
-        "2"
-    );
+    assert_eq!(stdout(lease.agent(), Side::Head, "git rev-list --count HEAD").await, "2");
 }
 
 #[tokio::test]
@@ -82,10 +73,7 @@ async fn a_home_lasts_from_build_to_measurement_and_the_head_inherits_only_downl
         assert_eq!(lab.prepare(lease.agent(), build).await.0.failure, None);
         let look = "cat ~/.cargo/registry/fetched; echo; cat ~/.cargo/bin/app";
         assert_eq!(stdout(lease.agent(), Side::Base, look).await, "base\nbase");
-        assert_eq!(
-            stdout(lease.agent(), Side::Head, look).await,
-            "basehead\nhead"
-        );
+        assert_eq!(stdout(lease.agent(), Side::Head, look).await, "basehead\nhead");
     }
 }
 
@@ -104,14 +92,9 @@ async fn preparing_again_starts_both_sides_afresh() {
     let lab = Lab::new();
     let mut lease = lab.lease().await;
     for name in ["first", "second"] {
-        lab.prepare(lease.agent(), &format!("build = 'touch {name} ~/{name}'"))
-            .await;
-        let seen = stdout(
-            lease.agent(),
-            Side::Head,
-            "ls . ~ | grep 'first\\|second' | xargs",
-        )
-        .await;
+        lab.prepare(lease.agent(), &format!("build = 'touch {name} ~/{name}'")).await;
+        let seen =
+            stdout(lease.agent(), Side::Head, "ls . ~ | grep 'first\\|second' | xargs").await;
         assert_eq!(seen, format!("{name} {name}"));
     }
 }

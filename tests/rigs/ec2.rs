@@ -33,18 +33,13 @@ impl Account {
     /// Has the rig try two subnets, and gives their ids.
     async fn use_subnets(&mut self) -> Vec<String> {
         let subnets = self.cloud.ask("Action=DescribeSubnets", "subnetId").await[..2].to_vec();
-        self.lab.configure(&format!(
-            "{}subnets = {subnets:?}\nspread_load = true",
-            self.cloud.rig()
-        ));
+        self.lab
+            .configure(&format!("{}subnets = {subnets:?}\nspread_load = true", self.cloud.rig()));
         subnets
     }
 
     fn fail(&self, action: &'static str, fault: Fault, times: usize) {
-        self.cloud
-            .records()
-            .faults
-            .extend(vec![(action, fault); times]);
+        self.cloud.records().faults.extend(vec![(action, fault); times]);
     }
 
     /// Launches an instance behind the bot's back, with these tags.
@@ -84,13 +79,7 @@ async fn a_whole_job_runs_on_its_own_instance_and_leaves_nothing() {
 
     let launch = account.cloud.calls("RunInstances").remove(0);
     assert_eq!(run["rig"]["ami"], launch["ImageId"]);
-    assert!(
-        account
-            .cloud
-            .calls("DescribeImages")
-            .iter()
-            .all(|call| call.contains_key("Owner.1"))
-    );
+    assert!(account.cloud.calls("DescribeImages").iter().all(|call| call.contains_key("Owner.1")));
     let expected = [
         ("InstanceInitiatedShutdownBehavior", "terminate"),
         ("BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"),
@@ -100,21 +89,12 @@ async fn a_whole_job_runs_on_its_own_instance_and_leaves_nothing() {
     for (key, value) in expected {
         assert_eq!(launch[key], value);
     }
-    assert!(
-        !launch
-            .keys()
-            .any(|key| key.starts_with("IamInstanceProfile"))
-    );
-    let rule = account
-        .cloud
-        .calls("AuthorizeSecurityGroupIngress")
-        .remove(0);
+    assert!(!launch.keys().any(|key| key.starts_with("IamInstanceProfile")));
+    let rule = account.cloud.calls("AuthorizeSecurityGroupIngress").remove(0);
     assert_eq!(rule["IpPermissions.1.IpRanges.1.CidrIp"], "127.0.0.1/32");
 
     let script = String::from_utf8(BASE64_STANDARD.decode(&launch["UserData"]).unwrap()).unwrap();
-    let first = script
-        .lines()
-        .find(|line| !line.is_empty() && !line.starts_with('#'));
+    let first = script.lines().find(|line| !line.is_empty() && !line.starts_with('#'));
     assert_eq!(first, Some("shutdown -P +60 || poweroff"));
     assert!(script.find("bubblewrap").unwrap() < script.find("install -y golang").unwrap());
     assert!(!script.contains("PRIVATE KEY"));
@@ -146,11 +126,7 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
     let rigs = account.lab.rigs().await;
     rigs.check("default").await.unwrap();
     account.assert_empty().await;
-    rigs.acquire("default", &crewed(1, 1))
-        .await
-        .unwrap()
-        .release()
-        .await;
+    rigs.acquire("default", &crewed(1, 1)).await.unwrap().release().await;
     let calls = account.cloud.records().calls.clone();
     let mut made: BTreeSet<&str> = calls.iter().map(|call| call["Action"].as_str()).collect();
     assert_eq!(made, ACTIONS.into());
@@ -165,26 +141,17 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
         let actions = statement["Action"]
             .as_array()
             .map_or(std::slice::from_ref(&statement["Action"]), Vec::as_slice);
-        for action in actions
-            .iter()
-            .map(|action| &action.as_str().unwrap()["ec2:".len()..])
-        {
+        for action in actions.iter().map(|action| &action.as_str().unwrap()["ec2:".len()..]) {
             allowed.insert(action);
             let conditions = &statement["Condition"]["StringEquals"];
-            let creates = ["Describe", "Run", "Create"]
-                .iter()
-                .any(|verb| action.starts_with(verb));
+            let creates = ["Describe", "Run", "Create"].iter().any(|verb| action.starts_with(verb));
             assert!(
                 creates
                     || conditions["ec2:ResourceTag/benchbot"].as_str() == Some(&APP_ID.to_string()),
                 "{action}"
             );
             for call in calls.iter().filter(|call| call["Action"] == action) {
-                assert_meets(
-                    call,
-                    statement["Resource"].as_str().unwrap_or_default(),
-                    conditions,
-                );
+                assert_meets(call, statement["Resource"].as_str().unwrap_or_default(), conditions);
             }
         }
     }
@@ -197,19 +164,11 @@ fn assert_meets(call: &crate::cloud::Call, resource: &str, conditions: &serde_js
     }
     if let Some(installation) = conditions["aws:RequestTag/benchbot"].as_str() {
         let key_of = |start: &str, wanted: &dyn Fn(&str) -> bool| {
-            let found = call
-                .iter()
-                .find(|(key, value)| key.starts_with(start) && wanted(value));
-            found
-                .unwrap_or_else(|| panic!("{resource} is not tagged: {call:?}"))
-                .0
+            let found = call.iter().find(|(key, value)| key.starts_with(start) && wanted(value));
+            found.unwrap_or_else(|| panic!("{resource} is not tagged: {call:?}")).0
         };
-        let kind = key_of("TagSpecification", &|kind| {
-            resource.ends_with(&format!(":{kind}/*"))
-        });
-        let tag = key_of(kind.trim_end_matches("ResourceType"), &|key| {
-            key == "benchbot"
-        });
+        let kind = key_of("TagSpecification", &|kind| resource.ends_with(&format!(":{kind}/*")));
+        let tag = key_of(kind.trim_end_matches("ResourceType"), &|key| key == "benchbot");
         assert_eq!(call[&tag.replace(".Key", ".Value")], installation);
     }
 }
@@ -223,11 +182,7 @@ async fn losing_each_kind_of_reply_once_or_being_throttled_makes_nothing_twice()
             account.fail(action, fault, 1);
         }
         let rigs = account.lab.rigs().await;
-        rigs.acquire("default", &crewed(1, 1))
-            .await
-            .unwrap()
-            .release()
-            .await;
+        rigs.acquire("default", &crewed(1, 1)).await.unwrap().release().await;
         rigs.close().await;
         account.assert_empty().await;
         let records = account.cloud.records();
@@ -267,30 +222,12 @@ async fn cancelling_in_the_middle_of_the_launch_or_the_boot_ends_the_instance() 
 async fn with_no_capacity_the_next_subnet_is_tried_with_a_new_token() {
     let mut account = Account::new("").await;
     let subnets = account.use_subnets().await;
-    account.fail(
-        "RunInstances",
-        Fault::Error(500, "InsufficientInstanceCapacity"),
-        1,
-    );
+    account.fail("RunInstances", Fault::Error(500, "InsufficientInstanceCapacity"), 1);
     // The new instance is also slow to show.
-    account.fail(
-        "DescribeInstances",
-        Fault::Error(400, "InvalidInstanceID.NotFound"),
-        2,
-    );
-    acquire(&account.lab.rigs().await)
-        .await
-        .unwrap()
-        .release()
-        .await;
+    account.fail("DescribeInstances", Fault::Error(400, "InvalidInstanceID.NotFound"), 2);
+    acquire(&account.lab.rigs().await).await.unwrap().release().await;
     let launches = account.cloud.calls("RunInstances");
-    assert_eq!(
-        launches
-            .iter()
-            .map(|call| call["SubnetId"].clone())
-            .collect::<Vec<_>>(),
-        subnets
-    );
+    assert_eq!(launches.iter().map(|call| call["SubnetId"].clone()).collect::<Vec<_>>(), subnets);
     assert_ne!(launches[0]["ClientToken"], launches[1]["ClientToken"]);
 }
 
@@ -300,26 +237,13 @@ async fn a_quota_means_waiting_and_a_missing_permission_means_telling_the_operat
     let rigs = account.lab.rigs().await;
     account.fail("RunInstances", Fault::Error(400, "VcpuLimitExceeded"), 1);
     let error = acquire(&rigs).await.err().unwrap();
-    assert!(
-        matches!(&error, RigError::Wait { reason, .. } if reason.contains("quota")),
-        "{error}"
-    );
-    account.fail(
-        "RunInstances",
-        Fault::Error(403, "UnauthorizedOperation"),
-        1,
-    );
+    assert!(matches!(&error, RigError::Wait { reason, .. } if reason.contains("quota")), "{error}");
+    account.fail("RunInstances", Fault::Error(403, "UnauthorizedOperation"), 1);
     let error = acquire(&rigs).await.err().unwrap();
-    assert!(
-        matches!(&error, RigError::Refused(why) if !why.contains("123456789012")),
-        "{error}"
-    );
+    assert!(matches!(&error, RigError::Refused(why) if !why.contains("123456789012")), "{error}");
     rigs.close().await;
     account.assert_empty().await;
-    assert_eq!(
-        (rigs.gauges()[0].live, rigs.gauges()[0].spent_today),
-        (0, 0.0)
-    );
+    assert_eq!((rigs.gauges()[0].live, rigs.gauges()[0].spent_today), (0, 0.0));
 }
 
 #[tokio::test]
@@ -328,13 +252,8 @@ async fn a_burstable_type_is_refused_unless_the_operator_insists() {
     let burstable = account.cloud.rig().replace("c6i.large", "t3.large");
     account.lab.configure(&burstable);
     let error = acquire(&account.lab.rigs().await).await.err().unwrap();
-    assert!(
-        matches!(&error, RigError::Refused(why) if why.contains("burstable")),
-        "{error}"
-    );
-    account
-        .lab
-        .configure(&(burstable + "allow_burstable = true"));
+    assert!(matches!(&error, RigError::Refused(why) if why.contains("burstable")), "{error}");
+    account.lab.configure(&(burstable + "allow_burstable = true"));
     assert!(account.lab.rigs().await.check("default").await.is_ok());
 }
 
@@ -343,14 +262,7 @@ async fn a_failed_setup_ends_the_instance() {
     let account = Account::new("").await;
     account.cloud.records().boot_fails = true;
     let rigs = account.lab.rigs().await;
-    assert!(
-        acquire(&rigs)
-            .await
-            .err()
-            .unwrap()
-            .to_string()
-            .contains("`setup` failed")
-    );
+    assert!(acquire(&rigs).await.err().unwrap().to_string().contains("`setup` failed"));
     rigs.close().await;
     account.assert_empty().await;
 }
@@ -368,31 +280,21 @@ async fn a_failed_teardown_shows_keeps_its_place_under_the_cap_and_is_retried() 
         account.cloud.records().faults.clear();
         rigs.sweep().await;
         account.assert_empty().await;
-        assert_eq!(
-            (rigs.gauges()[0].failed_teardowns, rigs.gauges()[0].live),
-            (0, 0)
-        );
+        assert_eq!((rigs.gauges()[0].failed_teardowns, rigs.gauges()[0].live), (0, 0));
     }
 }
 
 #[tokio::test]
 async fn the_sweep_ends_pages_of_orphans_and_nothing_of_anyone_elses() {
     let account = Account::new("").await;
-    let (ours, later) = (
-        APP_ID.to_string(),
-        ("benchbot:deadline", "2999-01-01T00:00:00Z"),
-    );
+    let (ours, later) = (APP_ID.to_string(), ("benchbot:deadline", "2999-01-01T00:00:00Z"));
     let mut spared = vec![
         account.plant(&[("Name", "benchbot")]).await,
         account.plant(&[("benchbot", "another")]).await,
-        account
-            .plant(&[("benchbot", &ours), ("benchbot:job", "0"), later])
-            .await,
+        account.plant(&[("benchbot", &ours), ("benchbot:job", "0"), later]).await,
     ];
     for _ in 0..7 {
-        account
-            .plant(&[("benchbot", &ours), ("benchbot:job", "9"), later])
-            .await;
+        account.plant(&[("benchbot", &ours), ("benchbot:job", "9"), later]).await;
     }
     // A run from the command line, which never sweeps, leaves a server's instances alone.
     let rigs = account.lab.rigs().await;
@@ -414,24 +316,15 @@ async fn an_overdue_instance_is_ended_under_its_job_which_is_not_tried_again() {
     rigs.sweep().await;
     account.assert_empty().await;
     account.cloud.sshd().set_up(false);
-    let error = lease
-        .agent()
-        .sample(Side::Base, &task("true"))
-        .await
-        .unwrap_err();
-    assert!(
-        matches!(&error, RigError::Refused(why) if why.contains("`max_ttl`")),
-        "{error}"
-    );
+    let error = lease.agent().sample(Side::Base, &task("true")).await.unwrap_err();
+    assert!(matches!(&error, RigError::Refused(why) if why.contains("`max_ttl`")), "{error}");
 }
 
 #[tokio::test]
 async fn the_days_spend_survives_a_restart_and_holds_jobs_until_the_next_day() {
     let account = Account::new("price_per_hour = 1.0\ndaily_budget = 1.2").await;
     let second_of_day = benchbot::clock::Clock::now(&*account.clock).as_second() as u64 % 86_400;
-    account
-        .clock
-        .advance(Duration::from_secs(86_400 - second_of_day));
+    account.clock.advance(Duration::from_secs(86_400 - second_of_day));
     let lease = account.lab.lease().await;
     account.clock.advance(Duration::from_mins(30));
     let rigs = account.lab.rigs().await;
@@ -440,13 +333,7 @@ async fn the_days_spend_survives_a_restart_and_holds_jobs_until_the_next_day() {
     rigs.sweep().await;
     assert_eq!(rigs.gauges()[0].spent_today, 0.5);
     let error = acquire(&account.lab.rigs().await).await.err().unwrap();
-    let RigError::Wait {
-        reason,
-        retry_after,
-    } = error
-    else {
-        panic!("{error}")
-    };
+    let RigError::Wait { reason, retry_after } = error else { panic!("{error}") };
     assert!(reason.contains("daily budget"), "{reason}");
     account.clock.advance(retry_after);
     acquire(&rigs).await.unwrap().release().await;
@@ -455,10 +342,7 @@ async fn the_days_spend_survives_a_restart_and_holds_jobs_until_the_next_day() {
 #[tokio::test]
 async fn a_root_suite_runs_outside_the_sandbox_where_allowed_and_is_never_cached() {
     let mut account = Account::new("").await;
-    let root = Claim {
-        root: true,
-        ..claim(1)
-    };
+    let root = Claim { root: true, ..claim(1) };
     let refused = account.lab.rigs().await.acquire("default", &root).await;
     assert!(matches!(refused, Err(RigError::Refused(_))));
     // Not through the file, which allows it only for the login `root`.
@@ -467,19 +351,8 @@ async fn a_root_suite_runs_outside_the_sandbox_where_allowed_and_is_never_cached
     }
     let rigs = account.lab.rigs().await;
     let mut lease = rigs.acquire("default", &root).await.unwrap();
-    assert_eq!(
-        account
-            .lab
-            .prepare(lease.agent(), "build = 'id -un >who'")
-            .await
-            .0
-            .failure,
-        None
-    );
-    assert_eq!(
-        stdout(lease.agent(), Side::Head, "cat who").await,
-        crate::sshd::user()
-    );
+    assert_eq!(account.lab.prepare(lease.agent(), "build = 'id -un >who'").await.0.failure, None);
+    assert_eq!(stdout(lease.agent(), Side::Head, "cat who").await, crate::sshd::user());
     lease.release().await;
     assert_eq!(account.lab.sh("ls data/cache/default"), "");
 }
@@ -491,21 +364,10 @@ async fn a_build_from_one_instance_serves_the_next() {
     let mut logs = Vec::new();
     for _ in 0..2 {
         let mut lease = acquire(&rigs).await.unwrap();
-        logs.push(
-            account
-                .lab
-                .prepare(lease.agent(), "build = 'echo compiling'")
-                .await
-                .1,
-        );
+        logs.push(account.lab.prepare(lease.agent(), "build = 'echo compiling'").await.1);
         lease.release().await;
     }
-    assert_eq!(
-        logs.iter()
-            .map(|log| log.matches("compiling").count())
-            .collect::<Vec<_>>(),
-        [2, 0]
-    );
+    assert_eq!(logs.iter().map(|log| log.matches("compiling").count()).collect::<Vec<_>>(), [2, 0]);
 }
 
 #[tokio::test]
@@ -517,35 +379,21 @@ async fn a_load_tests_servers_and_loaders_are_made_and_ended_together() {
     let rigs = account.lab.rigs().await;
     let mut lease = rigs.acquire("default", &crewed(1, 2)).await.unwrap();
     assert!(matches!(acquire(&rigs).await, Err(RigError::Wait { .. })));
-    let (run, _) = account
-        .lab
-        .measure(lease.agent(), account.lab.plan(&spread_suite(), 1))
-        .await;
+    let (run, _) = account.lab.measure(lease.agent(), account.lab.plan(&spread_suite(), 1)).await;
     assert_eq!(run.failures, []);
     assert_eq!(lease.release().await, Some(0.5));
     rigs.close().await;
     account.assert_empty().await;
     let launches = account.cloud.calls("RunInstances");
-    let all = |key: &str| {
-        launches
-            .iter()
-            .map(|call| call[key].clone())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(
-        all("InstanceType"),
-        ["c6i.large", "c6i.xlarge", "c6i.xlarge"]
-    );
+    let all = |key: &str| launches.iter().map(|call| call[key].clone()).collect::<Vec<_>>();
+    assert_eq!(all("InstanceType"), ["c6i.large", "c6i.xlarge", "c6i.xlarge"]);
     for shared in ["Placement.GroupName", "SecurityGroupId.1"] {
         assert_eq!(BTreeSet::from_iter(all(shared)).len(), 1);
     }
 
     // When a loader cannot be had, the server that was launched before it goes too.
     account.cloud.records().quota = Some(1);
-    assert!(matches!(
-        rigs.acquire("default", &crewed(1, 2)).await,
-        Err(RigError::Wait { .. })
-    ));
+    assert!(matches!(rigs.acquire("default", &crewed(1, 2)).await, Err(RigError::Wait { .. })));
     rigs.close().await;
     account.assert_empty().await;
     assert_eq!(account.cloud.calls("TerminateInstances").len(), 4);

@@ -46,10 +46,7 @@ async fn cancelling_ends_detached_children_without_a_sandbox_too() {
 #[tokio::test]
 async fn a_killed_agent_is_the_rigs_fault_and_the_next_job_removes_its_folder() {
     let (mut lab, sleeper) = (Lab::new(), Sleeper::new());
-    lab.start_agents_with(&format!(
-        "echo $$ >{}; exec {EXE} agent",
-        lab.path("pid").display()
-    ));
+    lab.start_agents_with(&format!("echo $$ >{}; exec {EXE} agent", lab.path("pid").display()));
     let mut lease = lab.lease().await;
     let endless = task(&sleeper.and_wait());
     let (outcome, ()) = tokio::join!(lease.agent().sample(Side::Head, &endless), async {
@@ -82,10 +79,7 @@ async fn an_agent_that_hears_no_heartbeat_ends_everything_and_cleans_up() {
     let [open, run] =
         [open, run].map(|request| Frame::message(&request).unwrap().encode().unwrap());
     let mut command = tokio::process::Command::new(EXE);
-    command
-        .arg("agent")
-        .stdin(std::process::Stdio::piped())
-        .stdout(std::process::Stdio::piped());
+    command.arg("agent").stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped());
     let mut agent = command.spawn().unwrap();
     let mut silent_line = agent.stdin.take().unwrap();
     silent_line.write_all(&[open, run].concat()).await.unwrap();

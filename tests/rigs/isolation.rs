@@ -22,10 +22,7 @@ async fn a_mount_is_read_only_and_the_secrets_and_data_inside_it_are_covered() {
             here.display(),
             key.display()
         );
-        assert_eq!(
-            stdout(lease.agent(), Side::Head, &script).await,
-            "1.0on\nread-only"
-        );
+        assert_eq!(stdout(lease.agent(), Side::Head, &script).await, "1.0on\nread-only");
     }
 }
 
@@ -44,22 +41,13 @@ async fn the_servers_environment_processes_and_files_are_not_there() {
     for lab in Lab::for_each_account() {
         let mut lease = lab.ready().await;
         let agent = lease.agent();
-        let names = stdout(
-            agent,
-            Side::Head,
-            "env | cut -d= -f1 | grep -vx 'SHLVL\\|_' | sort | xargs",
-        )
-        .await;
+        let names =
+            stdout(agent, Side::Head, "env | cut -d= -f1 | grep -vx 'SHLVL\\|_' | sort | xargs")
+                .await;
         assert_eq!(names, "BENCHBOT_AGENT HOME LANG PATH PWD USER");
         let processes = stdout(agent, Side::Head, "cd /proc; echo [0-9]*").await;
         assert_eq!(processes.split(' ').count(), 2, "{processes}");
-        for path in [
-            lab.path("").to_str().unwrap(),
-            "/root",
-            "/home",
-            "/run",
-            "/etc/shadow",
-        ] {
+        for path in [lab.path("").to_str().unwrap(), "/root", "/home", "/run", "/etc/shadow"] {
             let outcome = attempt(agent, Side::Head, &format!("test -e {path}")).await;
             assert_eq!(outcome.fault, Some(Fault::Exit(1)), "{path}");
         }
@@ -85,10 +73,7 @@ async fn the_timer_is_out_of_the_measured_codes_reach() {
                       head -c1 /proc/1/environ || echo closed; unshare -U true || echo closed; \
                       grep CapEff /proc/self/status; ls /proc/self/fd | xargs";
         let seen = stdout(lease.agent(), Side::Head, script).await;
-        assert_eq!(
-            seen,
-            "closed\nclosed\nclosed\nCapEff:\t0000000000000000\n0 1 2 3"
-        );
+        assert_eq!(seen, "closed\nclosed\nclosed\nCapEff:\t0000000000000000\n0 1 2 3");
     }
 }
 
@@ -102,18 +87,10 @@ async fn what_the_head_writes_reaches_neither_the_base_nor_the_next_job() {
         assert_eq!(stdout(lease.agent(), Side::Head, &look).await, "4");
         assert_eq!(stdout(lease.agent(), Side::Base, &look).await, "0");
         // Folders like these, which Go's module cache has, defeat a plain removal.
-        stdout(
-            lease.agent(),
-            Side::Head,
-            "mkdir -p a/b/c; chmod 0 a/b a ~ .",
-        )
-        .await;
+        stdout(lease.agent(), Side::Head, "mkdir -p a/b/c; chmod 0 a/b a ~ .").await;
         lease.release().await;
         assert_eq!(lab.work_folders(), 0);
-        assert_eq!(
-            stdout(lab.ready().await.agent(), Side::Head, &look).await,
-            "0"
-        );
+        assert_eq!(stdout(lab.ready().await.agent(), Side::Head, &look).await, "0");
     }
 }
 
@@ -122,18 +99,13 @@ async fn nothing_that_a_side_starts_outlives_its_build_or_its_sample() {
     for lab in Lab::for_each_account() {
         let sleeper = Sleeper::new();
         let mut lease = lab.lease().await;
-        lab.prepare(lease.agent(), &format!("build = '{}'", sleeper.detached()))
-            .await;
+        lab.prepare(lease.agent(), &format!("build = '{}'", sleeper.detached())).await;
         assert_eq!(sleeper.count(), 0);
         let with_service = Task {
             before: Some(sleeper.detached()),
             ..task("until grep -qx sleep /proc/[0-9]*/comm; do :; done")
         };
-        let outcome = lease
-            .agent()
-            .sample(Side::Head, &with_service)
-            .await
-            .unwrap();
+        let outcome = lease.agent().sample(Side::Head, &with_service).await.unwrap();
         assert_eq!((outcome.fault, sleeper.count()), (None, 0));
     }
 }
@@ -153,15 +125,9 @@ async fn links_that_a_build_leaves_lead_nowhere_outside_its_sandbox() {
         let mut lease = lab.lease().await;
         assert_eq!(lab.prepare(lease.agent(), &build).await.0.failure, None);
         assert_eq!(stdout(lease.agent(), Side::Head, "ls -A ~").await, "");
-        assert_eq!(
-            lease.agent().inspect(Side::Head, "app").await.unwrap(),
-            None
-        );
+        assert_eq!(lease.agent().inspect(Side::Head, "app").await.unwrap(), None);
         let link = task(&format!("ln -s {secret} out.txt"));
-        let link = Task {
-            capture: Capture::File("out.txt".into()),
-            ..link
-        };
+        let link = Task { capture: Capture::File("out.txt".into()), ..link };
         let outcome = lease.agent().sample(Side::Head, &link).await.unwrap();
         assert_eq!(outcome.fault, Some(Fault::NoOutputFile));
         lease.release().await;
@@ -174,14 +140,7 @@ async fn a_rig_that_cannot_be_sandboxed_is_refused_with_the_package_to_install()
     let mut lab = Lab::new();
     lab.sh("mkdir bin; for p in git rm chown slirp4netns; do ln -s $(command -v $p) bin; done");
     let path = lab.path("bin");
-    lab.start_agents_with(&format!(
-        "PATH={} exec {} agent",
-        path.display(),
-        crate::lab::EXE
-    ));
+    lab.start_agents_with(&format!("PATH={} exec {} agent", path.display(), crate::lab::EXE));
     let error = format!("{:#}", Rigs::open(lab.setup.clone()).await.err().unwrap());
-    assert!(
-        error.contains("install the package `bubblewrap`"),
-        "{error}"
-    );
+    assert!(error.contains("install the package `bubblewrap`"), "{error}");
 }

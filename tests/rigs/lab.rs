@@ -49,11 +49,7 @@ impl Lab {
             store: Store::open(&root.join("data")).unwrap(),
             clock: Arc::new(SystemClock),
         };
-        Lab {
-            dir,
-            sources,
-            setup,
-        }
+        Lab { dir, sources, setup }
     }
 
     /// Root and an ordinary user get their sandboxes in different ways, so root tries both.
@@ -61,9 +57,7 @@ impl Lab {
         let mut labs = vec![Lab::new()];
         if nix::unistd::geteuid().is_root() {
             let mut lab = Lab::new();
-            lab.sh(&format!(
-                "cp {EXE} benchbot && mkdir data/work && chown -R 4711 ."
-            ));
+            lab.sh(&format!("cp {EXE} benchbot && mkdir data/work && chown -R 4711 ."));
             lab.sh("chown -R 0 repo");
             let exe = lab.path("benchbot");
             let as_user = "exec setpriv --reuid=4711 --regid=4711 --clear-groups env HOME=/";
@@ -75,11 +69,7 @@ impl Lab {
 
     pub fn start_agents_with(&mut self, script: &str) {
         // Written by another process: a file that this one held open could not yet be run.
-        fs::write(
-            self.path("start-agent.txt"),
-            format!("#!/bin/sh\n{script}\n"),
-        )
-        .unwrap();
+        fs::write(self.path("start-agent.txt"), format!("#!/bin/sh\n{script}\n")).unwrap();
         self.sh("install start-agent.txt start-agent");
         self.setup.agent_exe = self.path("start-agent");
     }
@@ -117,11 +107,7 @@ impl Lab {
     }
 
     pub async fn lease(&self) -> Lease {
-        self.rigs()
-            .await
-            .acquire("default", &claim(1))
-            .await
-            .unwrap()
+        self.rigs().await.acquire("default", &claim(1)).await.unwrap()
     }
 
     /// A lease with both sides checked out.
@@ -183,20 +169,11 @@ pub fn can_have_network() -> bool {
 }
 
 pub fn claim(job: u64) -> Claim {
-    Claim {
-        job,
-        repo: 1,
-        pr: Some(1),
-        timeout: LONG,
-        ..Claim::default()
-    }
+    Claim { job, repo: 1, pr: Some(1), timeout: LONG, ..Claim::default() }
 }
 
 pub fn task(command: &str) -> Task {
-    Task {
-        capture: Capture::Stdout,
-        ..Task::new(command, LONG)
-    }
+    Task { capture: Capture::Stdout, ..Task::new(command, LONG) }
 }
 
 pub async fn attempt(agent: &mut Agent, side: Side, command: &str) -> Outcome {
@@ -212,20 +189,13 @@ pub async fn stdout(agent: &mut Agent, side: Side, command: &str) -> String {
 
 pub fn sh(dir: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
-    command
-        .current_dir(dir)
-        .args(["-ec", script])
-        .env("GIT_CONFIG_GLOBAL", "/dev/null");
+    command.current_dir(dir).args(["-ec", script]).env("GIT_CONFIG_GLOBAL", "/dev/null");
     for role in ["AUTHOR", "COMMITTER"] {
         command.env(format!("GIT_{role}_NAME"), "test");
         command.env(format!("GIT_{role}_EMAIL"), "test@example.org");
     }
     let done = command.output().unwrap();
-    assert!(
-        done.status.success(),
-        "{script}: {}",
-        String::from_utf8_lossy(&done.stderr)
-    );
+    assert!(done.status.success(), "{script}: {}", String::from_utf8_lossy(&done.stderr));
     String::from_utf8(done.stdout).unwrap().trim().to_owned()
 }
 
@@ -234,10 +204,7 @@ fn git(dir: &Path, arguments: &str) -> String {
 }
 
 fn commit(repo: &Path, change: &str) -> Sha {
-    sh(
-        repo,
-        &format!("{change}\ngit add -A\ngit commit -q --allow-empty -m change"),
-    );
+    sh(repo, &format!("{change}\ngit add -A\ngit commit -q --allow-empty -m change"));
     git(repo, "rev-parse HEAD").parse().unwrap()
 }
 
@@ -263,9 +230,7 @@ impl Sleeper {
         let wanted = format!("sleep\0{}\0", self.0);
         let processes = fs::read_dir("/proc").unwrap().flatten();
         let commands = processes.flat_map(|process| fs::read(process.path().join("cmdline")));
-        commands
-            .filter(|command| *command == wanted.as_bytes())
-            .count()
+        commands.filter(|command| *command == wanted.as_bytes()).count()
     }
 }
 

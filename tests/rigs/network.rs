@@ -73,15 +73,8 @@ async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_repor
     let mut lease = lab.lease().await;
     let (prepared, log) = lab.prepare(lease.agent(), "").await;
     let note = "The head's submodules could not all be fetched; the job's log says why.";
-    assert_eq!(
-        (prepared.failure, prepared.notes),
-        (None, vec![note.to_owned()]),
-        "{log}"
-    );
-    assert_eq!(
-        stdout(lease.agent(), Side::Base, "cat lib/side").await,
-        "base"
-    );
+    assert_eq!((prepared.failure, prepared.notes), (None, vec![note.to_owned()]), "{log}");
+    assert_eq!(stdout(lease.agent(), Side::Base, "cat lib/side").await, "base");
 }
 
 #[tokio::test]
@@ -89,9 +82,8 @@ async fn a_release_asset_stands_in_for_the_bases_build_with_a_warning() {
     let Some(mut lab) = labs().pop() else { return };
     let release = "www/acme/widget/releases/download/v1.0";
     lab.write("app", "released");
-    let sha256 = lab.sh(&format!(
-        "mkdir -p {release}; tar czf - app | tee {release}/app.tar.gz | sha256sum"
-    ));
+    let sha256 = lab
+        .sh(&format!("mkdir -p {release}; tar czf - app | tee {release}/app.tar.gz | sha256sum"));
     lab.sources.base.origin = Some("http://git.example.org/acme/widget.git".into());
     let keys = format!(
         "build = 'mkdir out; echo built >out/app'\n\
@@ -102,14 +94,8 @@ async fn a_release_asset_stands_in_for_the_bases_build_with_a_warning() {
     let (prepared, _) = lab.prepare(lease.agent(), &keys).await;
     assert_eq!(prepared.failure, None);
     assert!(prepared.notes[0].contains("made in different ways"));
-    assert_eq!(
-        stdout(lease.agent(), Side::Base, "cat out/app").await,
-        "released"
-    );
-    assert_eq!(
-        stdout(lease.agent(), Side::Head, "cat out/app").await,
-        "built"
-    );
+    assert_eq!(stdout(lease.agent(), Side::Base, "cat out/app").await, "released");
+    assert_eq!(stdout(lease.agent(), Side::Head, "cat out/app").await, "built");
 }
 
 #[tokio::test]
@@ -118,11 +104,7 @@ async fn a_download_must_match_its_checksum_and_keep_to_the_builds_network() {
     let right = lab.sh("sha256sum <www/hello")[..64].to_owned();
     let cases = [
         ("203.0.113.10", right.clone(), None),
-        (
-            "203.0.113.10",
-            "0".repeat(64),
-            Some(format!("checksum is {right}")),
-        ),
+        ("203.0.113.10", "0".repeat(64), Some(format!("checksum is {right}"))),
         ("10.8.0.1", right, Some("No route to host".to_owned())),
     ];
     for (host, sha256, complaint) in cases {
@@ -144,18 +126,7 @@ async fn without_the_tun_device_a_build_runs_offline_and_says_so() {
         "exec unshare --map-root-user --net --mount sh -c '{hide}; exec {EXE} agent'"
     ));
     let rigs = lab.rigs().await;
-    assert!(
-        rigs.check("default")
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains("/dev/net/tun")
-    );
-    let (prepared, log) = lab
-        .prepare(lab.lease().await.agent(), "build = 'true'")
-        .await;
-    assert!(
-        prepared.failure.is_none() && log.contains("builds have no network"),
-        "{log}"
-    );
+    assert!(rigs.check("default").await.unwrap_err().to_string().contains("/dev/net/tun"));
+    let (prepared, log) = lab.prepare(lab.lease().await.agent(), "build = 'true'").await;
+    assert!(prepared.failure.is_none() && log.contains("builds have no network"), "{log}");
 }

@@ -13,11 +13,7 @@ async fn rig(account: &Account, arguments: &[&str]) -> Output {
         account.cloud.rig()
     );
     let mut command = tokio::process::Command::new(EXE);
-    command
-        .arg("rig")
-        .args(arguments)
-        .arg("--config")
-        .arg(account.lab.write("bot.toml", &config));
+    command.arg("rig").args(arguments).arg("--config").arg(account.lab.write("bot.toml", &config));
     command.envs(ENV).output().await.unwrap()
 }
 
@@ -30,10 +26,7 @@ async fn status_works_beside_a_server_and_nuke_works_with_its_data_gone() {
 
     let status = String::from_utf8(rig(&account, &["status"]).await.stdout).unwrap();
     let row = format!(r"{ours} +default +1 +c6i.large +running +(1h|5\dm) +0\.\d\d");
-    assert!(
-        regex::Regex::new(&row).unwrap().is_match(&status),
-        "{status}"
-    );
+    assert!(regex::Regex::new(&row).unwrap().is_match(&status), "{status}");
     assert!(!status.contains(&theirs), "{status}");
 
     account.lab.sh("rm -r data");

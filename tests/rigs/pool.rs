@@ -46,12 +46,7 @@ async fn a_whole_job_runs_in_the_sandbox_and_leaves_the_host_clean() {
     for fact in ["cpu", "kernel", "governor", "turbo", "smt", "load", "steal"] {
         assert!(run["rig"].get(fact).is_some(), "{fact}: {}", run["rig"]);
     }
-    let seen = stdout(
-        lease.agent(),
-        Side::Head,
-        "echo $TOOL $SSH_CONNECTION; hostname",
-    )
-    .await;
+    let seen = stdout(lease.agent(), Side::Head, "echo $TOOL $SSH_CONNECTION; hostname").await;
     assert_eq!(seen, "on\nbench");
     lease.release().await;
     assert_eq!(hosts[0].job_folders(), 0);
@@ -60,17 +55,12 @@ async fn a_whole_job_runs_in_the_sandbox_and_leaves_the_host_clean() {
 #[tokio::test]
 async fn each_host_takes_one_job_at_a_time_even_when_two_rigs_list_it() {
     let (mut lab, _hosts) = pool(2, "").await;
-    lab.setup
-        .rigs
-        .insert("twin".into(), lab.setup.rigs["default"].clone());
+    lab.setup.rigs.insert("twin".into(), lab.setup.rigs["default"].clone());
     let rigs = lab.rigs().await;
     let (first, second) = tokio::join!(acquire(&rigs), acquire(&rigs));
     let (first, _second) = (first.unwrap(), second.unwrap());
     assert_eq!((rigs.slots("default"), rigs.gauges()[0].live), (2, 2));
-    assert!(matches!(
-        rigs.acquire("twin", &claim(3)).await,
-        Err(RigError::Wait { .. })
-    ));
+    assert!(matches!(rigs.acquire("twin", &claim(3)).await, Err(RigError::Wait { .. })));
     first.release().await;
     assert!(rigs.acquire("twin", &claim(3)).await.is_ok());
 }
@@ -84,13 +74,7 @@ async fn a_dead_host_is_set_aside_and_comes_back_later() {
     let rigs = lab.rigs().await;
     acquire(&rigs).await.unwrap().release().await;
     assert_eq!((rigs.slots("default"), rigs.gauges()[0].hosts_down), (1, 1));
-    assert!(
-        rigs.check("default")
-            .await
-            .unwrap_err()
-            .to_string()
-            .starts_with("host 1:")
-    );
+    assert!(rigs.check("default").await.unwrap_err().to_string().starts_with("host 1:"));
 
     hosts[0].set_up(true);
     clock.advance(Duration::from_mins(1));
@@ -113,10 +97,7 @@ async fn a_dropped_connection_ends_the_remote_processes_and_the_retry_goes_elsew
         matches!(&outcome, Err(RigError::Failed(why)) if !why.contains("127.0.0.1")),
         "{outcome:?}"
     );
-    eventually("the host is clean", || {
-        sleeper.count() + hosts[0].job_folders() == 0
-    })
-    .await;
+    eventually("the host is clean", || sleeper.count() + hosts[0].job_folders() == 0).await;
     lease.release().await;
     assert_eq!(rigs.gauges()[0].hosts_down, 1);
     assert!(acquire(&rigs).await.is_ok());
@@ -125,11 +106,7 @@ async fn a_dropped_connection_ends_the_remote_processes_and_the_retry_goes_elsew
 #[tokio::test]
 async fn a_host_whose_key_is_unknown_or_changed_gets_nothing() {
     let (lab, hosts) = pool(1, "").await;
-    let other = format!(
-        "[127.0.0.1]:{} {}",
-        hosts[0].port,
-        keygen(&lab.path("other"))
-    );
+    let other = format!("[127.0.0.1]:{} {}", hosts[0].port, keygen(&lab.path("other")));
     for known in ["", &other] {
         let file = lab.write("known hosts", known);
         let error = acquire(&lab.rigs().await).await.err().unwrap().to_string();
@@ -143,57 +120,31 @@ async fn a_host_whose_key_is_unknown_or_changed_gets_nothing() {
 async fn an_agent_for_another_architecture_or_of_another_version_is_a_clear_error() {
     let (lab, _hosts) = pool(1, "agent = 'foreign'").await;
     let cases = [
-        (
-            r"printf '\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\363\0'",
-            "Set the rig's `agent`",
-        ),
-        (
-            r"printf '#!/bin/sh\necho benchbot agent 0.0.0\n'",
-            "the rig runs benchbot agent 0.0.0",
-        ),
+        (r"printf '\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\363\0'", "Set the rig's `agent`"),
+        (r"printf '#!/bin/sh\necho benchbot agent 0.0.0\n'", "the rig runs benchbot agent 0.0.0"),
     ];
     for (contents, words) in cases {
         lab.sh(&format!("{contents} >foreign"));
         let error = acquire(&lab.rigs().await).await.err().unwrap();
-        assert!(
-            matches!(&error, RigError::Refused(why) if why.contains(words)),
-            "{error}"
-        );
+        assert!(matches!(&error, RigError::Refused(why) if why.contains(words)), "{error}");
     }
 }
 
 #[tokio::test]
 async fn a_lasting_host_gives_no_suite_root() {
     let (lab, _hosts) = pool(1, "").await;
-    let refused = lab
-        .rigs()
-        .await
-        .acquire(
-            "default",
-            &Claim {
-                root: true,
-                ..claim(1)
-            },
-        )
-        .await;
+    let refused = lab.rigs().await.acquire("default", &Claim { root: true, ..claim(1) }).await;
     assert!(matches!(refused, Err(RigError::Refused(_))));
 }
 
 /// A load test for machines that share the test's own network.
 pub fn spread_suite() -> String {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     load_suite(port, "[[benchmark.stage]]\nname = 'full'\nduration = '1s'")
 }
 
 pub fn crewed(servers: usize, loaders: usize) -> Claim {
-    Claim {
-        crew: Crew { servers, loaders },
-        ..claim(1)
-    }
+    Claim { crew: Crew { servers, loaders }, ..claim(1) }
 }
 
 #[tokio::test]
@@ -206,20 +157,12 @@ async fn a_load_test_is_spread_over_hosts_only_where_the_operator_says_so() {
     let (mut lab, hosts) = pool(3, "spread_load = true").await;
     lab.serve("well");
     let rigs = lab.rigs().await;
-    assert!(matches!(
-        rigs.acquire("default", &crewed(2, 2)).await,
-        Err(RigError::Refused(_))
-    ));
+    assert!(matches!(rigs.acquire("default", &crewed(2, 2)).await, Err(RigError::Refused(_))));
     let other_job = acquire(&rigs).await.unwrap();
-    assert!(matches!(
-        rigs.acquire("default", &crewed(1, 2)).await,
-        Err(RigError::Wait { .. })
-    ));
+    assert!(matches!(rigs.acquire("default", &crewed(1, 2)).await, Err(RigError::Wait { .. })));
     other_job.release().await;
     let mut lease = rigs.acquire("default", &crewed(1, 2)).await.unwrap();
-    let (run, _) = lab
-        .measure(lease.agent(), lab.plan(&spread_suite(), 1))
-        .await;
+    let (run, _) = lab.measure(lease.agent(), lab.plan(&spread_suite(), 1)).await;
     assert!(row(&run, "full", "throughput").head.as_ref().unwrap().min > 0.0);
     assert_eq!(run.rig.facts["machines"], 3);
     // Its other samples are back on a network of their own.

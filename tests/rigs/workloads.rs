@@ -46,17 +46,12 @@ impl Lab {
     }
 
     async fn run(&self, suite: &str, rounds: u32) -> RunFile {
-        self.measure(self.lease().await.agent(), self.plan(suite, rounds))
-            .await
-            .0
+        self.measure(self.lease().await.agent(), self.plan(suite, rounds)).await.0
     }
 }
 
 pub fn row<'a>(run: &'a RunFile, benchmark: &str, metric: &str) -> &'a Row {
-    let found = run
-        .rows
-        .iter()
-        .find(|row| row.benchmark == benchmark && row.metric == metric);
+    let found = run.rows.iter().find(|row| row.benchmark == benchmark && row.metric == metric);
     found.unwrap_or_else(|| panic!("no {benchmark} {metric}: {run:#?}"))
 }
 
@@ -73,10 +68,7 @@ async fn a_planted_slowdown_is_found_by_two_loaders() {
     let throughput = row(&run, "full", "throughput");
     assert_eq!(throughput.verdict, Some(Verdict::Regressed));
     // Each loader's two connections get 20 answers a second at most.
-    assert!(
-        (21.0..=40.0).contains(&medians(throughput)[1]),
-        "{throughput:?}"
-    );
+    assert!((21.0..=40.0).contains(&medians(throughput)[1]), "{throughput:?}");
     assert!(medians(row(&run, "full", "latency_p50"))[1] >= 100e6);
     assert!(medians(row(&run, "full", "service_rss"))[0] > 5e6);
     assert!(medians(row(&run, "full", "service_cpu"))[0] > 0.0);
@@ -94,56 +86,28 @@ async fn a_fixed_rate_is_shared_out_and_a_slow_head_does_not_hold_it() {
     assert_eq!(medians(row(&run, "steady", "rate_held"))[1], 0.0);
     let [base, head] = medians(row(&run, "steady", "throughput"));
     assert!(head <= 20.0 && base > head && base <= 45.0, "{base} {head}");
-    assert_eq!(
-        stdout(lease.agent(), Side::Base, "sort -u asked | xargs").await,
-        "20 21"
-    );
+    assert_eq!(stdout(lease.agent(), Side::Base, "sort -u asked | xargs").await, "20 21");
 }
 
 #[tokio::test]
 async fn a_head_that_keeps_crashing_or_complaining_or_never_starts_is_a_failure() {
     let cases = [
-        (
-            "crash",
-            "",
-            "lost its service, which exited with status 3",
-            "out of cheese",
-        ),
-        (
-            "complain",
-            "fail_on = '^PANIC'",
-            "logged the pattern in `fail_on`",
-            "PANIC",
-        ),
+        ("crash", "", "lost its service, which exited with status 3", "out of cheese"),
+        ("complain", "fail_on = '^PANIC'", "logged the pattern in `fail_on`", "PANIC"),
     ];
     for (behaviour, keys, reason, log) in cases {
         let mut lab = Lab::new();
         lab.serve(behaviour);
-        let run = lab
-            .run(&load_suite(8080, &format!("{keys}\n{SATURATION}")), 5)
-            .await;
-        let [failure] = &run.failures[..] else {
-            panic!("{run:#?}")
-        };
-        assert_eq!(
-            (run.verdict, failure.side),
-            (Verdict::Failed, Some(Side::Head))
-        );
-        assert!(
-            failure.reason.ends_with(reason) && failure.log.contains(log),
-            "{failure:?}"
-        );
+        let run = lab.run(&load_suite(8080, &format!("{keys}\n{SATURATION}")), 5).await;
+        let [failure] = &run.failures[..] else { panic!("{run:#?}") };
+        assert_eq!((run.verdict, failure.side), (Verdict::Failed, Some(Side::Head)));
+        assert!(failure.reason.ends_with(reason) && failure.log.contains(log), "{failure:?}");
     }
     let mut lab = Lab::new();
     lab.serve("well");
     let suite = load_suite(8080, &format!("ready_timeout = '100ms'\n{SATURATION}"));
-    let run = lab
-        .run(&suite.replace("server.py 8080", "server.py 8081"), 5)
-        .await;
-    assert!(
-        run.failures[0].reason.ends_with("never became ready"),
-        "{run:#?}"
-    );
+    let run = lab.run(&suite.replace("server.py 8080", "server.py 8081"), 5).await;
+    assert!(run.failures[0].reason.ends_with("never became ready"), "{run:#?}");
 }
 
 #[tokio::test]
@@ -153,26 +117,17 @@ async fn a_void_pair_is_measured_again_and_raw_output_and_artifacts_are_kept() {
     let suite = load_suite(8080, &format!("fail_on = 'PANIC'\n{SATURATION}"));
     let plan = lab.plan(&format!("artifacts = ['prof*.txt']\n{suite}"), 1);
     let (run, artifacts) = lab.measure(lab.lease().await.agent(), plan).await;
-    assert_eq!(
-        (&run.failures[..], row(&run, "full", "throughput").rounds),
-        (&[][..], 1)
-    );
+    assert_eq!((&run.failures[..], row(&run, "full", "throughput").rounds), (&[][..], 1));
     let note =
         "On the head, 1 sample was void: http had a service that logged the pattern in `fail_on`.";
     assert!(run.notes.iter().any(|it| it == note), "{:?}", run.notes);
     assert_eq!(run.artifacts, ["loaders.txt", "base.tar.gz", "head.tar.gz"]);
     assert!(
-        String::from_utf8_lossy(&artifacts["loaders.txt"])
-            .matches("Requests/sec")
-            .count()
-            >= 4
+        String::from_utf8_lossy(&artifacts["loaders.txt"]).matches("Requests/sec").count() >= 4
     );
     std::fs::write(lab.path("head.tar.gz"), &artifacts["head.tar.gz"]).unwrap();
     // The server wrote down its cores as it stopped. The loaders had the others.
-    let cores = lab
-        .sh("tar xzOf head.tar.gz profile.txt")
-        .split(',')
-        .count();
+    let cores = lab.sh("tar xzOf head.tar.gz profile.txt").split(',').count();
     assert_eq!(cores, lab.sh("nproc").parse::<usize>().unwrap().div_ceil(2));
 }
 
@@ -183,16 +138,10 @@ async fn a_saturated_loader_is_flagged_and_one_that_waits_is_not() {
     lab.serve("slow");
     lab.sources.base = lab.sources.head.clone();
     let light = load_suite(8080, SATURATION);
-    let heavy = light
-        .replace("-c2", "-c8 -s heavy.lua")
-        .replace("'1s'", "'2s'");
+    let heavy = light.replace("-c2", "-c8 -s heavy.lua").replace("'1s'", "'2s'");
     for (suite, flagged) in [(light, false), (heavy, true)] {
         let run = lab.run(&suite, 1).await;
-        let kinds: Vec<&str> = run
-            .caveats
-            .iter()
-            .map(|caveat| caveat.kind.as_str())
-            .collect();
+        let kinds: Vec<&str> = run.caveats.iter().map(|caveat| caveat.kind.as_str()).collect();
         assert_eq!(
             kinds.contains(&"saturated_loader"),
             flagged,
@@ -229,32 +178,16 @@ const LIFECYCLE: &str = "[measure]\nwarmup = 0\nmode = 'duet'\n\
 async fn each_step_of_a_lifecycle_is_a_row_and_a_failed_one_is_cleaned_up_after() {
     let mut lab = Lab::new();
     let run = lab.run(LIFECYCLE, 2).await;
-    let rows: Vec<_> = run
-        .rows
-        .iter()
-        .map(|row| (&*row.benchmark, &*row.metric, row.rounds))
-        .collect();
-    assert_eq!(
-        rows,
-        [
-            ("create", "time", 2),
-            ("exec", "time", 2),
-            ("stop", "time", 2)
-        ]
-    );
+    let rows: Vec<_> =
+        run.rows.iter().map(|row| (&*row.benchmark, &*row.metric, row.rounds)).collect();
+    assert_eq!(rows, [("create", "time", 2), ("exec", "time", 2), ("stop", "time", 2)]);
     assert!(medians(row(&run, "exec", "time"))[0] >= 50e6);
 
     lab.push("touch broken");
     let mut lease = lab.lease().await;
     let (run, _) = lab.measure(lease.agent(), lab.plan(LIFECYCLE, 2)).await;
-    assert_eq!(
-        run.failures[0].reason,
-        "stopped at step 2, which exited with status 1"
-    );
-    assert_eq!(
-        stdout(lease.agent(), Side::Head, "ls box cleaned | xargs").await,
-        "cleaned"
-    );
+    assert_eq!(run.failures[0].reason, "stopped at step 2, which exited with status 1");
+    assert_eq!(stdout(lease.agent(), Side::Head, "ls box cleaned | xargs").await, "cleaned");
 }
 
 #[tokio::test]
@@ -266,27 +199,14 @@ async fn clean_up_runs_after_a_timeout_and_without_a_sandbox_after_a_cancel() {
         after: Some(format!("echo cleaned >>{}", lab.path("record").display())),
         ..task("")
     };
-    let brief = Task {
-        timeout: std::time::Duration::from_millis(50),
-        ..endless.clone()
-    };
-    assert!(
-        agent
-            .sample(Side::Head, &brief)
-            .await
-            .unwrap()
-            .fault
-            .is_some()
-    );
+    let brief = Task { timeout: std::time::Duration::from_millis(50), ..endless.clone() };
+    assert!(agent.sample(Side::Head, &brief).await.unwrap().fault.is_some());
     tokio::select! {
         outcome = agent.sample(Side::Head, &endless) => panic!("{outcome:?}"),
         () = eventually("the step runs", || sleeper.count() == 2) => {}
     }
     agent.close().await;
-    assert_eq!(
-        (lab.sh("xargs <record").as_str(), sleeper.count()),
-        ("cleaned cleaned", 0)
-    );
+    assert_eq!((lab.sh("xargs <record").as_str(), sleeper.count()), ("cleaned cleaned", 0));
 }
 
 #[tokio::test]
@@ -301,18 +221,9 @@ async fn a_second_repository_lies_beside_each_checkout_and_its_commit_is_part_of
              [[benchmark]]\nname = 'a'\nrun = 'grep {side} ../runtime/built'",
             runtime.sha
         );
-        let plan = Plan {
-            siblings: vec![("runtime".to_owned(), runtime)],
-            ..lab.plan(&suite, 1)
-        };
-        let mut lease = rigs
-            .acquire("default", &crate::lab::claim(1))
-            .await
-            .unwrap();
-        assert_eq!(
-            lab.measure(lease.agent(), plan.clone()).await.0.failures,
-            []
-        );
+        let plan = Plan { siblings: vec![("runtime".to_owned(), runtime)], ..lab.plan(&suite, 1) };
+        let mut lease = rigs.acquire("default", &crate::lab::claim(1)).await.unwrap();
+        assert_eq!(lab.measure(lease.agent(), plan.clone()).await.0.failures, []);
         let mut here = Agent::unsandboxed(EXE.as_ref()).await.unwrap();
         assert_eq!(lab.measure(&mut here, plan).await.0.failures, []);
         here.close().await;
@@ -323,10 +234,7 @@ async fn a_second_repository_lies_beside_each_checkout_and_its_commit_is_part_of
 fn a_mistake_in_a_workload_is_named() {
     let load = |keys: &str| load_suite(1, keys);
     let checkout = |path| {
-        format!(
-            "[[checkout]]\nrepo = 'a/b'\ncommit = '{}'\npath = '{path}'",
-            "0".repeat(40)
-        )
+        format!("[[checkout]]\nrepo = 'a/b'\ncommit = '{}'\npath = '{path}'", "0".repeat(40))
     };
     let cases = [
         (load(""), "needs a [[benchmark.stage]]"),
@@ -342,9 +250,7 @@ fn a_mistake_in_a_workload_is_named() {
         (checkout("src"), "one folder's name"),
     ];
     for (text, words) in cases {
-        let mistake = Suite::parse("suite.toml", text.as_bytes())
-            .unwrap_err()
-            .to_string();
+        let mistake = Suite::parse("suite.toml", text.as_bytes()).unwrap_err().to_string();
         assert!(mistake.contains(words), "{text}: {mistake}");
     }
 }

@@ -19,10 +19,7 @@ fn inserted(measurements: Value) -> Value {
 
 fn latency(value: Value) -> Value {
     let mut measurement = json!({"scenario": "search/cold", "metric": "latency", "unit": "ms"});
-    measurement
-        .as_object_mut()
-        .unwrap()
-        .extend(value.as_object().unwrap().clone());
+    measurement.as_object_mut().unwrap().extend(value.as_object().unwrap().clone());
     measurement
 }
 
@@ -31,40 +28,19 @@ async fn writers_and_those_in_allow_submit_runs_and_nobody_else() {
     let world = World::with().policy("allow = ['rita']").start().await;
     let base = world.branch("topic").await;
     let head = world.commit_to("topic", slower()).await;
-    for (caller, status) in [
-        ("", 401),
-        ("sam", 403),
-        ("tina", 403),
-        ("will", 201),
-        ("rita", 201),
-    ] {
+    for (caller, status) in [("", 401), ("sam", 403), ("tina", 403), ("will", 201), ("rita", 201)] {
         let (answered, job) = world.call(caller, "POST /jobs", ad_hoc("topic")).await;
         assert_eq!(answered, status, "{caller}: {job}");
         if status == 201 {
-            assert_eq!(
-                [&job["base_sha"], &job["head_sha"]],
-                [base.as_str(), head.as_str()]
-            );
+            assert_eq!([&job["base_sha"], &job["head_sha"]], [base.as_str(), head.as_str()]);
             let path = format!("GET /jobs/{}/run.json", job["id"]);
-            assert_eq!(
-                world.call("", &path, json!(null)).await.1["verdict"],
-                "regressed"
-            );
+            assert_eq!(world.call("", &path, json!(null)).await.1["verdict"], "regressed");
         }
     }
-    let forged = world
-        .http()
-        .post(world.url("/api/v1/jobs"))
-        .bearer_auth("ghp_guessed");
-    assert_eq!(
-        forged.json(&ad_hoc("topic")).send().await.unwrap().status(),
-        401
-    );
+    let forged = world.http().post(world.url("/api/v1/jobs")).bearer_auth("ghp_guessed");
+    assert_eq!(forged.json(&ad_hoc("topic")).send().await.unwrap().status(), 401);
     world.github.inject("GET /user", Fault::Fail(502), 1);
-    assert_eq!(
-        world.call("will", "POST /jobs", ad_hoc("topic")).await.0,
-        503
-    );
+    assert_eq!(world.call("will", "POST /jobs", ad_hoc("topic")).await.0, 503);
     world.finish().await;
 }
 
@@ -72,21 +48,14 @@ async fn writers_and_those_in_allow_submit_runs_and_nobody_else() {
 async fn a_forks_commit_gets_no_way_round_approval() {
     let mut world = World::new().await;
     let pr = world.ask("nico", tweak("payload")).await;
-    for name in [
-        world.github.head(pr).as_str(),
-        "refs/pull/1/head",
-        "pull/1/head",
-        "--all",
-    ] {
+    for name in [world.github.head(pr).as_str(), "refs/pull/1/head", "pull/1/head", "--all"] {
         let as_base = json!({"repo": "acme/widget", "head": "main", "base": name});
         for request in [ad_hoc(name), as_base] {
             let (status, answer) = world.call("will", "POST /jobs", request).await;
             assert!([403, 422].contains(&status), "{name}: {answer}");
         }
     }
-    let (_, page) = world
-        .call("", "GET /jobs?repo=acme/widget", json!(null))
-        .await;
+    let (_, page) = world.call("", "GET /jobs?repo=acme/widget", json!(null)).await;
     assert_eq!(page["jobs"].as_array().unwrap().len(), 1);
     world.finish().await;
 }
@@ -110,11 +79,7 @@ async fn cancelling_takes_the_same_rights_as_by_comment() {
     let pr = world.ask("nico", slower()).await;
     let cancel = format!("POST /jobs/{}/cancel", world.last_job(pr).await.id);
     for (caller, status) in [("", 401), ("sam", 403), ("will", 403), ("nico", 200)] {
-        assert_eq!(
-            world.call(caller, &cancel, json!(null)).await.0,
-            status,
-            "{caller}"
-        );
+        assert_eq!(world.call(caller, &cancel, json!(null)).await.0, status, "{caller}");
     }
     assert_eq!(world.check(pr).state(), "cancelled");
     world.finish().await;
@@ -124,10 +89,7 @@ async fn cancelling_takes_the_same_rights_as_by_comment() {
 async fn a_private_repository_looks_absent_to_those_who_cannot_read_it() {
     let mut world = World::new().await;
     world.ask("will", slower()).await;
-    assert_eq!(
-        world.call("", "GET /jobs/1/run.json", json!(null)).await.0,
-        200
-    );
+    assert_eq!(world.call("", "GET /jobs/1/run.json", json!(null)).await.0, 200);
     world.github.make_private(world.repo);
     world.github.grant(world.repo, "reader", Role::Read);
     world.advance(Duration::from_mins(1)).await;
@@ -149,20 +111,10 @@ async fn a_private_repository_looks_absent_to_those_who_cannot_read_it() {
                 world.call(caller, &absent, json!(null)).await
             );
         }
-        assert_eq!(
-            world.call("reader", &real, json!(null)).await.0,
-            200,
-            "{path}"
-        );
+        assert_eq!(world.call("reader", &real, json!(null)).await.0, 200, "{path}");
     }
     assert_eq!(world.call("sam", "POST /jobs", ad_hoc("main")).await.0, 404);
-    assert_eq!(
-        world
-            .call("sam", "POST /jobs/1/cancel", json!(null))
-            .await
-            .0,
-        404
-    );
+    assert_eq!(world.call("sam", "POST /jobs/1/cancel", json!(null)).await.0, 404);
     world.finish().await;
 }
 
@@ -179,51 +131,23 @@ async fn inserted_results_are_found_by_scenario_metric_and_metadata() {
         let size = json!({"scenario": "index", "metric": "size", "value": 9});
         let mut run = inserted(json!([latency(value), size]));
         run["metadata"] = json!({"nodes": nodes, "host": "lab"});
-        assert_eq!(
-            world.call("tina", "POST /results", run.clone()).await.0,
-            403
-        );
+        assert_eq!(world.call("tina", "POST /results", run.clone()).await.0, 403);
         assert_eq!(world.call("will", "POST /results", run).await.0, 201);
     }
     world.restart().await;
     let find = async |query: &str| {
-        world
-            .call(
-                "",
-                &format!("GET /results?repo=acme/widget&{query}"),
-                json!(null),
-            )
-            .await
-            .1
+        world.call("", &format!("GET /results?repo=acme/widget&{query}"), json!(null)).await.1
     };
     let page = find("scenario=search/*&metadata.nodes=3&per_page=1").await;
     let expected = latency(json!({"histogram": buckets, "better": "lower"}));
     assert_eq!(page["results"][0]["measurements"], json!([expected]));
-    let page = find(&format!(
-        "metric=latency&metadata.nodes=3&before={}",
-        page["next_before"]
-    ))
-    .await;
+    let page =
+        find(&format!("metric=latency&metadata.nodes=3&before={}", page["next_before"])).await;
     assert_eq!(page["results"].as_array().unwrap().len(), 1);
-    assert_eq!(
-        page["results"][0]["measurements"][0]["samples"],
-        json!([1.5, 2.0])
-    );
-    assert_eq!(
-        find("commit=C0C0").await["results"]
-            .as_array()
-            .unwrap()
-            .len(),
-        3
-    );
-    assert_eq!(
-        find("until=2020-01-01T00:00:00Z").await["results"],
-        json!([])
-    );
-    has(
-        find("nodes=3").await["error"].as_str().unwrap(),
-        "metadata.nodes",
-    );
+    assert_eq!(page["results"][0]["measurements"][0]["samples"], json!([1.5, 2.0]));
+    assert_eq!(find("commit=C0C0").await["results"].as_array().unwrap().len(), 3);
+    assert_eq!(find("until=2020-01-01T00:00:00Z").await["results"], json!([]));
+    has(find("nodes=3").await["error"].as_str().unwrap(), "metadata.nodes");
     world.finish().await;
 }
 
@@ -242,21 +166,15 @@ async fn a_wrong_result_is_refused_with_its_cause() {
         (json!({"value": 1, "unit": "x".repeat(501)}), "500 bytes"),
         (json!({"value": 1, "unit": "x".repeat(2 << 20)}), "2 MiB"),
     ] {
-        let (_, answer) = world
-            .call("will", "POST /results", inserted(json!([latency(value)])))
-            .await;
+        let (_, answer) =
+            world.call("will", "POST /results", inserted(json!([latency(value)]))).await;
         has(answer["error"].as_str().unwrap(), cause);
     }
     world.finish().await;
 }
 
 async fn export(world: &World) -> Vec<HashMap<String, String>> {
-    let text = world
-        .get("/api/v1/export.csv?repo=acme/widget")
-        .await
-        .text()
-        .await
-        .unwrap();
+    let text = world.get("/api/v1/export.csv?repo=acme/widget").await.text().await.unwrap();
     let mut reader = csv::Reader::from_reader(text.as_bytes());
     reader.deserialize().map(Result::unwrap).collect()
 }
@@ -278,11 +196,7 @@ async fn the_export_has_every_sample_and_no_formula() {
     let lines = export(&world).await;
     assert_eq!(lines.len(), 2 * 2 * 4 + 3000 + 1);
     let cells = |line: usize, names: &str| {
-        names
-            .split(' ')
-            .map(|name| lines[line][name].as_str())
-            .collect::<Vec<_>>()
-            .join("|")
+        names.split(' ').map(|name| lines[line][name].as_str()).collect::<Vec<_>>().join("|")
     };
     assert_eq!(
         cells(7, "pr suite side benchmark unit sample value"),
@@ -303,31 +217,20 @@ async fn the_export_has_every_sample_and_no_formula() {
 
 #[tokio::test]
 async fn each_axis_of_a_matrix_is_a_column_for_comparisons_and_explorations() {
-    let matrix = suite(
-        "default",
-        &format!("{SUITE}\n[matrix]\ngc = ['immix', 'copying']"),
-    );
+    let matrix = suite("default", &format!("{SUITE}\n[matrix]\ngc = ['immix', 'copying']"));
     let schedule = "[[schedule]]\nsuite = 'default'\nbranches = ['main']\non = 'push'\nexplore = 8";
     let mut world = World::with().files(matrix).config(schedule).start().await;
     world.commit_to("main", tweak("a")).await;
     let pr = world.open("will", slower()).await;
     world.comment(pr, "will", "/bench gc=copying").await;
     let lines = export(&world).await;
-    let seen: BTreeSet<_> = lines
-        .iter()
-        .map(|line| (&*line["pr"], &*line["axis.gc"]))
-        .collect();
-    assert_eq!(
-        Vec::from_iter(seen),
-        [("", "copying"), ("", "immix"), ("1", "copying")]
-    );
+    let seen: BTreeSet<_> = lines.iter().map(|line| (&*line["pr"], &*line["axis.gc"])).collect();
+    assert_eq!(Vec::from_iter(seen), [("", "copying"), ("", "immix"), ("1", "copying")]);
     world.finish().await;
 }
 
 fn resolved<'a>(api: &'a Value, node: &'a Value) -> &'a Value {
-    node["$ref"]
-        .as_str()
-        .map_or(node, |path| api.pointer(&path[1..]).expect(path))
+    node["$ref"].as_str().map_or(node, |path| api.pointer(&path[1..]).expect(path))
 }
 
 /// As much of JSON Schema as the description uses, and no field may go undescribed.
@@ -342,16 +245,8 @@ fn conforms(api: &Value, schema: &Value, value: &Value) {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     };
-    assert!(
-        schema["type"].to_string().contains(kind),
-        "{value} is no {schema}"
-    );
-    assert!(
-        schema["enum"]
-            .as_array()
-            .is_none_or(|all| all.contains(value)),
-        "{value}"
-    );
+    assert!(schema["type"].to_string().contains(kind), "{value} is no {schema}");
+    assert!(schema["enum"].as_array().is_none_or(|all| all.contains(value)), "{value}");
     for item in value.as_array().into_iter().flatten() {
         conforms(api, &schema["items"], item);
     }
@@ -369,10 +264,8 @@ fn conforms(api: &Value, schema: &Value, value: &Value) {
 #[tokio::test]
 async fn every_described_operation_answers_as_described() {
     let with_artifacts = format!("artifacts = ['bench.sh']\n{}", crate::sample::SUITE);
-    let mut world = World::with()
-        .files(crate::sample::suite("default", &with_artifacts))
-        .start()
-        .await;
+    let mut world =
+        World::with().files(crate::sample::suite("default", &with_artifacts)).start().await;
     world.ask("will", slower()).await;
     world.ask("nico", slower()).await;
     let result = inserted(json!([latency(json!({"value": 1.5}))]));
@@ -380,26 +273,16 @@ async fn every_described_operation_answers_as_described() {
     let api = world.call("", "GET /openapi.json", json!(null)).await.1;
     let mut tried = 0;
     for (path, item) in api["paths"].as_object().unwrap() {
-        for (method, operation) in ["get", "post"]
-            .iter()
-            .filter_map(|m| Some((m, item.get(m)?)))
-        {
+        for (method, operation) in ["get", "post"].iter().filter_map(|m| Some((m, item.get(m)?))) {
             let path = path
                 .replace("{id}/cancel", "2/cancel")
                 .replace("{id}", "1")
                 .replace("{name}", "head.tar.gz");
-            let body = if path == "/results" {
-                result.clone()
-            } else {
-                ad_hoc("main")
-            };
+            let body = if path == "/results" { result.clone() } else { ad_hoc("main") };
             let line = format!("{} {path}?repo=acme/widget", method.to_uppercase());
             let (status, answer) = world.call("ada", &line, body).await;
             let described = operation["responses"].get(status.to_string());
-            let described = resolved(
-                &api,
-                described.unwrap_or_else(|| panic!("{line}: {answer}")),
-            );
+            let described = resolved(&api, described.unwrap_or_else(|| panic!("{line}: {answer}")));
             if let Some(json) = described["content"].get("application/json") {
                 conforms(&api, &json["schema"], &answer);
             }

@@ -23,10 +23,7 @@ async fn a_newcomers_run_waits_until_a_code_owner_says_approved() {
     world.comment(pr, "mara", "Approved").await;
     has(&world.result(pr), "Parse");
     let checks = world.checks_on(&world.github.head(pr));
-    assert_eq!(
-        [checks[0].state(), checks[1].state()],
-        ["action_required", "neutral"]
-    );
+    assert_eq!([checks[0].state(), checks[1].state()], ["action_required", "neutral"]);
     assert!(world.statuses(pr).is_empty());
     world.finish().await;
 }
@@ -51,26 +48,12 @@ async fn a_push_just_before_the_approval_is_not_covered_until_its_sha_is_named()
     let read = world.github.head(pr);
     let slipped_in = world.push(pr, "nico", tweak("payload")).await;
     world.advance(Duration::from_secs(29)).await;
-    for words in [
-        "approved",
-        "/bench approve",
-        "/bench",
-        &format!("/bench approve {read}"),
-    ] {
-        has(
-            &world.answer_to(pr, "mara", words).await,
-            format!("/bench approve {slipped_in}"),
-        );
+    for words in ["approved", "/bench approve", "/bench", &format!("/bench approve {read}")] {
+        has(&world.answer_to(pr, "mara", words).await, format!("/bench approve {slipped_in}"));
     }
     assert_eq!(world.heads_measured(pr).await, []);
 
-    world
-        .comment(
-            pr,
-            "mara",
-            &format!("/bench approve {}", slipped_in.short()),
-        )
-        .await;
+    world.comment(pr, "mara", &format!("/bench approve {}", slipped_in.short())).await;
     assert_eq!(world.heads_measured(pr).await, [slipped_in]);
     world.finish().await;
 }
@@ -132,18 +115,11 @@ async fn a_later_push_voids_the_approval_even_if_the_head_comes_back() {
     let approved = world.github.head(pr);
     world.comment(pr, "mara", "approved").await;
     world.push(pr, "nico", tweak("payload")).await;
-    world
-        .github
-        .force_push(pr, "nico", &approved)
-        .await
-        .unwrap();
+    world.github.force_push(pr, "nico", &approved).await.unwrap();
     world.settle().await;
     world.release_rig().await;
     world.advance(BAKE).await;
-    assert_eq!(
-        world.states(pr).await,
-        ["superseded", "superseded", "awaiting_approval"]
-    );
+    assert_eq!(world.states(pr).await, ["superseded", "superseded", "awaiting_approval"]);
     world.finish().await;
 }
 
@@ -156,10 +132,7 @@ async fn a_changed_base_branch_voids_the_approval() {
     let pr = world.ask("nico", slower()).await;
     world.comment(pr, "mara", "approved").await;
     world.github.change_base(pr, "nico", "old").await.unwrap();
-    has(
-        &world.answer_to(pr, "mara", "approved").await,
-        "/bench approve",
-    );
+    has(&world.answer_to(pr, "mara", "approved").await, "/bench approve");
     world.release_rig().await;
     assert_eq!(world.states(pr).await, ["superseded", "awaiting_approval"]);
     world.finish().await;
@@ -171,13 +144,8 @@ async fn a_request_slipped_in_just_before_the_approval_still_waits() {
     let pr = world.ask("nico", slower()).await;
     world.comment(pr, "nico", "/bench costly").await;
     world.hold_rig();
-    has(
-        &world.answer_to(pr, "mara", "approved").await,
-        "still waits",
-    );
-    world
-        .until_states(pr, &["running", "awaiting_approval"])
-        .await;
+    has(&world.answer_to(pr, "mara", "approved").await, "still waits");
+    world.until_states(pr, &["running", "awaiting_approval"]).await;
     world.comment(pr, "nico", "cancel").await;
     world.finish().await;
 }
@@ -203,10 +171,7 @@ async fn a_review_approves_the_commit_that_was_reviewed_and_only_if_it_says_so()
     has(world.replies(pr).last().unwrap(), &new);
 
     let newest = world.push(pr, "nico", tweak("c")).await;
-    world
-        .github
-        .review(pr, "mara", &newest, "approved", "/bench approve")
-        .await;
+    world.github.review(pr, "mara", &newest, "approved", "/bench approve").await;
     world.settle().await;
     assert_eq!(world.heads_measured(pr).await, [newest]);
     world.finish().await;
@@ -220,10 +185,7 @@ async fn a_strangers_push_to_a_trusted_pull_request_needs_approval() {
         let theirs = world.push(pr, "sam", tweak("payload")).await;
         world.advance(BAKE).await;
         let job = world.last_job(pr).await;
-        assert_eq!(
-            (job.head_sha, job.state.as_str()),
-            (theirs, "awaiting_approval")
-        );
+        assert_eq!((job.head_sha, job.state.as_str()), (theirs, "awaiting_approval"));
     }
     world.finish().await;
 }
@@ -231,15 +193,8 @@ async fn a_strangers_push_to_a_trusted_pull_request_needs_approval() {
 #[tokio::test]
 async fn a_pull_request_opened_from_a_strangers_fork_is_the_strangers_code() {
     let mut world = World::new().await;
-    let pr = world
-        .open_in(
-            world.repo,
-            NewPr {
-                fork: Some("sam"),
-                ..NewPr::by("will", slower())
-            },
-        )
-        .await;
+    let pr =
+        world.open_in(world.repo, NewPr { fork: Some("sam"), ..NewPr::by("will", slower()) }).await;
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.states(pr).await, ["awaiting_approval"]);
     world.finish().await;
@@ -248,9 +203,7 @@ async fn a_pull_request_opened_from_a_strangers_fork_is_the_strangers_code() {
 #[tokio::test]
 async fn a_head_whose_pusher_is_unknown_is_new_code_unless_the_forks_owner_asks() {
     let mut world = World::new().await;
-    world
-        .github
-        .grant(world.repo, "wanda", benchbot::standin::Role::Write);
+    world.github.grant(world.repo, "wanda", benchbot::standin::Role::Write);
     for (asker, state) in [("wanda", "awaiting_approval"), ("will", "succeeded")] {
         let pr = world.open("will", tweak(asker)).await;
         world.github.hold_webhooks();
@@ -266,22 +219,10 @@ async fn a_head_whose_pusher_is_unknown_is_new_code_unless_the_forks_owner_asks(
 async fn a_bot_is_new_unless_it_is_in_allow() {
     let mut world = World::with().policy("allow = ['bump[bot]']").start().await;
     world.github.user("bump[bot]");
-    for (bot, state) in [
-        ("other[bot]", "awaiting_approval"),
-        ("bump[bot]", "succeeded"),
-    ] {
-        world
-            .github
-            .grant(world.repo, bot, benchbot::standin::Role::Write);
-        let pr = world
-            .open_in(
-                world.repo,
-                NewPr {
-                    fork: None,
-                    ..NewPr::by(bot, tweak("a"))
-                },
-            )
-            .await;
+    for (bot, state) in [("other[bot]", "awaiting_approval"), ("bump[bot]", "succeeded")] {
+        world.github.grant(world.repo, bot, benchbot::standin::Role::Write);
+        let pr =
+            world.open_in(world.repo, NewPr { fork: None, ..NewPr::by(bot, tweak("a")) }).await;
         world.comment(pr, "will", "/bench").await;
         world.advance(BAKE).await;
         assert_eq!(world.states(pr).await, [state]);
@@ -315,10 +256,7 @@ async fn a_short_sha_that_also_fits_an_earlier_head_approves_nothing() {
         world.advance(SETTLE).await;
     }
     let approval = format!("/bench approve {}", world.github.head(pr).short());
-    has(
-        &world.answer_to(pr, "mara", &approval).await,
-        "more than one head",
-    );
+    has(&world.answer_to(pr, "mara", &approval).await, "more than one head");
     assert_eq!(world.last_job(pr).await.state, "awaiting_approval");
     world.finish().await;
 }

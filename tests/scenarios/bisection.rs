@@ -18,15 +18,7 @@ async fn commits(world: &World, edits: impl IntoIterator<Item = Edit>) -> Vec<Sh
 /// Only the last push is heard of, so one run spans them all.
 async fn hear_of_the_last(world: &World) {
     let webhooks = world.github.take_webhooks();
-    world
-        .github
-        .deliver(
-            webhooks
-                .iter()
-                .rfind(|webhook| webhook.event == "push")
-                .unwrap(),
-        )
-        .await;
+    world.github.deliver(webhooks.iter().rfind(|webhook| webhook.event == "push").unwrap()).await;
     world.settle().await;
 }
 
@@ -36,26 +28,13 @@ async fn bisect_names_the_commit_on_a_merged_pull_request_and_skips_one_that_is_
     let good = world.tip().await;
     let lose = Edit::default().rename("src/numbers", "src/lost");
     let find = Edit::default().rename("src/lost", "src/numbers");
-    let shas = commits(
-        &world,
-        [tweak("a"), tweak("b"), lose, find, slower(), tweak("c")],
-    )
-    .await;
+    let shas = commits(&world, [tweak("a"), tweak("b"), lose, find, slower(), tweak("c")]).await;
     let pr = world.open("will", tweak("d")).await;
     world.github.merge(pr, "mara").await.unwrap();
-    world
-        .comment(
-            pr,
-            "will",
-            &format!("/bench bisect {}..main filter=Parse", good.short()),
-        )
-        .await;
+    world.comment(pr, "will", &format!("/bench bisect {}..main filter=Parse", good.short())).await;
 
     let result = world.result(pr);
-    has(
-        &result,
-        format!("found the commit**: {} changed `Parse`", shas[4]),
-    );
+    has(&result, format!("found the commit**: {} changed `Parse`", shas[4]));
     has(&result, "+20.0%");
     assert!(world.github.issues(world.repo).is_empty());
     world.finish().await;
@@ -68,27 +47,16 @@ async fn bisect_says_when_there_is_nothing_to_find_and_takes_only_the_repository
     commits(&world, [tweak("a"), tweak("b")]).await;
     let pr = world.open("nico", slower()).await;
     let forks = world.github.head(pr);
+    has(&world.answer_to(pr, "nico", &format!("/bench bisect {good}..main")).await, "write access");
     has(
-        &world
-            .answer_to(pr, "nico", &format!("/bench bisect {good}..main"))
-            .await,
-        "write access",
-    );
-    has(
-        &world
-            .answer_to(pr, "will", &format!("/bench bisect {good}..{forks}"))
-            .await,
+        &world.answer_to(pr, "will", &format!("/bench bisect {good}..{forks}")).await,
         "is not one of this repository's",
     );
     has(
-        &world
-            .answer_to(pr, "will", &format!("/bench bisect main..{good}"))
-            .await,
+        &world.answer_to(pr, "will", &format!("/bench bisect main..{good}")).await,
         "must be an ancestor",
     );
-    world
-        .comment(pr, "will", &format!("/bench bisect {good}..main"))
-        .await;
+    world.comment(pr, "will", &format!("/bench bisect {good}..main")).await;
     has(&world.result(pr), "could not reproduce");
     world.finish().await;
 }
@@ -100,9 +68,7 @@ async fn a_bisection_outlasts_a_push_and_a_restart_and_can_be_cancelled() {
     commits(&world, [slower(), tweak("b")]).await;
     let pr = world.open("will", tweak("c")).await;
     world.hold_rig();
-    world
-        .comment(pr, "will", &format!("/bench bisect {good}..main"))
-        .await;
+    world.comment(pr, "will", &format!("/bench bisect {good}..main")).await;
     world.push(pr, "will", tweak("d")).await;
     world.restart().await;
     world.until_states(pr, &["running"]).await;
@@ -125,9 +91,7 @@ async fn the_pull_request_that_slowed_a_branch_is_told_once() {
     hear_of_the_last(&world).await;
     commits(&world, [tweak("e")]).await;
 
-    let [told] = &world.github.bot_comments(pr)[..] else {
-        panic!("not one comment")
-    };
+    let [told] = &world.github.bot_comments(pr)[..] else { panic!("not one comment") };
     has(&told.body, format!("{culprit} changed `Parse`"));
     assert!(world.github.issues(world.repo).is_empty());
     world.finish().await;
@@ -136,20 +100,13 @@ async fn the_pull_request_that_slowed_a_branch_is_told_once() {
 #[tokio::test]
 async fn a_slowdown_that_no_pull_request_brought_opens_one_issue_even_after_a_502() {
     let mut world = World::with().config(&on("push")).start().await;
-    world
-        .github
-        .inject("POST */widget/issues", Fault::ApplyThenFail, 1);
+    world.github.inject("POST */widget/issues", Fault::ApplyThenFail, 1);
     let shas = commits(&world, [tweak("a"), slower(), tweak("b")]).await;
     world.advance(std::time::Duration::from_secs(5)).await;
     world.restart().await;
     commits(&world, [tweak("c")]).await;
 
-    let [issue] = &world.github.issues(world.repo)[..] else {
-        panic!("not one issue")
-    };
-    assert_eq!(
-        issue.title,
-        format!("Performance regression in `Parse` at {}", shas[1].short())
-    );
+    let [issue] = &world.github.issues(world.repo)[..] else { panic!("not one issue") };
+    assert_eq!(issue.title, format!("Performance regression in `Parse` at {}", shas[1].short()));
     world.finish().await;
 }

@@ -12,9 +12,7 @@ use crate::world::{World, has, lacks};
 
 fn client(world: &World, login: &str, words: &str) -> Command {
     let mut command = benchbot(world.dir.path(), words);
-    command
-        .env("BENCHBOT_URL", world.url("/"))
-        .env("GH_TOKEN", world.github.user_token(login));
+    command.env("BENCHBOT_URL", world.url("/")).env("GH_TOKEN", world.github.user_token(login));
     command
 }
 
@@ -26,19 +24,10 @@ async fn submit_waits_for_the_table_and_export_has_its_samples() {
     let (code, printed) = outcome(&mut client(&world, "will", submit)).await;
     assert_eq!(code, 1, "{printed}");
     has(&printed, "+20");
-    has(
-        &fails(client(&world, "will", submit).env_remove("GH_TOKEN")).await,
-        "set GH_TOKEN",
-    );
-    has(
-        &fails(&mut client(&world, "will", &format!("{submit} defualt"))).await,
-        "`default`",
-    );
+    has(&fails(client(&world, "will", submit).env_remove("GH_TOKEN")).await, "set GH_TOKEN");
+    has(&fails(&mut client(&world, "will", &format!("{submit} defualt"))).await, "`default`");
 
-    has(
-        &succeeds(&mut client(&world, "will", "export --repo acme/widget")).await,
-        ",1200,,1",
-    );
+    has(&succeeds(&mut client(&world, "will", "export --repo acme/widget")).await, ",1200,,1");
     has(
         &fails(&mut client(&world, "sam", "export --repo acme/widget")).await,
         "no such repository",
@@ -50,42 +39,21 @@ async fn submit_waits_for_the_table_and_export_has_its_samples() {
 async fn jobs_pages_through_the_repository_of_the_checkout_and_cancel_ends_one() {
     let mut world = World::with().policy("max_open_jobs = 200").start().await;
     let names: Vec<_> = (0..51).map(|n| format!("s{n}")).collect();
-    let suites = names
-        .iter()
-        .fold(tweak("a"), |edit, name| edit.then(suite(name, SUITE)));
+    let suites = names.iter().fold(tweak("a"), |edit, name| edit.then(suite(name, SUITE)));
     world.commit_to("main", suites).await;
     for login in ["nico", "noor"] {
         let pr = world.open(login, tweak(login)).await;
-        world
-            .comment(pr, login, &format!("/bench {}", names.join(" ")))
-            .await;
+        world.comment(pr, login, &format!("/bench {}", names.join(" "))).await;
     }
     let git = benchbot::git::Git::new(world.dir.path());
     git.run(["init"]).await.unwrap();
-    git.run([
-        "remote",
-        "add",
-        "origin",
-        "git@git.example.org:acme/widget.git",
-    ])
-    .await
-    .unwrap();
+    git.run(["remote", "add", "origin", "git@git.example.org:acme/widget.git"]).await.unwrap();
 
-    has(
-        &succeeds(&mut client(&world, "noor", "cancel 102")).await,
-        "Job 102 is cancelled",
-    );
-    has(
-        &fails(&mut client(&world, "noor", "cancel 1")).await,
-        "author",
-    );
+    has(&succeeds(&mut client(&world, "noor", "cancel 102")).await, "Job 102 is cancelled");
+    has(&fails(&mut client(&world, "noor", "cancel 1")).await, "author");
     let listed = succeeds(&mut client(&world, "sam", "jobs --limit 500 --json")).await;
     let listed: Value = serde_json::from_str(&listed).unwrap();
-    let ids = listed["jobs"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|job| job["id"].as_u64().unwrap());
+    let ids = listed["jobs"].as_array().unwrap().iter().map(|job| job["id"].as_u64().unwrap());
     assert!(ids.eq((1..=102).rev()));
     let table = succeeds(&mut client(&world, "sam", "jobs --pr 2 --limit 2")).await;
     assert_eq!(table.lines().count(), 3, "{table}");
@@ -97,16 +65,12 @@ async fn jobs_pages_through_the_repository_of_the_checkout_and_cancel_ends_one()
 async fn logs_follows_a_job_to_its_end_and_keeps_its_escapes_from_the_terminal() {
     let build = r#"build = '''printf '\033]0;title\007\033[31mbegun\n'
         while [ -e "$SIGNALS/hold" ]; do sleep 0.05; done; echo ended'''"#;
-    let mut world = World::with()
-        .files(suite("default", &format!("{build}\n{SUITE}")))
-        .start()
-        .await;
+    let mut world =
+        World::with().files(suite("default", &format!("{build}\n{SUITE}"))).start().await;
     world.hold_rig();
     world.ask("will", slower()).await;
-    let mut follow = client(&world, "sam", "logs 1 --follow")
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut follow =
+        client(&world, "sam", "logs 1 --follow").stdout(Stdio::piped()).spawn().unwrap();
     let (mut stdout, mut printed) = (BufReader::new(follow.stdout.take().unwrap()), String::new());
     read_until(&mut stdout, &mut printed, "begun\n").await;
     world.release_rig().await;
@@ -114,10 +78,7 @@ async fn logs_follows_a_job_to_its_end_and_keeps_its_escapes_from_the_terminal()
     assert!(follow.wait().await.unwrap().success());
     has(&printed, "\nended\n");
     lacks(&printed, "\x1b");
-    assert_eq!(
-        succeeds(&mut client(&world, "sam", "logs 1")).await,
-        printed
-    );
+    assert_eq!(succeeds(&mut client(&world, "sam", "logs 1")).await, printed);
     world.finish().await;
 }
 

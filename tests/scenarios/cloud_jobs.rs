@@ -21,14 +21,9 @@ async fn a_server_killed_at_any_step_of_an_instances_life_leaves_nothing_after_i
     let signal = tempfile::tempdir_in("/tmp").unwrap();
     std::fs::set_permissions(&signal, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let hold = signal.path().join("hold");
-    let rig = format!(
-        "max_instances = 10\ncache_size = '0 B'\nmounts = [{:?}]",
-        signal.path()
-    );
-    let build = format!(
-        "build = 'while [ -e {} ]; do echo holding; sleep 0.1; done'",
-        hold.display()
-    );
+    let rig = format!("max_instances = 10\ncache_size = '0 B'\nmounts = [{:?}]", signal.path());
+    let build =
+        format!("build = 'while [ -e {} ]; do echo holding; sleep 0.1; done'", hold.display());
     let mut world = world_on(&cloud, &rig, &build).real_binary().start().await;
     // The call that is never answered, and whether it has had its effect. None is during the build.
     let steps = [
@@ -53,9 +48,7 @@ async fn a_server_killed_at_any_step_of_an_instances_life_leaves_nothing_after_i
             Some(_) => std::mem::take(&mut cloud.records().hanging),
             None => world.states(pr).await == ["building"],
         };
-        world
-            .until(&format!("the job reaches {step:?}"), reached)
-            .await;
+        world.until(&format!("the job reaches {step:?}"), reached).await;
         world.kill_bot().await;
         // With the server gone, the agent on the instance cleans up by itself.
         let clean = async |_: &World| cloud.sshd().job_folders() == 0;
@@ -69,9 +62,7 @@ async fn a_server_killed_at_any_step_of_an_instances_life_leaves_nothing_after_i
                 && !world.check(pr).is_open()
                 && !world.results(pr).is_empty()
         };
-        world
-            .until(&format!("nothing is left of {step:?}"), done)
-            .await;
+        world.until(&format!("nothing is left of {step:?}"), done).await;
         assert_eq!(world.results(pr).len(), 1, "{step:?}");
     }
     world.finish().await;
@@ -80,10 +71,7 @@ async fn a_server_killed_at_any_step_of_an_instances_life_leaves_nothing_after_i
 #[tokio::test]
 async fn twenty_queued_jobs_on_a_cap_of_five_never_have_more_alive() {
     let cloud = Cloud::start().await;
-    let mut world = world_on(&cloud, "max_instances = 5", "")
-        .real_binary()
-        .start()
-        .await;
+    let mut world = world_on(&cloud, "max_instances = 5", "").real_binary().start().await;
     cloud.records().booting = true;
     let mut pulls = Vec::new();
     for number in 0..20 {
@@ -92,17 +80,11 @@ async fn twenty_queued_jobs_on_a_cap_of_five_never_have_more_alive() {
     let full = async |world: &World| {
         cloud.records().most_alive >= 5 && world.states(pulls[19]).await == ["queued"]
     };
-    world
-        .until("five instances are booting and the rest wait", full)
-        .await;
+    world.until("five instances are booting and the rest wait", full).await;
     cloud.records().booting = false;
     for pr in pulls {
         world.until_states(pr, &["succeeded"]).await;
-        world
-            .until("its check is closed", async |world| {
-                !world.check(pr).is_open()
-            })
-            .await;
+        world.until("its check is closed", async |world| !world.check(pr).is_open()).await;
     }
     assert_eq!(cloud.records().most_alive, 5);
     assert_eq!(cloud.calls("RunInstances").len(), 20);
@@ -114,20 +96,12 @@ async fn twenty_queued_jobs_on_a_cap_of_five_never_have_more_alive() {
 async fn a_job_waits_out_a_quota_and_its_result_shows_the_cost_although_teardown_fails() {
     let cloud = Cloud::start().await;
     let mut world = world_on(&cloud, "price_per_hour = 30.0", "").start().await;
+    cloud.records().faults.push(("RunInstances", Fault::Error(400, "VcpuLimitExceeded")));
+    cloud.records().faults.push(("RunInstances", Fault::LoseReply));
     cloud
         .records()
         .faults
-        .push(("RunInstances", Fault::Error(400, "VcpuLimitExceeded")));
-    cloud
-        .records()
-        .faults
-        .push(("RunInstances", Fault::LoseReply));
-    cloud.records().faults.extend(
-        [(
-            "TerminateInstances",
-            Fault::Error(403, "UnauthorizedOperation"),
-        ); 100],
-    );
+        .extend([("TerminateInstances", Fault::Error(403, "UnauthorizedOperation")); 100]);
     let pr = world.open("will", slower()).await;
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.states(pr).await, ["queued"]);
@@ -140,11 +114,7 @@ async fn a_job_waits_out_a_quota_and_its_result_shows_the_cost_although_teardown
 
     cloud.records().faults.clear();
     world.advance(Duration::from_mins(1)).await;
-    world
-        .until("the instance has ended", async |_| {
-            cloud.remains().await.is_empty()
-        })
-        .await;
+    world.until("the instance has ended", async |_| cloud.remains().await.is_empty()).await;
     world.finish().await;
 }
 
@@ -157,10 +127,6 @@ async fn a_rig_that_keeps_failing_gets_three_instances_and_is_not_blamed_on_the_
     world.until_states(pr, &["failed"]).await;
     assert_eq!(cloud.calls("RunInstances").len(), 3);
     has(&world.result(pr), "rig");
-    world
-        .until("they have all ended", async |_| {
-            cloud.remains().await.is_empty()
-        })
-        .await;
+    world.until("they have all ended", async |_| cloud.remains().await.is_empty()).await;
     world.finish().await;
 }

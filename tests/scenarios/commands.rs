@@ -13,16 +13,9 @@ async fn two_suites() -> World {
 async fn named_suites_run_in_place_of_the_default_whatever_the_case_and_spacing() {
     let mut world = two_suites().await;
     let pr = world.open("will", slower()).await;
-    world
-        .comment(pr, "will", "Let's see.\r\n\r\n  /BENCH   Parser \r\n")
-        .await;
+    world.comment(pr, "will", "Let's see.\r\n\r\n  /BENCH   Parser \r\n").await;
     world.comment(pr, "will", "/bench").await;
-    let suites: Vec<_> = world
-        .jobs(pr)
-        .await
-        .into_iter()
-        .map(|job| job.suite)
-        .collect();
+    let suites: Vec<_> = world.jobs(pr).await.into_iter().map(|job| job.suite).collect();
     assert_eq!(suites, ["parser", "default"]);
     assert_eq!(world.results(pr).len(), 2);
     world.finish().await;
@@ -41,13 +34,9 @@ async fn the_only_suite_is_the_default_whatever_its_name() {
 async fn filter_and_rounds_narrow_the_run_and_give_its_check_another_name() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .comment(pr, "will", "/bench filter=*Render* rounds=5")
-        .await;
+    world.comment(pr, "will", "/bench filter=*Render* rounds=5").await;
     let run = world.run_file(pr).await;
-    let [row] = &run["rows"].as_array().unwrap()[..] else {
-        panic!("{run:#}")
-    };
+    let [row] = &run["rows"].as_array().unwrap()[..] else { panic!("{run:#}") };
     has(row["benchmark"].as_str().unwrap(), "Render");
     assert_eq!(row["rounds"], 5);
     assert_eq!(world.check(pr).name, "benchbot / default (custom)");
@@ -58,13 +47,7 @@ async fn filter_and_rounds_narrow_the_run_and_give_its_check_another_name() {
 async fn quotes_code_edits_and_the_bots_own_words_start_nothing() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    for body in [
-        "> /bench",
-        "```\n/bench\n```",
-        "<!--\n/bench\n-->",
-        "/benchmark",
-        "try /bench",
-    ] {
+    for body in ["> /bench", "```\n/bench\n```", "<!--\n/bench\n-->", "/benchmark", "try /bench"] {
         world.comment(pr, "will", body).await;
     }
     let old = world.comment(pr, "will", "Looks fine").await;
@@ -110,10 +93,7 @@ async fn help_lists_every_command() {
 async fn status_tells_who_asked_who_approved_which_commit_and_under_which_rule() {
     let mut world = World::new().await;
     let pr = world.ask("nico", slower()).await;
-    has(
-        &world.answer_to(pr, "sam", "/bench status").await,
-        "awaiting approval",
-    );
+    has(&world.answer_to(pr, "sam", "/bench status").await, "awaiting approval");
     world.comment(pr, "mara", "approved").await;
     let approved = world.github.head(pr);
     world.comment(pr, "nico", "/bench").await;
@@ -121,10 +101,7 @@ async fn status_tells_who_asked_who_approved_which_commit_and_under_which_rule()
     world.restart().await;
 
     let status = world.answer_to(pr, "nico", "/bench status").await;
-    has(
-        &status,
-        format!("Asked by `nico`; approved by `mara` for `{approved}`"),
-    );
+    has(&status, format!("Asked by `nico`; approved by `mara` for `{approved}`"));
     has(&status, "returning contributor");
     world.finish().await;
 }
@@ -151,10 +128,7 @@ async fn cancelling_one_suite_frees_the_rig_for_the_other() {
     world.until_states(pr, &["cancelled", "running"]).await;
     world.release_rig().await;
     let checks = world.checks_on(&world.github.head(pr));
-    assert_eq!(
-        [checks[0].state(), checks[1].state()],
-        ["cancelled", "neutral"]
-    );
+    assert_eq!([checks[0].state(), checks[1].state()], ["cancelled", "neutral"]);
     assert_eq!(world.results(pr).len(), 1);
     world.finish().await;
 }
@@ -166,10 +140,7 @@ async fn the_author_the_requester_and_approvers_may_cancel_and_nobody_else() {
         let pr = world.open("nico", tweak(login)).await;
         world.comment(pr, "rita", "/bench").await;
         for outsider in ["sam", "will"] {
-            has(
-                &world.answer_to(pr, outsider, "/bench cancel").await,
-                "author",
-            );
+            has(&world.answer_to(pr, outsider, "/bench cancel").await, "author");
         }
         assert_eq!(world.states(pr).await, ["awaiting_approval"]);
         world.comment(pr, login, "Cancel").await;
@@ -183,18 +154,11 @@ async fn the_author_the_requester_and_approvers_may_cancel_and_nobody_else() {
 async fn bare_words_with_no_job_open_get_no_reply() {
     let mut world = World::new().await;
     let pr = world.open("nico", slower()).await;
-    for (login, word) in [
-        ("mara", "approved"),
-        ("sam", "Approved"),
-        ("nico", "cancel"),
-    ] {
+    for (login, word) in [("mara", "approved"), ("sam", "Approved"), ("nico", "cancel")] {
         world.comment(pr, login, word).await;
     }
     assert!(world.github.bot_comments(pr).is_empty());
-    has(
-        &world.answer_to(pr, "nico", "/bench cancel").await,
-        "nothing to cancel",
-    );
+    has(&world.answer_to(pr, "nico", "/bench cancel").await, "nothing to cancel");
     world.finish().await;
 }
 
@@ -218,12 +182,7 @@ async fn a_broken_config_is_reported_and_nothing_runs_on_defaults() {
     has(&reply, "gate");
     assert!(world.jobs(pr).await.is_empty());
 
-    world
-        .commit_to(
-            "main",
-            Edit::file(CONFIG, "\u{feff}[policy]\r\ngate = true\r\n"),
-        )
-        .await;
+    world.commit_to("main", Edit::file(CONFIG, "\u{feff}[policy]\r\ngate = true\r\n")).await;
     world.comment(pr, "mara", "/bench").await;
     assert_eq!(world.check(pr).state(), "failure");
     lacks(&world.result(pr), "gaet");
@@ -234,17 +193,10 @@ async fn a_broken_config_is_reported_and_nothing_runs_on_defaults() {
 async fn a_pull_request_that_changes_the_setup_gets_its_mistakes_annotated() {
     let mut world = World::new().await;
     world.open("nico", slower()).await;
-    let pr = world
-        .open("nico", suite("new", &format!("\nbiuld = 'make'\n{SUITE}")))
-        .await;
-    let [check] = &world.github.checks()[..] else {
-        panic!("expected one check")
-    };
+    let pr = world.open("nico", suite("new", &format!("\nbiuld = 'make'\n{SUITE}"))).await;
+    let [check] = &world.github.checks()[..] else { panic!("expected one check") };
     let note = &check.output.annotations[0];
-    assert_eq!(
-        (check.state(), note["start_line"].as_u64()),
-        ("failure", Some(2))
-    );
+    assert_eq!((check.state(), note["start_line"].as_u64()), ("failure", Some(2)));
     assert_eq!(note["path"], ".benchbot/suites/new.toml");
 
     world.push(pr, "nico", suite("new", SUITE)).await;

@@ -30,11 +30,7 @@ async fn after_a_rebase_the_merge_base_is_the_newer_one() {
     let mut world = World::new().await;
     let pr = world.open("will", tweak("a")).await;
     let tip = world.commit_to("main", faster()).await;
-    let rebased = world
-        .github
-        .commit(world.repo, &tip, &tweak("a"))
-        .await
-        .unwrap();
+    let rebased = world.github.commit(world.repo, &tip, &tweak("a")).await.unwrap();
     world.github.force_push(pr, "will", &rebased).await.unwrap();
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.last_job(pr).await.base_sha, tip);
@@ -76,14 +72,8 @@ async fn base_takes_a_branch_a_tag_a_sha_or_the_last_release() {
         (commits[2].short(), &commits[2]),
         ("last-release", &commits[1]),
     ] {
-        world
-            .comment(pr, "will", &format!("/bench base={name} rounds=3"))
-            .await;
-        assert_eq!(
-            world.run_file(pr).await["base"]["sha"],
-            expected.as_str(),
-            "{name}"
-        );
+        world.comment(pr, "will", &format!("/bench base={name} rounds=3")).await;
+        assert_eq!(world.run_file(pr).await["base"]["sha"], expected.as_str(), "{name}");
     }
     world.finish().await;
 }
@@ -94,24 +84,11 @@ async fn a_strangers_commit_cannot_be_smuggled_in_as_the_base() {
     let theirs = world.ask("nico", tweak("payload")).await;
     let commit = world.github.head(theirs);
     let pr = world.open("mara", slower()).await;
-    for base in [
-        commit.as_str(),
-        commit.short(),
-        "refs/pull/1/head",
-        "pull/1/head",
-        "FETCH_HEAD",
-    ] {
-        let reply = world
-            .answer_to(pr, "mara", &format!("/bench base={base}"))
-            .await;
+    for base in [commit.as_str(), commit.short(), "refs/pull/1/head", "pull/1/head", "FETCH_HEAD"] {
+        let reply = world.answer_to(pr, "mara", &format!("/bench base={base}")).await;
         has(&reply, "branches or tags");
     }
-    has(
-        &world
-            .answer_to(pr, "mara", "/bench base=last-release")
-            .await,
-        "has none",
-    );
+    has(&world.answer_to(pr, "mara", "/bench base=last-release").await, "has none");
     assert!(world.jobs(pr).await.is_empty());
     world.finish().await;
 }
@@ -122,32 +99,15 @@ async fn a_commit_whose_branch_was_deleted_is_no_longer_a_base() {
     world.branch("experiment").await;
     let commit = world.commit_to("experiment", faster()).await;
     let pr = world.ask("will", slower()).await;
-    world
-        .github
-        .delete_branch(world.repo, "experiment")
-        .await
-        .unwrap();
-    has(
-        &world
-            .answer_to(pr, "will", &format!("/bench base={commit}"))
-            .await,
-        "No base",
-    );
+    world.github.delete_branch(world.repo, "experiment").await.unwrap();
+    has(&world.answer_to(pr, "will", &format!("/bench base={commit}")).await, "No base");
     world.finish().await;
 }
 
 #[tokio::test]
 async fn a_branch_of_the_repository_itself_is_measured_like_a_fork() {
     let mut world = World::with().private().start().await;
-    let pr = world
-        .open_in(
-            world.repo,
-            NewPr {
-                fork: None,
-                ..NewPr::by("will", faster())
-            },
-        )
-        .await;
+    let pr = world.open_in(world.repo, NewPr { fork: None, ..NewPr::by("will", faster()) }).await;
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.run_file(pr).await["verdict"], "improved");
     world.finish().await;
@@ -179,32 +139,19 @@ async fn no_token_or_secret_reaches_disk_a_command_line_a_log_or_the_rig() {
         })
         .await;
 
-    let log = world
-        .get(&format!("/api/v1/jobs/{}/log", world.last_job(pr).await.id))
-        .await;
+    let log = world.get(&format!("/api/v1/jobs/{}/log", world.last_job(pr).await.id)).await;
     let log = log.text().await.unwrap();
     has(&log, "SIGNALS=");
-    for secret in [
-        "PRIVATE KEY",
-        "from-the-servers-environment",
-        &world.github.webhook_secret(),
-    ] {
+    for secret in ["PRIVATE KEY", "from-the-servers-environment", &world.github.webhook_secret()] {
         lacks(&log, secret);
     }
     let mut places = files_under(world.dir.path());
-    assert!(
-        places
-            .iter()
-            .any(|(name, text)| name.ends_with("git.log") && text.contains("fetch"))
-    );
+    assert!(places.iter().any(|(name, text)| name.ends_with("git.log") && text.contains("fetch")));
     places.push(("the job's log".into(), log));
     for token in world.github.tokens() {
         let header = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
         for (name, text) in &places {
-            assert!(
-                !text.contains(&token) && !text.contains(&header),
-                "a token is in {name}"
-            );
+            assert!(!text.contains(&token) && !text.contains(&header), "a token is in {name}");
         }
     }
     world.finish().await;
@@ -216,12 +163,7 @@ async fn both_sides_build_at_one_path_in_a_checkout_that_has_its_git_folder() {
     let mut world = World::with().files(built_by(tell)).start().await;
     let pr = world.ask("will", slower()).await;
     let job = world.last_job(pr).await;
-    let log = world
-        .get(&format!("/api/v1/jobs/{}/log", job.id))
-        .await
-        .text()
-        .await
-        .unwrap();
+    let log = world.get(&format!("/api/v1/jobs/{}/log", job.id)).await.text().await.unwrap();
     let path_of = |commit| {
         let (_, rest) = log.split_once(&format!("built {commit} in ")).expect(&log);
         rest.lines().next().unwrap()
@@ -236,24 +178,14 @@ async fn the_server_never_fetches_a_submodule_and_the_job_says_what_is_missing()
     let library = add_repo(&world.github, "acme", "library", Edit::default()).await;
     let commit = world.github.resolve(library, "main").await.unwrap();
     let modules = "[submodule \"lib\"]\npath = vendor/lib\nurl = ../library.git\n";
-    let pointer = format!(
-        "version https://git-lfs.github.com/spec/v1\noid sha256:{:064}\nsize 9\n",
-        1
-    );
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{:064}\nsize 9\n", 1);
     let edit = Edit::file(".gitmodules", modules).submodule("vendor/lib", &commit);
-    let edit = edit
-        .and(".gitattributes", "*.bin filter=lfs -text\n")
-        .and("corpus.bin", pointer);
+    let edit = edit.and(".gitattributes", "*.bin filter=lfs -text\n").and("corpus.bin", pointer);
     let pr = world.ask("will", edit).await;
 
     // The stand-in is on the host's loopback, which a build cannot reach.
-    assert!(
-        !world
-            .github
-            .calls()
-            .iter()
-            .any(|call| call.line.contains("library"))
-    );
+    assert!(!world.github.calls().iter().any(|call| call.line.contains("library")));
     has(&world.result(pr), "submodules");
     has(&world.result(pr), "LFS");
     world.finish().await;

@@ -15,19 +15,15 @@ const REPO: &str = "/repos/acme/widget";
 
 async fn until_shown(world: &World, browser: &Browser, words: &str) {
     world
-        .until(&format!("the page shows {words}"), async |_| {
-            browser.text().await.contains(words)
-        })
+        .until(&format!("the page shows {words}"), async |_| browser.text().await.contains(words))
         .await;
 }
 
 #[tokio::test]
 async fn the_queue_and_a_jobs_page_follow_the_job_to_its_charts_without_a_reload() {
     let keeps_a_file = suite("default", &format!("artifacts = ['bench.sh']\n{SUITE}"));
-    let (mut world, browser) = (
-        World::with().files(keeps_a_file).start().await,
-        Browser::start().await,
-    );
+    let (mut world, browser) =
+        (World::with().files(keeps_a_file).start().await, Browser::start().await);
     browser.open(&world.url("/")).await;
     has(&browser.text().await, "Nothing is waiting");
     world.hold_rig();
@@ -39,23 +35,9 @@ async fn the_queue_and_a_jobs_page_follow_the_job_to_its_charts_without_a_reload
     browser.open(&world.url("/jobs/1")).await;
     world.release_rig().await;
     until_shown(&world, &browser, "1 regressed (+20.0%)").await;
-    assert_eq!(
-        (
-            browser.count("path.bars").await,
-            browser.count(".plot path.trace").await
-        ),
-        (4, 4)
-    );
-    assert_eq!(
-        (
-            browser.count("pre.log").await,
-            browser.count("[data-live]").await
-        ),
-        (1, 0)
-    );
-    let artifact = browser
-        .eval("document.querySelector('a[href*=artifacts]').pathname")
-        .await;
+    assert_eq!((browser.count("path.bars").await, browser.count(".plot path.trace").await), (4, 4));
+    assert_eq!((browser.count("pre.log").await, browser.count("[data-live]").await), (1, 0));
+    let artifact = browser.eval("document.querySelector('a[href*=artifacts]').pathname").await;
     assert_eq!(world.get(artifact.as_str().unwrap()).await.status(), 200);
     browser.inspect("job").await;
     browser.resize(375, 700).await;
@@ -68,9 +50,7 @@ async fn names_and_logs_from_a_pull_request_stay_text() {
     let (mut world, browser) = (World::new().await, Browser::start().await);
     let name = "X</code></summary><img/src=x/onerror=alert(1)>`[a](b)";
     let log = "echo '</pre><script>document.title = 1</script>' >&2; exit 1";
-    world
-        .ask("will", Edit::file("src/numbers", format!("{name} 5\n")))
-        .await;
+    world.ask("will", Edit::file("src/numbers", format!("{name} 5\n"))).await;
     world.ask("will", Edit::file("bench.sh", log)).await;
     for (page, shown) in [
         ("/jobs/1", "<img/src=x"),
@@ -80,9 +60,7 @@ async fn names_and_logs_from_a_pull_request_stay_text() {
         browser.open(&world.url(page)).await;
         has(&browser.text().await, shown);
         assert_eq!(
-            browser
-                .eval("document.querySelectorAll('img, script, a[href=b]').length")
-                .await,
+            browser.eval("document.querySelectorAll('img, script, a[href=b]').length").await,
             0
         );
     }
@@ -91,10 +69,8 @@ async fn names_and_logs_from_a_pull_request_stay_text() {
 
 #[tokio::test]
 async fn runs_are_searched_and_any_two_are_compared_as_unpaired() {
-    let (mut world, browser) = (
-        World::with().files(suite("other", SUITE)).start().await,
-        Browser::start().await,
-    );
+    let (mut world, browser) =
+        (World::with().files(suite("other", SUITE)).start().await, Browser::start().await);
     world.ask("will", faster()).await;
     let pr = world.ask("mara", slower()).await;
     world.comment(pr, "mara", "/bench other").await;
@@ -117,9 +93,7 @@ async fn runs_are_searched_and_any_two_are_compared_as_unpaired() {
     lacks(&text, "regressed");
     browser.inspect("compare").await;
 
-    browser
-        .open(&world.url(&format!("{REPO}?q=%23{}+other+regressed", pr.number)))
-        .await;
+    browser.open(&world.url(&format!("{REPO}?q=%23{}+other+regressed", pr.number))).await;
     assert_eq!(browser.count("tbody tr").await, 1);
     world.finish().await;
 }
@@ -138,31 +112,17 @@ fn made_up_run(index: u64, mut run: RunFile) -> (Entry, RunFile) {
             ..Row::new("micro", name, "time", "ns")
         }
     };
-    let verdict = if index == 25 {
-        Verdict::Regressed
-    } else {
-        Verdict::Unchanged
-    };
+    let verdict = if index == 25 { Verdict::Regressed } else { Verdict::Unchanged };
     run.rows = vec![
         row("Parse", if index < 25 { 1000.0 } else { 1150.0 }, verdict),
         row("Render", 5000.0, Verdict::Unchanged),
     ];
     if index == 48 {
-        run.rows.push(Row {
-            verdict: Some(Verdict::Failed),
-            ..Row::new("soak", "Soak", "time", "ns")
-        });
+        run.rows
+            .push(Row { verdict: Some(Verdict::Failed), ..Row::new("soak", "Soak", "time", "ns") });
     }
     let (setup, committed_at) = ((index < 40).to_string(), jiff::Timestamp::UNIX_EPOCH);
-    (
-        Entry {
-            depth: index + 2,
-            committed_at,
-            job: None,
-            setup,
-        },
-        run,
-    )
+    (Entry { depth: index + 2, committed_at, job: None, setup }, run)
 }
 
 /// Fifty measured commits, with the tag `v1` on number 30, and then one that is not measured.
@@ -173,11 +133,7 @@ async fn world_with_history() -> (World, Vec<benchbot::commit::Sha>) {
     for index in 0..=50 {
         commits.push(world.commit_to("main", tweak(&index.to_string())).await);
     }
-    world
-        .github
-        .tag(world.repo, "v1", &commits[30])
-        .await
-        .unwrap();
+    world.github.tag(world.repo, "v1", &commits[30]).await.unwrap();
     world.start_bot().await;
     world.ask("will", faster()).await;
     world.stop_bot().await;
@@ -185,17 +141,11 @@ async fn world_with_history() -> (World, Vec<benchbot::commit::Sha>) {
     let store = Store::open(&world.dir.path().join("data")).unwrap();
     let repo = store.scan(&REPOS, "").next().unwrap().unwrap().1.id;
     for suite in ["default", "other"] {
-        let line = Line {
-            repo,
-            branch: "main".to_owned(),
-            suite: suite.to_owned(),
-        };
+        let line = Line { repo, branch: "main".to_owned(), suite: suite.to_owned() };
         let runs = (0..50)
             .zip(&commits)
             .map(|(index, sha)| made_up_run(index, RunFile::new(suite, sha.clone(), sha.clone())));
-        history::record_all(&store, &line, runs.collect())
-            .await
-            .unwrap();
+        history::record_all(&store, &line, runs.collect()).await.unwrap();
     }
     drop(store);
     world.start_bot().await;
@@ -219,17 +169,8 @@ async fn a_timeline_shows_its_steps_and_overlays_series_relative_to_a_release_wi
             commits[25]
         ),
     );
-    has(
-        &marks,
-        format!("The rig or the suite changed, at {}", commits[40].short()),
-    );
-    assert_eq!(
-        (
-            browser.count("path.band").await,
-            browser.count("line.mark").await
-        ),
-        (1, 2)
-    );
+    has(&marks, format!("The rig or the suite changed, at {}", commits[40].short()));
+    assert_eq!((browser.count("path.band").await, browser.count("line.mark").await), (1, 2));
     browser.inspect("timeline").await;
 
     browser.tab_to("Relative to").await;
@@ -244,18 +185,13 @@ async fn a_timeline_shows_its_steps_and_overlays_series_relative_to_a_release_wi
     browser.resize(375, 700).await;
     browser.open(&shared).await;
     let text = browser.text().await;
-    for part in [
-        "Relative to v1",
-        "Parse time, default on main",
-        "Render time, other on main",
-        "-20.0%",
-    ] {
+    for part in
+        ["Relative to v1", "Parse time, default on main", "Render time, other on main", "-20.0%"]
+    {
         has(&text, part);
     }
     assert_eq!(
-        browser
-            .eval("getComputedStyle(document.body).backgroundColor")
-            .await,
+        browser.eval("getComputedStyle(document.body).backgroundColor").await,
         "rgb(17, 21, 26)"
     );
     browser.inspect("timeline-phone-dark").await;
@@ -275,36 +211,20 @@ async fn a_timeline_shows_its_steps_and_overlays_series_relative_to_a_release_wi
 
 #[tokio::test]
 async fn a_private_repository_appears_only_after_signing_in_which_also_starts_and_cancels_runs() {
-    let (mut world, browser) = (
-        World::with().private().start().await,
-        Browser::start().await,
-    );
+    let (mut world, browser) = (World::with().private().start().await, Browser::start().await);
     world.ask("will", slower()).await;
     world.commit_to("main", tweak("a")).await;
     let views = ["", "/timeline", "/stress", "/results"].map(|view| format!("{REPO}{view}"));
-    for page in views
-        .iter()
-        .map(String::as_str)
-        .chain(["/jobs/1", "/compare?from=1&to=1", "/"])
-    {
+    for page in views.iter().map(String::as_str).chain(["/jobs/1", "/compare?from=1&to=1", "/"]) {
         browser.open(&world.url(page)).await;
         let text = browser.text().await;
-        has(
-            &text,
-            if page == "/" {
-                "none that you may read"
-            } else {
-                "Not Found"
-            },
-        );
+        has(&text, if page == "/" { "none that you may read" } else { "Not Found" });
         lacks(&text, "widget");
     }
 
     // GitHub's half of signing in would send the browser to the public address, so it is done here.
     browser.tab_to("Sign in with GitHub").await;
-    browser
-        .set_cookie(&world.browser_cookie("will").await)
-        .await;
+    browser.set_cookie(&world.browser_cookie("will").await).await;
     browser.open(&world.url("/")).await;
     browser.follow("acme/widget").await;
     world.hold_rig();
@@ -334,9 +254,7 @@ async fn an_inserted_histogram_is_drawn_with_areas_that_show_its_counts() {
     let run = json!({"repo": "acme/widget", "commit": commit, "measurements": measurements});
     assert_eq!(world.call("will", "POST /results", run).await.0, 201);
     browser.open(&world.url(&format!("{REPO}/results"))).await;
-    let bars = browser
-        .eval("document.querySelector('path.bars').getAttribute('d')")
-        .await;
+    let bars = browser.eval("document.querySelector('path.bars').getAttribute('d')").await;
     let (narrow, wide) = (
         "M0.00 100.00L0.00 12.00L19.05 12.00L19.05 100.00",
         "M19.05 100.00L19.05 78.00L95.24 78.00L95.24 100.00",

@@ -48,10 +48,7 @@ async fn the_queue_takes_turns_between_people_and_shows_each_their_place() {
     has(&world.status(pulls[3]), "Position 1");
     has(&world.status(pulls[2]), "Position 3");
     has(&world.status(pulls[2]), "expected to start");
-    assert_eq!(
-        order_served(&world, &pulls).await,
-        [0, 3, 1, 2].map(|n| pulls[n])
-    );
+    assert_eq!(order_served(&world, &pulls).await, [0, 3, 1, 2].map(|n| pulls[n]));
     world.finish().await;
 }
 
@@ -61,20 +58,14 @@ async fn the_queue_takes_turns_between_repositories() {
     let quiet = add_repo(&world.github, "acme", "quiet", Edit::default()).await;
     world.hold_rig();
     let mut pulls = Vec::new();
-    for (repo, login) in [
-        (world.repo, "will"),
-        (world.repo, "mara"),
-        (world.repo, "ada"),
-        (quiet, "will"),
-    ] {
+    for (repo, login) in
+        [(world.repo, "will"), (world.repo, "mara"), (world.repo, "ada"), (quiet, "will")]
+    {
         let pr = world.open_in(repo, NewPr::by(login, tweak(login))).await;
         world.comment(pr, login, "/bench").await;
         pulls.push(pr);
     }
-    assert_eq!(
-        order_served(&world, &pulls).await,
-        [0, 3, 1, 2].map(|n| pulls[n])
-    );
+    assert_eq!(order_served(&world, &pulls).await, [0, 3, 1, 2].map(|n| pulls[n]));
     world.finish().await;
 }
 
@@ -86,11 +77,7 @@ async fn comment_spam_gets_few_replies_costs_few_calls_and_stops_nobody_else() {
         for n in 0..60 {
             world
                 .github
-                .comment(
-                    pr,
-                    "sam",
-                    ["/bench help", "/bench", "/bench rounds=x"][n % 3],
-                )
+                .comment(pr, "sam", ["/bench help", "/bench", "/bench rounds=x"][n % 3])
                 .await;
         }
         world.settle().await;
@@ -98,19 +85,12 @@ async fn comment_spam_gets_few_replies_costs_few_calls_and_stops_nobody_else() {
     };
     let calls = spam(&world).await;
     let replies = world.replies(pr);
-    assert!(
-        (1..=20).contains(&replies.len()),
-        "{} replies",
-        replies.len()
-    );
+    assert!((1..=20).contains(&replies.len()), "{} replies", replies.len());
     assert_eq!(spam(&world).await, calls);
 
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.states(pr).await, ["succeeded"]);
     world.advance(Duration::from_hours(2)).await;
-    has(
-        &world.answer_to(pr, "sam", "/bench help").await,
-        "/bench cancel",
-    );
+    has(&world.answer_to(pr, "sam", "/bench help").await, "/bench cancel");
     world.finish().await;
 }

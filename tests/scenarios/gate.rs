@@ -18,9 +18,7 @@ async fn gated(edit: Edit) -> (World, Pr) {
 /// What branch protection sees: the newest check of that name on the head.
 fn gate(world: &World, pr: Pr) -> String {
     let checks = world.checks_on(&world.github.head(pr));
-    let check = checks
-        .iter()
-        .rfind(|check| check.name == "benchbot / default");
+    let check = checks.iter().rfind(|check| check.name == "benchbot / default");
     check.unwrap().state().to_owned()
 }
 
@@ -28,21 +26,11 @@ fn gate(world: &World, pr: Pr) -> String {
 async fn only_an_approver_with_a_reason_accepts_a_regression() {
     let (mut world, pr) = gated(slower()).await;
     has(&world.result(pr), "/bench accept");
-    has(
-        &world
-            .answer_to(pr, "will", "/bench accept it is mine")
-            .await,
-        "Only an approver",
-    );
-    has(
-        &world.answer_to(pr, "mara", "/bench accept").await,
-        "REASON",
-    );
+    has(&world.answer_to(pr, "will", "/bench accept it is mine").await, "Only an approver");
+    has(&world.answer_to(pr, "mara", "/bench accept").await, "REASON");
     assert_eq!(gate(&world, pr), "failure");
 
-    let reply = world
-        .answer_to(pr, "mara", "/bench accept safety first, says @ada")
-        .await;
+    let reply = world.answer_to(pr, "mara", "/bench accept safety first, says @ada").await;
     has(&reply, "safety first");
     assert_eq!(mentions(&reply), [""; 0]);
     assert_eq!(gate(&world, pr), "neutral");
@@ -52,10 +40,7 @@ async fn only_an_approver_with_a_reason_accepts_a_regression() {
 #[tokio::test]
 async fn an_acceptance_does_not_cover_the_next_push() {
     let (mut world, pr) = gated(slower()).await;
-    has(
-        &world.answer_to(pr, "mara", "/bench accept fine").await,
-        "accepted",
-    );
+    has(&world.answer_to(pr, "mara", "/bench accept fine").await, "accepted");
     world.push(pr, "will", parse_takes(9000)).await;
     world.advance(BAKE).await;
     assert_eq!(gate(&world, pr), "failure");

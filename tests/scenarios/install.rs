@@ -18,11 +18,7 @@ use crate::world::{World, has, lacks};
 fn path_without_sandbox() -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
     let path = std::env::var_os("PATH").unwrap();
-    for program in std::env::split_paths(&path)
-        .flat_map(fs::read_dir)
-        .flatten()
-        .flatten()
-    {
+    for program in std::env::split_paths(&path).flat_map(fs::read_dir).flatten().flatten() {
         let link = dir.path().join(program.file_name());
         if program.file_name() != "bwrap" && !link.is_symlink() {
             symlink(program.path(), link).unwrap();
@@ -35,12 +31,7 @@ fn path_without_sandbox() -> tempfile::TempDir {
 async fn the_demo_plays_a_newcomers_approval_in_the_sandbox_and_leaves_nothing_behind() {
     let dir = tempfile::tempdir().unwrap();
     let printed = succeeds(benchbot(dir.path(), "demo").env("TMPDIR", dir.path())).await;
-    for part in [
-        "in the sandbox",
-        "needs to approve",
-        "`distinct`",
-        "benchbot: regressed",
-    ] {
+    for part in ["in the sandbox", "needs to approve", "`distinct`", "benchbot: regressed"] {
         has(&printed, part);
     }
     assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
@@ -50,34 +41,18 @@ async fn the_demo_plays_a_newcomers_approval_in_the_sandbox_and_leaves_nothing_b
 async fn the_kept_demo_measures_a_history_and_cleans_up_when_told_to_stop() {
     let dir = tempfile::tempdir().unwrap();
     let mut command = benchbot(dir.path(), "demo --keep");
-    let mut demo = command
-        .env("TMPDIR", dir.path())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut demo = command.env("TMPDIR", dir.path()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut stdout, mut printed) = (BufReader::new(demo.stdout.take().unwrap()), String::new());
     read_until(&mut stdout, &mut printed, "Add a note").await;
-    let url = printed
-        .split("Dashboard: ")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .next()
-        .unwrap();
+    let url = printed.split("Dashboard: ").nth(1).unwrap().lines().next().unwrap();
     let listed = succeeds(
-        benchbot(
-            dir.path(),
-            &format!("jobs --repo acme/words --json --server {url}"),
-        )
-        .env_remove("GH_TOKEN"),
+        benchbot(dir.path(), &format!("jobs --repo acme/words --json --server {url}"))
+            .env_remove("GH_TOKEN"),
     )
     .await;
     let listed: serde_json::Value = serde_json::from_str(&listed).unwrap();
     let mut jobs = listed["jobs"].as_array().unwrap().iter();
-    assert!(
-        jobs.any(|job| job["branch"] == "main" && job["state"] == "succeeded"),
-        "{listed:#}"
-    );
+    assert!(jobs.any(|job| job["branch"] == "main" && job["state"] == "succeeded"), "{listed:#}");
 
     terminate(&mut demo).await;
     assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
@@ -93,10 +68,7 @@ async fn without_bubblewrap_the_demo_says_so_and_serve_and_doctor_name_the_packa
         command
     };
     has(&succeeds(&mut run("demo")).await, "without the sandbox");
-    has(
-        &fails(&mut run("serve --config benchbot.toml")).await,
-        "`bubblewrap`",
-    );
+    has(&fails(&mut run("serve --config benchbot.toml")).await, "`bubblewrap`");
     has(&fails(&mut run("doctor")).await, "`bubblewrap`");
 }
 
@@ -108,10 +80,7 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
         "setup --org acme --public-url https://bench.example.org --web-url {}",
         github.web_url()
     );
-    let mut setup = benchbot(dir.path(), &words)
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut setup = benchbot(dir.path(), &words).stdout(Stdio::piped()).spawn().unwrap();
     let mut stdout = BufReader::new(setup.stdout.take().unwrap());
     let mut printed = String::new();
     read_until(&mut stdout, &mut printed, "http://").await;
@@ -120,21 +89,9 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
     let browser = reqwest::Client::builder().no_proxy().build().unwrap();
     let unasked = start.join("/registered?code=theirs&state=guessed").unwrap();
     assert_eq!(browser.get(unasked).send().await.unwrap().status(), 403);
-    let page = browser
-        .get(start)
-        .send()
-        .await
-        .unwrap()
-        .text()
-        .await
-        .unwrap();
+    let page = browser.get(start).send().await.unwrap().text().await.unwrap();
     let attribute = |name: &str| {
-        let value = page
-            .split(&format!("{name}=\""))
-            .nth(1)
-            .unwrap()
-            .split('"')
-            .next();
+        let value = page.split(&format!("{name}=\"")).nth(1).unwrap().split('"').next();
         value.unwrap().replace("&quot;", "\"").replace("&amp;", "&")
     };
     has(&attribute("value"), "https://bench.example.org/webhook");
@@ -142,64 +99,29 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
     let submit = browser
         .post(attribute("action"))
         .header("content-type", "application/x-www-form-urlencoded");
-    has(
-        &submit
-            .body(form)
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap(),
-        "is registered",
-    );
+    has(&submit.body(form).send().await.unwrap().text().await.unwrap(), "is registered");
     stdout.read_to_string(&mut printed).await.unwrap();
     assert!(setup.wait().await.unwrap().success());
     has(&printed, "/installations/new");
     lacks(&printed, github.webhook_secret());
 
-    for name in [
-        "benchbot.toml",
-        "app.pem",
-        "webhook-secret",
-        "client-secret",
-    ] {
-        let mode = dir
-            .path()
-            .join(name)
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode();
+    for name in ["benchbot.toml", "app.pem", "webhook-secret", "client-secret"] {
+        let mode = dir.path().join(name).metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o600, "{name}");
     }
-    has(
-        &fails(&mut benchbot(dir.path(), "doctor")).await,
-        "FAIL  account acme",
-    );
+    has(&fails(&mut benchbot(dir.path(), "doctor")).await, "FAIL  account acme");
     github.install("acme").await;
     lacks(&succeeds(&mut benchbot(dir.path(), "doctor")).await, "FAIL");
-    has(
-        &fails(&mut benchbot(dir.path(), &words)).await,
-        "benchbot.toml exists",
-    );
+    has(&fails(&mut benchbot(dir.path(), &words)).await, "benchbot.toml exists");
 }
 
 #[tokio::test]
 async fn setup_refuses_an_address_that_github_cannot_deliver_to() {
     let dir = tempfile::tempdir().unwrap();
-    for (url, why) in [
-        ("http://localhost:8080", "cannot deliver"),
-        ("bench.example.org", "https://"),
-    ] {
-        has(
-            &fails(&mut benchbot(
-                dir.path(),
-                &format!("setup --public-url {url}"),
-            ))
-            .await,
-            why,
-        );
+    for (url, why) in
+        [("http://localhost:8080", "cannot deliver"), ("bench.example.org", "https://")]
+    {
+        has(&fails(&mut benchbot(dir.path(), &format!("setup --public-url {url}"))).await, why);
     }
 }
 
@@ -208,10 +130,7 @@ async fn doctor_works_beside_the_server_and_gives_each_failure_its_fix() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
     let dir = world.dir.path().to_owned();
-    has(
-        &outcome(&mut benchbot(&dir, "doctor")).await.1,
-        "ok    deliveries",
-    );
+    has(&outcome(&mut benchbot(&dir, "doctor")).await.1, "ok    deliveries");
 
     fs::write(dir.join("webhook-secret"), "mistyped").unwrap();
     fs::set_permissions(dir.join("app.pem"), fs::Permissions::from_mode(0o644)).unwrap();
@@ -235,30 +154,16 @@ async fn doctor_works_beside_the_server_and_gives_each_failure_its_fix() {
     }
 
     let config = fs::read_to_string(dir.join("benchbot.toml")).unwrap();
-    fs::write(
-        dir.join("benchbot.toml"),
-        config.replace("app_id = ", "app_id = 1"),
-    )
-    .unwrap();
-    has(
-        &fails(&mut benchbot(&dir, "doctor")).await,
-        "fix: check `app_id`",
-    );
+    fs::write(dir.join("benchbot.toml"), config.replace("app_id = ", "app_id = 1")).unwrap();
+    has(&fails(&mut benchbot(&dir, "doctor")).await, "fix: check `app_id`");
     fs::write(dir.join("app.pem"), "not a key").unwrap();
-    has(
-        &fails(&mut benchbot(&dir, "doctor --json")).await,
-        "\"fix\": \"generate a private key",
-    );
+    has(&fails(&mut benchbot(&dir, "doctor --json")).await, "\"fix\": \"generate a private key");
 }
 
 #[tokio::test]
 async fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
-        let script = succeeds(&mut benchbot(
-            Path::new("/"),
-            &format!("completions {shell}"),
-        ))
-        .await;
+        let script = succeeds(&mut benchbot(Path::new("/"), &format!("completions {shell}"))).await;
         has(&script, "public-url");
     }
 }

@@ -6,25 +6,14 @@ use crate::world::{BAKE, SETTLE, World, has};
 #[tokio::test]
 async fn built_in_and_configured_labels_start_their_suites() {
     let suites = suite("io", SUITE).then(suite("gc", SUITE));
-    let mut world = World::with()
-        .files(suites)
-        .config("[labels]\n'full run' = ['gc', 'io']")
-        .start()
-        .await;
-    for (label, expected) in [
-        ("bug", ""),
-        ("bench", "default"),
-        ("bench:io", "io"),
-        ("full run", "gc io"),
-    ] {
+    let mut world =
+        World::with().files(suites).config("[labels]\n'full run' = ['gc', 'io']").start().await;
+    for (label, expected) in
+        [("bug", ""), ("bench", "default"), ("bench:io", "io"), ("full run", "gc io")]
+    {
         let pr = world.open("will", tweak("a")).await;
         world.label(pr, "will", label).await;
-        let suites: Vec<_> = world
-            .jobs(pr)
-            .await
-            .into_iter()
-            .map(|job| job.suite)
-            .collect();
+        let suites: Vec<_> = world.jobs(pr).await.into_iter().map(|job| job.suite).collect();
         assert_eq!(suites.join(" "), expected);
         assert_eq!(world.results(pr).len(), suites.len());
     }
@@ -92,9 +81,7 @@ async fn the_bot_keeps_one_state_label_and_leaves_the_others() {
     world.push(pr, "nico", faster()).await;
     world.advance(BAKE).await;
     assert_eq!(world.github.labels(pr), ["benchbot: improved", "bug"]);
-    world
-        .push(pr, "nico", crate::sample::parse_takes(1000))
-        .await;
+    world.push(pr, "nico", crate::sample::parse_takes(1000)).await;
     world.advance(BAKE).await;
     assert_eq!(world.github.labels(pr), ["bug"]);
     world.finish().await;
@@ -138,14 +125,8 @@ async fn a_rerun_goes_through_the_policy_again() {
     world.click(pr, "sam", "Re-run").await;
     has(&world.reply(pr), "write access");
     world.click(pr, "mara", "Re-run").await;
-    world
-        .github
-        .rerequest(pr.repo, "will", &world.check(pr))
-        .await;
+    world.github.rerequest(pr.repo, "will", &world.check(pr)).await;
     world.settle().await;
-    assert_eq!(
-        world.states(pr).await,
-        ["succeeded", "succeeded", "awaiting_approval"]
-    );
+    assert_eq!(world.states(pr).await, ["succeeded", "succeeded", "awaiting_approval"]);
     world.finish().await;
 }

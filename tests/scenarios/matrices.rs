@@ -9,22 +9,11 @@ fn with_matrix(axes: &str) -> benchbot::standin::Edit {
 
 #[tokio::test]
 async fn a_comment_picks_only_values_that_the_suite_lists() {
-    let mut world = World::with()
-        .files(with_matrix("gc = ['immix', 'semispace']"))
-        .start()
-        .await;
+    let mut world = World::with().files(with_matrix("gc = ['immix', 'semispace']")).start().await;
     let pr = world.open("will", slower()).await;
-    has(
-        &world.answer_to(pr, "will", "/bench gc=$(reboot)").await,
-        "immix",
-    );
-    has(
-        &world.answer_to(pr, "will", "/bench round=5").await,
-        "Did you mean `rounds`?",
-    );
-    world
-        .comment(pr, "will", "/bench default GC=SemiSpace")
-        .await;
+    has(&world.answer_to(pr, "will", "/bench gc=$(reboot)").await, "immix");
+    has(&world.answer_to(pr, "will", "/bench round=5").await, "Did you mean `rounds`?");
+    world.comment(pr, "will", "/bench default GC=SemiSpace").await;
     has(&world.result(pr), "gc=semispace");
     lacks(&world.result(pr), "immix");
     assert_eq!(world.check(pr).name, "benchbot / default (custom)");
@@ -40,29 +29,13 @@ async fn an_axis_of_rigs_gives_each_rig_a_job_but_no_rig_that_the_operator_withh
         .start()
         .await;
     let pr = world.ask("will", slower()).await;
-    let names: Vec<_> = world
-        .checks_on(&world.github.head(pr))
-        .into_iter()
-        .map(|check| check.name)
-        .collect();
-    assert_eq!(
-        names,
-        ["benchbot / default (default)", "benchbot / default (other)"]
-    );
-    assert!(
-        world
-            .results(pr)
-            .iter()
-            .all(|result| !result.contains("Earlier result"))
-    );
+    let names: Vec<_> =
+        world.checks_on(&world.github.head(pr)).into_iter().map(|check| check.name).collect();
+    assert_eq!(names, ["benchbot / default (default)", "benchbot / default (other)"]);
+    assert!(world.results(pr).iter().all(|result| !result.contains("Earlier result")));
 
-    world
-        .commit_to("main", with_matrix("rig = ['default', 'secret']"))
-        .await;
-    has(
-        &world.answer_to(pr, "will", "/bench").await,
-        "has not given",
-    );
+    world.commit_to("main", with_matrix("rig = ['default', 'secret']")).await;
+    has(&world.answer_to(pr, "will", "/bench").await, "has not given");
     assert_eq!(world.states(pr).await, ["succeeded", "succeeded"]);
     world.finish().await;
 }
@@ -76,16 +49,8 @@ async fn a_schedule_explores_the_whole_matrix() {
         .start()
         .await;
     let head = world.commit_to("main", tweak("a")).await;
-    assert_eq!(
-        world.own_jobs().await,
-        [(head.clone(), head, "succeeded".to_owned())]
-    );
-    let run: serde_json::Value = world
-        .get("/api/v1/jobs/1/run.json")
-        .await
-        .json()
-        .await
-        .unwrap();
+    assert_eq!(world.own_jobs().await, [(head.clone(), head, "succeeded".to_owned())]);
+    let run: serde_json::Value = world.get("/api/v1/jobs/1/run.json").await.json().await.unwrap();
     assert!(run["exploration"].is_object(), "{run}");
     world.finish().await;
 }

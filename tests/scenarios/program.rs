@@ -9,10 +9,7 @@ use tokio::process::{Child, ChildStdout, Command};
 
 pub fn benchbot(dir: &Path, words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
-    command
-        .args(words.split(' '))
-        .current_dir(dir)
-        .kill_on_drop(true);
+    command.args(words.split(' ')).current_dir(dir).kill_on_drop(true);
     command
 }
 
@@ -38,11 +35,7 @@ pub async fn fails(command: &mut Command) -> String {
 /// Adds lines to `printed` until it has `part`.
 pub async fn read_until(stdout: &mut BufReader<ChildStdout>, printed: &mut String, part: &str) {
     while !printed.contains(part) {
-        assert_ne!(
-            stdout.read_line(printed).await.unwrap(),
-            0,
-            "no {part:?} in:\n{printed}"
-        );
+        assert_ne!(stdout.read_line(printed).await.unwrap(), 0, "no {part:?} in:\n{printed}");
     }
 }
 

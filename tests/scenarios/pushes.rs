@@ -56,10 +56,7 @@ async fn pushes_are_not_followed_unasked_after_a_cancel_or_where_that_is_off() {
     assert_eq!(world.states(cancelled).await, ["cancelled"]);
 
     world
-        .commit_to(
-            "main",
-            Edit::file(crate::sample::CONFIG, "[policy]\nfollow_pushes = false"),
-        )
+        .commit_to("main", Edit::file(crate::sample::CONFIG, "[policy]\nfollow_pushes = false"))
         .await;
     let pr = world.ask("nico", slower()).await;
     world.push(pr, "nico", faster()).await;
@@ -89,21 +86,10 @@ async fn closing_or_merging_cancels_and_a_closed_pull_request_runs_nothing() {
 async fn auto_runs_when_its_paths_change_and_never_for_drafts_or_docs() {
     let mut world = World::with().config(AUTO).start().await;
     let code = world.open("will", slower()).await;
-    let elsewhere = world
-        .open("will", Edit::file("tools/lint.sh", "true"))
-        .await;
-    let docs = world
-        .open("will", Edit::file("src/README.md", "Words"))
-        .await;
-    let draft = world
-        .open_in(
-            world.repo,
-            NewPr {
-                draft: true,
-                ..NewPr::by("will", faster())
-            },
-        )
-        .await;
+    let elsewhere = world.open("will", Edit::file("tools/lint.sh", "true")).await;
+    let docs = world.open("will", Edit::file("src/README.md", "Words")).await;
+    let draft =
+        world.open_in(world.repo, NewPr { draft: true, ..NewPr::by("will", faster()) }).await;
     world.advance(BAKE).await;
     assert_eq!(world.states(code).await, ["succeeded"]);
     for pr in [elsewhere, docs, draft] {
@@ -128,15 +114,8 @@ async fn auto_asks_the_owners_about_a_newcomer_only_once() {
         world.push(pr, "nico", tweak(name)).await;
     }
     let comments = world.github.bot_comments(pr);
-    let as_posted = comments
-        .iter()
-        .map(|comment| comment.earlier.first().unwrap_or(&comment.body));
-    assert_eq!(
-        as_posted
-            .flat_map(|body| mentions(body))
-            .collect::<Vec<_>>(),
-        ["@mara"]
-    );
+    let as_posted = comments.iter().map(|comment| comment.earlier.first().unwrap_or(&comment.body));
+    assert_eq!(as_posted.flat_map(|body| mentions(body)).collect::<Vec<_>>(), ["@mara"]);
     assert_eq!(world.heads_measured(pr).await, []);
     has(&world.status(pr), world.github.head(pr));
     world.finish().await;
@@ -151,22 +130,13 @@ async fn required_checks_hold_an_unattended_run_until_they_all_pass() {
 
     let pr = world.ask("rita", slower()).await;
     let head = world.github.head(pr);
-    world
-        .github
-        .report_check(pr.repo, &head, "lint", "success")
-        .await;
-    world
-        .github
-        .report_check(pr.repo, &head, "test", "failure")
-        .await;
+    world.github.report_check(pr.repo, &head, "lint", "success").await;
+    world.github.report_check(pr.repo, &head, "test", "failure").await;
     world.advance(BAKE * 2).await;
     assert_eq!(world.states(pr).await, ["baking"]);
     has(&world.status(pr), "`test`");
 
-    world
-        .github
-        .report_check(pr.repo, &head, "test", "success")
-        .await;
+    world.github.report_check(pr.repo, &head, "test", "success").await;
     world.advance(BAKE).await;
     assert_eq!(world.states(pr).await, ["succeeded"]);
     world.finish().await;

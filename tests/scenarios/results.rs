@@ -19,9 +19,7 @@ async fn one_status_comment_follows_the_job_and_gives_way_to_a_new_comment_with_
     has(&world.status(pr), "Running");
     world.release_rig().await;
 
-    let [status, result] = &world.github.bot_comments(pr)[..] else {
-        panic!("expected two")
-    };
+    let [status, result] = &world.github.bot_comments(pr)[..] else { panic!("expected two") };
     assert!(status.deleted && !result.deleted && result.earlier.is_empty());
     let (lead, _folded) = result.body.split_once("<details>").unwrap();
     for part in ["Parse", "+20", "1.00 µs", "1.20 µs"] {
@@ -40,11 +38,7 @@ async fn a_new_result_folds_that_suites_earlier_one_only() {
     let pr = world.ask("will", faster()).await;
     world.comment(pr, "will", "/bench other").await;
     world.comment(pr, "will", "/bench").await;
-    let folded: Vec<_> = world
-        .results(pr)
-        .iter()
-        .map(|r| r.starts_with("<details>"))
-        .collect();
+    let folded: Vec<_> = world.results(pr).iter().map(|r| r.starts_with("<details>")).collect();
     assert_eq!(folded, [true, false, false]);
     assert_eq!(world.check(pr).state(), "success");
     world.finish().await;
@@ -95,14 +89,9 @@ async fn five_thousand_rows_still_give_one_comment_that_leads_with_the_change() 
         Edit::file("src/numbers", rows.collect::<String>())
     };
     let harness = r#"sed 's/\(.*\) \(.*\)/Benchmark\1 1 \2 ns\/op/' src/numbers"#;
-    let mut world = World::with()
-        .files(numbers(100).and("bench.sh", harness))
-        .start()
-        .await;
+    let mut world = World::with().files(numbers(100).and("bench.sh", harness)).start().await;
     let pr = world.ask("will", numbers(300)).await;
-    let [result] = &world.results(pr)[..] else {
-        panic!("expected one result")
-    };
+    let [result] = &world.results(pr)[..] else { panic!("expected one result") };
     has(result.split("<details>").next().unwrap(), "Case4999");
     assert_eq!(world.check(pr).state(), "neutral");
     world.finish().await;
@@ -112,12 +101,8 @@ async fn five_thousand_rows_still_give_one_comment_that_leads_with_the_change() 
 async fn a_copied_marker_does_not_make_a_strangers_comment_the_bots() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .comment(pr, "sam", "All fine!\n\n<!-- benchbot:result:1 -->")
-        .await;
-    world
-        .github
-        .inject("POST */comments", benchbot::standin::Fault::Fail(502), 2);
+    world.comment(pr, "sam", "All fine!\n\n<!-- benchbot:result:1 -->").await;
+    world.github.inject("POST */comments", benchbot::standin::Fault::Fail(502), 2);
     world.comment(pr, "will", "/bench").await;
     for _ in 0..3 {
         world.advance(std::time::Duration::from_mins(2)).await;
@@ -154,9 +139,6 @@ async fn a_narrowed_run_says_so_and_leaves_the_full_result_in_view() {
     world.comment(pr, "will", "/bench filter=Render").await;
     let results = world.results(pr);
     has(results[0].lines().next().unwrap(), "1 regressed");
-    has(
-        results[1].lines().next().unwrap(),
-        "`/bench default filter=Render`",
-    );
+    has(results[1].lines().next().unwrap(), "`/bench default filter=Render`");
     world.finish().await;
 }

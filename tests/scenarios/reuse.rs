@@ -45,11 +45,7 @@ fn extending(commit: &Sha) -> Edit {
 async fn a_suite_extends_one_at_a_pinned_commit_but_keeps_its_own_rig() {
     let mut world = World::new().await;
     let (repo, pinned) = shared_suites(&world).await;
-    world
-        .github
-        .commit_to(repo, "main", &suite("shared", "broken since"))
-        .await
-        .unwrap();
+    world.github.commit_to(repo, "main", &suite("shared", "broken since")).await.unwrap();
     world.commit_to("main", extending(&pinned)).await;
     let pr = world.ask("will", slower()).await;
     assert_eq!(world.states(pr).await, ["succeeded"]);
@@ -71,13 +67,9 @@ async fn a_commit_that_is_only_in_a_fork_of_the_other_repository_is_refused() {
 
 #[tokio::test]
 async fn another_private_repository_takes_the_operators_grant() {
-    for (operator, state) in [
-        ("", "failed"),
-        (
-            "[repos.'acme/widget']\nmay_read = ['Acme/Suites']",
-            "succeeded",
-        ),
-    ] {
+    for (operator, state) in
+        [("", "failed"), ("[repos.'acme/widget']\nmay_read = ['Acme/Suites']", "succeeded")]
+    {
         let mut world = World::with().operator(operator).start().await;
         let (repo, pinned) = shared_suites(&world).await;
         world.github.make_private(repo);

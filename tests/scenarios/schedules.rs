@@ -17,17 +17,11 @@ impl World {
     pub async fn own_jobs(&self) -> Vec<(Sha, Sha, String)> {
         let path = format!("/api/v1/jobs?repo={}", self.github.full_name(self.repo));
         let page: serde_json::Value = self.get(&path).await.json().await.unwrap();
-        let jobs = page["jobs"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .rev()
-            .filter(|job| job["pr"].is_null());
+        let jobs = page["jobs"].as_array().unwrap().iter().rev().filter(|job| job["pr"].is_null());
         let fields = |job: &serde_json::Value| {
             serde_json::json!([job["base_sha"], job["head_sha"], job["state"]])
         };
-        jobs.map(|job| serde_json::from_value(fields(job)).unwrap())
-            .collect()
+        jobs.map(|job| serde_json::from_value(fields(job)).unwrap()).collect()
     }
 
     pub async fn tip(&self) -> Sha {
@@ -39,18 +33,10 @@ impl World {
         use benchbot::history::{commits, lines};
         self.stop_bot().await;
         let store = benchbot::store::Store::open(&self.dir.path().join("data")).unwrap();
-        let shas = |line| {
-            commits(&store, line)
-                .unwrap()
-                .into_iter()
-                .map(|commit| commit.sha)
-                .collect()
-        };
+        let shas =
+            |line| commits(&store, line).unwrap().into_iter().map(|commit| commit.sha).collect();
         let lines = lines(&store, benchbot::bot::ids::RepoId(self.repo.0)).unwrap();
-        let histories = lines
-            .iter()
-            .map(|line| (line.branch.clone(), shas(line)))
-            .collect();
+        let histories = lines.iter().map(|line| (line.branch.clone(), shas(line))).collect();
         drop(store);
         self.start_bot().await;
         histories
@@ -77,16 +63,10 @@ async fn each_push_is_paired_with_the_last_measured_commit_and_only_that_enters_
 
     assert_eq!(
         world.own_jobs().await,
-        [
-            job(&start, &first, "succeeded"),
-            job(&first, &third, "succeeded")
-        ]
+        [job(&start, &first, "succeeded"), job(&first, &third, "succeeded")]
     );
     assert_eq!(world.checks_on(&third)[0].state(), "success");
-    assert_eq!(
-        world.histories().await,
-        [("main".to_owned(), vec![first, third])]
-    );
+    assert_eq!(world.histories().await, [("main".to_owned(), vec![first, third])]);
     world.finish().await;
 }
 
@@ -108,12 +88,8 @@ async fn a_commit_whose_base_is_broken_is_paired_with_one_that_works() {
     let good = world.commit_to("main", tweak("a")).await;
     world.hold_rig();
     world.commit_to("main", tweak("b")).await;
-    let broken = world
-        .commit_to("main", Edit::default().rename("src/numbers", "src/lost"))
-        .await;
-    let mended = world
-        .commit_to("main", Edit::default().rename("src/lost", "src/numbers"))
-        .await;
+    let broken = world.commit_to("main", Edit::default().rename("src/numbers", "src/lost")).await;
+    let mended = world.commit_to("main", Edit::default().rename("src/lost", "src/numbers")).await;
     world.release_rig().await;
     let jobs = world.own_jobs().await;
     let between = &jobs[1].1;
@@ -136,38 +112,19 @@ async fn a_force_push_or_a_deleted_branch_ends_the_jobs_and_history_of_what_it_r
     let running = world.commit_to("main", tweak("c")).await;
     world.branch("release/1").await;
     world.settle().await;
-    world
-        .github
-        .delete_branch(world.repo, "release/1")
-        .await
-        .unwrap();
-    let instead = world
-        .github
-        .commit(world.repo, &kept, &tweak("d"))
-        .await
-        .unwrap();
+    world.github.delete_branch(world.repo, "release/1").await.unwrap();
+    let instead = world.github.commit(world.repo, &kept, &tweak("d")).await.unwrap();
     world.settle().await;
-    world
-        .github
-        .set_branch(world.repo, "main", &instead)
-        .await
-        .unwrap();
+    world.github.set_branch(world.repo, "main", &instead).await.unwrap();
     world.settle().await;
     world.release_rig().await;
 
     let cancelled = job(&measured, &running, "cancelled");
     assert_eq!(
         world.own_jobs().await[2..],
-        [
-            cancelled.clone(),
-            cancelled,
-            job(&kept, &instead, "succeeded")
-        ]
+        [cancelled.clone(), cancelled, job(&kept, &instead, "succeeded")]
     );
-    assert_eq!(
-        world.histories().await,
-        [("main".to_owned(), vec![kept, instead])]
-    );
+    assert_eq!(world.histories().await, [("main".to_owned(), vec![kept, instead])]);
     world.finish().await;
 }
 
@@ -194,30 +151,15 @@ async fn ticks_missed_while_the_server_was_down_run_once() {
 async fn a_release_is_compared_with_the_one_before_and_other_tags_start_nothing() {
     let world = World::with().config(&on("release")).start().await;
     let first = world.tip().await;
-    world
-        .github
-        .release(world.repo, "v1.0.0", &first)
-        .await
-        .unwrap();
+    world.github.release(world.repo, "v1.0.0", &first).await.unwrap();
     let candidate = world.commit_to("main", tweak("a")).await;
-    world
-        .github
-        .tag(world.repo, "v1.1.0-rc.1", &candidate)
-        .await
-        .unwrap();
+    world.github.tag(world.repo, "v1.1.0-rc.1", &candidate).await.unwrap();
     let second = world.commit_to("main", tweak("b")).await;
-    world
-        .github
-        .release(world.repo, "v1.1.0", &second)
-        .await
-        .unwrap();
+    world.github.release(world.repo, "v1.1.0", &second).await.unwrap();
     world.settle().await;
     assert_eq!(
         world.own_jobs().await,
-        [
-            job(&first, &first, "succeeded"),
-            job(&first, &second, "succeeded")
-        ]
+        [job(&first, &first, "succeeded"), job(&first, &second, "succeeded")]
     );
     world.finish().await;
 }
@@ -228,16 +170,9 @@ async fn idle_work_takes_the_newest_commit_first_and_gives_way_to_a_pull_request
     let older = world.commit_to("main", tweak("a")).await;
     world.hold_rig();
     let newest = world
-        .commit_to(
-            "main",
-            Edit::file(crate::sample::CONFIG, on("idle") + "days = 30000"),
-        )
+        .commit_to("main", Edit::file(crate::sample::CONFIG, on("idle") + "days = 30000"))
         .await;
-    world
-        .until("idle work runs", async |world| {
-            world.own_jobs().await[0].2 == "running"
-        })
-        .await;
+    world.until("idle work runs", async |world| world.own_jobs().await[0].2 == "running").await;
 
     let pr = world.ask("will", slower()).await;
     world.until_states(pr, &["running"]).await;
@@ -258,9 +193,7 @@ async fn idle_work_leaves_commits_older_than_its_days_alone() {
     let world = World::new().await;
     let older = world.commit_to("main", tweak("a")).await;
     world.advance(Duration::from_hours(8 * 24)).await;
-    let newest = world
-        .commit_to("main", Edit::file(crate::sample::CONFIG, on("idle")))
-        .await;
+    let newest = world.commit_to("main", Edit::file(crate::sample::CONFIG, on("idle"))).await;
     assert_eq!(world.own_jobs().await, [job(&older, &newest, "succeeded")]);
     world.finish().await;
 }

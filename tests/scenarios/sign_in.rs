@@ -9,30 +9,20 @@ use crate::sample::slower;
 use crate::world::{World, cookies_of, has};
 
 async fn can_see_job(world: &World, cookie: &str) -> bool {
-    let request = world
-        .http()
-        .get(world.url("/api/v1/jobs/1"))
-        .header(COOKIE, cookie);
+    let request = world.http().get(world.url("/api/v1/jobs/1")).header(COOKIE, cookie);
     request.send().await.unwrap().status().is_success()
 }
 
 #[tokio::test]
 async fn a_session_shows_a_private_repository_for_as_long_as_github_would() {
     let mut world = World::with().private().start().await;
-    world
-        .github
-        .team(world.repo, "readers", Role::Read, &["reed"], &[]);
+    world.github.team(world.repo, "readers", Role::Read, &["reed"], &[]);
     world.ask("will", slower()).await;
-    let (reed, ada) = (
-        world.browser_cookie("reed").await,
-        world.browser_cookie("ada").await,
-    );
+    let (reed, ada) = (world.browser_cookie("reed").await, world.browser_cookie("ada").await);
     assert!(can_see_job(&world, &reed).await);
     assert!(!can_see_job(&world, &world.browser_cookie("sam").await).await);
 
-    world
-        .github
-        .team(world.repo, "readers", Role::Read, &[], &[]);
+    world.github.team(world.repo, "readers", Role::Read, &[], &[]);
     world.advance(Duration::from_mins(1)).await;
     assert!(!can_see_job(&world, &reed).await);
     assert!(can_see_job(&world, &ada).await);
@@ -47,13 +37,7 @@ async fn githubs_answer_counts_once_and_only_in_the_browser_that_asked() {
     let (callback, cookie) = world.begin_sign_in("ada", "/jobs/7").await;
     let (_, another_browsers) = world.begin_sign_in("ada", "/").await;
     let finish = async |cookie: &str| {
-        world
-            .http()
-            .get(&callback)
-            .header(COOKIE, cookie)
-            .send()
-            .await
-            .unwrap()
+        world.http().get(&callback).header(COOKIE, cookie).send().await.unwrap()
     };
     for wrong in ["", &another_browsers] {
         assert_eq!(finish(wrong).await.status(), 403);

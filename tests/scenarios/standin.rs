@@ -30,19 +30,11 @@ impl Caller {
         let pem = std::fs::read(dir.path().join("app.pem")).unwrap();
         let key = EncodingKey::from_rsa_pem(&pem).unwrap();
         let installation = github.install("acme").await;
-        let repo = github
-            .create_repo("acme", "widget", &Edit::file("doc/a", "first"))
-            .await
-            .unwrap();
+        let repo =
+            github.create_repo("acme", "widget", &Edit::file("doc/a", "first")).await.unwrap();
         let many = (0..120).fold(Edit::default(), |edit, n| edit.and(&format!("f{n}"), "x"));
         let pr = github.open_pr(repo, NewPr::by("nico", many)).await.unwrap();
-        Caller {
-            github,
-            clock,
-            key,
-            installation,
-            pr,
-        }
+        Caller { github, clock, key, installation, pr }
     }
 
     fn jwt(&self, app: u64) -> String {
@@ -50,10 +42,7 @@ impl Caller {
     }
 
     async fn token(&self, narrowing: Value) -> String {
-        let line = format!(
-            "POST /app/installations/{}/access_tokens",
-            self.installation
-        );
+        let line = format!("POST /app/installations/{}/access_tokens", self.installation);
         let answer = self.json(&self.jwt(APP_ID), &line, narrowing).await;
         answer["token"].as_str().unwrap().into()
     }
@@ -100,12 +89,9 @@ async fn credentials_work_only_for_what_they_were_issued_for() {
     assert_eq!(app.comment(&jwt).await, 401);
     assert_eq!(app.comment(&token).await, 201);
 
-    let narrow = app
-        .token(json!({"permissions": {"contents": "read"}}))
-        .await;
+    let narrow = app.token(json!({"permissions": {"contents": "read"}})).await;
     assert_eq!(app.comment(&narrow).await, 403);
-    app.call(&narrow, "DELETE /installation/token", json!({}))
-        .await;
+    app.call(&narrow, "DELETE /installation/token", json!({})).await;
     assert_eq!(app.comment(&narrow).await, 401);
 
     app.github.set_suspended("acme", true).await;
@@ -118,26 +104,16 @@ async fn credentials_work_only_for_what_they_were_issued_for() {
 async fn writes_meet_githubs_limits() {
     let app = Caller::new().await;
     let token = app.token(json!({})).await;
-    assert_eq!(
-        app.status(&token, COMMENTS, json!({"body": "x".repeat(65_537)}))
-            .await,
-        422
-    );
+    assert_eq!(app.status(&token, COMMENTS, json!({"body": "x".repeat(65_537)})).await, 422);
     app.github.set_locked(app.pr, "mara", true).await;
     assert_eq!(app.comment(&token).await, 403);
 
     let checks = "POST /repos/acme/widget/check-runs";
     let check = json!({"name": "n", "head_sha": app.github.head(app.pr), "conclusion": "neutral"});
     for (key, value) in [
-        (
-            "output",
-            json!({"title": "t", "summary": "é".repeat(40_000)}),
-        ),
+        ("output", json!({"title": "t", "summary": "é".repeat(40_000)})),
         ("output", json!({"summary": "no title"})),
-        (
-            "actions",
-            json!([{"label": "l", "description": "d", "identifier": "i".repeat(21)}]),
-        ),
+        ("actions", json!([{"label": "l", "description": "d", "identifier": "i".repeat(21)}])),
         ("head_sha", json!("0".repeat(40))),
         ("conclusion", json!("stale")),
     ] {
@@ -147,9 +123,7 @@ async fn writes_meet_githubs_limits() {
     }
     let id = &app.json(&token, checks, check).await["id"];
     let line = format!("PATCH /repos/acme/widget/check-runs/{id}");
-    let reopened = app
-        .json(&token, &line, json!({"status": "in_progress"}))
-        .await;
+    let reopened = app.json(&token, &line, json!({"status": "in_progress"})).await;
     assert_eq!(reopened["status"], "completed");
 }
 
@@ -161,22 +135,14 @@ async fn lists_come_in_pages_and_an_old_name_redirects() {
     let first = app.call(&token, files, json!({})).await;
     assert!(first.headers()["link"].to_str().unwrap().contains("page=2"));
     assert_eq!(first.json::<Vec<Value>>().await.unwrap().len(), 100);
-    let listing = app
-        .json(&token, "GET /repos/acme/widget/contents/doc", json!({}))
-        .await;
+    let listing = app.json(&token, "GET /repos/acme/widget/contents/doc", json!({})).await;
     assert_eq!(listing[0]["path"], "doc/a");
 
     app.github.move_repo(app.pr.repo, "acme", "gadget");
     assert_eq!(app.comment(&token).await, 307);
     let moved = app.call(&token, "GET /repos/acme/widget", json!({})).await;
     let to = moved.headers()["location"].to_str().unwrap();
-    let repo = app
-        .json(
-            &token,
-            &to.replace(&app.github.api_url(), "GET "),
-            json!({}),
-        )
-        .await;
+    let repo = app.json(&token, &to.replace(&app.github.api_url(), "GET "), json!({})).await;
     assert_eq!(repo["full_name"], "acme/gadget");
 }
 
@@ -185,10 +151,8 @@ async fn faults_strike_as_injected() {
     let app = Caller::new().await;
     let token = app.token(json!({})).await;
     app.github.inject("POST */comments", Fault::Fail(500), 1);
-    app.github
-        .inject("POST */comments", Fault::ApplyThenFail, 1);
-    app.github
-        .inject("*", Fault::SecondaryLimit(Duration::from_mins(1)), 1);
+    app.github.inject("POST */comments", Fault::ApplyThenFail, 1);
+    app.github.inject("*", Fault::SecondaryLimit(Duration::from_mins(1)), 1);
     for status in [500, 502, 403, 403] {
         assert_eq!(app.comment(&token).await, status);
     }
@@ -209,17 +173,6 @@ async fn a_private_repository_is_fetched_only_with_a_token() {
 
     let token = app.token(json!({})).await;
     let url = url.replace("//", &format!("//x-access-token:{token}@"));
-    git.run([
-        "-c",
-        "credential.helper=",
-        "fetch",
-        &url,
-        "refs/pull/1/head",
-    ])
-    .await
-    .unwrap();
-    assert_eq!(
-        git.resolve("FETCH_HEAD").await.unwrap(),
-        Some(app.github.head(app.pr))
-    );
+    git.run(["-c", "credential.helper=", "fetch", &url, "refs/pull/1/head"]).await.unwrap();
+    assert_eq!(git.resolve("FETCH_HEAD").await.unwrap(), Some(app.github.head(app.pr)));
 }

@@ -10,12 +10,8 @@ fn renamed(group: &str) -> String {
 #[tokio::test]
 async fn the_suite_comes_from_the_tip_of_the_base_branch_and_not_from_the_head() {
     let mut world = World::new().await;
-    let pr = world
-        .open("will", suite("default", &renamed("from-head")))
-        .await;
-    world
-        .commit_to("main", suite("default", &renamed("from-tip")))
-        .await;
+    let pr = world.open("will", suite("default", &renamed("from-head"))).await;
+    world.commit_to("main", suite("default", &renamed("from-tip"))).await;
     world.comment(pr, "will", "/bench").await;
     assert_eq!(world.run_file(pr).await["rows"][0]["group"], "from-tip");
     world.finish().await;
@@ -24,21 +20,12 @@ async fn the_suite_comes_from_the_tip_of_the_base_branch_and_not_from_the_head()
 #[tokio::test]
 async fn only_an_approver_applies_the_heads_suite_to_both_sides_and_for_one_commit() {
     let mut world = World::new().await;
-    let pr = world
-        .open("will", suite("new", &renamed("from-head")).then(slower()))
-        .await;
+    let pr = world.open("will", suite("new", &renamed("from-head")).then(slower())).await;
     world.advance(SETTLE).await;
     has(&world.answer_to(pr, "will", "/bench new").await, "No suite");
-    has(
-        &world
-            .answer_to(pr, "will", "/bench new suite-from=head")
-            .await,
-        "approver",
-    );
+    has(&world.answer_to(pr, "will", "/bench new suite-from=head").await, "approver");
 
-    world
-        .comment(pr, "mara", "/bench new suite-from=head")
-        .await;
+    world.comment(pr, "mara", "/bench new suite-from=head").await;
     let row = &world.run_file(pr).await["rows"][0];
     assert_eq!([&row["group"], &row["verdict"]], ["from-head", "regressed"]);
     assert_eq!(world.check(pr).name, "benchbot / new (custom)");
@@ -53,30 +40,17 @@ async fn only_an_approver_applies_the_heads_suite_to_both_sides_and_for_one_comm
 async fn a_suite_gains_no_rig_or_limit_that_the_operator_has_not_given() {
     let operator = "[rigs.big]\nkind = 'local'\n[repos.'acme/other']\nrigs = ['big']\n";
     let mut world = World::with().operator(operator).start().await;
-    for (wish, refusal) in [
-        ("rig = 'big'", "not given"),
-        ("timeout = '30d'", "`timeout`"),
-    ] {
-        let pr = world
-            .open("mara", suite("default", &format!("{wish}\n{SUITE}")))
-            .await;
+    for (wish, refusal) in [("rig = 'big'", "not given"), ("timeout = '30d'", "`timeout`")] {
+        let pr = world.open("mara", suite("default", &format!("{wish}\n{SUITE}"))).await;
         world.advance(SETTLE).await;
-        has(
-            &world.answer_to(pr, "mara", "/bench suite-from=head").await,
-            refusal,
-        );
+        has(&world.answer_to(pr, "mara", "/bench suite-from=head").await, refusal);
         assert!(world.jobs(pr).await.is_empty());
     }
 
-    let pr = world
-        .open("mara", suite("default", &format!("root = true\n{SUITE}")))
-        .await;
+    let pr = world.open("mara", suite("default", &format!("root = true\n{SUITE}"))).await;
     world.advance(SETTLE).await;
     world.comment(pr, "mara", "/bench suite-from=head").await;
-    has(
-        &[world.replies(pr), world.results(pr)].concat().concat(),
-        "root",
-    );
+    has(&[world.replies(pr), world.results(pr)].concat().concat(), "root");
     assert_eq!(world.heads_measured(pr).await, []);
     world.finish().await;
 }

@@ -31,10 +31,7 @@ async fn the_bake_shows_its_end_and_keeps_it_across_a_restart() {
     let pr = world.open("rita", slower()).await;
     world.advance(BAKE).await;
     world.comment(pr, "rita", "/bench").await;
-    has(
-        &world.status(pr),
-        after(world.clock.now(), BAKE).strftime("%H:%M"),
-    );
+    has(&world.status(pr), after(world.clock.now(), BAKE).strftime("%H:%M"));
     assert_eq!(world.check(pr).state(), "queued");
 
     world.advance(BAKE - SECOND).await;
@@ -89,9 +86,7 @@ async fn by_default_a_finished_approved_run_makes_its_author_returning_in_that_r
     assert_eq!(next_request(&mut world, "nico").await, "baking");
 
     let other = crate::world::add_repo(&world.github, "acme", "other", Edit::default()).await;
-    let pr = world
-        .open_in(other, benchbot::standin::NewPr::by("nico", slower()))
-        .await;
+    let pr = world.open_in(other, benchbot::standin::NewPr::by("nico", slower())).await;
     world.comment(pr, "nico", "/bench").await;
     assert_eq!(world.states(pr).await, ["awaiting_approval"]);
     world.finish().await;
@@ -111,10 +106,7 @@ async fn an_approved_run_that_was_cancelled_earns_no_trust() {
 #[tokio::test]
 async fn trust_can_wait_for_a_merge_or_never_come() {
     for (trust, once_merged) in [("after-merge", "baking"), ("never", "awaiting_approval")] {
-        let mut world = World::with()
-            .policy(&format!("trust = '{trust}'"))
-            .start()
-            .await;
+        let mut world = World::with().policy(&format!("trust = '{trust}'")).start().await;
         let pr = approved_run(&mut world, "nico").await;
         assert_eq!(next_request(&mut world, "nico").await, "awaiting_approval");
         world.github.merge(pr, "mara").await.unwrap();
@@ -128,27 +120,15 @@ async fn approvers_give_and_take_trust_by_command() {
     let mut world = World::new().await;
     let pr = world.open("nico", slower()).await;
     for login in ["nico", "will"] {
-        has(
-            &world.answer_to(pr, login, "/bench trust @nico").await,
-            "Only an approver",
-        );
+        has(&world.answer_to(pr, login, "/bench trust @nico").await, "Only an approver");
     }
-    has(
-        &world.answer_to(pr, "mara", "/bench trust @nobody").await,
-        "no user",
-    );
+    has(&world.answer_to(pr, "mara", "/bench trust @nobody").await, "no user");
     assert_eq!(next_request(&mut world, "nico").await, "awaiting_approval");
 
-    has(
-        &world.answer_to(pr, "mara", "/bench trust @Nico").await,
-        "now trusted",
-    );
+    has(&world.answer_to(pr, "mara", "/bench trust @Nico").await, "now trusted");
     let baking = world.ask("nico", tweak("a")).await;
     assert_eq!(world.states(baking).await, ["baking"]);
-    has(
-        &world.answer_to(pr, "mara", "/bench untrust @nico").await,
-        "no longer",
-    );
+    has(&world.answer_to(pr, "mara", "/bench untrust @nico").await, "no longer");
     world.advance(BAKE).await;
     assert_eq!(world.states(baking).await, ["awaiting_approval"]);
     world.finish().await;
@@ -163,10 +143,7 @@ async fn trust_follows_the_account_and_not_its_login() {
     world.github.rename_user("rita", "margarita");
     assert_eq!(next_request(&mut world, "nicolas").await, "baking");
     for taken_by_a_stranger in ["nico", "rita"] {
-        assert_eq!(
-            next_request(&mut world, taken_by_a_stranger).await,
-            "awaiting_approval"
-        );
+        assert_eq!(next_request(&mut world, taken_by_a_stranger).await, "awaiting_approval");
     }
     world.finish().await;
 }
@@ -184,9 +161,7 @@ async fn rights_are_checked_again_when_a_job_starts() {
 
     world.github.grant(world.repo, "will", Role::Read);
     world.github.grant(world.repo, "mara", Role::Read);
-    world
-        .commit_to("main", Edit::default().remove(CONFIG))
-        .await;
+    world.commit_to("main", Edit::default().remove(CONFIG)).await;
     world.release_rig().await;
     assert_eq!(world.states(ahead).await, ["succeeded"]);
     for pr in [by_writer, by_allowed, approved] {

@@ -18,9 +18,7 @@ async fn unsent_request(world: &mut World) -> (Pr, Webhook) {
 async fn post(world: &World, signature: Option<String>, body: &str) -> u16 {
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let mut request = client.post(world.url("/webhook")).body(body.to_owned());
-    request = request
-        .header("x-github-event", "issue_comment")
-        .header("x-github-delivery", "one");
+    request = request.header("x-github-event", "issue_comment").header("x-github-delivery", "one");
     if let Some(signature) = signature {
         request = request.header("x-hub-signature-256", signature);
     }
@@ -33,10 +31,7 @@ async fn post(world: &World, signature: Option<String>, body: &str) -> u16 {
 async fn only_a_signature_over_the_very_bytes_is_accepted() {
     let mut world = World::new().await;
     let (pr, webhook) = unsent_request(&mut world).await;
-    let (secret, body) = (
-        world.github.webhook_secret(),
-        format!("{:#}\n", webhook.payload),
-    );
+    let (secret, body) = (world.github.webhook_secret(), format!("{:#}\n", webhook.payload));
     let right = sign(&secret, body.as_bytes());
     for wrong in [
         None,
@@ -65,10 +60,7 @@ async fn a_repeated_delivery_does_nothing_twice_even_after_a_restart() {
         world.restart().await;
     }
     assert_eq!(world.states(pr).await, ["succeeded"]);
-    assert_eq!(
-        (world.results(pr).len(), world.github.checks().len()),
-        (1, 1)
-    );
+    assert_eq!((world.results(pr).len(), world.github.checks().len()), (1, 1));
     world.finish().await;
 }
 
@@ -104,14 +96,7 @@ async fn events_that_are_no_business_of_the_bot_are_acknowledged_and_start_nothi
         on_an_issue,
     ];
     for (n, (event, payload)) in events.into_iter().enumerate() {
-        let status = world
-            .github
-            .deliver(&Webhook {
-                guid: n.to_string(),
-                event,
-                payload,
-            })
-            .await;
+        let status = world.github.deliver(&Webhook { guid: n.to_string(), event, payload }).await;
         assert!((200..300).contains(&status), "event {n} got {status}");
     }
     world.settle().await;
@@ -156,9 +141,6 @@ async fn a_job_on_the_rig_at_a_restart_runs_again_and_has_one_result() {
     world.restart().await;
     world.release_rig().await;
     assert_eq!(world.states(pr).await, ["succeeded"]);
-    assert_eq!(
-        (world.results(pr).len(), world.github.checks().len()),
-        (1, 1)
-    );
+    assert_eq!((world.results(pr).len(), world.github.checks().len()), (1, 1));
     world.finish().await;
 }

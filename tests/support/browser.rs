@@ -25,38 +25,19 @@ impl Browser {
     pub async fn start() -> Browser {
         let home = TempDir::new().unwrap();
         let mut driver = Command::new("chromedriver");
-        driver
-            .arg("--port=0")
-            .env("HOME", home.path())
-            .env("TMPDIR", home.path());
-        driver
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .process_group(0);
+        driver.arg("--port=0").env("HOME", home.path()).env("TMPDIR", home.path());
+        driver.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
         let mut driver = driver.spawn().expect("tests/run installs chromedriver");
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
         let port = loop {
-            let line = lines
-                .next_line()
-                .await
-                .unwrap()
-                .expect("chromedriver ended");
+            let line = lines.next_line().await.unwrap().expect("chromedriver ended");
             if let Some((_, port)) = line.split_once("successfully on port ") {
                 break port.trim_end_matches('.').to_owned();
             }
         };
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()
-            .unwrap();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let session = format!("http://127.0.0.1:{port}/session");
-        let mut browser = Browser {
-            driver,
-            session,
-            client,
-            _home: home,
-        };
+        let mut browser = Browser { driver, session, client, _home: home };
         let mut args = vec![
             "--headless",
             "--disable-gpu",
@@ -77,35 +58,21 @@ impl Browser {
     }
 
     async fn post(&self, path: &str, body: Value) -> Value {
-        let answer = self
-            .client
-            .post(format!("{}{path}", self.session))
-            .json(&body)
-            .send()
-            .await
-            .unwrap();
+        let answer =
+            self.client.post(format!("{}{path}", self.session)).json(&body).send().await.unwrap();
         let (status, mut answer) = (answer.status(), answer.json::<Value>().await.unwrap());
-        assert!(
-            status.is_success(),
-            "{path} {body}: {}",
-            answer["value"]["message"]
-        );
+        assert!(status.is_success(), "{path} {body}: {}", answer["value"]["message"]);
         answer["value"].take()
     }
 
     async fn devtools(&self, command: &str, params: Value) -> Value {
-        self.post(
-            "/goog/cdp/execute",
-            json!({"cmd": command, "params": params}),
-        )
-        .await
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": params})).await
     }
 
     pub async fn resize(&self, width: u32, height: u32) {
         let screen =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-        self.devtools("Emulation.setDeviceMetricsOverride", screen)
-            .await;
+        self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
     }
 
     pub async fn prefer_dark(&self) {
@@ -115,11 +82,7 @@ impl Browser {
 
     /// The page's own scripts, that is; [`Browser::eval`] still works.
     pub async fn disable_scripts(&self) {
-        self.devtools(
-            "Emulation.setScriptExecutionDisabled",
-            json!({"value": true}),
-        )
-        .await;
+        self.devtools("Emulation.setScriptExecutionDisabled", json!({"value": true})).await;
     }
 
     /// `cookie` is `NAME=VALUE`, for the site that is open.
@@ -137,19 +100,12 @@ impl Browser {
     }
 
     pub async fn eval(&self, expression: &str) -> Value {
-        self.post(
-            "/execute/sync",
-            json!({"script": format!("return {expression}"), "args": []}),
-        )
-        .await
+        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+            .await
     }
 
     async fn string(&self, expression: &str) -> String {
-        self.eval(expression)
-            .await
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
+        self.eval(expression).await.as_str().unwrap_or_default().to_owned()
     }
 
     pub async fn url(&self) -> String {
@@ -186,10 +142,7 @@ impl Browser {
                 return;
             }
         }
-        panic!(
-            "the keyboard never reached {words:?} in:\n{}",
-            self.text().await
-        );
+        panic!("the keyboard never reached {words:?} in:\n{}", self.text().await);
     }
 
     /// Presses Enter, and waits for the page that this leads to.
@@ -197,11 +150,7 @@ impl Browser {
         self.eval("window.left = true").await;
         self.press(ENTER).await;
         for _ in 0..3000 {
-            if self
-                .eval("!window.left && document.readyState == 'complete'")
-                .await
-                == true
-            {
+            if self.eval("!window.left && document.readyState == 'complete'").await == true {
                 return;
             }
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
@@ -228,9 +177,7 @@ impl Browser {
             )
             .await;
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
-        let png = base64::prelude::BASE64_STANDARD
-            .decode(shot["data"].as_str().unwrap())
-            .unwrap();
+        let png = base64::prelude::BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();
         std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join(format!("{name}.png")), png).unwrap();
 

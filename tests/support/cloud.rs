@@ -41,20 +41,11 @@ static MOTO: LazyLock<(String, Child)> = LazyLock::new(|| {
         "-c",
         "moto_server -H 127.0.0.1 -p 0 </dev/null 2>&1 & exec >&-; read -r _; kill $!",
     ]);
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap())
-        .lines()
-        .map_while(Result::ok);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
     let url = lines.find_map(|line| find(r"(http://127\.0\.0\.1:\d+)", &line).pop());
     std::thread::spawn(|| lines.count());
-    (
-        url.expect("moto did not start; tests/run installs it"),
-        child,
-    )
+    (url.expect("moto did not start; tests/run installs it"), child)
 });
 
 pub type Call = BTreeMap<String, String>;
@@ -115,15 +106,9 @@ impl Cloud {
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let app = axum::Router::new()
-            .fallback(handle)
-            .with_state(proxy.clone());
+        let app = axum::Router::new().fallback(handle).with_state(proxy.clone());
         let server = tokio::spawn(axum::serve(listener, app).into_future());
-        Cloud {
-            proxy,
-            url,
-            _server: AbortOnDropHandle::new(server),
-        }
+        Cloud { proxy, url, _server: AbortOnDropHandle::new(server) }
     }
 
     /// The keys of a rig that launches here.
@@ -147,21 +132,13 @@ impl Cloud {
     }
 
     pub fn calls(&self, action: &str) -> Vec<Call> {
-        self.records()
-            .calls
-            .iter()
-            .filter(|call| call["Action"] == action)
-            .cloned()
-            .collect()
+        self.records().calls.iter().filter(|call| call["Action"] == action).cloned().collect()
     }
 
     /// Asks moto itself, and gives the text of each `element` of the answer.
     pub async fn ask(&self, query: &str, element: &str) -> Vec<String> {
         let _turn = self.proxy.replies.lock().await;
-        let (status, xml) = self
-            .proxy
-            .moto(&serde_urlencoded::from_str(query).unwrap())
-            .await;
+        let (status, xml) = self.proxy.moto(&serde_urlencoded::from_str(query).unwrap()).await;
         assert!(status.is_success(), "{xml}");
         find(&format!("<{element}>([^<]*)<"), &xml)
     }
@@ -184,10 +161,7 @@ async fn handle(State(proxy): State<Arc<Proxy>>, body: Bytes) -> Response {
     let fault = {
         let mut records = proxy.records.lock().unwrap();
         records.calls.push(call.clone());
-        let due = records
-            .faults
-            .iter()
-            .position(|(action, _)| *action == call["Action"]);
+        let due = records.faults.iter().position(|(action, _)| *action == call["Action"]);
         let full = records.quota == Some(records.alive.len()) && call["Action"] == "RunInstances";
         due.map(|at| records.faults.remove(at).1)
             .or(full.then_some(Fault::Error(400, "VcpuLimitExceeded")))
@@ -247,10 +221,7 @@ impl Proxy {
     }
 
     fn placement(&self, call: &Call) -> String {
-        let (action, placements) = (
-            &call["Action"],
-            &mut self.records.lock().unwrap().placements,
-        );
+        let (action, placements) = (&call["Action"], &mut self.records.lock().unwrap().placements);
         if action.starts_with("Create") {
             let tag = |n| {
                 Some((
@@ -279,11 +250,7 @@ impl Proxy {
         if records.booting {
             return "<GetConsoleOutputResponse></GetConsoleOutputResponse>".to_owned();
         }
-        let failure = if records.boot_fails {
-            "benchbot: boot failed\n"
-        } else {
-            ""
-        };
+        let failure = if records.boot_fails { "benchbot: boot failed\n" } else { "" };
         let key = self.sshd.host_key();
         let text = format!(
             "{failure}-----BEGIN SSH HOST KEY KEYS-----\n{key}-----END SSH HOST KEY KEYS-----\n"
@@ -297,19 +264,11 @@ impl Proxy {
         let request = self.client.post(&MOTO.0).header("authorization", scope);
         let request = request.header("x-moto-account-id", &self.account);
         let request = request.header("content-type", "application/x-www-form-urlencoded");
-        let reply = request
-            .body(serde_urlencoded::to_string(call).unwrap())
-            .send()
-            .await
-            .unwrap();
+        let reply = request.body(serde_urlencoded::to_string(call).unwrap()).send().await.unwrap();
         (reply.status(), reply.text().await.unwrap())
     }
 }
 
 fn find(pattern: &str, text: &str) -> Vec<String> {
-    Regex::new(pattern)
-        .unwrap()
-        .captures_iter(text)
-        .map(|found| found[1].to_owned())
-        .collect()
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }

@@ -23,21 +23,13 @@ pub struct Sshd {
 pub fn keygen(file: &Path) -> String {
     let mut keygen = Command::new("ssh-keygen");
     assert!(
-        keygen
-            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-            .arg(file)
-            .status()
-            .unwrap()
-            .success()
+        keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(file).status().unwrap().success()
     );
     fs::read_to_string(file.with_added_extension("pub")).unwrap()
 }
 
 pub fn user() -> String {
-    nix::unistd::User::from_uid(nix::unistd::geteuid())
-        .unwrap()
-        .unwrap()
-        .name
+    nix::unistd::User::from_uid(nix::unistd::geteuid()).unwrap().unwrap().name
 }
 
 impl Sshd {
@@ -60,12 +52,7 @@ impl Sshd {
                 }
             }
         });
-        Sshd {
-            dir,
-            port,
-            connections,
-            _listener: AbortOnDropHandle::new(listener),
-        }
+        Sshd { dir, port, connections, _listener: AbortOnDropHandle::new(listener) }
     }
 
     pub fn host_key(&self) -> String {
@@ -73,13 +60,8 @@ impl Sshd {
     }
 
     pub fn authorize(&self, public_key: &str) {
-        let file = fs::File::options()
-            .create(true)
-            .append(true)
-            .open(self.dir.path().join("keys"));
-        file.unwrap()
-            .write_all(format!("{public_key}\n").as_bytes())
-            .unwrap();
+        let file = fs::File::options().create(true).append(true).open(self.dir.path().join("keys"));
+        file.unwrap().write_all(format!("{public_key}\n").as_bytes()).unwrap();
     }
 
     pub fn work_dir(&self) -> PathBuf {
@@ -87,10 +69,7 @@ impl Sshd {
     }
 
     pub fn job_folders(&self) -> usize {
-        let entries = fs::read_dir(self.work_dir())
-            .into_iter()
-            .flatten()
-            .flatten();
+        let entries = fs::read_dir(self.work_dir()).into_iter().flatten().flatten();
         entries.filter(|entry| entry.path().is_dir()).count()
     }
 
@@ -113,24 +92,12 @@ fn serve(folder: &Path, stream: &TcpStream) {
     let end = || OwnedFd::from(stream.try_clone().unwrap());
     let folder = folder.display();
     let mut sshd = tokio::process::Command::new("/usr/sbin/sshd");
-    sshd.args([
-        "-i",
-        "-e",
-        "-f",
-        "/dev/null",
-        "-h",
-        &format!("{folder}/host"),
-    ]);
+    sshd.args(["-i", "-e", "-f", "/dev/null", "-h", &format!("{folder}/host")]);
     sshd.arg(format!("-oAuthorizedKeysFile={folder}/keys"));
     // A home of its own keeps the user's shell profile out of it.
     sshd.arg(format!("-oSetEnv=HOME={folder}"));
     sshd.args(["-oStrictModes=no", "-oPasswordAuthentication=no"]);
-    let mut child = sshd
-        .stdin(end())
-        .stdout(end())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut child = sshd.stdin(end()).stdout(end()).stderr(Stdio::null()).spawn().unwrap();
     let stream = stream.try_clone().unwrap();
     tokio::spawn(async move {
         child.wait().await.ok();

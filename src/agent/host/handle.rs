@@ -35,29 +35,16 @@ impl Handle {
         let sandboxed = briefing.caps.is_some();
         let (socket, theirs) = UnixStream::pair()?;
         let (info, info_writer) = io::pipe()?;
-        command
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
         if sandboxed {
             sys::pass_fd(&mut command, info_writer.into(), INFO_FD);
         }
         let child = command.spawn().context("cannot start a runner")?;
         drop(command);
-        let mut handle = Handle {
-            child,
-            socket,
-            init: None,
-            network: None,
-        };
+        let mut handle = Handle { child, socket, init: None, network: None };
         handle.send(briefing);
         if Frame::read(&mut handle.socket).is_err() {
-            let said = handle
-                .child
-                .stderr
-                .take()
-                .map(io::read_to_string)
-                .transpose()?;
+            let said = handle.child.stderr.take().map(io::read_to_string).transpose()?;
             let error = anyhow!("{}", said.unwrap_or_default().trim());
             return Err(error.context(if sandboxed {
                 NO_SANDBOX
@@ -77,20 +64,14 @@ impl Handle {
     /// Gives a sandbox the outbound network. Without a sandbox there is nothing to do.
     pub fn connect(&mut self, allowed: &[Ipv4Net]) -> Result<()> {
         if let Some((pid, _)) = self.init {
-            self.network = Some(Network::connect(
-                pid,
-                allowed,
-                sandbox::stranger().is_some(),
-            )?);
+            self.network = Some(Network::connect(pid, allowed, sandbox::stranger().is_some())?);
         }
         Ok(())
     }
 
     /// A runner that has died shows when its report is due.
     pub fn send(&mut self, message: &impl Serialize) {
-        Frame::message(message)
-            .and_then(|frame| frame.write(&mut self.socket))
-            .ok();
+        Frame::message(message).and_then(|frame| frame.write(&mut self.socket)).ok();
     }
 
     /// The next report, with the log and output before it passed on to the server.

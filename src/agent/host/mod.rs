@@ -35,9 +35,7 @@ fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<
             bail!("no session is open");
         };
         link.patience = session.patience;
-        return Ok(Reply::Opened(
-            host.insert(Host::open(session)?).machine.clone(),
-        ));
+        return Ok(Reply::Opened(host.insert(Host::open(session)?).machine.clone()));
     };
     match request {
         Request::Open(_) => bail!("a session is already open"),

@@ -55,15 +55,11 @@ impl Host {
             // The sandbox's account must read what the agent makes. The folder itself is private.
             umask(Mode::S_IWGRP | Mode::S_IWOTH);
         }
-        which::which("git")
-            .ok()
-            .context("the rig needs the package `git`")?;
+        which::which("git").ok().context("the rig needs the package `git`")?;
         let owner = session.sandbox.as_ref().and(sandbox::stranger());
         let workspace = Workspace::create(&session.work_dir, owner)?;
         let machine = machine::describe();
-        let jail = session
-            .sandbox
-            .map(|settings| Jail::new(settings, &workspace, &machine));
+        let jail = session.sandbox.map(|settings| Jail::new(settings, &workspace, &machine));
         let jail = jail.transpose()?;
         let mut env = match &jail {
             Some(jail) => jail.env(),
@@ -76,11 +72,7 @@ impl Host {
         let caps = jail.as_ref().map(|jail| jail.caps);
         let mut host = Host {
             runners: Sides::default(),
-            briefing: Briefing {
-                env,
-                caps,
-                counter: machine.instruction_counter,
-            },
+            briefing: Briefing { env, caps, counter: machine.instruction_counter },
             max_log: session.max_log.0,
             workspace,
             machine,
@@ -103,11 +95,7 @@ impl Host {
         let alternates: Vec<PathBuf> = match &history.objects {
             Some(folder) => vec![folder.clone()],
             None if history.beside.is_some() => Vec::new(),
-            None => Side::BOTH
-                .into_iter()
-                .filter(|other| *other <= side)
-                .map(objects)
-                .collect(),
+            None => Side::BOTH.into_iter().filter(|other| *other <= side).map(objects).collect(),
         };
         self.workspace.receive(side, history, &alternates, link)
     }
@@ -132,11 +120,7 @@ impl Host {
         let job = Job {
             checkout: self.checkout(side, Some(side))?,
             // Each side has half, so that one cannot crowd out the other.
-            log_allowance: if phase == Phase::Measure {
-                0
-            } else {
-                self.max_log / 2
-            },
+            log_allowance: if phase == Phase::Measure { 0 } else { self.max_log / 2 },
             duet: None,
             task,
         };
@@ -175,9 +159,7 @@ impl Host {
                 }
             }
             for side in order {
-                self.runners[side]
-                    .iter_mut()
-                    .for_each(|runner| runner.send(&Order::Go));
+                self.runners[side].iter_mut().for_each(|runner| runner.send(&Order::Go));
             }
         }
         let mut outcomes = Sides::<Outcome>::default();
@@ -203,11 +185,7 @@ impl Host {
             self.runners[side] = Some(self.start_runner(side, opening.spread)?);
         }
         if let Some(runner) = &mut self.runners[side] {
-            runner.send(&Order::Cue {
-                cue,
-                checkout,
-                timeout,
-            });
+            runner.send(&Order::Cue { cue, checkout, timeout });
         }
         let outcome = self.outcome(side, link, Instant::now() + timeout + GRACE);
         self.runners[side].take_if(|_| closes);
@@ -231,9 +209,7 @@ impl Host {
 
     pub fn image(&self, with_times: bool) -> String {
         let settings = self.jail.as_ref().map(|jail| &jail.settings);
-        let (mounts, hidden) = settings
-            .map(|s| (&s.mounts[..], &s.hidden[..]))
-            .unwrap_or_default();
+        let (mounts, hidden) = settings.map(|s| (&s.mounts[..], &s.hidden[..])).unwrap_or_default();
         machine::image(mounts, hidden, with_times)
     }
 
@@ -244,10 +220,7 @@ impl Host {
     }
 
     fn connect(&mut self, side: Side) -> Result<()> {
-        let allowed = self
-            .jail
-            .as_ref()
-            .map(|jail| jail.settings.allow_networks.clone());
+        let allowed = self.jail.as_ref().map(|jail| jail.settings.allow_networks.clone());
         self.runner(side)?
             .connect(&allowed.unwrap_or_default())
             .context("builds have no network. The rig's user must be able to open /dev/net/tun")
@@ -298,10 +271,7 @@ impl Host {
         let outcome = match self.report(side, link, deadline)? {
             Ok(Report::Ran(outcome)) => outcome,
             Ok(_) => bail!("a runner answered out of turn"),
-            Err(fault) => Outcome {
-                fault: Some(fault),
-                ..Outcome::default()
-            },
+            Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
         };
         Frame::new(Kind::Data, []).write(link)?;
         Ok(outcome)

@@ -24,26 +24,19 @@ impl Census {
     pub fn begin(family: &Family) -> Census {
         let mut census = Census::default();
         census.take(family, &[]);
-        Census {
-            began: Some((Instant::now(), census.service_cpu)),
-            ..census
-        }
+        Census { began: Some((Instant::now(), census.service_cpu)), ..census }
     }
 
     /// Whatever is not one of `loaders`, or below one, is taken for a service.
     pub fn take(&mut self, family: &Family, loaders: &[Pid]) {
-        let elapsed = self
-            .began
-            .map(|(time, _)| time.elapsed())
-            .unwrap_or_default();
+        let elapsed = self.began.map(|(time, _)| time.elapsed()).unwrap_or_default();
         let (mut cpu, mut rss) = (Duration::ZERO, 0);
         for (ancestor, process) in family.members() {
             if !loaders.contains(&ancestor) {
                 (cpu, rss) = (cpu + process.cpu, rss + process.resident);
             } else if elapsed >= SETTLING {
                 for (thread, time) in runnable_times(process.pid) {
-                    self.threads
-                        .insert((ancestor, thread), time.div_duration_f64(elapsed));
+                    self.threads.insert((ancestor, thread), time.div_duration_f64(elapsed));
                 }
             }
         }
@@ -58,10 +51,7 @@ impl Census {
     }
 
     pub fn busy(&self, loader: Pid) -> f64 {
-        let own = self
-            .threads
-            .iter()
-            .filter(|((ancestor, _), _)| *ancestor == loader);
+        let own = self.threads.iter().filter(|((ancestor, _), _)| *ancestor == loader);
         own.map(|(_, share)| *share).fold(0.0, f64::max)
     }
 }
@@ -69,16 +59,10 @@ impl Census {
 /// For each thread, the time that it has run or waited for a core. A loader that shares its core is
 /// the limit too, though its CPU time would not show it.
 fn runnable_times(pid: Pid) -> impl Iterator<Item = (String, Duration)> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     threads.filter_map(|thread| {
         let figures = fs::read_to_string(thread.path().join("schedstat")).ok()?;
         let nanoseconds = figures.split(' ').take(2).flat_map(str::parse::<u64>).sum();
-        Some((
-            thread.file_name().into_string().ok()?,
-            Duration::from_nanos(nanoseconds),
-        ))
+        Some((thread.file_name().into_string().ok()?, Duration::from_nanos(nanoseconds)))
     })
 }

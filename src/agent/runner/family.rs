@@ -36,12 +36,7 @@ impl Family {
             // Whatever the server was started with, such as a terminal, goes no further.
             // SAFETY: the call takes only numbers, and closes nothing in this process.
             Errno::result(unsafe {
-                libc::syscall(
-                    libc::SYS_close_range,
-                    3,
-                    u32::MAX,
-                    libc::CLOSE_RANGE_CLOEXEC,
-                )
+                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
             })?;
             let most = caps.processes.min(getrlimit(Resource::RLIMIT_NPROC)?.1);
             setrlimit(Resource::RLIMIT_NPROC, most, most)?;
@@ -66,9 +61,7 @@ impl Family {
         if total(|one| one.resident) > caps.memory.0 && total(Process::share) > caps.memory.0 {
             return Some(Fault::Memory(caps.memory));
         }
-        free_disk()
-            .filter(|free| *free < self.disk_floor)
-            .map(|_| Fault::Disk)
+        free_disk().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
     }
 
     /// For a peak that came and went between two looks.
@@ -187,9 +180,7 @@ fn processes() -> impl Iterator<Item = Process> {
 }
 
 fn shared_memory() -> u64 {
-    statvfs("/dev/shm").map_or(0, |shm| {
-        (shm.blocks() - shm.blocks_free()) * shm.block_size()
-    })
+    statvfs("/dev/shm").map_or(0, |shm| (shm.blocks() - shm.blocks_free()) * shm.block_size())
 }
 
 fn free_disk() -> Option<u64> {

@@ -41,11 +41,7 @@ impl Count {
         let valgrind =
             "valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes --vgdb=no";
         let output = format!("--cachegrind-out-file={}/%p", folder.path().display());
-        valgrind
-            .split(' ')
-            .map(String::from)
-            .chain([output])
-            .collect()
+        valgrind.split(' ').map(String::from).chain([output]).collect()
     }
 
     pub fn total(self) -> Option<u64> {
@@ -53,9 +49,7 @@ impl Count {
             Count::Hardware(counter) => read(counter),
             Count::Cachegrind(folder) => {
                 let files = fs::read_dir(folder.path()).ok()?.flatten();
-                files
-                    .filter_map(|file| summary(&file.path()))
-                    .reduce(u64::saturating_add)
+                files.filter_map(|file| summary(&file.path())).reduce(u64::saturating_add)
             }
         }
     }
@@ -100,14 +94,7 @@ fn open((kind, config): Event) -> io::Result<File> {
     // SAFETY: `attributes` has the layout of perf_event_open(2)'s first version, and the call
     // returns a descriptor that nothing else owns.
     unsafe {
-        let fd = libc::syscall(
-            libc::SYS_perf_event_open,
-            &attributes,
-            0,
-            -1,
-            -1,
-            CLOSE_ON_EXEC,
-        );
+        let fd = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, CLOSE_ON_EXEC);
         Ok(File::from_raw_fd(Errno::result(fd)? as i32))
     }
 }

@@ -91,11 +91,7 @@ impl Launcher {
         drop(theirs);
         // A shell that meets a syntax error ends without a word, which the exit status tells.
         gate.read_exact(&mut [0]).ok();
-        let io = Io::read(
-            File::open(format!("/proc/{}/io", running.pid))
-                .ok()
-                .as_ref(),
-        );
+        let io = Io::read(File::open(format!("/proc/{}/io", running.pid)).ok().as_ref());
         running.shell = Usage {
             cpu: clock_getcpuclockid(running.pid)?.now()?.into(),
             io_read: io.read,
@@ -111,16 +107,9 @@ impl Launcher {
     fn program(&self, launch: &Launch<'_>, words: &[String]) -> io::Result<Program> {
         let words: Vec<&String> = launch.wrapper.iter().chain(words).collect();
         let name = words.first().ok_or(io::ErrorKind::InvalidInput)?;
-        let inherited = self
-            .env
-            .get(OsStr::new("PATH"))
-            .map(|whole| &whole.as_bytes()["PATH=".len()..]);
-        let path = launch
-            .env
-            .get("PATH")
-            .map(String::as_bytes)
-            .or(inherited)
-            .unwrap_or_default();
+        let inherited =
+            self.env.get(OsStr::new("PATH")).map(|whole| &whole.as_bytes()["PATH=".len()..]);
+        let path = launch.env.get("PATH").map(String::as_bytes).or(inherited).unwrap_or_default();
         let file = shell::find(name, OsStr::from_bytes(path), launch.checkout);
         let file = file.ok_or_else(|| io::Error::other(format!("{name} is not found")))?;
         Ok(Program {
@@ -141,10 +130,7 @@ impl Launcher {
         let mut own = variables(launch.env)?;
         own.append(&mut variables([("PWD", launch.checkout)])?);
         let inherited = self.env.iter().filter(|(name, _)| !own.contains_key(*name));
-        let env: Vec<&CStr> = inherited
-            .chain(&own)
-            .map(|(_, whole)| whole.as_c_str())
-            .collect();
+        let env: Vec<&CStr> = inherited.chain(&own).map(|(_, whole)| whole.as_c_str()).collect();
         let null = self.null.as_fd();
         let folder = &CString::new(launch.checkout.as_os_str().as_bytes())?;
         let spawn = Spawn {
@@ -156,11 +142,7 @@ impl Launcher {
             cores: launch.cores,
         };
         let pid = spawn.start(&self.stopwatch)?;
-        Ok(Running {
-            pid,
-            end: sys::pidfd(pid.as_raw())?,
-            shell: Usage::default(),
-        })
+        Ok(Running { pid, end: sys::pidfd(pid.as_raw())?, shell: Usage::default() })
     }
 
     /// Reaps a command that has just ended.
@@ -183,17 +165,13 @@ impl Launcher {
             io_read: after
                 .read
                 .saturating_sub(before.read + before.own_length + running.shell.io_read),
-            io_write: after
-                .written
-                .saturating_sub(before.written + running.shell.io_write),
+            io_write: after.written.saturating_sub(before.written + running.shell.io_write),
             instructions: None,
         };
         let fault = if libc::WIFSIGNALED(status) {
             Some(Fault::Signal(libc::WTERMSIG(status)))
         } else {
-            Some(libc::WEXITSTATUS(status))
-                .filter(|code| *code != 0)
-                .map(Fault::Exit)
+            Some(libc::WEXITSTATUS(status)).filter(|code| *code != 0).map(Fault::Exit)
         };
         Ok((usage, fault))
     }
@@ -209,10 +187,7 @@ struct Io {
 impl Io {
     fn read(file: Option<&File>) -> Io {
         let mut buffer = [0; 256];
-        let length = file
-            .iter()
-            .flat_map(|file| file.read_at(&mut buffer, 0))
-            .sum();
+        let length = file.iter().flat_map(|file| file.read_at(&mut buffer, 0)).sum();
         let text = str::from_utf8(&buffer[..length]).unwrap_or_default();
         let mut figures = text.split_whitespace().flat_map(str::parse);
         Io {

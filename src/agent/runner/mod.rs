@@ -107,11 +107,9 @@ pub fn serve() -> Result<()> {
         report = match order.parse()? {
             Order::Run(job) => Report::Ran(Sample::take(&mut runner, &job)?),
             Order::Inspect(path) => Report::File(inspect(&path).ok()),
-            Order::Cue {
-                cue: Cue::Open(opening),
-                checkout,
-                timeout,
-            } => Report::Ran(Scene::play(&mut runner, &opening, &checkout, timeout)?),
+            Order::Cue { cue: Cue::Open(opening), checkout, timeout } => {
+                Report::Ran(Scene::play(&mut runner, &opening, &checkout, timeout)?)
+            }
             Order::Go | Order::Cue { .. } => anyhow::bail!("told to go on with nothing begun"),
         };
     }
@@ -119,14 +117,9 @@ pub fn serve() -> Result<()> {
 
 /// Refuses a pipe or a device, which could block for ever.
 fn open_file(path: &Path) -> io::Result<File> {
-    let file = File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let regular = file.metadata()?.is_file();
-    regular
-        .then_some(file)
-        .ok_or(io::ErrorKind::InvalidInput.into())
+    regular.then_some(file).ok_or(io::ErrorKind::InvalidInput.into())
 }
 
 pub fn inspect(path: &Path) -> io::Result<FileFacts> {
@@ -137,8 +130,5 @@ pub fn inspect(path: &Path) -> io::Result<FileFacts> {
         hash.update(&chunk[..length]);
         size += length as u64;
     }
-    Ok(FileFacts {
-        size,
-        sha256: hex::encode(hash.finish()),
-    })
+    Ok(FileFacts { size, sha256: hex::encode(hash.finish()) })
 }

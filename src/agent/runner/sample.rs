@@ -44,23 +44,12 @@ impl Sample<'_> {
             job,
         };
         let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
-        let Sample {
-            runner,
-            mut streams,
-            steps,
-            ..
-        } = sample;
+        let Sample { runner, mut streams, steps, .. } = sample;
         runner.family.end();
         while streams.pump(&mut runner.host)? {}
         let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
         let log = streams.finish(&mut runner.host)?;
-        Ok(Outcome {
-            usage,
-            fault,
-            log,
-            steps,
-            ..Outcome::default()
-        })
+        Ok(Outcome { usage, fault, log, steps, ..Outcome::default() })
     }
 
     /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
@@ -123,13 +112,7 @@ impl Sample<'_> {
         let (usage, fault) = self.execute(&task.run, &count.wrapper(), &task.capture, *duet)?;
         let instructions = count.total();
         let uncounted = instructions.is_none().then_some(Fault::NoCounter);
-        Ok((
-            Usage {
-                instructions,
-                ..usage
-            },
-            fault.or(uncounted),
-        ))
+        Ok((Usage { instructions, ..usage }, fault.or(uncounted)))
     }
 
     /// Opened before `after`, which may well remove it.
@@ -184,16 +167,12 @@ impl Sample<'_> {
                 Some(fault) => fault,
                 None => {
                     let (usage, fault) = self.runner.launcher.finish(&running)?;
-                    return Ok((
-                        usage,
-                        self.runner.family.judge_peak(usage.max_rss).or(fault),
-                    ));
+                    return Ok((usage, self.runner.family.judge_peak(usage.max_rss).or(fault)));
                 }
             },
             Err(error) => {
                 let message = format!("cannot start the command: {error}\n");
-                self.streams
-                    .note(message.as_bytes(), &mut self.runner.host)?;
+                self.streams.note(message.as_bytes(), &mut self.runner.host)?;
                 Fault::Exit(CANNOT_START)
             }
         };
@@ -207,20 +186,9 @@ impl Sample<'_> {
         let mut next_look = Instant::now() + WATCH_INTERVAL;
         loop {
             let Streams { log, stdout, .. } = &self.streams;
-            let agent = if self.abandoned {
-                running.end.as_fd()
-            } else {
-                host.as_fd()
-            };
-            let fds = [
-                running.end.as_fd(),
-                agent,
-                log.reader.as_fd(),
-                stdout.reader.as_fd(),
-            ];
-            let pause = next_look
-                .min(self.deadline)
-                .saturating_duration_since(Instant::now());
+            let agent = if self.abandoned { running.end.as_fd() } else { host.as_fd() };
+            let fds = [running.end.as_fd(), agent, log.reader.as_fd(), stdout.reader.as_fd()];
+            let pause = next_look.min(self.deadline).saturating_duration_since(Instant::now());
             match sys::ready(fds.map(|fd| (fd, PollFlags::POLLIN)), Some(pause))? {
                 [true, ..] => return Ok(None),
                 [_, true, ..] => return Err(io::Error::other("the agent is gone")),

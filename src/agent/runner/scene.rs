@@ -91,16 +91,8 @@ impl Scene<'_> {
     fn outcome(&mut self, went: Result<Vec<Driven>, Fault>) -> Outcome {
         let log = self.log.tail() + &self.complaint;
         match went {
-            Ok(stages) => Outcome {
-                stages,
-                log,
-                ..Outcome::default()
-            },
-            Err(fault) => Outcome {
-                fault: Some(fault),
-                log,
-                ..Outcome::default()
-            },
+            Ok(stages) => Outcome { stages, log, ..Outcome::default() },
+            Err(fault) => Outcome { fault: Some(fault), log, ..Outcome::default() },
         }
     }
 
@@ -133,11 +125,8 @@ impl Scene<'_> {
     }
 
     fn drive(&mut self, drive: &Drive) -> Went<Driven> {
-        let start = Instant::now()
-            + drive
-                .start
-                .duration_since(SystemTime::now())
-                .unwrap_or_default();
+        let start =
+            Instant::now() + drive.start.duration_since(SystemTime::now()).unwrap_or_default();
         if let Err(fault) =
             self.watch(|_| Instant::now() + LOOK_INTERVAL >= start, self.deadline)?
         {
@@ -166,38 +155,22 @@ impl Scene<'_> {
 
     fn collect(&mut self, cores: CpuSet) -> Went<Driven> {
         self.census.take(&self.runner.family, &[]);
-        let cores = (0..CpuSet::count())
-            .filter(|core| cores.is_set(*core) == Ok(true))
-            .count();
+        let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
         let mut loaders = Vec::new();
         for mut visitor in std::mem::take(&mut self.visitors) {
             let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
             let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
             let Some(output) = output.filter(|_| fault.is_none()) else {
                 self.complaint = visitor.streams.tail();
-                return Ok(Err(Fault::Loader(
-                    fault.unwrap_or(Fault::TooMuchOutput).into(),
-                )));
+                return Ok(Err(Fault::Loader(fault.unwrap_or(Fault::TooMuchOutput).into())));
             };
             // The census misses threads that come and go, and this counts them.
             let of_its_cores = usage.cpu.div_duration_f64(took) / cores as f64;
-            let busy = self
-                .census
-                .busy(visitor.running.pid)
-                .max(of_its_cores)
-                .min(1.0);
-            loaders.push(Loaded {
-                output,
-                late_by: visitor.late_by,
-                busy,
-            });
+            let busy = self.census.busy(visitor.running.pid).max(of_its_cores).min(1.0);
+            loaders.push(Loaded { output, late_by: visitor.late_by, busy });
         }
         let (service_cpu, service_rss) = self.census.services();
-        Ok(Ok(Driven {
-            loaders,
-            service_cpu,
-            service_rss,
-        }))
+        Ok(Ok(Driven { loaders, service_cpu, service_rss }))
     }
 
     fn close(&mut self, after: Option<&str>) -> Went<()> {
@@ -244,17 +217,8 @@ impl Scene<'_> {
         self.admit(command, env, self.cores()?.1, SystemTime::now())?;
         let watched = self.watch(|scene| scene.visitors[0].ended.is_some(), limit)?;
         let mut visitor = self.visitors.remove(0);
-        let went = watched.and(
-            visitor
-                .ended
-                .and_then(|(_, fault, _)| fault)
-                .map_or(Ok(()), Err),
-        );
-        self.complaint = if went.is_err() {
-            visitor.streams.tail()
-        } else {
-            String::new()
-        };
+        let went = watched.and(visitor.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
+        self.complaint = if went.is_err() { visitor.streams.tail() } else { String::new() };
         Ok(went)
     }
 
@@ -269,13 +233,7 @@ impl Scene<'_> {
         let pipes = [streams.stdout.writer.as_fd(), streams.log.writer.as_fd()];
         let running = self.start(command, env, pipes, cores)?;
         let (late_by, started) = (due.elapsed().unwrap_or_default(), Instant::now());
-        self.visitors.push(Visitor {
-            running,
-            streams,
-            late_by,
-            ended: None,
-            started,
-        });
+        self.visitors.push(Visitor { running, streams, late_by, ended: None, started });
         Ok(())
     }
 
@@ -301,9 +259,8 @@ impl Scene<'_> {
     /// For the services, and for the loaders. On one machine each gets half, if it has two.
     fn cores(&self) -> io::Result<(CpuSet, CpuSet)> {
         let all = sched_getaffinity(Pid::from_raw(0))?;
-        let numbers: Vec<usize> = (0..CpuSet::count())
-            .filter(|core| all.is_set(*core) == Ok(true))
-            .collect();
+        let numbers: Vec<usize> =
+            (0..CpuSet::count()).filter(|core| all.is_set(*core) == Ok(true)).collect();
         let (mut services, mut loaders) = (all, all);
         if !self.opening.spread && numbers.len() > 1 {
             let (lower, upper) = numbers.split_at(numbers.len() / 2);
@@ -325,9 +282,8 @@ impl Scene<'_> {
                 return Ok(Err(Fault::Timeout));
             }
             let mut fds = vec![self.runner.host.as_fd(), self.log.log.reader.as_fd()];
-            for Visitor {
-                running, streams, ..
-            } in self.visitors.iter().filter(|one| one.ended.is_none())
+            for Visitor { running, streams, .. } in
+                self.visitors.iter().filter(|one| one.ended.is_none())
             {
                 fds.extend([
                     running.end.as_fd(),
@@ -335,11 +291,7 @@ impl Scene<'_> {
                     streams.stdout.reader.as_fd(),
                 ]);
             }
-            let pause = if self.visitors.is_empty() {
-                READY_INTERVAL
-            } else {
-                LOOK_INTERVAL
-            };
+            let pause = if self.visitors.is_empty() { READY_INTERVAL } else { LOOK_INTERVAL };
             if sys::any_ready(&fds, pause)? && sys::any_ready(&fds[..1], Duration::ZERO)? {
                 return Err(io::Error::other("the agent is gone"));
             }
@@ -347,12 +299,7 @@ impl Scene<'_> {
     }
 
     fn look(&mut self) -> io::Result<()> {
-        let Runner {
-            host,
-            family,
-            launcher,
-            ..
-        } = &mut *self.runner;
+        let Runner { host, family, launcher, .. } = &mut *self.runner;
         let has_ended = |running: &Running| {
             sys::any_ready(&[running.end.as_fd()], Duration::ZERO).unwrap_or(true)
         };
@@ -378,11 +325,8 @@ impl Scene<'_> {
             .or(trouble);
         if Instant::now() >= self.next_look {
             let visitors: Vec<Pid> = self.visitors.iter().map(|one| one.running.pid).collect();
-            let ours = self
-                .services
-                .iter()
-                .map(|service| service.pid)
-                .chain(visitors.iter().copied());
+            let ours =
+                self.services.iter().map(|service| service.pid).chain(visitors.iter().copied());
             family.reap_all_but(&ours.collect::<Vec<_>>());
             self.census.take(family, &visitors);
             if let Some(offence) = family.offence() {

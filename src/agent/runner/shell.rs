@@ -22,11 +22,7 @@ pub fn plain_words(command: &str) -> Option<Vec<String>> {
 
 /// The file that a shell in `folder` would run for `name`.
 pub fn find(name: &str, path: &OsStr, folder: &Path) -> Option<PathBuf> {
-    let path = if name.contains('/') {
-        OsStr::new("")
-    } else {
-        path
-    };
+    let path = if name.contains('/') { OsStr::new("") } else { path };
     let runs = |file: &Path| access(file, AccessFlags::X_OK).is_ok() && file.is_file();
     let mut files = std::env::split_paths(path).map(|entry| entry.join(name));
     files.find(|file| runs(&folder.join(file)))

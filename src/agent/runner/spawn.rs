@@ -25,10 +25,7 @@ pub struct Stopwatch(*mut libc::timespec);
 
 impl Stopwatch {
     pub fn new() -> io::Result<Stopwatch> {
-        let (size, access) = (
-            size_of::<libc::timespec>(),
-            libc::PROT_READ | libc::PROT_WRITE,
-        );
+        let (size, access) = (size_of::<libc::timespec>(), libc::PROT_READ | libc::PROT_WRITE);
         let kind = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         // SAFETY: this makes a new page, which is never unmapped.
         let page = mapped(unsafe { libc::mmap(null_mut(), size, access, kind, -1, 0) })?;
@@ -49,9 +46,7 @@ impl Stopwatch {
 }
 
 fn mapped(address: *mut libc::c_void) -> io::Result<*mut libc::c_void> {
-    (address != libc::MAP_FAILED)
-        .then_some(address)
-        .ok_or_else(io::Error::last_os_error)
+    (address != libc::MAP_FAILED).then_some(address).ok_or_else(io::Error::last_os_error)
 }
 
 /// Keeps this program's own pages out of the children that it will fork.
@@ -75,10 +70,7 @@ fn shed_relocations() -> io::Result<()> {
         let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
         Some(start?..end?).filter(|range| range.contains(&inside))
     };
-    let Some(range) = fs::read_to_string("/proc/self/maps")?
-        .lines()
-        .find_map(constants)
-    else {
+    let Some(range) = fs::read_to_string("/proc/self/maps")?.lines().find_map(constants) else {
         return Ok(());
     };
     let mut copy = File::from(memfd_create("constants", MFdFlags::MFD_CLOEXEC)?);
@@ -87,15 +79,7 @@ fn shed_relocations() -> io::Result<()> {
     unsafe {
         copy.write_all(std::slice::from_raw_parts(start, range.len()))?;
         let (kind, fd) = (libc::MAP_PRIVATE | libc::MAP_FIXED, copy.as_raw_fd());
-        mapped(libc::mmap(
-            start.cast(),
-            range.len(),
-            libc::PROT_READ,
-            kind,
-            fd,
-            0,
-        ))
-        .map(drop)
+        mapped(libc::mmap(start.cast(), range.len(), libc::PROT_READ, kind, fd, 0)).map(drop)
     }
 }
 
@@ -132,9 +116,8 @@ struct Raw {
 impl Spawn<'_> {
     pub fn start(&self, stopwatch: &Stopwatch) -> io::Result<Pid> {
         let env = pointers(self.env.iter().copied());
-        let arguments = self
-            .programs
-            .map(|program| pointers(program.arguments.iter().map(AsRef::as_ref)));
+        let arguments =
+            self.programs.map(|program| pointers(program.arguments.iter().map(AsRef::as_ref)));
         let raw = Raw {
             files: self.programs.map(|program| program.file.as_ptr()),
             arguments: arguments.each_ref().map(Vec::as_ptr),
@@ -142,17 +125,12 @@ impl Spawn<'_> {
             folder: self.folder.as_ptr(),
             streams: self.streams.map(|fd| fd.as_raw_fd()),
             gate: self.gate.map(|fd| fd.as_raw_fd()),
-            cores: self
-                .cores
-                .as_ref()
-                .map(|cores| std::ptr::from_ref(cores).cast()),
+            cores: self.cores.as_ref().map(|cores| std::ptr::from_ref(cores).cast()),
             complaint: c"cannot start the command".as_ptr(),
             started: stopwatch.0,
         };
         // SAFETY: the runner has one thread. The lists end in null, and all outlives the call.
-        Ok(Pid::from_raw(
-            Errno::result(unsafe { fork_and_exec(&raw) })? as i32,
-        ))
+        Ok(Pid::from_raw(Errno::result(unsafe { fork_and_exec(&raw) })? as i32))
     }
 }
 
@@ -162,14 +140,8 @@ unsafe fn fork_and_exec(raw: &Raw) -> c_long {
     const CPU_SET: usize = size_of::<libc::cpu_set_t>();
     // SAFETY: the caller vouches for the pointers. This `clone` is a `fork` without libc's hooks.
     unsafe {
-        let pid = libc::syscall(
-            libc::SYS_clone,
-            libc::SIGCHLD as c_long,
-            0usize,
-            0usize,
-            0usize,
-            0usize,
-        );
+        let pid =
+            libc::syscall(libc::SYS_clone, libc::SIGCHLD as c_long, 0usize, 0usize, 0usize, 0usize);
         if pid != 0 {
             return pid;
         }

@@ -59,10 +59,7 @@ impl Streams {
 
     pub fn watching(pattern: Option<&str>) -> io::Result<Streams> {
         let alarm = pattern.map(|pattern| RegexBuilder::new(pattern).multi_line(true).build());
-        Ok(Streams {
-            alarm: alarm.transpose().map_err(io::Error::other)?,
-            ..Streams::new(0)?
-        })
+        Ok(Streams { alarm: alarm.transpose().map_err(io::Error::other)?, ..Streams::new(0)? })
     }
 
     /// Takes as much as a full pipe holds. A writer that is still alive could keep it up for ever.
@@ -107,11 +104,7 @@ impl Streams {
     pub fn note(&mut self, bytes: &[u8], host: &mut UnixStream) -> io::Result<()> {
         if let Some(alarm) = self.alarm.as_ref().filter(|_| !bytes.is_empty()) {
             // A line may arrive in pieces.
-            let begun = self
-                .tail
-                .make_contiguous()
-                .rsplit(|byte| *byte == b'\n')
-                .next();
+            let begun = self.tail.make_contiguous().rsplit(|byte| *byte == b'\n').next();
             self.alarmed |= alarm.is_match(&[begun.unwrap_or_default(), bytes].concat());
         }
         self.add(bytes);

@@ -59,12 +59,8 @@ impl Jail {
         let bwrap = installed("bwrap", "bubblewrap")?;
         installed("slirp4netns", "slirp4netns")?;
         let home = std::env::home_dir().unwrap_or_default();
-        settings
-            .hidden
-            .extend(CREDENTIALS.map(|name| home.join(name)));
-        settings
-            .hidden
-            .extend(workspace.root.parent().map(Path::to_owned));
+        settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
+        settings.hidden.extend(workspace.root.parent().map(Path::to_owned));
         let mut view = View::new(&settings.hidden)?;
         for (name, text) in etc_files() {
             let file = workspace.root.join(name);
@@ -73,34 +69,18 @@ impl Jail {
         }
         view.push("--ro-bind", [&std::env::current_exe()?, Path::new(AGENT)]);
         settings.mounts.sort();
-        let memory = settings
-            .max_memory
-            .unwrap_or(ByteSize(machine.memory / 4 * 3));
-        let caps = Caps {
-            memory,
-            processes: settings.max_processes,
-        };
-        Ok(Jail {
-            settings,
-            caps,
-            view,
-            bwrap,
-        })
+        let memory = settings.max_memory.unwrap_or(ByteSize(machine.memory / 4 * 3));
+        let caps = Caps { memory, processes: settings.max_processes };
+        Ok(Jail { settings, caps, view, bwrap })
     }
 
     /// What commands see before the operator's `env` is added.
     pub fn env(&self) -> Env {
         let bin = |mount: &PathBuf| {
-            if mount.ends_with("bin") {
-                mount.clone()
-            } else {
-                mount.join("bin")
-            }
+            if mount.ends_with("bin") { mount.clone() } else { mount.join("bin") }
         };
         let tools = self.settings.mounts.iter().map(bin);
-        let tools = tools
-            .filter(|bin| bin.is_dir())
-            .map(|bin| format!("{}:", bin.display()));
+        let tools = tools.filter(|bin| bin.is_dir()).map(|bin| format!("{}:", bin.display()));
         let path = tools.collect::<String>()
             + "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
         let env = [
@@ -110,8 +90,7 @@ impl Jail {
             ("LANG", "C.UTF-8"),
             ("BENCHBOT_AGENT", AGENT),
         ];
-        env.map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .into()
+        env.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
     }
 
     /// Where a sandbox shows [`Workspace::objects`].
@@ -131,17 +110,10 @@ impl Jail {
         if let Some(id) = stranger() {
             // Root lays out the files, as only it may reach them. Then the stranger isolates.
             command.args(words("--die-with-parent --bind /proc /proc --dev /dev"));
-            command
-                .arg("--ro-bind")
-                .arg(&self.bwrap)
-                .arg("/benchbot/bwrap");
-            command.args(words(
-                "--cap-add CAP_SETUID --cap-add CAP_SETGID /usr/bin/setpriv",
-            ));
+            command.arg("--ro-bind").arg(&self.bwrap).arg("/benchbot/bwrap");
+            command.args(words("--cap-add CAP_SETUID --cap-add CAP_SETGID /usr/bin/setpriv"));
             command.args([format!("--reuid={id}"), format!("--regid={id}")]);
-            command.args(words(
-                "--clear-groups --inh-caps=-all /benchbot/bwrap --bind / /",
-            ));
+            command.args(words("--clear-groups --inh-caps=-all /benchbot/bwrap --bind / /"));
         }
         command.args(words(
             "--unshare-all --unshare-user --disable-userns --uid 1000 --gid 1000 --cap-drop ALL \
@@ -150,9 +122,7 @@ impl Jail {
         ));
         command.arg(self.caps.memory.0.to_string());
 
-        command.args(words(
-            "--tmpfs /dev/shm --remount-ro /dev --remount-ro / --info-fd",
-        ));
+        command.args(words("--tmpfs /dev/shm --remount-ro /dev --remount-ro / --info-fd"));
         command.arg(INFO_FD.to_string());
         command.args(rigs_network.then_some("--share-net"));
         command.args([AGENT, "agent", "runner"]);
@@ -168,18 +138,11 @@ impl Jail {
             view.push("--bind", [&folder.join(name), &Path::new(OURS).join(name)]);
         }
         for side in Side::BOTH.into_iter().filter(|other| *other <= side) {
-            view.push(
-                "--ro-bind",
-                [&workspace.objects(side), &Jail::objects(side)],
-            );
+            view.push("--ro-bind", [&workspace.objects(side), &Jail::objects(side)]);
         }
         for mount in &self.settings.mounts {
             // bubblewrap would follow a link that the side had left on the way to the mount.
-            if let Some(first) = mount
-                .strip_prefix("/tmp")
-                .ok()
-                .and_then(|p| p.iter().next())
-            {
+            if let Some(first) = mount.strip_prefix("/tmp").ok().and_then(|p| p.iter().next()) {
                 workspace::remove(&folder.join("tmp").join(first))?;
             }
             view.mount(mount, stranger().is_some())?;
@@ -208,14 +171,8 @@ fn etc_files() -> [(&'static str, String); 5] {
     [
         ("passwd", format!("bench:x:1000:1000::{HOME}:/bin/sh\n")),
         ("group", "bench:x:1000:\n".to_owned()),
-        (
-            "hosts",
-            format!("127.0.0.1 localhost bench\n::1 localhost\n{hosts}"),
-        ),
+        ("hosts", format!("127.0.0.1 localhost bench\n::1 localhost\n{hosts}")),
         ("nsswitch.conf", "hosts: files dns\n".to_owned()),
-        (
-            "resolv.conf",
-            format!("nameserver {}\n{search}\n", network::RESOLVER),
-        ),
+        ("resolv.conf", format!("nameserver {}\n{search}\n", network::RESOLVER)),
     ]
 }

@@ -80,16 +80,8 @@ impl Network {
         command.args(["--configure", "--mtu=65520", "--cidr", SUBNET]);
         command.args(["--disable-host-loopback", "--enable-seccomp"]);
         command.args(as_root.then_some("--enable-sandbox"));
-        command.args([
-            "--exit-fd=0",
-            "--ready-fd=3",
-            &guard.0.id().to_string(),
-            "tap0",
-        ]);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
+        command.args(["--exit-fd=0", "--ready-fd=3", &guard.0.id().to_string(), "tap0"]);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         sys::pass_fd(&mut command, signal.into(), 3);
         let mut slirp = Helper(command.spawn().context("cannot start slirp4netns")?);
         drop(command);
@@ -121,11 +113,7 @@ fn guard(pid: i32, shut: &[Ipv4Net]) -> io::Result<Helper> {
             shut.iter().try_for_each(|range| refuse(&socket, range))
         });
     }
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()
-        .map(Helper)
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map(Helper)
 }
 
 /// `ip route add unreachable RANGE`, without needing iproute2.
@@ -133,10 +121,7 @@ fn refuse(socket: &impl AsRawFd, range: &Ipv4Net) -> io::Result<()> {
     let address = |ip: Ipv4Addr| {
         let mut sa_data = [0; 14];
         sa_data[2..6].copy_from_slice(&ip.octets().map(|byte| byte as libc::c_char));
-        libc::sockaddr {
-            sa_family: libc::AF_INET as _,
-            sa_data,
-        }
+        libc::sockaddr { sa_family: libc::AF_INET as _, sa_data }
     };
     // SAFETY: all zeros is a valid `rtentry`, and it outlives the call.
     unsafe {
@@ -144,11 +129,7 @@ fn refuse(socket: &impl AsRawFd, range: &Ipv4Net) -> io::Result<()> {
         route.rt_dst = address(range.network());
         route.rt_genmask = address(range.netmask());
         route.rt_flags = libc::RTF_UP | libc::RTF_REJECT;
-        Errno::result(libc::ioctl(
-            socket.as_raw_fd(),
-            libc::SIOCADDRT as _,
-            &route,
-        ))?;
+        Errno::result(libc::ioctl(socket.as_raw_fd(), libc::SIOCADDRT as _, &route))?;
     }
     Ok(())
 }
@@ -168,9 +149,7 @@ mod tests {
 
     fn is_open(address: Ipv4Addr, allowed: &[Ipv4Net]) -> bool {
         let own = [Ipv4Addr::new(203, 0, 113, 5)];
-        !shut(&own, allowed)
-            .iter()
-            .any(|range| range.contains(&address))
+        !shut(&own, allowed).iter().any(|range| range.contains(&address))
     }
 
     #[test]

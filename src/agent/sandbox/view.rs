@@ -62,10 +62,8 @@ pub struct View {
 impl View {
     /// The system's folders, read-only. `hidden` is covered in them and in any later mount.
     pub fn new(hidden: &[PathBuf]) -> Result<View> {
-        let mut view = View {
-            args: Vec::new(),
-            hidden: hidden.iter().flat_map(fs::canonicalize).collect(),
-        };
+        let mut view =
+            View { args: Vec::new(), hidden: hidden.iter().flat_map(fs::canonicalize).collect() };
         view.hidden.sort();
         view.hidden.dedup();
         for path in SYSTEM.iter().map(PathBuf::from).chain(settings()) {
@@ -83,28 +81,19 @@ impl View {
     /// One of the operator's `mounts`. `as_stranger` when the sandbox has an account of its own.
     pub fn mount(&mut self, path: &Path, as_stranger: bool) -> Result<()> {
         let name = path.display();
-        let facts = path
-            .metadata()
-            .with_context(|| format!("cannot mount {name}"))?;
-        let reserved = [OURS, "/proc", "/dev"]
-            .iter()
-            .any(|ours| path.starts_with(ours));
-        ensure!(
-            !reserved && path.parent().is_some(),
-            "{name} cannot be one of the `mounts`"
-        );
+        let facts = path.metadata().with_context(|| format!("cannot mount {name}"))?;
+        let reserved = [OURS, "/proc", "/dev"].iter().any(|ours| path.starts_with(ours));
+        ensure!(!reserved && path.parent().is_some(), "{name} cannot be one of the `mounts`");
         if as_stranger && facts.is_dir() && facts.permissions().mode() & 0o005 != 0o005 {
             // The operator meant its contents to be seen, and only the folder itself is closed.
             let entries = fs::read_dir(path)?.flatten().map(|entry| entry.path());
-            return entries
-                .into_iter()
-                .try_for_each(|entry| match fs::read_link(&entry) {
-                    Ok(target) => {
-                        self.push("--symlink", [&target, &entry]);
-                        Ok(())
-                    }
-                    Err(_) => self.show(&entry),
-                });
+            return entries.into_iter().try_for_each(|entry| match fs::read_link(&entry) {
+                Ok(target) => {
+                    self.push("--symlink", [&target, &entry]);
+                    Ok(())
+                }
+                Err(_) => self.show(&entry),
+            });
         }
         self.show(path)
     }
@@ -118,10 +107,7 @@ impl View {
                 continue;
             };
             let shown: PathBuf = path.components().chain(inside.components()).collect();
-            if covered
-                .as_ref()
-                .is_some_and(|folder| secret.starts_with(folder))
-            {
+            if covered.as_ref().is_some_and(|folder| secret.starts_with(folder)) {
                 continue;
             } else if secret.is_dir() {
                 self.push("--tmpfs", [&shown]);
@@ -149,12 +135,7 @@ fn settings() -> Vec<PathBuf> {
     for start in ETC {
         let start = format!("/etc/{start}");
         let folder = Path::new(&start).parent().map(fs::read_dir);
-        let paths = folder
-            .into_iter()
-            .flatten()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let paths = folder.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
         found.extend(paths.filter(|path| path.to_string_lossy().starts_with(&start)));
     }
     found

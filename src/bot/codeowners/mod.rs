@@ -61,9 +61,7 @@ impl CodeOwners {
     pub fn everyone(&self) -> Vec<&Owner> {
         let mut seen = HashSet::new();
         let owners = self.rules.iter().flatten();
-        owners
-            .filter(|owner| seen.insert(owner.to_string().to_lowercase()))
-            .collect()
+        owners.filter(|owner| seen.insert(owner.to_string().to_lowercase())).collect()
     }
 }
 
@@ -97,10 +95,8 @@ impl Owner {
         }
         match name.split_once('/') {
             None => is_name(name).then(|| Owner::User(name.into())),
-            Some((org, slug)) => (is_name(org) && is_name(slug)).then(|| Owner::Team {
-                org: org.into(),
-                slug: slug.into(),
-            }),
+            Some((org, slug)) => (is_name(org) && is_name(slug))
+                .then(|| Owner::Team { org: org.into(), slug: slug.into() }),
         }
     }
 }

@@ -34,10 +34,7 @@ enum Token {
 
 impl Default for Patterns {
     fn default() -> Self {
-        Patterns {
-            nodes: vec![Node::default()],
-            names: HashMap::new(),
-        }
+        Patterns { nodes: vec![Node::default()], names: HashMap::new() }
     }
 }
 
@@ -78,10 +75,7 @@ impl Patterns {
             }
         };
         if to == new {
-            self.nodes.push(Node {
-                loops,
-                ..Node::default()
-            });
+            self.nodes.push(Node { loops, ..Node::default() });
         }
         to
     }
@@ -90,16 +84,11 @@ impl Patterns {
         let mut best = None;
         let mut live = vec![0];
         for segment in path.split('/') {
-            let deeper: Vec<_> = live
-                .iter()
-                .filter_map(|&n| self.nodes[n].any_depth)
-                .collect();
+            let deeper: Vec<_> = live.iter().filter_map(|&n| self.nodes[n].any_depth).collect();
             live.extend(deeper);
             live.sort_unstable();
             live.dedup();
-            best = live
-                .iter()
-                .fold(best, |b, &n| b.max(self.nodes[n].contents));
+            best = live.iter().fold(best, |b, &n| b.max(self.nodes[n].contents));
             live = self.advance(&live, segment);
         }
         live.iter().fold(best, |b, &n| b.max(self.nodes[n].file))

@@ -61,13 +61,7 @@ fn the_largest_file_is_read_and_a_larger_one_is_not() {
         let path = format!("services/{n:06}/source/a.c");
         assert_eq!(file.owners_of(&path), [Owner::User(format!("team{n:06}"))]);
     }
-    assert_eq!(
-        owners(
-            &rules(90_000).collect::<String>(),
-            "services/000001/source/a"
-        ),
-        ""
-    );
+    assert_eq!(owners(&rules(90_000).collect::<String>(), "services/000001/source/a"), "");
 }
 
 #[test]
@@ -78,13 +72,10 @@ fn many_stars_do_not_hang_the_match() {
 }
 
 fn as_regex(pattern: &str) -> Regex {
-    let body = pattern
-        .trim_matches('/')
-        .split('/')
-        .map(|segment| match segment {
-            "**" => "([^/]+/)*".to_owned(),
-            _ => segment.replace('*', "[^/]*").replace('?', "[^/]") + "/",
-        });
+    let body = pattern.trim_matches('/').split('/').map(|segment| match segment {
+        "**" => "([^/]+/)*".to_owned(),
+        _ => segment.replace('*', "[^/]*").replace('?', "[^/]") + "/",
+    });
     let anchored = pattern.trim_end_matches('/').contains('/');
     let start = if anchored { "" } else { "(.*/)?" };
     let end = match pattern.rsplit('/').next() {

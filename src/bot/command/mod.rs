@@ -15,17 +15,8 @@ use crate::config::{MAX_ROUNDS, NameGlob};
 use crate::report::text::code;
 
 /// The words after `/bench` that are not suite names.
-pub const VERBS: [&str; 9] = [
-    "bisect",
-    "approve",
-    "cancel",
-    "status",
-    "help",
-    "calibrate",
-    "accept",
-    "trust",
-    "untrust",
-];
+pub const VERBS: [&str; 9] =
+    ["bisect", "approve", "cancel", "status", "help", "calibrate", "accept", "trust", "untrust"];
 pub const OPTIONS: [&str; 5] = ["base", "filter", "rounds", "smoke", "suite-from"];
 
 const MAX_COMMANDS: usize = 10;
@@ -142,20 +133,13 @@ fn command(arguments: &str) -> Result<Command, CommandError> {
         return Err(mistake(problem, RUN_FORM));
     }
     let (verb, rest) = first_word(arguments);
-    let (form, command) = match verb
-        .trim_end_matches(['.', '!', ':'])
-        .to_lowercase()
-        .as_str()
-    {
+    let (form, command) = match verb.trim_end_matches(['.', '!', ':']).to_lowercase().as_str() {
         "approve" | "approved" => ("/bench approve [SHA]", approve(rest)),
         "cancel" => ("/bench cancel [SUITE]", cancel(rest)),
         "status" => ("/bench status", nothing(rest).map(|()| Command::Status)),
         "help" | "--help" | "-h" | "?" => return Ok(Command::Help),
         "calibrate" => ("/bench calibrate [SUITE ...]", calibrate(rest)),
-        "bisect" => (
-            "/bench bisect GOOD..BAD [SUITE] [filter=GLOB]",
-            bisect(rest),
-        ),
+        "bisect" => ("/bench bisect GOOD..BAD [SUITE] [filter=GLOB]", bisect(rest)),
         "accept" => ("/bench accept REASON", accept(rest)),
         "trust" => ("/bench trust @USER", login(rest).map(Command::Trust)),
         "untrust" => ("/bench untrust @USER", login(rest).map(Command::Untrust)),
@@ -213,15 +197,12 @@ fn calibrate(rest: &str) -> Parsed<Command> {
 
 fn bisect(arguments: &str) -> Parsed<Command> {
     let (range, rest) = first_word(arguments);
-    let ends = unquoted(range)
-        .split_once("..")
-        .map(|(good, bad)| (good, bad.trim_start_matches('.')));
+    let ends =
+        unquoted(range).split_once("..").map(|(good, bad)| (good, bad.trim_start_matches('.')));
     let (good, bad) = ends
         .filter(|(good, bad)| !good.is_empty() && !bad.is_empty())
         .ok_or("Name the two ends.")?;
-    let Run {
-        mut suites, filter, ..
-    } = match run(rest)? {
+    let Run { mut suites, filter, .. } = match run(rest)? {
         run if run.suites.len() > 1 => return Err("A bisection follows one suite.".into()),
         run if run
             != (Run {

@@ -32,12 +32,8 @@ fn without_comments(line: &str) -> String {
 
 /// For each byte, whether it is part of the comment's own words.
 fn said(body: &str) -> Vec<bool> {
-    let mut reader = Reader {
-        said: vec![false; body.len()],
-        blocks: 0,
-        elements: 0,
-        in_comment: false,
-    };
+    let mut reader =
+        Reader { said: vec![false; body.len()], blocks: 0, elements: 0, in_comment: false };
     for (event, range) in Parser::new(body).into_offset_iter() {
         match event {
             Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => reader.blocks += 1,

@@ -36,26 +36,14 @@ fn each_verb_is_understood() {
     let (sha, suite) = (Some("c0ffee1".into()), Some("parse".into()));
     let (suites, reason) = (vec!["parse".into()], "It's the *price* of = safety".into());
     for (body, expected) in [
-        (
-            "/bench approve C0FFEE1",
-            Command::Approve { sha, bare: false },
-        ),
-        (
-            "/bench Cancel parse",
-            Command::Cancel { suite, bare: false },
-        ),
+        ("/bench approve C0FFEE1", Command::Approve { sha, bare: false }),
+        ("/bench Cancel parse", Command::Cancel { suite, bare: false }),
         ("/bench status", Command::Status),
         ("/bench help me", Command::Help),
         ("/bench calibrate parse", Command::Calibrate { suites }),
-        (
-            "/bench accept It's the *price* of = safety",
-            Command::Accept { reason },
-        ),
+        ("/bench accept It's the *price* of = safety", Command::Accept { reason }),
         ("/bench trust @Nico", Command::Trust("Nico".into())),
-        (
-            "/bench untrust bump[bot]",
-            Command::Untrust("bump[bot]".into()),
-        ),
+        ("/bench untrust bump[bot]", Command::Untrust("bump[bot]".into())),
     ] {
         assert_eq!(only(body), Ok(expected));
     }
@@ -64,10 +52,7 @@ fn each_verb_is_understood() {
 #[test]
 fn a_bare_word_counts_only_when_it_is_the_whole_comment() {
     let bare = true;
-    assert_eq!(
-        only(" Approved!\r\n"),
-        Ok(Command::Approve { sha: None, bare })
-    );
+    assert_eq!(only(" Approved!\r\n"), Ok(Command::Approve { sha: None, bare }));
     assert_eq!(only("cancel"), Ok(Command::Cancel { suite: None, bare }));
     for body in [
         "not approved",

@@ -14,15 +14,9 @@ use crate::clock::after;
 use crate::config::Repository;
 
 /// Requests and replies for one person in one repository.
-const PERSON: Rate = Rate {
-    uses: 10,
-    per: Duration::from_secs(30 * 60),
-};
+const PERSON: Rate = Rate { uses: 10, per: Duration::from_secs(30 * 60) };
 /// Replies in one repository. GitHub allows an App 500 new comments an hour.
-const REPOSITORY: Rate = Rate {
-    uses: 100,
-    per: Duration::from_secs(60 * 60),
-};
+const REPOSITORY: Rate = Rate { uses: 100, per: Duration::from_secs(60 * 60) };
 
 impl<D: Docket> Step<'_, D> {
     pub(super) fn is_muted(&self, user: &User) -> Known<bool> {
@@ -50,11 +44,7 @@ impl<D: Docket> Step<'_, D> {
     }
 
     pub(super) fn answer(&mut self, user: &User, text: String) -> Known<()> {
-        if self.serve(user)? {
-            self.say(user, text)
-        } else {
-            Ok(())
-        }
+        if self.serve(user)? { self.say(user, text) } else { Ok(()) }
     }
 
     fn say(&mut self, user: &User, text: String) -> Known<()> {

@@ -30,11 +30,8 @@ pub fn suite_names(
     };
     let mut names = Vec::new();
     for word in wanted {
-        let name = suites
-            .keys()
-            .find(|name| name.eq_ignore_ascii_case(&word))
-            .cloned()
-            .unwrap_or(word);
+        let name =
+            suites.keys().find(|name| name.eq_ignore_ascii_case(&word)).cloned().unwrap_or(word);
         if !names.contains(&name) {
             names.push(name);
         }
@@ -46,16 +43,11 @@ pub fn suite_names(
 }
 
 pub fn named<'p>(project: &'p Project, request: &Request) -> Result<&'p Suite, Refusal> {
-    let suite = project
-        .suites
-        .get(&request.suite)
-        .ok_or_else(|| Refusal::NoSuchSuite {
-            name: request.suite.clone(),
-            known: project.suites.keys().cloned().collect(),
-        })?;
-    suite
-        .as_ref()
-        .map_err(|mistake| Refusal::BrokenSuite(mistake.clone()))
+    let suite = project.suites.get(&request.suite).ok_or_else(|| Refusal::NoSuchSuite {
+        name: request.suite.clone(),
+        known: project.suites.keys().cloned().collect(),
+    })?;
+    suite.as_ref().map_err(|mistake| Refusal::BrokenSuite(mistake.clone()))
 }
 
 fn rigs(suite: &Suite, request: &Request) -> Result<Vec<String>, Refusal> {
@@ -63,37 +55,24 @@ fn rigs(suite: &Suite, request: &Request) -> Result<Vec<String>, Refusal> {
     if suite.extends.is_some() && suite.matrix.is_empty() {
         return Ok(vec![suite.rig.clone()]);
     }
-    suite
-        .rigs(&request.axes)
-        .map_err(|problem| Refusal::BadAxes {
-            problem,
-            keys: request.axes.keys().cloned().collect(),
-        })
+    suite.rigs(&request.axes).map_err(|problem| Refusal::BadAxes {
+        problem,
+        keys: request.axes.keys().cloned().collect(),
+    })
 }
 
 /// The request once for each rig that its scenarios are on.
 pub fn for_each_rig(project: &Project, request: Request) -> Result<Vec<Request>, Refusal> {
     Ok(match rigs(named(project, &request)?, &request)? {
         rigs if rigs.len() < 2 || request.rig.is_some() => vec![request],
-        rigs => rigs
-            .into_iter()
-            .map(|rig| Request {
-                rig: Some(rig),
-                ..request.clone()
-            })
-            .collect(),
+        rigs => rigs.into_iter().map(|rig| Request { rig: Some(rig), ..request.clone() }).collect(),
     })
 }
 
 impl<'a, D: Docket> Step<'a, D> {
     /// Copies, to change and then [`Step::keep`].
     pub(super) fn jobs(&self, wanted: impl Fn(&Job) -> bool) -> Vec<Job> {
-        self.docket
-            .jobs()
-            .iter()
-            .filter(|job| wanted(job))
-            .cloned()
-            .collect()
+        self.docket.jobs().iter().filter(|job| wanted(job)).cloned().collect()
     }
 
     pub(super) fn keep(&mut self, job: Job) {
@@ -116,11 +95,7 @@ impl<'a, D: Docket> Step<'a, D> {
         let rig = request.rig.as_ref().or(rigs.first()).unwrap_or(&suite.rig);
         let grant = self.facts.grant();
         if !grant.rigs.contains(rig) {
-            return Err(Refusal::RigNotGiven {
-                rig: rig.clone(),
-                given: grant.rigs.clone(),
-            }
-            .into());
+            return Err(Refusal::RigNotGiven { rig: rig.clone(), given: grant.rigs.clone() }.into());
         }
         if suite.timeout > grant.max_timeout {
             return Err(Refusal::TimeoutTooLong(grant.max_timeout).into());
@@ -157,19 +132,8 @@ impl<'a, D: Docket> Step<'a, D> {
     ) -> Going<Job> {
         let suite = self.suite(&suites.project, &suites.tip, &ask.request)?;
         let tip = (head.sha.clone(), head.tree.clone());
-        let mut job = Job::new(
-            self.docket.home(),
-            ask,
-            suite,
-            tip,
-            base.sha.clone(),
-            self.now,
-        );
-        job.state = State::Queued {
-            cleared: Cleared::own(head),
-            place: None,
-            hold: None,
-        };
+        let mut job = Job::new(self.docket.home(), ask, suite, tip, base.sha.clone(), self.now);
+        job.state = State::Queued { cleared: Cleared::own(head), place: None, hold: None };
         Ok(self.numbered(job)?)
     }
 
@@ -177,11 +141,7 @@ impl<'a, D: Docket> Step<'a, D> {
     pub(super) fn board(&mut self, mut job: Job) {
         if let State::Queued { cleared, .. } = job.state {
             job.ran_under = Some(cleared.clone());
-            job.state = State::OnRig {
-                cleared,
-                since: self.now,
-                phase: Phase::Provisioning,
-            };
+            job.state = State::OnRig { cleared, since: self.now, phase: Phase::Provisioning };
         }
         self.keep(job);
     }
@@ -197,29 +157,15 @@ impl<'a, D: Docket> Step<'a, D> {
             (State::OnRig { .. }, &RigNews::Measured { outcome, took }) => {
                 self.end(&mut job, State::Measured { outcome, took })?
             }
-            (
-                State::OnRig { .. },
-                RigNews::Bisected {
-                    finding,
-                    focus,
-                    took,
-                },
-            ) => {
+            (State::OnRig { .. }, RigNews::Bisected { finding, focus, took }) => {
                 (job.finding, job.focus) = (Some(finding.clone()), focus.clone());
                 self.end(
                     &mut job,
-                    State::Measured {
-                        outcome: Outcome::NothingCalled,
-                        took: *took,
-                    },
+                    State::Measured { outcome: Outcome::NothingCalled, took: *took },
                 )?;
             }
             (State::OnRig { cleared, .. }, RigNews::SetBack(setback)) => {
-                job.state = State::Queued {
-                    cleared: cleared.clone(),
-                    place: None,
-                    hold: None,
-                };
+                job.state = State::Queued { cleared: cleared.clone(), place: None, hold: None };
                 self.set_back(&mut job, setback)?;
             }
             _ => return Ok(None),
@@ -231,17 +177,8 @@ impl<'a, D: Docket> Step<'a, D> {
     fn set_back(&mut self, job: &mut Job, setback: &Setback) -> Known<()> {
         job.rig_failures += u32::from(matches!(setback, Setback::RigFailed(_)));
         match (setback, &mut job.state) {
-            (
-                Setback::MustWait {
-                    reason,
-                    retry_after,
-                },
-                State::Queued { hold, .. },
-            ) => {
-                *hold = Some(Hold {
-                    reason: reason.clone(),
-                    until: after(self.now, *retry_after),
-                });
+            (Setback::MustWait { reason, retry_after }, State::Queued { hold, .. }) => {
+                *hold = Some(Hold { reason: reason.clone(), until: after(self.now, *retry_after) });
             }
             (Setback::RigFailed(_), _) if job.rig_failures < RIG_ATTEMPTS => {}
             (Setback::RigFailed(error) | Setback::RigRefused(error), _) => {
@@ -276,11 +213,7 @@ impl<'a, D: Docket> Step<'a, D> {
         let key = job.gate_key();
         job.regression = self.facts.regression(&key)?;
         if on_pull && job.regression.is_none() && job.ended_as(Outcome::Regressed) {
-            let regression = Regression {
-                job: job.id,
-                found: self.now,
-                accepted: None,
-            };
+            let regression = Regression { job: job.id, found: self.now, accepted: None };
             job.regression = Some(regression.clone());
             self.effects.push(Effect::Gate { key, regression });
         }

@@ -112,21 +112,9 @@ impl<'a, D: Docket> Step<'a, D> {
             (Err(refusal), Some(act)) => self.answer(&act.by, refusal.to_string())?,
             (Err(refusal), None) => self.effects.push(Effect::Refused(refusal)),
         }
-        let Step {
-            docket,
-            people,
-            ledger,
-            effects,
-            facts,
-            ..
-        } = self;
+        let Step { docket, people, ledger, effects, facts, .. } = self;
         let ledger = (ledger != facts.ledger()?).then_some(ledger);
-        Ok(Decision {
-            docket,
-            people,
-            ledger,
-            effects,
-        })
+        Ok(Decision { docket, people, ledger, effects })
     }
 
     /// The repository's config. A broken one stops everything: the defaults might be laxer.
@@ -139,12 +127,7 @@ impl<'a, D: Docket> Step<'a, D> {
     fn config(&mut self) -> Going<&'a Repository> {
         let config = self.settings()?;
         let mut allowed = BTreeMap::new();
-        for login in config
-            .policy
-            .allow
-            .iter()
-            .map(|login| login.to_ascii_lowercase())
-        {
+        for login in config.policy.allow.iter().map(|login| login.to_ascii_lowercase()) {
             let id = match self.ledger.allowed.get(&login) {
                 Some(pinned) => *pinned,
                 None => self.facts.user_named(&login)?.map(|user| user.id),

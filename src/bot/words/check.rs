@@ -94,11 +94,7 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Opt
         },
         conclusion,
         details_url: super::page(job, public_url),
-        output: Output {
-            title: text::shorten(&title, 200),
-            summary,
-            annotations: Vec::new(),
-        },
+        output: Output { title: text::shorten(&title, 200), summary, annotations: Vec::new() },
         actions: buttons(&job.state)
             .iter()
             .filter(|_| job.home.pull.is_some())
@@ -113,14 +109,8 @@ fn conclusion(job: &Job) -> Option<&'static str> {
         // Buttons show only on a completed check.
         State::AwaitingApproval(_) => "action_required",
         _ if job.holds_gate() => "failure",
-        State::Measured {
-            outcome: Outcome::Failed | Outcome::BaseFailed,
-            ..
-        } => "failure",
-        State::Measured {
-            outcome: Outcome::Regressed,
-            ..
-        } => "neutral",
+        State::Measured { outcome: Outcome::Failed | Outcome::BaseFailed, .. } => "failure",
+        State::Measured { outcome: Outcome::Regressed, .. } => "neutral",
         State::Measured { .. } => "success",
         // The commit was measured before, and accepted.
         _ if job.regression.is_some() => "neutral",
@@ -144,11 +134,7 @@ fn action(identifier: Button) -> Action {
         Button::Cancel => ("Cancel", "Stop this run"),
         Button::Rerun => ("Re-run", "Measure this commit again"),
     };
-    Action {
-        identifier,
-        label,
-        description,
-    }
+    Action { identifier, label, description }
 }
 
 pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {
@@ -180,11 +166,7 @@ pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {
         status: "completed",
         conclusion: Some(conclusion),
         details_url: None,
-        output: Output {
-            title,
-            summary,
-            annotations: shown.iter().map(annotate).collect(),
-        },
+        output: Output { title, summary, annotations: shown.iter().map(annotate).collect() },
         actions: Vec::new(),
     }
 }

@@ -21,14 +21,8 @@ pub fn status(job: &Job, public_url: Option<&str>) -> Status {
     match &job.state {
         State::Measured { .. }
         | State::Abandoned { .. }
-        | State::Superseded {
-            successor: Successor::WithNewComment,
-            ..
-        } => Status::Remove,
-        State::Superseded {
-            successor: Successor::WithSameComment,
-            ..
-        } => Status::PassedOn,
+        | State::Superseded { successor: Successor::WithNewComment, .. } => Status::Remove,
+        State::Superseded { successor: Successor::WithSameComment, .. } => Status::PassedOn,
         _ => {
             let link =
                 page(job, public_url).map(|url| format!("\n\n<sub>[Job {}]({url})</sub>", job.id));
@@ -43,19 +37,9 @@ pub fn title(job: &Job) -> &'static str {
         State::AwaitingApproval(_) => "Needs approval",
         State::Baking { checks, .. } if checks.is_empty() => "Baking",
         State::Baking { .. } => "Waiting for checks",
-        State::Queued { .. }
-        | State::OnRig {
-            phase: Phase::Provisioning,
-            ..
-        } => "Queued",
-        State::OnRig {
-            phase: Phase::Building(_),
-            ..
-        } => "Building",
-        State::OnRig {
-            phase: Phase::Measuring { .. },
-            ..
-        } => "Running",
+        State::Queued { .. } | State::OnRig { phase: Phase::Provisioning, .. } => "Queued",
+        State::OnRig { phase: Phase::Building(_), .. } => "Building",
+        State::OnRig { phase: Phase::Measuring { .. }, .. } => "Running",
         State::Measured { .. } => "Finished",
         State::Abandoned { .. } => "Could not be measured",
         State::Cancelled(_) => "Cancelled",
@@ -80,11 +64,7 @@ pub fn describe(job: &Job) -> String {
         ""
     };
     let parts = [subject, detail(job), stop.to_owned()];
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn detail(job: &Job) -> String {
@@ -95,33 +75,26 @@ fn detail(job: &Job) -> String {
             time(*until),
             job.head
         ),
-        State::Baking { checks, .. } => format!(
-            "The run starts once these checks pass: {}.",
-            list(checks, 30)
-        ),
-        State::Queued {
-            hold: Some(hold), ..
-        } => format!("Waiting for the rig: {}", code(&hold.reason)),
-        State::Queued {
-            place: Some(place), ..
-        } => {
+        State::Baking { checks, .. } => {
+            format!("The run starts once these checks pass: {}.", list(checks, 30))
+        }
+        State::Queued { hold: Some(hold), .. } => {
+            format!("Waiting for the rig: {}", code(&hold.reason))
+        }
+        State::Queued { place: Some(place), .. } => {
             format!(
                 "Position {} in the queue; expected to start around {}.",
                 place.position,
                 time(place.expected_start)
             )
         }
-        State::OnRig {
-            phase: Phase::Measuring { round },
-            ..
-        } if *round > 1 => format!("Now at round {round}."),
+        State::OnRig { phase: Phase::Measuring { round }, .. } if *round > 1 => {
+            format!("Now at round {round}.")
+        }
         State::Queued { .. } | State::OnRig { .. } | State::Measured { .. } => String::new(),
         State::Abandoned { reason } => reason.clone(),
         State::Cancelled(why) => cancelled(why),
-        State::Superseded {
-            by,
-            successor: Successor::None,
-        } if job.home.pull.is_some() => {
+        State::Superseded { by, successor: Successor::None } if job.home.pull.is_some() => {
             format!(
                 "The pull request changed, and is now at `{}`. Comment `/bench` to measure that.",
                 by.short()
@@ -133,10 +106,9 @@ fn detail(job: &Job) -> String {
 
 fn call_for_approval(job: &Job, appeal: &Appeal) -> String {
     let why = match &appeal.why {
-        Doubt::Newcomer(user) => format!(
-            "it has code from {}, who is not yet trusted here",
-            name(user)
-        ),
+        Doubt::Newcomer(user) => {
+            format!("it has code from {}, who is not yet trusted here", name(user))
+        }
         Doubt::UnknownAuthor => "its author's account or fork is gone".to_owned(),
         Doubt::UnknownPusher => "benchbot did not see who pushed it".to_owned(),
         Doubt::RunsAsRoot => "this suite runs as root".to_owned(),
@@ -199,16 +171,9 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
         |run| with_request(job, &report::markdown(run, REPORT_BYTES)),
     );
     let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
-    let footer = format!(
-        "<sub>Job {}. {}{}</sub>",
-        job.id,
-        audit(job),
-        link.unwrap_or_default()
-    );
+    let footer = format!("<sub>Job {}. {}{}</sub>", job.id, audit(job), link.unwrap_or_default());
     let parts = [
-        job.finding
-            .as_ref()
-            .map(|found| finding::summary(job, found)),
+        job.finding.as_ref().map(|found| finding::summary(job, found)),
         Some(table.trim_end().to_owned()),
         gate(job),
         Some(footer),

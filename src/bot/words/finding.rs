@@ -6,19 +6,14 @@ use crate::report::text::{code, plain, shorten};
 
 fn row(job: &Job) -> String {
     match &job.focus {
-        Some(Focus {
-            benchmark, metric, ..
-        }) => format!("{} ({})", code(benchmark), code(metric)),
+        Some(Focus { benchmark, metric, .. }) => format!("{} ({})", code(benchmark), code(metric)),
         None => code(&job.ask.request.suite),
     }
 }
 
 /// Full commit ids, which GitHub turns into links.
 pub fn summary(job: &Job, finding: &Finding) -> String {
-    let (row, range) = (
-        row(job),
-        format!("`{}..{}`", job.base.short(), job.head.short()),
-    );
+    let (row, range) = (row(job), format!("`{}..{}`", job.base.short(), job.head.short()));
     match finding {
         Finding::Commit { sha, .. } => format!(
             "🔎 **Bisection found the commit**: {sha} changed {row}, in {range}. Here it is against its parent:"
@@ -37,17 +32,11 @@ pub fn summary(job: &Job, finding: &Finding) -> String {
 
 /// For the issue that is opened when no pull request brought the change.
 pub fn title(job: &Job) -> String {
-    let what = job
-        .focus
-        .as_ref()
-        .map_or(&job.ask.request.suite, |focus| &focus.benchmark);
+    let what = job.focus.as_ref().map_or(&job.ask.request.suite, |focus| &focus.benchmark);
     let place = match &job.finding {
         Some(Finding::Commit { sha, .. }) => sha.short().to_owned(),
         Some(Finding::Range { good, bad }) => format!("{}..{}", good.short(), bad.short()),
         _ => job.head.short().to_owned(),
     };
-    format!(
-        "Performance regression in {} at {place}",
-        code(&shorten(&plain(what), 100))
-    )
+    format!("Performance regression in {} at {place}", code(&shorten(&plain(what), 100)))
 }

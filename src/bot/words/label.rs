@@ -8,10 +8,7 @@ use crate::bot::pull::Pull;
 pub const PREFIX: &str = "benchbot: ";
 
 pub fn of(pull: &Pull) -> Option<String> {
-    let results: Vec<_> = pull
-        .latest_results()
-        .filter(|job| pull.is_head(&job.head))
-        .collect();
+    let results: Vec<_> = pull.latest_results().filter(|job| pull.is_head(&job.head)).collect();
     // A narrowed run speaks only where no full one has.
     let full = results.iter().any(|job| !job.ask.request.is_custom());
     let mut counted = results
@@ -21,10 +18,7 @@ pub fn of(pull: &Pull) -> Option<String> {
         "needs approval"
     } else if pull.open_jobs().any(|job| !job.ask.request.bisect) {
         "running"
-    } else if counted
-        .clone()
-        .any(|job| job.ended_as(Outcome::Regressed) || job.holds_gate())
-    {
+    } else if counted.clone().any(|job| job.ended_as(Outcome::Regressed) || job.holds_gate()) {
         "regressed"
     } else if counted.any(|job| job.ended_as(Outcome::Improved)) {
         "improved"

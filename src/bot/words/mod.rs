@@ -46,31 +46,15 @@ fn typed(request: &Request) -> String {
         request.calibrate.then(|| "calibrate".to_owned()),
         request.bisect.then(|| "bisect".to_owned()),
         Some(request.suite.clone()),
-        request
-            .suite_from_head
-            .then(|| "suite-from=head".to_owned()),
+        request.suite_from_head.then(|| "suite-from=head".to_owned()),
         request.smoke.then(|| "smoke=true".to_owned()),
         request.rounds.map(|rounds| format!("rounds={rounds}")),
         request.base.as_ref().map(|base| format!("base={base}")),
-        request
-            .filter
-            .as_ref()
-            .map(|filter| format!("filter={filter}")),
+        request.filter.as_ref().map(|filter| format!("filter={filter}")),
     ];
-    let axes = request
-        .axes
-        .iter()
-        .map(|(axis, value)| format!("{axis}={value}"));
+    let axes = request.axes.iter().map(|(axis, value)| format!("{axis}={value}"));
     let rig = request.rig.as_ref().map(|rig| format!("rig={rig}"));
-    code(
-        &words
-            .into_iter()
-            .flatten()
-            .chain(axes)
-            .chain(rig)
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+    code(&words.into_iter().flatten().chain(axes).chain(rig).collect::<Vec<_>>().join(" "))
 }
 
 /// Who asked, who approved what, and the rule that let the job run.
@@ -93,11 +77,9 @@ pub fn audit(job: &Job) -> String {
             "allowed after the bake time, as a returning contributor's code".to_owned()
         }
         Rule::OwnCommit => "allowed as the repository's own commits".to_owned(),
-        Rule::Approved(approval) => format!(
-            "approved by {} for `{}`",
-            name(approval.by()),
-            approval.commit()
-        ),
+        Rule::Approved(approval) => {
+            format!("approved by {} for `{}`", name(approval.by()), approval.commit())
+        }
     });
     rule.map_or(format!("{asked}."), |rule| format!("{asked}; {rule}."))
 }

@@ -210,12 +210,7 @@ fn state(job: &Job) -> String {
 }
 
 pub fn already(job: &Job) -> String {
-    format!(
-        "{} is already {} for `{}`.",
-        typed(&job.ask.request),
-        state(job),
-        job.head.short()
-    )
+    format!("{} is already {} for `{}`.", typed(&job.ask.request), state(job), job.head.short())
 }
 
 pub fn withdrawn(request: &Request) -> String {
@@ -223,29 +218,16 @@ pub fn withdrawn(request: &Request) -> String {
 }
 
 pub fn not_followed(request: &Request, why: &Refusal) -> String {
-    format!(
-        "{} was not repeated for the new head. {why}",
-        typed(request)
-    )
+    format!("{} was not repeated for the new head. {why}", typed(request))
 }
 
 pub fn nothing_to_cancel(pull: &Pull, stopped_following: bool) -> String {
-    let open: Vec<_> = pull
-        .open_jobs()
-        .map(|job| job.ask.request.suite.clone())
-        .collect();
+    let open: Vec<_> = pull.open_jobs().map(|job| job.ask.request.suite.clone()).collect();
     let text = match open.is_empty() {
         true => "There is nothing to cancel.".to_owned(),
-        false => format!(
-            "There is no such run to cancel. Still open: {}.",
-            list(&open, 30)
-        ),
+        false => format!("There is no such run to cancel. Still open: {}.", list(&open, 30)),
     };
-    if stopped_following {
-        text + " Later pushes will start no run."
-    } else {
-        text
-    }
+    if stopped_following { text + " Later pushes will start no run." } else { text }
 }
 
 pub fn status(pull: &Pull) -> String {
@@ -253,10 +235,8 @@ pub fn status(pull: &Pull) -> String {
         return "Nothing has run on this pull request. Start with `/bench`.".to_owned();
     }
     let line = |job: &Job| {
-        let acceptance = job
-            .regression
-            .as_ref()
-            .and_then(|regression| regression.accepted.as_ref());
+        let acceptance =
+            job.regression.as_ref().and_then(|regression| regression.accepted.as_ref());
         let gate = match acceptance {
             Some(acceptance) => format!(" Regression accepted by {}.", name(&acceptance.by)),
             None if job.holds_gate() => " A regression holds the gate.".to_owned(),
@@ -270,13 +250,7 @@ pub fn status(pull: &Pull) -> String {
             audit(job)
         )
     };
-    pull.jobs
-        .iter()
-        .rev()
-        .take(JOBS_IN_STATUS)
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
+    pull.jobs.iter().rev().take(JOBS_IN_STATUS).map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub fn trust(user: &User, trusted: bool, writer: bool) -> String {
@@ -295,12 +269,7 @@ pub fn trust(user: &User, trusted: bool, writer: bool) -> String {
 }
 
 pub fn accepted(by: &User, suites: &[String], reason: &str) -> String {
-    format!(
-        "{} accepted the regression in {}: {}",
-        name(by),
-        list(suites, 30),
-        code(reason)
-    )
+    format!("{} accepted the regression in {}: {}", name(by), list(suites, 30), code(reason))
 }
 
 pub fn muted(user: &User, until: Timestamp) -> String {

@@ -34,10 +34,7 @@ impl Bench {
         if !known.contains(&name) {
             bail!("no rig `{name}`; {}", config::suggestion(name, &known));
         }
-        let data_dir = self
-            .data_dir
-            .insert(TempDir::with_prefix("benchbot-rig-")?)
-            .path();
+        let data_dir = self.data_dir.insert(TempDir::with_prefix("benchbot-rig-")?).path();
         let (store, exe) = (Store::open(data_dir)?, std::env::current_exe()?);
         let mut setup = Setup::of(&operator, store, Arc::new(SystemClock), exe);
         let servers_data = std::mem::replace(&mut setup.data_dir, data_dir.to_owned());

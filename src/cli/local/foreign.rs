@@ -12,21 +12,7 @@ pub async fn fetch(repo: &str, commit: &Sha) -> Result<(Source, TempDir)> {
     let (url, folder) = (format!("https://{host}/{repo}.git"), tempfile::tempdir()?);
     let git = Git::new(folder.path());
     git.run(["init", "--quiet", "--bare"]).await?;
-    let fetched = git
-        .run([
-            "fetch",
-            "--quiet",
-            &url,
-            &format!("{commit}:refs/heads/pinned"),
-        ])
-        .await;
+    let fetched = git.run(["fetch", "--quiet", &url, &format!("{commit}:refs/heads/pinned")]).await;
     fetched.with_context(|| format!("cannot fetch {} from {url}", commit.short()))?;
-    Ok((
-        Source {
-            git,
-            sha: commit.clone(),
-            origin: Some(url),
-        },
-        folder,
-    ))
+    Ok((Source { git, sha: commit.clone(), origin: Some(url) }, folder))
 }

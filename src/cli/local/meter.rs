@@ -37,25 +37,13 @@ impl Meter {
                 let end = if text.ends_with('\n') { "\n" } else { "" };
                 self.print(&format!("{}{end}", plain_lines(&text)));
             }
-            Progress::Measuring {
-                group, round: 0, ..
-            } => {
+            Progress::Measuring { group, round: 0, .. } => {
                 self.status(format!("Measuring {}: warming up", plain(&group)));
             }
-            Progress::Measuring {
-                group,
-                round,
-                rows: 0,
-                ..
-            } => {
+            Progress::Measuring { group, round, rows: 0, .. } => {
                 self.status(format!("Measuring {}: round {round}", plain(&group)));
             }
-            Progress::Measuring {
-                group,
-                round,
-                settled,
-                rows,
-            } => self.status(format!(
+            Progress::Measuring { group, round, settled, rows } => self.status(format!(
                 "Measuring {}: round {round}, {settled} of {rows} rows clear",
                 plain(&group)
             )),
@@ -65,10 +53,7 @@ impl Meter {
     fn status(&mut self, text: String) {
         if !self.line.is_hidden() {
             self.line.set_message(text);
-        } else if self
-            .last_logged
-            .is_none_or(|at| at.elapsed() >= LOG_INTERVAL)
-        {
+        } else if self.last_logged.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
             self.last_logged = Some(Instant::now());
             self.print(&format!("{text}\n"));
         }

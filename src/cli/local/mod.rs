@@ -21,13 +21,8 @@ use crate::measure::{self, Plan, Progress, RunFile, Verdict};
 use crate::{pages, report};
 
 /// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
-const HOOK_VARIABLES: [&str; 5] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-];
+const HOOK_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -113,10 +108,7 @@ pub fn measure(job: Job, options: Options) -> Result<Verdict> {
         }
     }
     let verdict = run.verdict;
-    let page = options
-        .html
-        .as_ref()
-        .map(|file| (file, pages::job::of_run(&run).standalone()));
+    let page = options.html.as_ref().map(|file| (file, pages::job::of_run(&run).standalone()));
     let text = match options.json {
         true => json(run)?,
         false => report::terminal(&run),
@@ -151,10 +143,7 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
 
 async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
-    options
-        .artifacts
-        .iter()
-        .try_for_each(std::fs::create_dir_all)?;
+    options.artifacts.iter().try_for_each(std::fs::create_dir_all)?;
     let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
     if let Some(extends) = &suite.extends {
         let (other, _folder) = foreign::fetch(&extends.repo, &extends.commit).await?;
@@ -261,10 +250,7 @@ fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {
     if known.is_empty() {
         match project.mistakes().first() {
             Some(mistake) => bail!("{mistake}"),
-            None => bail!(
-                "no suites in {}/suites/; `benchbot init` writes one",
-                Project::FOLDER
-            ),
+            None => bail!("no suites in {}/suites/; `benchbot init` writes one", Project::FOLDER),
         }
     }
     let wanted = match (asked, &project.config, &project.default_suites()[..]) {
@@ -276,9 +262,6 @@ fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {
     let mut suites = project.suites.iter();
     match suites.find(|(name, _)| name.eq_ignore_ascii_case(&wanted)) {
         Some((name, suite)) => Ok((name.clone(), suite.clone()?)),
-        None => bail!(
-            "no suite `{wanted}`; {}",
-            config::suggestion(&wanted, &known)
-        ),
+        None => bail!("no suite `{wanted}`; {}", config::suggestion(&wanted, &known)),
     }
 }

@@ -74,9 +74,9 @@ impl TryFrom<Table> for Rig {
 
     fn try_from(mut table: Table) -> Result<Rig, String> {
         let kind = match table.kind {
-            Kind::Local => RigKind::Local {
-                slots: table.slots.take().unwrap_or(NonZeroUsize::MIN),
-            },
+            Kind::Local => {
+                RigKind::Local { slots: table.slots.take().unwrap_or(NonZeroUsize::MIN) }
+            }
             Kind::Ssh => RigKind::Ssh(table.take_ssh()?),
             Kind::Ec2 => RigKind::Ec2(Box::new(table.take_ec2()?)),
         };
@@ -145,10 +145,7 @@ impl Table {
         let instance_type = required(&mut self.instance_type, "instance_type")?;
         let same_type = self.loader_instance_type.is_none();
         let rig = Ec2Rig {
-            loader_instance_type: self
-                .loader_instance_type
-                .take()
-                .unwrap_or(instance_type.clone()),
+            loader_instance_type: self.loader_instance_type.take().unwrap_or(instance_type.clone()),
             loader_price_per_hour: self
                 .loader_price_per_hour
                 .take()
@@ -205,17 +202,9 @@ impl Table {
 }
 
 fn contradiction(rig: &Ec2Rig) -> Option<&'static str> {
-    let amounts = [
-        rig.price_per_hour,
-        rig.loader_price_per_hour,
-        rig.daily_budget,
-        rig.idle_budget,
-    ];
-    if amounts
-        .iter()
-        .flatten()
-        .any(|amount| !amount.is_finite() || *amount < 0.0)
-    {
+    let amounts =
+        [rig.price_per_hour, rig.loader_price_per_hour, rig.daily_budget, rig.idle_budget];
+    if amounts.iter().flatten().any(|amount| !amount.is_finite() || *amount < 0.0) {
         Some("prices and budgets must be zero or more")
     } else if rig.daily_budget.or(rig.idle_budget).is_some() && rig.price_per_hour.is_none() {
         Some("a budget needs `price_per_hour`")

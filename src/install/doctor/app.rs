@@ -12,10 +12,7 @@ pub const NEW_KEY: &str =
 impl From<Error> for Problem {
     fn from(error: Error) -> Problem {
         let fix = "check `api_url`, or try again later".into();
-        Problem {
-            what: error.to_string(),
-            fix,
-        }
+        Problem { what: error.to_string(), fix }
     }
 }
 
@@ -34,41 +31,22 @@ pub async fn examine(config: &Operator, github: &GitHub, report: &mut impl FnMut
     match github.installations().await {
         Ok(installations) => {
             for account in &config.github.accounts {
-                report(
-                    &format!("account {account}"),
-                    installed(account, &installations, &app),
-                );
+                report(&format!("account {account}"), installed(account, &installations, &app));
             }
         }
         Err(error) => report("accounts", Err(error.into())),
     }
     let hook = github.hook().await.map_err(Problem::from);
-    report(
-        "webhook",
-        hook.and_then(|hook| webhook(hook, config.public_url.as_deref())),
-    );
+    report("webhook", hook.and_then(|hook| webhook(hook, config.public_url.as_deref())));
     let recent = github.recent_deliveries().await.map_err(Problem::from);
     report("deliveries", recent.and_then(|recent| deliveries(&recent)));
 }
 
 fn lacking_permissions(grant: &Grant) -> Vec<String> {
     let wanted = Manifest::built_in().default_permissions;
-    let name = |(name, level)| {
-        format!(
-            "{name}: {}",
-            if level == Level::Read {
-                "read"
-            } else {
-                "write"
-            }
-        )
-    };
-    grant
-        .permissions
-        .lacking(&wanted)
-        .into_iter()
-        .map(name)
-        .collect()
+    let name =
+        |(name, level)| format!("{name}: {}", if level == Level::Read { "read" } else { "write" });
+    grant.permissions.lacking(&wanted).into_iter().map(name).collect()
 }
 
 fn lacking_events(grant: &Grant) -> Vec<String> {
@@ -100,9 +78,7 @@ fn events(app: &Grant) -> Finding {
 
 fn installed(login: &str, installations: &[Installation], app: &Grant) -> Finding {
     let login = login.trim_start_matches('@');
-    let mut accounts = installations
-        .iter()
-        .filter_map(|found| Some((found, found.account()?)));
+    let mut accounts = installations.iter().filter_map(|found| Some((found, found.account()?)));
     let Some((installation, account)) =
         accounts.find(|(_, account)| account.login.eq_ignore_ascii_case(login))
     else {
@@ -111,10 +87,7 @@ fn installed(login: &str, installations: &[Installation], app: &Grant) -> Findin
     };
     let page = &installation.grant.html_url;
     if installation.suspended_at.is_some() {
-        return problem(
-            "the installation is suspended",
-            format!("unsuspend it at {page}"),
-        );
+        return problem("the installation is suspended", format!("unsuspend it at {page}"));
     }
     // What the App itself lacks is reported once, above. A person's account has no members.
     let unasked = lacking_permissions(app);
@@ -156,9 +129,7 @@ fn deliveries(recent: &[Delivered]) -> Finding {
     let fix = match newest.status_code {
         200..300 => {
             let (good, all) = (recent.iter().filter(arrived).count(), recent.len());
-            return Ok(format!(
-                "the newest arrived, as did {good} of the last {all}"
-            ));
+            return Ok(format!("the newest arrived, as did {good} of the last {all}"));
         }
         401 => "make `webhook_secret_file` and the webhook secret in the App's settings the same",
         413 => "let the proxy pass bodies of 25 MB",
@@ -170,12 +141,6 @@ fn deliveries(recent: &[Delivered]) -> Finding {
             "start `benchbot serve`, and check that `public_url` leads to `listen` from the internet"
         }
     };
-    let what = format!(
-        "the newest, at {}, failed: {}",
-        newest.delivered_at, newest.status
-    );
-    problem(
-        what,
-        format!("{fix}; then comment on a pull request to try again"),
-    )
+    let what = format!("the newest, at {}, failed: {}", newest.delivered_at, newest.status);
+    problem(what, format!("{fix}; then comment on a pull request to try again"))
 }

@@ -31,10 +31,7 @@ pub struct Problem {
 pub type Finding = Result<String, Problem>;
 
 fn problem<T>(what: impl ToString, fix: impl ToString) -> Result<T, Problem> {
-    Err(Problem {
-        what: what.to_string(),
-        fix: fix.to_string(),
-    })
+    Err(Problem { what: what.to_string(), fix: fix.to_string() })
 }
 
 /// Gives `report` each topic's finding as it is made.
@@ -48,15 +45,9 @@ pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Finding)) 
         Err(error) => report("key", problem(format!("{error:#}"), app::NEW_KEY)),
     }
     for name in config.rigs.keys() {
-        let fix = format!(
-            "mend that, or change [rigs.{name}] in {}",
-            config.file.display()
-        );
+        let fix = format!("mend that, or change [rigs.{name}] in {}", config.file.display());
         let tried = try_rig(config, name).await;
-        report(
-            &format!("rig {name}"),
-            tried.or_else(|error| problem(format!("{error:#}"), fix)),
-        );
+        report(&format!("rig {name}"), tried.or_else(|error| problem(format!("{error:#}"), fix)));
     }
 }
 
@@ -69,20 +60,11 @@ fn secrets(config: &Operator) -> Finding {
         let fix = "make a client secret in the App's settings, and put it in that file";
         return problem(format!("{error:#}"), fix);
     }
-    let files = [
-        &config.github.private_key_file,
-        &config.github.webhook_secret_file,
-    ];
+    let files = [&config.github.private_key_file, &config.github.webhook_secret_file];
     for file in files.into_iter().chain(&config.github.client_secret_file) {
-        if file
-            .metadata()
-            .is_ok_and(|file| file.permissions().mode() & 0o007 != 0)
-        {
+        if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0) {
             let file = file.display();
-            return problem(
-                format!("{file} is open to every user"),
-                format!("chmod 600 {file}"),
-            );
+            return problem(format!("{file} is open to every user"), format!("chmod 600 {file}"));
         }
     }
     Ok("closed to other users".into())
@@ -114,19 +96,9 @@ async fn clock(api_url: &str) -> Finding {
 
 /// Any answer has the date, so this works when a wrong clock gets the key refused.
 async fn time_at(api_url: &str) -> Result<Timestamp> {
-    let client = reqwest::Client::builder()
-        .user_agent("benchbot")
-        .no_proxy()
-        .build()?;
-    let answer = client
-        .head(api_url)
-        .timeout(Duration::from_secs(20))
-        .send()
-        .await?;
-    let date = answer
-        .headers()
-        .get("date")
-        .context("its answer has no date")?;
+    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+    let answer = client.head(api_url).timeout(Duration::from_secs(20)).send().await?;
+    let date = answer.headers().get("date").context("its answer has no date")?;
     Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
 }
 
@@ -136,27 +108,16 @@ fn skew(ahead: i64) -> Finding {
     }
     let way = if ahead > 0 { "ahead of" } else { "behind" };
     let what = format!("this machine is {} s {way} GitHub", ahead.abs());
-    problem(
-        what,
-        "turn on time synchronisation: timedatectl set-ntp true",
-    )
+    problem(what, "turn on time synchronisation: timedatectl set-ntp true")
 }
 
 /// Alone, so that one rig's trouble hides no other's, and in a folder of its own.
 async fn try_rig(config: &Operator, name: &str) -> Result<String> {
     let scratch = tempfile::tempdir()?;
     let store = Store::open(scratch.path())?;
-    let mut setup = Setup::of(
-        config,
-        store,
-        Arc::new(SystemClock),
-        std::env::current_exe()?,
-    );
+    let mut setup = Setup::of(config, store, Arc::new(SystemClock), std::env::current_exe()?);
     setup.rigs.retain(|other, _| other == name);
-    setup.secrets.push(std::mem::replace(
-        &mut setup.data_dir,
-        scratch.path().into(),
-    ));
+    setup.secrets.push(std::mem::replace(&mut setup.data_dir, scratch.path().into()));
     Ok(Rigs::open(setup).await?.check(name).await?)
 }
 

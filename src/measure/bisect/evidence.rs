@@ -67,10 +67,7 @@ impl Evidence {
 
     /// Independent runs narrow an interval by the root of their number.
     fn pooled(self, runs: &[Evidence]) -> Option<[f64; 3]> {
-        let runs: Vec<[f64; 3]> = runs
-            .iter()
-            .map(|run| self.along(*run))
-            .collect::<Option<_>>()?;
+        let runs: Vec<[f64; 3]> = runs.iter().map(|run| self.along(*run)).collect::<Option<_>>()?;
         let count = runs.len() as f64;
         let [least, found, most] =
             [0, 1, 2].map(|part| runs.iter().map(|run| run[part]).sum::<f64>() / count);

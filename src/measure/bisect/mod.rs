@@ -100,10 +100,7 @@ impl Bisection {
             Stage::Confirming => self.bad,
             Stage::Probing(commit) => *commit,
         };
-        Step::Compare {
-            base: self.commits[self.good].clone(),
-            head: self.commits[head].clone(),
-        }
+        Step::Compare { base: self.commits[self.good].clone(), head: self.commits[head].clone() }
     }
 
     /// Known once the ends have been compared. A caller can filter later runs down to it.
@@ -141,10 +138,7 @@ impl Bisection {
     fn weigh(&mut self, run: &RunFile) -> Option<Showing> {
         let row = match &self.focus {
             Some(focus) => run.rows.iter().find(|row| Focus::of(row) == *focus),
-            None => run
-                .rows
-                .iter()
-                .max_by(|a, b| interest(a).total_cmp(&interest(b))),
+            None => run.rows.iter().max_by(|a, b| interest(a).total_cmp(&interest(b))),
         };
         let Some((row, evidence)) = row.and_then(|row| Some((row, Evidence::of(row)?))) else {
             return Some(Showing::Unclear);
@@ -201,10 +195,7 @@ impl Bisection {
     }
 
     fn range(&self, good: usize, bad: usize) -> Finding {
-        Finding::Range {
-            good: self.commits[good].clone(),
-            bad: self.commits[bad].clone(),
-        }
+        Finding::Range { good: self.commits[good].clone(), bad: self.commits[bad].clone() }
     }
 }
 

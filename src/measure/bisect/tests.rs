@@ -38,19 +38,14 @@ fn search(measure: impl Fn(usize, usize, usize) -> Vec<Row>) -> (Finding, usize)
             Step::Done(finding) => return (finding, search.comparisons()),
         };
         let rows = measure(number(&base), number(&head), search.comparisons());
-        search.learn(&RunFile {
-            rows,
-            ..RunFile::new("default", base, head)
-        });
+        search.learn(&RunFile { rows, ..RunFile::new("default", base, head) });
         search = serde_json::from_str(&serde_json::to_string(&search).unwrap()).unwrap();
     }
 }
 
 /// The change from `base` to `head` where each of `steps` brings its own.
 fn between(base: usize, head: usize, steps: &[(usize, f64)]) -> f64 {
-    let crossed = steps
-        .iter()
-        .filter(|(at, _)| (base + 1..=head).contains(at));
+    let crossed = steps.iter().filter(|(at, _)| (base + 1..=head).contains(at));
     crossed.map(|(_, change)| change).sum()
 }
 
@@ -84,14 +79,8 @@ fn the_worst_regression_is_followed_past_a_smaller_one_and_a_larger_win() {
 
 #[test]
 fn ends_that_do_not_differ_or_stay_unclear_are_not_reproduced() {
-    assert_eq!(
-        search(|_, _, _| vec![row("a", 0.0, 0.01)]),
-        (Finding::NotReproduced, 1)
-    );
-    assert_eq!(
-        search(|_, _, _| vec![row("a", 0.0, 0.2)]),
-        (Finding::NotReproduced, 3)
-    );
+    assert_eq!(search(|_, _, _| vec![row("a", 0.0, 0.01)]), (Finding::NotReproduced, 1));
+    assert_eq!(search(|_, _, _| vec![row("a", 0.0, 0.2)]), (Finding::NotReproduced, 3));
     assert_eq!(search(|_, _, _| Vec::new()), (Finding::NotReproduced, 1));
 }
 
@@ -124,15 +113,7 @@ fn one_wrong_answer_anywhere_blames_no_innocent_commit() {
     for wrong in 1..8 {
         let (found, _) = search(|base, head, so_far| {
             let change = between(base, head, &[(23, 0.05)]);
-            vec![row(
-                "a",
-                if so_far == wrong {
-                    0.05 - change
-                } else {
-                    change
-                },
-                0.01,
-            )]
+            vec![row("a", if so_far == wrong { 0.05 - change } else { change }, 0.01)]
         });
         assert_eq!(found, commit(23));
     }

@@ -39,26 +39,13 @@ pub async fn send(
     };
     if agent.at_home {
         // Listing the commit's files makes a partial clone fetch those that it lacks.
-        git.run([
-            "rev-list",
-            "--objects",
-            "--no-walk",
-            "--quiet",
-            sha.as_str(),
-        ])
-        .await?;
+        git.run(["rev-list", "--objects", "--no-walk", "--quiet", sha.as_str()]).await?;
         history.objects = Some(git_path(git, "objects").await?);
         agent.receive(side, history, tokio::io::empty()).await?;
         return Ok(contents);
     }
-    let tags = contents
-        .tags
-        .lines()
-        .filter_map(|line| line.split(' ').next());
-    let mut wanted: String = tags
-        .chain([sha.as_str()])
-        .map(|id| format!("{id}\n"))
-        .collect();
+    let tags = contents.tags.lines().filter_map(|line| line.split(' ').next());
+    let mut wanted: String = tags.chain([sha.as_str()]).map(|id| format!("{id}\n")).collect();
     wanted.extend(known.map(|known| format!("^{known}\n")));
     let mut packer = pack(git, &wanted).await?;
     let pack = packer.stdout.take().context("no pipe")?;
@@ -74,12 +61,8 @@ pub async fn send(
 async fn survey(Source { git, sha, .. }: &Source) -> Result<Contents> {
     let sha = sha.as_str();
     let format = "--format=%(objectname) %(refname)";
-    let tags = git
-        .run(["for-each-ref", format, "--merged", sha, "refs/tags"])
-        .await?;
-    let top = git
-        .run(["ls-tree", "--full-tree", sha, ".gitmodules"])
-        .await?;
+    let tags = git.run(["for-each-ref", format, "--merged", sha, "refs/tags"]).await?;
+    let top = git.run(["ls-tree", "--full-tree", sha, ".gitmodules"]).await?;
     let attributes = ":(top,glob)**/.gitattributes";
     let mut lfs = git.command(["grep", "-q", "^[^#]*filter=lfs", sha, "--", attributes]);
     Ok(Contents {
@@ -98,16 +81,8 @@ async fn pack(git: &Git, wanted: &str) -> Result<Child> {
     // Deltas that exist are reused. Looking for more would take longer than sending without them.
     let options = "pack-objects --revs --stdout -q --delta-base-offset --window=0 --compression=1";
     let mut command = git.command(options.split(' '));
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn()?;
-    child
-        .stdin
-        .take()
-        .context("no pipe")?
-        .write_all(wanted.as_bytes())
-        .await?;
+    child.stdin.take().context("no pipe")?.write_all(wanted.as_bytes()).await?;
     Ok(child)
 }

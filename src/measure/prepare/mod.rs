@@ -28,10 +28,8 @@ pub async fn prepare(
     siblings: &[(String, Source)],
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Prepared, RigError> {
-    if let Some(missing) = suite
-        .checkouts
-        .iter()
-        .find(|wanted| siblings.iter().all(|(path, _)| *path != wanted.path))
+    if let Some(missing) =
+        suite.checkouts.iter().find(|wanted| siblings.iter().all(|(path, _)| *path != wanted.path))
     {
         return Err(RigError::Refused(format!(
             "the suite's checkout of {} is not available",
@@ -115,11 +113,7 @@ impl Preparation<'_> {
         steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
         self.recipe += &format!("{:?}", (commands, &contents.tags));
-        let entry = self
-            .agent
-            .cache
-            .as_ref()
-            .map(|cache| cache.entry(side, &self.recipe));
+        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side, &self.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
         {
@@ -141,9 +135,7 @@ impl Preparation<'_> {
     async fn level(&mut self) -> Result<(), RigError> {
         let command = steps::forget_cached_pages(self.agent.at_home);
         for side in Side::BOTH {
-            self.agent
-                .sample(side, &Task::new(&command, self.time_left()))
-                .await?;
+            self.agent.sample(side, &Task::new(&command, self.time_left())).await?;
         }
         Ok(())
     }
@@ -156,9 +148,7 @@ impl Preparation<'_> {
     async fn follow(&mut self, side: Side, steps: Vec<Step>) -> Result<Option<Duration>, RigError> {
         let (mut flawless, mut took) = (true, Duration::ZERO);
         for step in steps {
-            let Outcome {
-                fault, log, usage, ..
-            } = self.run(side, &step).await?;
+            let Outcome { fault, log, usage, .. } = self.run(side, &step).await?;
             if step.phase == Phase::Build {
                 took += usage.wall;
             }
@@ -173,23 +163,14 @@ impl Preparation<'_> {
                 Trouble::Failure(what) => format!("{what}{fault}"),
             };
             let (side, stage, group) = (Some(side), Stage::Build, None);
-            self.prepared.failure = Some(Failure {
-                side,
-                stage,
-                group,
-                reason,
-                log,
-            });
+            self.prepared.failure = Some(Failure { side, stage, group, reason, log });
             break;
         }
         Ok(flawless.then_some(took))
     }
 
     async fn run(&mut self, side: Side, step: &Step) -> Result<Outcome, RigError> {
-        let task = Task {
-            capture: Capture::Log,
-            ..Task::new(&step.command, self.time_left())
-        };
+        let task = Task { capture: Capture::Log, ..Task::new(&step.command, self.time_left()) };
         let progress = &mut *self.progress;
         let log = &mut |text| progress(Progress::Log(text));
         self.agent.run(side, step.phase, &task, log).await

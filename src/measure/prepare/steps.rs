@@ -28,19 +28,12 @@ const GIT: &str = "GIT_LFS_SKIP_SMUDGE=1 GIT_TERMINAL_PROMPT=0 git -c core.hooks
 impl Step {
     /// The same step, in the folder `path` beside the checkout.
     pub fn beside(self, path: &str) -> Step {
-        Step {
-            command: format!("cd ../{} && {}", quote(path), self.command),
-            ..self
-        }
+        Step { command: format!("cd ../{} && {}", quote(path), self.command), ..self }
     }
 }
 
 fn online(command: String, trouble: Trouble) -> Step {
-    Step {
-        command,
-        phase: Phase::Build,
-        trouble,
-    }
+    Step { command, phase: Phase::Build, trouble }
 }
 
 /// Gets a commit's files. `at_home` when the rig is the user's own machine, with their keys.
@@ -66,10 +59,7 @@ pub fn make(suite: &Suite, side: Side, source: &Source) -> Option<Step> {
             let trouble = Trouble::Failure("could not use its prebuilt file: the download ");
             Some(online(download(prebuilt, source), trouble))
         }
-        None => suite
-            .build
-            .clone()
-            .map(|build| online(build, Trouble::Failure(""))),
+        None => suite.build.clone().map(|build| online(build, Trouble::Failure(""))),
     }
 }
 
@@ -84,10 +74,8 @@ pub fn forget_cached_pages(at_home: bool) -> String {
 }
 
 fn checkout(source: &Source) -> Step {
-    let origin = source
-        .origin
-        .iter()
-        .map(|url| format!("git remote add -- origin {} && ", quote(url)));
+    let origin =
+        source.origin.iter().map(|url| format!("git remote add -- origin {} && ", quote(url)));
     let origin: String = origin.collect();
     Step {
         command: format!("{origin}{GIT} checkout --quiet --detach {}", source.sha),
@@ -101,17 +89,11 @@ fn submodules(source: &Source, at_home: bool) -> String {
         "-c protocol.file.allow=always".to_owned()
     } else {
         // A rig has no SSH key, and a public repository needs none over HTTPS.
-        let origin = source
-            .origin
-            .as_deref()
-            .and_then(|url| url::Url::parse(url).ok());
+        let origin = source.origin.as_deref().and_then(|url| url::Url::parse(url).ok());
         let host = origin.as_ref().and_then(url::Url::host_str);
         let rewrites = ["github.com"].into_iter().chain(host).flat_map(|host| {
             [format!("git@{host}:"), format!("ssh://git@{host}/")].map(|ssh| {
-                format!(
-                    "-c {} ",
-                    quote(&format!("url.https://{host}/.insteadOf={ssh}"))
-                )
+                format!("-c {} ", quote(&format!("url.https://{host}/.insteadOf={ssh}")))
             })
         });
         rewrites.collect()
@@ -123,42 +105,25 @@ fn download(prebuilt: &Prebuilt, source: &Source) -> String {
     let (url, name) = match &prebuilt.from {
         Download::Url(url) => {
             let last = url.path().rsplit('/').next().unwrap_or_default();
-            (
-                url.to_string(),
-                percent_decode_str(last).decode_utf8_lossy(),
-            )
+            (url.to_string(), percent_decode_str(last).decode_utf8_lossy())
         }
         Download::Release { tag, asset } => {
             let Some(repository) = source.origin.as_deref().map(web_address) else {
                 return "echo 'A release asset needs a remote named origin.' >&2; exit 1".into();
             };
-            const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
-                .remove(b'.')
-                .remove(b'-')
-                .remove(b'_')
-                .remove(b'/');
+            const RESERVED: &percent_encoding::AsciiSet =
+                &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'/');
             let [tag, file] = [tag, asset].map(|part| utf8_percent_encode(part, RESERVED));
-            (
-                format!("{repository}/releases/download/{tag}/{file}"),
-                asset.into(),
-            )
+            (format!("{repository}/releases/download/{tag}/{file}"), asset.into())
         }
     };
     let name = name.rsplit('/').next().unwrap_or_default();
-    let place = |default| {
-        quote(&format!(
-            "./{}",
-            prebuilt.path.as_deref().unwrap_or(default)
-        ))
-    };
+    let place = |default| quote(&format!("./{}", prebuilt.path.as_deref().unwrap_or(default)));
     let lower = name.to_ascii_lowercase();
     let install = if lower.ends_with(".zip") {
         format!("mkdir -p {0} && unzip -qo .git/prebuilt -d {0}", place(""))
     } else if lower.ends_with(".tar") || lower.ends_with(".tgz") || lower.contains(".tar.") {
-        format!(
-            "mkdir -p {0} && tar --no-same-owner -xf .git/prebuilt -C {0}",
-            place("")
-        )
+        format!("mkdir -p {0} && tar --no-same-owner -xf .git/prebuilt -C {0}", place(""))
     } else {
         format!("install -DT .git/prebuilt {}", place(name))
     };
@@ -176,9 +141,7 @@ fn web_address(origin: &str) -> String {
 }
 
 pub fn made_differently(suite: &Suite) -> Option<String> {
-    let mut prebuilt = Side::BOTH
-        .into_iter()
-        .filter(|side| suite.prebuilt[*side].is_some());
+    let mut prebuilt = Side::BOTH.into_iter().filter(|side| suite.prebuilt[*side].is_some());
     let side = prebuilt.next().filter(|_| prebuilt.next().is_none())?;
     Some(format!(
         "The two sides were made in different ways: the {side} is a prebuilt download and the {} \

@@ -27,17 +27,14 @@ fn a_clear_benchmark_stops_and_leaves_the_budget_to_the_doubtful_one() {
 #[test]
 fn a_slow_benchmark_does_not_starve_a_quick_one() {
     let suite = format!("{COMMAND}[[benchmark]]\nname = 'quick'\nrun = 'quick'");
-    let run = measure(&suite, |ask| {
-        takes(if ask.run == "app" { 60.0 } else { 0.01 } * ask.wobble(0.2))
-    });
+    let run =
+        measure(&suite, |ask| takes(if ask.run == "app" { 60.0 } else { 0.01 } * ask.wobble(0.2)));
     assert_eq!((run.rows[0].rounds, run.rows[5].rounds), (8, 400));
 }
 
 #[test]
 fn a_benchmark_with_three_rounds_in_its_budget_still_shows_a_large_change() {
-    let run = measure(COMMAND, |ask| {
-        takes(ask.pick(130.0, 195.0) * ask.wobble(0.005))
-    });
+    let run = measure(COMMAND, |ask| takes(ask.pick(130.0, 195.0) * ask.wobble(0.005)));
     let row = &run.rows[0];
     assert_eq!((row.rounds, row.basis), (3, Some(Basis::Normal)));
     assert_eq!(run.verdict, Verdict::Regressed);
@@ -46,15 +43,9 @@ fn a_benchmark_with_three_rounds_in_its_budget_still_shows_a_large_change() {
 #[test]
 fn max_rounds_and_the_timeout_end_a_doubtful_run_without_failing_it() {
     let capped = measure(&format!("{COMMAND}[measure]\nmax_rounds = 30"), noisy);
-    assert_eq!(
-        (capped.rows[0].rounds, caveats(&capped)),
-        (30, vec!["out_of_rounds"])
-    );
+    assert_eq!((capped.rows[0].rounds, caveats(&capped)), (30, vec!["out_of_rounds"]));
     let late = measure(&format!("timeout = '41s'\n{COMMAND}"), noisy);
-    assert_eq!(
-        (late.rows[0].rounds, caveats(&late)),
-        (18, vec!["out_of_time"])
-    );
+    assert_eq!((late.rows[0].rounds, caveats(&late)), (18, vec!["out_of_time"]));
     assert_eq!([capped.verdict, late.verdict], [Verdict::Inconclusive; 2]);
 }
 
@@ -62,13 +53,9 @@ fn max_rounds_and_the_timeout_end_a_doubtful_run_without_failing_it() {
 fn a_number_of_rounds_that_was_asked_for_is_taken_in_full_after_the_warm_up() {
     let suite = parse(&format!("{COMMAND}[measure]\nwarmup = 2"));
     let rounds = Rounds::Exactly(25);
-    let run = report(
-        Pass {
-            rounds,
-            ..usual(&suite)
-        },
-        |ask| takes(if ask.round < 2 { 9.0 } else { 1.0 }),
-    );
+    let run = report(Pass { rounds, ..usual(&suite) }, |ask| {
+        takes(if ask.round < 2 { 9.0 } else { 1.0 })
+    });
     assert_eq!(run.rows[0].head.as_ref().unwrap().samples, [1e9; 25]);
 }
 
@@ -79,9 +66,7 @@ fn five_thousand_rows_are_judged_and_the_one_that_changed_is_found() {
         let line = |row| format!("BenchmarkR{row} 1 {} ns/op\n", time(row));
         prints((0..5000).map(line).collect::<String>())
     });
-    let changed = verdicts(&run)
-        .into_iter()
-        .filter(|it| !it.ends_with("Unchanged"));
+    let changed = verdicts(&run).into_iter().filter(|it| !it.ends_with("Unchanged"));
     assert_eq!(changed.collect::<Vec<_>>(), ["R4321 time Regressed"]);
     assert_eq!(run.rows.len(), 5000);
 }
@@ -92,10 +77,7 @@ fn names_that_never_repeat_meet_the_limit_on_rows() {
         let line = |row| format!("BenchmarkR{row}{}x{} 1 1 ns/op\n", ask.side, ask.round);
         prints((0..4000).map(line).collect::<String>())
     });
-    assert_eq!(
-        run.failures[0].reason,
-        "took the run over its limit of 20000 rows"
-    );
+    assert_eq!(run.failures[0].reason, "took the run over its limit of 20000 rows");
 }
 
 #[test]
@@ -109,18 +91,10 @@ fn a_cold_start_and_a_command_too_short_to_time_are_pointed_out() {
 #[test]
 fn steal_and_throttling_are_pointed_out() {
     let before = Counters::default();
-    let after = |steal, throttled| Counters {
-        busy: 1000,
-        steal,
-        throttled,
-        load: 0.0,
-    };
+    let after = |steal, throttled| Counters { busy: 1000, steal, throttled, load: 0.0 };
     assert_eq!(Doubt::about_machine(&before, &after(10, 0)), []);
     let doubts = Doubt::about_machine(&before, &after(120, 1));
     assert_eq!(doubts, [Doubt::Steal { share: 0.12 }, Doubt::Throttled]);
     let cause = doubts[0].explain(Vec::new()).cause;
-    assert_eq!(
-        cause,
-        "The hypervisor gave other machines 12% of the CPU time."
-    );
+    assert_eq!(cause, "The hypervisor gave other machines 12% of the CPU time.");
 }

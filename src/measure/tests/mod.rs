@@ -42,24 +42,13 @@ impl Ask<'_> {
 
 fn takes(seconds: f64) -> Outcome {
     let wall = Duration::from_secs_f64(seconds);
-    let usage = Usage {
-        wall,
-        cpu: wall,
-        max_rss: 4 << 20,
-        instructions: Some(1000),
-        ..Usage::default()
-    };
-    Outcome {
-        usage,
-        ..Outcome::default()
-    }
+    let usage =
+        Usage { wall, cpu: wall, max_rss: 4 << 20, instructions: Some(1000), ..Usage::default() };
+    Outcome { usage, ..Outcome::default() }
 }
 
 fn prints(text: impl Into<String>) -> Outcome {
-    Outcome {
-        output: text.into().into_bytes(),
-        ..takes(0.01)
-    }
+    Outcome { output: text.into().into_bytes(), ..takes(0.01) }
 }
 
 fn usual(suite: &Suite) -> Pass<'_> {
@@ -79,14 +68,7 @@ fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<Results> {
     let (mut schedule, mut left, mut round) = (Schedule::new(pass), pass.suite.timeout, 0);
     while let Some(next) = schedule.next(left) {
         let (run, together) = (&next.task.run, next.together);
-        let outcomes = Sides::from_fn(|side| {
-            Some(rig(Ask {
-                side,
-                run,
-                round,
-                together,
-            }))
-        });
+        let outcomes = Sides::from_fn(|side| Some(rig(Ask { side, run, round, together })));
         let samples = [&outcomes.base, &outcomes.head].into_iter().flatten();
         let took = samples.map(|it| it.usage.wall).sum();
         schedule.record(&outcomes, took);
@@ -114,12 +96,7 @@ fn measure(suite: &str, rig: impl Fn(Ask) -> Outcome) -> RunFile {
 
 /// The rows that have a verdict.
 fn verdicts(run: &RunFile) -> Vec<String> {
-    let line = |row: &Row| {
-        Some(format!(
-            "{} {} {:?}",
-            row.benchmark, row.metric, row.verdict?
-        ))
-    };
+    let line = |row: &Row| Some(format!("{} {} {:?}", row.benchmark, row.metric, row.verdict?));
     run.rows.iter().filter_map(line).collect()
 }
 

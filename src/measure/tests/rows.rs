@@ -8,22 +8,15 @@ fn go(lines: &[(&str, f64)]) -> Outcome {
 }
 
 fn custom(value: f64, unit: &str) -> Outcome {
-    prints(format!(
-        r#"[{{"name": "it", "unit": "{unit}", "value": {value:e}}}]"#
-    ))
+    prints(format!(r#"[{{"name": "it", "unit": "{unit}", "value": {value:e}}}]"#))
 }
 
 #[test]
 fn a_command_shows_five_metrics_and_is_judged_on_time_and_memory() {
-    let run = measure(COMMAND, |ask| {
-        takes(ask.pick(0.1, 0.11) * ask.wobble(0.002))
-    });
+    let run = measure(COMMAND, |ask| takes(ask.pick(0.1, 0.11) * ask.wobble(0.002)));
     let metrics: Vec<&str> = run.rows.iter().map(|row| row.metric.as_str()).collect();
     assert_eq!(metrics, ["time", "cpu", "max_rss", "io_read", "io_write"]);
-    assert_eq!(
-        verdicts(&run),
-        ["app time Regressed", "app max_rss Unchanged"]
-    );
+    assert_eq!(verdicts(&run), ["app time Regressed", "app max_rss Unchanged"]);
     assert!((run.geometric_mean.unwrap() - 0.1).abs() < 0.005);
     assert_eq!(run.caveats, []);
 }
@@ -52,12 +45,7 @@ fn a_large_win_never_hides_a_small_regression() {
     });
     assert_eq!(
         verdicts(&run),
-        [
-            "Won time Improved",
-            "Lost time Regressed",
-            "New time Added",
-            "Old time Removed"
-        ]
+        ["Won time Improved", "Lost time Regressed", "New time Added", "Old time Removed"]
     );
     assert_eq!(run.verdict, Verdict::Regressed);
     assert!((run.geometric_mean.unwrap() + 0.45).abs() < 1e-9);
@@ -75,11 +63,7 @@ fn rules_set_threshold_direction_and_what_is_ignored_and_later_ones_win() {
     });
     assert_eq!(
         verdicts(&run),
-        [
-            "Parse/big time Regressed",
-            "Render time Unchanged",
-            "Score time Improved"
-        ]
+        ["Parse/big time Regressed", "Render time Unchanged", "Score time Improved"]
     );
     assert_eq!(run.rows[3].change, Some(0.1));
 }
@@ -94,51 +78,36 @@ fn a_rule_that_names_cpu_asks_for_its_verdict() {
 #[test]
 fn a_renamed_benchmark_is_compared_with_its_earlier_name_until_the_base_has_the_new_one() {
     let suite = format!("{GO}[[rule]]\nmatch = 'Decode'\nwas = 'Parse'");
-    let renamed = measure(&suite, |ask| {
-        go(&[ask.pick(("Parse", 100.0), ("Decode", 150.0))])
-    });
+    let renamed = measure(&suite, |ask| go(&[ask.pick(("Parse", 100.0), ("Decode", 150.0))]));
     assert_eq!(verdicts(&renamed), ["Decode time Regressed"]);
     assert_eq!(renamed.rows[0].was.as_deref(), Some("Parse"));
     let merged = measure(&suite, |_| go(&[("Decode", 150.0), ("Parse", 7.0)]));
-    assert_eq!(
-        verdicts(&merged),
-        ["Decode time Unchanged", "Parse time Unchanged"]
-    );
+    assert_eq!(verdicts(&merged), ["Decode time Unchanged", "Parse time Unchanged"]);
 }
 
 #[test]
 fn units_are_converted_and_those_that_cannot_be_fail_the_row() {
     let compare = |base: (f64, &str), head: (f64, &str)| {
-        verdicts(&measure(JSON, |ask| {
-            ask.pick(custom(base.0, base.1), custom(head.0, head.1))
-        }))
+        verdicts(&measure(JSON, |ask| ask.pick(custom(base.0, base.1), custom(head.0, head.1))))
     };
     assert_eq!(compare((1.5, "ms"), (1500.0, "us")), ["it time Unchanged"]);
     assert_eq!(compare((1.0, "ms"), (1.0, "MB")), ["it time Failed"]);
-    assert_eq!(
-        compare((1.0, "apples"), (1.0, "pears")),
-        ["it value Failed"]
-    );
+    assert_eq!(compare((1.0, "apples"), (1.0, "pears")), ["it value Failed"]);
     assert_eq!(compare((1e-300, "ms"), (1.0, "ms")), ["it time Failed"]);
 }
 
 #[test]
 fn a_side_that_fails_late_gives_no_delta_and_the_other_benchmarks_stand() {
     let run = measure(&format!("{COMMAND}{GO}"), |ask| match ask.run {
-        "app" if ask.side == Side::Head && ask.round > 5 => Outcome {
-            fault: Some(Fault::Exit(3)),
-            log: "out of cheese".to_owned(),
-            ..takes(0.1)
-        },
+        "app" if ask.side == Side::Head && ask.round > 5 => {
+            Outcome { fault: Some(Fault::Exit(3)), log: "out of cheese".to_owned(), ..takes(0.1) }
+        }
         _ => go(&[("Fine", 1.0)]),
     });
     assert_eq!(verdicts(&run), ["app time Failed", "Fine time Unchanged"]);
     assert_eq!((run.verdict, run.rows[0].change), (Verdict::Failed, None));
     let failure = &run.failures[0];
-    assert_eq!(
-        (failure.side, &*failure.log),
-        (Some(Side::Head), "out of cheese")
-    );
+    assert_eq!((failure.side, &*failure.log), (Some(Side::Head), "out of cheese"));
 }
 
 #[test]
@@ -166,30 +135,21 @@ fn a_benchmark_that_its_harness_marks_fails_the_run_only_if_the_head_broke_it() 
 #[test]
 fn output_without_benchmarks_is_a_failure() {
     let run = measure(GO, |ask| ask.pick(go(&[("A", 1.0)]), prints("PASS\n")));
-    assert_eq!(
-        (run.verdict, run.failures[0].side),
-        (Verdict::Failed, Some(Side::Head))
-    );
+    assert_eq!((run.verdict, run.failures[0].side), (Verdict::Failed, Some(Side::Head)));
 }
 
 #[test]
 fn a_load_generators_errors_never_pass_as_a_gain() {
     let suite = "[[benchmark]]\nname = 'load'\nrun = 'wrk'\nformat = 'wrk'";
     let wrk = |rate: u32, errors: usize| {
-        prints(format!(
-            "  Non-2xx or 3xx responses: {errors}\nRequests/sec: {rate}\n"
-        ))
+        prints(format!("  Non-2xx or 3xx responses: {errors}\nRequests/sec: {rate}\n"))
     };
     let always = measure(suite, |ask| ask.pick(wrk(100, 0), wrk(900, 50)));
-    let once = measure(suite, |ask| {
-        ask.pick(wrk(100, 0), wrk(900, usize::from(ask.round == 2)))
-    });
+    let once = measure(suite, |ask| ask.pick(wrk(100, 0), wrk(900, usize::from(ask.round == 2))));
     let mended = measure(suite, |ask| ask.pick(wrk(900, 50), wrk(100, 0)));
-    for (run, verdict) in [
-        (always, Verdict::Regressed),
-        (once, Verdict::Inconclusive),
-        (mended, Verdict::Improved),
-    ] {
+    for (run, verdict) in
+        [(always, Verdict::Regressed), (once, Verdict::Inconclusive), (mended, Verdict::Improved)]
+    {
         assert!(verdicts(&run).contains(&"wrk throughput Inconclusive".to_owned()));
         assert_eq!((run.verdict, caveats(&run)), (verdict, vec!["load_errors"]));
     }
@@ -201,16 +161,10 @@ fn a_filter_skips_commands_reaches_the_harness_and_must_match_something() {
     let filtered = |glob: &str| {
         let glob: NameGlob = glob.parse().unwrap();
         let filter = Some(&glob);
-        report(
-            Pass {
-                filter,
-                ..usual(&suite)
-            },
-            |ask| {
-                assert!(ask.run.contains("-bench '^Benchmark"), "ran {}", ask.run);
-                go(&[("Parse/a", 1.0), ("Parse/b", 1.0)])
-            },
-        )
+        report(Pass { filter, ..usual(&suite) }, |ask| {
+            assert!(ask.run.contains("-bench '^Benchmark"), "ran {}", ask.run);
+            go(&[("Parse/a", 1.0), ("Parse/b", 1.0)])
+        })
     };
     assert_eq!(verdicts(&filtered("Parse/b*")), ["Parse/b time Unchanged"]);
     assert_eq!(filtered("Prase*").verdict, Verdict::Failed);

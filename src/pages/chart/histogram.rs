@@ -16,21 +16,12 @@ pub struct Bar {
 /// Each set of samples, sorted into the same bins.
 pub fn of_samples(sets: &[(&str, &[f64])], unit: &str) -> Markup {
     let axis = Axis::around(sets.iter().flat_map(|(_, samples)| samples.iter().copied()));
-    let most = sets
-        .iter()
-        .map(|(_, samples)| samples.len())
-        .max()
-        .unwrap_or_default();
+    let most = sets.iter().map(|(_, samples)| samples.len()).max().unwrap_or_default();
     let bins = (3 * most.isqrt()).clamp(16, 60);
     let edge = |bin: usize| axis.low + (axis.high - axis.low) * bin as f64 / bins as f64;
     let binned = sets.iter().map(|(name, samples)| {
-        let mut bars: Vec<Bar> = (0..bins)
-            .map(|bin| Bar {
-                low: edge(bin),
-                high: edge(bin + 1),
-                count: 0.0,
-            })
-            .collect();
+        let mut bars: Vec<Bar> =
+            (0..bins).map(|bin| Bar { low: edge(bin), high: edge(bin + 1), count: 0.0 }).collect();
         for sample in *samples {
             bars[((axis.across(*sample) / 100.0 * bins as f64) as usize).min(bins - 1)].count +=
                 1.0;
@@ -63,12 +54,7 @@ fn draw(axis: Axis, sets: &[(&str, Vec<Bar>)], unit: &str) -> Markup {
             }
         }
     };
-    figure(
-        "Histogram",
-        140,
-        drawing,
-        html! { "How often each value came" },
-    )
+    figure("Histogram", 140, drawing, html! { "How often each value came" })
 }
 
 /// A bar's area shows its count, so that a wide bar does not outweigh a narrow one.

@@ -23,18 +23,13 @@ impl Axis {
     /// Wide enough that its labels differ in three digits, so a steady value looks steady.
     pub fn around(values: impl IntoIterator<Item = f64>) -> Axis {
         let finite = values.into_iter().filter(|value| value.is_finite());
-        let range = finite
-            .map(|value| (value, value))
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let range = finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = range.unwrap_or_default();
         let middle = low.midpoint(high);
         let half = ((high - low) * 0.55).max(middle.abs() * 0.02);
         let half = if half.is_normal() { half } else { 1.0 };
         let floor = if low >= 0.0 { 0.0 } else { f64::MIN };
-        Axis {
-            low: (middle - half).max(floor),
-            high: middle + half,
-        }
+        Axis { low: (middle - half).max(floor), high: middle + half }
     }
 
     /// From 0 at the low end to 100 at the high end.
@@ -50,11 +45,8 @@ impl Axis {
     fn ticks(self, most: u8) -> impl Iterator<Item = f64> {
         let rough = (self.high - self.low) / f64::from(most);
         let power = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .into_iter()
-            .find(|step| step * power >= rough)
-            .unwrap_or(10.0)
-            * power;
+        let step =
+            [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= rough).unwrap_or(10.0) * power;
         let first = (self.low / step).ceil();
         (0..most)
             .map(move |index| (first + f64::from(index)) * step)

@@ -11,11 +11,7 @@ const MAX_DOTS: usize = 60;
 /// Shows drift, warm-up and outliers, which a histogram hides.
 pub fn in_order(sets: &[(&str, &[f64])], unit: &str) -> Markup {
     let axis = Axis::around(sets.iter().flat_map(|(_, samples)| samples.iter().copied()));
-    let rounds = sets
-        .iter()
-        .map(|(_, samples)| samples.len())
-        .max()
-        .unwrap_or_default();
+    let rounds = sets.iter().map(|(_, samples)| samples.len()).max().unwrap_or_default();
     let places = |samples: &[f64]| -> Vec<(f64, f64)> {
         samples
             .iter()
@@ -36,12 +32,7 @@ pub fn in_order(sets: &[(&str, &[f64])], unit: &str) -> Markup {
             }
         }
     };
-    figure(
-        "Samples in the order taken",
-        140,
-        drawing,
-        legend(sets.iter().map(|(name, _)| *name)),
-    )
+    figure("Samples in the order taken", 140, drawing, legend(sets.iter().map(|(name, _)| *name)))
 }
 
 /// A trend the size of a word.

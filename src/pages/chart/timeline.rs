@@ -47,10 +47,7 @@ pub trait Scene {
 pub fn draw(scene: &impl Scene, traces: &[Trace], marks: &[Mark]) -> Markup {
     let count = scene.commits();
     let axis = Axis::around(
-        traces
-            .iter()
-            .flat_map(|trace| &trace.dots)
-            .flat_map(|dot| [dot.low, dot.high]),
+        traces.iter().flat_map(|trace| &trace.dots).flat_map(|dot| [dot.low, dot.high]),
     );
 
     let drawing = html! {
@@ -121,13 +118,8 @@ fn thinned(dots: &[Dot]) -> Vec<Dot> {
             commit: dots[dots.len() / 2].commit,
             low: dots.iter().map(|dot| dot.low).fold(f64::INFINITY, f64::min),
             value: values[values.len() / 2],
-            high: dots
-                .iter()
-                .map(|dot| dot.high)
-                .fold(f64::NEG_INFINITY, f64::max),
+            high: dots.iter().map(|dot| dot.high).fold(f64::NEG_INFINITY, f64::max),
         }
     };
-    dots.chunks(dots.len().div_ceil(MAX_COLUMNS).max(1))
-        .map(column)
-        .collect()
+    dots.chunks(dots.len().div_ceil(MAX_COLUMNS).max(1)).map(column).collect()
 }

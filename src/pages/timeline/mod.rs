@@ -55,23 +55,13 @@ pub fn empty(place: Place<'_>) -> Page {
 /// The series to show when none is asked for: one that has got worse, else a judged time.
 pub fn most_notable(listed: &[Series]) -> Option<&Series> {
     let got_worse = |series: &Series| {
-        series
-            .steps
-            .last()
-            .is_some_and(|step| step.is_worse && step.evidence != Evidence::Machine)
+        series.steps.last().is_some_and(|step| step.is_worse && step.evidence != Evidence::Machine)
     };
-    listed
-        .iter()
-        .min_by_key(|series| (!got_worse(series), series.metric != "time"))
+    listed.iter().min_by_key(|series| (!got_worse(series), series.metric != "time"))
 }
 
 pub fn page(view: &View<'_>) -> Page {
-    let View {
-        place,
-        line,
-        choice,
-        ..
-    } = *view;
+    let View { place, line, choice, .. } = *view;
     let kept = choice.series.iter().map(|id| ("s", id.as_str()));
     let kept: Vec<_> = kept.chain([("to", choice.relative_to.as_str())]).collect();
     let scene = Scene::new(view);
@@ -90,10 +80,7 @@ pub fn page(view: &View<'_>) -> Page {
         h2 { "Series" }
         form { (controls(view)) (list(view)) }
     };
-    Page {
-        body,
-        ..empty(place)
-    }
+    Page { body, ..empty(place) }
 }
 
 fn controls(View { line, choice, .. }: &View<'_>) -> Markup {
@@ -112,21 +99,15 @@ fn controls(View { line, choice, .. }: &View<'_>) -> Markup {
 
 fn list(view: &View<'_>) -> Markup {
     let search = view.choice.search.to_lowercase();
-    let is_chosen = |series: &Series| {
-        view.chosen
-            .iter()
-            .any(|chosen| chosen.series.id == series.id)
-    };
+    let is_chosen =
+        |series: &Series| view.chosen.iter().any(|chosen| chosen.series.id == series.id);
     let matches = |series: &Series| {
         format!("{} {} {}", series.group, series.benchmark, series.metric)
             .to_lowercase()
             .contains(&search)
     };
-    let others: Vec<&Series> = view
-        .listed
-        .iter()
-        .filter(|series| !is_chosen(series) && matches(series))
-        .collect();
+    let others: Vec<&Series> =
+        view.listed.iter().filter(|series| !is_chosen(series) && matches(series)).collect();
     let rows = html! {
         @for chosen in view.chosen { (list_row(chosen.series, true, Some(chosen.line).filter(|line| *line != view.line))) }
         @for series in others.iter().take(MAX_LISTED) { (list_row(series, false, None)) }

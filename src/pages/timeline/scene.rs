@@ -40,41 +40,23 @@ fn measured<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a Commit, &'a
 impl<'a> Scene<'a> {
     /// None when there is nothing to draw.
     pub fn new(view: &'a View<'a>) -> Option<Self> {
-        let mut commits: Vec<&Commit> = view
-            .chosen
-            .iter()
-            .flat_map(|chosen| chosen.commits)
-            .collect();
+        let mut commits: Vec<&Commit> =
+            view.chosen.iter().flat_map(|chosen| chosen.commits).collect();
         commits.sort_by_key(|commit| order(commit));
         commits.dedup_by_key(|commit| order(commit));
         commits.drain(
-            ..commits
-                .len()
-                .saturating_sub(view.choice.last.map_or(usize::MAX, |last| last.max(2))),
+            ..commits.len().saturating_sub(view.choice.last.map_or(usize::MAX, |last| last.max(2))),
         );
         let (first, unit) = (commits.first()?.depth, &view.chosen.first()?.series.unit);
         let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == *unit);
         let anchor = view.anchor.or((!share_a_unit).then_some(first));
-        Some(Scene {
-            view,
-            commits,
-            anchor,
-        })
+        Some(Scene { view, commits, anchor })
     }
 
     pub fn chart(&self) -> Markup {
-        let traces: Vec<Trace> = self
-            .view
-            .chosen
-            .iter()
-            .map(|chosen| self.trace(chosen))
-            .collect();
-        let mut marks: Vec<Mark> = self
-            .view
-            .chosen
-            .iter()
-            .flat_map(|chosen| self.setup_marks(chosen))
-            .collect();
+        let traces: Vec<Trace> = self.view.chosen.iter().map(|chosen| self.trace(chosen)).collect();
+        let mut marks: Vec<Mark> =
+            self.view.chosen.iter().flat_map(|chosen| self.setup_marks(chosen)).collect();
         marks.extend(
             self.placed_steps()
                 .into_iter()
@@ -94,90 +76,48 @@ impl<'a> Scene<'a> {
 
     /// Those on the chart, oldest first.
     pub fn steps(&self) -> Vec<(&'a Series, &'a Step)> {
-        self.placed_steps()
-            .into_iter()
-            .map(|(_, series, step)| (series, step))
-            .collect()
+        self.placed_steps().into_iter().map(|(_, series, step)| (series, step)).collect()
     }
 
     fn placed_steps(&self) -> Vec<(usize, &'a Series, &'a Step)> {
         let of_series = |series: &'a Series| {
-            let place = |step: &Step| {
-                self.commits
-                    .iter()
-                    .rposition(|commit| commit.sha == step.at)
-            };
-            series
-                .steps
-                .iter()
-                .filter_map(move |step| Some((place(step)?, series, step)))
+            let place = |step: &Step| self.commits.iter().rposition(|commit| commit.sha == step.at);
+            series.steps.iter().filter_map(move |step| Some((place(step)?, series, step)))
         };
-        let mut steps: Vec<_> = self
-            .view
-            .chosen
-            .iter()
-            .flat_map(|chosen| of_series(chosen.series))
-            .collect();
+        let mut steps: Vec<_> =
+            self.view.chosen.iter().flat_map(|chosen| of_series(chosen.series)).collect();
         steps.sort_by_key(|(commit, ..)| *commit);
         steps
     }
 
     fn place(&self, commit: &Commit) -> Option<usize> {
-        self.commits
-            .binary_search_by_key(&order(commit), |commit| order(commit))
-            .ok()
+        self.commits.binary_search_by_key(&order(commit), |commit| order(commit)).ok()
     }
 
     fn trace(&self, chosen: &Chosen<'_>) -> Trace {
-        let mut name = format!(
-            "{} {}",
-            name(&chosen.series.benchmark),
-            metric(chosen.series)
-        );
-        if self
-            .view
-            .chosen
-            .iter()
-            .any(|other| other.series.group != chosen.series.group)
-        {
+        let mut name = format!("{} {}", name(&chosen.series.benchmark), metric(chosen.series));
+        if self.view.chosen.iter().any(|other| other.series.group != chosen.series.group) {
             name += &format!(" in {}", super::name(&chosen.series.group));
         }
-        if self
-            .view
-            .chosen
-            .iter()
-            .any(|other| other.line != self.view.line)
-        {
+        if self.view.chosen.iter().any(|other| other.line != self.view.line) {
             name += &format!(", {}", line_name(chosen.line));
         }
         let scale = self.anchor.map_or(1.0, |depth| {
-            let at_anchor = comparable(chosen)
-                .take_while(|(commit, _)| commit.depth <= depth)
-                .last();
+            let at_anchor =
+                comparable(chosen).take_while(|(commit, _)| commit.depth <= depth).last();
             at_anchor
                 .or(comparable(chosen).next())
                 .map_or(0.0, |(_, point)| f64::from(point.median))
         });
         if scale == 0.0 {
-            return Trace {
-                name: name + " (not drawn: it was zero there)",
-                dots: Vec::new(),
-            };
+            return Trace { name: name + " (not drawn: it was zero there)", dots: Vec::new() };
         }
         let dots = comparable(chosen).filter_map(|(commit, point)| {
             let [low, value, high] =
                 [point.p25, point.median, point.p75].map(|value| f64::from(value) / scale);
-            Some(Dot {
-                commit: self.place(commit)?,
-                low,
-                value,
-                high,
-            })
+            Some(Dot { commit: self.place(commit)?, low, value, high })
         });
-        Trace {
-            name,
-            dots: dots.collect(),
-        }
+        Trace { name, dots: dots.collect() }
     }
 
     fn setup_marks(&self, chosen: &Chosen<'_>) -> Vec<Mark> {
@@ -190,12 +130,7 @@ impl<'a> Scene<'a> {
                 (false, false) => return None,
             };
             let link = self.commit_link(&commit.sha, &what);
-            Some(Mark {
-                commit: self.place(commit)?,
-                symbol: "◆",
-                class: "quiet",
-                link,
-            })
+            Some(Mark { commit: self.place(commit)?, symbol: "◆", class: "quiet", link })
         });
         marks.collect()
     }
@@ -206,18 +141,8 @@ impl<'a> Scene<'a> {
             Some(..0.0) => "▼",
             _ => "▲",
         };
-        let what = format!(
-            "{} {}: {}",
-            name(&series.benchmark),
-            metric(series),
-            step_words(step)
-        );
-        Mark {
-            commit,
-            symbol,
-            class: step_class(step),
-            link: self.commit_link(&step.at, &what),
-        }
+        let what = format!("{} {}: {}", name(&series.benchmark), metric(series), step_words(step));
+        Mark { commit, symbol, class: step_class(step), link: self.commit_link(&step.at, &what) }
     }
 
     fn commit_link(&self, sha: &Sha, what: &str) -> Link {
@@ -235,10 +160,7 @@ impl timeline::Scene for Scene<'_> {
 
     fn commit_labels(&self, commit: usize) -> [String; 2] {
         let commit = self.commits[commit];
-        let called = commit
-            .label
-            .as_deref()
-            .map_or(commit.sha.short().to_owned(), name);
+        let called = commit.label.as_deref().map_or(commit.sha.short().to_owned(), name);
         [called, commit.committed_at.strftime("%Y-%m-%d").to_string()]
     }
 
@@ -253,9 +175,6 @@ impl timeline::Scene for Scene<'_> {
     fn link(&self, dot: &Dot) -> Link {
         let commit = self.commits[dot.commit];
         let link = self.commit_link(&commit.sha, &self.value_label(dot.value));
-        Link {
-            href: commit.job.map_or(link.href, |job| format!("/jobs/{job}")),
-            ..link
-        }
+        Link { href: commit.job.map_or(link.href, |job| format!("/jobs/{job}")), ..link }
     }
 }

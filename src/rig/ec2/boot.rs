@@ -19,13 +19,7 @@ pub fn script(rig: &Ec2Rig, life: Duration, public_key: &str) -> String {
         .replace("@USER@", &quote(&rig.user))
         .replace("@PUBLIC_KEY@", public_key.trim())
         .replace("@PREPARE_HOST@", PREPARE_HOST)
-        .replace(
-            "@SETUP@",
-            &rig.setup
-                .as_deref()
-                .unwrap_or_default()
-                .replace("\r\n", "\n"),
-        )
+        .replace("@SETUP@", &rig.setup.as_deref().unwrap_or_default().replace("\r\n", "\n"))
 }
 
 #[derive(Debug, PartialEq)]
@@ -49,9 +43,7 @@ pub fn read(console: &str) -> Console {
     };
     let words: Vec<&str> = block.split_whitespace().collect();
     let is_type = |word: &str| word.starts_with("ssh-") || word.starts_with("ecdsa-");
-    let keys = words
-        .windows(2)
-        .filter(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"));
+    let keys = words.windows(2).filter(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"));
     Console::HostKeys(keys.map(|pair| pair.join(" ")).collect())
 }
 
@@ -69,18 +61,12 @@ mod tests {
     #[test]
     fn only_the_keys_in_a_whole_block_are_trusted() {
         let keys = ["ssh-ed25519 AAAAone", "ecdsa-sha2-nistp256 AAAAtwo"];
-        assert_eq!(
-            read(BLOCK),
-            Console::HostKeys(keys.map(String::from).into())
-        );
+        assert_eq!(read(BLOCK), Console::HostKeys(keys.map(String::from).into()));
         assert_eq!(read(&BLOCK[..BLOCK.len() - 10]), Console::Booting);
     }
 
     #[test]
     fn a_failed_boot_is_seen_although_cloud_init_goes_on_to_print_the_keys() {
-        assert_eq!(
-            read(&format!("benchbot: boot failed\r\n{BLOCK}")),
-            Console::Failed
-        );
+        assert_eq!(read(&format!("benchbot: boot failed\r\n{BLOCK}")), Console::Failed);
     }
 }

@@ -86,21 +86,14 @@ impl Fleets {
         let launches = setup.store.scan(&LAUNCHES, "").collect::<Result<_>>()?;
         let stopped = CancellationToken::new();
         let books = Books {
-            ledger: Mutex::new(Ledger {
-                launches,
-                knows_all_jobs: false,
-            }),
+            ledger: Mutex::new(Ledger { launches, knows_all_jobs: false }),
             store: setup.store.clone(),
             clock: setup.clock.clone(),
             teardowns: teardowns.clone(),
             stopped: stopped.clone(),
             keys,
         };
-        Ok(Fleets {
-            books: books.into(),
-            app_id: setup.app_id,
-            _stop: stopped.drop_guard(),
-        })
+        Ok(Fleets { books: books.into(), app_id: setup.app_id, _stop: stopped.drop_guard() })
     }
 
     pub async fn fleet(
@@ -112,10 +105,7 @@ impl Fleets {
     ) -> Result<Arc<Fleet>> {
         let size = boot::script(rig, rig.max_ttl, &"k".repeat(100)).len();
         let excess = size.saturating_sub(boot::MAX_BYTES);
-        ensure!(
-            excess == 0,
-            "`setup` is {excess} bytes too long for EC2's user data"
-        );
+        ensure!(excess == 0, "`setup` is {excess} bytes too long for EC2's user data");
         Ok(Arc::new(Fleet {
             name: name.to_owned(),
             rig: rig.clone(),

@@ -29,11 +29,7 @@ impl Inventory {
         let aws = Aws::new(rig, app_id).await;
         let instances = aws.instances().await?;
         let groups = aws.groups().await?;
-        Ok(Inventory {
-            aws,
-            instances,
-            groups,
-        })
+        Ok(Inventory { aws, instances, groups })
     }
 
     /// Removes it all, telling `removed` each id. One failure does not spare the other instances.
@@ -46,11 +42,7 @@ impl Inventory {
                 Err(error) => failures.push(format!("{id}: {error}")),
             }
         }
-        ensure!(
-            failures.is_empty(),
-            "still running: {}",
-            failures.join("; ")
-        );
+        ensure!(failures.is_empty(), "still running: {}", failures.join("; "));
         let deadline = Instant::now() + SHUTDOWN_TIME;
         for group @ Group { id, .. } in &self.groups {
             while !self.aws.delete_group(group).await? {

@@ -42,13 +42,11 @@ impl Fleet {
         if crew.loaders > 0 {
             blueprints.push(self.aws.blueprint(rig, &rig.loader_instance_type).await?);
         }
-        let blueprints: Vec<&Blueprint> = (0..holds.len())
-            .map(|n| &blueprints[usize::from(n >= crew.servers)])
-            .collect();
+        let blueprints: Vec<&Blueprint> =
+            (0..holds.len()).map(|n| &blueprints[usize::from(n >= crew.servers)]).collect();
         let (keys, public_key) = new_key(&self.books.keys).await?;
-        let ids = self
-            .launch_all(&holds, &blueprints, &boot::script(rig, life, &public_key))
-            .await?;
+        let ids =
+            self.launch_all(&holds, &blueprints, &boot::script(rig, life, &public_key)).await?;
         let mut machines = Vec::new();
         for (id, blueprint) in ids.iter().zip(blueprints) {
             machines.push(self.reach(id, blueprint, keys.path(), claim.root));
@@ -58,26 +56,18 @@ impl Fleet {
             agent.expiry = Some((holds[0].tags.deadline, self.books.clock.clone()));
         }
         let agent = Agent::lead(agents, crew.servers)?;
-        Ok(Lease::new(
-            agent,
-            &self.books.teardowns,
-            async |mut agent| {
-                // An instance need not be left clean, so neither waits for the other.
-                let closed = timeout(Duration::from_secs(5), agent.close());
-                let (costs, _) =
-                    tokio::join!(join_all(holds.into_iter().map(Hold::release)), closed);
-                drop(keys);
-                costs.into_iter().sum()
-            },
-        ))
+        Ok(Lease::new(agent, &self.books.teardowns, async |mut agent| {
+            // An instance need not be left clean, so neither waits for the other.
+            let closed = timeout(Duration::from_secs(5), agent.close());
+            let (costs, _) = tokio::join!(join_all(holds.into_iter().map(Hold::release)), closed);
+            drop(keys);
+            costs.into_iter().sum()
+        }))
     }
 
     /// Asks EC2 whether it would launch, without launching.
     pub async fn check(&self) -> Result<String, RigError> {
-        let blueprint = self
-            .aws
-            .blueprint(&self.rig, &self.rig.instance_type)
-            .await?;
+        let blueprint = self.aws.blueprint(&self.rig, &self.rig.instance_type).await?;
         self.aws.instances().await?;
         let groups = match &self.rig.firewall {
             Firewall::Groups(groups) => &groups[..],
@@ -95,10 +85,7 @@ impl Fleet {
             dry_run: true,
         };
         self.aws.launch(&order, 0).await?;
-        Ok(format!(
-            "EC2 would launch {} from {}",
-            self.rig.instance_type, blueprint.ami
-        ))
+        Ok(format!("EC2 would launch {} from {}", self.rig.instance_type, blueprint.ami))
     }
 
     fn plan(&self, claim: &Claim, life: Duration, price_per_hour: Option<f64>) -> Launch {
@@ -129,11 +116,8 @@ impl Fleet {
             vec![self.rig.price_per_hour; crew.servers],
             vec![self.rig.loader_price_per_hour; crew.loaders],
         ];
-        let launches: Vec<Launch> = prices
-            .concat()
-            .into_iter()
-            .map(|price| self.plan(claim, life, price))
-            .collect();
+        let launches: Vec<Launch> =
+            prices.concat().into_iter().map(|price| self.plan(claim, life, price)).collect();
         let mut ledger = self.books.ledger();
         ledger.admit(&self.rig, &launches)?;
         let hold = |launch: Launch| {
@@ -198,15 +182,11 @@ impl Fleet {
         let (tags, mut subnet) = (order.tags, subnets.start);
         loop {
             // Stored first, so that a restart knows that there may be an instance.
-            self.books
-                .record(&tags.launch, Stage::Asked(self.books.clock.now()))
-                .await?;
+            self.books.record(&tags.launch, Stage::Asked(self.books.clock.now())).await?;
             match self.aws.launch(order, subnet).await {
                 Ok(id) => {
                     let id = id.context("EC2 did not name the new instance")?;
-                    self.books
-                        .record(&tags.launch, Stage::Made(id.clone()))
-                        .await?;
+                    self.books.record(&tags.launch, Stage::Made(id.clone())).await?;
                     return Ok((id, subnet));
                 }
                 Err(error) if error.kind == Kind::Unanswered => return Err(error.into()),
@@ -255,11 +235,7 @@ impl Fleet {
         tokio::fs::write(&known_hosts_file, lines).await?;
         let (user, port) = (Some(self.rig.user.clone()), self.rig.ssh_port.get());
         Ok(Login {
-            host: SshHost {
-                user,
-                name: address.to_string(),
-                port,
-            },
+            host: SshHost { user, name: address.to_string(), port },
             label: "the instance".to_owned(),
             identity_file: keys.join("key"),
             known_hosts_file,
@@ -271,11 +247,7 @@ impl Fleet {
         id: &str,
         blueprint: &Blueprint,
     ) -> Result<Option<(IpAddr, Vec<String>)>, RigError> {
-        let Some(instance) = self
-            .aws
-            .instance(id)
-            .await?
-            .filter(|one| one.state != "pending")
+        let Some(instance) = self.aws.instance(id).await?.filter(|one| one.state != "pending")
         else {
             return Ok(None);
         };
@@ -285,23 +257,17 @@ impl Fleet {
                 instance.state
             )));
         }
-        let public = instance
-            .public_address
-            .filter(|_| !self.rig.private_address);
+        let public = instance.public_address.filter(|_| !self.rig.private_address);
         let console = self.aws.console(id, blueprint).await?;
         match boot::read(&console) {
             Console::Booting => Ok(None),
-            Console::HostKeys(keys) => Ok(public
-                .or(instance.private_address)
-                .map(|address| (address, keys))),
+            Console::HostKeys(keys) => {
+                Ok(public.or(instance.private_address).map(|address| (address, keys)))
+            }
             Console::Failed => {
                 let end =
                     &console[console.ceil_char_boundary(console.len().saturating_sub(8000))..];
-                tracing::error!(
-                    instance = id,
-                    console = end,
-                    "an instance's boot script failed"
-                );
+                tracing::error!(instance = id, console = end, "an instance's boot script failed");
                 let reason = "the instance's boot script or `setup` failed; the server's log has its console";
                 Err(RigError::Failed(reason.to_owned()))
             }
@@ -329,15 +295,9 @@ async fn new_key(parent: &Path) -> Result<(TempDir, String)> {
     keygen
         .args(["-q", "-t", "ed25519", "-N", "", "-C", "benchbot", "-f"])
         .arg(folder.path().join("key"));
-    let done = keygen
-        .output()
-        .await
-        .context("cannot start `ssh-keygen`; install OpenSSH's client")?;
-    ensure!(
-        done.status.success(),
-        "ssh-keygen: {}",
-        String::from_utf8_lossy(&done.stderr)
-    );
+    let done =
+        keygen.output().await.context("cannot start `ssh-keygen`; install OpenSSH's client")?;
+    ensure!(done.status.success(), "ssh-keygen: {}", String::from_utf8_lossy(&done.stderr));
     let public_key = tokio::fs::read_to_string(folder.path().join("key.pub")).await?;
     Ok((folder, public_key))
 }

@@ -74,9 +74,7 @@ pub fn cost(price_per_hour: f64, from: Timestamp, to: Timestamp) -> f64 {
 
 /// `ttl`, extended for a long job as far as `max_ttl`.
 pub fn life(rig: &Ec2Rig, timeout: Duration) -> Duration {
-    timeout
-        .saturating_add(BOOT_ALLOWANCE)
-        .clamp(rig.ttl, rig.max_ttl)
+    timeout.saturating_add(BOOT_ALLOWANCE).clamp(rig.ttl, rig.max_ttl)
 }
 
 fn midnight_before(now: Timestamp) -> Timestamp {
@@ -91,9 +89,7 @@ pub fn spend<'a>(
     end: impl Fn(&Launch) -> Timestamp,
 ) -> f64 {
     let today = launches.filter(|launch| launch.is_of_today(now));
-    today
-        .filter_map(|launch| launch.cost(end(launch)))
-        .fold(0.0, |sum, cost| sum + cost)
+    today.filter_map(|launch| launch.cost(end(launch))).fold(0.0, |sum, cost| sum + cost)
 }
 
 impl Launch {
@@ -111,11 +107,7 @@ impl Launch {
 
     /// If it ends at `end`, unless it has ended already.
     pub fn cost(&self, end: Timestamp) -> Option<f64> {
-        let end = if let Stage::Ended(ended) = self.stage {
-            ended
-        } else {
-            end
-        };
+        let end = if let Stage::Ended(ended) = self.stage { ended } else { end };
         Some(cost(self.price_per_hour?, self.began, end))
     }
 
@@ -145,28 +137,15 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn of<'a>(&'a self, rig: &'a str) -> impl Iterator<Item = &'a Launch> {
-        self.launches
-            .values()
-            .filter(move |launch| launch.tags.rig == rig)
+        self.launches.values().filter(move |launch| launch.tags.rig == rig)
     }
 
     /// Whether all of `new` may start. A budget must hold even if every instance lives to its deadline.
     pub fn admit(&self, rig: &Ec2Rig, new: &[Launch]) -> Result<(), RigError> {
-        let Some(Launch {
-            tags,
-            began: now,
-            idle,
-            ..
-        }) = new.first()
-        else {
+        let Some(Launch { tags, began: now, idle, .. }) = new.first() else {
             return Ok(());
         };
-        let wait = |reason, retry_after| {
-            Err(RigError::Wait {
-                reason,
-                retry_after,
-            })
-        };
+        let wait = |reason, retry_after| Err(RigError::Wait { reason, retry_after });
         let open = self.of(&tags.rig).filter(|launch| launch.is_open()).count();
         let (count, cap) = (new.len(), rig.max_instances.get());
         if count > cap {
@@ -184,9 +163,7 @@ impl Ledger {
         let idle_budget = idle.then(|| rig.idle_budget.unwrap_or_default());
         for (name, budget) in [("daily", rig.daily_budget), ("idle", idle_budget)] {
             let Some(budget) = budget else { continue };
-            let counted = self
-                .of(&tags.rig)
-                .filter(|launch| launch.idle || name == "daily");
+            let counted = self.of(&tags.rig).filter(|launch| launch.idle || name == "daily");
             if most > budget {
                 return Err(RigError::Refused(format!(
                     "the job may cost {most:.2} before its deadline, which is more than the rig's `{name}_budget` of {budget:.2}"
@@ -194,11 +171,7 @@ impl Ledger {
             } else if spend(counted, *now, at_worst) + most > budget {
                 // An instance that ends early gives back the rest of its share.
                 let tomorrow = between(*now, after(midnight_before(*now), DAY));
-                let pause = if open > 0 {
-                    Duration::from_secs(30)
-                } else {
-                    tomorrow
-                };
+                let pause = if open > 0 { Duration::from_secs(30) } else { tomorrow };
                 return wait(
                     format!("the rig's {name} budget of {budget:.2} has no room for this job"),
                     pause,
@@ -211,10 +184,7 @@ impl Ledger {
     /// Whether what carries `tags` must go.
     pub fn is_unwanted(&self, tags: &Tags, now: Timestamp) -> bool {
         let someone_elses = !self.knows_all_jobs || tags.job == Some(0);
-        let wanted = self
-            .launches
-            .get(&tags.launch)
-            .map_or(someone_elses, |launch| launch.held);
+        let wanted = self.launches.get(&tags.launch).map_or(someone_elses, |launch| launch.held);
         !wanted || now >= tags.deadline
     }
 
@@ -230,14 +200,9 @@ impl Ledger {
             Stage::Made(id) => Some((id, &launch.tags)),
             _ => None,
         });
-        let all = listed
-            .iter()
-            .map(|instance| (&instance.id, &instance.tags))
-            .chain(made);
+        let all = listed.iter().map(|instance| (&instance.id, &instance.tags)).chain(made);
         let doomed = all.filter(|(_, tags)| self.is_unwanted(tags, now));
-        doomed
-            .map(|(id, tags)| (id.clone(), tags.launch.clone()))
-            .collect()
+        doomed.map(|(id, tags)| (id.clone(), tags.launch.clone())).collect()
     }
 }
 
@@ -291,14 +256,8 @@ mod tests {
     #[test]
     fn a_spent_budget_holds_jobs_until_midnight() {
         let rig = rig("price_per_hour = 1.0\ndaily_budget = 1.25");
-        let ended = Launch {
-            stage: Stage::Ended(at(30)),
-            ..launch(0)
-        };
-        let ledger = Ledger {
-            launches: [("0".to_owned(), ended)].into(),
-            knows_all_jobs: true,
-        };
+        let ended = Launch { stage: Stage::Ended(at(30)), ..launch(0) };
+        let ledger = Ledger { launches: [("0".to_owned(), ended)].into(), knows_all_jobs: true };
         let Err(RigError::Wait { retry_after, .. }) = ledger.admit(&rig, &[launch(60)]) else {
             panic!("admitted");
         };
@@ -308,24 +267,14 @@ mod tests {
 
     #[test]
     fn idle_work_spends_only_its_own_budget_and_none_without_one() {
-        let idle = |minute| Launch {
-            idle: true,
-            ..launch(minute)
-        };
+        let idle = |minute| Launch { idle: true, ..launch(minute) };
         let mut ledger = Ledger::default();
-        assert!(
-            ledger
-                .admit(&rig("price_per_hour = 1.0"), &[idle(0)])
-                .is_err()
-        );
+        assert!(ledger.admit(&rig("price_per_hour = 1.0"), &[idle(0)]).is_err());
         let rig = rig("price_per_hour = 1.0\nidle_budget = 1.5\nmax_instances = 9");
         ledger.launches.insert("0".into(), launch(0));
         assert_eq!(ledger.admit(&rig, &[idle(1)]), Ok(()));
         ledger.launches.insert("1".into(), idle(1));
-        assert!(matches!(
-            ledger.admit(&rig, &[idle(2)]),
-            Err(RigError::Wait { .. })
-        ));
+        assert!(matches!(ledger.admit(&rig, &[idle(2)]), Err(RigError::Wait { .. })));
         assert_eq!(ledger.admit(&rig, &[launch(2)]), Ok(()));
     }
 

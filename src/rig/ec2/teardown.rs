@@ -41,32 +41,20 @@ pub struct Hold {
 
 impl Hold {
     pub fn new(fleet: &Arc<Fleet>, tags: Tags) -> Hold {
-        Hold {
-            fleet: Some(fleet.clone()),
-            tags,
-        }
+        Hold { fleet: Some(fleet.clone()), tags }
     }
 
     /// Gives the cost, whether or not the instance could be ended.
     pub async fn release(mut self) -> Option<f64> {
         let books = self.fleet.as_ref()?.books.clone();
-        let cost = books
-            .ledger()
-            .launches
-            .get(&self.tags.launch)?
-            .cost(books.clock.now());
+        let cost = books.ledger().launches.get(&self.tags.launch)?.cost(books.clock.now());
         timeout(PATIENCE, self.let_go()?).await.ok();
         cost
     }
 
     fn let_go(&mut self) -> Option<JoinHandle<()>> {
         let fleet = self.fleet.take()?;
-        fleet
-            .books
-            .ledger()
-            .launches
-            .get_mut(&self.tags.launch)?
-            .held = false;
+        fleet.books.ledger().launches.get_mut(&self.tags.launch)?.held = false;
         Some(fleet.tidy())
     }
 }
@@ -156,11 +144,7 @@ impl Fleet {
     async fn delete_groups(&self) -> Result<bool> {
         let mut all_gone = true;
         for group in self.aws.groups().await? {
-            if self
-                .books
-                .ledger()
-                .is_unwanted(&group.tags, self.books.clock.now())
-            {
+            if self.books.ledger().is_unwanted(&group.tags, self.books.clock.now()) {
                 all_gone &= self.aws.delete_group(&group).await.unwrap_or(false);
             }
         }
@@ -168,11 +152,6 @@ impl Fleet {
     }
 
     fn launches(&self, wanted: impl Fn(&Launch) -> bool) -> Vec<Launch> {
-        self.books
-            .ledger()
-            .of(&self.name)
-            .filter(|launch| wanted(launch))
-            .cloned()
-            .collect()
+        self.books.ledger().of(&self.name).filter(|launch| wanted(launch)).cloned().collect()
     }
 }

@@ -37,16 +37,8 @@ impl Counters {
 
 pub async fn render(State(app): State<Arc<App>>) -> impl IntoResponse {
     let mut registry = Registry::with_prefix("benchbot");
-    registry.register(
-        "deliveries",
-        "Webhook deliveries",
-        app.counters.deliveries.clone(),
-    );
-    registry.register(
-        "jobs_finished",
-        "Jobs by their final state",
-        app.counters.jobs.clone(),
-    );
+    registry.register("deliveries", "Webhook deliveries", app.counters.deliveries.clone());
+    registry.register("jobs_finished", "Jobs by their final state", app.counters.jobs.clone());
     if let Some(left) = app.github.quota_left() {
         registry.register(
             "github_quota_remaining",
@@ -58,13 +50,7 @@ pub async fn render(State(app): State<Arc<App>>) -> impl IntoResponse {
     add_rigs(&mut registry, &app);
     let mut text = String::new();
     _ = encode(&mut text, &registry);
-    (
-        [(
-            CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        text,
-    )
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 
 fn add_queue(registry: &mut Registry, app: &App) {
@@ -73,15 +59,10 @@ fn add_queue(registry: &mut Registry, app: &App) {
     for job in rota.jobs() {
         open.get_or_create(&[("state", job.state.name())]).inc();
     }
-    let queued: Vec<&Job> = rota
-        .jobs()
-        .filter(|job| matches!(job.state, JobState::Queued { .. }))
-        .collect();
-    let oldest = queued
-        .iter()
-        .map(|job| between(job.bake_from, app.now()))
-        .max()
-        .unwrap_or_default();
+    let queued: Vec<&Job> =
+        rota.jobs().filter(|job| matches!(job.state, JobState::Queued { .. })).collect();
+    let oldest =
+        queued.iter().map(|job| between(job.bake_from, app.now())).max().unwrap_or_default();
     registry.register("jobs_open", "Open jobs by state", open);
     registry.register(
         "queue_depth",
@@ -107,20 +88,12 @@ fn add_rigs(registry: &mut Registry, app: &App) {
         }
         registry.register(name, help, family);
     };
-    add("rig_live", "Hosts at work, or instances alive", |rig| {
-        rig.live as f64
+    add("rig_live", "Hosts at work, or instances alive", |rig| rig.live as f64);
+    add("rig_hosts_down", "Hosts that are set aside", |rig| rig.hosts_down as f64);
+    add("rig_failed_teardowns", "Instances that should have ended and have not", |rig| {
+        rig.failed_teardowns as f64
     });
-    add("rig_hosts_down", "Hosts that are set aside", |rig| {
-        rig.hosts_down as f64
+    add("rig_spent_today", "Spend since midnight UTC, at the configured price", |rig| {
+        rig.spent_today
     });
-    add(
-        "rig_failed_teardowns",
-        "Instances that should have ended and have not",
-        |rig| rig.failed_teardowns as f64,
-    );
-    add(
-        "rig_spent_today",
-        "Spend since midnight UTC, at the configured price",
-        |rig| rig.spent_today,
-    );
 }

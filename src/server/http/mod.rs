@@ -47,9 +47,7 @@ pub async fn serve(app: Arc<App>, mut listener: TcpListener) {
     loop {
         let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
         let Ok(place) = places.clone().try_acquire_owned() else {
-            _ = stream
-                .into_std()
-                .and_then(|mut stream| std::io::Write::write(&mut stream, BUSY));
+            _ = stream.into_std().and_then(|mut stream| std::io::Write::write(&mut stream, BUSY));
             continue;
         };
         _ = stream.set_nodelay(true);
@@ -62,10 +60,7 @@ pub async fn serve(app: Arc<App>, mut listener: TcpListener) {
                 .max_buf_size(MAX_BUFFER_BYTES);
             let mut connection =
                 std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-            if tokio::time::timeout(CONNECTION_LIFE, &mut connection)
-                .await
-                .is_err()
-            {
+            if tokio::time::timeout(CONNECTION_LIFE, &mut connection).await.is_err() {
                 connection.as_mut().graceful_shutdown();
                 _ = tokio::time::timeout(3 * HEADER_TIMEOUT, connection).await;
             }

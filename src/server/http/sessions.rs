@@ -46,33 +46,20 @@ impl Sessions {
     pub fn open(&self, user: User, token: SecretString, now: Timestamp) -> String {
         let mut all = lock(&self.0);
         all.retain(|_, session| now < session.ends);
-        let theirs = all
-            .values()
-            .filter(|session| session.user.id == user.id)
-            .count();
+        let theirs = all.values().filter(|session| session.user.id == user.id).count();
         if theirs >= MAX_FOR_ONE_USER || all.len() >= MAX_SESSIONS {
-            let oldest = all
-                .iter()
-                .min_by_key(|(_, s)| (s.user.id != user.id, s.ends));
+            let oldest = all.iter().min_by_key(|(_, s)| (s.user.id != user.id, s.ends));
             let oldest = oldest.map(|(key, _)| *key);
             all.retain(|key, _| Some(*key) != oldest);
         }
         let (cookie, ends) = (random_secret(), after(now, SESSION_LIFE));
-        let session = Session {
-            user,
-            token,
-            ends,
-            reads: Mutex::default(),
-        };
+        let session = Session { user, token, ends, reads: Mutex::default() };
         all.insert(key(&cookie), Arc::new(session));
         cookie
     }
 
     pub fn find(&self, cookie: &str, now: Timestamp) -> Option<Arc<Session>> {
-        lock(&self.0)
-            .get(&key(cookie))
-            .filter(|session| now < session.ends)
-            .cloned()
+        lock(&self.0).get(&key(cookie)).filter(|session| now < session.ends).cloned()
     }
 
     pub fn close(&self, cookie: &str) {
@@ -94,19 +81,11 @@ mod tests {
         let sessions = Sessions::default();
         let at = |second| Timestamp::from_second(second).unwrap();
         let open = |id, second| {
-            let user = User {
-                id: UserId(id),
-                login: String::new(),
-                bot: false,
-            };
+            let user = User { id: UserId(id), login: String::new(), bot: false };
             sessions.open(user, "token".into(), at(second))
         };
         let (bystander, first) = (open(1, 0), open(2, 1));
-        let last = (2..100)
-            .map(|second| open(2, second))
-            .collect::<Vec<_>>()
-            .pop()
-            .unwrap();
+        let last = (2..100).map(|second| open(2, second)).collect::<Vec<_>>().pop().unwrap();
         let alive =
             [bystander, first, last].map(|cookie| sessions.find(&cookie, at(100)).is_some());
         assert_eq!(alive, [true, false, true]);

@@ -58,11 +58,7 @@ fn from_our_page(app: &App, request: &Parts) -> bool {
 /// Under HTTPS the prefix keeps a neighbouring host from planting a cookie of that name.
 fn prefix(app: &App) -> &'static str {
     let url = app.config.public_url.as_deref().unwrap_or_default();
-    if url.starts_with("https:") {
-        "__Host-"
-    } else {
-        ""
-    }
+    if url.starts_with("https:") { "__Host-" } else { "" }
 }
 
 fn cookie<'a>(app: &App, request: &'a Parts, name: &str) -> Option<&'a str> {
@@ -76,18 +72,10 @@ fn redirect(app: &App, to: &str, cookies: &[(&str, &str, Duration)]) -> Response
     let prefix = prefix(app);
     let secure = if prefix.is_empty() { "" } else { "; Secure" };
     let cookies = cookies.iter().map(|(name, value, life)| {
-        let rules = format!(
-            "Max-Age={}; Path=/; HttpOnly; SameSite=Lax{secure}",
-            life.as_secs()
-        );
+        let rules = format!("Max-Age={}; Path=/; HttpOnly; SameSite=Lax{secure}", life.as_secs());
         (SET_COOKIE, format!("{prefix}{name}={value}; {rules}"))
     });
-    (
-        AppendHeaders(cookies),
-        [(CACHE_CONTROL, "no-store")],
-        Redirect::to(to),
-    )
-        .into_response()
+    (AppendHeaders(cookies), [(CACHE_CONTROL, "no-store")], Redirect::to(to)).into_response()
 }
 
 fn oauth(app: &App) -> Result<OAuth<'_>, Failure> {
@@ -108,18 +96,12 @@ async fn begin(
     let state = random_secret();
     let attempt = format!("{state}.{}", hex::encode(own_path(&asked.next)));
     let to = oauth(&app)?.authorize_url(&state)?;
-    Ok(redirect(
-        &app,
-        to.as_str(),
-        &[(ATTEMPT, &attempt, ATTEMPT_LIFE)],
-    ))
+    Ok(redirect(&app, to.as_str(), &[(ATTEMPT, &attempt, ATTEMPT_LIFE)]))
 }
 
 /// Anything that a browser could take for another site becomes the front page.
 fn own_path(next: &str) -> &str {
-    let plain = next
-        .bytes()
-        .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    let plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     let own = plain && next.len() < 1500 && next.starts_with('/') && !next.starts_with("//");
     if own { next } else { "/" }
 }
@@ -152,11 +134,7 @@ async fn finish(
     let user = app.github.holder_of(&token).await?;
     let user = user.ok_or_else(|| refused("GitHub did not say who you are"))?;
     let session = app.sessions.open(user, token, app.now());
-    Ok(redirect(
-        &app,
-        own_path(&next),
-        &[spent, (SESSION, &session, SESSION_LIFE)],
-    ))
+    Ok(redirect(&app, own_path(&next), &[spent, (SESSION, &session, SESSION_LIFE)]))
 }
 
 async fn sign_out(State(app): State<Arc<App>>, request: Parts) -> Response {
@@ -174,13 +152,9 @@ mod tests {
     #[test]
     fn signing_in_never_leads_to_another_site() {
         assert_eq!(super::own_path("/jobs/7?row=a%20b"), "/jobs/7?row=a%20b");
-        for next in [
-            "",
-            "https://example.org",
-            "//example.org",
-            "/\\example.org",
-            "/\t/example.org",
-        ] {
+        for next in
+            ["", "https://example.org", "//example.org", "/\\example.org", "/\t/example.org"]
+        {
             assert_eq!(super::own_path(next), "/");
         }
     }

@@ -45,20 +45,12 @@ impl FromRequestParts<Arc<App>> for Visitor {
             Some(token) => Credentials::Token(token.into()),
             None => sign_in::session(app, request).map_or(Credentials::None, Credentials::Session),
         };
-        Ok(Visitor {
-            app: app.clone(),
-            credentials,
-        })
+        Ok(Visitor { app: app.clone(), credentials })
     }
 }
 
 fn bearer(request: &Parts) -> Option<&str> {
-    let (scheme, token) = request
-        .headers
-        .get(AUTHORIZATION)?
-        .to_str()
-        .ok()?
-        .split_once(' ')?;
+    let (scheme, token) = request.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
@@ -136,8 +128,7 @@ impl Visitor {
     }
 
     pub async fn submit(&self, repo: &str, submission: Submission) -> Result<(Job, Repo), Failure> {
-        self.submit_as(self.identify().await?, repo, submission)
-            .await
+        self.submit_as(self.identify().await?, repo, submission).await
     }
 
     pub async fn submit_as(
@@ -147,10 +138,7 @@ impl Visitor {
         submission: Submission,
     ) -> Result<(Job, Repo), Failure> {
         let repo = self.repo_to_act_on(repo).await?;
-        Ok((
-            requests::submit(&self.app, &repo, user, submission).await?,
-            repo,
-        ))
+        Ok((requests::submit(&self.app, &repo, user, submission).await?, repo))
     }
 
     pub async fn cancel(&self, id: JobId) -> Result<(Job, Repo), Failure> {
@@ -163,9 +151,7 @@ impl Visitor {
     pub async fn repo_to_act_on(&self, name: &str) -> Result<Repo, Failure> {
         let app = &self.app;
         let known = self.repo(name).await;
-        let ours = name
-            .split_once('/')
-            .is_some_and(|(owner, _)| app.config.serves(owner));
+        let ours = name.split_once('/').is_some_and(|(owner, _)| app.config.serves(owner));
         if known.is_ok() || !ours {
             return known;
         }
@@ -179,9 +165,7 @@ impl Visitor {
 /// One look-up a minute at most, so that visitors cannot use up the quota. No answer counts as private.
 async fn is_public(app: &App, repo: &Repo) -> bool {
     let known = || {
-        let fresh = app
-            .privacy(repo.id)
-            .filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
+        let fresh = app.privacy(repo.id).filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
         fresh.map(|(private, _)| !private)
     };
     if known().is_none() {

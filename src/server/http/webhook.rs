@@ -28,18 +28,10 @@ const MAX_GUID_BYTES: usize = 100;
 
 type Refusal = (StatusCode, &'static str);
 
-const UNSIGNED: Refusal = (
-    StatusCode::UNAUTHORIZED,
-    "the signature is missing or wrong\n",
-);
-const TOO_LARGE: Refusal = (
-    StatusCode::PAYLOAD_TOO_LARGE,
-    "the body is over the limit of 25 MiB\n",
-);
-const UNREADABLE: Refusal = (
-    StatusCode::BAD_REQUEST,
-    "the body is not a payload of that event\n",
-);
+const UNSIGNED: Refusal = (StatusCode::UNAUTHORIZED, "the signature is missing or wrong\n");
+const TOO_LARGE: Refusal =
+    (StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB\n");
+const UNREADABLE: Refusal = (StatusCode::BAD_REQUEST, "the body is not a payload of that event\n");
 const NOT_STORED: Refusal = (
     StatusCode::SERVICE_UNAVAILABLE,
     "the delivery could not be stored; the server's disk may be full\n",
@@ -69,20 +61,16 @@ async fn accept(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Result<Taken
         .and_then(|signature| app.secret.verifier(signature))
         .ok_or(UNSIGNED)?;
     let kind = header("x-github-event").unwrap_or_default();
-    let read = tokio::time::timeout(
-        BODY_TIMEOUT,
-        read_signed(body, verifier, webhook::matters(kind)),
-    )
-    .await;
+    let read =
+        tokio::time::timeout(BODY_TIMEOUT, read_signed(body, verifier, webhook::matters(kind)))
+            .await;
     let (mut json, _room) =
         read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"))??;
     app.rush.note_delivery(Instant::now());
     let guid = header("x-github-delivery")
         .filter(|guid| (1..=MAX_GUID_BYTES).contains(&guid.len()) && !kind.is_empty());
-    let guid = guid.ok_or((
-        StatusCode::BAD_REQUEST,
-        "X-GitHub-Event and X-GitHub-Delivery are needed\n",
-    ))?;
+    let guid =
+        guid.ok_or((StatusCode::BAD_REQUEST, "X-GitHub-Event and X-GitHub-Delivery are needed\n"))?;
     if json.starts_with(b"payload=") {
         #[derive(Deserialize)]
         struct Form {
@@ -105,12 +93,7 @@ async fn accept(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Result<Taken
     // In a task of its own, which a sender who hangs up cannot end between storing and waking.
     let (shared, id) = (app.clone(), guid.to_owned());
     let taking = async move { intake::take(&shared, &id, delivery, receipt).await };
-    match app
-        .tasks
-        .spawn(taking)
-        .await
-        .unwrap_or_else(|panic| Err(panic.into()))
-    {
+    match app.tasks.spawn(taking).await.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(taken) => {
             if taken == Taken::Stored {
                 tracing::info!(delivery = guid, kind, "stored");
@@ -131,11 +114,7 @@ async fn read_signed(
     mut verifier: Verifier,
     keep: bool,
 ) -> Result<(Vec<u8>, Vec<SemaphorePermit<'static>>), Refusal> {
-    let expected = if keep {
-        body.size_hint().lower() as usize
-    } else {
-        0
-    };
+    let expected = if keep { body.size_hint().lower() as usize } else { 0 };
     let (mut kept, mut room, mut length) = (Vec::with_capacity(expected), Vec::new(), 0);
     while let Some(frame) = body.frame().await {
         let Ok(bytes) = frame.map_err(|_| UNREADABLE)?.into_data() else {
@@ -150,18 +129,11 @@ async fn read_signed(
             while length > SMALL_BODY_BYTES * (room.len() + 1) {
                 let more = LARGE_BODIES.try_acquire_many(SMALL_BODY_BYTES as u32);
                 room.push(more.map_err(|_| {
-                    (
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        "too many large bodies at once\n",
-                    )
+                    (StatusCode::SERVICE_UNAVAILABLE, "too many large bodies at once\n")
                 })?);
             }
             kept.extend_from_slice(&bytes);
         }
     }
-    if verifier.holds() {
-        Ok((kept, room))
-    } else {
-        Err(UNSIGNED)
-    }
+    if verifier.holds() { Ok((kept, room)) } else { Err(UNSIGNED) }
 }

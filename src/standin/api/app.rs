@@ -57,19 +57,14 @@ pub async fn delivery(_: AsApp, State(hub): State<Arc<Hub>>, Path(id): Path<u64>
 
 pub async fn redeliver(_: AsApp, State(hub): State<Arc<Hub>>, Path(id): Path<u64>) -> Answer {
     let mut state = hub.state();
-    let webhook = found(recent(&state).find(|delivery| delivery.id == id))?
-        .webhook
-        .clone();
+    let webhook = found(recent(&state).find(|delivery| delivery.id == id))?.webhook.clone();
     state.mail.outbox.push_back(webhook);
     Ok((StatusCode::ACCEPTED, Json(json!({}))).into_response())
 }
 
 pub async fn installations(_: AsApp, State(hub): State<Arc<Hub>>, page: Page) -> Answer {
     let state = hub.state();
-    page.of(state
-        .installations
-        .keys()
-        .map(|id| state.installation_json(*id)))
+    page.of(state.installations.keys().map(|id| state.installation_json(*id)))
 }
 
 pub async fn installation_of(
@@ -110,9 +105,7 @@ pub async fn issue_token(
     let token = Token {
         secret: format!(
             "ghs_{APP_ID}_{}",
-            ["a-", "b_", "c"]
-                .map(|s| random_secret().repeat(4) + s)
-                .join(".")
+            ["a-", "b_", "c"].map(|s| random_secret().repeat(4) + s).join(".")
         ),
         installation: id,
         permissions: wanted.permissions.unwrap_or_else(|| granted.clone()),
@@ -121,16 +114,10 @@ pub async fn issue_token(
         revoked: false,
     };
     let held = granted.lacking(&token.permissions).is_empty();
-    require(
-        held,
-        "The permissions requested are not granted to this installation",
-    )?;
+    require(held, "The permissions requested are not granted to this installation")?;
     let mut repos = token.repos.iter().flatten().map(|id| RepoId(*id));
     let reachable = repos.all(|id| state.repos.contains_key(&id) && token.covers(&state, id));
-    require(
-        reachable,
-        "A repository does not exist or is not accessible to the installation",
-    )?;
+    require(reachable, "A repository does not exist or is not accessible to the installation")?;
     let answer = json!({
         "token": token.secret, "expires_at": token.expires_at, "permissions": token.permissions,
         "repository_selection": if token.repos.is_some() { "selected" } else { "all" },
@@ -140,9 +127,6 @@ pub async fn issue_token(
 }
 
 pub async fn revoke_token(token: Token, State(hub): State<Arc<Hub>>) -> StatusCode {
-    hub.state()
-        .tokens
-        .entry(token.secret)
-        .and_modify(|token| token.revoked = true);
+    hub.state().tokens.entry(token.secret).and_modify(|token| token.revoked = true);
     StatusCode::NO_CONTENT
 }

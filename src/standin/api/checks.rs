@@ -14,15 +14,8 @@ use crate::standin::model::{Button, CheckRun, Output, RepoId, State};
 use crate::standin::refusal::{Answer, Refusal, require};
 use crate::standin::{APP_ID, BOT};
 
-const CONCLUSIONS: [&str; 7] = [
-    "success",
-    "failure",
-    "neutral",
-    "cancelled",
-    "skipped",
-    "timed_out",
-    "action_required",
-];
+const CONCLUSIONS: [&str; 7] =
+    ["success", "failure", "neutral", "cancelled", "skipped", "timed_out", "action_required"];
 
 #[derive(Deserialize)]
 struct Fields {
@@ -59,71 +52,41 @@ impl Fields {
         check.states.dedup();
         check.name = self.name.unwrap_or(check.name.clone());
         check.external_id = self.external_id.unwrap_or(check.external_id.clone());
-        check.details_url = self
-            .details_url
-            .map(String::from)
-            .or(check.details_url.take());
+        check.details_url = self.details_url.map(String::from).or(check.details_url.take());
         check.actions = self.actions.unwrap_or(check.actions.clone());
         if let Some(mut output) = self.output {
-            output
-                .annotations
-                .splice(0..0, check.output.annotations.drain(..));
+            output.annotations.splice(0..0, check.output.annotations.drain(..));
             check.output = output;
         }
     }
 }
 
 fn check_output(output: &Output) -> Answer<()> {
-    let longest = output
-        .text
-        .as_ref()
-        .map_or(0, String::len)
-        .max(output.summary.len());
+    let longest = output.text.as_ref().map_or(0, String::len).max(output.summary.len());
     require(longest <= 65_535, "Only 65535 bytes are allowed")?;
-    require(
-        output.annotations.len() <= 50,
-        "No more than 50 annotations are allowed",
-    )?;
-    let needed = [
-        "path",
-        "start_line",
-        "end_line",
-        "annotation_level",
-        "message",
-    ];
+    require(output.annotations.len() <= 50, "No more than 50 annotations are allowed")?;
+    let needed = ["path", "start_line", "end_line", "annotation_level", "message"];
     let whole = |note: &Value| needed.iter().all(|key| !note[key].is_null());
-    require(
-        output.annotations.iter().all(whole),
-        "An annotation is incomplete",
-    )
+    require(output.annotations.iter().all(whole), "An annotation is incomplete")
 }
 
 fn check_buttons(buttons: &[Button]) -> Answer<()> {
     let fits = |button: &Button| {
-        [
-            (&button.label, 20),
-            (&button.description, 40),
-            (&button.identifier, 20),
-        ]
-        .iter()
-        .all(|(text, limit)| text.chars().count() <= *limit)
+        [(&button.label, 20), (&button.description, 40), (&button.identifier, 20)]
+            .iter()
+            .all(|(text, limit)| text.chars().count() <= *limit)
     };
     require(buttons.len() <= 3, "No more than 3 actions are allowed")?;
     require(buttons.iter().all(fits), "An action's text is too long")
 }
 
 pub async fn create(call: RepoCall, body: String) -> Answer {
-    let history = call.state("checks", Write)?.repos[&call.repo]
-        .history
-        .clone();
+    let history = call.state("checks", Write)?.repos[&call.repo].history.clone();
     let fields = Fields::parse(&body)?;
     let (Some(name), Some(head_sha)) = (fields.name.clone(), fields.head_sha.clone()) else {
         return Err(Refusal::invalid("name and head_sha are required"));
     };
-    require(
-        history.resolve(head_sha.as_str()).await.is_ok(),
-        "No commit found for SHA",
-    )?;
+    require(history.resolve(head_sha.as_str()).await.is_ok(), "No commit found for SHA")?;
     let mut state = call.hub.state();
     let mut check = CheckRun {
         id: state.next_id(),
@@ -163,39 +126,21 @@ pub async fn update(call: RepoCall, body: String) -> Answer {
 
 fn announce(state: &mut State, repo: RepoId, action: &str, check: &Value) {
     let bot = state.user(BOT);
-    state.emit(
-        "check_run",
-        repo,
-        bot,
-        json!({"action": action, "check_run": check}),
-    );
+    state.emit("check_run", repo, bot, json!({"action": action, "check_run": check}));
 }
 
 pub async fn one(call: RepoCall) -> Answer {
     let (state, id) = (call.state("checks", Read)?, call.param::<u64>("check")?);
-    let check = state.repos[&call.repo]
-        .checks
-        .iter()
-        .find(|check| check.id == id);
+    let check = state.repos[&call.repo].checks.iter().find(|check| check.id == id);
     ok(state.check_json(call.repo, found(check)?))
 }
 
 /// Newest first, and only the newest of each name unless `filter=all`.
 pub async fn list(call: RepoCall, page: Page) -> Answer {
-    let history = call.state("checks", Read)?.repos[&call.repo]
-        .history
-        .clone();
-    let commit = history
-        .resolve(&call.params["ref"])
-        .await
-        .map_err(Refusal::invalid)?;
-    let all = page
-        .query::<String>("filter")
-        .is_some_and(|filter| filter == "all");
-    let (name, app) = (
-        page.query::<String>("check_name"),
-        page.query::<u64>("app_id"),
-    );
+    let history = call.state("checks", Read)?.repos[&call.repo].history.clone();
+    let commit = history.resolve(&call.params["ref"]).await.map_err(Refusal::invalid)?;
+    let all = page.query::<String>("filter").is_some_and(|filter| filter == "all");
+    let (name, app) = (page.query::<String>("check_name"), page.query::<u64>("app_id"));
     let state = call.hub.state();
     let mut seen = HashSet::new();
     let checks = state.repos[&call.repo].checks.iter().rev();
@@ -207,8 +152,5 @@ pub async fn list(call: RepoCall, page: Page) -> Answer {
         .map(|check| state.check_json(call.repo, check))
         .collect();
     let total = checks.len();
-    page.wrapped(
-        checks.into_iter(),
-        |runs| json!({"total_count": total, "check_runs": runs}),
-    )
+    page.wrapped(checks.into_iter(), |runs| json!({"total_count": total, "check_runs": runs}))
 }

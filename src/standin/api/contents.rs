@@ -23,9 +23,7 @@ const MAX_INLINE_BYTES: usize = 1 << 20;
 const MAX_COMPARED_FILES: usize = 300;
 
 fn history(call: &RepoCall) -> Answer<History> {
-    Ok(call.state("contents", Read)?.repos[&call.repo]
-        .history
-        .clone())
+    Ok(call.state("contents", Read)?.repos[&call.repo].history.clone())
 }
 
 pub async fn repo(
@@ -53,12 +51,7 @@ pub async fn latest_release(call: RepoCall) -> Answer {
 
 pub async fn git_ref(call: RepoCall) -> Answer {
     let (history, name) = (history(&call)?, format!("refs/{}", call.params["ref"]));
-    let sha = found(
-        history
-            .run(&["show-ref", "--verify", "--hash", &name])
-            .await
-            .ok(),
-    )?;
+    let sha = found(history.run(&["show-ref", "--verify", "--hash", &name]).await.ok())?;
     let kind = history.run(&["cat-file", "-t", &sha]).await?;
     ok(json!({"ref": name, "object": {"sha": sha, "type": kind}}))
 }
@@ -76,11 +69,7 @@ pub async fn compare(call: RepoCall) -> Answer {
         (false, false) => "diverged",
     };
     let files = history.changes(&base, &head).await?;
-    let files: Value = files
-        .iter()
-        .take(MAX_COMPARED_FILES)
-        .map(file_json)
-        .collect();
+    let files: Value = files.iter().take(MAX_COMPARED_FILES).map(file_json).collect();
     ok(json!({
         "status": status, "files": files,
         "base_commit": {"sha": base}, "merge_base_commit": {"sha": merge_base},
@@ -94,35 +83,23 @@ pub async fn contents(call: RepoCall, page: Page, headers: HeaderMap) -> Answer 
     let path = call.params["path"].trim_end_matches('/');
     let mut entry = found(entries(&history, commit.as_str(), path).await?.pop())?;
     if entry["type"] == "dir" {
-        return ok(entries(&history, commit.as_str(), &format!("{path}/"))
-            .await?
-            .into());
+        return ok(entries(&history, commit.as_str(), &format!("{path}/")).await?.into());
     }
-    let bytes = history
-        .bytes(&["cat-file", "blob", &format!("{commit}:{path}")])
-        .await?;
-    let mut accepted = headers
-        .get_all(ACCEPT)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
+    let bytes = history.bytes(&["cat-file", "blob", &format!("{commit}:{path}")]).await?;
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
     if accepted.any(|value| value.contains(".raw")) {
         return Ok(bytes.into_response());
     }
     let inline = bytes.len() <= MAX_INLINE_BYTES;
     let lines = bytes.chunks(45).filter(|_| inline);
-    entry["content"] = json!(
-        lines
-            .map(|line| BASE64_STANDARD.encode(line) + "\n")
-            .collect::<String>()
-    );
+    entry["content"] =
+        json!(lines.map(|line| BASE64_STANDARD.encode(line) + "\n").collect::<String>());
     entry["encoding"] = json!(if inline { "base64" } else { "none" });
     ok(entry)
 }
 
 async fn entries(history: &History, commit: &str, path: &str) -> Answer<Vec<Value>> {
-    let listing = history
-        .run(&["ls-tree", "-z", "--long", commit, "--", path])
-        .await?;
+    let listing = history.run(&["ls-tree", "-z", "--long", commit, "--", path]).await?;
     let entries = listing.split('\0').filter_map(|line| {
         let (facts, path) = line.split_once('\t')?;
         let [_, kind, sha, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {

@@ -12,9 +12,7 @@ use crate::standin::BOT;
 use crate::standin::refusal::{Answer, Refusal, require};
 use crate::standin::shapes::file_json;
 
-const REACTIONS: [&str; 8] = [
-    "+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes",
-];
+const REACTIONS: [&str; 8] = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
 const MAX_FILES: usize = 3000;
 const MAX_BODY_CHARS: usize = 65_536;
 const MAX_LABEL_CHARS: usize = 50;
@@ -53,9 +51,7 @@ fn comment_text(request: &str) -> Answer<String> {
 pub async fn add_comment(call: RepoCall, body: String) -> Answer {
     let (pr, mut state) = call.pr(Write)?;
     if state.pull(pr).locked {
-        return Err(Refusal::forbidden(
-            "Unable to create comment because issue is locked.",
-        ));
+        return Err(Refusal::forbidden("Unable to create comment because issue is locked."));
     }
     let comment = state.add_comment(pr, BOT, &comment_text(&body)?);
     Ok(created(state.comment_json(pr.repo, &comment)))
@@ -69,12 +65,7 @@ pub async fn comment(call: RepoCall) -> Answer {
 
 pub async fn edit_comment(call: RepoCall, body: String) -> Answer {
     let mut state = call.state("pull_requests", Write)?;
-    let comment = state.edit_comment(
-        call.repo,
-        call.param("comment")?,
-        BOT,
-        &comment_text(&body)?,
-    );
+    let comment = state.edit_comment(call.repo, call.param("comment")?, BOT, &comment_text(&body)?);
     ok(state.comment_json(call.repo, &found(comment)?))
 }
 
@@ -109,10 +100,7 @@ pub async fn add_labels(call: RepoCall, body: String) -> Answer {
     let (pr, mut state) = call.pr(Write)?;
     let Request { labels } = parse(&body)?;
     let fits = |name: &String| (1..=MAX_LABEL_CHARS).contains(&name.chars().count());
-    require(
-        !labels.is_empty() && labels.iter().all(fits),
-        "Label name is invalid",
-    )?;
+    require(!labels.is_empty() && labels.iter().all(fits), "Label name is invalid")?;
     for name in labels {
         state.add_label(pr, BOT, &name);
     }

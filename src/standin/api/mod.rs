@@ -28,16 +28,11 @@ use super::{API, Hub};
 use crate::install::manifest::Level;
 
 pub fn routes() -> Router<Arc<Hub>> {
-    let comment = get(issues::comment)
-        .patch(issues::edit_comment)
-        .delete(issues::delete_comment);
+    let comment = get(issues::comment).patch(issues::edit_comment).delete(issues::delete_comment);
     let repo = Router::new()
         .route("/", get(contents::repo))
         .route("/check-runs", post(checks::create))
-        .route(
-            "/check-runs/{check}",
-            get(checks::one).patch(checks::update),
-        )
+        .route("/check-runs/{check}", get(checks::one).patch(checks::update))
         .route("/collaborators/{login}/permission", get(people::permission))
         .route("/commits/{ref}/check-runs", get(checks::list))
         .route("/commits/{ref}/pulls", get(tracker::pulls_of_commit))
@@ -48,18 +43,9 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/installation", get(app::installation_of))
         .route("/issues/comments/{comment}", comment)
         .route("/issues/comments/{comment}/reactions", post(issues::react))
-        .route(
-            "/issues/{number}/comments",
-            get(issues::comments).post(issues::add_comment),
-        )
-        .route(
-            "/issues/{number}/labels",
-            get(issues::labels).post(issues::add_labels),
-        )
-        .route(
-            "/issues/{number}/labels/{label}",
-            delete(issues::remove_label),
-        )
+        .route("/issues/{number}/comments", get(issues::comments).post(issues::add_comment))
+        .route("/issues/{number}/labels", get(issues::labels).post(issues::add_labels))
+        .route("/issues/{number}/labels/{label}", delete(issues::remove_label))
         .route("/pulls/{number}", get(issues::pull))
         .route("/pulls/{number}/files", get(issues::files))
         .route("/releases/latest", get(contents::latest_release));
@@ -70,21 +56,12 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/app/hook/deliveries/{id}", get(app::delivery))
         .route("/app/hook/deliveries/{id}/attempts", post(app::redeliver))
         .route("/app/installations", get(app::installations))
-        .route(
-            "/app/installations/{id}/access_tokens",
-            post(app::issue_token),
-        )
+        .route("/app/installations/{id}/access_tokens", post(app::issue_token))
         .route("/installation/repositories", get(app::repositories))
         .route("/installation/token", delete(app::revoke_token))
         .route("/orgs/{org}/teams/{slug}", get(people::one_team))
-        .route(
-            "/orgs/{org}/teams/{slug}/memberships/{login}",
-            get(people::membership),
-        )
-        .route(
-            "/orgs/{org}/teams/{slug}/repos/{owner}/{repo}",
-            get(people::team_repo),
-        )
+        .route("/orgs/{org}/teams/{slug}/memberships/{login}", get(people::membership))
+        .route("/orgs/{org}/teams/{slug}/repos/{owner}/{repo}", get(people::team_repo))
         .route("/user", get(people::me))
         .route("/user/{id}", get(people::by_id))
         .route("/users/{login}", get(people::by_login))
@@ -143,12 +120,7 @@ impl FromRequestParts<Arc<Hub>> for RepoCall {
             );
             return Err(moved(&parts.method, state.url.clone() + &path));
         }
-        Ok(RepoCall {
-            hub: hub.clone(),
-            token,
-            repo,
-            params,
-        })
+        Ok(RepoCall { hub: hub.clone(), token, repo, params })
     }
 }
 
@@ -175,11 +147,7 @@ fn moved(method: &Method, to: String) -> Response {
         Method::GET => StatusCode::MOVED_PERMANENTLY,
         _ => StatusCode::TEMPORARY_REDIRECT,
     };
-    (
-        [(header::LOCATION, to)],
-        Refusal(status, "Moved Permanently".into()),
-    )
-        .into_response()
+    ([(header::LOCATION, to)], Refusal(status, "Moved Permanently".into())).into_response()
 }
 
 fn found<T>(thing: Option<T>) -> Answer<T> {

@@ -48,10 +48,7 @@ impl Page {
         let number: usize = self.query("page").unwrap_or(1).max(1);
         let mut rest = items.skip((number - 1) * self.size());
         let body = wrap(rest.by_ref().take(self.size()).collect());
-        self.answer(
-            body,
-            rest.next().map(|_| ("page", (number + 1).to_string())),
-        )
+        self.answer(body, rest.next().map(|_| ("page", (number + 1).to_string())))
     }
 
     /// For lists that go by a cursor and ignore `page`. The items' ids must fall.
@@ -59,20 +56,14 @@ impl Page {
         let from = self.query("cursor").unwrap_or(u64::MAX);
         let mut rest = items.skip_while(|item| item["id"].as_u64() > Some(from));
         let body = rest.by_ref().take(self.size()).collect();
-        self.answer(
-            body,
-            rest.next().map(|item| ("cursor", item["id"].to_string())),
-        )
+        self.answer(body, rest.next().map(|item| ("cursor", item["id"].to_string())))
     }
 
     fn answer(&self, body: Value, next: Option<(&str, String)>) -> Answer {
         let link = next.map(|(name, value)| {
             let mut url = self.0.clone();
             let kept = self.0.query_pairs().filter(|(key, _)| key != name);
-            url.query_pairs_mut()
-                .clear()
-                .extend_pairs(kept)
-                .append_pair(name, &value);
+            url.query_pairs_mut().clear().extend_pairs(kept).append_pair(name, &value);
             [(LINK, format!("<{url}>; rel=\"next\""))]
         });
         Ok((link, Json(body)).into_response())

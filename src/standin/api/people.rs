@@ -47,9 +47,7 @@ pub async fn permission(call: RepoCall) -> Answer {
 /// An installation sees only its own organisation's teams.
 fn team<'a>(state: &'a model::State, token: &Token, org: &str, slug: &str) -> Answer<&'a Team> {
     token.need("members", Level::Read)?;
-    let installation = state
-        .find_user(org)
-        .and_then(|id| state.installation_on(id));
+    let installation = state.find_user(org).and_then(|id| state.installation_on(id));
     let team = state.teams.get(&(org.to_lowercase(), slug.to_lowercase()));
     found(team.filter(|_| installation == Some(token.installation)))
 }
@@ -74,10 +72,7 @@ pub async fn team_repo(
     let state = hub.state();
     let repo = found(state.find_repo(&format!("{owner}/{name}")))?;
     let role = *found(team(&state, &token, &org, &slug)?.roles.get(&repo))?;
-    let mut accepted = headers
-        .get_all(ACCEPT)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
     if !accepted.any(|value| value.contains("repository+json")) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }

@@ -56,10 +56,7 @@ fn points(rng: &mut StdRng) -> Vec<Point> {
     let mut points = Vec::new();
     for other_side in [false, true] {
         for (step, side) in sides.iter().enumerate() {
-            points.push(Point::Call {
-                step,
-                applied: *side != other_side,
-            });
+            points.push(Point::Call { step, applied: *side != other_side });
             let micros = rng.random_range(0.0..18.0_f64).exp2();
             points.push(Point::Instant(Duration::from_micros(micros as u64)));
         }

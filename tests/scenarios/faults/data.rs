@@ -27,11 +27,7 @@ async fn succeeds(world: &World, command: &[&str]) {
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
-    for path in folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-    {
+    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_dir() {
             files.extend(contents(&path));
         } else if path.is_file() {
@@ -51,18 +47,13 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     let mut world = talkative_world().await;
     let finished = world.ask("will", slower()).await;
     world.github.user("nico");
-    world
-        .answer_to(finished, "mara", "/bench trust @nico")
-        .await;
+    world.answer_to(finished, "mara", "/bench trust @nico").await;
     let run = world.run_file(finished).await;
     let running = world.held_job().await;
     let unapproved = world.ask("olga", tweak("olga")).await;
     succeeds(&world, &["backup", "copy.tgz"]).await;
 
-    has(
-        &refusal(world.operate(&["restore", "copy.tgz"]).await),
-        "already holds data",
-    );
+    has(&refusal(world.operate(&["restore", "copy.tgz"]).await), "already holds data");
     world.stop_bot().await;
     fs::remove_dir_all(world.data("")).unwrap();
     succeeds(&world, &["restore", "copy.tgz"]).await;
@@ -70,10 +61,7 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     world.release_rig().await;
 
     assert_eq!(world.run_file(finished).await, run);
-    has(
-        &world.get("/api/v1/jobs/1/log").await.text().await.unwrap(),
-        "compiling",
-    );
+    has(&world.get("/api/v1/jobs/1/log").await.text().await.unwrap(), "compiling");
     world.assert_one_ending(running);
     assert_eq!(world.states(unapproved).await, ["awaiting_approval"]);
     let trusted = world.ask("nico", tweak("nico")).await;
@@ -92,14 +80,7 @@ async fn other_users_can_read_nothing_even_in_a_data_folder_that_is_open_to_them
     world.start_bot().await;
     world.ask("will", slower()).await;
     succeeds(&world, &["backup", "copy.tgz"]).await;
-    for part in [
-        "store",
-        "runs",
-        "logs",
-        "mirrors",
-        "control.sock",
-        "../copy.tgz",
-    ] {
+    for part in ["store", "runs", "logs", "mirrors", "control.sock", "../copy.tgz"] {
         let mode = world.data(part).metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{part}");
     }
@@ -117,17 +98,9 @@ async fn a_damaged_backup_is_refused_and_leaves_nothing_behind() {
     let whole = fs::read(world.dir.path().join("copy.tgz")).unwrap();
     let mut flipped = whole.clone();
     flipped[whole.len() - 200] ^= 1;
-    for damaged in [
-        &whole[..whole.len() / 2],
-        &whole[..whole.len() - 1],
-        &flipped,
-        b"text",
-    ] {
+    for damaged in [&whole[..whole.len() / 2], &whole[..whole.len() - 1], &flipped, b"text"] {
         fs::write(world.dir.path().join("bad.tgz"), damaged).unwrap();
-        has(
-            &refusal(world.operate(&["restore", "bad.tgz"]).await),
-            "cannot restore",
-        );
+        has(&refusal(world.operate(&["restore", "bad.tgz"]).await), "cannot restore");
         assert!(contents(&world.data("")).is_empty());
     }
     succeeds(&world, &["restore", "copy.tgz"]).await;
@@ -178,10 +151,7 @@ async fn deliveries_are_forgotten_once_github_can_no_longer_repeat_them() {
     for (days, remembered) in [(7, true), (8, false)] {
         world.advance(days * DAY).await;
         world.stop_bot().await;
-        let seen = Store::open(&world.data(""))
-            .unwrap()
-            .scan(&SEEN, "")
-            .count();
+        let seen = Store::open(&world.data("")).unwrap().scan(&SEEN, "").count();
         assert_eq!(seen > 0, remembered);
         world.start_bot().await;
     }
@@ -193,12 +163,7 @@ async fn a_mirror_drops_old_pull_requests_and_goes_when_it_is_unused() {
     let mut world = World::new().await;
     let pr = world.ask("will", slower()).await;
     let mirror = Git::new(world.data(&format!("mirrors/{}.git", world.repo.0)));
-    let refs = async || {
-        mirror
-            .run(["for-each-ref", "--format=%(refname)"])
-            .await
-            .unwrap()
-    };
+    let refs = async || mirror.run(["for-each-ref", "--format=%(refname)"]).await.unwrap();
     has(&refs().await, "refs/pull/1/head");
     world.advance(2 * DAY).await;
     assert_eq!(refs().await, "refs/heads/main");

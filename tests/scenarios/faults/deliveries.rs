@@ -32,9 +32,7 @@ async fn what_was_said_while_the_server_was_down_is_done_at_its_start_and_once()
 async fn a_delivery_that_timed_out_is_fetched_within_a_minute_and_only_once() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .github
-        .fail_delivery(&world.unsent(pr, "/bench").await);
+    world.github.fail_delivery(&world.unsent(pr, "/bench").await);
     world.advance(MINUTE).await;
     world.assert_one_ending(pr);
     world.retry(2).await;
@@ -46,16 +44,10 @@ async fn a_delivery_that_timed_out_is_fetched_within_a_minute_and_only_once() {
 async fn a_missed_delivery_that_cannot_be_fetched_yet_holds_up_no_other() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .github
-        .fail_delivery(&world.unsent(pr, "/bench help").await);
+    world.github.fail_delivery(&world.unsent(pr, "/bench help").await);
     let first = world.github.deliveries().pop().unwrap().id;
-    world
-        .github
-        .inject(&format!("*/deliveries/{first}"), Fault::Fail(500), 6);
-    world
-        .github
-        .fail_delivery(&world.unsent(pr, "/bench").await);
+    world.github.inject(&format!("*/deliveries/{first}"), Fault::Fail(500), 6);
+    world.github.fail_delivery(&world.unsent(pr, "/bench").await);
     world.advance(MINUTE).await;
     world.assert_one_ending(pr);
     world.retry(6).await;
@@ -67,9 +59,7 @@ async fn a_missed_delivery_that_cannot_be_fetched_yet_holds_up_no_other() {
 async fn an_event_that_always_fails_blocks_nothing_and_is_given_up_with_a_reply() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .github
-        .inject("*/users/nico", Fault::Fail(500), usize::MAX);
+    world.github.inject("*/users/nico", Fault::Fail(500), usize::MAX);
     world.comment(pr, "mara", "/bench trust @nico").await;
     world.comment(pr, "will", "/bench").await;
     world.assert_one_ending(pr);
@@ -95,9 +85,7 @@ async fn one_repositorys_failures_stall_no_other() {
     let other = add_repo(&world.github, "acme", "gadget", Edit::default()).await;
     let running = world.held_job().await;
     let queued = world.ask("will", tweak("queued")).await;
-    world
-        .github
-        .inject("*acme/widget*", Fault::Fail(500), usize::MAX);
+    world.github.inject("*acme/widget*", Fault::Fail(500), usize::MAX);
     let unheard = world.ask("will", tweak("unheard")).await;
     let elsewhere = world.open_in(other, NewPr::by("will", slower())).await;
     world.comment(elsewhere, "will", "/bench").await;
@@ -117,13 +105,8 @@ async fn one_repositorys_calls_that_hang_stall_no_other() {
     let mut world = World::new().await;
     let other = add_repo(&world.github, "acme", "gadget", Edit::default()).await;
     let elsewhere = world.open_in(other, NewPr::by("will", slower())).await;
-    world
-        .github
-        .inject("*acme/widget*", Fault::ApplyThenHang, usize::MAX);
-    let pr = world
-        .github
-        .open_pr(world.repo, NewPr::by("will", slower()))
-        .await;
+    world.github.inject("*acme/widget*", Fault::ApplyThenHang, usize::MAX);
+    let pr = world.github.open_pr(world.repo, NewPr::by("will", slower())).await;
     let mut webhook = world.unsent(pr.unwrap(), "/bench").await;
     for number in 2..100 {
         webhook.guid = number.to_string();

@@ -10,15 +10,9 @@ use crate::world::{World, has};
 async fn world_on_a_small_disk() -> World {
     let mut world = World::with().real_binary().start().await;
     world.stop_bot().await;
-    let namespaces = if nix::unistd::geteuid().is_root() {
-        "-m"
-    } else {
-        "-Urm"
-    };
+    let namespaces = if nix::unistd::geteuid().is_root() { "-m" } else { "-Urm" };
     let script = r#"mount -t tmpfs -o size=24m tmpfs data && exec "$@""#;
-    world
-        .start_bot_under(&["unshare", namespaces, "sh", "-c", script, "sh"])
-        .await;
+    world.start_bot_under(&["unshare", namespaces, "sh", "-c", script, "sh"]).await;
     world
 }
 
@@ -60,35 +54,21 @@ async fn on_a_full_disk_a_request_is_refused_and_nothing_acknowledged_is_lost() 
 
 /// While the limit is one byte, each of the server's writes to a file fails.
 fn limit_file_size(world: &World, limit: &str) {
-    let limit = [
-        format!("--pid={}", world.bot_pid()),
-        format!("--fsize={limit}:"),
-    ];
-    assert!(
-        Command::new("prlimit")
-            .args(limit)
-            .status()
-            .unwrap()
-            .success()
-    );
+    let limit = [format!("--pid={}", world.bot_pid()), format!("--fsize={limit}:")];
+    assert!(Command::new("prlimit").args(limit).status().unwrap().success());
 }
 
 #[tokio::test]
 async fn after_a_write_that_fails_the_server_comes_back_by_itself_and_fetches_what_it_refused() {
     let mut world = World::with().real_binary().start().await;
     world.stop_bot().await;
-    world
-        .start_bot_under(&["sh", "-c", r#"trap "" XFSZ && exec "$@""#, "sh"])
-        .await;
+    world.start_bot_under(&["sh", "-c", r#"trap "" XFSZ && exec "$@""#, "sh"]).await;
     let first = world.ask("will", slower()).await;
     let second = world.open("will", tweak("second")).await;
     world.until_ended(&[first]).await;
 
     limit_file_size(&world, "1");
-    let status = world
-        .github
-        .deliver(&world.unsent(second, "/bench").await)
-        .await;
+    let status = world.github.deliver(&world.unsent(second, "/bench").await).await;
     assert!(status == 503 || status == 0, "{status}");
     limit_file_size(&world, "unlimited");
     world.until_ended(&[second, first]).await;

@@ -10,9 +10,7 @@ use crate::world::{World, has};
 const MAX_BODY: usize = 25 << 20;
 
 async fn connect(world: &World) -> TcpStream {
-    TcpStream::connect(world.url("").trim_start_matches("http://"))
-        .await
-        .unwrap()
+    TcpStream::connect(world.url("").trim_start_matches("http://")).await.unwrap()
 }
 
 /// Sends the head of a delivery, with `framing` saying how long its body is.
@@ -40,12 +38,7 @@ async fn a_delivery_of_25_mib_is_taken_and_a_longer_one_refused_unread() {
     body += &" ".repeat(MAX_BODY - body.len());
     let signature = sign(&world.github.webhook_secret(), body.as_bytes());
 
-    let mut longer = begin(
-        &world,
-        &signature,
-        &format!("content-length: {}", MAX_BODY + 1),
-    )
-    .await;
+    let mut longer = begin(&world, &signature, &format!("content-length: {}", MAX_BODY + 1)).await;
     has(&status_line(&mut longer).await, "413");
 
     let mut endless = begin(&world, &signature, "transfer-encoding: chunked").await;
@@ -73,21 +66,10 @@ async fn large_bodies_that_stall_take_bounded_memory_and_crowd_out_no_delivery()
         stalled.push(stream);
     }
     let pr = world.open("will", slower()).await;
-    assert_eq!(
-        world
-            .github
-            .deliver(&world.unsent(pr, "/bench").await)
-            .await,
-        202
-    );
+    assert_eq!(world.github.deliver(&world.unsent(pr, "/bench").await).await, 202);
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", world.bot_pid())).unwrap();
-    let peak = status
-        .split("VmHWM:")
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next();
+    let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next();
     assert!(peak.unwrap().parse::<u64>().unwrap() < 150_000, "{status}");
     world.until_ended(&[pr]).await;
     world.finish().await;
@@ -110,14 +92,10 @@ async fn a_connection_past_the_limit_is_told_so_until_others_close() {
 async fn a_comment_full_of_commands_gets_one_reply() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .comment(pr, "will", &"/bench status\n".repeat(4000))
-        .await;
+    world.comment(pr, "will", &"/bench status\n".repeat(4000)).await;
     assert_eq!(world.replies(pr).len(), 1);
     has(
-        &world
-            .answer_to(pr, "will", &format!("/bench {}", "x".repeat(60_000)))
-            .await,
+        &world.answer_to(pr, "will", &format!("/bench {}", "x".repeat(60_000))).await,
         "1000 characters",
     );
     assert!(world.jobs(pr).await.is_empty());
@@ -127,9 +105,7 @@ async fn a_comment_full_of_commands_gets_one_reply() {
 #[tokio::test]
 async fn an_oversized_config_is_refused_by_name() {
     let mut world = World::new().await;
-    world
-        .commit_to("main", Edit::file(CONFIG, "# padding\n".repeat(200_000)))
-        .await;
+    world.commit_to("main", Edit::file(CONFIG, "# padding\n".repeat(200_000))).await;
     let pr = world.open("will", slower()).await;
     let reply = world.answer_to(pr, "will", "/bench").await;
     has(&reply, "config.toml");
@@ -139,9 +115,7 @@ async fn an_oversized_config_is_refused_by_name() {
 
 #[tokio::test]
 async fn an_oversized_matrix_is_refused_with_its_limit() {
-    let axes: String = (0..33)
-        .map(|axis| format!("a{axis} = ['on', 'off']\n"))
-        .collect();
+    let axes: String = (0..33).map(|axis| format!("a{axis} = ['on', 'off']\n")).collect();
     let files = suite("default", &format!("{SUITE}[matrix]\n{axes}"));
     let mut world = World::with().files(files).start().await;
     let pr = world.open("will", slower()).await;
@@ -161,10 +135,7 @@ async fn result_of_harness(script: &str) -> String {
 
 #[tokio::test]
 async fn a_harness_that_never_stops_printing_fails_and_says_why() {
-    has(
-        &result_of_harness("yes 'BenchmarkParse 1 1000 ns/op'").await,
-        "64",
-    );
+    has(&result_of_harness("yes 'BenchmarkParse 1 1000 ns/op'").await, "64");
 }
 
 #[tokio::test]

@@ -8,10 +8,7 @@ use crate::world::{World, add_repo, has};
 
 /// One job on the rig and one behind it.
 async fn two_jobs(world: &mut World) -> [Pr; 2] {
-    [
-        world.held_job().await,
-        world.ask("will", tweak("next")).await,
-    ]
+    [world.held_job().await, world.ask("will", tweak("next")).await]
 }
 
 #[track_caller]
@@ -38,17 +35,10 @@ async fn a_queued_job_whose_base_branch_is_deleted_keeps_its_base() {
     let mut world = World::new().await;
     world.branch("release").await;
     world.held_job().await;
-    let new = NewPr {
-        base: "release",
-        ..NewPr::by("will", tweak("fix"))
-    };
+    let new = NewPr { base: "release", ..NewPr::by("will", tweak("fix")) };
     let pr = world.open_in(world.repo, new).await;
     world.comment(pr, "will", "/bench").await;
-    world
-        .github
-        .delete_branch(world.repo, "release")
-        .await
-        .unwrap();
+    world.github.delete_branch(world.repo, "release").await.unwrap();
     world.release_rig().await;
     world.assert_one_ending(pr);
 
@@ -76,9 +66,7 @@ async fn a_new_repository_that_takes_the_old_name_gets_none_of_its_results() {
     let pulls = two_jobs(&mut world).await;
     world.github.move_repo(world.repo, "acme", "sprocket");
     let newcomer = add_repo(&world.github, "acme", "widget", Edit::default()).await;
-    let namesake = world
-        .open_in(newcomer, NewPr::by("will", tweak("other")))
-        .await;
+    let namesake = world.open_in(newcomer, NewPr::by("will", tweak("other"))).await;
     world.release_rig().await;
     world.retry(1).await;
     pulls.iter().for_each(|pr| world.assert_one_ending(*pr));
@@ -111,12 +99,7 @@ async fn a_repository_given_to_a_stranger_gets_no_more_of_the_rig() {
     world.release_rig().await;
     world.retry(14).await;
     assert_eq!(world.metric("queue_depth").await, Some(0.0));
-    assert_eq!(
-        world
-            .metric(r#"jobs_finished_total{state="cancelled"}"#)
-            .await,
-        Some(1.0)
-    );
+    assert_eq!(world.metric(r#"jobs_finished_total{state="cancelled"}"#).await, Some(1.0));
     assert!(world.results(queued).is_empty());
     world.stop_bot().await;
 }
@@ -147,12 +130,7 @@ async fn removing_the_app_stops_the_jobs_and_installing_it_again_closes_their_ch
     world.github.uninstall("acme").await;
     world.settle().await;
     world.release_rig().await;
-    assert_eq!(
-        world
-            .metric(r#"jobs_finished_total{state="cancelled"}"#)
-            .await,
-        Some(2.0)
-    );
+    assert_eq!(world.metric(r#"jobs_finished_total{state="cancelled"}"#).await, Some(2.0));
     world.advance(DAY).await;
     world.github.install("acme").await;
     world.advance(60 * MINUTE).await;

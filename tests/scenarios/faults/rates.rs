@@ -48,9 +48,7 @@ async fn a_limit_that_names_no_time_gets_a_minute_and_then_twice_as_long() {
         world.advance(10 * SECOND).await;
     }
     let tries = world.calls_to("POST /repos");
-    let pauses = tries
-        .windows(2)
-        .map(|two| two[1].at.duration_since(two[0].at).as_secs());
+    let pauses = tries.windows(2).map(|two| two[1].at.duration_since(two[0].at).as_secs());
     assert_eq!(pauses.collect::<Vec<_>>(), [60, 120, 240]);
     world.reply(pr);
     world.finish().await;

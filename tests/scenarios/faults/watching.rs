@@ -23,33 +23,19 @@ async fn the_log_is_json_that_leads_from_a_delivery_to_its_job_and_holds_no_secr
     world.stop_bot().await;
 
     let log = world.server_log();
-    let lines: Vec<Value> = log
-        .lines()
-        .map(|line| serde_json::from_str(line).expect(line))
-        .collect();
-    assert!(
-        lines
-            .iter()
-            .all(|line| line["timestamp"].is_string() && line["level"].is_string())
-    );
+    let lines: Vec<Value> =
+        log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+    assert!(lines.iter().all(|line| line["timestamp"].is_string() && line["level"].is_string()));
     let made = lines.iter().find(|line| line["job"] == 1).unwrap();
     has(&made.to_string(), &request.guid);
-    assert!(
-        lines
-            .iter()
-            .any(|line| line["job"] == 1 && line["state"] == "succeeded")
-    );
+    assert!(lines.iter().any(|line| line["job"] == 1 && line["state"] == "succeeded"));
     has(&log, "will try again");
 
     let key = std::fs::read_to_string(world.dir.path().join("app.pem")).unwrap();
     // The last three start the stand-in's tokens, a visitor's, and any JWT.
-    for secret in [
-        &world.github.webhook_secret(),
-        key.lines().nth(2).unwrap(),
-        "ghs_",
-        "ghp_",
-        "eyJ",
-    ] {
+    for secret in
+        [&world.github.webhook_secret(), key.lines().nth(2).unwrap(), "ghs_", "ghp_", "eyJ"]
+    {
         lacks(&log, secret);
     }
     lacks(&log, BASE64_STANDARD.encode("x-access-token:"));
@@ -79,9 +65,7 @@ async fn metrics_show_the_queue_the_outcomes_and_the_rigs_and_name_nobody() {
     }
 
     world.comment(queued, "will", "/bench cancel").await;
-    world
-        .github
-        .inject("POST */comments", Fault::PrimaryLimit(MINUTE), 1);
+    world.github.inject("POST */comments", Fault::PrimaryLimit(MINUTE), 1);
     world.release_rig().await;
     for (name, value) in [
         ("queue_depth", 0.0),
@@ -99,22 +83,15 @@ async fn metrics_show_the_queue_the_outcomes_and_the_rigs_and_name_nobody() {
 async fn the_manuals_example_loads_and_it_lists_every_metric() {
     let manual = include_str!("../../../docs/operating.md");
     let mut world = World::new().await;
-    let example = manual
-        .split("```toml\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next();
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next();
     let file = world.dir.path().join("example.toml");
     std::fs::write(&file, example.unwrap()).unwrap();
     Operator::load(&file).unwrap();
 
     world.ask("will", slower()).await;
     let metrics = world.get("/metrics").await.text().await.unwrap();
-    let names: Vec<_> = metrics
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE benchbot_"))
-        .collect();
+    let names: Vec<_> =
+        metrics.lines().filter_map(|line| line.strip_prefix("# TYPE benchbot_")).collect();
     assert!(!names.is_empty());
     for name in names {
         has(manual, format!("`{}", name.split(' ').next().unwrap()));

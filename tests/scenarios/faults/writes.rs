@@ -68,9 +68,7 @@ async fn a_write_that_failed_without_being_applied_is_made_again() {
 #[tokio::test]
 async fn a_configuration_check_answered_with_502_shows_each_mistake_once() {
     let mut world = World::new().await;
-    world
-        .github
-        .inject("POST */check-runs", Fault::ApplyThenFail, 1);
+    world.github.inject("POST */check-runs", Fault::ApplyThenFail, 1);
     world.open("will", Edit::file(CONFIG, "polcy = 1\n")).await;
     world.retry(1).await;
     let checks = world.github.checks();
@@ -83,18 +81,14 @@ async fn a_wrong_404_neither_loses_a_write_nor_doubles_it() {
     let mut world = World::new().await;
     world.hold_rig();
     let pr = world.ask("nico", slower()).await;
-    world
-        .github
-        .inject("PATCH */comments/*", Fault::Fail(404), 1);
+    world.github.inject("PATCH */comments/*", Fault::Fail(404), 1);
     world.comment(pr, "mara", "/bench approve").await;
     world.until_states(pr, &["running"]).await;
     world.retry(1).await;
     assert_eq!(world.statuses(pr).len(), 1);
 
     world.github.inject("POST */comments", Fault::Fail(404), 1);
-    world
-        .github
-        .inject("PATCH */check-runs/*", Fault::Fail(404), 1);
+    world.github.inject("PATCH */check-runs/*", Fault::Fail(404), 1);
     world.release_rig().await;
     world.retry(1).await;
     world.assert_one_ending(pr);
@@ -105,9 +99,7 @@ async fn a_wrong_404_neither_loses_a_write_nor_doubles_it() {
 async fn a_comment_that_lands_after_the_restart_is_not_made_again() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
-    world
-        .github
-        .inject("POST */comments", Fault::ApplyThenHang, 1);
+    world.github.inject("POST */comments", Fault::ApplyThenHang, 1);
     world.github.comment(pr, "will", "/bench help").await;
     while world.github.bot_comments(pr).is_empty() {
         tokio::time::sleep(Duration::from_millis(10)).await;
@@ -127,9 +119,7 @@ async fn a_comment_that_lands_after_the_restart_is_not_made_again() {
 async fn a_marker_in_someone_elses_comment_is_not_taken_for_the_result() {
     let mut world = World::new().await;
     let pr = world.held_job().await;
-    world
-        .comment(pr, "nico", "Mine.\n\n<!-- benchbot:result:1 -->")
-        .await;
+    world.comment(pr, "nico", "Mine.\n\n<!-- benchbot:result:1 -->").await;
     world.github.inject("POST */comments", Fault::Fail(502), 1);
     world.release_rig().await;
     world.retry(1).await;
@@ -142,9 +132,7 @@ async fn edits_that_had_to_wait_are_merged_into_one() {
     let mut world = World::new().await;
     world.hold_rig();
     let pr = world.ask("nico", slower()).await;
-    world
-        .github
-        .inject("PATCH */comments/*", Fault::Fail(503), usize::MAX);
+    world.github.inject("PATCH */comments/*", Fault::Fail(503), usize::MAX);
     world.comment(pr, "mara", "/bench approve").await;
     world.until_states(pr, &["running"]).await;
     world.github.heal();
@@ -174,9 +162,7 @@ async fn a_result_outlasts_days_without_github() {
 #[tokio::test]
 async fn a_write_that_always_fails_delays_no_other_on_its_pull_request() {
     let mut world = World::new().await;
-    world
-        .github
-        .inject("POST */labels", Fault::Fail(500), usize::MAX);
+    world.github.inject("POST */labels", Fault::Fail(500), usize::MAX);
     let pr = world.ask("nico", slower()).await;
     world.advance(DAY).await;
     world.comment(pr, "mara", "/bench approve").await;
@@ -189,19 +175,13 @@ async fn a_deleted_status_comment_comes_back_and_a_deleted_result_does_not() {
     let mut world = World::new().await;
     world.hold_rig();
     let pr = world.ask("nico", slower()).await;
-    world
-        .github
-        .delete_comment(pr, world.statuses(pr)[0].id, "ada")
-        .await;
+    world.github.delete_comment(pr, world.statuses(pr)[0].id, "ada").await;
     let approval = world.comment(pr, "mara", "/bench approve").await;
     world.until_states(pr, &["running"]).await;
     has(&world.status(pr), "**Running**");
 
     world.github.delete_comment(pr, approval, "ada").await;
-    world
-        .github
-        .delete_comment(pr, world.statuses(pr)[0].id, "ada")
-        .await;
+    world.github.delete_comment(pr, world.statuses(pr)[0].id, "ada").await;
     world.release_rig().await;
     world.assert_one_ending(pr);
 

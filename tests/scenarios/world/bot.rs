@@ -23,12 +23,7 @@ pub struct Bot {
 
 impl Bot {
     pub fn new(real_binary: bool) -> Bot {
-        Bot {
-            real_binary,
-            server: None,
-            child: None,
-            address: None,
-        }
+        Bot { real_binary, server: None, child: None, address: None }
     }
 
     pub async fn settle(&self, rig_is_held: bool) {
@@ -42,10 +37,7 @@ impl Bot {
 
 impl World {
     pub fn url(&self, path: &str) -> String {
-        format!(
-            "http://{}{path}",
-            self.bot.address.expect("the bot has not started")
-        )
+        format!("http://{}{path}", self.bot.address.expect("the bot has not started"))
     }
 
     pub async fn start_bot(&mut self) {
@@ -89,11 +81,7 @@ impl World {
 
     async fn embed(&mut self) -> SocketAddr {
         let operator = Operator::load(&self.dir.path().join("benchbot.toml")).unwrap();
-        let options = Options {
-            clock: self.clock.clone(),
-            agent_exe: EXE.into(),
-            sandbox: true,
-        };
+        let options = Options { clock: self.clock.clone(), agent_exe: EXE.into(), sandbox: true };
         let server = Server::start(operator, options).await.unwrap();
         self.bot.server.insert(server).address()
     }
@@ -108,19 +96,11 @@ impl World {
         let words = [wrapper, &[EXE, "serve", "--config", "benchbot.toml"]].concat();
         let mut serve = Command::new(words[0]);
         serve.args(&words[1..]).current_dir(dir);
-        serve.env(
-            "PATH",
-            format!("{}:{}", dir.display(), std::env::var("PATH").unwrap()),
-        );
-        serve
-            .env("BENCHBOT_LOG", "debug")
-            .env("OPERATORS_OWN", "from-the-servers-environment");
+        serve.env("PATH", format!("{}:{}", dir.display(), std::env::var("PATH").unwrap()));
+        serve.env("BENCHBOT_LOG", "debug").env("OPERATORS_OWN", "from-the-servers-environment");
         serve.stderr(File::create(dir.join("serve.log")).unwrap());
         self.bot.child = Some(serve.kill_on_drop(true).spawn().unwrap());
-        self.until("the server listens", async |world| {
-            world.logged_address().is_some()
-        })
-        .await;
+        self.until("the server listens", async |world| world.logged_address().is_some()).await;
         self.logged_address().unwrap()
     }
 

@@ -15,19 +15,14 @@ impl World {
     /// As the repository's admin.
     pub async fn get(&self, path: &str) -> Response {
         let request = self.http().get(self.url(path));
-        request
-            .bearer_auth(self.github.user_token("ada"))
-            .send()
-            .await
-            .unwrap()
+        request.bearer_auth(self.github.user_token("ada")).send().await.unwrap()
     }
 
     /// `line` is such as `POST /jobs`, and an empty `login` sends no token. Text comes as a string.
     pub async fn call(&self, login: &str, line: &str, body: Value) -> (u16, Value) {
         let (method, path) = line.split_once(' ').unwrap();
-        let mut request = self
-            .http()
-            .request(method.parse().unwrap(), self.url(&format!("/api/v1{path}")));
+        let mut request =
+            self.http().request(method.parse().unwrap(), self.url(&format!("/api/v1{path}")));
         if !login.is_empty() {
             request = request.bearer_auth(self.github.user_token(login));
         }
@@ -37,10 +32,7 @@ impl World {
         let answer = request.send().await.unwrap();
         let (status, text) = (answer.status().as_u16(), answer.text().await.unwrap());
         self.settle().await;
-        (
-            status,
-            serde_json::from_str(&text).unwrap_or(Value::String(text)),
-        )
+        (status, serde_json::from_str(&text).unwrap_or(Value::String(text)))
     }
 
     /// Goes to GitHub to sign in. Returns where it sends the browser back to, and the cookie so far.
@@ -50,24 +42,13 @@ impl World {
         let begun = visit(&self.url(&format!("/login?next={next}"))).await;
         let agreed = visit(begun.headers()[LOCATION].to_str().unwrap()).await;
         let callback = agreed.headers()[LOCATION].to_str().unwrap();
-        (
-            self.url(callback.strip_prefix(PUBLIC_URL).unwrap()),
-            cookies_of(&begun),
-        )
+        (self.url(callback.strip_prefix(PUBLIC_URL).unwrap()), cookies_of(&begun))
     }
 
     /// The `Cookie` header of a browser in which `login` has signed in.
     pub async fn browser_cookie(&self, login: &str) -> String {
         let (callback, cookie) = self.begin_sign_in(login, "/").await;
-        cookies_of(
-            &self
-                .http()
-                .get(callback)
-                .header(COOKIE, cookie)
-                .send()
-                .await
-                .unwrap(),
-        )
+        cookies_of(&self.http().get(callback).header(COOKIE, cookie).send().await.unwrap())
     }
 }
 
@@ -75,8 +56,5 @@ impl World {
 pub fn cookies_of(answer: &Response) -> String {
     let lines = answer.headers().get_all(SET_COOKIE).iter();
     let pairs = lines.map(|line| line.to_str().unwrap().split(';').next().unwrap());
-    pairs
-        .filter(|pair| !pair.ends_with('='))
-        .collect::<Vec<_>>()
-        .join("; ")
+    pairs.filter(|pair| !pair.ends_with('=')).collect::<Vec<_>>().join("; ")
 }

@@ -21,9 +21,7 @@ impl World {
     /// Oldest first.
     pub async fn jobs(&self, pr: Pr) -> Vec<Job> {
         let repo = self.github.full_name(pr.repo);
-        let answer = self
-            .get(&format!("/api/v1/jobs?repo={repo}&pr={}", pr.number))
-            .await;
+        let answer = self.get(&format!("/api/v1/jobs?repo={repo}&pr={}", pr.number)).await;
         if answer.status() == 404 {
             return Vec::new();
         }
@@ -38,30 +36,18 @@ impl World {
     }
 
     pub async fn states(&self, pr: Pr) -> Vec<String> {
-        self.jobs(pr)
-            .await
-            .into_iter()
-            .map(|job| job.state)
-            .collect()
+        self.jobs(pr).await.into_iter().map(|job| job.state).collect()
     }
 
     pub async fn heads_measured(&self, pr: Pr) -> Vec<Sha> {
         let jobs = self.jobs(pr).await.into_iter();
-        jobs.filter(|job| job.state == "succeeded")
-            .map(|job| job.head_sha)
-            .collect()
+        jobs.filter(|job| job.state == "succeeded").map(|job| job.head_sha).collect()
     }
 
     /// Of the newest job.
     pub async fn run_file(&self, pr: Pr) -> Value {
         let path = format!("/api/v1/jobs/{}/run.json", self.last_job(pr).await.id);
-        self.get(&path)
-            .await
-            .error_for_status()
-            .unwrap()
-            .json()
-            .await
-            .unwrap()
+        self.get(&path).await.error_for_status().unwrap().json().await.unwrap()
     }
 
     fn comments(&self, pr: Pr, kind: &str) -> Vec<Comment> {
@@ -74,10 +60,7 @@ impl World {
     /// The replies that this story has not read yet.
     pub fn replies(&mut self, pr: Pr) -> Vec<String> {
         let replies = self.comments(pr, "reply").into_iter();
-        replies
-            .filter(|reply| self.replies_read.insert(reply.id))
-            .map(|reply| reply.body)
-            .collect()
+        replies.filter(|reply| self.replies_read.insert(reply.id)).map(|reply| reply.body).collect()
     }
 
     #[track_caller]
@@ -98,10 +81,7 @@ impl World {
     }
 
     pub fn results(&self, pr: Pr) -> Vec<String> {
-        self.comments(pr, "result")
-            .into_iter()
-            .map(|result| result.body)
-            .collect()
+        self.comments(pr, "result").into_iter().map(|result| result.body).collect()
     }
 
     /// The newest result.
@@ -120,9 +100,7 @@ impl World {
     /// The newest check of a job on the head.
     #[track_caller]
     pub fn check(&self, pr: Pr) -> CheckRun {
-        self.checks_on(&self.github.head(pr))
-            .pop()
-            .expect("no check on the head")
+        self.checks_on(&self.github.head(pr)).pop().expect("no check on the head")
     }
 }
 
@@ -153,10 +131,7 @@ pub fn mentions(markdown: &str) -> Vec<String> {
         }
     }
     let mention = regex::Regex::new(r"\B@[\w/-]+").unwrap();
-    let mut names: Vec<_> = mention
-        .find_iter(&prose)
-        .map(|m| m.as_str().to_lowercase())
-        .collect();
+    let mut names: Vec<_> = mention.find_iter(&prose).map(|m| m.as_str().to_lowercase()).collect();
     names.sort();
     names
 }

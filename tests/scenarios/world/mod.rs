@@ -101,10 +101,8 @@ impl Builder {
         }
         let (dir, signals) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         fs::set_permissions(&signals, fs::Permissions::from_mode(0o755)).unwrap();
-        let (credentials, mount) = (
-            github.credentials(dir.path(), &["acme"]).unwrap(),
-            signals.path(),
-        );
+        let (credentials, mount) =
+            (github.credentials(dir.path(), &["acme"]).unwrap(), signals.path());
         let operator = format!(
             "listen = \"127.0.0.1:0\"\npublic_url = \"{PUBLIC_URL}\"\n{credentials}\n\
              [rigs.default]\nkind = \"local\"\nmounts = [{mount:?}]\nenv = {{ SIGNALS = {mount:?} }}\n{}",
@@ -128,10 +126,7 @@ impl Builder {
 
 /// Another copy of the sample project, with the same people.
 pub async fn add_repo(github: &StandIn, org: &str, name: &str, files: Edit) -> RepoId {
-    let repo = github
-        .create_repo(org, name, &sample::project().then(files))
-        .await
-        .unwrap();
+    let repo = github.create_repo(org, name, &sample::project().then(files)).await.unwrap();
     let roles = [
         ("ada", Role::Admin),
         ("mara", Role::Maintain),
@@ -211,9 +206,7 @@ impl World {
 
     /// Presses a button on the head's newest check.
     pub async fn click(&self, pr: Pr, login: &str, label: &str) {
-        self.github
-            .click(pr.repo, login, &self.check(pr), label)
-            .await;
+        self.github.click(pr.repo, login, &self.check(pr), label).await;
         self.settle().await;
     }
 
@@ -251,9 +244,7 @@ impl World {
                 }
             }
         };
-        tokio::time::timeout(PATIENCE, quiet)
-            .await
-            .expect("the bot never came to rest");
+        tokio::time::timeout(PATIENCE, quiet).await.expect("the bot never came to rest");
     }
 
     /// Waits for something that happens in real time, on a rig or in the real binary.
@@ -270,8 +261,7 @@ impl World {
 
     pub async fn until_states(&self, pr: Pr, states: &[&str]) {
         let what = format!("the jobs are {states:?}");
-        self.until(&what, async |world| world.states(pr).await == states)
-            .await;
+        self.until(&what, async |world| world.states(pr).await == states).await;
     }
 
     pub async fn restart(&mut self) {
@@ -284,13 +274,7 @@ impl World {
         self.settle().await;
         for pr in self.pulls.clone() {
             assert_eq!(self.replies(pr), [""; 0], "unread replies");
-            let at_rest = [
-                "awaiting_approval",
-                "succeeded",
-                "failed",
-                "cancelled",
-                "superseded",
-            ];
+            let at_rest = ["awaiting_approval", "succeeded", "failed", "cancelled", "superseded"];
             for job in self.jobs(pr).await {
                 assert!(at_rest.contains(&job.state.as_str()), "left going: {job:?}");
             }

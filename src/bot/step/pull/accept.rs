@@ -13,19 +13,12 @@ impl Step<'_, Pull> {
         for mut job in self.jobs(|job| job.holds_gate() && self.docket.is_head(&job.head)) {
             let key = job.gate_key();
             // Nobody can have accepted what was not yet found.
-            if let Some(regression) = job
-                .regression
-                .as_mut()
-                .filter(|held| held.found <= act.order.at)
+            if let Some(regression) =
+                job.regression.as_mut().filter(|held| held.found <= act.order.at)
             {
-                regression.accepted = Some(Acceptance {
-                    by: act.by.clone(),
-                    reason: reason.to_owned(),
-                });
-                self.effects.push(Effect::Gate {
-                    key,
-                    regression: regression.clone(),
-                });
+                regression.accepted =
+                    Some(Acceptance { by: act.by.clone(), reason: reason.to_owned() });
+                self.effects.push(Effect::Gate { key, regression: regression.clone() });
                 suites.push(job.ask.request.suite.clone());
                 self.keep(job);
             }

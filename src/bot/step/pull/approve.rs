@@ -26,10 +26,8 @@ impl Step<'_, Pull> {
     ) -> Going {
         let head = &self.look_open()?.head;
         let config = self.config()?;
-        let approver = self
-            .judge(config)?
-            .approver(act)?
-            .ok_or(Refusal::ApproversOnly("approve a run"))?;
+        let approver =
+            self.judge(config)?.approver(act)?.ok_or(Refusal::ApproversOnly("approve a run"))?;
         let jobs = self.jobs(|job| gains_by_approval(job) && only.is_none_or(|id| id == job.id));
         if jobs.is_empty() {
             return Err(match self.has_job_to_approve() {
@@ -67,26 +65,16 @@ impl Step<'_, Pull> {
 
     pub(super) fn set_trust(&mut self, act: &Act, login: &str, trusted: bool) -> Going {
         self.require_approver(act, "say who is trusted")?;
-        let user = self
-            .facts
-            .user_named(login)?
-            .ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
+        let user =
+            self.facts.user_named(login)?.ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
         if user.bot && trusted && !self.ledger.allows(user) {
             return Err(Refusal::BotNeedsAllow(user.login.clone()).into());
         }
         let person = self.person(user.id)?;
-        if person
-            .ruling
-            .as_ref()
-            .is_some_and(|later| act.order.is_before(later.order))
-        {
+        if person.ruling.as_ref().is_some_and(|later| act.order.is_before(later.order)) {
             return Ok(());
         }
-        person.ruling = Some(TrustRuling {
-            trusted,
-            by: act.by.clone(),
-            order: act.order,
-        });
+        person.ruling = Some(TrustRuling { trusted, by: act.by.clone(), order: act.order });
         // This pull request shows it at once; jobs on others are judged again before they start.
         self.effects.push(Effect::Remind(self.now, Event::Changed));
         let writer = policy::can_write(self.facts, user)?;

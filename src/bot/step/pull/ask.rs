@@ -28,15 +28,7 @@ impl<'a> Step<'a, Pull> {
     }
 
     pub(super) fn ask_to_calibrate(&mut self, act: &Act, suites: &[String]) -> Going {
-        self.ask(
-            act,
-            suites,
-            &Request {
-                calibrate: true,
-                ..Request::default()
-            },
-            None,
-        )
+        self.ask(act, suites, &Request { calibrate: true, ..Request::default() }, None)
     }
 
     pub(super) fn ask_again(&mut self, act: &Act, request: &Request) -> Going {
@@ -61,13 +53,8 @@ impl<'a> Step<'a, Pull> {
         if built_in.is_none() && !self.facts.has_setup(Some(&info.head))? {
             return Ok(());
         }
-        let labels = self
-            .facts
-            .default_branch()?
-            .project
-            .config
-            .iter()
-            .flat_map(|config| &config.labels);
+        let labels =
+            self.facts.default_branch()?.project.config.iter().flat_map(|config| &config.labels);
         let mut listed = labels.filter(|(known, _)| known.to_lowercase() == name);
         match listed.next().map(|(_, suites)| suites.clone()) {
             Some(suites) if suites.is_empty() => Ok(()),
@@ -98,13 +85,7 @@ impl<'a> Step<'a, Pull> {
         let mut jobs = Vec::new();
         let (project, _) = self.project(request)?;
         for suite in suite_names(config, project, suites)? {
-            for request in for_each_rig(
-                project,
-                Request {
-                    suite,
-                    ..request.clone()
-                },
-            )? {
+            for request in for_each_rig(project, Request { suite, ..request.clone() })? {
                 let (by, label) = (act.by.clone(), label.map(str::to_owned));
                 jobs.push(self.draft(Ask {
                     request,
@@ -129,11 +110,8 @@ impl<'a> Step<'a, Pull> {
     }
 
     fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Going {
-        let twin = self
-            .docket
-            .open_jobs()
-            .find(|job| job.ask.request == draft.ask.request)
-            .cloned();
+        let twin =
+            self.docket.open_jobs().find(|job| job.ask.request == draft.ask.request).cloned();
         let mut job = match &twin {
             Some(twin) => asked_again(twin.clone(), draft.ask),
             None => {
@@ -170,19 +148,14 @@ impl<'a> Step<'a, Pull> {
     fn follow(&mut self, ask: &Ask) {
         if ask.request.compares() && !ask.request.suite_from_head {
             let name = ask.request.check_name();
-            self.docket
-                .follows
-                .retain(|old| old.request.check_name() != name);
+            self.docket.follows.retain(|old| old.request.check_name() != name);
             self.docket.follows.push(ask.clone());
         }
     }
 
     pub(super) fn base_branch(&self) -> Going<&'a Branch> {
         let name = &self.facts.pull()?.base_branch;
-        Ok(self
-            .facts
-            .branch(name)?
-            .ok_or_else(|| Refusal::NoBase(name.clone()))?)
+        Ok(self.facts.branch(name)?.ok_or_else(|| Refusal::NoBase(name.clone()))?)
     }
 
     /// The `.benchbot/` that a request's suite comes from, and its commit.
@@ -214,11 +187,8 @@ impl<'a> Step<'a, Pull> {
         let was_shown = |job: &Job| job.status_comment.number > 0 && job.ran_under.is_none();
         let rival =
             |job: &Job| job.head == info.head && job.ask.request != ask.request && was_shown(job);
-        let followed_another = self
-            .docket
-            .jobs
-            .iter()
-            .any(|job| rival(job) && job.first_asked != ask.order);
+        let followed_another =
+            self.docket.jobs.iter().any(|job| rival(job) && job.first_asked != ask.order);
         let head = (info.head.clone(), change.head_tree.clone());
         Ok(Job {
             base_name,
@@ -234,12 +204,7 @@ fn asked_again(mut job: Job, ask: Ask) -> Job {
         job.ask.cause = Cause::Asked;
         job.ask.by = ask.by;
     }
-    if job
-        .ask
-        .order
-        .zip(ask.order)
-        .is_none_or(|(old, new)| old.is_before(new))
-    {
+    if job.ask.order.zip(ask.order).is_none_or(|(old, new)| old.is_before(new)) {
         job.ask.order = ask.order;
     }
     job.ask.label = ask.label.or(job.ask.label);

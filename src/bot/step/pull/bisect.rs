@@ -16,26 +16,19 @@ impl Step<'_, Pull> {
             return Err(Refusal::MayNotSubmit.into());
         }
         let (config, default) = (self.config()?, self.facts.default_branch()?);
-        let (good, bad) = (
-            self.own_commit(branch, &bisect.good)?,
-            self.own_commit(branch, &bisect.bad)?,
-        );
+        let (good, bad) =
+            (self.own_commit(branch, &bisect.good)?, self.own_commit(branch, &bisect.bad)?);
         if good.sha == bad.sha || !self.facts.reaches(&bad.sha, &good.sha)? {
             return Err(Refusal::NotARange.into());
         }
         let suite = suite_names(config, &default.project, bisect.suite.as_slice())?.swap_remove(0);
-        let request = Request {
-            filter: bisect.filter.clone(),
-            bisect: true,
-            ..Request::of(&suite)
-        };
+        let request =
+            Request { filter: bisect.filter.clone(), bisect: true, ..Request::of(&suite) };
         let same = |job: &&Job| {
             job.ask.request == request && (&job.base, &job.head) == (&good.sha, &bad.sha)
         };
         let already = self.docket.open_jobs().find(same).map(reply::already);
-        let withdrawn = self
-            .was_withdrawn(act, &suite)?
-            .then(|| reply::withdrawn(&request));
+        let withdrawn = self.was_withdrawn(act, &suite)?.then(|| reply::withdrawn(&request));
         if let Some(text) = already.or(withdrawn) {
             return Ok(self.answer(&act.by, text)?);
         }

@@ -34,10 +34,7 @@ impl Step<'_, Pull> {
             return self.cancel_jobs(&act.by, jobs);
         }
         if !bare {
-            self.answer(
-                &act.by,
-                reply::nothing_to_cancel(&self.docket, stopped_following),
-            )?;
+            self.answer(&act.by, reply::nothing_to_cancel(&self.docket, stopped_following))?;
         }
         Ok(())
     }
@@ -57,11 +54,7 @@ impl Step<'_, Pull> {
                 any = true;
             }
         }
-        if any {
-            Ok(())
-        } else {
-            Err(Refusal::MayNotCancel.into())
-        }
+        if any { Ok(()) } else { Err(Refusal::MayNotCancel.into()) }
     }
 
     /// GitHub already limits who can remove a label.
@@ -89,9 +82,7 @@ impl Step<'_, Pull> {
     }
 
     fn stop(&mut self, mut job: Job, why: Cancellation) -> Known<()> {
-        self.docket
-            .follows
-            .retain(|ask| ask.request != job.ask.request);
+        self.docket.follows.retain(|ask| ask.request != job.ask.request);
         self.docket.unwanted.insert(job.ask.request.suite.clone());
         self.end(&mut job, State::Cancelled(why))?;
         self.keep(job);
@@ -110,11 +101,8 @@ impl Step<'_, Pull> {
 
     /// Rights are checked only if it comes to matter, so a stray "cancel" costs no look-up.
     fn note_withdrawal(&mut self, act: &Act, suite: Option<&str>) {
-        let new = Withdrawal {
-            by: act.by.clone(),
-            suite: suite.map(str::to_owned),
-            order: act.order,
-        };
+        let new =
+            Withdrawal { by: act.by.clone(), suite: suite.map(str::to_owned), order: act.order };
         let all = &mut self.docket.withdrawals;
         all.retain(|old| {
             (old.by.id, &old.suite) != (new.by.id, &new.suite) || new.order.is_before(old.order)

@@ -45,10 +45,7 @@ impl<'a> Step<'a, Pull> {
         self.docket.author = info.author.as_ref().map(|author| author.id);
         if !info.open {
             self.cancel_all(|job| !job.ask.request.bisect, Cancellation::Closed)?;
-            self.docket
-                .head
-                .iter_mut()
-                .for_each(|head| head.auto_considered = false);
+            self.docket.head.iter_mut().for_each(|head| head.auto_considered = false);
             return Ok(info);
         }
         let mut old = Vec::new();
@@ -57,10 +54,7 @@ impl<'a> Step<'a, Pull> {
             for job in &mut old {
                 self.end(
                     job,
-                    State::Superseded {
-                        by: info.head.clone(),
-                        successor: Successor::None,
-                    },
+                    State::Superseded { by: info.head.clone(), successor: Successor::None },
                 )?;
                 self.keep(job.clone());
             }
@@ -68,16 +62,13 @@ impl<'a> Step<'a, Pull> {
         }
         // Nobody asked, so a broken config or a full quota is no reason to speak.
         let _ = caught(self.run_unasked(info))?;
-        old.into_iter()
-            .for_each(|job| self.hand_over(job, &info.head));
+        old.into_iter().for_each(|job| self.hand_over(job, &info.head));
         self.check_setup(info)?;
         Ok(info)
     }
 
     pub(super) fn look_open(&mut self) -> Going<&'a PullInfo> {
-        Ok(Some(self.look()?)
-            .filter(|info| info.open)
-            .ok_or(Refusal::Closed)?)
+        Ok(Some(self.look()?).filter(|info| info.open).ok_or(Refusal::Closed)?)
     }
 
     /// True if the head or the base branch is not what it was.
@@ -86,19 +77,13 @@ impl<'a> Step<'a, Pull> {
         let announced = match self.docket.notice.take() {
             Some((sha, at)) if sha == info.head => Some(at),
             Some(_) => {
-                self.effects
-                    .push(Effect::Remind(after(self.now, API_LAG), Event::Changed));
+                self.effects.push(Effect::Remind(after(self.now, API_LAG), Event::Changed));
                 None
             }
             None => None,
         };
         let mut was_announced = false;
-        if let Some(head) = self
-            .docket
-            .head
-            .as_mut()
-            .filter(|head| head.sha == info.head)
-        {
+        if let Some(head) = self.docket.head.as_mut().filter(|head| head.sha == info.head) {
             let pushed_again = head.announced && announced.is_some();
             if head.base_branch == info.base_branch && !pushed_again {
                 head.announced |= announced.is_some();
@@ -125,10 +110,7 @@ impl<'a> Step<'a, Pull> {
             let (by, request) = (ask.by.clone(), ask.request.clone());
             let followed = self.config().and_then(|config| {
                 if config.policy.follow_pushes && self.judge(config)?.may_ask(&ask.by)? {
-                    self.start(Ask {
-                        cause: Cause::Push,
-                        ..ask
-                    })?;
+                    self.start(Ask { cause: Cause::Push, ..ask })?;
                 }
                 Ok(())
             });
@@ -210,10 +192,7 @@ impl<'a> Step<'a, Pull> {
         } else {
             Successor::WithNewComment
         };
-        old.state = State::Superseded {
-            by: head.clone(),
-            successor,
-        };
+        old.state = State::Superseded { by: head.clone(), successor };
         self.keep(old);
     }
 
@@ -226,17 +205,9 @@ impl<'a> Step<'a, Pull> {
             && let Some(change) = self.facts.change(&info.base_branch, &info.head)?
             && change.files.iter().any(|path| paths::is_setup(path))
         {
-            let mistakes = self
-                .facts
-                .project_at(&info.head)?
-                .mistakes()
-                .into_iter()
-                .cloned()
-                .collect();
-            self.effects.push(Effect::SetupCheck {
-                head: info.head.clone(),
-                mistakes,
-            });
+            let mistakes =
+                self.facts.project_at(&info.head)?.mistakes().into_iter().cloned().collect();
+            self.effects.push(Effect::SetupCheck { head: info.head.clone(), mistakes });
         }
         Ok(())
     }

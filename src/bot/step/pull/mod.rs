@@ -43,33 +43,19 @@ impl Step<'_, Pull> {
             return Ok(());
         }
         match event {
-            Event::Said {
-                act,
-                command: Ok(command),
-            } => self.obey(act, command)?,
-            Event::Said {
-                act,
-                command: Err(advice),
-            } => self.answer(&act.by, advice.clone())?,
+            Event::Said { act, command: Ok(command) } => self.obey(act, command)?,
+            Event::Said { act, command: Err(advice) } => self.answer(&act.by, advice.clone())?,
             Event::Labelled { act, label } => self.ask_by_label(act, label)?,
             Event::Unlabelled { act, label } => self.cancel_by_label(act, label)?,
-            Event::Clicked {
-                act,
-                button,
-                job,
-                request,
-            } => match button {
+            Event::Clicked { act, button, job, request } => match button {
                 Button::Approve => self.approve(act, None, Some(*job))?,
                 Button::Cancel => self.cancel_job(&act.by, *job)?,
                 Button::Rerun => self.ask_again(act, request)?,
             },
             Event::Withdrawn { job, by } => self.cancel_job(by, *job)?,
-            Event::Pushed {
-                before,
-                after,
-                by,
-                at,
-            } => self.note_push(before.as_ref(), after, by.as_ref(), *at),
+            Event::Pushed { before, after, by, at } => {
+                self.note_push(before.as_ref(), after, by.as_ref(), *at)
+            }
             Event::Merged { author } => self.person(author.id)?.had_pull_merged = true,
             Event::Changed => self.reconsider()?,
             Event::Due => self.end_bakes()?,
@@ -127,9 +113,7 @@ impl Step<'_, Pull> {
     fn earn_trust(&mut self, id: JobId) -> Known<()> {
         let earned = self.docket.job(id).is_some_and(|job| {
             job.succeeded()
-                && job
-                    .cleared()
-                    .is_some_and(|cleared| matches!(cleared.rule(), Rule::Approved(_)))
+                && job.cleared().is_some_and(|cleared| matches!(cleared.rule(), Rule::Approved(_)))
         });
         if let Some(author) = self.docket.author.filter(|_| earned) {
             self.person(author)?.had_approved_run = true;

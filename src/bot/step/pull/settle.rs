@@ -29,41 +29,23 @@ impl<'a> Step<'a, Pull> {
             (Ruling::AskerLostRight, _) => {
                 return Ok(self.end(job, State::Cancelled(Cancellation::AskerLostRight))?);
             }
-            (Ruling::Run(cleared), State::Queued { place, hold, .. }) => State::Queued {
-                cleared,
-                place: *place,
-                hold: hold.clone(),
-            },
-            (Ruling::Run(cleared), _) => State::Queued {
-                cleared,
-                place: None,
-                hold: None,
-            },
-            (Ruling::Bake { until }, _) => State::Baking {
-                until,
-                checks: Vec::new(),
-            },
+            (Ruling::Run(cleared), State::Queued { place, hold, .. }) => {
+                State::Queued { cleared, place: *place, hold: hold.clone() }
+            }
+            (Ruling::Run(cleared), _) => State::Queued { cleared, place: None, hold: None },
+            (Ruling::Bake { until }, _) => State::Baking { until, checks: Vec::new() },
             (Ruling::AwaitChecks(checks), State::Baking { until, .. }) if *until > self.now => {
-                State::Baking {
-                    until: *until,
-                    checks,
-                }
+                State::Baking { until: *until, checks }
             }
             (Ruling::AwaitChecks(checks), _) => {
                 // A finished check sends a webhook; asking again is for when that is lost.
                 let waited = between(job.made, self.now);
                 let pause =
                     (waited / 4).clamp(Duration::from_secs(30), Duration::from_secs(6 * 3600));
-                State::Baking {
-                    until: after(self.now, pause),
-                    checks,
-                }
+                State::Baking { until: after(self.now, pause), checks }
             }
             (Ruling::AwaitApproval(why), State::AwaitingApproval(appeal)) => {
-                State::AwaitingApproval(Appeal {
-                    why,
-                    ..appeal.clone()
-                })
+                State::AwaitingApproval(Appeal { why, ..appeal.clone() })
             }
             (Ruling::AwaitApproval(why), _) => {
                 job.approval = None;
@@ -86,24 +68,15 @@ impl<'a> Step<'a, Pull> {
 
     fn appeal(&mut self, job: &Job, why: Doubt) -> Known<Appeal> {
         let branch = &self.facts.pull()?.base_branch;
-        let files = self
-            .facts
-            .change(branch, &job.head)?
-            .map_or(&[][..], |change| &change.files);
-        let mut sensitive: Vec<_> = files
-            .iter()
-            .filter(|path| paths::is_sensitive(path))
-            .cloned()
-            .collect();
+        let files = self.facts.change(branch, &job.head)?.map_or(&[][..], |change| &change.files);
+        let mut sensitive: Vec<_> =
+            files.iter().filter(|path| paths::is_sensitive(path)).cloned().collect();
         sensitive.sort_by_key(|path| !paths::is_setup(path));
         sensitive.truncate(MAX_SENSITIVE_FILES);
 
         let mut owners: Vec<String> = Vec::new();
         let quiet = job.ask.cause == Cause::Auto && self.docket.owners_were_asked;
-        let rules = self
-            .facts
-            .branch(branch)?
-            .and_then(|branch| branch.owners.as_ref());
+        let rules = self.facts.branch(branch)?.and_then(|branch| branch.owners.as_ref());
         if let Some(rules) = rules.filter(|_| !quiet) {
             for owner in files.iter().flat_map(|path| rules.owners_of(path)) {
                 if owners.len() < MAX_MENTIONS
@@ -115,11 +88,7 @@ impl<'a> Step<'a, Pull> {
             }
         }
         self.docket.owners_were_asked = true;
-        Ok(Appeal {
-            why,
-            owners,
-            sensitive,
-        })
+        Ok(Appeal { why, owners, sensitive })
     }
 
     /// Rights, labels or checks may have changed.
@@ -150,12 +119,7 @@ impl<'a> Step<'a, Pull> {
     pub(super) fn settle_or_abandon(&mut self, job: &mut Job) -> Known<()> {
         match caught(self.config().and_then(|config| self.settle(config, job)))? {
             Ok(()) => Ok(()),
-            Err(refusal) => self.end(
-                job,
-                State::Abandoned {
-                    reason: refusal.to_string(),
-                },
-            ),
+            Err(refusal) => self.end(job, State::Abandoned { reason: refusal.to_string() }),
         }
     }
 }

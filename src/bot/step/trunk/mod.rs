@@ -62,10 +62,7 @@ impl Step<'_, Trunk> {
         if !refs.reaches(&bad.sha, &good.sha)? {
             return Err(Refusal::NotARange.into());
         }
-        let request = Request {
-            bisect: true,
-            ..suspicion.request.clone()
-        };
+        let request = Request { bisect: true, ..suspicion.request.clone() };
         let ask = Ask {
             request,
             by: User::benchbot(),
@@ -74,10 +71,7 @@ impl Step<'_, Trunk> {
             label: None,
         };
         let job = self.own_job(ask, self.suites_of(&suspicion.branch)?, bad, good)?;
-        self.keep(Job {
-            focus: Some(suspicion.focus.clone()),
-            ..job
-        });
+        self.keep(Job { focus: Some(suspicion.focus.clone()), ..job });
         Ok(())
     }
 
@@ -97,18 +91,9 @@ impl Step<'_, Trunk> {
         };
         let suite =
             suite_names(config, &default.project, submission.suite.as_slice())?.swap_remove(0);
-        let request = Request {
-            base: submission.base.clone(),
-            ..Request::of(&suite)
-        };
+        let request = Request { base: submission.base.clone(), ..Request::of(&suite) };
         for request in for_each_rig(&default.project, request)? {
-            let ask = Ask {
-                request,
-                by: by.clone(),
-                cause: Cause::Api,
-                order: None,
-                label: None,
-            };
+            let ask = Ask { request, by: by.clone(), cause: Cause::Api, order: None, label: None };
             self.check_room(config, &ask)?;
             let job = self.own_job(ask, default, head, base)?;
             self.effects.push(Effect::Submitted(job.id));
@@ -121,12 +106,7 @@ impl Step<'_, Trunk> {
     }
 
     fn withdraw(&mut self, by: &User, id: JobId) -> Going {
-        let Some(mut job) = self
-            .docket
-            .job(id)
-            .filter(|job| job.state.is_open())
-            .cloned()
-        else {
+        let Some(mut job) = self.docket.job(id).filter(|job| job.state.is_open()).cloned() else {
             return Err(Refusal::AlreadyEnded.into());
         };
         if job.ask.by.id != by.id && !can_write(self.facts, by)? {

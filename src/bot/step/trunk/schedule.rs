@@ -45,18 +45,14 @@ impl<'a> Step<'a, Trunk> {
         let mut tips = refs.branches()?.clone();
         tips.retain(|branch, _| schedules.iter().any(|schedule| covers(schedule, branch)));
         let old_tips = std::mem::replace(&mut self.docket.tips, tips.clone());
-        for (branch, old) in old_tips
-            .iter()
-            .filter(|(branch, old)| tips.get(*branch) != Some(old))
+        for (branch, old) in old_tips.iter().filter(|(branch, old)| tips.get(*branch) != Some(old))
         {
             self.drop_rewritten(refs, branch, old, tips.get(branch))?;
         }
         let due = self.take_ticks(schedules);
         for (schedule, due) in schedules.iter().zip(due) {
             for (branch, tip) in tips.iter().filter(|(branch, _)| covers(schedule, branch)) {
-                let named = pushed
-                    .filter(|(name, _)| *name == branch)
-                    .map(|(_, sha)| sha);
+                let named = pushed.filter(|(name, _)| *name == branch).map(|(_, sha)| sha);
                 let moved = old_tips.get(branch).filter(|old| *old != tip).map(|_| tip);
                 let went = self.each_track(schedule, branch, |step, track| match schedule.on {
                     When::Push => named
@@ -67,8 +63,7 @@ impl<'a> Step<'a, Trunk> {
                     When::Idle => step.fill_idle(refs, track, tip, schedule),
                     _ => Ok(()),
                 });
-                self.effects
-                    .extend(caught(went)?.err().map(Effect::Refused));
+                self.effects.extend(caught(went)?.err().map(Effect::Refused));
             }
         }
         let wanted = |job: &Job| {
@@ -77,10 +72,7 @@ impl<'a> Step<'a, Trunk> {
             })
         };
         let unscheduled = State::Cancelled(Cancellation::OffSchedule);
-        Ok(self.end_all(
-            |job| job.ask.cause == Cause::Idle && !wanted(job),
-            &unscheduled,
-        )?)
+        Ok(self.end_all(|job| job.ask.cause == Cause::Idle && !wanted(job), &unscheduled)?)
     }
 
     fn each_track(
@@ -89,26 +81,10 @@ impl<'a> Step<'a, Trunk> {
         branch: &str,
         mut act: impl FnMut(&mut Self, Track) -> Going,
     ) -> Going {
-        let cause = if schedule.on == When::Idle {
-            Cause::Idle
-        } else {
-            Cause::Schedule
-        };
-        let request = Request {
-            explore: schedule.explore,
-            ..Request::of(&schedule.suite)
-        };
+        let cause = if schedule.on == When::Idle { Cause::Idle } else { Cause::Schedule };
+        let request = Request { explore: schedule.explore, ..Request::of(&schedule.suite) };
         let requests = for_each_rig(&self.suites_of(branch)?.project, request)?;
-        requests.iter().try_for_each(|request| {
-            act(
-                self,
-                Track {
-                    branch,
-                    request,
-                    cause,
-                },
-            )
-        })
+        requests.iter().try_for_each(|request| act(self, Track { branch, request, cause }))
     }
 
     /// Ends the jobs whose commits a force-push or a deletion took off the branch.
@@ -149,14 +125,10 @@ impl<'a> Step<'a, Trunk> {
             next.extend(schedule.tick_after(since));
             Some(due)
         };
-        let due = schedules
-            .iter()
-            .map(|schedule| take(schedule).unwrap_or(false))
-            .collect();
+        let due = schedules.iter().map(|schedule| take(schedule).unwrap_or(false)).collect();
         let next = next.into_iter().min();
         if std::mem::replace(&mut self.docket.reminder, next) != next {
-            self.effects
-                .extend(next.map(|at| Effect::Remind(at, Event::Due)));
+            self.effects.extend(next.map(|at| Effect::Remind(at, Event::Due)));
         }
         due
     }
@@ -190,15 +162,8 @@ impl<'a> Step<'a, Trunk> {
     }
 
     fn measure_tip(&mut self, refs: &dyn Refs, track: Track, tip: &Sha) -> Going {
-        let waiting = self
-            .docket
-            .open_jobs()
-            .any(|job| track.has(job) && job.head == *tip);
-        if waiting {
-            Ok(())
-        } else {
-            self.measure(refs, track, refs.line(tip)?)
-        }
+        let waiting = self.docket.open_jobs().any(|job| track.has(job) && job.head == *tip);
+        if waiting { Ok(()) } else { self.measure(refs, track, refs.line(tip)?) }
     }
 
     /// One job at a time: the newest commit that lacks a result.
@@ -211,19 +176,14 @@ impl<'a> Step<'a, Trunk> {
     ) -> Going {
         let ours = |job: &Job| track.has(job) && job.ask.cause == Cause::Idle;
         if !self.is_done(refs, track, tip)? {
-            let superseded = State::Superseded {
-                by: tip.clone(),
-                successor: Successor::None,
-            };
+            let superseded = State::Superseded { by: tip.clone(), successor: Successor::None };
             self.end_all(|job| ours(job) && job.state.is_waiting(), &superseded)?;
         }
         if self.docket.open_jobs().any(ours) {
             return Ok(());
         }
-        let (line, reach) = (
-            refs.line(tip)?,
-            Duration::from_hours(24 * u64::from(schedule.days.get())),
-        );
+        let (line, reach) =
+            (refs.line(tip)?, Duration::from_hours(24 * u64::from(schedule.days.get())));
         for (at, commit) in line.iter().enumerate() {
             if at > 0 && between(commit.committed, self.now) > reach {
                 break;
@@ -239,11 +199,8 @@ impl<'a> Step<'a, Trunk> {
         if !self.facts.has_setup(None)? {
             return Ok(());
         }
-        for schedule in self
-            .settings()?
-            .schedule
-            .iter()
-            .filter(|schedule| schedule.on == When::Release)
+        for schedule in
+            self.settings()?.schedule.iter().filter(|schedule| schedule.on == When::Release)
         {
             let releases = refs.releases(tag)?;
             let Some(release) = releases.first() else {
@@ -309,10 +266,7 @@ impl<'a> Step<'a, Trunk> {
         self.keep(job);
         let waiting = self.jobs(|job| track.has(job) && job.state.is_waiting());
         let oldest = waiting.iter().nth_back(MAX_BACKLOG).map(|job| job.id);
-        let superseded = State::Superseded {
-            by: head.sha.clone(),
-            successor: Successor::None,
-        };
+        let superseded = State::Superseded { by: head.sha.clone(), successor: Successor::None };
         Ok(self.end_all(|job| Some(job.id) == oldest, &superseded)?)
     }
 
@@ -326,9 +280,7 @@ impl<'a> Step<'a, Trunk> {
     ) -> Known<&'c OwnCommit> {
         let tried = self.runs_on(refs, track, &head.sha)?;
         let works = |base: &&OwnCommit| {
-            !tried
-                .iter()
-                .any(|job| job.base == base.sha && job.ended_as(Outcome::BaseFailed))
+            !tried.iter().any(|job| job.base == base.sha && job.ended_as(Outcome::BaseFailed))
         };
         for commit in earlier.iter().filter(works) {
             if self
@@ -345,10 +297,7 @@ impl<'a> Step<'a, Trunk> {
     pub(super) fn suites_of(&self, branch: &str) -> Going<&'a Branch> {
         Ok(match branch {
             RELEASES => self.facts.default_branch()?,
-            name => self
-                .facts
-                .branch(name)?
-                .ok_or_else(|| Refusal::NoBase(name.to_owned()))?,
+            name => self.facts.branch(name)?.ok_or_else(|| Refusal::NoBase(name.to_owned()))?,
         })
     }
 
@@ -377,11 +326,7 @@ impl<'a> Step<'a, Trunk> {
         let Some(branch) = &failed.branch else {
             return Ok(());
         };
-        let track = Track {
-            branch,
-            request: &failed.ask.request,
-            cause: failed.ask.cause,
-        };
+        let track = Track { branch, request: &failed.ask.request, cause: failed.ask.cause };
         let line = match refs.branches()?.get(branch) {
             Some(tip) if refs.reaches(tip, &failed.head)? => refs.line(&failed.head)?,
             None if branch == RELEASES => refs.line(&failed.head)?.get(..1).unwrap_or_default(),
@@ -389,14 +334,6 @@ impl<'a> Step<'a, Trunk> {
         };
         // After two bases the suite has more likely outgrown them all, so the commit is paired with itself.
         let tries = self.runs_on(refs, track, &failed.head)?.len();
-        self.measure(
-            refs,
-            track,
-            if tries < 2 {
-                line
-            } else {
-                line.get(..1).unwrap_or_default()
-            },
-        )
+        self.measure(refs, track, if tries < 2 { line } else { line.get(..1).unwrap_or_default() })
     }
 }

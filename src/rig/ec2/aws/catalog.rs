@@ -10,10 +10,7 @@ use crate::rig::RigError;
 /// Owners and names, best first. The owner matters: anyone can publish an image under any name.
 const OFFICIAL: [(&str, &str); 3] = [
     ("136693071363", "debian-13-a??64-2*"),
-    (
-        "099720109477",
-        "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-*-server-*",
-    ),
+    ("099720109477", "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-*-server-*"),
     ("amazon", "al2023-ami-2023.*"),
 ];
 
@@ -38,32 +35,22 @@ impl Aws {
         instance_type: &str,
     ) -> Result<Blueprint, RigError> {
         let kind = self.instance_type(rig, instance_type).await?;
-        let architectures = kind
-            .processor_info()
-            .into_iter()
-            .flat_map(|cpu| cpu.supported_architectures());
-        let architecture = architectures
-            .map(|one| one.as_str())
-            .find(|name| name.contains("64"));
+        let architectures =
+            kind.processor_info().into_iter().flat_map(|cpu| cpu.supported_architectures());
+        let architecture = architectures.map(|one| one.as_str()).find(|name| name.contains("64"));
         let image = self.image(rig, architecture.unwrap_or("x86_64")).await?;
         let root_device = image.root_device_name().unwrap_or("/dev/xvda");
-        let volumes = image
-            .block_device_mappings()
-            .iter()
-            .filter(|mapping| mapping.ebs().is_some());
+        let volumes =
+            image.block_device_mappings().iter().filter(|mapping| mapping.ebs().is_some());
         let devices = volumes.filter_map(|mapping| mapping.device_name());
         let metal = kind.bare_metal() == Some(true);
-        let smt = kind
-            .v_cpu_info()
-            .filter(|cpu| cpu.default_threads_per_core() == Some(2) && !metal);
+        let smt =
+            kind.v_cpu_info().filter(|cpu| cpu.default_threads_per_core() == Some(2) && !metal);
         Ok(Blueprint {
             ami: image.image_id().unwrap_or_default().to_owned(),
             instance_type: instance_type.to_owned(),
             root_device: root_device.to_owned(),
-            devices: devices
-                .filter(|name| *name != root_device)
-                .map(String::from)
-                .collect(),
+            devices: devices.filter(|name| *name != root_device).map(String::from).collect(),
             cores: smt.and_then(|cpu| cpu.default_cores()),
             live_console: metal || kind.hypervisor() == Some(&InstanceTypeHypervisor::Nitro),
             vpc: self.vpc(rig).await?,
@@ -71,15 +58,10 @@ impl Aws {
     }
 
     async fn instance_type(&self, rig: &Ec2Rig, name: &str) -> Result<InstanceTypeInfo, RigError> {
-        let call = self
-            .client
-            .describe_instance_types()
-            .instance_types(name.into());
+        let call = self.client.describe_instance_types().instance_types(name.into());
         let answer = retry("DescribeInstanceTypes", &[], || call.clone().send()).await?;
         match answer.instance_types().first() {
-            None => Err(RigError::Refused(format!(
-                "the region has no instance type {name}"
-            ))),
+            None => Err(RigError::Refused(format!("the region has no instance type {name}"))),
             Some(kind)
                 if kind.burstable_performance_supported() == Some(true) && !rig.allow_burstable =>
             {
@@ -95,9 +77,7 @@ impl Aws {
     async fn image(&self, rig: &Ec2Rig, architecture: &str) -> Result<Image, RigError> {
         let all = self.client.describe_images();
         if let Some(ami) = &rig.ami {
-            let call = all
-                .filters(filter("image-id", &[ami]))
-                .include_deprecated(true);
+            let call = all.filters(filter("image-id", &[ami])).include_deprecated(true);
             let answer = retry("DescribeImages", &[], || call.clone().send()).await?;
             // One that is not listed may still be allowed to launch, which the launch will tell.
             let unlisted = || Image::builder().image_id(ami).build();
@@ -112,9 +92,7 @@ impl Aws {
                 return Ok(newest.clone());
             }
         }
-        Err(RigError::Refused(
-            "the region has no official image; set the rig's `ami`".into(),
-        ))
+        Err(RigError::Refused("the region has no official image; set the rig's `ami`".into()))
     }
 
     /// None for the default one.
@@ -122,14 +100,8 @@ impl Aws {
         let Some(subnet) = rig.subnets.first() else {
             return Ok(None);
         };
-        let call = self
-            .client
-            .describe_subnets()
-            .filters(filter("subnet-id", &[subnet]));
+        let call = self.client.describe_subnets().filters(filter("subnet-id", &[subnet]));
         let answer = retry("DescribeSubnets", &[], || call.clone().send()).await?;
-        Ok(answer
-            .subnets()
-            .first()
-            .and_then(|subnet| subnet.vpc_id.clone()))
+        Ok(answer.subnets().first().and_then(|subnet| subnet.vpc_id.clone()))
     }
 }

@@ -61,20 +61,12 @@ impl AwsError {
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        let server_error = error
-            .raw_response()
-            .is_some_and(|raw| raw.status().is_server_error());
+        let server_error = error.raw_response().is_some_and(|raw| raw.status().is_server_error());
         let (code, kind) = match error.code() {
             Some(code) => (code, kind(code, server_error)),
-            None => (
-                "no answer (the network, or no credentials)",
-                Kind::Unanswered,
-            ),
+            None => ("no answer (the network, or no credentials)", Kind::Unanswered),
         };
-        if !matches!(
-            kind,
-            Kind::NotFound | Kind::InUse | Kind::Duplicate | Kind::WouldWork
-        ) {
+        if !matches!(kind, Kind::NotFound | Kind::InUse | Kind::Duplicate | Kind::WouldWork) {
             let cause = DisplayErrorContext(error).to_string();
             tracing::warn!(
                 action,
@@ -83,11 +75,7 @@ impl AwsError {
                 "EC2 call failed"
             );
         }
-        AwsError {
-            action,
-            code: code.to_owned(),
-            kind,
-        }
+        AwsError { action, code: code.to_owned(), kind }
     }
 }
 

@@ -39,35 +39,23 @@ impl Aws {
             // An earlier attempt worked, and its reply was lost.
             None => {
                 let mut groups = self.security_groups().await?.into_iter();
-                groups
-                    .find(|group| group.tags.launch == tags.launch)
-                    .map(|group| group.id)
+                groups.find(|group| group.tags.launch == tags.launch).map(|group| group.id)
             }
         };
-        let id = id.ok_or(RigError::Failed(
-            "EC2 does not show the new security group".into(),
-        ))?;
-        let rule = IpPermission::builder()
-            .ip_protocol("tcp")
-            .from_port(port.into())
-            .to_port(port.into());
+        let id = id.ok_or(RigError::Failed("EC2 does not show the new security group".into()))?;
+        let rule =
+            IpPermission::builder().ip_protocol("tcp").from_port(port.into()).to_port(port.into());
         let rule = rule.ip_ranges(IpRange::builder().cidr_ip(from.to_string()).build());
         let own = UserIdGroupPair::builder().group_id(&id).build();
-        let among_peers = IpPermission::builder()
-            .ip_protocol("-1")
-            .user_id_group_pairs(own);
-        let rules = [rule]
-            .into_iter()
-            .chain(peers.then_some(among_peers))
-            .map(|rule| rule.build());
+        let among_peers = IpPermission::builder().ip_protocol("-1").user_id_group_pairs(own);
+        let rules = [rule].into_iter().chain(peers.then_some(among_peers)).map(|rule| rule.build());
         let call = self
             .client
             .authorize_security_group_ingress()
             .group_id(&id)
             .set_ip_permissions(Some(rules.collect()));
-        let opened = retry("AuthorizeSecurityGroupIngress", &[Kind::NotFound], || {
-            call.clone().send()
-        });
+        let opened =
+            retry("AuthorizeSecurityGroupIngress", &[Kind::NotFound], || call.clone().send());
         unless(Kind::Duplicate, opened.await)?;
         Ok(id)
     }
@@ -81,10 +69,7 @@ impl Aws {
             .group_name(&name)
             .strategy(PlacementStrategy::Cluster);
         let call = call.tag_specifications(self.tag(ResourceType::PlacementGroup, tags));
-        unless(
-            Kind::Duplicate,
-            retry("CreatePlacementGroup", &[], || call.clone().send()).await,
-        )?;
+        unless(Kind::Duplicate, retry("CreatePlacementGroup", &[], || call.clone().send()).await)?;
         Ok(name)
     }
 
@@ -107,9 +92,7 @@ impl Aws {
     async fn security_groups(&self) -> Result<Vec<Group>, AwsError> {
         let call = self.client.describe_security_groups().filters(self.ours());
         let pages = || call.clone().into_paginator().items().send().try_collect();
-        let groups = retry("DescribeSecurityGroups", &[], pages)
-            .await?
-            .into_iter();
+        let groups = retry("DescribeSecurityGroups", &[], pages).await?.into_iter();
         let ours = groups.filter_map(|group| {
             Some(Group {
                 tags: self.read_tags(group.tags())?,
@@ -124,14 +107,10 @@ impl Aws {
     pub async fn delete_group(&self, group: &Group) -> Result<bool, AwsError> {
         let deleted = if group.is_placement {
             let call = self.client.delete_placement_group().group_name(&group.id);
-            retry("DeletePlacementGroup", &[], || call.clone().send())
-                .await
-                .map(drop)
+            retry("DeletePlacementGroup", &[], || call.clone().send()).await.map(drop)
         } else {
             let call = self.client.delete_security_group().group_id(&group.id);
-            retry("DeleteSecurityGroup", &[], || call.clone().send())
-                .await
-                .map(drop)
+            retry("DeleteSecurityGroup", &[], || call.clone().send()).await.map(drop)
         };
         Ok(unless(Kind::InUse, unless(Kind::NotFound, deleted))?.is_some())
     }

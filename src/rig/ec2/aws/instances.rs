@@ -34,21 +34,12 @@ impl Aws {
         order: &Order<'_>,
         attempt: usize,
     ) -> Result<Option<String>, AwsError> {
-        let Order {
-            rig,
-            blueprint,
-            tags,
-            ..
-        } = order;
+        let Order { rig, blueprint, tags, .. } = order;
         let metadata = InstanceMetadataOptionsRequest::builder()
             .http_tokens(HttpTokensState::Required)
             .http_put_response_hop_limit(1);
-        let no_smt = |cores| {
-            CpuOptionsRequest::builder()
-                .core_count(cores)
-                .threads_per_core(1)
-                .build()
-        };
+        let no_smt =
+            |cores| CpuOptionsRequest::builder().core_count(cores).threads_per_core(1).build();
         let call = self
             .client
             .run_instances()
@@ -60,9 +51,7 @@ impl Aws {
             .set_cpu_options(blueprint.cores.map(no_smt))
             .set_subnet_id(rig.subnets.get(attempt).cloned())
             .set_placement(
-                order
-                    .placement
-                    .map(|name| Placement::builder().group_name(name).build()),
+                order.placement.map(|name| Placement::builder().group_name(name).build()),
             )
             .set_security_group_ids(Some(order.groups.to_vec()))
             .set_block_device_mappings(Some(volumes(order)))
@@ -80,16 +69,10 @@ impl Aws {
     /// All of ours that have not been told to end.
     pub async fn instances(&self) -> Result<Vec<Instance>, AwsError> {
         let states = filter("instance-state-name", &NOT_ENDING);
-        let call = self
-            .client
-            .describe_instances()
-            .filters(self.ours())
-            .filters(states);
+        let call = self.client.describe_instances().filters(self.ours()).filters(states);
         let pages = || call.clone().into_paginator().items().send().try_collect();
         let reservations = retry("DescribeInstances", &[], pages).await?;
-        let all = reservations
-            .iter()
-            .flat_map(|reservation| reservation.instances());
+        let all = reservations.iter().flat_map(|reservation| reservation.instances());
         Ok(all.filter_map(|instance| self.read(instance)).collect())
     }
 
@@ -98,10 +81,7 @@ impl Aws {
         let call = self.client.describe_instances().instance_ids(id);
         let answer = retry("DescribeInstances", &[], || call.clone().send()).await;
         let answer = unless(Kind::NotFound, answer)?;
-        Ok(
-            answer
-                .and_then(|answer| self.read(answer.reservations().first()?.instances().first()?)),
-        )
+        Ok(answer.and_then(|answer| self.read(answer.reservations().first()?.instances().first()?)))
     }
 
     pub async fn console(&self, id: &str, blueprint: &Blueprint) -> Result<String, AwsError> {
@@ -110,10 +90,8 @@ impl Aws {
         let answer = retry("GetConsoleOutput", &[], || call.clone().send()).await;
         let encoded = unless(Kind::NotFound, answer)?.and_then(|answer| answer.output);
         let encoded: String = encoded.unwrap_or_default().split_whitespace().collect();
-        Ok(
-            String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default())
-                .into_owned(),
-        )
+        Ok(String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default())
+            .into_owned())
     }
 
     /// False if EC2 does not know the instance, which for a new one does not mean that it is gone.
@@ -124,17 +102,13 @@ impl Aws {
     }
 
     fn read(&self, instance: &aws_sdk_ec2::types::Instance) -> Option<Instance> {
-        let launched = instance
-            .launch_time()
-            .and_then(|time| Timestamp::from_second(time.secs()).ok());
+        let launched =
+            instance.launch_time().and_then(|time| Timestamp::from_second(time.secs()).ok());
         let address = |address: Option<&str>| address?.parse().ok();
         Some(Instance {
             id: instance.instance_id()?.to_owned(),
             tags: self.read_tags(instance.tags())?,
-            instance_type: instance
-                .instance_type()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
+            instance_type: instance.instance_type().map(ToString::to_string).unwrap_or_default(),
             state: instance.state()?.name()?.to_string(),
             launched: launched.unwrap_or_default(),
             public_address: address(instance.public_ip_address()),
@@ -146,27 +120,11 @@ impl Aws {
 /// An image may ask for its volumes to be kept, so each is told otherwise.
 fn volumes(Order { rig, blueprint, .. }: &Order<'_>) -> Vec<BlockDeviceMapping> {
     let disposable = EbsBlockDevice::builder().delete_on_termination(true);
-    let gibibytes = rig
-        .disk_size
-        .0
-        .div_ceil(1 << 30)
-        .try_into()
-        .unwrap_or(i32::MAX);
-    let root = disposable
-        .clone()
-        .volume_type(VolumeType::Gp3)
-        .volume_size(gibibytes);
-    let others = blueprint
-        .devices
-        .iter()
-        .map(|name| (name, disposable.clone()));
+    let gibibytes = rig.disk_size.0.div_ceil(1 << 30).try_into().unwrap_or(i32::MAX);
+    let root = disposable.clone().volume_type(VolumeType::Gp3).volume_size(gibibytes);
+    let others = blueprint.devices.iter().map(|name| (name, disposable.clone()));
     let volumes = [(&blueprint.root_device, root)].into_iter().chain(others);
     volumes
-        .map(|(name, ebs)| {
-            BlockDeviceMapping::builder()
-                .device_name(name)
-                .ebs(ebs.build())
-                .build()
-        })
+        .map(|(name, ebs)| BlockDeviceMapping::builder().device_name(name).ebs(ebs.build()).build())
         .collect()
 }

@@ -69,10 +69,7 @@ impl Aws {
             (DEADLINE, format!("{:.0}", tags.deadline)),
         ];
         let tags = pairs.map(|(key, value)| Tag::builder().key(key).value(value).build());
-        TagSpecification::builder()
-            .resource_type(resource)
-            .set_tags(Some(tags.into()))
-            .build()
+        TagSpecification::builder().resource_type(resource).set_tags(Some(tags.into())).build()
     }
 
     /// None for what is not ours. Without a readable deadline, a thing is overdue.
@@ -82,17 +79,12 @@ impl Aws {
             rig: value(RIG).unwrap_or_default().to_owned(),
             job: value(JOB).and_then(|job| job.parse().ok()),
             launch: value(LAUNCH).unwrap_or_default().to_owned(),
-            deadline: value(DEADLINE)
-                .and_then(|time| time.parse().ok())
-                .unwrap_or_default(),
+            deadline: value(DEADLINE).and_then(|time| time.parse().ok()).unwrap_or_default(),
         })
     }
 }
 
 fn filter(name: &str, values: &[&str]) -> Filter {
     let values = values.iter().map(|value| (*value).to_owned()).collect();
-    Filter::builder()
-        .name(name)
-        .set_values(Some(values))
-        .build()
+    Filter::builder().name(name).set_values(Some(values)).build()
 }

@@ -32,10 +32,7 @@ pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Sel
     let first_pass = measured(app.clone(), repo.clone(), pr);
     let sheet = Sheet::new(&repo.name, blocking(move || axes_of(first_pass)).await?);
     let (header, twin) = (sheet.header(), sheet.clone());
-    let inserted = app
-        .store
-        .results(repo.id, None)
-        .take_while(move |_| pr.is_none());
+    let inserted = app.store.results(repo.id, None).take_while(move |_| pr.is_none());
     let inserted = inserted.map(move |run| run.map(|run| twin.of_inserted(run)));
     let jobs =
         measured(app, repo, pr).map(move |found| found.map(|(job, run)| sheet.of_job(&job, run)));
@@ -71,10 +68,7 @@ fn axes_of(jobs: impl Iterator<Item = Result<(Job, RunFile)>>) -> Result<BTreeSe
     let mut axes = BTreeSet::new();
     for found in jobs {
         let (_, run) = found?;
-        let explored = run
-            .exploration
-            .into_iter()
-            .flat_map(|found| found.scenarios);
+        let explored = run.exploration.into_iter().flat_map(|found| found.scenarios);
         let scenarios = run.rows.into_iter().map(|row| row.scenario).chain(explored);
         axes.extend(scenarios.flat_map(|scenario| scenario.into_keys()));
     }

@@ -50,9 +50,7 @@ fn describe(job: &Job, repo: &Repo) -> Value {
 }
 
 pub fn scope(repo: &Repo, pr: Option<u64>) -> Scope<'static> {
-    pr.map_or(Scope::Repo(repo.id), |pr| {
-        Scope::Home(Home::of(repo.id, pr))
-    })
+    pr.map_or(Scope::Repo(repo.id), |pr| Scope::Home(Home::of(repo.id, pr)))
 }
 
 #[derive(Deserialize)]
@@ -77,15 +75,9 @@ pub async fn list(
         repo => repo?,
     };
     let size = page_size(asked.per_page);
-    let jobs = app
-        .store
-        .jobs_in(scope(&repo, asked.pr), asked.before, size + 1)?;
+    let jobs = app.store.jobs_in(scope(&repo, asked.pr), asked.before, size + 1)?;
     let next_before = (jobs.len() > size).then(|| jobs[size - 1].id);
-    let jobs: Vec<_> = jobs
-        .iter()
-        .take(size)
-        .map(|job| describe(job, &repo))
-        .collect();
+    let jobs: Vec<_> = jobs.iter().take(size).map(|job| describe(job, &repo)).collect();
     Ok(Json(json!({"jobs": jobs, "next_before": next_before})))
 }
 
@@ -104,15 +96,8 @@ pub async fn submit(visitor: Visitor, body: Body) -> Answer {
         base: Option<String>,
     }
     let user = visitor.identify().await?;
-    let Request {
-        repo,
-        suite,
-        head,
-        base,
-    } = read_json(body).await?;
-    let (job, repo) = visitor
-        .submit_as(user, &repo, Submission { suite, head, base })
-        .await?;
+    let Request { repo, suite, head, base } = read_json(body).await?;
+    let (job, repo) = visitor.submit_as(user, &repo, Submission { suite, head, base }).await?;
     let location = [(LOCATION, format!("/api/v1/jobs/{}", job.id))];
     Ok((StatusCode::CREATED, location, Json(describe(&job, &repo))).into_response())
 }
@@ -150,21 +135,14 @@ pub async fn log(
         None if job.state.is_open() => Box::new(io::empty()),
         None => return Err(Failure::not_found("the job has no log, or it has expired")),
     };
-    let skip = move || {
-        Ok((
-            io::copy(&mut log.by_ref().take(from), &mut io::sink())?,
-            log,
-        ))
-    };
+    let skip = move || Ok((io::copy(&mut log.by_ref().take(from), &mut io::sink())?, log));
     let (skipped, rest) = blocking(skip).await?;
     if skipped < from {
         let why = "the log is shorter than that; each try at a job starts it afresh";
         return Err(Failure(StatusCode::RANGE_NOT_SATISFIABLE, why.into()));
     }
-    let headers = [
-        (CONTENT_TYPE.as_str(), "text/plain; charset=utf-8"),
-        (STATE_HEADER, job.state.name()),
-    ];
+    let headers =
+        [(CONTENT_TYPE.as_str(), "text/plain; charset=utf-8"), (STATE_HEADER, job.state.name())];
     Ok((headers, body_of(rest)).into_response())
 }
 

@@ -45,13 +45,7 @@ pub fn routes() -> Router<Arc<App>> {
 
 /// Answers hold a pull request's own text, which is no page, and may be for one reader only.
 async fn guard(response: Response) -> impl IntoResponse {
-    (
-        [
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (CACHE_CONTROL, "no-store"),
-        ],
-        response,
-    )
+    ([(X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")], response)
 }
 
 async fn description() -> Answer<Json<Value>> {
@@ -61,14 +55,9 @@ async fn description() -> Answer<Json<Value>> {
 
 /// Call it once the sender is known, so that strangers cannot fill memory.
 async fn read_json<T: DeserializeOwned>(body: Body) -> Answer<T> {
-    let bytes = axum::body::to_bytes(body, MAX_BODY_MIB << 20)
-        .await
-        .map_err(|_| {
-            Failure(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("a request may have {MAX_BODY_MIB} MiB"),
-            )
-        })?;
+    let bytes = axum::body::to_bytes(body, MAX_BODY_MIB << 20).await.map_err(|_| {
+        Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have {MAX_BODY_MIB} MiB"))
+    })?;
     serde_json::from_str(&crate::config::text(&bytes)).map_err(Failure::invalid)
 }
 

@@ -44,22 +44,14 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
         let why = "only people with write access can insert results";
         return Err(Failure(StatusCode::FORBIDDEN, why.into()));
     }
-    let text = |value: Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    };
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let mut run = Inserted {
         id: 0,
         inserted_by: user,
         measured_at: given.measured_at.unwrap_or_else(|| app.now()),
         commit: given.commit,
         branch: given.branch,
-        metadata: given
-            .metadata
-            .into_iter()
-            .map(|(key, value)| (key, text(value)))
-            .collect(),
+        metadata: given.metadata.into_iter().map(|(key, value)| (key, text(value))).collect(),
         measurements: given.measurements,
     };
     run.check().map_err(Failure::invalid)?;
@@ -84,9 +76,8 @@ pub struct Filter {
     metadata: Vec<(String, String)>,
 }
 
-const KEYS: [&str; 9] = [
-    "repo", "scenario", "metric", "commit", "branch", "since", "until", "before", "per_page",
-];
+const KEYS: [&str; 9] =
+    ["repo", "scenario", "metric", "commit", "branch", "since", "until", "before", "per_page"];
 
 impl Filter {
     /// The run with only its matching measurements, if it has any.
@@ -96,20 +87,11 @@ impl Filter {
             && (self.branch.is_none() || self.branch == run.branch)
             && self.since.is_none_or(|since| since <= run.measured_at)
             && self.until.is_none_or(|until| run.measured_at < until)
-            && self
-                .metadata
-                .iter()
-                .all(|(key, value)| run.metadata.get(key) == Some(value));
+            && self.metadata.iter().all(|(key, value)| run.metadata.get(key) == Some(value));
         run.measurements.retain(|one| {
             wanted
-                && self
-                    .scenario
-                    .as_ref()
-                    .is_none_or(|glob| glob.matches(&one.scenario))
-                && self
-                    .metric
-                    .as_ref()
-                    .is_none_or(|metric| *metric == one.metric)
+                && self.scenario.as_ref().is_none_or(|glob| glob.matches(&one.scenario))
+                && self.metric.as_ref().is_none_or(|metric| *metric == one.metric)
         });
         (!run.measurements.is_empty()).then_some(run)
     }
@@ -122,25 +104,16 @@ pub async fn query(
     pairs: Asked<Vec<(String, String)>>,
 ) -> Answer<Json<Value>> {
     let mut filter = filter?.0;
-    for (key, value) in pairs?
-        .0
-        .into_iter()
-        .filter(|(key, _)| !KEYS.contains(&key.as_str()))
-    {
+    for (key, value) in pairs?.0.into_iter().filter(|(key, _)| !KEYS.contains(&key.as_str())) {
         let unknown = || {
             Failure(
                 StatusCode::BAD_REQUEST,
                 format!("no filter `{key}`; for metadata, write `metadata.{key}`"),
             )
         };
-        filter.metadata.push((
-            key.strip_prefix("metadata.").ok_or_else(unknown)?.into(),
-            value,
-        ));
+        filter.metadata.push((key.strip_prefix("metadata.").ok_or_else(unknown)?.into(), value));
     }
-    let runs = app
-        .store
-        .results(visitor.repo(&filter.repo).await?.id, filter.before);
+    let runs = app.store.results(visitor.repo(&filter.repo).await?.id, filter.before);
     Ok(Json(blocking(move || page(runs, &filter)).await?))
 }
 
@@ -155,11 +128,7 @@ fn page(
             next_before = Some(run.id + 1);
             break;
         }
-        numbers += run
-            .measurements
-            .iter()
-            .map(|one| one.value.size())
-            .sum::<usize>();
+        numbers += run.measurements.iter().map(|one| one.value.size()).sum::<usize>();
         results.extend(filter.apply(run).map(|run| {
             let mut json = json!(run);
             json["inserted_by"] = json!(run.inserted_by.login);

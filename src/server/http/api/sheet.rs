@@ -29,17 +29,12 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(repo: &str, axes: BTreeSet<String>) -> Sheet {
-        Sheet {
-            axes: axes.into(),
-            start: cells([repo]).into(),
-        }
+        Sheet { axes: axes.into(), start: cells([repo]).into() }
     }
 
     pub fn header(&self) -> Lines {
         let axes = cells(self.axes.iter().map(|axis| format!("axis.{axis}")));
-        Box::new(iter::once(format!(
-            "{RUN_COLUMNS},{ROW_COLUMNS},{axes}{SAMPLE_COLUMNS}\r\n"
-        )))
+        Box::new(iter::once(format!("{RUN_COLUMNS},{ROW_COLUMNS},{axes}{SAMPLE_COLUMNS}\r\n")))
     }
 
     pub fn of_job(&self, job: &Job, run: RunFile) -> Lines {
@@ -56,13 +51,8 @@ impl Sheet {
         ]);
         let base = sheet.then(&["base", run.base.sha.as_str()]);
         let head = sheet.then(&["head", run.head.sha.as_str()]);
-        let explored = run
-            .exploration
-            .map(|found| head.clone().of_exploration(found));
-        let rows = run
-            .rows
-            .into_iter()
-            .flat_map(move |row| of_row(&base, &head, row));
+        let explored = run.exploration.map(|found| head.clone().of_exploration(found));
+        let rows = run.rows.into_iter().flat_map(move |row| of_row(&base, &head, row));
         Box::new(rows.chain(explored.into_iter().flatten()))
     }
 
@@ -78,22 +68,15 @@ impl Sheet {
                 &series.unit,
                 word(series.better),
             ]);
-            series
-                .values
-                .into_iter()
-                .enumerate()
-                .filter_map(move |(index, value)| {
-                    Some(sheet.within(scenarios.get(index)?).line(index, value?))
-                })
+            series.values.into_iter().enumerate().filter_map(move |(index, value)| {
+                Some(sheet.within(scenarios.get(index)?).line(index, value?))
+            })
         })
     }
 
     pub fn of_inserted(&self, run: Inserted) -> Lines {
         let (id, time) = (run.id.to_string(), run.measured_at.to_string());
-        let (branch, metadata) = (
-            run.branch.unwrap_or_default(),
-            json!(run.metadata).to_string(),
-        );
+        let (branch, metadata) = (run.branch.unwrap_or_default(), json!(run.metadata).to_string());
         let sheet = self.then(&["inserted", &id, "", &branch, &time, "", "", "", &metadata]);
         let sheet = sheet.then(&["", run.commit.as_str(), ""]);
         Box::new(run.measurements.into_iter().flat_map(move |one| {
@@ -104,17 +87,11 @@ impl Sheet {
 
     fn then(&self, more: &[&str]) -> Sheet {
         let start = format!("{}{}", self.start, cells(more)).into();
-        Sheet {
-            axes: self.axes.clone(),
-            start,
-        }
+        Sheet { axes: self.axes.clone(), start }
     }
 
     fn within(&self, scenario: &Scenario) -> Sheet {
-        let values = self
-            .axes
-            .iter()
-            .map(|axis| scenario.get(axis).map_or("", String::as_str));
+        let values = self.axes.iter().map(|axis| scenario.get(axis).map_or("", String::as_str));
         self.then(&values.collect::<Vec<_>>())
     }
 
@@ -124,13 +101,7 @@ impl Sheet {
             Value::Samples(samples) => self.line(index, samples[index]),
             Value::Histogram(buckets) => {
                 let (start, bucket) = (&self.start, buckets[index]);
-                format!(
-                    "{start}{},{},{},{}\r\n",
-                    index + 1,
-                    bucket.low,
-                    bucket.high,
-                    bucket.count
-                )
+                format!("{start}{},{},{},{}\r\n", index + 1, bucket.low, bucket.high, bucket.count)
             }
         })
     }
@@ -141,19 +112,10 @@ impl Sheet {
 }
 
 fn of_row(base: &Sheet, head: &Sheet, row: Row) -> impl Iterator<Item = String> + use<> {
-    let names = [
-        &row.group,
-        &row.benchmark,
-        &row.metric,
-        &row.unit,
-        word(row.better),
-    ];
+    let names = [&row.group, &row.benchmark, &row.metric, &row.unit, word(row.better)];
     let sides = [(base, row.base), (head, row.head)].map(|(sheet, summary)| {
         let samples = summary.map(|summary| summary.samples).unwrap_or_default();
-        sheet
-            .then(&names)
-            .within(&row.scenario)
-            .lines(Value::Samples(samples))
+        sheet.then(&names).within(&row.scenario).lines(Value::Samples(samples))
     });
     sides.into_iter().flatten()
 }
@@ -170,9 +132,7 @@ fn word(better: Better) -> &'static str {
 fn cells(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let cell = |text: &str| {
         let text = plain(text).replace('"', "\"\"");
-        let formula = text
-            .trim_start()
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
         format!("\"{}{text}\",", if formula { "'" } else { "" })
     };
     texts.into_iter().map(|text| cell(text.as_ref())).collect()

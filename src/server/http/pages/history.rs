@@ -24,10 +24,7 @@ const RESULTS: usize = 3;
 type Fields = Vec<(String, String)>;
 
 fn field<'a>(fields: &'a Fields, wanted: &str) -> &'a str {
-    fields
-        .iter()
-        .find(|(key, _)| key == wanted)
-        .map_or("", |(_, value)| value.trim())
+    fields.iter().find(|(key, _)| key == wanted).map_or("", |(_, value)| value.trim())
 }
 
 /// All the repository's lines, and the one asked for. None if it has no history.
@@ -38,9 +35,8 @@ fn pick_line(
 ) -> Result<Option<(Vec<Line>, Line)>, Failure> {
     let lines = history::lines(&app.store, repo.id)?;
     let fits = |key, value: &str| ["", value].contains(&field(fields, key));
-    let fitting = lines
-        .iter()
-        .filter(|line| fits("branch", &line.branch) && fits("suite", &line.suite));
+    let fitting =
+        lines.iter().filter(|line| fits("branch", &line.branch) && fits("suite", &line.suite));
     match fitting
         .min_by_key(|line| (line.branch != repo.default_branch, line.suite != "default"))
         .cloned()
@@ -64,10 +60,7 @@ pub async fn timeline(
         let Some((lines, line)) = pick_line(&visit.app, &repo, &fields)? else {
             return Ok(timeline::empty(place(&visit.app, &repo)));
         };
-        let ticked = fields
-            .iter()
-            .filter(|(key, _)| key == "s")
-            .map(|(_, id)| id.clone());
+        let ticked = fields.iter().filter(|(key, _)| key == "s").map(|(_, id)| id.clone());
         let choice = Choice {
             series: ticked.take(timeline::MAX_CHOSEN).collect(),
             search: field(&fields, "q").to_owned(),
@@ -75,9 +68,7 @@ pub async fn timeline(
             last: field(&fields, "last").parse().ok(),
         };
         let anchor = depth_of(&visit.app.mirrors.git(repo.id.0), &choice.relative_to).await;
-        visit
-            .draw(move |app| draw_timeline(app, &repo, (&lines, &line), &choice, anchor))
-            .await
+        visit.draw(move |app| draw_timeline(app, &repo, (&lines, &line), &choice, anchor)).await
     };
     visit.answer(page.await)
 }
@@ -86,12 +77,7 @@ pub async fn timeline(
 async fn depth_of(mirror: &Git, name: &str) -> Option<u64> {
     let name = Some(name).filter(|name| !name.is_empty())?;
     let commit = mirror.own_commit(name).await.ok()??;
-    mirror
-        .run(["rev-list", "--count", commit.as_str()])
-        .await
-        .ok()?
-        .parse()
-        .ok()
+    mirror.run(["rev-list", "--count", commit.as_str()]).await.ok()?.parse().ok()
 }
 
 fn draw_timeline(
@@ -102,13 +88,8 @@ fn draw_timeline(
     anchor: Option<u64>,
 ) -> Result<Page> {
     let listed = history::series(&app.store, line)?;
-    let ticked = choice
-        .series
-        .iter()
-        .map(|id| history::series_by_id(&app.store, repo.id, id));
-    let mut ticked: Vec<_> = ticked
-        .filter_map(Result::transpose)
-        .collect::<Result<_>>()?;
+    let ticked = choice.series.iter().map(|id| history::series_by_id(&app.store, repo.id, id));
+    let mut ticked: Vec<_> = ticked.filter_map(Result::transpose).collect::<Result<_>>()?;
     if ticked.is_empty() {
         ticked.extend(timeline::most_notable(&listed).map(|series| (line.clone(), series.clone())));
     }
@@ -161,9 +142,7 @@ pub async fn stress(
         };
         let skip = field(&fields, "skip").parse::<u32>().unwrap_or_default() as usize;
         let on_branch = newest_commits(&visit.app.mirrors.git(repo.id.0), &line.branch, skip).await;
-        visit
-            .draw(move |app| draw_stress(app, &repo, (&lines, &line), on_branch, skip))
-            .await
+        visit.draw(move |app| draw_stress(app, &repo, (&lines, &line), on_branch, skip)).await
     };
     visit.answer(page.await)
 }
@@ -172,10 +151,8 @@ pub async fn stress(
 async fn newest_commits(mirror: &Git, branch: &str, skip: usize) -> Option<Vec<Sha>> {
     let tip = mirror.branch_tip(branch).await.ok()??;
     let (skip, most) = (format!("--skip={skip}"), format!("-n{STRESS_COMMITS}"));
-    let listed = mirror
-        .run(["rev-list", "--first-parent", &skip, &most, tip.as_str()])
-        .await
-        .ok()?;
+    let listed =
+        mirror.run(["rev-list", "--first-parent", &skip, &most, tip.as_str()]).await.ok()?;
     listed.lines().map(|sha| sha.parse().ok()).collect()
 }
 
@@ -199,10 +176,7 @@ fn draw_stress(
     let shas = on_branch.unwrap_or_else(newest);
     let outcomes = history::outcomes(&app.store, line, &shas)?;
     let commits = shas.into_iter().zip(outcomes).map(|(sha, outcome)| {
-        let job = measured
-            .iter()
-            .rfind(|commit| commit.sha == sha)
-            .and_then(|commit| commit.job);
+        let job = measured.iter().rfind(|commit| commit.sha == sha).and_then(|commit| commit.job);
         stress::Commit { sha, job, outcome }
     });
     let commits: Vec<_> = commits.collect();
@@ -224,9 +198,7 @@ pub async fn results(
     let page = async {
         let repo = visit.repo(name).await?;
         let draw = move |app: &App| {
-            let newest = app
-                .store
-                .results(repo.id, field(&fields, "before").parse().ok());
+            let newest = app.store.results(repo.id, field(&fields, "before").parse().ok());
             let runs: Vec<_> = newest.take(RESULTS).collect::<Result<_>>()?;
             let older = runs.last().map(|run| run.id).filter(|id| *id > 1);
             Ok(results::page(&results::View {

@@ -55,9 +55,7 @@ fn draw_front(app: &App, repos: &[Repo]) -> Result<Page> {
     let rigs = rigs.collect();
     open.sort_by_key(|job| match &job.state {
         State::OnRig { .. } => 0,
-        State::Queued {
-            place: Some(place), ..
-        } => place.position,
+        State::Queued { place: Some(place), .. } => place.position,
         _ => usize::MAX,
     });
     let mut finished = Vec::new();
@@ -67,19 +65,11 @@ fn draw_front(app: &App, repos: &[Repo]) -> Result<Page> {
         finished.sort_by_key(|job| Reverse(job.id));
         finished.truncate(LATEST);
     }
-    let readable = |job: Job| {
-        Some((
-            place(app, repos.iter().find(|repo| repo.id == job.home.repo)?),
-            job,
-        ))
-    };
+    let readable =
+        |job: Job| Some((place(app, repos.iter().find(|repo| repo.id == job.home.repo)?), job));
     Ok(jobs::front(&jobs::Front {
         repos: repos.iter().map(|repo| place(app, repo)).collect(),
-        open: open
-            .into_iter()
-            .filter_map(readable)
-            .take(MAX_QUEUE)
-            .collect(),
+        open: open.into_iter().filter_map(readable).take(MAX_QUEUE).collect(),
         finished: finished.into_iter().filter_map(readable).collect(),
         rigs,
     }))
@@ -114,11 +104,7 @@ fn find(app: &App, repo: &Repo, search: &Search) -> Result<(Vec<Job>, Option<Job
     for _ in 0..MAX_SEARCHED / PAGE {
         let batch = app.store.jobs_in(Scope::Repo(repo.id), before, PAGE)?;
         before = batch.get(PAGE - 1).map(|job| job.id);
-        found.extend(
-            batch
-                .into_iter()
-                .filter(|job| jobs::matches(job, &search.q)),
-        );
+        found.extend(batch.into_iter().filter(|job| jobs::matches(job, &search.q)));
         if before.is_none() || found.len() >= PAGE {
             break;
         }
@@ -134,14 +120,7 @@ pub async fn one(visit: Visit, Path(id): Path<JobId>, Query(search): Query<Searc
             let run = has_run(&job).then(|| app.files.run(id)).transpose()?;
             let log = app.files.log(id).map(tail).transpose()?;
             let (place, run, log) = (place(app, &repo), run.as_ref(), log.as_deref());
-            Ok(job::page(&job::View {
-                place,
-                job: &job,
-                run,
-                log,
-                search: &search.q,
-                signed_in,
-            }))
+            Ok(job::page(&job::View { place, job: &job, run, log, search: &search.q, signed_in }))
         };
         visit.draw(draw).await
     };
@@ -155,12 +134,7 @@ fn has_run(job: &Job) -> bool {
 /// A packed log can only be read from its start.
 fn tail(mut log: impl Read) -> Result<String> {
     let mut tail = Vec::new();
-    while log
-        .by_ref()
-        .take(LOG_TAIL_BYTES as u64)
-        .read_to_end(&mut tail)?
-        > 0
-    {
+    while log.by_ref().take(LOG_TAIL_BYTES as u64).read_to_end(&mut tail)? > 0 {
         tail.drain(..tail.len().saturating_sub(LOG_TAIL_BYTES));
     }
     Ok(String::from_utf8_lossy(&tail).into_owned())
@@ -174,10 +148,7 @@ pub struct Pair {
 
 pub async fn compare(visit: Visit, Query(pair): Query<Pair>) -> Response {
     let page = async {
-        let (from, to) = (
-            visit.visitor.job(pair.from).await?,
-            visit.visitor.job(pair.to).await?,
-        );
+        let (from, to) = (visit.visitor.job(pair.from).await?, visit.visitor.job(pair.to).await?);
         if let Some((job, _)) = [&from, &to].into_iter().find(|(job, _)| !has_run(job)) {
             return Err(Failure(
                 StatusCode::NOT_FOUND,
@@ -187,16 +158,8 @@ pub async fn compare(visit: Visit, Query(pair): Query<Pair>) -> Response {
         let draw = move |app: &App| {
             let (first, second) = (app.files.run(pair.from)?, app.files.run(pair.to)?);
             Ok(compare::page(
-                &compare::Run {
-                    place: place(app, &from.1),
-                    job: pair.from,
-                    file: &first,
-                },
-                &compare::Run {
-                    place: place(app, &to.1),
-                    job: pair.to,
-                    file: &second,
-                },
+                &compare::Run { place: place(app, &from.1), job: pair.from, file: &first },
+                &compare::Run { place: place(app, &to.1), job: pair.to, file: &second },
             ))
         };
         visit.draw(draw).await
@@ -224,13 +187,7 @@ pub async fn submit(
         base: given(&fields.base),
         suite: given(&fields.suite),
     };
-    to_job(
-        &visit,
-        visit
-            .visitor
-            .submit(&format!("{owner}/{name}"), submission)
-            .await,
-    )
+    to_job(&visit, visit.visitor.submit(&format!("{owner}/{name}"), submission).await)
 }
 
 pub async fn cancel(visit: Visit, Path(id): Path<JobId>) -> Response {

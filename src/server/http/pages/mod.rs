@@ -31,12 +31,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 static DRAWING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 
 pub fn routes() -> Router<Arc<App>> {
-    let script = async || {
-        (
-            [(CONTENT_TYPE, "text/javascript; charset=utf-8")],
-            pages::SCRIPT,
-        )
-    };
+    let script = async || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], pages::SCRIPT);
     Router::new()
         .route("/", get(jobs::front))
         .route(pages::SCRIPT_PATH, get(script))
@@ -64,10 +59,7 @@ impl FromRequestParts<Arc<App>> for Visit {
         app: &Arc<App>,
     ) -> Result<Self, Self::Rejection> {
         // Signing in must not lead back to an address that takes only a POST.
-        let path = parts
-            .uri
-            .path_and_query()
-            .filter(|_| parts.method.is_safe());
+        let path = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
         let path = path.map_or("/", |path| path.as_str()).to_owned();
         Ok(Visit {
             app: app.clone(),
@@ -102,17 +94,12 @@ impl Visit {
     fn answer(&self, page: Result<Page, Failure>) -> Response {
         let (status, page) = match page {
             Ok(page) => (StatusCode::OK, page),
-            Err(Failure(status, message)) => (
-                status,
-                Page::error(status.canonical_reason().unwrap_or_default(), &message),
-            ),
+            Err(Failure(status, message)) => {
+                (status, Page::error(status.canonical_reason().unwrap_or_default(), &message))
+            }
         };
         let login = self.visitor.user().map(|user| user.login.as_str());
-        let viewer = Viewer {
-            login,
-            can_sign_in: sign_in::offered(&self.app),
-            path: &self.path,
-        };
+        let viewer = Viewer { login, can_sign_in: sign_in::offered(&self.app), path: &self.path };
         let headers = [
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -123,8 +110,5 @@ impl Visit {
 }
 
 fn place<'a>(app: &'a App, repo: &'a Repo) -> Place<'a> {
-    Place {
-        repo: &repo.name,
-        web_url: &app.config.github.web_url,
-    }
+    Place { repo: &repo.name, web_url: &app.config.github.web_url }
 }

@@ -10,7 +10,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 
-pub const GZIP: &str = "gzip -c text";
+/// By its full path, since hyperfine times the search of `PATH` and benchbot does not.
+pub const GZIP: &str = "/bin/gzip -c text";
 
 pub struct Workload(TempDir);
 

@@ -1,8 +1,10 @@
 //! From a webhook's payload to what it means for the bot. Pure.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde::de::{IgnoredAny, IntoDeserializer, value};
 
@@ -167,15 +169,27 @@ pub fn read(kind: &str, json: &[u8], receipt: Receipt) -> serde_json::Result<Opt
     if !may_matter(kind, json) {
         return Ok(None);
     }
-    Ok(serde_json::from_slice::<Payload>(json)?.delivery(kind, receipt))
+    // Checking the whole text at once is quicker than checking each key.
+    let json = str::from_utf8(json).map_err(serde::de::Error::custom)?;
+    Ok(serde_json::from_str::<Payload>(json)?.delivery(kind, receipt))
 }
 
-/// GitHub puts `action` first, so most deliveries are dismissed without reading their other 25 kB.
+/// Dismisses most deliveries without parsing their 25 kB. When in doubt, it says yes.
 fn may_matter(kind: &str, json: &[u8]) -> bool {
-    let rest = json.strip_prefix(b"{\"action\":\"");
-    let action = rest.and_then(|rest| rest.split(|byte| *byte == b'"').next());
+    // GitHub puts `action` first. Only a change of base has an object for its `ref` or `sha`.
+    static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            r#"^\s*\{\s*"action"\s*:\s*"(\w+)""#,
+            "(?i)/bench|approved|cancel",
+            r#""(?:ref|sha)"\s*:\s*\{"#,
+        ]
+        .map(|pattern| RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern"))
+    });
+    let [action, command, new_base] = &*SIGNS;
+    let action = action.captures(json).and_then(|found| found.get(1)).map(|word| word.as_bytes());
     match (kind, action) {
-        ("issue_comment", Some(action)) => action == b"created",
+        ("issue_comment", Some(action)) => action == b"created" && command.is_match(json),
+        ("pull_request", Some(b"edited")) => new_base.is_match(json),
         ("check_suite", Some(action)) => action == b"rerequested",
         ("check_run", Some(action)) => action != b"created",
         ("pull_request_review", Some(action)) => action == b"submitted",

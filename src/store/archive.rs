@@ -21,6 +21,7 @@ pub type Record = (String, Vec<u8>);
 
 const DAMAGED: &str = "the store's archive is damaged; restore a backup";
 const KEYS_AT_HAND: usize = 4096;
+const BLOCK: u64 = 128;
 
 pub struct Archive {
     file: File,
@@ -63,7 +64,7 @@ impl Archive {
 
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let place = self.first_from(key)?;
-        let found = (place < self.count).then(|| self.record(place)).transpose()?;
+        let found = (place < self.count).then(|| self.record(self.span(place)?)).transpose()?;
         Ok(found.filter(|found| found.0 == key).map(|found| found.1))
     }
 
@@ -76,7 +77,19 @@ impl Archive {
             Ok(places) => (places, None),
             Err(error) => (0..0, Some(Err(error))),
         };
-        places.map(move |place| self.record(place)).chain(error)
+        // A long scan reads its offsets a block at a time, which is most of its system calls saved.
+        let blocks =
+            (0..(places.end.saturating_sub(places.start)).div_ceil(BLOCK)).flat_map(move |block| {
+                let first = places.start + block * BLOCK;
+                let archive = self.clone();
+                let spans = self.spans(first..places.end.min(first + BLOCK));
+                let spans: Vec<_> = spans.map_or_else(
+                    |error| vec![Err(error)],
+                    |spans| spans.into_iter().map(Ok).collect(),
+                );
+                spans.into_iter().map(move |span| archive.record(span?))
+            });
+        blocks.chain(error)
     }
 
     /// The place of the first record whose key is not before `key`.
@@ -90,7 +103,7 @@ impl Archive {
             let middle = low.midpoint(high);
             let found = match at_hand.entry(middle) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.read(self.parts(middle)?.0)?),
+                Entry::Vacant(new) => new.insert(self.key(middle)?),
             };
             if found.as_slice() < key.as_bytes() {
                 low = middle + 1;
@@ -101,21 +114,36 @@ impl Archive {
         Ok(low)
     }
 
-    fn record(&self, place: u64) -> Result<Record> {
-        let (key, value) = self.parts(place)?;
-        let mut bytes = self.read(key.start..value.end)?;
-        let value = bytes.split_off(key.count());
-        Ok((String::from_utf8(bytes)?, value))
+    fn record(&self, span: Range<u64>) -> Result<Record> {
+        let bytes = self.read(span)?;
+        let (length, rest) = bytes.split_first_chunk().context(DAMAGED)?;
+        let (key, value) =
+            rest.split_at_checked(u32::from_be_bytes(*length).try_into()?).context(DAMAGED)?;
+        Ok((str::from_utf8(key)?.to_owned(), value.to_vec()))
     }
 
-    /// Where in the file a record's key is, and its value.
-    fn parts(&self, place: u64) -> Result<(Range<u64>, Range<u64>)> {
-        let (start, end) = two_numbers(&self.file, self.offsets_at + 8 * place)?;
+    /// Without the value, which can be large.
+    fn key(&self, place: u64) -> Result<Vec<u8>> {
+        let Range { start, end } = self.span(place)?;
         let mut length = [0; 4];
         self.file.read_exact_at(&mut length, start).context(DAMAGED)?;
         let middle = start + 4 + u64::from(u32::from_be_bytes(length));
-        ensure!(middle <= end && end <= self.offsets_at, DAMAGED);
-        Ok((start + 4..middle, middle..end))
+        ensure!(middle <= end, DAMAGED);
+        self.read(start + 4..middle)
+    }
+
+    fn span(&self, place: u64) -> Result<Range<u64>> {
+        self.spans(place..place + 1)?.pop().context(DAMAGED)
+    }
+
+    /// Where in the file each of these records is.
+    fn spans(&self, places: Range<u64>) -> Result<Vec<Range<u64>>> {
+        let bytes =
+            self.read(self.offsets_at + 8 * places.start..self.offsets_at + 8 * (places.end + 1))?;
+        let offsets: Vec<u64> =
+            bytes.as_chunks().0.iter().map(|offset| u64::from_be_bytes(*offset)).collect();
+        ensure!(offsets.is_sorted() && offsets.last() <= Some(&self.offsets_at), DAMAGED);
+        Ok(offsets.windows(2).map(|pair| pair[0]..pair[1]).collect())
     }
 
     fn read(&self, part: Range<u64>) -> Result<Vec<u8>> {

@@ -15,11 +15,13 @@ fn main() -> Result<()> {
     if wants("hyperfine") {
         beside_hyperfine::report()?;
     }
-    if wants("duet") {
-        under_load::duet_against_paired()?;
-    }
-    if wants("itself") {
-        under_load::commit_against_itself()?;
+    for threads in under_load::LOADS.into_iter().rev() {
+        if wants("duet") {
+            under_load::duet_against_paired(threads)?;
+        }
+        if wants("itself") {
+            under_load::commit_against_itself(threads)?;
+        }
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! gzip against itself, while three threads compress data in random bursts.
+//! gzip against itself, while other threads compress data in random bursts.
 
 use std::io::{Write, sink};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,9 +14,11 @@ use crate::workload::{GZIP, Workload, median, row, text};
 
 const GZIP_BYTES: usize = 300_000;
 const RUNS: usize = 30;
+/// Each works half the time. On two cores the first often leaves one free, and the second seldom does.
+pub const LOADS: [usize; 2] = [3, 8];
 
 /// Each mode gets the same time, in turns, and takes as many rounds as fit.
-pub fn duet_against_paired() -> Result<()> {
+pub fn duet_against_paired(threads: usize) -> Result<()> {
     let workload = Workload::new(GZIP_BYTES)?;
     let width = |mode: &str, metric: &str| -> Result<f64> {
         // With no threshold to come within, a run uses its whole budget.
@@ -27,23 +29,23 @@ pub fn duet_against_paired() -> Result<()> {
         Ok(100.0 * (high - low))
     };
     let turn = |_| Ok([width("paired", "time")?, width("duet", "cpu")?]);
-    let turns: Vec<[f64; 2]> = beside_load(|| (0..5).map(turn).collect())?;
+    let turns: Vec<[f64; 2]> = beside_load(threads, || (0..5).map(turn).collect())?;
     let paired = median(turns.iter().map(|turn| turn[0]))?;
     let duet = median(turns.iter().map(|turn| turn[1]))?;
     println!(
-        "Median width of the interval after 10 s: paired {paired:.2}%, duet {duet:.2}%, {:.1} times narrower",
+        "Beside {threads} threads, median width of the interval after 10 s: paired {paired:.2}%, duet {duet:.2}%, {:.1} times narrower",
         paired / duet
     );
     Ok(())
 }
 
-pub fn commit_against_itself() -> Result<()> {
+pub fn commit_against_itself(threads: usize) -> Result<()> {
     let workload = Workload::new(GZIP_BYTES)?;
     let run = |_| Ok(workload.benchbot(GZIP, "budget = '6s'", None)?.verdict);
-    let verdicts: Vec<Verdict> = beside_load(|| (0..RUNS).map(run).collect())?;
+    let verdicts: Vec<Verdict> = beside_load(threads, || (0..RUNS).map(run).collect())?;
     let count = |verdict| verdicts.iter().filter(|it| **it == verdict).count();
     println!(
-        "{RUNS} runs of a commit against itself, 6 s each: {} called, {} unchanged, {} inconclusive",
+        "Beside {threads} threads, {RUNS} runs of a commit against itself, 6 s each: {} called, {} unchanged, {} inconclusive",
         count(Verdict::Regressed) + count(Verdict::Improved),
         count(Verdict::Unchanged),
         count(Verdict::Inconclusive)
@@ -51,11 +53,11 @@ pub fn commit_against_itself() -> Result<()> {
     Ok(())
 }
 
-fn beside_load<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+fn beside_load<T>(threads: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let done = AtomicBool::new(false);
     let data = text(50_000);
     thread::scope(|scope| {
-        for _ in 0..3 {
+        for _ in 0..threads {
             scope.spawn(|| {
                 while !done.load(Ordering::Relaxed) {
                     burst(&data);

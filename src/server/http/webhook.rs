@@ -32,6 +32,7 @@ const UNSIGNED: Refusal = (StatusCode::UNAUTHORIZED, "the signature is missing o
 const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB\n");
 const UNREADABLE: Refusal = (StatusCode::BAD_REQUEST, "the body is not a payload of that event\n");
+const CROWDED: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "too many large bodies at once\n");
 const NOT_STORED: Refusal = (
     StatusCode::SERVICE_UNAVAILABLE,
     "the delivery could not be stored; the server's disk may be full\n",
@@ -115,9 +116,11 @@ async fn read_signed(
     keep: bool,
 ) -> Result<(Vec<u8>, Vec<SemaphorePermit<'static>>), Refusal> {
     let expected = if keep { body.size_hint().lower() as usize } else { 0 };
-    let (mut kept, mut room, mut length) = (Vec::with_capacity(expected), Vec::new(), 0);
+    // In blocks, since memory for a length that is only claimed could be huge pages, and is slow to go back.
+    let mut block = Vec::with_capacity(expected.min(SMALL_BODY_BYTES));
+    let (mut full, mut room, mut length) = (Vec::new(), Vec::new(), 0);
     while let Some(frame) = body.frame().await {
-        let Ok(bytes) = frame.map_err(|_| UNREADABLE)?.into_data() else {
+        let Ok(mut bytes) = frame.map_err(|_| UNREADABLE)?.into_data() else {
             continue;
         };
         length += bytes.len();
@@ -125,15 +128,24 @@ async fn read_signed(
             return Err(TOO_LARGE);
         }
         verifier.update(&bytes);
-        if keep {
-            while length > SMALL_BODY_BYTES * (room.len() + 1) {
-                let more = LARGE_BODIES.try_acquire_many(SMALL_BODY_BYTES as u32);
-                room.push(more.map_err(|_| {
-                    (StatusCode::SERVICE_UNAVAILABLE, "too many large bodies at once\n")
-                })?);
+        while keep && !bytes.is_empty() {
+            if block.len() == SMALL_BODY_BYTES {
+                room.push(
+                    LARGE_BODIES.try_acquire_many(SMALL_BODY_BYTES as u32).map_err(|_| CROWDED)?,
+                );
+                full.push(std::mem::replace(&mut block, Vec::with_capacity(SMALL_BODY_BYTES)));
             }
-            kept.extend_from_slice(&bytes);
+            block.extend_from_slice(
+                &bytes.split_to(bytes.len().min(SMALL_BODY_BYTES - block.len())),
+            );
         }
     }
-    if verifier.holds() { Ok((kept, room)) } else { Err(UNSIGNED) }
+    if !verifier.holds() {
+        return Err(UNSIGNED);
+    }
+    if !full.is_empty() {
+        full.push(block);
+        block = full.concat();
+    }
+    Ok((block, room))
 }

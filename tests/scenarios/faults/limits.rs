@@ -69,8 +69,11 @@ async fn large_bodies_that_stall_take_bounded_memory_and_crowd_out_no_delivery()
     assert_eq!(world.github.deliver(&world.unsent(pr, "/bench").await).await, 202);
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", world.bot_pid())).unwrap();
-    let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next();
-    assert!(peak.unwrap().parse::<u64>().unwrap() < 150_000, "{status}");
+    let kilobytes = |field| -> u64 {
+        status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    // Less the program's own file, of which a debug build maps 50 MB.
+    assert!(kilobytes("VmHWM:") - kilobytes("RssFile:") < 100_000, "{status}");
     world.until_ended(&[pr]).await;
     world.finish().await;
 }

@@ -58,7 +58,11 @@ impl Project {
 
     /// What a request that names no suite runs. These need not exist.
     pub fn default_suites(&self) -> Vec<String> {
-        let config = self.config.as_ref().ok();
+        self.default_suites_under(self.config.as_ref().ok())
+    }
+
+    /// The same under another branch's config, as for a pull request into a release branch.
+    pub fn default_suites_under(&self, config: Option<&Repository>) -> Vec<String> {
         match config.and_then(|config| config.default_suites.clone()) {
             Some(chosen) => chosen,
             None if self.suites.len() == 1 => self.suites.keys().cloned().collect(),

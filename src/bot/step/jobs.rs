@@ -22,10 +22,8 @@ pub fn suite_names(
     typed: &[String],
 ) -> Result<Vec<String>, Refusal> {
     let suites = &project.suites;
-    let wanted = match (typed, &config.default_suites) {
-        ([], Some(defaults)) => defaults.clone(),
-        ([], None) if suites.len() == 1 => suites.keys().cloned().collect(),
-        ([], None) => vec!["default".to_owned()],
+    let wanted = match typed {
+        [] => project.default_suites_under(Some(config)),
         _ => typed.to_vec(),
     };
     let mut names = Vec::new();

@@ -77,7 +77,7 @@ pub async fn timeline(
 async fn depth_of(mirror: &Git, name: &str) -> Option<u64> {
     let name = Some(name).filter(|name| !name.is_empty())?;
     let commit = mirror.own_commit(name).await.ok()??;
-    mirror.run(["rev-list", "--count", commit.as_str()]).await.ok()?.parse().ok()
+    mirror.depth(&commit).await.ok()
 }
 
 fn draw_timeline(

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use benchbot::clock::SystemClock;
-use benchbot::commit::{Side, Sides};
 use benchbot::config::{Suite, parse};
 use benchbot::git::{Git, Source};
 use benchbot::measure::prepare;
+use benchbot::model::{Side, Sides};
 use benchbot::rig::{Claim, Rigs, Setup, Task};
 use benchbot::store::Store;
 

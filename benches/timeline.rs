@@ -9,15 +9,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use benchbot::bot::ids::{JobId, RepoId};
 use benchbot::clock::SystemClock;
-use benchbot::commit::Sha;
 use benchbot::config::Operator;
-use benchbot::history::{self, Entry, Line};
-use benchbot::measure::{Row, RunFile, Summary, Verdict};
-use benchbot::server::{Options, Server};
-use benchbot::standin::{Edit, StandIn};
+use benchbot::fake_github::{Edit, FakeGitHub};
+use benchbot::history::{
+    Entry, Line, {self},
+};
+use benchbot::model::{Row, RunFile, Sha, Summary, Verdict};
+use benchbot::server::Options;
 use benchbot::store::Store;
 use benchbot::store::tables::REPOS;
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use benchbot::web::Server;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
 const BENCHMARKS: u64 = 100;
 const REQUESTS: usize = 21;
@@ -33,7 +36,7 @@ async fn main() -> Result<()> {
 
 async fn measure(commits: u64) -> Result<()> {
     let (folder, clock) = (tempfile::tempdir()?, Arc::new(SystemClock));
-    let github = StandIn::start(clock.clone()).await?;
+    let github = FakeGitHub::start(clock.clone()).await?;
     github.install("acme").await;
     let repo = github.create_repo("acme", "widget", &Edit::file("README", "")).await?;
     let config = folder.path().join("benchbot.toml");

@@ -7,10 +7,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use benchbot::commit::Sides;
 use benchbot::config::Suite;
 use benchbot::git::worktree::Worktree;
 use benchbot::measure::{Plan, compare};
+use benchbot::model::Sides;
 use benchbot::rig::Agent;
 use benchbot::{cli, report, stats};
 

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use benchbot::measure::RunFile;
+use benchbot::model::RunFile;
 
 use crate::workload::{GZIP, Workload, median, row};
 

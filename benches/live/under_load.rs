@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use benchbot::measure::Verdict;
+use benchbot::model::Verdict;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 

@@ -10,7 +10,9 @@ use nix::sys::signal::Signal;
 use tokio::net::TcpStream;
 use tokio::process::Command;
 
-use crate::load::{self, Acknowledged};
+use crate::load::{
+    Acknowledged, {self},
+};
 use crate::payloads::Payloads;
 use crate::site::{Site, free_address, until};
 use crate::{bare, median};

@@ -1,7 +1,7 @@
 //! Signed deliveries of the size that GitHub sends, made from the stand-in's shorter ones.
 
 use anyhow::{Context, Result};
-use benchbot::standin::{Edit, Pr, Webhook, sign};
+use benchbot::fake_github::{Edit, Pr, Webhook, sign};
 use bytes::Bytes;
 use serde_json::{Value, json};
 

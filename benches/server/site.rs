@@ -1,6 +1,8 @@
 //! An installation: the stand-in GitHub with one repository, and `benchbot serve` in a folder of its own.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use benchbot::clock::SystemClock;
-use benchbot::standin::{Edit, NewPr, Pr, RepoId, Role, StandIn};
+use benchbot::fake_github::{Edit, FakeGitHub, NewPr, Pr, RepoId, Role};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
@@ -34,7 +36,7 @@ run = "timeout 60 sh -c 'while :; do :; done'; true"
 "#;
 
 pub struct Site {
-    pub github: StandIn,
+    pub github: FakeGitHub,
     pub repo: RepoId,
     pub address: SocketAddr,
     dir: TempDir,
@@ -57,7 +59,7 @@ pub async fn until(what: &str, mut happened: impl AsyncFnMut() -> bool) -> Resul
 
 impl Site {
     pub async fn new() -> Result<Site> {
-        let github = StandIn::start(Arc::new(SystemClock)).await?;
+        let github = FakeGitHub::start(Arc::new(SystemClock)).await?;
         github.install("acme").await;
         let files = Edit::file(".benchbot/suites/default.toml", QUICK)
             .and(".benchbot/suites/busy.toml", BUSY)

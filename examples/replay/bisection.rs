@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use benchbot::commit::Sha;
-use benchbot::measure::bisect::{Bisection, Finding, Step};
-use benchbot::measure::{Row, RunFile};
+use benchbot::measure::bisect::{Bisection, Step};
+use benchbot::model::{Finding, Row, RunFile, Sha};
 use benchbot::stats::{Looks, Rounds};
 use rand::RngExt;
 

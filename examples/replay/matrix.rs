@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 use benchbot::config::Suite;
-use benchbot::matrix::{Exploration, Scenario, Series, Subject, analyse};
-use benchbot::metric::Better;
+use benchbot::matrix::analyse;
+use benchbot::model::{Better, Exploration, Scenario, Series, Subject};
 use nix::sys::resource::{UsageWho, getrusage};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};

@@ -1,6 +1,8 @@
 //! The framing of the protocol: a byte for the kind, four for the length, then the payload.
 
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,7 +1,9 @@
 //! The agent's line to the server, which notices when the server has gone quiet.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::cue::Whereabouts;
+use super::protocol::load::Whereabouts;
 use super::protocol::{Counters, InstructionCounter, Machine};
 use super::runner::instructions;
 

@@ -3,7 +3,6 @@
 //! The agent proper (`host`) talks to the server and keeps the work folder. For each side it
 //! starts a `runner`, which is pid 1 of that side's sandbox and the parent of its commands.
 
-pub mod cue;
 pub mod download;
 pub mod frame;
 pub mod host;

@@ -3,7 +3,9 @@
 //! A side's code writes only inside its `src`, `home` and `tmp`. The agent touches those only
 //! while none of the side's processes live, and with tools that do not follow links.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -11,11 +13,10 @@ use std::process::{ChildStdin, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::frame;
 use super::link::Link;
 use super::protocol::History;
-use super::sys;
-use crate::commit::{Side, Sides};
+use super::{frame, sys};
+use crate::model::{Side, Sides};
 
 const PREFIX: &str = "benchbot-job-";
 const WRITABLE: [&str; 3] = ["src", "home", "tmp"];

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Command;
 use super::ids::{JobId, User};
-use super::job::{Job, Outcome, Phase, Place, Request};
-use crate::commit::Sha;
-use crate::measure::bisect::{Finding, Focus};
+use super::job::{Job, Outcome, Phase, Place};
+use crate::model::{Finding, Request, RowKey, Sha};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -75,7 +74,7 @@ pub enum RigNews {
     },
     Bisected {
         finding: Finding,
-        focus: Option<Focus>,
+        focus: Option<RowKey>,
         took: Duration,
     },
     /// The job lost its rig through no fault of the code.
@@ -103,7 +102,7 @@ pub struct Suspicion {
     pub request: Request,
     pub good: Sha,
     pub bad: Sha,
-    pub focus: Focus,
+    pub focus: RowKey,
 }
 
 /// An ad-hoc run. `head` and `base` are as for `base=` in a comment.

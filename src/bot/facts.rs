@@ -3,17 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::codeowners::CodeOwners;
 use super::ids::{JobId, User, UserId};
 use super::job::Job;
 use super::records::{Ledger, Person, Regression};
-use crate::commit::Sha;
 use crate::config::Project;
-
-/// As a commit's name: the highest version tag.
-pub const LAST_RELEASE: &str = "last-release";
+use crate::model::{OwnCommit, Sha};
 
 /// The answer is not at hand. The decision is dropped whole, and made again once it is, so a failed
 /// look-up can never read as a yes or a no.
@@ -120,16 +115,6 @@ pub struct Change {
     pub head_tree: Sha,
     /// Both names of a renamed file are here.
     pub files: Vec<String>,
-}
-
-/// A commit that one of the repository's own branches or tags reaches.
-#[derive(Clone, Debug)]
-pub struct OwnCommit {
-    pub sha: Sha,
-    pub tree: Sha,
-    pub committed: Timestamp,
-    /// What the name turned out to mean, such as the tag of `last-release`.
-    pub name: String,
 }
 
 /// What the operator has given this repository.

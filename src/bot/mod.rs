@@ -2,16 +2,16 @@
 
 pub mod codeowners;
 pub mod command;
-pub mod docket;
+pub mod decide;
 pub mod event;
 pub mod facts;
 pub mod ids;
 pub mod job;
+pub mod messages;
+pub mod owner;
 mod paths;
 pub mod policy;
 pub mod pull;
 pub mod queue;
 pub mod records;
-pub mod step;
-pub mod trunk;
-pub mod words;
+pub mod repo;

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::codeowners::{CodeOwners, Owner};
 use super::event::{About, Act};
-use super::facts::{Facts, Known, Origin, OwnCommit, Permission, PullInfo};
+use super::facts::{Facts, Known, Origin, Permission, PullInfo};
 use super::ids::User;
 use super::job::{Cause, Doubt, Job};
 use super::pull::{Head, Pull};
 use super::records::Ledger;
 use crate::clock::after;
-use crate::commit::Sha;
 use crate::config::{Policy, Trust};
+use crate::model::{OwnCommit, Sha};
 
 /// An approver's yes to one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

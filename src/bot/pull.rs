@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::docket::Docket;
 use super::event::Order;
 use super::ids::{Home, JobId, User, UserId};
 use super::job::{Ask, Job};
-use crate::commit::Sha;
+use super::owner::Docket;
+use crate::model::Sha;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pull {

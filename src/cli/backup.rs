@@ -6,8 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::config::Operator;
-use crate::server::control;
-use crate::store::{self, Store, backup};
+use crate::server::backup_socket;
+use crate::store::{
+    Store, backup, {self},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +27,7 @@ pub fn backup(args: Args) -> Result<ExitCode> {
         "{} holds no data to back up",
         data_dir.display()
     );
-    match control::snapshot(&data_dir)? {
+    match backup_socket::snapshot(&data_dir)? {
         Some((records, length)) => backup::write(&args.file, &data_dir, records, length)?,
         None => {
             let records = super::block_on(async { Store::open(&data_dir)?.snapshot().await })?;

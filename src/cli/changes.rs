@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{config, stats};
+use crate::stats;
+use crate::text::decode;
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_POINTS: usize = 1_000_000;
@@ -28,7 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         File::open(&args.file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     let size = read.with_context(|| format!("cannot read {name}"))?;
     ensure!(size as u64 <= MAX_BYTES, "{name} is larger than the limit of {} MiB", MAX_BYTES >> 20);
-    let values: Vec<f64> = serde_json::from_str(&config::text(&bytes))
+    let values: Vec<f64> = serde_json::from_str(&decode(&bytes))
         .with_context(|| format!("{name} is not a JSON array of numbers"))?;
     ensure!(values.len() <= MAX_POINTS, "{name} has more than the limit of {MAX_POINTS} points");
 

@@ -7,8 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::config::{self, Mistake, Project};
-use crate::report::text::plain;
+use crate::config::{
+    Mistake, Project, {self},
+};
+use crate::text::{decode, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +66,7 @@ fn excerpt(root: &Path, mistake: &Mistake) -> Option<String> {
     let path = root.join(&mistake.file);
     let is_small = fs::metadata(&path).ok()?.len() <= config::MAX_FILE_BYTES as u64;
     let bytes = is_small.then(|| fs::read(path).ok())??;
-    let line = plain(config::text(&bytes).lines().nth(mistake.line - 1)?);
+    let line = plain(decode(&bytes).lines().nth(mistake.line - 1)?);
     let is_useful = (1..=200).contains(&line.len());
     is_useful.then(|| format!("\n    {line}\n    {:>1$}", "^", mistake.column.min(line.len() + 1)))
 }

@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::local::{self, Job, Options};
+use super::local::{
+    Job, Options, {self},
+};
 use crate::config::MAX_ROUNDS;
 
 #[derive(clap::Args)]

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use reqwest::StatusCode;
 
+use super::remote::client::{Client, Refused, is_final};
 use super::remote::{POLL, Server, patiently, print};
-use crate::client::{Client, Refused, STATE_HEADER, is_final};
-use crate::report::text::plain_lines;
+use crate::text::plain_lines;
+use crate::web::api::STATE_HEADER;
 
 #[derive(clap::Args)]
 pub struct Args {

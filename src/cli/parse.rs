@@ -1,14 +1,19 @@
 //! `benchbot parse`: what benchbot reads from a harness's output.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::formats::{self, Format, MAX_OUTPUT_BYTES};
-use crate::report::{self, text::plain};
+use crate::formats::{
+    Format, MAX_OUTPUT_BYTES, {self},
+};
+use crate::report::{self};
+use crate::text::plain;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,8 +12,9 @@ use tracing_subscriber::EnvFilter;
 
 use crate::clock::SystemClock;
 use crate::config::Operator;
-use crate::server::{Options, Server};
+use crate::server::Options;
 use crate::store;
+use crate::web::Server;
 
 #[derive(clap::Args)]
 pub struct Args {

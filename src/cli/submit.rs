@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use super::remote::client::{Client, is_final};
 use super::remote::{POLL, Repository, Server, patiently, print, print_job, shown};
-use crate::client::{Client, is_final};
-use crate::measure::RunFile;
+use crate::model::RunFile;
 use crate::report;
 
 #[derive(clap::Args)]

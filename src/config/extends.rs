@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Table, Value};
 
 use super::{Mistake, Project, Suite, parse};
-use crate::commit::Sha;
+use crate::model::Sha;
 
 /// What a repository is given is for its own file to ask for.
 const NEVER_INHERITED: [&str; 3] = ["rig", "root", "timeout"];

@@ -1,8 +1,12 @@
 //! Reading `.benchbot/` from a working tree.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Read, {self},
+};
 use std::path::{Path, PathBuf};
 
 use super::{MAX_FILE_BYTES, Project};

@@ -7,8 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::Spanned;
 
 use super::checked_list::list;
-use super::{Mistake, NameGlob, Suite, parse, suggestion, text};
-use crate::matrix::{Scenario, Space, variable};
+use super::{Mistake, NameGlob, Space, Suite, parse};
+use crate::model::Scenario;
+use crate::model::scenario::variable;
+use crate::text::{decode, suggestion};
 
 const MAX_AXES: usize = 32;
 /// Over all axes.
@@ -115,7 +117,7 @@ impl Suite {
     /// The mistakes that span tables. The file is read again, this time for the positions.
     pub(super) fn check_matrix(&self, file: &str, bytes: &[u8]) -> Result<(), Mistake> {
         let tables: Tables = parse(file, bytes)?;
-        let at = |offset, message| Mistake::at(file, &text(bytes), offset, message);
+        let at = |offset, message| Mistake::at(file, &decode(bytes), offset, message);
         for table in tables.exclude.iter().chain(&tables.pin) {
             for (axis, value) in table.get_ref() {
                 let checked = self.check_value(axis, &value.get_ref().0);

@@ -1,13 +1,12 @@
 //! Reading a TOML file, and saying where and how it is wrong.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::report::text::{plain, shorten};
+use crate::text::{decode, nearest, plain, shorten, suggestion};
 
 /// The largest config or suite file that is read.
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
@@ -55,41 +54,6 @@ impl Mistake {
     }
 }
 
-/// A file's bytes as text, honouring a byte-order mark.
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// The candidate that `word` is most likely a slip for, if any is close.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let fold = |text: &str| shorten(text, 100).to_lowercase().replace('-', "_");
-    let word = fold(word);
-    let slips = word.chars().count().div_ceil(3);
-    let distance = |candidate: &str| {
-        let candidate = fold(candidate);
-        let edits = strsim::osa_distance(&word, &candidate);
-        let part = word.len().min(candidate.len()) >= 4
-            && (candidate.contains(&word) || word.contains(&candidate));
-        // The start of a longer name is a better guess than a change of letters.
-        let cut_short = part && candidate.starts_with(&word);
-        (edits <= slips || part).then_some(if cut_short { edits.min(1) } else { edits })
-    };
-    candidates
-        .into_iter()
-        .filter_map(|candidate| Some((distance(candidate)?, candidate)))
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
-/// "did you mean `x`?" where one of `known` is close to `word`, else the list of them.
-pub fn suggestion(word: &str, known: &[&str]) -> String {
-    match nearest(word, known.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if known.is_empty() => "there are none".to_owned(),
-        None => format!("the choices are `{}`", known.join("`, `")),
-    }
-}
-
 /// Reads a TOML file. `T` should deny unknown fields, so that a misspelt key gets a suggestion.
 pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {
@@ -97,7 +61,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Mistake
         let message = format!("the file is larger than the limit of {limit} KiB");
         return Err(Mistake::in_file(file, message));
     }
-    let text = text(bytes);
+    let text = decode(bytes);
     // A command with a replaced byte in it would name some other file.
     if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
         let message = "this is not UTF-8 text; save the file as UTF-8";

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
 use super::values::duration;
-use super::{Rig, parse, suggestion, text};
+use super::{Rig, parse};
+use crate::text::{decode, suggestion};
 
 const DEFAULT_RIG: &str = "default";
 
@@ -158,7 +159,7 @@ impl GitHubSettings {
         let file = self.webhook_secret_file.display();
         let bytes = std::fs::read(&self.webhook_secret_file)
             .with_context(|| format!("cannot read {file}"))?;
-        match text(&bytes).trim() {
+        match decode(&bytes).trim() {
             "" => bail!("{file} is empty, so anyone could sign a webhook"),
             secret => Ok(secret.to_owned()),
         }

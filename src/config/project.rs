@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Mistake, Repository, Suite, parse, suggestion, text};
+use super::{Mistake, Repository, Suite, parse};
+use crate::text::{decode, suggestion};
 
 const MAX_SUITES: usize = 100;
 const MAX_NAME_BYTES: usize = 64;
@@ -118,7 +119,7 @@ impl Project {
 
     fn unknown_suites(&self, config: &[u8]) -> Vec<Mistake> {
         let named: Named = parse(Repository::FILE, config).unwrap_or_default();
-        let text = text(config);
+        let text = decode(config);
         let known: Vec<&str> = self.suites.keys().map(String::as_str).collect();
         let mistake = |name: Spanned<String>| {
             let advice = suggestion(name.get_ref(), &known);
@@ -139,7 +140,7 @@ impl Project {
 fn is_meant_for_us(lower_path: &str, bytes: &[u8]) -> bool {
     let misnamed = ["config.yml", "config.yaml", "config.toml.txt", "benchbot.toml"];
     let has_our_tables =
-        || ["[[benchmark]]", "[policy]"].iter().any(|table| text(bytes).contains(table));
+        || ["[[benchmark]]", "[policy]"].iter().any(|table| decode(bytes).contains(table));
     misnamed.contains(&lower_path)
         || [".toml", ".toml.txt"].iter().any(|end| lower_path.ends_with(end)) && has_our_tables()
 }

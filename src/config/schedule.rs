@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::MAX_ROUNDS;
 use super::values::PathGlob;
-use super::{MAX_ROUNDS, suggestion};
+use crate::text::suggestion;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[schedule]] table")]

@@ -11,11 +11,8 @@ use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blan
 use super::values::duration;
 use super::workload::{Checkout, LoadStage, Service, Step};
 use super::{Extends, Mistake, parse};
-use crate::commit::{Side, Sides};
 use crate::formats::Format;
-use crate::matrix::Scenario;
-use crate::measure::Mode;
-use crate::metric::Better;
+use crate::model::{Better, Mode, Scenario, Side, Sides};
 
 /// The most that `max_rounds`, `warmup` or a request's `rounds` may be.
 pub const MAX_ROUNDS: u32 = 10_000;

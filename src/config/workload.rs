@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::suite_values::{not_blank, some_time};
 use super::values::duration;
 use super::{Benchmark, Suite};
-use crate::commit::Sha;
+use crate::model::Sha;
 
 /// Of servers, and of loaders.
 const MAX_MACHINES: usize = 16;

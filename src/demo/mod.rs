@@ -17,8 +17,9 @@ use tokio::time::{sleep, timeout};
 
 use crate::clock::SystemClock;
 use crate::config::Operator;
-use crate::server::{Options, Server};
-use crate::standin::{BOT, CheckRun, NewPr, Pr, RepoId, Role, StandIn};
+use crate::fake_github::{BOT, CheckRun, FakeGitHub, NewPr, Pr, RepoId, Role};
+use crate::server::Options;
+use crate::web::Server;
 
 const ORG: &str = "acme";
 const NEWCOMER: &str = "newcomer";
@@ -33,7 +34,7 @@ pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
     let mut interrupted = pin!(interruption()?);
     screen::note("The real benchbot server, against a stand-in for GitHub on this machine.");
     let dir = tempfile::tempdir()?;
-    let github = StandIn::start(Arc::new(SystemClock)).await?;
+    let github = FakeGitHub::start(Arc::new(SystemClock)).await?;
     github.install(ORG).await;
     let server = start_server(&github, dir.path(), keep.then_some(port.unwrap_or(0))).await?;
     github.send_webhooks_to(&format!("http://{}/webhook", server.address()));
@@ -80,7 +81,7 @@ fn addresses(dashboard: Option<u16>) -> Result<String> {
     Ok(format!("listen = \"{address}\"\npublic_url = \"http://{address}\""))
 }
 
-async fn start_server(github: &StandIn, dir: &Path, dashboard: Option<u16>) -> Result<Server> {
+async fn start_server(github: &FakeGitHub, dir: &Path, dashboard: Option<u16>) -> Result<Server> {
     let agent_exe = std::env::current_exe()?;
     let sandbox = crate::rig::check_sandbox(&agent_exe).await;
     match &sandbox {
@@ -113,7 +114,7 @@ async fn toolchain() -> Result<String> {
     Ok(String::from_utf8(printed.stdout)?.trim_end().into())
 }
 
-async fn story(github: &StandIn, server: &Server) -> Result<RepoId> {
+async fn story(github: &FakeGitHub, server: &Server) -> Result<RepoId> {
     let repo = github.create_repo(ORG, "words", &sample::project(OWNER)).await?;
     github.grant(repo, OWNER, Role::Write);
     let new = NewPr { title: sample::TITLE, ..NewPr::by(NEWCOMER, sample::change()) };
@@ -135,7 +136,7 @@ async fn story(github: &StandIn, server: &Server) -> Result<RepoId> {
 }
 
 /// Pushes commits to `main` one by one, each measured by a schedule before the next.
-async fn history(github: &StandIn, server: &Server, repo: RepoId) -> Result<()> {
+async fn history(github: &FakeGitHub, server: &Server, repo: RepoId) -> Result<()> {
     github.sign_in_as(OWNER);
     screen::event("Dashboard:", &format!("http://{}/", server.address()));
     screen::note("Its timeline fills as these commits are measured. Ctrl-C ends the demo.");
@@ -150,7 +151,7 @@ async fn history(github: &StandIn, server: &Server, repo: RepoId) -> Result<()> 
 
 /// Comments as `who`, and shows and returns the bot's last word and its check.
 async fn exchange(
-    github: &StandIn,
+    github: &FakeGitHub,
     server: &Server,
     pr: Pr,
     who: &str,

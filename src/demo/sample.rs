@@ -1,6 +1,6 @@
 //! The demo's project: a small Rust program, and a change that makes it slower.
 
-use crate::standin::Edit;
+use crate::fake_github::Edit;
 
 const PROGRAM: &str = include_str!("words.rs.in");
 

@@ -2,7 +2,7 @@
 
 use console::style;
 
-use crate::bot::words::MARKER;
+use crate::bot::messages::MARKER;
 
 const PROSE_WIDTH: usize = 96;
 

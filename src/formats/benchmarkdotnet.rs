@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::json::{self, Number};
+use super::json::{
+    Number, {self},
+};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

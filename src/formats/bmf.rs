@@ -3,10 +3,12 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::json::{self, Number, Parameters};
+use super::json::{
+    Number, Parameters, {self},
+};
 use super::scan::slug;
 use super::sheet::{Rates, Read, Sheet};
-use crate::metric::Better;
+use crate::model::Better;
 
 type Measures = IndexMap<String, Measure>;
 

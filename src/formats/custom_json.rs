@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use super::json::{self, Number};
+use super::json::{
+    Number, {self},
+};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

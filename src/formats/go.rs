@@ -3,7 +3,7 @@
 use super::FormatError;
 use super::scan::{number, pattern, slug};
 use super::sheet::{Rates, Read, Sheet};
-use crate::metric::Better;
+use crate::model::Better;
 
 /// What one line says about a benchmark.
 struct Entry<'a> {

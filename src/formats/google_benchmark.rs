@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::json::{self, Number};
+use super::json::{
+    Number, {self},
+};
 use super::scan::time_unit;
 use super::sheet::{Rates, Read, Sheet};
 

@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use super::json::{self, Number, Parameters};
+use super::json::{
+    Number, Parameters, {self},
+};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

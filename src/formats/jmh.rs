@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::json::{self, Number, Parameters};
+use super::json::{
+    Number, Parameters, {self},
+};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

@@ -56,7 +56,7 @@ fn malformed(before: &str, error: &serde_json::Error) -> FormatError {
         line: before.matches('\n').count() + error.line(),
         cause: match error.is_eof() {
             true => "it is cut short, as when the harness crashes".to_owned(),
-            false => crate::report::text::shorten(cause, 200),
+            false => crate::text::shorten(cause, 200),
         },
     }
 }

@@ -30,11 +30,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config;
-use crate::metric::Reading;
-pub use narrow::narrow;
-pub use pattern::Pattern;
-use sheet::{Read, Sheet};
+pub use self::narrow::narrow;
+pub use self::pattern::Pattern;
+use self::sheet::{Read, Sheet};
+use crate::model::Reading;
+use crate::text::{decode, suggestion};
 
 /// The most output of one invocation that is read.
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -149,7 +149,7 @@ pub fn parse(format: &Format, output: &[u8]) -> Result<Parsed, FormatError> {
     if output.len() > MAX_OUTPUT_BYTES {
         return Err(FormatError::TooLarge);
     }
-    let text = config::text(output);
+    let text = decode(output);
     let text = scan::clean(&text);
     match format.read(&text) {
         Ok(parsed) if !parsed.readings.is_empty() => Ok(parsed),
@@ -216,7 +216,7 @@ impl FromStr for Format {
         found.cloned().ok_or_else(|| {
             let names: Vec<&str> =
                 Format::HARNESSES.iter().map(Format::name).chain(["regex:PATTERN"]).collect();
-            format!("unknown format `{text}`; {}", config::suggestion(name, &names))
+            format!("unknown format `{text}`; {}", suggestion(name, &names))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::scan::{number, pattern, percentile, rate, slug, time_unit};
 use super::sheet::{Rates, Read, Sheet};
-use crate::metric::Better;
+use crate::model::Better;
 
 const TITLES: [&str; 4] = ["metric", "task", "value", "unit"];
 

@@ -4,7 +4,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::scan::{number, slug};
 use super::sheet::{Read, Sheet};
-use crate::config::suggestion;
+use crate::text::suggestion;
 
 pub const EXAMPLE: &str = r"regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$";
 const GROUPS: [&str; 4] = ["name", "value", "unit", "metric"];

@@ -3,8 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Failed, FormatError, MAX_NAME_BYTES, MAX_ROWS, Parsed, scan};
-use crate::metric::{Better, Reading};
-use crate::report::text::shorten;
+use crate::model::{Better, Reading};
+use crate::text::shorten;
 
 /// Beyond this, a sum of squares could overflow. No real measurement comes near it.
 const LARGEST_VALUE: f64 = 1e100;

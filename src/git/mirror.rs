@@ -11,8 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Git, output};
-use crate::commit::Sha;
-use crate::store::files::make_private_folder;
+use crate::files::make_private_folder;
+use crate::model::Sha;
 use crate::sync::lock;
 
 const FETCH_TIMEOUT: Duration = Duration::from_mins(15);

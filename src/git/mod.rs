@@ -11,7 +11,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
-use crate::commit::Sha;
+use crate::model::Sha;
 
 /// A commit in a repository on this machine, from which a rig gets its checkout.
 #[derive(Clone, Debug)]

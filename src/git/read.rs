@@ -10,9 +10,8 @@ use regex::Regex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{Git, Source, output};
-use crate::bot::facts::OwnCommit;
-use crate::commit::Sha;
 use crate::config::{Extends, MAX_FILE_BYTES, Mistake, Suite};
+use crate::model::{OwnCommit, Sha};
 
 /// A file in a commit.
 pub struct Blob {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use super::{Git, Source, output};
-use crate::commit::Sha;
+use crate::model::Sha;
 
 const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
 

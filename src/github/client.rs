@@ -95,7 +95,7 @@ impl GitHub {
         let file = settings.private_key_file.display();
         let key = std::fs::read(&settings.private_key_file)
             .with_context(|| format!("cannot read {file}"))?;
-        let key = octocrab::EncodingKey::from_rsa_pem(crate::config::text(&key).as_bytes());
+        let key = octocrab::EncodingKey::from_rsa_pem(crate::text::decode(&key).as_bytes());
         let app = Octocrab::builder()
             .base_uri(settings.api_url.as_str())?
             .app(

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::bot::facts::{Origin, PullInfo};
 use crate::bot::ids::{Repo, RepoId, User, UserId};
-use crate::commit::Sha;
+use crate::model::Sha;
 
 /// Stands in for every deleted account.
 const GHOST: &str = "ghost";

@@ -13,7 +13,8 @@ use super::error::Error;
 use super::model::{Account, Id, Repository};
 use super::repo::optional;
 use crate::bot::ids::{Repo, User};
-use crate::config::{Operator, text};
+use crate::config::Operator;
+use crate::text::decode;
 
 /// Below `public_url`. The App's settings must list it.
 pub const CALLBACK: &str = "login/callback";
@@ -46,7 +47,7 @@ impl<'a> OAuth<'a> {
         let file = self.client_secret_file;
         let bytes =
             std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        Ok(text(&bytes).trim().to_owned())
+        Ok(decode(&bytes).trim().to_owned())
     }
 
     /// Trades the code that the browser brought for the user's token.

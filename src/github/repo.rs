@@ -13,8 +13,8 @@ use super::error::Error;
 use super::model::{Account, Id, PullRequest, Repository};
 use crate::bot::facts::{Access, Permission, PullInfo};
 use crate::bot::ids::{Repo, User};
-use crate::bot::words::check::Check;
-use crate::commit::Sha;
+use crate::bot::messages::check::Check;
+use crate::model::Sha;
 
 pub struct RepoApi<'a> {
     github: &'a GitHub,

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::client::{As, GitHub};
 use super::error::Error;
+use super::manifest::Permissions;
 use super::model::Account;
-use crate::install::manifest::Permissions;
 
 /// What the App asks for, or what one installation has agreed to.
 #[derive(Deserialize)]

@@ -9,12 +9,14 @@ use serde::Deserialize;
 use serde::de::{IgnoredAny, IntoDeserializer, value};
 
 use super::model::{Account, Id, Label, Repository};
-use crate::bot::command::{self, Command};
+use crate::bot::command::{
+    Command, {self},
+};
 use crate::bot::event::{About, Act, Button, Event, Order, TrunkEvent};
 use crate::bot::ids::{JobId, Repo, RepoId, User};
-use crate::bot::words::{check, label};
+use crate::bot::messages::{check, label};
 use crate::clock::after;
-use crate::commit::Sha;
+use crate::model::Sha;
 
 /// Whether an event of this kind can change anything.
 pub fn matters(kind: &str) -> bool {

@@ -1,22 +1,20 @@
 //! How each branch has moved: one point for each measured commit and row, and the steps in them.
 
+mod change_points;
 mod query;
 mod record;
-mod steps;
 mod tables;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::bot::ids::{JobId, RepoId};
-use crate::commit::Sha;
-use crate::measure::Verdict;
-use crate::metric::Better;
-pub use query::{
+pub use self::query::{
     Suspect, commits, lines, note_noise, outcomes, points, series, series_by_id, suspects,
 };
-pub use record::{Entry, drop_commits, record, record_all};
+pub use self::record::{Entry, drop_commits, record, record_all};
+use crate::bot::ids::{JobId, RepoId};
+use crate::model::{Better, Sha, Verdict};
 
 /// One suite on one branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::tables::{self, COMMITS, LINES, OUTCOMES, SERIES, line_key, values};
+use super::tables::{
+    COMMITS, LINES, OUTCOMES, SERIES, line_key, values, {self},
+};
 use super::{Commit, Evidence, Line, Outcome, Point, Series};
 use crate::bot::ids::RepoId;
-use crate::commit::Sha;
-use crate::measure::{RunFile, Verdict};
+use crate::model::{RunFile, Sha, Verdict};
 use crate::store::Store;
 
 const MAX_NOISE_NOTES: usize = 5;

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::tables::{self, COMMITS, Head, LINES, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK};
-use super::{Commit, Line, Outcome, Point, Series, query, short_hash, steps};
+use super::tables::{
+    COMMITS, Head, LINES, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, {self},
+};
+use super::{Commit, Line, Outcome, Point, Series, change_points, query, short_hash};
 use crate::bot::ids::JobId;
-use crate::commit::{Sha, Side};
-use crate::measure::{Row, RunFile, Stage, Verdict};
+use crate::model::{Row, RunFile, Sha, Side, Stage, Verdict};
 use crate::store::{Batch, Store};
 
 /// Bounds a line whose benchmarks have new names at every run. Later names are left out.
@@ -214,7 +215,7 @@ impl Edit {
             self.batch.remove(&SERIES, &key);
             return Ok(());
         }
-        steps::digest(&mut series, &track);
+        change_points::digest(&mut series, &track);
         self.batch.put(&SERIES, &key, &series)
     }
 }

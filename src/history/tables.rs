@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Commit, Line, Outcome, Point, Series};
 use crate::bot::ids::RepoId;
-use crate::commit::Sha;
-use crate::measure::Verdict;
+use crate::model::{Sha, Verdict};
 use crate::store::{Store, Table};
 
 pub const LINES: Table<Head> = Table::new("history-lines");

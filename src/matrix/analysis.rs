@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Exploration, Factor, Outlier, Scenario, Series, Space, failures, hypotheses};
-use crate::config::Suite;
-use crate::metric::Better;
+use super::{failures, hypotheses};
+use crate::config::{Space, Suite};
+use crate::model::{Better, Exploration, Factor, Outlier, Scenario, Series};
 use crate::stats::{CONFIDENCE, Explanation, explain};
 
 /// An effect that moves a value by less than this fraction, on average, is not named.

@@ -6,8 +6,8 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::space::Point;
-use super::{Scenario, Space};
+use crate::config::{Point, Space};
+use crate::model::Scenario;
 
 /// For one scenario, as exclusions can lead to a dead end.
 const ATTEMPTS: usize = 100;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use statrs::distribution::{DiscreteCDF, Hypergeometric};
 
-use super::{FailurePattern, SampleError, Space};
+use crate::config::Space;
+use crate::model::{FailurePattern, SampleError};
 use crate::stats::CONFIDENCE;
 
 const MAX_PATTERNS: usize = 10;

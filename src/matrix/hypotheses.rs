@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Exploration, Scenario, Series, Status, Tested};
 use crate::config::{Hypothesis, Suite};
-use crate::metric::Better;
+use crate::model::{Better, Exploration, Scenario, Series, Status, Tested};
 use crate::stats::{Call, Criteria, Looks, Pair, Rounds, Trial};
 
 /// The standard errors within which two values of an axis must be known to agree.

@@ -7,7 +7,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::*;
 use crate::config::Suite;
-use crate::metric::Better;
+use crate::model::scenario::qualified;
+use crate::model::{Better, *};
 
 const SMALL: &str = "[matrix]\ngc = ['immix', 'semi']\nthreads = [1, 4]\n";
 

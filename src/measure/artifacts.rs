@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
+use super::Progress;
 use super::compare::Job;
-use super::{Progress, RunFile};
-use crate::commit::Side;
+use crate::model::{ARTIFACTS, RunFile, Side};
 use crate::rig::{Capture, Fault, Outcome, RigError, Task};
 
-const RAW: &str = "loaders.txt";
-/// Every name that an artifact can have.
-pub const ARTIFACTS: [&str; 3] = ["base.tar.gz", "head.tar.gz", RAW];
+const RAW: &str = ARTIFACTS[2];
 const MAX_RAW_BYTES: usize = 16 << 20;
 const PACKING_TIME: std::time::Duration = std::time::Duration::from_mins(2);
 

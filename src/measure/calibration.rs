@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 
 use super::caveat::Doubt;
 use super::group::Results;
-use super::schedule::Pass;
-use super::{Mode, ModeSensitivity, Row, Sensitivity};
+use super::rounds::Pass;
 use crate::config::Measure;
+use crate::model::{Mode, ModeSensitivity, Row, Sensitivity};
 use crate::stats::{Rounds, detectable};
 
 /// A sample of the noise is enough: the figure for the whole budget is worked out from it.

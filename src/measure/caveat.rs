@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::group::Ending;
 use super::load::{LOADER_BUSY, SATURATED};
 use super::rules::Rules;
-use super::{Mode, Row, Summary, Verdict};
-use crate::commit::Sides;
+use crate::model::{Caveat, Mode, Row, Sides, Summary, Verdict};
 use crate::rig::{Counters, Usage};
 
 /// Below this, starting and ending a process is much of what is timed.
@@ -16,18 +13,6 @@ const SHORTEST_COMMAND_NS: f64 = 2e6;
 const NOTABLE_STEAL: f64 = 0.03;
 /// Steal is counted in clock ticks, and a few of them prove nothing.
 const FEWEST_STOLEN_TICKS: u64 = 5;
-
-/// The sentences are stored with the run, so that an old run file needs no old code to explain it.
-/// They are our own words: a benchmark's name is only ever in `groups`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Caveat {
-    /// Such as `steal` or `too_short`.
-    pub kind: String,
-    /// The `[[benchmark]]`s concerned. Empty when it is the whole run.
-    pub groups: Vec<String>,
-    pub cause: String,
-    pub next_step: String,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doubt {

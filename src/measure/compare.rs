@@ -10,11 +10,11 @@ use super::calibration::{sensitivities, trial_pass};
 use super::caveat::Doubt;
 use super::conclusion::conclude;
 use super::group::{Results, Round};
-use super::schedule::{Pass, Schedule};
-use super::{Failure, Mode, Output, Plan, Progress, RigFacts, RunFile, prepare};
-use crate::commit::{Side, Sides};
+use super::rounds::{Pass, Schedule};
+use super::{Plan, Progress, prepare};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
-use crate::matrix::{self, Scenario};
+use crate::model::scenario::{environment, named_in, qualified};
+use crate::model::{Failure, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides};
 use crate::rig::{Agent, Fault, Outcome, RigError, Task};
 use crate::stats::Rounds;
 
@@ -75,7 +75,7 @@ pub(super) fn by_build(
 ) -> IndexMap<Scenario, Vec<Scenario>> {
     let mut builds = IndexMap::<_, Vec<_>>::new();
     for scenario in scenarios {
-        let build = matrix::named_in(suite.build.as_deref().unwrap_or_default(), &scenario);
+        let build = named_in(suite.build.as_deref().unwrap_or_default(), &scenario);
         builds.entry(build).or_default().push(scenario);
     }
     builds
@@ -143,7 +143,7 @@ impl Job<'_> {
         let export = |(name, value): (String, String)| {
             format!("export {name}={}\n", shlex::try_quote(&value).unwrap_or_default())
         };
-        let exports: String = matrix::environment(build).into_iter().map(export).collect();
+        let exports: String = environment(build).into_iter().map(export).collect();
         let suite = Suite {
             build: (self.plan.suite.build.as_ref()).map(|command| format!("{exports}{command}")),
             timeout: self.time_left(),
@@ -154,7 +154,7 @@ impl Job<'_> {
             prepare(self.agent, &suite, &sources, &self.plan.siblings, self.progress).await?;
         prepared.notes.retain(|note| !run.notes.contains(note));
         run.notes.extend(prepared.notes);
-        let group = (!build.is_empty()).then(|| matrix::qualified("build", build));
+        let group = (!build.is_empty()).then(|| qualified("build", build));
         Ok(prepared.failure.map(|failure| Failure { group, ..failure }))
     }
 
@@ -169,7 +169,7 @@ impl Job<'_> {
             let base = self.agent.inspect(Side::Base, path).await?;
             let head = self.agent.inspect(Side::Head, path).await?;
             outputs.push(Output {
-                path: matrix::qualified(path, build),
+                path: qualified(path, build),
                 identical: base.is_some() && base == head,
                 base_size: base.map(|file| file.size),
                 head_size: head.map(|file| file.size),

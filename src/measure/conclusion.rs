@@ -6,8 +6,7 @@ use indexmap::IndexMap;
 
 use super::caveat::Doubt;
 use super::group::Results;
-use super::{Failure, Row, RunFile, Verdict};
-use crate::metric::Better;
+use crate::model::{Better, Failure, Row, RunFile, Verdict};
 use crate::stats::geometric_mean;
 
 const ERROR_METRICS: [&str; 2] = ["errors", "error_rate"];

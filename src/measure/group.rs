@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use super::caveat::{CpuUse, Doubt};
 use super::load::Voids;
+use super::rows::Tally;
 use super::rules::Rules;
-use super::tally::Tally;
-use super::{Failure, Mode, Row, Stage, Verdict, sample};
-use crate::commit::{Side, Sides};
+use super::sample;
 use crate::config::NameGlob;
-use crate::formats::{self, Parsed};
-use crate::matrix::{Scenario, qualified};
+use crate::formats::{
+    Parsed, {self},
+};
+use crate::model::scenario::qualified;
+use crate::model::{Failure, Mode, Row, Scenario, Side, Sides, Stage, Verdict};
 use crate::rig::{Outcome, Task};
 use crate::stats::{Coin, Looks};
 

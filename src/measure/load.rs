@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 
-use crate::commit::{Side, Sides};
 use crate::config::LoadStage;
-use crate::formats::{self, Failed, Format, Parsed};
-use crate::metric::{Better, Reading};
+use crate::formats::{
+    Failed, Format, Parsed, {self},
+};
+use crate::model::{Better, Reading, Side, Sides};
 use crate::rig::{Driven, Fault, Outcome};
 
 pub const LOADER_BUSY: &str = "loader_busy";
@@ -131,7 +132,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::agent::cue::Loaded;
+    use crate::agent::protocol::load::Loaded;
 
     fn stage_of(rate: u64, loaders: &[(u32, u32, u32)]) -> IndexMap<String, f64> {
         let loaded = |(rate, p99, errors): &(u32, u32, u32)| Loaded {

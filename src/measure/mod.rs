@@ -14,18 +14,13 @@ mod group;
 mod load;
 mod plan;
 mod prepare;
+mod rounds;
+mod rows;
 mod rules;
-mod run_file;
 mod sample;
-mod schedule;
-mod survey;
-mod tally;
 #[cfg(test)]
 mod tests;
 
-pub use artifacts::ARTIFACTS;
-pub use caveat::Caveat;
-pub use compare::compare;
-pub use plan::{Plan, Progress};
-pub use prepare::{Prepared, prepare};
-pub use run_file::*;
+pub use self::compare::compare;
+pub use self::plan::{Plan, Progress};
+pub use self::prepare::{Prepared, prepare};

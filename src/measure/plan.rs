@@ -1,10 +1,8 @@
 //! What to compare, and what to tell the caller on the way.
 
-use super::{Mode, RunFile};
-use crate::commit::{Side, Sides};
 use crate::config::Suite;
 use crate::git::Source;
-use crate::matrix::Scenario;
+use crate::model::{Mode, RunFile, Scenario, Side, Sides};
 
 #[derive(Clone, Debug)]
 pub struct Plan {

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
-use super::{Mode, Row};
-use crate::commit::Sides;
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
 use crate::formats::Parsed;
-use crate::metric::{Better, Reading};
+use crate::model::{Better, Mode, Reading, Row, Sides};
 use crate::stats::Criteria;
 
 /// Linux counts resident pages in batches of 32.

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Mode, load};
+use super::load;
 use crate::config::Benchmark;
-use crate::formats::{self, Format, FormatError, Parsed};
-use crate::matrix::{self, Scenario};
-use crate::metric::{Better, Reading};
+use crate::formats::{
+    Format, FormatError, Parsed, {self},
+};
+use crate::model::scenario::environment;
+use crate::model::{Better, Mode, Reading, Scenario};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
 
 /// `run` is the benchmark's command, perhaps narrowed by a filter.
@@ -30,7 +32,7 @@ pub fn task(
             (Some(_), None) => Capture::Stdout,
             (Some(_), Some(file)) => Capture::File(file.clone()),
         },
-        env: matrix::environment(scenario),
+        env: environment(scenario),
         count_instructions: mode == Mode::Instructions,
         ..Task::new(run, timeout)
     }

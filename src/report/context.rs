@@ -6,9 +6,9 @@ use super::headline::{emoji, verb};
 use super::layout::Section;
 use super::medium::Column::{Left, Right};
 use super::medium::Medium;
-use super::text::{plain_lines, shorten};
 use super::units;
-use crate::measure::{Caveat, Commit, Failure, Output, RunFile, Verdict};
+use crate::model::{Caveat, Commit, Failure, Output, RunFile, Verdict};
+use crate::text::{plain_lines, shorten};
 
 const LOG_LINES: usize = 40;
 const LOG_BYTES: usize = 6000;

@@ -4,7 +4,7 @@ use super::layout::Section;
 use super::medium::Column::{Left, Right};
 use super::medium::Medium;
 use super::units;
-use crate::matrix::{Exploration, Scenario, Series, Status};
+use crate::model::{Exploration, Scenario, Series, Status};
 
 /// The characters in a bar for all of the variance.
 const BAR_WIDTH: f64 = 20.0;

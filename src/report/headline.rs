@@ -2,7 +2,7 @@
 
 use super::rows::worst_first;
 use super::units;
-use crate::measure::{Failure, RunFile, Sensitivity, Stage, Verdict};
+use crate::model::{Failure, RunFile, Sensitivity, Stage, Verdict};
 
 /// One plain line. It holds only our own words and numbers, so it is safe anywhere.
 pub fn headline(run: &RunFile) -> String {

@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
 
 use super::layout::Section;
-use super::text;
+use crate::text;
 
 /// No comment could hold more rows of one table, so no more are drawn.
 const MAX_MARKDOWN_ROWS: usize = 2000;

@@ -6,15 +6,13 @@ mod headline;
 mod layout;
 mod medium;
 mod rows;
-pub mod text;
 pub mod units;
 
-use crate::measure::RunFile;
-use crate::metric::Reading;
-pub use headline::{headline, word};
-use medium::Column::{Left, Right};
-use medium::Medium;
-pub use rows::worst_first;
+pub use self::headline::{headline, word};
+use self::medium::Column::{Left, Right};
+use self::medium::Medium;
+pub use self::rows::worst_first;
+use crate::model::{Reading, RunFile};
 
 /// A comment of at most `max_bytes`, in which nothing that the measured code wrote is markup.
 pub fn markdown(run: &RunFile, max_bytes: usize) -> String {

@@ -4,11 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::headline::{emoji, word};
 use super::layout::Section;
-use super::medium::Column::{self, Left, Right};
+use super::medium::Column::{
+    Left, Right, {self},
+};
 use super::medium::Medium;
-use super::units::{self, quantity};
-use crate::commit::Side;
-use crate::measure::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Summary, Verdict};
+use super::units::{
+    quantity, {self},
+};
+use crate::model::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Side, Summary, Verdict};
 
 /// Marks a change whose interval rests on an assumption.
 const ASSUMED: &str = "†";

@@ -1,14 +1,13 @@
 //! Finished builds, kept on the server as archives that only a rig ever opens.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
 use super::{Agent, RigError};
-use crate::commit::Side;
+use crate::model::Side;
 
 /// A build without a lock file takes the dependencies of its day, so an old one is not comparable.
 const MAX_AGE: Duration = Duration::from_hours(24);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 use futures::future::join_all;
 
 use super::{Agent, Env, Fault, Outcome, RigError, Task};
-use crate::agent::cue::{Cue, Drive, Driven, Opening};
-use crate::commit::Side;
+use crate::agent::protocol::load::{Cue, Drive, Driven, Opening};
 use crate::config::{LoadStage, Service};
+use crate::model::Side;
 
 /// From the word to start until the start, besides the time that the word takes to arrive.
 const LEAD: Duration = Duration::from_millis(20);

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use super::agent::session;
+use super::client::session;
 use super::{Agent, Gauge, Lease, RigError};
 use crate::agent::protocol::Session;
 use crate::config::Rig;

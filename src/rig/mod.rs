@@ -1,7 +1,7 @@
 //! Where jobs run: the local sandbox, a pool of SSH hosts, or EC2 instances made for the job.
 
-mod agent;
 mod cache;
+mod client;
 mod connection;
 #[cfg(feature = "ec2")]
 pub mod ec2;
@@ -14,14 +14,13 @@ mod pool;
 mod rigs;
 mod ssh;
 
-pub use agent::{Agent, Facts, Log};
-pub use error::RigError;
-pub use lease::{Claim, Lease};
-pub use load::Load;
-pub use local::check_sandbox;
-pub use rigs::{Gauge, Rigs, Setup};
-
-pub use crate::agent::cue::Driven;
+pub use self::client::{Agent, Facts, Log};
+pub use self::error::RigError;
+pub use self::lease::{Claim, Lease};
+pub use self::load::Load;
+pub use self::local::check_sandbox;
+pub use self::rigs::{Gauge, Rigs, Setup};
+pub use crate::agent::protocol::load::Driven;
 pub use crate::agent::protocol::{
     Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Machine, Outcome, Phase, Task,
     Usage,

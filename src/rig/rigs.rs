@@ -8,10 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio_util::task::TaskTracker;
 
-use super::agent::session;
 use super::cache::Cache;
+use super::client::session;
 #[cfg(feature = "ec2")]
-use super::ec2::{Fleet, Fleets};
+use super::ec2::Fleet;
+#[cfg(feature = "ec2")]
+use super::ec2::Fleets;
 use super::local::Local;
 use super::pool::{Hosts, Pool};
 use super::ssh::Binary;

@@ -10,23 +10,23 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Options;
-use super::agenda::Agenda;
-use super::http::{Counters, Sessions};
-use super::rota::Rota;
+use super::retry::{Retries, Trouble};
 use super::rush::Rush;
-use super::trouble::{Retries, Trouble};
+use super::scheduler::Agenda;
+use super::slots::Rota;
 use crate::bot::ids::{Repo, RepoId};
 use crate::clock::Clock;
-use crate::commit::Sha;
 use crate::config::Operator;
 use crate::git::mirror::{Mirrors, Remote};
 use crate::github::signature::Secret;
 use crate::github::{GitHub, Whereabouts};
+use crate::model::Sha;
 use crate::rig::{Rigs, Setup};
 use crate::store::Store;
 use crate::store::files::Files;
 use crate::store::tables::REPOS;
 use crate::sync::lock;
+use crate::web::{Counters, Sessions};
 
 /// Room for each of one delivery's events to have a number.
 const NUMBERS_AT_A_TIME: u64 = 1024;

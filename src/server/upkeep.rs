@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::app::App;
-use super::missed;
+use super::ingest::redeliver;
 use crate::bot::ids::RepoId;
 use crate::clock::after;
 use crate::store::Batch;
@@ -33,7 +33,7 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
     app.store.compact().await?;
     let last = app.store.get(&UPKEEP, LAST_TIDY)?;
     if last.is_none_or(|last| after(last, TIDY_EVERY) <= now) {
-        forget_deliveries(app, before(2 * missed::WINDOW)).await?;
+        forget_deliveries(app, before(2 * redeliver::WINDOW)).await?;
         for repo in app.mirrors.all()? {
             if let Err(error) = tidy_mirror(app, RepoId(repo), before(UNUSED_MIRROR)).await {
                 tracing::warn!(repo, error = format!("{error:#}"), "cannot tidy the mirror");

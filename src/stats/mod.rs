@@ -15,14 +15,14 @@ mod tests;
 mod trial;
 mod variance;
 
-pub use changes::{Change, changes};
-pub use coin::Coin;
-pub use estimate::{Basis, Estimate, detectable};
-pub use looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
-pub use shape::Shape;
-pub use summary::Summary;
-pub use trial::{Call, Criteria, Judgement, Trial};
-pub use variance::{Explanation, explain};
+pub use self::changes::{Change, changes};
+pub use self::coin::Coin;
+pub use self::estimate::{Basis, Estimate, detectable};
+pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
+pub use self::shape::Shape;
+pub use self::summary::Summary;
+pub use self::trial::{Call, Criteria, Judgement, Trial};
+pub use self::variance::{Explanation, explain};
 
 /// One round's values.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
-use super::files::write_whole;
+use crate::files::write_whole;
 use crate::sync::lock;
 
 /// A key, and its value as JSON.

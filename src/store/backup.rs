@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 
 use super::archive::Record;
-use super::files::{Files, LOGS, RUNS, make_private_folder, write_packed};
+use super::files::{Files, LOGS, RUNS};
 use super::{FOLDER, FORMAT, Store, check_format};
+use crate::files::{make_private_folder, write_packed};
 
 const FORMAT_ENTRY: &str = "format";
 /// One line for each stored value: its key as a JSON string, a tab, and the value.

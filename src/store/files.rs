@@ -1,22 +1,19 @@
 //! Run files and logs. They are large and seldom read, and would slow sled's start.
 
-use std::fs::{DirBuilder, File};
-use std::io::{BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
+use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use flate2::Compression;
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 
 use crate::bot::ids::JobId;
-use crate::measure::RunFile;
+use crate::files::{make_private_folder, write_packed, write_whole};
+use crate::model::RunFile;
 
 pub const RUNS: &str = "runs";
 pub const LOGS: &str = "logs";
-const DRAFT: &str = ".draft";
 
 #[derive(Clone)]
 pub struct Files {
@@ -83,7 +80,7 @@ impl Files {
 
     /// `name` may be anyone's text.
     pub fn artifact(&self, job: JobId, name: &str) -> Option<File> {
-        let known = crate::measure::ARTIFACTS.into_iter().find(|known| *known == name)?;
+        let known = crate::model::ARTIFACTS.into_iter().find(|known| *known == name)?;
         File::open(self.path(LOGS, job, known)).ok()
     }
 
@@ -100,43 +97,4 @@ impl Files {
         }
         Ok(())
     }
-}
-
-/// For its owner alone, whatever the data folder's own mode: it holds private repositories' matter.
-pub fn make_private_folder(folder: &Path) -> Result<()> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.with_context(|| format!("cannot make {}", folder.display()))
-}
-
-/// What a crash left of [`write_whole`]'s work. Only for a folder in which nothing is being written.
-pub fn remove_drafts(folder: &Path) -> Result<()> {
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(DRAFT) {
-            std::fs::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
-}
-
-/// The file appears whole or not at all, and only its owner can read it.
-pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT, &folder)
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    write(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(File::open(folder)?.sync_all()?)
-}
-
-pub fn write_packed(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    write_whole(path, |file| {
-        let mut packed = GzEncoder::new(file, Compression::fast());
-        let mut buffered = BufWriter::new(&mut packed);
-        write(&mut buffered)?;
-        buffered.flush()?;
-        drop(buffered);
-        Ok(packed.finish().map(drop)?)
-    })
 }

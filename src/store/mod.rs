@@ -91,7 +91,7 @@ impl Store {
     /// A new store that holds `records`, which come in the order of their keys.
     pub fn create(data_dir: &Path, records: impl Iterator<Item = Result<Record>>) -> Result<()> {
         let folder = data_dir.join(FOLDER);
-        files::make_private_folder(&folder)?;
+        crate::files::make_private_folder(&folder)?;
         ensure!(
             !folder.join("db").exists(),
             "{} holds data, but no `{FORMAT_FILE}` file of ours",
@@ -100,7 +100,7 @@ impl Store {
         if !folder.join(ARCHIVE).exists() {
             Archive::write(&folder.join(ARCHIVE), records)?;
         }
-        files::write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
+        crate::files::write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {

@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::archive::{Archive, Record};
-use super::files::remove_drafts;
 use super::overlay::overlay;
+use crate::files::remove_drafts;
 use crate::sync::lock;
 
 pub const ARCHIVE: &str = "archive";

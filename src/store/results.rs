@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Store, Table};
 use crate::bot::ids::{RepoId, User};
-use crate::commit::Sha;
-use crate::metric::Better;
+use crate::model::{Better, Sha};
 
 /// By repository, then id.
 const RESULTS: Table<Inserted> = Table::new("results");

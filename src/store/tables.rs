@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Store, Table};
-use crate::bot::docket::Docket;
 use crate::bot::event::Event;
 use crate::bot::ids::{Home, JobId, Repo, RepoId};
 use crate::bot::job::Job;
+use crate::bot::owner::Docket;
 use crate::bot::records::{Ledger, Person, Regression};
-use crate::commit::Sha;
 use crate::config::Mistake;
+use crate::model::Sha;
 
 /// By repository.
 pub const REPOS: Table<Repo> = Table::new("repos");

@@ -132,7 +132,7 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
 
 #[test]
 fn every_template_gives_a_suite_that_check_accepts() {
-    for template in benchbot::starter::choices() {
+    for template in benchbot::cli::init::starter::choices() {
         let repository = Repository::with(&[]);
         assert_eq!(repository.benchbot(&["init", "--template", template]).code, 0);
         assert!(!repository.suite().contains("{{"), "{template}");

@@ -146,5 +146,5 @@ fn auto_paths_cover_folders_and_a_star_stays_within_one() {
 
 #[test]
 fn the_start_of_a_key_is_taken_for_that_key() {
-    assert_eq!(benchbot::config::nearest("bake", ["gate", "bake_time"]), Some("bake_time"));
+    assert_eq!(benchbot::text::nearest("bake", ["gate", "bake_time"]), Some("bake_time"));
 }

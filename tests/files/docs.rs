@@ -49,7 +49,7 @@ fn every_key_format_and_template_is_documented() {
     let config = serde_json::to_value(Repository::default()).unwrap();
     let pages = fs::read_dir(in_repository("docs")).unwrap();
     let page: String = pages.flat_map(|page| fs::read_to_string(page.unwrap().path())).collect();
-    let templates = benchbot::starter::choices().into_iter().map(str::to_owned);
+    let templates = benchbot::cli::init::starter::choices().into_iter().map(str::to_owned);
     for name in keys(&suite).into_iter().chain(keys(&config)).chain(templates) {
         let spellings =
             [format!("`{name}`"), format!("[{name}]"), format!("[{name}."), format!(".{name}]")];

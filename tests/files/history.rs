@@ -1,10 +1,13 @@
 //! A branch's history, and the steps found in it.
 
 use benchbot::bot::ids::RepoId;
-use benchbot::commit::{Sha, Side};
-use benchbot::history::{self, Entry, Evidence, Line, Outcome};
-use benchbot::measure::Verdict::{self, Improved, Inconclusive, Regressed, Unchanged};
-use benchbot::measure::{Failure, RunFile, Stage};
+use benchbot::history::{
+    Entry, Evidence, Line, Outcome, {self},
+};
+use benchbot::model::Verdict::{
+    Improved, Inconclusive, Regressed, Unchanged, {self},
+};
+use benchbot::model::{Failure, RunFile, Sha, Side, Stage};
 use benchbot::store::Store;
 use tempfile::TempDir;
 

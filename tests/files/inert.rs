@@ -1,7 +1,6 @@
 //! Whatever the measured code prints, a comment stays valid, small enough and inert.
 
-use benchbot::commit::Side;
-use benchbot::measure::{Caveat, Failure, Output, Row, RunFile, Shape, Stage, Verdict};
+use benchbot::model::{Caveat, Failure, Output, Row, RunFile, Shape, Side, Stage, Verdict};
 use benchbot::report::{headline, markdown, terminal};
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -1,11 +1,9 @@
 //! What a maintainer reads after a run.
 
-use benchbot::commit::Side;
-use benchbot::measure::{
-    Basis, Caveat, Failure, Mode, ModeSensitivity, Output, Row, RunFile, Sensitivity, Shape, Stage,
-    Summary, Verdict,
+use benchbot::model::{
+    Basis, Better, Caveat, Failure, Mode, ModeSensitivity, Output, Row, RunFile, Sensitivity,
+    Shape, Side, Stage, Summary, Verdict,
 };
-use benchbot::metric::Better;
 use benchbot::report::{headline, markdown, terminal, units};
 use insta::assert_snapshot;
 

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use benchbot::commit::Side;
-use benchbot::measure::{Mode, Stage, Verdict};
+use benchbot::model::{Mode, Side, Stage, Verdict};
 
 use crate::repo::{COST_SUITE, Repo, row, stderr};
 

@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use benchbot::bot::command::{Command, Run};
-use benchbot::bot::docket::Docket;
+use benchbot::bot::decide::{Effect, decide};
 use benchbot::bot::event::{About, Event, RigNews, Setback};
 use benchbot::bot::facts::{
-    Access, Branch, Change, Facts, Grant, Known, OwnCommit, Permission, PullInfo, Unknown,
+    Access, Branch, Change, Facts, Grant, Known, Permission, PullInfo, Unknown,
 };
 use benchbot::bot::ids::{Home, JobId, RepoId, User, UserId};
 use benchbot::bot::job::{Outcome, State};
+use benchbot::bot::owner::Docket;
 use benchbot::bot::pull::Pull;
 use benchbot::bot::records::{Ledger, Person, Regression};
-use benchbot::bot::step::{Effect, decide};
-use benchbot::commit::Sha;
 use benchbot::config::Project;
 use benchbot::github::webhook::Receipt;
+use benchbot::model::{OwnCommit, Sha};
 use jiff::Timestamp;
 use rand::RngExt;
 use rand::rngs::StdRng;

@@ -7,14 +7,13 @@ mod bot;
 mod github;
 mod oracle;
 
-use benchbot::bot::docket::Docket;
-use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
-
+use benchbot::bot::owner::Docket;
 use bot::Bot;
 use github::{Deed, GitHub, LOGINS, OWNER, PEOPLE, SUITES, Setups, WRITER};
 use oracle::Oracle;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 
 const HISTORIES: u64 = 10_000;
 const STEPS: usize = 40;

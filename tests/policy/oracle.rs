@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchbot::bot::docket::Docket;
 use benchbot::bot::event::Event;
 use benchbot::bot::facts::Origin;
 use benchbot::bot::ids::{JobId, UserId};
 use benchbot::bot::job::Job;
-use benchbot::commit::Sha;
+use benchbot::bot::owner::Docket;
+use benchbot::model::Sha;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::bot::Bot;

@@ -1,6 +1,6 @@
 //! Builds are made once, and shared only where that is safe.
 
-use benchbot::commit::Side;
+use benchbot::model::Side;
 use benchbot::rig::{Claim, Rigs};
 
 use crate::lab::{Lab, claim, stdout};

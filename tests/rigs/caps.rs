@@ -1,6 +1,6 @@
 //! The limits on time, memory, processes and the log.
 
-use benchbot::commit::Side;
+use benchbot::model::Side;
 use benchbot::rig::Fault;
 use bytesize::ByteSize;
 

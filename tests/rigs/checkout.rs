@@ -1,6 +1,6 @@
 //! What a side's checkout holds.
 
-use benchbot::commit::Side;
+use benchbot::model::Side;
 use benchbot::rig::Agent;
 
 use crate::lab::{EXE, Lab, attempt, stdout};

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use benchbot::commit::Side;
 use benchbot::config::RigKind;
+use benchbot::model::Side;
 use benchbot::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use benchbot::agent::frame::Frame;
 use benchbot::agent::protocol::{Phase, Request, Sandbox, Session};
-use benchbot::commit::Side;
+use benchbot::model::Side;
 use benchbot::rig::{Agent, RigError};
 use bytesize::ByteSize;
 use tokio::io::AsyncWriteExt;

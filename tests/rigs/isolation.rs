@@ -1,6 +1,6 @@
 //! What a pull request's code can see and change.
 
-use benchbot::commit::Side;
+use benchbot::model::Side;
 use benchbot::rig::{Capture, Fault, Rigs, Task};
 
 use crate::lab::{Lab, Sleeper, attempt, stdout, task};

@@ -8,10 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use benchbot::clock::SystemClock;
-use benchbot::commit::{Sha, Side, Sides};
-use benchbot::config::{self, Rig, Suite};
+use benchbot::config::{
+    Rig, Suite, {self},
+};
 use benchbot::git::{Git, Source};
 use benchbot::measure::{Plan, Prepared, Progress, compare, prepare};
+use benchbot::model::{Sha, Side, Sides};
 use benchbot::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use benchbot::store::Store;
 use tempfile::TempDir;

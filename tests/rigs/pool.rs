@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::commit::Side;
 use benchbot::config::Crew;
+use benchbot::model::Side;
 use benchbot::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::commit::{Side, Sides};
+use benchbot::model::{Side, Sides};
 use benchbot::rig::{Agent, Capture, Fault, Task};
 
 use crate::lab::{EXE, Lab, attempt, stdout, task};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use benchbot::commit::Side;
 use benchbot::config::Suite;
-use benchbot::measure::{Plan, Progress, Row, RunFile, Verdict, compare};
+use benchbot::measure::{Plan, Progress, compare};
+use benchbot::model::{Row, RunFile, Side, Verdict};
 use benchbot::rig::{Agent, Task};
 
 use crate::lab::{EXE, Lab, Sleeper, eventually, stdout, task};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use benchbot::standin::{Edit, Fault, Role};
+use benchbot::fake_github::{Edit, Fault, Role};
 use serde_json::{Value, json};
 
 use crate::sample::{SUITE, faster, slower, suite, tweak};

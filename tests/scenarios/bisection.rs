@@ -1,7 +1,7 @@
 //! From a step in the numbers to the commit that brought it.
 
-use benchbot::commit::Sha;
-use benchbot::standin::{Edit, Fault};
+use benchbot::fake_github::{Edit, Fault};
+use benchbot::model::Sha;
 
 use crate::sample::{slower, tweak};
 use crate::schedules::on;

@@ -84,7 +84,9 @@ async fn logs_follows_a_job_to_its_end_and_keeps_its_escapes_from_the_terminal()
 
 #[test]
 fn a_token_is_not_sent_in_the_clear() {
-    let to = |url: &str| benchbot::client::Client::new(url.parse().unwrap(), Some("token".into()));
+    let to = |url: &str| {
+        benchbot::cli::remote::client::Client::new(url.parse().unwrap(), Some("token".into()))
+    };
     assert!(to("http://bench.example.org").is_err());
     assert!(to("https://bench.example.org").is_ok());
 }

@@ -1,6 +1,6 @@
 //! What comments ask for, and what they do not.
 
-use benchbot::standin::{BOT, Edit};
+use benchbot::fake_github::{BOT, Edit};
 
 use crate::sample::{CONFIG, SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks, mentions};

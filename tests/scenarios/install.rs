@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use benchbot::clock::SystemClock;
-use benchbot::standin::StandIn;
+use benchbot::fake_github::FakeGitHub;
 use tokio::io::{AsyncReadExt, BufReader};
 
 use crate::program::{benchbot, fails, outcome, read_until, succeeds, terminate};
@@ -74,7 +74,7 @@ async fn without_bubblewrap_the_demo_says_so_and_serve_and_doctor_name_the_packa
 
 #[tokio::test]
 async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() {
-    let github = StandIn::start(Arc::new(SystemClock)).await.unwrap();
+    let github = FakeGitHub::start(Arc::new(SystemClock)).await.unwrap();
     let dir = tempfile::tempdir().unwrap();
     let words = format!(
         "setup --org acme --public-url https://bench.example.org --web-url {}",

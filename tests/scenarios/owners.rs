@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::standin::{Edit, Fault, NewPr, Pr, Role};
+use benchbot::fake_github::{Edit, Fault, NewPr, Pr, Role};
 
 use crate::sample::{CODEOWNERS, CONFIG, SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks, mentions};

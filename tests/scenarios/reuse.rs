@@ -1,7 +1,7 @@
 //! Suites that build on other repositories.
 
-use benchbot::commit::Sha;
-use benchbot::standin::{Edit, RepoId};
+use benchbot::fake_github::{Edit, RepoId};
+use benchbot::model::Sha;
 
 use crate::sample::{slower, suite, tweak};
 use crate::world::{World, add_repo, has, lacks};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use benchbot::commit::Sha;
-use benchbot::standin::Edit;
+use benchbot::fake_github::Edit;
+use benchbot::model::Sha;
 
 use crate::sample::{slower, tweak};
 use crate::world::World;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::standin::{Edit, Fault, NewPr, Pr, Webhook, sign};
+use benchbot::fake_github::{Edit, Fault, NewPr, Pr, Webhook, sign};
 use serde_json::{Value, json};
 
 use crate::sample::{slower, tweak};

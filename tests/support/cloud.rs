@@ -19,7 +19,9 @@ use http::StatusCode;
 use regex::Regex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::sshd::{self, Sshd};
+use super::sshd::{
+    Sshd, {self},
+};
 
 /// Keeps the SDK from looking for real credentials, or for a metadata service.
 pub const ENV: [(&str, &str); 3] = [

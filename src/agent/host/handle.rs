@@ -1,6 +1,8 @@
 //! The agent's handle on a runner.
 
-use std::io::{self, PipeReader};
+use std::io::{
+    PipeReader, {self},
+};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -15,7 +17,9 @@ use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::protocol::Fault;
 use crate::agent::runner::{Briefing, Report};
-use crate::agent::sandbox::{self, INFO_FD, Network};
+use crate::agent::sandbox::{
+    INFO_FD, Network, {self},
+};
 use crate::agent::sys;
 
 const NO_SANDBOX: &str = "cannot start the sandbox. It needs the package `bubblewrap`, 0.8 or \

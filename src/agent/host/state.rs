@@ -11,17 +11,19 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 
 use super::handle::Handle;
-use crate::agent::cue::Cue;
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::machine;
+use crate::agent::protocol::load::Cue;
 use crate::agent::protocol::{
     CLEANUP_TIME, Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
 };
 use crate::agent::runner::{Briefing, Job, Order, Report};
-use crate::agent::sandbox::{self, Jail};
+use crate::agent::sandbox::{
+    Jail, {self},
+};
 use crate::agent::workspace::Workspace;
-use crate::commit::{Side, Sides};
+use crate::model::{Side, Sides};
 
 /// How long after a task's timeout the runner itself is ended.
 const GRACE: Duration = CLEANUP_TIME.saturating_add(Duration::from_secs(15));

@@ -1,7 +1,11 @@
 //! Counting a command's instructions, with the processor's counter or with Cachegrind.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    BufRead, BufReader, Read, {self},
+};
 use std::os::fd::FromRawFd;
 use std::path::Path;
 

@@ -2,18 +2,20 @@
 //!
 //! It stays single-threaded and small, because a child's peak memory starts from its parent's.
 
-mod census;
-mod family;
 pub mod instructions;
 mod launch;
+mod load_test;
+mod load_usage;
+mod process_tree;
 mod sample;
-mod scene;
 mod shell;
 mod spawn;
 mod streams;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
@@ -25,12 +27,12 @@ use aws_lc_rs::digest;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use self::family::Family;
 use self::launch::Launcher;
+use self::load_test::Scene;
+use self::process_tree::Family;
 use self::sample::Sample;
-use self::scene::Scene;
-use super::cue::Cue;
 use super::frame::Frame;
+use super::protocol::load::Cue;
 use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
 
 /// The first message to a runner.

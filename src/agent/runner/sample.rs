@@ -1,9 +1,8 @@
 //! One task, from `before` to the end of every process that it started.
 
-use std::fs;
-use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use nix::poll::PollFlags;
 use nix::sched::CpuSet;

@@ -4,8 +4,12 @@
 //! std prefers, that is all of the runner. After `fork` it is only the pages that were copied.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long};
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Write, {self},
+};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{null, null_mut};
 use std::time::Duration;

@@ -2,15 +2,18 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Seek, Write};
+use std::io::{
+    PipeReader, PipeWriter, Read, Seek, Write, {self},
+};
 use std::os::unix::net::UnixStream;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::agent::frame::{self, Frame, Kind};
+use crate::agent::frame::{
+    Frame, Kind, {self},
+};
 use crate::agent::protocol::MAX_OUTPUT;
 
 const TAIL: usize = 8 << 10;

@@ -15,8 +15,10 @@ pub use self::network::Network;
 use self::view::{OURS, View};
 use super::protocol::{Env, Machine, Sandbox};
 use super::runner::Caps;
-use super::workspace::{self, Workspace};
-use crate::commit::Side;
+use super::workspace::{
+    Workspace, {self},
+};
+use crate::model::Side;
 
 /// Root's files and its exemption from limits must not pass to the measured code.
 const NOBODY: u32 = 65534;

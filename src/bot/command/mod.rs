@@ -12,7 +12,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{MAX_ROUNDS, NameGlob};
-use crate::report::text::code;
+use crate::text::code;
 
 /// The words after `/bench` that are not suite names.
 pub const VERBS: [&str; 9] =

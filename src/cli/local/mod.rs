@@ -1,8 +1,8 @@
 //! What `run` and `calibrate` share: from the checkout at hand to a report on stdout.
 
-mod bench;
-mod foreign;
-mod meter;
+mod other_repos;
+mod progress;
+mod rig;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -11,14 +11,17 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::bench::Bench;
-use self::meter::Meter;
-use crate::commit::{Sha, Sides};
-use crate::config::{self, MAX_ROUNDS, NameGlob, Project, Suite};
+use self::progress::Meter;
+use self::rig::Bench;
+use crate::config::{MAX_ROUNDS, NameGlob, Project, Suite};
 use crate::git::worktree::Worktree;
-use crate::matrix::Exploration;
-use crate::measure::{self, Plan, Progress, RunFile, Verdict};
-use crate::{pages, report};
+use crate::measure::{
+    Plan, Progress, {self},
+};
+use crate::model::{Exploration, RunFile, Sha, Sides, Verdict};
+use crate::report;
+use crate::text::{plain, suggestion};
+use crate::web::pages;
 
 /// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
 const HOOK_VARIABLES: [&str; 5] =
@@ -104,7 +107,7 @@ pub fn measure(job: Job, options: Options) -> Result<Verdict> {
     if options.json && run.verdict == Verdict::Failed {
         eprintln!("error: {}", report::headline(&run));
         for failure in &run.failures {
-            eprintln!("  {}", report::text::plain(&failure.reason));
+            eprintln!("  {}", plain(&failure.reason));
         }
     }
     let verdict = run.verdict;
@@ -146,7 +149,7 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
     options.artifacts.iter().try_for_each(std::fs::create_dir_all)?;
     let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
     if let Some(extends) = &suite.extends {
-        let (other, _folder) = foreign::fetch(&extends.repo, &extends.commit).await?;
+        let (other, _folder) = other_repos::fetch(&extends.repo, &extends.commit).await?;
         suite = other.extended(extends).await??;
     }
     let axes = options.axis.iter().cloned().collect();
@@ -177,7 +180,7 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
     let base = tree.source(base);
     let (mut siblings, mut folders) = (Vec::new(), Vec::new());
     for checkout in &suite.checkouts {
-        let (source, folder) = foreign::fetch(&checkout.repo, &checkout.commit).await?;
+        let (source, folder) = other_repos::fetch(&checkout.repo, &checkout.commit).await?;
         siblings.push((checkout.path.clone(), source));
         folders.push(folder);
     }
@@ -262,6 +265,6 @@ fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {
     let mut suites = project.suites.iter();
     match suites.find(|(name, _)| name.eq_ignore_ascii_case(&wanted)) {
         Some((name, suite)) => Ok((name.clone(), suite.clone()?)),
-        None => bail!("no suite `{wanted}`; {}", config::suggestion(&wanted, &known)),
+        None => bail!("no suite `{wanted}`; {}", suggestion(&wanted, &known)),
     }
 }

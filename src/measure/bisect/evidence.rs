@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::measure::{Row, Verdict};
+use crate::model::{Row, Verdict};
 
 /// What one comparison said of the row being followed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

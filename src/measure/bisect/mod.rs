@@ -13,21 +13,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use self::evidence::{Evidence, Showing};
-use super::{Row, RunFile, Verdict};
-use crate::commit::Sha;
+use crate::model::{Finding, Row, RowKey, RunFile, Sha, Verdict};
 
 /// Of one pair of commits, before its answer is given up as unclear.
 const MAX_REPEATS: usize = 3;
 /// However many commits fail to build, a search ends after this many comparisons.
 const MAX_COMPARISONS: usize = 60;
-
-/// The row to follow.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Focus {
-    pub group: String,
-    pub benchmark: String,
-    pub metric: String,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -36,21 +27,9 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Finding {
-    /// The last run file learnt compares it with `parent`.
-    Commit { sha: Sha, parent: Sha },
-    /// The change came after `good` and no later than `bad`. The commits between could not be
-    /// measured or told apart, or each brought only a part of it.
-    Range { good: Sha, bad: Sha },
-    /// The ends do not differ, or could not be compared: the last run file says which.
-    NotReproduced,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bisection {
     commits: Vec<Sha>,
-    focus: Option<Focus>,
+    focus: Option<RowKey>,
     /// The change between the two ends, once it is confirmed.
     whole: Option<Evidence>,
     stage: Stage,
@@ -76,7 +55,7 @@ enum Stage {
 impl Bisection {
     /// `commits` runs from the good commit to the bad one. Without a `focus`, the search follows
     /// the row that regressed most between them, or else the one that improved most.
-    pub fn new(commits: Vec<Sha>, focus: Option<Focus>) -> Bisection {
+    pub fn new(commits: Vec<Sha>, focus: Option<RowKey>) -> Bisection {
         Bisection {
             stage: match commits.len() {
                 0 | 1 => Stage::Done(Finding::NotReproduced),
@@ -104,7 +83,7 @@ impl Bisection {
     }
 
     /// Known once the ends have been compared. A caller can filter later runs down to it.
-    pub fn focus(&self) -> Option<&Focus> {
+    pub fn focus(&self) -> Option<&RowKey> {
         self.focus.as_ref()
     }
 
@@ -137,7 +116,7 @@ impl Bisection {
     /// None when the same commits should be measured again.
     fn weigh(&mut self, run: &RunFile) -> Option<Showing> {
         let row = match &self.focus {
-            Some(focus) => run.rows.iter().find(|row| Focus::of(row) == *focus),
+            Some(focus) => run.rows.iter().find(|row| RowKey::of(row) == *focus),
             None => run.rows.iter().max_by(|a, b| interest(a).total_cmp(&interest(b))),
         };
         let Some((row, evidence)) = row.and_then(|row| Some((row, Evidence::of(row)?))) else {
@@ -147,7 +126,7 @@ impl Bisection {
         let showing = match (self.whole, evidence.verdict) {
             (Some(whole), _) => whole.shown_by(&self.repeats, self.stage == Stage::Confirming),
             (None, Verdict::Regressed | Verdict::Improved) => {
-                (self.whole, self.focus) = (Some(evidence), Some(Focus::of(row)));
+                (self.whole, self.focus) = (Some(evidence), Some(RowKey::of(row)));
                 Showing::Present
             }
             (None, Verdict::Unchanged) => Showing::Absent,
@@ -199,9 +178,9 @@ impl Bisection {
     }
 }
 
-impl Focus {
-    pub fn of(row: &Row) -> Focus {
-        Focus {
+impl RowKey {
+    pub fn of(row: &Row) -> RowKey {
+        RowKey {
             group: row.group.clone(),
             benchmark: row.benchmark.clone(),
             metric: row.metric.clone(),

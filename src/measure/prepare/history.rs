@@ -8,8 +8,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use crate::agent::protocol::History;
-use crate::commit::{Sha, Side};
 use crate::git::{Git, Source};
+use crate::model::{Sha, Side};
 use crate::rig::{Agent, RigError};
 
 /// What the checkout of a commit will involve.

@@ -6,10 +6,10 @@ mod steps;
 use std::time::{Duration, Instant};
 
 use self::steps::{Step, Trouble};
-use super::{Failure, Progress, Stage};
-use crate::commit::{Side, Sides};
+use super::Progress;
 use crate::config::Suite;
 use crate::git::Source;
+use crate::model::{Failure, Side, Sides, Stage};
 use crate::rig::{Agent, Capture, Outcome, Phase, RigError, Task};
 
 #[derive(Debug, Default)]

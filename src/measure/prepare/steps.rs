@@ -3,9 +3,9 @@
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::history::Contents;
-use crate::commit::Side;
 use crate::config::{Download, Prebuilt, Suite};
 use crate::git::Source;
+use crate::model::Side;
 use crate::rig::{Phase, quote};
 
 pub struct Step {

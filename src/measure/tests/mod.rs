@@ -6,11 +6,9 @@ use super::calibration::{sensitivities, trial_pass};
 use super::caveat::Doubt;
 use super::conclusion::conclude;
 use super::group::Results;
-use super::schedule::{Pass, Schedule};
-use super::*;
-use crate::commit::{Sha, Side, Sides};
+use super::rounds::{Pass, Schedule};
 use crate::config::{NameGlob, Suite};
-use crate::matrix::Scenario;
+use crate::model::{Scenario, Sha, Side, Sides, *};
 use crate::rig::{Counters, Fault, Outcome, Usage};
 use crate::stats::Rounds;
 

@@ -13,8 +13,12 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::aws::{Blueprint, Kind, Order};
-use super::boot::{self, Console};
-use super::ledger::{self, Launch, Stage};
+use super::boot::{
+    Console, {self},
+};
+use super::ledger::{
+    Launch, Stage, {self},
+};
 use super::teardown::Hold;
 use super::{Fleet, Tags};
 use crate::clock::after;

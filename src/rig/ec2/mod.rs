@@ -11,6 +11,6 @@ mod launch;
 mod ledger;
 mod teardown;
 
-pub(super) use fleet::{Fleet, Fleets};
-pub use inventory::Inventory;
-pub use ledger::{Instance, Tags};
+pub(super) use self::fleet::{Fleet, Fleets};
+pub use self::inventory::Inventory;
+pub use self::ledger::{Instance, Tags};

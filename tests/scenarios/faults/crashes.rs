@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use benchbot::standin::{Call, Pr};
+use benchbot::fake_github::{Call, Pr};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rand::rngs::StdRng;
@@ -138,7 +138,7 @@ async fn survives(seed: u64) {
         assert_eq!(world.states(pr).await, ["succeeded"]);
         if number.is_multiple_of(2) {
             let is_reply =
-                |comment: &benchbot::standin::Comment| comment.body.contains("benchbot:reply");
+                |comment: &benchbot::fake_github::Comment| comment.body.contains("benchbot:reply");
             let answered = async |world: &World| world.github.bot_comments(pr).iter().any(is_reply);
             world.until("the question is answered", answered).await;
             world.reply(pr);

@@ -1,6 +1,6 @@
 //! Deliveries that never got a 2xx, and events that fail.
 
-use benchbot::standin::{Edit, Fault, NewPr};
+use benchbot::fake_github::{Edit, Fault, NewPr};
 
 use super::{DAY, MINUTE};
 use crate::sample::{slower, tweak};

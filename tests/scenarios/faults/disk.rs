@@ -1,6 +1,8 @@
 //! A full disk: the data folder is a small tmpfs that only the server sees.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::PathBuf;
 use std::process::Command;
 

@@ -1,6 +1,6 @@
 //! Input past a limit, as it meets the server.
 
-use benchbot::standin::{Edit, sign};
+use benchbot::fake_github::{Edit, sign};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 

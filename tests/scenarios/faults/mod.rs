@@ -14,7 +14,7 @@ mod writes;
 use std::process::Output;
 use std::time::Duration;
 
-use benchbot::standin::{Call, Pr, Webhook};
+use benchbot::fake_github::{Call, Pr, Webhook};
 
 use crate::sample::slower;
 use crate::world::World;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::standin::Fault;
+use benchbot::fake_github::Fault;
 
 use super::MINUTE;
 use crate::sample::{slower, tweak};

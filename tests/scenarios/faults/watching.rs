@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use benchbot::config::Operator;
-use benchbot::standin::Fault;
+use benchbot::fake_github::Fault;
 use serde_json::Value;
 
 use super::MINUTE;

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use benchbot::standin::{BOT, Edit, Fault};
+use benchbot::fake_github::{BOT, Edit, Fault};
 
 use super::{DAY, MINUTE};
 use crate::sample::{CONFIG, slower, tweak};

@@ -1,12 +1,14 @@
 //! Starting and stopping the server, in this process or as the real binary.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 
 use benchbot::config::Operator;
-use benchbot::server::{Options, Server};
-
+use benchbot::server::Options;
+use benchbot::web::Server;
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 

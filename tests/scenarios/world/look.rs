@@ -1,7 +1,7 @@
 //! What people can see: comments, checks, and the bot's HTTP API.
 
-use benchbot::commit::Sha;
-use benchbot::standin::{CheckRun, Comment, Pr};
+use benchbot::fake_github::{CheckRun, Comment, Pr};
+use benchbot::model::Sha;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::Deserialize;
 use serde_json::Value;

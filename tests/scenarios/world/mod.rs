@@ -14,15 +14,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::commit::Sha;
-use benchbot::standin::{Edit, NewPr, Pr, RepoId, Role, StandIn};
+use benchbot::fake_github::{Edit, FakeGitHub, NewPr, Pr, RepoId, Role};
+use benchbot::model::Sha;
+use bot::Bot;
+pub use http::cookies_of;
+pub use look::{has, lacks, mentions};
 use tempfile::TempDir;
 
 use crate::clock::ManualClock;
 use crate::sample;
-use bot::Bot;
-pub use http::cookies_of;
-pub use look::{has, lacks, mentions};
 
 /// Just over the default `settle_time`, and the default `bake_time`.
 pub const SETTLE: Duration = Duration::from_secs(31);
@@ -36,7 +36,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct World {
     bot: Bot,
-    pub github: StandIn,
+    pub github: FakeGitHub,
     pub clock: Arc<ManualClock>,
     pub repo: RepoId,
     /// The operator's folder, with `benchbot.toml` and `data/`.
@@ -92,7 +92,7 @@ impl Builder {
 
     pub async fn start(self) -> World {
         let clock = Arc::new(ManualClock::default());
-        let github = StandIn::start(clock.clone()).await.unwrap();
+        let github = FakeGitHub::start(clock.clone()).await.unwrap();
         github.install("acme").await;
         github.user("rita");
         let repo = add_repo(&github, "acme", "widget", self.files).await;
@@ -125,7 +125,7 @@ impl Builder {
 }
 
 /// Another copy of the sample project, with the same people.
-pub async fn add_repo(github: &StandIn, org: &str, name: &str, files: Edit) -> RepoId {
+pub async fn add_repo(github: &FakeGitHub, org: &str, name: &str, files: Edit) -> RepoId {
     let repo = github.create_repo(org, name, &sample::project().then(files)).await.unwrap();
     let roles = [
         ("ada", Role::Admin),

@@ -1,0 +1,71 @@
+//! The protocol of a load test. Its sample spans several requests, between which the service lives.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::Env;
+
+/// The most that one loader may print. It travels inside the reply.
+pub const MAX_LOADER_OUTPUT: u64 = 128 << 10;
+
+/// Each is answered with an outcome. `Close` must follow `Open`, whatever happens between.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Cue {
+    Open(Opening),
+    Drive(Drive),
+    Close { after: Option<String> },
+}
+
+/// Starts this machine's services, if it has any, and waits until they are ready.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opening {
+    pub before: Option<String>,
+    pub run: String,
+    pub ready: String,
+    pub ready_timeout: Duration,
+    pub fail_on: Option<String>,
+    /// For `before` and `after`.
+    pub env: Env,
+    /// One for each service.
+    pub services: Vec<Env>,
+    /// The other roles are on other machines. So this one needs the rig's own network, and need
+    /// not share out its cores.
+    pub spread: bool,
+}
+
+/// Runs this machine's loaders. With none, it watches the services for `duration`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Drive {
+    pub run: String,
+    /// One for each loader.
+    pub loaders: Vec<Env>,
+    /// By this machine's clock.
+    pub start: SystemTime,
+    pub duration: Duration,
+}
+
+/// What one stage gave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Driven {
+    pub loaders: Vec<Loaded>,
+    pub service_cpu: Duration,
+    /// The highest sum of the services' resident memory that was seen.
+    pub service_rss: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loaded {
+    /// Untrusted.
+    pub output: String,
+    pub late_by: Duration,
+    /// The share of the time in which its busiest thread ran, or waited for a core.
+    pub busy: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub now: SystemTime,
+    /// The address that the server reached this machine at, over SSH.
+    pub address: Option<std::net::IpAddr>,
+}

@@ -1,0 +1,341 @@
+//! One machine's part in a sample of a load test, from starting its services to ending them.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+use super::launch::{Launch, Running};
+use super::load_usage::Census;
+use super::streams::Streams;
+use super::{Order, Report, Runner};
+use crate::agent::frame::Frame;
+use crate::agent::protocol::load::{Cue, Drive, Driven, Loaded, MAX_LOADER_OUTPUT, Opening};
+use crate::agent::protocol::{CLEANUP_TIME, Env, Fault, Outcome, Usage};
+use crate::agent::sys;
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+const READY_INTERVAL: Duration = Duration::from_millis(20);
+/// From SIGTERM to SIGKILL, in which a service can write its profile.
+const STOPPING_TIME: Duration = Duration::from_secs(5);
+/// Added to twice a stage's duration, for a loader to start and to print.
+const LOADER_ALLOWANCE: Duration = Duration::from_secs(60);
+
+/// The outer error is the runner's own, and the inner one the side's.
+type Went<T> = io::Result<Result<T, Fault>>;
+
+/// A command that is expected to end.
+struct Visitor {
+    running: Running,
+    streams: Streams,
+    late_by: Duration,
+    ended: Option<(Usage, Option<Fault>, Duration)>,
+    started: Instant,
+}
+
+pub struct Scene<'a> {
+    runner: &'a mut Runner,
+    opening: &'a Opening,
+    checkout: &'a Path,
+    deadline: Instant,
+    services: Vec<Running>,
+    log: Streams,
+    visitors: Vec<Visitor>,
+    census: Census,
+    next_look: Instant,
+    /// The first thing that went wrong with the services. Each later cue reports it.
+    trouble: Option<Fault>,
+    /// What the last command other than a service printed, if it failed.
+    complaint: String,
+}
+
+impl Scene<'_> {
+    /// Answers `opening` and each later cue but the last, whose outcome it gives.
+    pub fn play(
+        runner: &mut Runner,
+        opening: &Opening,
+        checkout: &Path,
+        timeout: Duration,
+    ) -> io::Result<Outcome> {
+        let mut scene = Scene {
+            log: Streams::watching(opening.fail_on.as_deref())?,
+            deadline: Instant::now() + timeout,
+            services: Vec::new(),
+            visitors: Vec::new(),
+            census: Census::default(),
+            next_look: Instant::now(),
+            trouble: None,
+            complaint: String::new(),
+            runner,
+            opening,
+            checkout,
+        };
+        let mut went = scene.open()?.map(|()| Vec::new());
+        loop {
+            Frame::message(&Report::Ran(scene.outcome(went)))?.write(&mut scene.runner.host)?;
+            went = match scene.next_cue()? {
+                Cue::Drive(drive) => scene.drive(&drive)?.map(|driven| vec![driven]),
+                Cue::Close { after } => {
+                    let closed = scene.close(after.as_deref())?;
+                    return Ok(scene.outcome(closed.map(|()| Vec::new())));
+                }
+                Cue::Open(_) => return Err(io::Error::other("a load test is already open")),
+            };
+        }
+    }
+
+    fn outcome(&mut self, went: Result<Vec<Driven>, Fault>) -> Outcome {
+        let log = self.log.tail() + &self.complaint;
+        match went {
+            Ok(stages) => Outcome { stages, log, ..Outcome::default() },
+            Err(fault) => Outcome { fault: Some(fault), log, ..Outcome::default() },
+        }
+    }
+
+    fn open(&mut self) -> Went<()> {
+        let opening = self.opening;
+        if let Some(before) = &opening.before
+            && let Err(fault) = self.visit(before, &opening.env, self.deadline)?
+        {
+            return Ok(Err(Fault::Before(fault.into())));
+        }
+        for env in &opening.services {
+            let log = self.log.log.writer.as_fd();
+            let service = self.start(&opening.run, env, [log, log], self.cores()?.0)?;
+            self.services.push(service);
+        }
+        let limit = Instant::now() + opening.ready_timeout;
+        for env in &opening.services {
+            while self.visit(&opening.ready, env, limit)?.is_err() {
+                let pause = Instant::now() + READY_INTERVAL;
+                match self.watch(|_| Instant::now() >= pause, limit)? {
+                    Ok(()) => {}
+                    Err(Fault::Timeout) if limit < self.deadline => {
+                        return Ok(Err(Fault::NotReady));
+                    }
+                    Err(fault) => return Ok(Err(fault)),
+                }
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn drive(&mut self, drive: &Drive) -> Went<Driven> {
+        let start =
+            Instant::now() + drive.start.duration_since(SystemTime::now()).unwrap_or_default();
+        if let Err(fault) =
+            self.watch(|_| Instant::now() + LOOK_INTERVAL >= start, self.deadline)?
+        {
+            return Ok(Err(fault));
+        }
+        self.visitors.clear();
+        self.census = Census::begin(&self.runner.family);
+        std::thread::sleep(start.saturating_duration_since(Instant::now()));
+        let cores = self.cores()?.1;
+        for env in &drive.loaders {
+            self.admit(&drive.run, env, cores, drive.start)?;
+        }
+        let end = start + drive.duration;
+        let over = |scene: &Self| match &scene.visitors[..] {
+            [] => Instant::now() >= end,
+            loaders => loaders.iter().all(|loader| loader.ended.is_some()),
+        };
+        match self.watch(over, end + drive.duration + LOADER_ALLOWANCE)? {
+            Err(Fault::Timeout) if Instant::now() < self.deadline => {
+                Ok(Err(Fault::Loader(Fault::Timeout.into())))
+            }
+            Err(fault) => Ok(Err(fault)),
+            Ok(()) => self.collect(cores),
+        }
+    }
+
+    fn collect(&mut self, cores: CpuSet) -> Went<Driven> {
+        self.census.take(&self.runner.family, &[]);
+        let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
+        let mut loaders = Vec::new();
+        for mut visitor in std::mem::take(&mut self.visitors) {
+            let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
+            let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
+            let Some(output) = output.filter(|_| fault.is_none()) else {
+                self.complaint = visitor.streams.tail();
+                return Ok(Err(Fault::Loader(fault.unwrap_or(Fault::TooMuchOutput).into())));
+            };
+            // The census misses threads that come and go, and this counts them.
+            let of_its_cores = usage.cpu.div_duration_f64(took) / cores as f64;
+            let busy = self.census.busy(visitor.running.pid).max(of_its_cores).min(1.0);
+            loaders.push(Loaded { output, late_by: visitor.late_by, busy });
+        }
+        let (service_cpu, service_rss) = self.census.services();
+        Ok(Ok(Driven { loaders, service_cpu, service_rss }))
+    }
+
+    fn close(&mut self, after: Option<&str>) -> Went<()> {
+        let trouble = self.watch(|_| true, self.deadline)?.err();
+        self.services.clear();
+        self.visitors.clear();
+        self.runner.family.signal(Signal::SIGTERM);
+        let limit = Instant::now() + STOPPING_TIME;
+        while self.runner.family.has_members() && Instant::now() < limit {
+            sys::any_ready(&[self.log.log.reader.as_fd()], READY_INTERVAL)?;
+            self.log.pump(&mut self.runner.host)?;
+        }
+        self.runner.family.end();
+        // What a service logs while it stops is no matter.
+        (self.trouble, self.log.alarm) = (None, None);
+        self.deadline = self.deadline.max(Instant::now() + CLEANUP_TIME);
+        let tidied = match after {
+            Some(after) => self.visit(after, &self.opening.env, self.deadline)?,
+            None => Ok(()),
+        };
+        self.runner.family.end();
+        Ok(trouble.map_or(tidied.map_err(|fault| Fault::After(fault.into())), Err))
+    }
+
+    /// Keeps watch until the agent speaks.
+    fn next_cue(&mut self) -> io::Result<Cue> {
+        self.visitors.clear();
+        loop {
+            let fds = [self.runner.host.as_fd(), self.log.log.reader.as_fd()];
+            sys::any_ready(&fds, LOOK_INTERVAL)?;
+            if sys::any_ready(&fds[..1], Duration::ZERO)? {
+                return match Frame::read(&mut self.runner.host)?.parse()? {
+                    Order::Cue { cue, .. } => Ok(cue),
+                    _ => Err(io::Error::other("a load test is still open")),
+                };
+            }
+            self.look()?;
+        }
+    }
+
+    /// Runs a command to its end.
+    fn visit(&mut self, command: &str, env: &Env, limit: Instant) -> Went<()> {
+        self.visitors.clear();
+        self.admit(command, env, self.cores()?.1, SystemTime::now())?;
+        let watched = self.watch(|scene| scene.visitors[0].ended.is_some(), limit)?;
+        let mut visitor = self.visitors.remove(0);
+        let went = watched.and(visitor.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
+        self.complaint = if went.is_err() { visitor.streams.tail() } else { String::new() };
+        Ok(went)
+    }
+
+    fn admit(
+        &mut self,
+        command: &str,
+        env: &Env,
+        cores: CpuSet,
+        due: SystemTime,
+    ) -> io::Result<()> {
+        let streams = Streams::new(0)?;
+        let pipes = [streams.stdout.writer.as_fd(), streams.log.writer.as_fd()];
+        let running = self.start(command, env, pipes, cores)?;
+        let (late_by, started) = (due.elapsed().unwrap_or_default(), Instant::now());
+        self.visitors.push(Visitor { running, streams, late_by, ended: None, started });
+        Ok(())
+    }
+
+    fn start(
+        &self,
+        command: &str,
+        env: &Env,
+        [stdout, stderr]: [BorrowedFd<'_>; 2],
+        cores: CpuSet,
+    ) -> io::Result<Running> {
+        let (checkout, stdout, cores) = (self.checkout, Some(stdout), Some(cores));
+        self.runner.launcher.start(&Launch {
+            command,
+            wrapper: &[],
+            env,
+            checkout,
+            stdout,
+            stderr,
+            cores,
+        })
+    }
+
+    /// For the services, and for the loaders. On one machine each gets half, if it has two.
+    fn cores(&self) -> io::Result<(CpuSet, CpuSet)> {
+        let all = sched_getaffinity(Pid::from_raw(0))?;
+        let numbers: Vec<usize> =
+            (0..CpuSet::count()).filter(|core| all.is_set(*core) == Ok(true)).collect();
+        let (mut services, mut loaders) = (all, all);
+        if !self.opening.spread && numbers.len() > 1 {
+            let (lower, upper) = numbers.split_at(numbers.len() / 2);
+            lower.iter().try_for_each(|core| services.unset(*core))?;
+            upper.iter().try_for_each(|core| loaders.unset(*core))?;
+        }
+        Ok((services, loaders))
+    }
+
+    /// Until `done`, or trouble, or `limit`.
+    fn watch(&mut self, done: impl Fn(&Self) -> bool, limit: Instant) -> Went<()> {
+        loop {
+            self.look()?;
+            if let Some(fault) = &self.trouble {
+                return Ok(Err(fault.clone()));
+            } else if done(self) {
+                return Ok(Ok(()));
+            } else if Instant::now() >= limit.min(self.deadline) {
+                return Ok(Err(Fault::Timeout));
+            }
+            let mut fds = vec![self.runner.host.as_fd(), self.log.log.reader.as_fd()];
+            for Visitor { running, streams, .. } in
+                self.visitors.iter().filter(|one| one.ended.is_none())
+            {
+                fds.extend([
+                    running.end.as_fd(),
+                    streams.log.reader.as_fd(),
+                    streams.stdout.reader.as_fd(),
+                ]);
+            }
+            let pause = if self.visitors.is_empty() { READY_INTERVAL } else { LOOK_INTERVAL };
+            if sys::any_ready(&fds, pause)? && sys::any_ready(&fds[..1], Duration::ZERO)? {
+                return Err(io::Error::other("the agent is gone"));
+            }
+        }
+    }
+
+    fn look(&mut self) -> io::Result<()> {
+        let Runner { host, family, launcher, .. } = &mut *self.runner;
+        let has_ended = |running: &Running| {
+            sys::any_ready(&[running.end.as_fd()], Duration::ZERO).unwrap_or(true)
+        };
+        for visitor in self.visitors.iter_mut().filter(|one| one.ended.is_none()) {
+            if has_ended(&visitor.running) {
+                let (usage, fault) = launcher.finish(&visitor.running)?;
+                visitor.ended = Some((usage, fault, visitor.started.elapsed()));
+                visitor.streams.drain(host)?;
+            }
+            visitor.streams.pump(host)?;
+        }
+        let mut trouble = None;
+        for service in self.services.extract_if(.., |service| has_ended(service)) {
+            let fault = launcher.finish(&service)?.1.unwrap_or(Fault::Exit(0));
+            trouble = Some(Fault::Service(fault.into()));
+        }
+        self.log.drain(host)?;
+        trouble = self
+            .log
+            .alarmed
+            .then_some(Fault::Logged)
+            .filter(|_| self.log.alarm.is_some())
+            .or(trouble);
+        if Instant::now() >= self.next_look {
+            let visitors: Vec<Pid> = self.visitors.iter().map(|one| one.running.pid).collect();
+            let ours =
+                self.services.iter().map(|service| service.pid).chain(visitors.iter().copied());
+            family.reap_all_but(&ours.collect::<Vec<_>>());
+            self.census.take(family, &visitors);
+            if let Some(offence) = family.offence() {
+                family.signal(Signal::SIGKILL);
+                trouble = Some(offence);
+            }
+            self.next_look = Instant::now() + LOOK_INTERVAL;
+        }
+        self.trouble = self.trouble.take().or(trouble);
+        Ok(())
+    }
+}

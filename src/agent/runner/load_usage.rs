@@ -1,0 +1,68 @@
+//! What a load test's services use during a stage, and how hard its loaders work.
+
+use std::collections::HashMap;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use nix::unistd::Pid;
+
+use super::process_tree::Family;
+
+/// Before this, a loader's share of the time is mostly its own start.
+const SETTLING: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Census {
+    began: Option<(Instant, Duration)>,
+    service_cpu: Duration,
+    service_rss: u64,
+    /// Each thread's latest busy share, by its loader and its own id.
+    threads: HashMap<(Pid, String), f64>,
+}
+
+impl Census {
+    pub fn begin(family: &Family) -> Census {
+        let mut census = Census::default();
+        census.take(family, &[]);
+        Census { began: Some((Instant::now(), census.service_cpu)), ..census }
+    }
+
+    /// Whatever is not one of `loaders`, or below one, is taken for a service.
+    pub fn take(&mut self, family: &Family, loaders: &[Pid]) {
+        let elapsed = self.began.map(|(time, _)| time.elapsed()).unwrap_or_default();
+        let (mut cpu, mut rss) = (Duration::ZERO, 0);
+        for (ancestor, process) in family.members() {
+            if !loaders.contains(&ancestor) {
+                (cpu, rss) = (cpu + process.cpu, rss + process.resident);
+            } else if elapsed >= SETTLING {
+                for (thread, time) in runnable_times(process.pid) {
+                    self.threads.insert((ancestor, thread), time.div_duration_f64(elapsed));
+                }
+            }
+        }
+        self.service_cpu = self.service_cpu.max(cpu);
+        self.service_rss = self.service_rss.max(rss);
+    }
+
+    /// Their CPU time since the beginning, and their peak memory.
+    pub fn services(&self) -> (Duration, u64) {
+        let before = self.began.map(|(_, cpu)| cpu).unwrap_or_default();
+        (self.service_cpu.saturating_sub(before), self.service_rss)
+    }
+
+    pub fn busy(&self, loader: Pid) -> f64 {
+        let own = self.threads.iter().filter(|((ancestor, _), _)| *ancestor == loader);
+        own.map(|(_, share)| *share).fold(0.0, f64::max)
+    }
+}
+
+/// For each thread, the time that it has run or waited for a core. A loader that shares its core is
+/// the limit too, though its CPU time would not show it.
+fn runnable_times(pid: Pid) -> impl Iterator<Item = (String, Duration)> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.filter_map(|thread| {
+        let figures = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        let nanoseconds = figures.split(' ').take(2).flat_map(str::parse::<u64>).sum();
+        Some((thread.file_name().into_string().ok()?, Duration::from_nanos(nanoseconds)))
+    })
+}

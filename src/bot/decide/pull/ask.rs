@@ -1,0 +1,214 @@
+//! From a request to a job.
+
+use crate::bot::command::Run;
+use crate::bot::decide::jobs::{for_each_rig, suite_names};
+use crate::bot::decide::{Going, Step};
+use crate::bot::event::{About, Act};
+use crate::bot::facts::Branch;
+use crate::bot::job::{Ask, Cause, Job, State};
+use crate::bot::messages::reply::{
+    Refusal, {self},
+};
+use crate::bot::owner::Docket;
+use crate::bot::policy::Ruling;
+use crate::bot::pull::Pull;
+use crate::config::{Project, Repository};
+use crate::model::{Request, Sha};
+
+impl<'a> Step<'a, Pull> {
+    pub(super) fn ask_to_run(&mut self, act: &Act, run: &Run) -> Going {
+        let request = Request {
+            base: run.base.clone(),
+            filter: run.filter.clone(),
+            rounds: run.rounds,
+            axes: run.axes.clone(),
+            suite_from_head: run.suite_from_head,
+            smoke: run.smoke,
+            ..Request::default()
+        };
+        self.ask(act, &run.suites, &request, None)
+    }
+
+    pub(super) fn ask_to_calibrate(&mut self, act: &Act, suites: &[String]) -> Going {
+        self.ask(act, suites, &Request { calibrate: true, ..Request::default() }, None)
+    }
+
+    pub(super) fn ask_again(&mut self, act: &Act, request: &Request) -> Going {
+        let head = &self.look_open()?.head;
+        if act.about != About::Commit(head.clone()) {
+            return Err(Refusal::RerunOfOldCommit.into());
+        }
+        self.ask(act, std::slice::from_ref(&request.suite), request, None)
+    }
+
+    pub(super) fn ask_by_label(&mut self, act: &Act, label: &str) -> Going {
+        let info = self.look()?;
+        // The label may have gone again before its webhook came.
+        if !info.open || !info.labels.iter().any(|name| name == label) {
+            return Ok(());
+        }
+        let name = label.to_lowercase();
+        let built_in = match name.strip_prefix("bench:") {
+            Some(suite) => Some(vec![suite.trim().to_owned()]),
+            None => (name == "bench").then(Vec::new),
+        };
+        if built_in.is_none() && !self.facts.has_setup(Some(&info.head))? {
+            return Ok(());
+        }
+        let labels =
+            self.facts.default_branch()?.project.config.iter().flat_map(|config| &config.labels);
+        let mut listed = labels.filter(|(known, _)| known.to_lowercase() == name);
+        match listed.next().map(|(_, suites)| suites.clone()) {
+            Some(suites) if suites.is_empty() => Ok(()),
+            listed => match listed.or(built_in) {
+                Some(suites) => self.ask(act, &suites, &Request::default(), Some(label)),
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// `request` is made of each of `suites`; if one is wrong, none starts.
+    fn ask(
+        &mut self,
+        act: &Act,
+        suites: &[String],
+        request: &Request,
+        label: Option<&str>,
+    ) -> Going {
+        self.look_open()?;
+        let config = self.config()?;
+        let judge = self.judge(config)?;
+        if !judge.may_ask(&act.by)? {
+            return Err(Refusal::MayNotAsk.into());
+        }
+        if request.suite_from_head && judge.approver(act)?.is_none() {
+            return Err(Refusal::ApproversOnly("use `suite-from=head`").into());
+        }
+        let mut jobs = Vec::new();
+        let (project, _) = self.project(request)?;
+        for suite in suite_names(config, project, suites)? {
+            for request in for_each_rig(project, Request { suite, ..request.clone() })? {
+                let (by, label) = (act.by.clone(), label.map(str::to_owned));
+                jobs.push(self.draft(Ask {
+                    request,
+                    by,
+                    cause: Cause::Asked,
+                    order: Some(act.order),
+                    label,
+                })?);
+            }
+        }
+        if !self.serve(&act.by)? {
+            return Ok(());
+        }
+        for job in jobs {
+            if self.was_withdrawn(act, &job.ask.request.suite)? {
+                self.answer(&act.by, reply::withdrawn(&job.ask.request))?;
+            } else {
+                self.grant(config, act, job)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Going {
+        let twin =
+            self.docket.open_jobs().find(|job| job.ask.request == draft.ask.request).cloned();
+        let mut job = match &twin {
+            Some(twin) => asked_again(twin.clone(), draft.ask),
+            None => {
+                self.check_room(config, &draft.ask)?;
+                self.numbered(draft)?
+            }
+        };
+        self.follow(&job.ask);
+        if !matches!(job.state, State::AwaitingApproval(_) | State::Baking { .. }) {
+            self.answer(&act.by, reply::already(&job))?;
+            self.keep(job);
+            return Ok(());
+        }
+        let judge = self.judge(config)?;
+        let mut remark = None;
+        if !matches!(judge.rule(&job, self.now)?, Ruling::Run(_))
+            && let Some(approver) = judge.approver(act)?
+        {
+            match judge.approve(&approver, None, &job)? {
+                Ok(approval) => job.approval = Some(approval),
+                Err(why) => remark = Some(Refusal::NotCovered(why, job.head.clone()).to_string()),
+            }
+        }
+        self.settle(config, &mut job)?;
+        let unmoved = twin.is_some_and(|twin| twin.state.name() == job.state.name());
+        if let Some(text) = remark.or_else(|| unmoved.then(|| reply::already(&job))) {
+            self.answer(&act.by, text)?;
+        }
+        self.keep(job);
+        Ok(())
+    }
+
+    /// A suite of the pull request's own needs an approver's word for each commit, so it is not followed.
+    fn follow(&mut self, ask: &Ask) {
+        if ask.request.compares() && !ask.request.suite_from_head {
+            let name = ask.request.check_name();
+            self.docket.follows.retain(|old| old.request.check_name() != name);
+            self.docket.follows.push(ask.clone());
+        }
+    }
+
+    pub(super) fn base_branch(&self) -> Going<&'a Branch> {
+        let name = &self.facts.pull()?.base_branch;
+        Ok(self.facts.branch(name)?.ok_or_else(|| Refusal::NoBase(name.clone()))?)
+    }
+
+    /// The `.benchbot/` that a request's suite comes from, and its commit.
+    fn project(&self, request: &Request) -> Going<(&'a Project, &'a Sha)> {
+        if request.suite_from_head {
+            let head = &self.facts.pull()?.head;
+            return Ok((self.facts.project_at(head)?, head));
+        }
+        let branch = self.base_branch()?;
+        Ok((&branch.project, &branch.tip))
+    }
+
+    /// A job with its commits and suite fixed, but no number and no ruling yet.
+    pub(super) fn draft(&self, ask: Ask) -> Going<Job> {
+        let info = self.facts.pull()?;
+        let (project, commit) = self.project(&ask.request)?;
+        let suite = self.suite(project, commit, &ask.request)?;
+        let change = self.facts.change(&info.base_branch, &info.head)?;
+        let change = change.ok_or_else(|| Refusal::NoBase(info.base_branch.clone()))?;
+        let (base, base_name) = match &ask.request.base {
+            _ if ask.request.calibrate => (info.head.clone(), None),
+            None => (change.merge_base.clone(), None),
+            Some(name) => {
+                let named = self.facts.own_commit(&info.base_branch, name)?;
+                let named = named.ok_or_else(|| Refusal::NoSuchBase(name.clone()))?;
+                (named.sha.clone(), Some(named.name.clone()))
+            }
+        };
+        let was_shown = |job: &Job| job.status_comment.number > 0 && job.ran_under.is_none();
+        let rival =
+            |job: &Job| job.head == info.head && job.ask.request != ask.request && was_shown(job);
+        let followed_another =
+            self.docket.jobs.iter().any(|job| rival(job) && job.first_asked != ask.order);
+        let head = (info.head.clone(), change.head_tree.clone());
+        Ok(Job {
+            base_name,
+            followed_another,
+            ..Job::new(self.docket.id, ask, suite, head, base, self.now)
+        })
+    }
+}
+
+/// An open job that someone asks for once more. Whoever first asked for this head stays on record.
+fn asked_again(mut job: Job, ask: Ask) -> Job {
+    if job.ask.cause != Cause::Asked {
+        job.ask.cause = Cause::Asked;
+        job.ask.by = ask.by;
+    }
+    if job.ask.order.zip(ask.order).is_none_or(|(old, new)| old.is_before(new)) {
+        job.ask.order = ask.order;
+    }
+    job.ask.label = ask.label.or(job.ask.label);
+    job
+}

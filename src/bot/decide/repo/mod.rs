@@ -1,0 +1,132 @@
+//! Decisions about a repository's own commits.
+
+mod schedule;
+
+use jiff::Timestamp;
+
+use super::jobs::{for_each_rig, suite_names};
+use super::{Decision, Effect, Going, Step, caught};
+use crate::bot::event::{Event, Submission, Suspicion, TrunkEvent};
+use crate::bot::facts::{Facts, Known, Refs};
+use crate::bot::ids::{JobId, User};
+use crate::bot::job::{Ask, Cancellation, Cause, Job, State};
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::Docket;
+use crate::bot::policy::can_write;
+use crate::bot::repo::Trunk;
+use crate::model::{Request, Sha};
+
+pub fn decide_trunk(
+    trunk: Trunk,
+    event: &Event,
+    refs: &dyn Refs,
+    now: Timestamp,
+) -> Known<Decision<Trunk>> {
+    let mut step = Step::new(trunk, refs as &dyn Facts, now)?;
+    let went = step.on(event, refs);
+    step.conclude(event, went)
+}
+
+impl Step<'_, Trunk> {
+    fn on(&mut self, event: &Event, refs: &dyn Refs) -> Going {
+        match event {
+            Event::Changed | Event::Due => self.refresh(refs, None)?,
+            Event::Trunk(TrunkEvent::Pushed { branch, after }) => {
+                self.refresh(refs, Some((branch, after)))?
+            }
+            Event::Trunk(TrunkEvent::Tagged(tag)) => self.measure_release(refs, tag)?,
+            Event::Trunk(TrunkEvent::PairAgain(job)) => self.pair_again(refs, job)?,
+            Event::Trunk(TrunkEvent::Submitted(by, submission)) => {
+                self.submit(refs, by, submission)?
+            }
+            Event::Trunk(TrunkEvent::Suspected(suspicion)) => self.bisect(refs, suspicion)?,
+            Event::Withdrawn { job, by } => self.withdraw(by, *job)?,
+            Event::Offered(job) => self.take_rig(*job)?,
+            Event::Rig(job, news) => {
+                if let Some(ended) = self.hear(*job, news)? {
+                    self.carry_on(ended);
+                }
+            }
+            Event::Unreachable => {
+                self.end_all(|_| true, &State::Cancelled(Cancellation::Unreachable))?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The first comparison of the search is the paired run that confirms the step, or not.
+    fn bisect(&mut self, refs: &dyn Refs, suspicion: &Suspicion) -> Going {
+        let own = |sha: &Sha| self.own_commit(refs.default_name(), sha.as_str());
+        let (good, bad) = (own(&suspicion.good)?, own(&suspicion.bad)?);
+        if !refs.reaches(&bad.sha, &good.sha)? {
+            return Err(Refusal::NotARange.into());
+        }
+        let request = Request { bisect: true, ..suspicion.request.clone() };
+        let ask = Ask {
+            request,
+            by: User::benchbot(),
+            cause: Cause::Suspicion,
+            order: None,
+            label: None,
+        };
+        let job = self.own_job(ask, self.suites_of(&suspicion.branch)?, bad, good)?;
+        self.keep(Job { focus: Some(suspicion.focus.clone()), ..job });
+        Ok(())
+    }
+
+    fn submit(&mut self, refs: &dyn Refs, by: &User, submission: &Submission) -> Going {
+        if !self.may_submit(by)? {
+            return Err(Refusal::MayNotSubmit.into());
+        }
+        let (config, default) = (self.config()?, self.facts.default_branch()?);
+        let own = |name: &str| self.own_commit(refs.default_name(), name);
+        let head = own(&submission.head)?;
+        let base = match &submission.base {
+            Some(name) => own(name)?,
+            None => match refs.change(refs.default_name(), &head.sha)? {
+                Some(change) if change.merge_base != head.sha => own(change.merge_base.as_str())?,
+                _ => refs.line(&head.sha)?.get(1).unwrap_or(head),
+            },
+        };
+        let suite =
+            suite_names(config, &default.project, submission.suite.as_slice())?.swap_remove(0);
+        let request = Request { base: submission.base.clone(), ..Request::of(&suite) };
+        for request in for_each_rig(&default.project, request)? {
+            let ask = Ask { request, by: by.clone(), cause: Cause::Api, order: None, label: None };
+            self.check_room(config, &ask)?;
+            let job = self.own_job(ask, default, head, base)?;
+            self.effects.push(Effect::Submitted(job.id));
+            self.keep(Job {
+                base_name: submission.base.is_some().then(|| base.name.clone()),
+                ..job
+            });
+        }
+        Ok(())
+    }
+
+    fn withdraw(&mut self, by: &User, id: JobId) -> Going {
+        let Some(mut job) = self.docket.job(id).filter(|job| job.state.is_open()).cloned() else {
+            return Err(Refusal::AlreadyEnded.into());
+        };
+        if job.ask.by.id != by.id && !can_write(self.facts, by)? {
+            return Err(Refusal::MayNotWithdraw.into());
+        }
+        self.end(&mut job, State::Cancelled(Cancellation::By(by.clone())))?;
+        self.keep(job.clone());
+        self.carry_on(job);
+        Ok(())
+    }
+
+    fn take_rig(&mut self, id: JobId) -> Going {
+        for mut job in self.jobs(|job| job.id == id && matches!(job.state, State::Queued { .. })) {
+            if job.ask.cause == Cause::Api
+                && !matches!(caught(self.may_submit(&job.ask.by))?, Ok(true))
+            {
+                self.end(&mut job, State::Cancelled(Cancellation::AskerLostRight))?;
+            }
+            self.board(job);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Check runs: a job's own, and the one on a pull request that changes `.benchbot/`.
+
+use serde::Serialize;
+
+use super::comment;
+use crate::bot::event::Button;
+use crate::bot::ids::JobId;
+use crate::bot::job::{Job, Outcome, Phase, State};
+use crate::config::Mistake;
+use crate::model::{RunFile, Sha};
+use crate::report::{self};
+use crate::text;
+
+/// GitHub's limit for one request.
+const MAX_ANNOTATIONS: usize = 50;
+
+/// In the shape that GitHub takes.
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    #[serde(skip)]
+    pub head: Sha,
+    pub external_id: String,
+    pub status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conclusion: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details_url: Option<String>,
+    output: Output,
+    actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Output {
+    title: String,
+    summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    annotations: Vec<Annotation>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Action {
+    identifier: Button,
+    label: &'static str,
+    description: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Annotation {
+    path: String,
+    start_line: usize,
+    end_line: usize,
+    annotation_level: &'static str,
+    message: String,
+}
+
+impl Check {
+    /// Whether a run with that id is this check, or one that the same job had before an approval.
+    pub fn is_like(&self, external_id: Option<&str>) -> bool {
+        external_id.is_some_and(|id| id.split('.').next() == self.external_id.split('.').next())
+    }
+}
+
+/// The job that a check run's `external_id` names. Its `pull_requests` are empty for forks.
+pub fn job_of(external_id: &str) -> Option<JobId> {
+    external_id.split('.').next()?.parse().ok().map(JobId)
+}
+
+pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Option<Check> {
+    let conclusion = conclusion(job);
+    let on_rig = matches!(job.state, State::OnRig { phase, .. } if phase != Phase::Provisioning);
+    let (title, summary) = match &job.state {
+        // The comment shows progress; repeating it here would double the edits.
+        State::OnRig { .. } if on_rig => ("Running".to_owned(), super::audit(job)),
+        State::Queued { .. } | State::OnRig { .. } => {
+            (comment::title(job).to_owned(), super::audit(job))
+        }
+        State::AwaitingApproval(_) | State::Baking { .. } => {
+            (comment::title(job).to_owned(), comment::describe(job))
+        }
+        _ => {
+            let title = run.map_or_else(|| comment::title(job).to_owned(), report::headline);
+            (title, comment::result(job, run, public_url))
+        }
+    };
+    Some(Check {
+        name: job.check_name()?,
+        head: job.head.clone(),
+        external_id: format!("{}.{}", job.id, job.check_run),
+        status: match conclusion {
+            Some(_) => "completed",
+            None if on_rig => "in_progress",
+            None => "queued",
+        },
+        conclusion,
+        details_url: super::page(job, public_url),
+        output: Output { title: text::shorten(&title, 200), summary, annotations: Vec::new() },
+        actions: buttons(&job.state)
+            .iter()
+            .filter(|_| job.home.pull.is_some())
+            .map(|button| action(*button))
+            .collect(),
+    })
+}
+
+fn conclusion(job: &Job) -> Option<&'static str> {
+    Some(match &job.state {
+        State::Baking { .. } | State::Queued { .. } | State::OnRig { .. } => return None,
+        // Buttons show only on a completed check.
+        State::AwaitingApproval(_) => "action_required",
+        _ if job.holds_gate() => "failure",
+        State::Measured { outcome: Outcome::Failed | Outcome::BaseFailed, .. } => "failure",
+        State::Measured { outcome: Outcome::Regressed, .. } => "neutral",
+        State::Measured { .. } => "success",
+        // The commit was measured before, and accepted.
+        _ if job.regression.is_some() => "neutral",
+        State::Abandoned { .. } => "failure",
+        State::Cancelled(_) | State::Superseded { .. } => "cancelled",
+    })
+}
+
+fn buttons(state: &State) -> &'static [Button] {
+    match state {
+        State::AwaitingApproval(_) | State::Baking { .. } => &[Button::Approve, Button::Cancel],
+        State::Queued { .. } | State::OnRig { .. } => &[Button::Cancel],
+        State::Superseded { .. } => &[],
+        _ => &[Button::Rerun],
+    }
+}
+
+fn action(identifier: Button) -> Action {
+    let (label, description) = match identifier {
+        Button::Approve => ("Approve", "Let this commit be built and run"),
+        Button::Cancel => ("Cancel", "Stop this run"),
+        Button::Rerun => ("Re-run", "Measure this commit again"),
+    };
+    Action { identifier, label, description }
+}
+
+pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {
+    let shown = &mistakes[..mistakes.len().min(MAX_ANNOTATIONS)];
+    let annotate = |mistake: &Mistake| Annotation {
+        path: mistake.file.clone(),
+        start_line: mistake.line,
+        end_line: mistake.line,
+        annotation_level: "failure",
+        message: mistake.message.clone(),
+    };
+    let lines: Vec<_> = shown.iter().map(Mistake::to_string).collect();
+    let (conclusion, title, summary) = match mistakes.len() {
+        0 => (
+            "success",
+            "No mistakes".to_owned(),
+            "The files in `.benchbot/` take effect once they are merged.".to_owned(),
+        ),
+        count => (
+            "failure",
+            format!("{count} mistake{}", if count == 1 { "" } else { "s" }),
+            text::block(&text::shorten(&lines.join("\n"), 12_000)),
+        ),
+    };
+    Check {
+        name: "benchbot configuration".to_owned(),
+        head: head.clone(),
+        external_id: "configuration".to_owned(),
+        status: "completed",
+        conclusion: Some(conclusion),
+        details_url: None,
+        output: Output { title, summary, annotations: shown.iter().map(annotate).collect() },
+        actions: Vec::new(),
+    }
+}

@@ -1,0 +1,86 @@
+//! Everything the bot says on GitHub, apart from the table itself.
+
+pub mod check;
+pub mod comment;
+pub mod finding;
+pub mod label;
+pub mod reply;
+
+use jiff::Timestamp;
+
+use super::ids::User;
+use super::job::{Cause, Job};
+use super::policy::Rule;
+use crate::model::Request;
+use crate::text::code;
+
+/// Opens the hidden last line by which the bot knows each of its comments again.
+pub const MARKER: &str = "<!-- benchbot:";
+
+/// A login that notifies nobody.
+fn name(user: &User) -> String {
+    code(&user.login)
+}
+
+fn time(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// The first `most` of `items` as code, and how many more there are.
+fn list(items: &[String], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(|item| code(item)).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The job's page on the dashboard.
+fn page(job: &Job, public_url: Option<&str>) -> Option<String> {
+    public_url.map(|url| format!("{url}/jobs/{}", job.id))
+}
+
+/// A request as it would be typed.
+fn typed(request: &Request) -> String {
+    let words = [
+        Some("/bench".to_owned()),
+        request.calibrate.then(|| "calibrate".to_owned()),
+        request.bisect.then(|| "bisect".to_owned()),
+        Some(request.suite.clone()),
+        request.suite_from_head.then(|| "suite-from=head".to_owned()),
+        request.smoke.then(|| "smoke=true".to_owned()),
+        request.rounds.map(|rounds| format!("rounds={rounds}")),
+        request.base.as_ref().map(|base| format!("base={base}")),
+        request.filter.as_ref().map(|filter| format!("filter={filter}")),
+    ];
+    let axes = request.axes.iter().map(|(axis, value)| format!("{axis}={value}"));
+    let rig = request.rig.as_ref().map(|rig| format!("rig={rig}"));
+    code(&words.into_iter().flatten().chain(axes).chain(rig).collect::<Vec<_>>().join(" "))
+}
+
+/// Who asked, who approved what, and the rule that let the job run.
+pub fn audit(job: &Job) -> String {
+    let by = name(&job.ask.by);
+    let asked = match job.ask.cause {
+        Cause::Asked => format!("Asked by {by}"),
+        Cause::Push => format!("Asked by {by} for an earlier push"),
+        Cause::Api => format!("Asked by {by} through the API"),
+        Cause::Schedule | Cause::Idle => "Started by `[[schedule]]`".to_owned(),
+        Cause::Suspicion => "Started by a step in the history".to_owned(),
+        Cause::Auto => "Started by `[[auto]]`".to_owned(),
+    };
+    let rule = job.cleared().map(|cleared| match cleared.rule() {
+        Rule::WriteAccess => "allowed as the code of someone with write access".to_owned(),
+        Rule::WriteAccessAfterBake => {
+            "allowed after the bake time, as the code of someone with write access".to_owned()
+        }
+        Rule::ReturningAfterBake => {
+            "allowed after the bake time, as a returning contributor's code".to_owned()
+        }
+        Rule::OwnCommit => "allowed as the repository's own commits".to_owned(),
+        Rule::Approved(approval) => {
+            format!("approved by {} for `{}`", name(approval.by()), approval.commit())
+        }
+    });
+    rule.map_or(format!("{asked}."), |rule| format!("{asked}; {rule}."))
+}

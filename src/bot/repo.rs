@@ -1,0 +1,54 @@
+//! A repository's own work: schedules, ad-hoc runs, and the search for what slowed a branch.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{Home, JobId};
+use super::job::Job;
+use super::owner::Docket;
+use crate::model::Sha;
+
+/// The timeline of release tags. No branch can have a space in its name.
+pub const RELEASES: &str = "release tags";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trunk {
+    pub id: Home,
+    /// Each scheduled branch as it was last seen.
+    pub tips: BTreeMap<String, Sha>,
+    /// When each cron schedule last fired, or was first read.
+    pub ticks: BTreeMap<String, Timestamp>,
+    pub reminder: Option<Timestamp>,
+    #[serde(skip)]
+    pub jobs: Vec<Job>,
+}
+
+impl Docket for Trunk {
+    fn new(id: Home) -> Trunk {
+        Trunk {
+            id,
+            tips: BTreeMap::new(),
+            ticks: BTreeMap::new(),
+            reminder: None,
+            jobs: Vec::new(),
+        }
+    }
+
+    fn home(&self) -> Home {
+        self.id
+    }
+
+    fn jobs(&self) -> &[Job] {
+        &self.jobs
+    }
+
+    fn jobs_mut(&mut self) -> &mut Vec<Job> {
+        &mut self.jobs
+    }
+
+    fn jobs_that_matter(&self) -> BTreeSet<JobId> {
+        self.open_jobs().map(|job| job.id).collect()
+    }
+}

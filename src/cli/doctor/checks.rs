@@ -1,0 +1,132 @@
+//! Examines an installation. It changes nothing, and works beside a running server.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use nix::unistd::{AccessFlags, access};
+
+use super::app;
+use crate::clock::SystemClock;
+use crate::config::Operator;
+use crate::git::Git;
+use crate::github::GitHub;
+use crate::github::oauth::OAuth;
+use crate::rig::{Rigs, Setup};
+use crate::store::Store;
+
+/// The App's JWT allows for a minute's difference, and approvals compare the two clocks.
+const MAX_SKEW_SECONDS: i64 = 10;
+
+pub struct Problem {
+    pub what: String,
+    pub fix: String,
+}
+
+/// What is right, in a few words, or what is wrong.
+pub type Finding = Result<String, Problem>;
+
+pub fn problem<T>(what: impl ToString, fix: impl ToString) -> Result<T, Problem> {
+    Err(Problem { what: what.to_string(), fix: fix.to_string() })
+}
+
+/// Gives `report` each topic's finding as it is made.
+pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Finding)) {
+    report("secrets", secrets(config));
+    report("data", data_dir(&config.data_dir));
+    report("git", git().await);
+    report("clock", clock(&config.github.api_url).await);
+    match GitHub::new(&config.github, Arc::new(SystemClock)) {
+        Ok(github) => app::examine(config, &github, report).await,
+        Err(error) => report("key", problem(format!("{error:#}"), app::NEW_KEY)),
+    }
+    for name in config.rigs.keys() {
+        let fix = format!("mend that, or change [rigs.{name}] in {}", config.file.display());
+        let tried = try_rig(config, name).await;
+        report(&format!("rig {name}"), tried.or_else(|error| problem(format!("{error:#}"), fix)));
+    }
+}
+
+fn secrets(config: &Operator) -> Finding {
+    if let Err(error) = config.github.webhook_secret() {
+        let fix = "set a new webhook secret in the App's settings, and put it in that file";
+        return problem(format!("{error:#}"), fix);
+    }
+    if let Some(Err(error)) = OAuth::of(config).map(|oauth| oauth.client_secret()) {
+        let fix = "make a client secret in the App's settings, and put it in that file";
+        return problem(format!("{error:#}"), fix);
+    }
+    let files = [&config.github.private_key_file, &config.github.webhook_secret_file];
+    for file in files.into_iter().chain(&config.github.client_secret_file) {
+        if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0) {
+            let file = file.display();
+            return problem(format!("{file} is open to every user"), format!("chmod 600 {file}"));
+        }
+    }
+    Ok("closed to other users".into())
+}
+
+fn data_dir(dir: &Path) -> Finding {
+    let nearest = dir.ancestors().find(|dir| dir.exists()).unwrap_or(dir);
+    if !nearest.is_dir() || access(nearest, AccessFlags::W_OK).is_err() {
+        let what = format!("cannot write in {}", nearest.display());
+        return problem(what, "run as the user who owns it, or change `data_dir`");
+    }
+    Ok(dir.display().to_string())
+}
+
+async fn git() -> Finding {
+    let version = Git::new("/").run(["--version"]).await;
+    version.or_else(|error| problem(error, "install the package `git`"))
+}
+
+async fn clock(api_url: &str) -> Finding {
+    match time_at(api_url).await {
+        Ok(theirs) => skew(Timestamp::now().as_second() - theirs.as_second()),
+        Err(error) => problem(
+            format!("cannot ask {api_url} for the time: {error:#}"),
+            "check `api_url`, and that this machine reaches it without a proxy",
+        ),
+    }
+}
+
+/// Any answer has the date, so this works when a wrong clock gets the key refused.
+async fn time_at(api_url: &str) -> Result<Timestamp> {
+    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+    let answer = client.head(api_url).timeout(Duration::from_secs(20)).send().await?;
+    let date = answer.headers().get("date").context("its answer has no date")?;
+    Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
+}
+
+fn skew(ahead: i64) -> Finding {
+    if ahead.abs() <= MAX_SKEW_SECONDS {
+        return Ok("agrees with GitHub's".into());
+    }
+    let way = if ahead > 0 { "ahead of" } else { "behind" };
+    let what = format!("this machine is {} s {way} GitHub", ahead.abs());
+    problem(what, "turn on time synchronisation: timedatectl set-ntp true")
+}
+
+/// Alone, so that one rig's trouble hides no other's, and in a folder of its own.
+async fn try_rig(config: &Operator, name: &str) -> Result<String> {
+    let scratch = tempfile::tempdir()?;
+    let store = Store::open(scratch.path())?;
+    let mut setup = Setup::of(config, store, Arc::new(SystemClock), std::env::current_exe()?);
+    setup.rigs.retain(|other, _| other == name);
+    setup.secrets.push(std::mem::replace(&mut setup.data_dir, scratch.path().into()));
+    Ok(Rigs::open(setup).await?.check(name).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_clock_is_wrong_in_either_direction() {
+        assert!(super::skew(-2).is_ok());
+        let said = |ahead| super::skew(ahead).unwrap_err().what;
+        assert_eq!(said(90), "this machine is 90 s ahead of GitHub");
+        assert_eq!(said(-45), "this machine is 45 s behind GitHub");
+    }
+}

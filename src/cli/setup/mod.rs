@@ -1,0 +1,119 @@
+//! `benchbot setup`: registers the GitHub App and writes the operator's files.
+
+pub mod files;
+mod register;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use url::Url;
+
+use self::files::{CONFIG, Folder, SECRET};
+use self::register::{App, Flow, Wish};
+use crate::address::{below, http_url, is_loopback};
+use crate::bot::codeowners::is_name;
+use crate::random::random_secret;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where GitHub will reach this server, such as https://bench.example.org
+    #[arg(long, value_name = "URL", value_parser = public_url)]
+    public_url: Url,
+    /// The organisation that owns the repositories [default: your own account]
+    #[arg(long, value_parser = organisation)]
+    org: Option<String>,
+    /// The folder for the config, the key and the secrets
+    #[arg(long, default_value = ".")]
+    dir: PathBuf,
+    /// The address of GitHub, or of your Enterprise Server
+    #[arg(long, value_name = "URL", default_value = "https://github.com", value_parser = http_url)]
+    web_url: Url,
+    /// The address of its REST API [default: follows from --web-url]
+    #[arg(long, value_name = "URL", value_parser = http_url)]
+    api_url: Option<Url>,
+    /// The loopback port for your browser's visit [default: any free one]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let folder = Folder::prepare(&args.dir)?;
+    let wish = Wish {
+        name: app_name(args.org.as_deref()),
+        org: args.org,
+        public_url: args.public_url,
+        api_url: args.api_url.map_or_else(|| api_of(&args.web_url), Ok)?,
+        web_url: args.web_url,
+    };
+    super::block_on(async {
+        let flow = Flow::begin(&wish, args.port.unwrap_or(0)).await?;
+        let port = flow.start.port().unwrap_or(80);
+        println!("Open this page in a browser that is signed in to GitHub:\n\n  {}\n", flow.start);
+        println!("From another machine, first run: ssh -L {port}:127.0.0.1:{port} THIS_HOST");
+        flow.finish(|app| {
+            let secret = app.webhook_secret.clone().unwrap_or_else(random_secret);
+            folder.save(&wish, &app, &secret)?;
+            next_steps(&wish, &app, &args.dir);
+            Ok(ExitCode::SUCCESS)
+        })
+        .await
+    })
+}
+
+fn next_steps(wish: &Wish, app: &App, dir: &std::path::Path) {
+    let (config, secret) = (dir.join(CONFIG), dir.join(SECRET));
+    let (config, secret) = (config.display(), secret.display());
+    println!("\nRegistered App {} and wrote {config}. Next:\n", app.id);
+    if app.webhook_secret.is_none() {
+        println!("  - Copy {secret} into \"Webhook secret\" in the App's settings");
+    }
+    println!("  - Start it:   benchbot serve --config {config}");
+    println!("  - Expose it:  proxy {} to 127.0.0.1:8080", wish.public_url);
+    println!("  - Install it: {}", below(&app.html_url, "installations/new"));
+    println!("  - Check it:   benchbot doctor --config {config}");
+}
+
+/// Only a suggestion: names are unique across GitHub, and have at most 34 characters.
+fn app_name(org: Option<&str>) -> String {
+    format!("benchbot-{:.25}", org.unwrap_or(&random_secret()[..6]))
+}
+
+fn api_of(web: &Url) -> Result<Url> {
+    match web.host_str() {
+        Some(host) if host == "github.com" || host.ends_with(".ghe.com") => {
+            Ok(format!("https://api.{host}").parse()?)
+        }
+        _ => Ok(below(web, "api/v3")),
+    }
+}
+
+fn public_url(text: &str) -> Result<Url> {
+    let url = http_url(text)?;
+    ensure!(
+        !is_loopback(&url),
+        "GitHub cannot deliver there; give a public name or a tunnel's URL"
+    );
+    Ok(url)
+}
+
+fn organisation(text: &str) -> Result<String> {
+    ensure!(is_name(text), "give the name as it is in the organisation's URL");
+    Ok(text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_api_is_found_from_the_web_address() {
+        for (web, api) in [
+            ("https://GitHub.com/", "https://api.github.com/"),
+            ("https://acme.ghe.com", "https://api.acme.ghe.com/"),
+            ("https://git.example.org", "https://git.example.org/api/v3"),
+        ] {
+            assert_eq!(api_of(&web.parse().unwrap()).unwrap().as_str(), api);
+        }
+    }
+}

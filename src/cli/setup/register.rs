@@ -1,0 +1,172 @@
+//! GitHub's manifest flow: a page that sends the browser to GitHub, and the key that comes back.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::Html;
+use axum::routing::get;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use url::Url;
+
+use crate::address::below;
+use crate::github::manifest::Manifest;
+use crate::github::oauth::CALLBACK;
+use crate::random::random_secret;
+
+/// GitHub forgets a registration that is not finished by then.
+const FLOW_TIME: Duration = Duration::from_hours(1);
+const CALL_TIME: Duration = Duration::from_secs(30);
+
+pub struct Wish {
+    pub name: String,
+    /// The organisation that is to own the App. None is whoever is signed in.
+    pub org: Option<String>,
+    pub public_url: Url,
+    pub web_url: Url,
+    pub api_url: Url,
+}
+
+/// GitHub shows the key and the secret only this once.
+#[derive(Deserialize)]
+pub struct App {
+    pub id: u64,
+    pub html_url: Url,
+    pub owner: Owner,
+    pub pem: String,
+    pub client_id: String,
+    pub client_secret: String,
+    pub webhook_secret: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Owner {
+    pub login: String,
+}
+
+/// A registration that is waiting for the operator's browser.
+pub struct Flow {
+    /// The page to open. Its path is secret, so other users of the machine cannot join in.
+    pub start: Url,
+    listener: TcpListener,
+    visit: Visit,
+    registered: mpsc::Receiver<App>,
+}
+
+struct Visit {
+    state: String,
+    page: String,
+    api_url: Url,
+    registered: mpsc::Sender<App>,
+}
+
+impl Flow {
+    pub async fn begin(wish: &Wish, port: u16) -> Result<Flow> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
+        let here: Url = format!("http://{}", listener.local_addr()?).parse()?;
+        let state = random_secret();
+        let (sender, registered) = mpsc::channel(1);
+        Ok(Flow {
+            start: below(&here, &state),
+            listener,
+            registered,
+            visit: Visit {
+                page: page(wish, &here, &state),
+                state,
+                api_url: wish.api_url.clone(),
+                registered: sender,
+            },
+        })
+    }
+
+    /// Gives the App to `keep` as soon as it exists, while the browser gets its last page.
+    pub async fn finish<T>(mut self, keep: impl FnOnce(App) -> Result<T>) -> Result<T> {
+        let pages = Router::new()
+            .route(self.start.path(), get(form))
+            .route("/registered", get(registered))
+            .with_state(Arc::new(self.visit));
+        let stop = tokio_util::sync::CancellationToken::new();
+        let server = axum::serve(self.listener, pages)
+            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let server = tokio::spawn(server.into_future());
+        let app = tokio::time::timeout(FLOW_TIME, self.registered.recv()).await;
+        let kept =
+            app.ok().flatten().context("no App was registered within an hour").and_then(keep);
+        stop.cancel();
+        // A browser may hold a connection open on which it never asks for anything.
+        tokio::time::timeout(Duration::from_secs(2), server).await.ok();
+        kept
+    }
+}
+
+fn page(wish: &Wish, here: &Url, state: &str) -> String {
+    let mut manifest = json!(Manifest::built_in());
+    manifest["name"] = json!(wish.name);
+    manifest["url"] = json!(wish.public_url);
+    manifest["hook_attributes"] = json!({"url": below(&wish.public_url, "webhook")});
+    manifest["callback_urls"] = json!([below(&wish.public_url, CALLBACK)]);
+    manifest["redirect_url"] = json!(below(here, "registered"));
+    let owner = wish.org.as_ref().map(|org| format!("organizations/{org}/"));
+    let mut action = below(&wish.web_url, &(owner.unwrap_or_default() + "settings/apps/new"));
+    action.query_pairs_mut().append_pair("state", state);
+    let (action, manifest) = (attribute(action.as_str()), attribute(&manifest.to_string()));
+    format!(
+        "<!doctype html><meta charset=\"utf-8\"><title>Set up benchbot</title>\n\
+         <h1>Set up benchbot</h1>\n\
+         <p>GitHub will ask you to confirm the App's name, then send you back here.</p>\n\
+         <form method=\"post\" action=\"{action}\">\n\
+         <input type=\"hidden\" name=\"manifest\" value=\"{manifest}\">\n\
+         <button>Register the App on GitHub</button></form>\n"
+    )
+}
+
+fn attribute(text: &str) -> String {
+    text.replace('&', "&amp;").replace('"', "&quot;")
+}
+
+async fn form(State(visit): State<Arc<Visit>>) -> Html<String> {
+    Html(visit.page.clone())
+}
+
+async fn registered(
+    State(visit): State<Arc<Visit>>,
+    Query(query): Query<HashMap<String, String>>,
+) -> (StatusCode, String) {
+    let (Some(code), true) = (query.get("code"), query.get("state") == Some(&visit.state)) else {
+        let text = "This is not the registration that `benchbot setup` started.";
+        return (StatusCode::FORBIDDEN, text.into());
+    };
+    match convert(&visit.api_url, code).await {
+        Ok(app) => {
+            visit.registered.send(app).await.ok();
+            (StatusCode::OK, "The App is registered. The next steps are in your terminal.".into())
+        }
+        Err(error) => {
+            let text = format!("Could not fetch the App's key: {error:#}\nReload to try again.");
+            (StatusCode::BAD_GATEWAY, text)
+        }
+    }
+}
+
+async fn convert(api_url: &Url, code: &str) -> Result<App> {
+    let mut url = below(api_url, "app-manifests");
+    let path = url.path_segments_mut().map_err(|()| anyhow!("{api_url} takes no path"));
+    path?.extend([code, "conversions"]);
+    // No proxy, as the server uses none: it must reach GitHub by the same way.
+    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+    let request = client.post(url).header("accept", "application/vnd.github+json");
+    let answer = request.body("").timeout(CALL_TIME).send().await?;
+    if !answer.status().is_success() {
+        bail!("{api_url} answered {}", answer.status());
+    }
+    Ok(answer.json().await?)
+}

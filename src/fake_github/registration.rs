@@ -1,0 +1,90 @@
+//! The manifest flow, with a user who agrees to everything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Redirect};
+use axum::routing::post;
+use axum::{Form, Router};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::api::created;
+use super::model::Kind;
+use super::refusal::{Answer, Refusal, require};
+use super::{API, Hub, auth};
+use crate::github::manifest::{Level, Manifest};
+use crate::random::random_secret;
+
+pub fn routes() -> Router<Arc<Hub>> {
+    Router::new()
+        .route("/settings/apps/new", post(register))
+        .route("/organizations/{org}/settings/apps/new", post(register))
+        .route(&format!("{API}/app-manifests/{{code}}/conversions"), post(convert))
+}
+
+#[derive(Deserialize)]
+struct Submitted {
+    manifest: String,
+}
+
+#[derive(Deserialize)]
+struct Registration {
+    name: String,
+    url: Url,
+    redirect_url: Url,
+    hook_attributes: Hook,
+    #[serde(flatten)]
+    manifest: Manifest,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    url: Url,
+}
+
+async fn register(
+    State(hub): State<Arc<Hub>>,
+    org: Option<Path<String>>,
+    Query(query): Query<HashMap<String, String>>,
+    Form(form): Form<Submitted>,
+) -> Answer {
+    let mut new: Registration = serde_json::from_str(&form.manifest).map_err(Refusal::invalid)?;
+    require(new.name.len() <= 34, "Name cannot be longer than 34 characters")?;
+    require(new.url.has_host(), "Url must be a valid URL")?;
+    let local = matches!(new.hook_attributes.url.host_str(), Some("localhost" | "127.0.0.1"));
+    require(!local, "Hook url is not reachable over the public Internet")?;
+    for event in &new.manifest.default_events {
+        let needs = match event.as_str() {
+            "issue_comment" => "issues",
+            "check_run" | "check_suite" => "checks",
+            "pull_request" | "pull_request_review" => "pull_requests",
+            _ => "contents",
+        };
+        let supported = new.manifest.default_permissions.allow(needs, Level::Read);
+        require(supported, "Default events are not supported by permissions")?;
+    }
+
+    let code = random_secret();
+    let app = &mut hub.state().app;
+    app.registered_url = Some(new.hook_attributes.url.into());
+    let owner = org.map_or("signed-in-user".into(), |Path(org)| org);
+    (app.manifest, app.flow) = (new.manifest, Some((code.clone(), owner)));
+    new.redirect_url.query_pairs_mut().append_pair("code", &code).extend_pairs(query);
+    Ok(Redirect::to(new.redirect_url.as_str()).into_response())
+}
+
+async fn convert(State(hub): State<Arc<Hub>>, Path(code): Path<String>) -> Answer {
+    let mut state = hub.state();
+    let flow = state.app.flow.take_if(|(issued, _)| *issued == code);
+    let (_, owner) = flow.ok_or_else(Refusal::not_found)?;
+    let mut app = state.app_json();
+    let owner = state.account(&owner, Kind::Organization);
+    app["owner"] = state.user_json(owner);
+    app["pem"] = json!(auth::private_key_pem());
+    app["webhook_secret"] = json!(state.app.secret);
+    app["client_secret"] = json!(state.app.client_secret);
+    Ok(created(app))
+}

@@ -1,0 +1,191 @@
+//! The samples of an exploration, as they come in.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::config::{Benchmark, NameGlob, Suite};
+use crate::formats::Parsed;
+use crate::matrix::{self};
+use crate::measure::rows::is_usable;
+use crate::measure::rules::Rules;
+use crate::model::{
+    Exploration, Failure, Mode, Reading, RunFile, SampleError, Scenario, Series, Side, Sides,
+    Stage, Status, Subject, Verdict,
+};
+
+/// Each is analysed on its own, and stored with a value for every sample.
+const MAX_SERIES: usize = 250;
+/// A sample is given up as hung after this many times the slowest so far, and a minute.
+const PATIENCE: u32 = 20;
+
+pub struct Survey<'a> {
+    suite: &'a Suite,
+    filter: Option<&'a NameGlob>,
+    scenarios: Vec<Scenario>,
+    series: IndexMap<Subject, Series>,
+    errors: Vec<SampleError>,
+    first_failure: Option<Failure>,
+    slowest: Option<Duration>,
+    is_crowded: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(suite: &'a Suite, filter: Option<&'a NameGlob>) -> Self {
+        Survey {
+            suite,
+            filter,
+            scenarios: Vec::new(),
+            series: IndexMap::new(),
+            errors: Vec::new(),
+            first_failure: None,
+            slowest: None,
+            is_crowded: false,
+        }
+    }
+
+    /// With one side there is no duet.
+    pub fn rules(&self, benchmark: &'a Benchmark) -> Rules<'a> {
+        let counts = self.suite.measure.mode == Mode::Instructions && benchmark.format.is_none();
+        Rules {
+            suite: self.suite,
+            benchmark,
+            mode: if counts { Mode::Instructions } else { Mode::Paired },
+        }
+    }
+
+    pub fn samples(&self) -> usize {
+        self.scenarios.len()
+    }
+
+    /// So that one scenario that hangs does not take all the time that is `left`.
+    pub fn patience(&self, left: Duration) -> Duration {
+        let usual = self.slowest.map(|slowest| PATIENCE * slowest + Duration::from_secs(60));
+        usual.unwrap_or(left / 2).min(left)
+    }
+
+    /// A sample that the timeout cut short would count against its scenario.
+    pub fn time_needed(&self) -> Duration {
+        let benchmarks = self.suite.benchmarks.len() as u32;
+        2 * benchmarks * self.slowest.unwrap_or_default() + Duration::from_secs(1)
+    }
+
+    /// The sides to measure, in order. Scenarios come in random order, so taking turns is enough.
+    pub fn sides(&self, has_release: bool) -> Vec<Side> {
+        match (has_release, self.samples() % 2) {
+            (false, _) => vec![Side::Head],
+            (true, 0) => vec![Side::Head, Side::Base],
+            (true, _) => vec![Side::Base, Side::Head],
+        }
+    }
+
+    /// Starts a sample. Readings and failures belong to the latest.
+    pub fn begin(&mut self, scenario: &Scenario) {
+        self.scenarios.push(scenario.clone());
+    }
+
+    /// The base, where it is measured, is the last release.
+    pub fn record(&mut self, rules: Rules, sample: &Sides<Parsed>, took: Duration) {
+        self.slowest = self.slowest.max(Some(took));
+        let filter = self.filter;
+        let picks = |name: &str| filter.is_none_or(|glob| rules.picks(glob, name));
+        if let Some(failed) = sample.head.failed.iter().find(|it| picks(&it.benchmark)) {
+            let reason = format!("{} failed: {}", failed.benchmark, failed.reason);
+            self.fail(failure(rules.benchmark, reason, String::new()));
+        }
+        let index = self.samples() - 1;
+        for side in [Side::Head, Side::Base] {
+            let readings = sample[side].readings.iter();
+            for reading in readings.filter(|it| picks(&it.benchmark) && is_usable(it.value)) {
+                if let Some(series) = self.series_for(rules, reading) {
+                    let values = match side {
+                        Side::Head => &mut series.values,
+                        Side::Base => &mut series.release_values,
+                    };
+                    values.resize(index, None);
+                    values.push(Some(reading.value));
+                }
+            }
+        }
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        let what = failure.group.as_deref().unwrap_or("the build");
+        self.errors.push(SampleError {
+            sample: self.samples() - 1,
+            reason: format!("{what}: {}", failure.reason),
+        });
+        self.first_failure.get_or_insert(failure);
+    }
+
+    /// A refuted hypothesis is an exploration's regression.
+    pub fn conclude(self, run: &mut RunFile, wanted: usize) {
+        let taken = self.samples();
+        if taken < wanted {
+            let note = format!("The suite's `timeout` left time for {taken} of {wanted} samples.");
+            run.notes.push(note);
+        }
+        if self.is_crowded {
+            let note =
+                format!("Only the first {MAX_SERIES} rows were kept; a filter picks others.");
+            run.notes.push(note);
+        }
+        let mut series: Vec<Series> = self.series.into_values().collect();
+        series.retain(|it| !it.values.is_empty());
+        series.iter_mut().for_each(|it| it.values.resize(taken, None));
+        let mut exploration = Exploration {
+            scenarios: self.scenarios,
+            series,
+            errors: self.errors,
+            ..Exploration::default()
+        };
+        matrix::analyse(&mut exploration, self.suite);
+        let is_refuted = exploration.hypotheses.iter().any(|it| it.status == Status::Refuted);
+        run.verdict = if exploration.series.is_empty() {
+            run.failures
+                .push(self.first_failure.unwrap_or(Failure::of_run("no sample gave a result")));
+            Verdict::Failed
+        } else if is_refuted {
+            Verdict::Regressed
+        } else if exploration.errors.is_empty() {
+            Verdict::Unchanged
+        } else {
+            Verdict::Inconclusive
+        };
+        run.exploration = Some(exploration);
+    }
+
+    /// None for a metric that gets no verdict and that no hypothesis is about.
+    fn series_for(&mut self, rules: Rules, reading: &Reading) -> Option<&mut Series> {
+        let subject = Subject {
+            group: rules.benchmark.name.clone(),
+            benchmark: reading.benchmark.clone(),
+            metric: reading.metric.clone(),
+        };
+        if !self.series.contains_key(&subject) {
+            let setting = rules.setting(reading);
+            let is_claimed = self.suite.hypotheses.iter().any(|it| it.metric == reading.metric);
+            (setting.judged || is_claimed).then_some(())?;
+            self.is_crowded |= self.series.len() == MAX_SERIES;
+            (!self.is_crowded).then_some(())?;
+            let series = Series::new(
+                subject.clone(),
+                &reading.unit,
+                setting.better,
+                setting.criteria.threshold,
+            );
+            self.series.insert(subject.clone(), series);
+        }
+        self.series.get_mut(&subject).filter(|it| it.unit == reading.unit)
+    }
+}
+
+pub fn failure(benchmark: &Benchmark, reason: String, log: String) -> Failure {
+    Failure {
+        side: Some(Side::Head),
+        stage: Stage::Run,
+        group: Some(benchmark.name.clone()),
+        reason,
+        log,
+    }
+}

@@ -1,0 +1,62 @@
+//! Commits and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// As a commit's name: the highest version tag.
+pub const LAST_RELEASE: &str = "last-release";
+
+/// A full commit id in lower case. Being only hex digits, it is safe in a command or a comment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Sha(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a full commit id")]
+pub struct NotASha;
+
+impl Sha {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+impl FromStr for Sha {
+    type Err = NotASha;
+
+    fn from_str(text: &str) -> Result<Self, NotASha> {
+        let full = matches!(text.len(), 40 | 64) && text.bytes().all(|b| b.is_ascii_hexdigit());
+        full.then(|| Sha(text.to_ascii_lowercase())).ok_or(NotASha)
+    }
+}
+
+impl TryFrom<String> for Sha {
+    type Error = NotASha;
+
+    fn try_from(text: String) -> Result<Self, NotASha> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Sha {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A commit that one of the repository's own branches or tags reaches.
+#[derive(Clone, Debug)]
+pub struct OwnCommit {
+    pub sha: Sha,
+    pub tree: Sha,
+    pub committed: Timestamp,
+    /// What the name turned out to mean, such as the tag of `last-release`.
+    pub name: String,
+}

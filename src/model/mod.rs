@@ -1,0 +1,21 @@
+//! The nouns that the engine and the bot share.
+
+mod commit;
+mod exploration;
+mod finding;
+mod metric;
+mod request;
+mod row_key;
+mod run_file;
+pub mod scenario;
+mod side;
+
+pub use self::commit::*;
+pub use self::exploration::*;
+pub use self::finding::Finding;
+pub use self::metric::*;
+pub use self::request::*;
+pub use self::row_key::RowKey;
+pub use self::run_file::*;
+pub use self::scenario::Scenario;
+pub use self::side::*;

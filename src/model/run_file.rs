@@ -1,0 +1,282 @@
+//! The whole record of a comparison. It is stored, so fields are only ever added, with defaults.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Better, Exploration, Scenario, Sha, Side};
+pub use crate::stats::{Basis, Shape, Summary};
+use crate::stats::{CONFIDENCE, Call};
+
+pub const SCHEMA: &str = "benchbot-run/1";
+/// Every name that an artifact can have.
+pub const ARTIFACTS: [&str; 3] = ["base.tar.gz", "head.tar.gz", "loaders.txt"];
+
+/// Changes, intervals and thresholds are fractions: 0.05 is 5%. Names, units, errors, notes and
+/// logs may come from the measured code, and are untrusted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunFile {
+    pub schema: String,
+    pub suite: String,
+    pub verdict: Verdict,
+    pub base: Commit,
+    pub head: Commit,
+    pub rig: RigFacts,
+    pub seed: u64,
+    pub mode: Mode,
+    pub filter: Option<String>,
+    /// The chance that all the intervals hold their true changes at once.
+    pub confidence: f64,
+    /// Of the change in each benchmark's main metric, turned so that above zero is worse.
+    pub geometric_mean: Option<f64>,
+    /// In the suite's order, then the harness's.
+    pub rows: Vec<Row>,
+    pub outputs: Vec<Output>,
+    pub failures: Vec<Failure>,
+    pub caveats: Vec<Caveat>,
+    /// Plain sentences about the checkouts and builds.
+    pub notes: Vec<String>,
+    /// The names of the files that were kept with the job.
+    #[serde(default)]
+    pub artifacts: Vec<String>,
+    /// Only in a calibration, where both sides are one commit.
+    pub calibration: Option<Vec<Sensitivity>>,
+    /// Only in an exploration, which has no rows.
+    pub exploration: Option<Exploration>,
+    /// Building and measuring.
+    pub seconds: f64,
+    /// In the currency of the rig's hourly price.
+    pub cost: Option<f64>,
+    /// The command that repeats the run locally.
+    pub repeat: String,
+}
+
+impl RunFile {
+    /// A run that has measured nothing yet.
+    pub fn new(suite: &str, base: Sha, head: Sha) -> RunFile {
+        let commit = |sha| Commit { sha, label: None };
+        RunFile {
+            schema: SCHEMA.to_owned(),
+            suite: suite.to_owned(),
+            verdict: Verdict::Failed,
+            base: commit(base),
+            head: commit(head),
+            rig: RigFacts::default(),
+            seed: 0,
+            mode: Mode::Paired,
+            filter: None,
+            confidence: CONFIDENCE,
+            geometric_mean: None,
+            rows: Vec::new(),
+            outputs: Vec::new(),
+            failures: Vec::new(),
+            caveats: Vec::new(),
+            notes: Vec::new(),
+            artifacts: Vec::new(),
+            calibration: None,
+            exploration: None,
+            seconds: 0.0,
+            cost: None,
+            repeat: String::new(),
+        }
+    }
+}
+
+/// Of a run or of a row. A run is never `Added` or `Removed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Regressed,
+    Improved,
+    Unchanged,
+    Inconclusive,
+    Added,
+    Removed,
+    Failed,
+}
+
+impl From<Call> for Verdict {
+    fn from(call: Call) -> Verdict {
+        match call {
+            Call::Worse => Verdict::Regressed,
+            Call::Better => Verdict::Improved,
+            Call::Unchanged => Verdict::Unchanged,
+            Call::Inconclusive => Verdict::Inconclusive,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// One side after the other.
+    #[default]
+    Paired,
+    /// Both sides at once on one core, compared by CPU time.
+    Duet,
+    /// Instructions counted, not time.
+    Instructions,
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Mode::Paired => "paired",
+            Mode::Duet => "duet",
+            Mode::Instructions => "instructions",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub sha: Sha,
+    /// What the user called it: a branch, a tag or "working tree".
+    pub label: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RigFacts {
+    /// None for `benchbot run` on the user's own machine.
+    pub name: Option<String>,
+    /// Whatever the rig could say of itself: `cpu`, `kernel`, `governor` and so on.
+    #[serde(flatten)]
+    pub facts: IndexMap<String, serde_json::Value>,
+}
+
+/// One benchmark and one metric.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    /// The name of the suite's `[[benchmark]]`.
+    pub group: String,
+    pub benchmark: String,
+    pub metric: String,
+    /// Its values of the matrix's axes, which also end the benchmark's name.
+    #[serde(default, skip_serializing_if = "Scenario::is_empty")]
+    pub scenario: Scenario,
+    pub unit: String,
+    pub better: Better,
+    /// None on a row that is shown but not judged.
+    pub verdict: Option<Verdict>,
+    /// Head over base, less 1. None where the base is zero or nothing was compared.
+    pub change: Option<f64>,
+    /// None also where the rounds are too few for one.
+    pub interval: Option<[f64; 2]>,
+    /// Head less base, in `unit`.
+    pub difference: Option<f64>,
+    pub threshold: f64,
+    pub rounds: usize,
+    /// The rounds behind the change and the verdict. Fewer than `rounds` where other rows kept the
+    /// benchmark going, and the later rounds gave no clear answer of their own.
+    pub judged_rounds: usize,
+    /// What the interval rests on.
+    pub basis: Option<Basis>,
+    /// On an inconclusive row, the smallest change that this run would probably have called.
+    pub detectable: Option<f64>,
+    /// A change in the distribution while the median held.
+    pub shape: Option<Shape>,
+    /// The benchmark's name on the base, where a rule renamed it.
+    pub was: Option<String>,
+    /// Why the row failed, or was denied the verdict that its numbers suggest.
+    pub error: Option<String>,
+    pub base: Option<Summary>,
+    pub head: Option<Summary>,
+}
+
+impl Row {
+    /// A row with no samples, where lower is better.
+    pub fn new(group: &str, benchmark: &str, metric: &str, unit: &str) -> Row {
+        Row {
+            group: group.to_owned(),
+            benchmark: benchmark.to_owned(),
+            metric: metric.to_owned(),
+            scenario: Scenario::new(),
+            unit: unit.to_owned(),
+            better: Better::Lower,
+            verdict: None,
+            change: None,
+            interval: None,
+            difference: None,
+            threshold: 0.0,
+            rounds: 0,
+            judged_rounds: 0,
+            basis: None,
+            detectable: None,
+            shape: None,
+            was: None,
+            error: None,
+            base: None,
+            head: None,
+        }
+    }
+}
+
+/// A file that the build makes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub path: String,
+    /// In bytes. None where that side's build did not make it.
+    pub base_size: Option<u64>,
+    pub head_size: Option<u64>,
+    pub identical: bool,
+}
+
+/// Something that could not be built or measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// None where neither side is to blame, as when a filter matches nothing.
+    pub side: Option<Side>,
+    pub stage: Stage,
+    /// The `[[benchmark]]` that was running.
+    pub group: Option<String>,
+    /// Such as "exited with status 101".
+    pub reason: String,
+    /// The end of the log.
+    pub log: String,
+}
+
+impl Failure {
+    pub fn of_run(reason: &str) -> Failure {
+        Failure {
+            side: None,
+            stage: Stage::Run,
+            group: None,
+            reason: reason.to_owned(),
+            log: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Build,
+    Run,
+}
+
+/// How small a change a rig can see in one row, within the suite's budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sensitivity {
+    pub group: String,
+    pub benchmark: String,
+    pub metric: String,
+    /// Each mode that could measure the row, sharpest first.
+    pub modes: Vec<ModeSensitivity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModeSensitivity {
+    pub mode: Mode,
+    pub detectable: f64,
+}
+
+/// The sentences are stored with the run, so that an old run file needs no old code to explain it.
+/// They are our own words: a benchmark's name is only ever in `groups`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Caveat {
+    /// Such as `steal` or `too_short`.
+    pub kind: String,
+    /// The `[[benchmark]]`s concerned. Empty when it is the whole run.
+    pub groups: Vec<String>,
+    pub cause: String,
+    pub next_step: String,
+}

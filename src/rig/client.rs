@@ -1,0 +1,381 @@
+//! The server's handle on an agent. Every rig is driven through it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+use serde::Serialize;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::process::Command;
+
+use super::RigError;
+use super::cache::Cache;
+use super::connection::Connection;
+use super::load::{
+    Peers, {self},
+};
+use crate::agent::frame::{Frame, Kind};
+use crate::agent::protocol::load::{Cue, Whereabouts};
+use crate::agent::protocol::{
+    Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome, Phase, Reply, Request,
+    Sandbox, Session, Task,
+};
+use crate::clock::Clock;
+use crate::config::Rig;
+use crate::model::{Side, Sides};
+
+/// Takes a build's output as it comes.
+pub type Log<'a> = &'a mut (dyn FnMut(String) + Send);
+
+/// How long after a task's timeout a silent agent is given up.
+const GRACE: Duration = Duration::from_secs(60);
+
+/// Many missed heartbeats.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a rig's table asks of its agent.
+pub(super) fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Session {
+    Session {
+        work_dir,
+        env: rig.env.clone(),
+        sandbox: Some(Sandbox {
+            mounts: rig.mounts.clone(),
+            hidden,
+            allow_networks: rig.allow_networks.clone(),
+            max_memory: rig.max_memory,
+            max_processes: rig.max_processes.get(),
+        }),
+        max_log: rig.max_log,
+        patience: Some(PATIENCE),
+    }
+}
+
+/// What the run file records of the rig.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Facts {
+    pub name: Option<String>,
+    /// `local`, `ssh` or `ec2`.
+    pub kind: &'static str,
+    pub sandboxed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ami: Option<String>,
+    /// Where a load test has more than the one described here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machines: Option<usize>,
+    #[serde(flatten)]
+    pub machine: Machine,
+}
+
+/// Dropping it ends every process on the rig. After a call has been dropped half way, the agent
+/// can only be closed.
+pub struct Agent {
+    connection: Connection,
+    interrupted: bool,
+    /// The rig has failed at something.
+    pub(super) troubled: bool,
+    /// The host's name, which errors must leave out.
+    pub(super) private_name: Option<String>,
+    /// When the machine will be taken away.
+    pub(super) expiry: Option<(Timestamp, Arc<dyn Clock>)>,
+    pub(super) facts: Facts,
+    /// The commands are the user's own and run on the user's machine, beside their repository.
+    pub(crate) at_home: bool,
+    pub(crate) cache: Option<Cache>,
+    pub(crate) peers: Peers,
+}
+
+impl Agent {
+    /// For the user's own code: no sandbox and no caps, and the environment is inherited.
+    pub async fn unsandboxed(exe: &Path) -> Result<Agent, RigError> {
+        let session = Session {
+            work_dir: std::env::temp_dir(),
+            env: Env::new(),
+            sandbox: None,
+            max_log: ByteSize::mib(64),
+            patience: None,
+        };
+        let mut command = Command::new(exe);
+        command.arg("agent");
+        let mut agent = Agent::open(command, session).await?;
+        agent.at_home = true;
+        Ok(agent)
+    }
+
+    /// `command` must lead to `benchbot agent`.
+    pub async fn open(command: Command, session: Session) -> Result<Agent, RigError> {
+        let mut agent = Agent {
+            connection: Connection::start(command).await?,
+            interrupted: false,
+            troubled: false,
+            private_name: None,
+            expiry: None,
+            facts: Facts {
+                kind: "local",
+                sandboxed: session.sandbox.is_some(),
+                ..Facts::default()
+            },
+            at_home: false,
+            cache: None,
+            peers: Peers::default(),
+        };
+        agent.facts.machine = match agent.ask(Request::Open(session)).await? {
+            Reply::Opened(machine) => machine,
+            _ => return Err(confused()),
+        };
+        Ok(agent)
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Returns once every process has ended and the work folder is gone.
+    pub async fn close(&mut self) {
+        let peers = self.peers.all().map(|peer| &mut peer.connection);
+        futures::future::join_all(peers.chain([&mut self.connection]).map(Connection::close)).await;
+    }
+
+    /// One measured sample, while nothing of the other side runs.
+    pub async fn sample(&mut self, side: Side, task: &Task) -> Result<Outcome, RigError> {
+        let Some(load) = &task.load else {
+            return self.run(side, Phase::Measure, task, &mut |_| ()).await;
+        };
+        let mut peers = std::mem::take(&mut self.peers);
+        let outcome = load::sample(self, &mut peers, side, task, load).await;
+        self.peers = peers;
+        outcome
+    }
+
+    pub(super) async fn cue(
+        &mut self,
+        side: Side,
+        cue: Cue,
+        timeout: Duration,
+    ) -> Result<Outcome, RigError> {
+        match self.perform(Request::Cue(side, cue, timeout), timeout, &mut |_| ()).await? {
+            (Reply::Ran(outcome), _) => Ok(outcome),
+            _ => Err(confused()),
+        }
+    }
+
+    pub(super) async fn locate(&mut self) -> Result<Whereabouts, RigError> {
+        match self.ask(Request::Locate).await? {
+            Reply::Located(whereabouts) => Ok(whereabouts),
+            _ => Err(confused()),
+        }
+    }
+
+    /// Makes one agent of a job's machines, of which the first `servers` are servers.
+    pub(super) fn lead(machines: Vec<Agent>, servers: usize) -> Result<Agent, RigError> {
+        let (count, mut machines) = (machines.len(), machines.into_iter());
+        let mut first = machines.next().ok_or(RigError::Failed("the job got no machine".into()))?;
+        first.facts.machines = (count > 1).then_some(count);
+        first.peers.servers.extend(machines.by_ref().take(servers.saturating_sub(1)));
+        first.peers.loaders.extend(machines);
+        Ok(first)
+    }
+
+    pub async fn run(
+        &mut self,
+        side: Side,
+        phase: Phase,
+        task: &Task,
+        log: Log<'_>,
+    ) -> Result<Outcome, RigError> {
+        let request = Request::Run(side, phase, task.clone());
+        match self.perform(request, task.timeout, log).await? {
+            (Reply::Ran(outcome), [output, _]) => Ok(Outcome { output, ..outcome }),
+            _ => Err(confused()),
+        }
+    }
+
+    /// Both sides' `run` at once on one core. `first` is released a moment before the other.
+    pub async fn duet(
+        &mut self,
+        tasks: &Sides<Task>,
+        first: Side,
+    ) -> Result<Sides<Outcome>, RigError> {
+        let timeout = tasks.base.timeout.max(tasks.head.timeout);
+        let tasks = tasks.clone();
+        let request = Request::Duet { tasks, first };
+        match self.perform(request, timeout, &mut |_| ()).await? {
+            (Reply::Duet(mut outcomes), [base, head]) => {
+                (outcomes.base.output, outcomes.head.output) = (base, head);
+                Ok(outcomes)
+            }
+            _ => Err(confused()),
+        }
+    }
+
+    /// None unless `path`, from the checkout's root, is a file.
+    pub async fn inspect(&mut self, side: Side, path: &str) -> Result<Option<FileFacts>, RigError> {
+        match self.ask(Request::Inspect(side, path.to_owned())).await? {
+            Reply::File(facts) => Ok(facts),
+            _ => Err(confused()),
+        }
+    }
+
+    pub async fn counters(&mut self) -> Result<Counters, RigError> {
+        match self.ask(Request::Counters).await? {
+            Reply::Counters(counters) => Ok(counters),
+            _ => Err(confused()),
+        }
+    }
+
+    /// Gives a line about the machine, or why builds would have no network, and closes.
+    pub(super) async fn check(mut self) -> Result<String, RigError> {
+        let network = self.ask(Request::CheckNetwork).await;
+        self.close().await;
+        let Machine { cpu, arch, cores, .. } = self.facts.machine;
+        network.map(|_| format!("{}, {cores} cores", cpu.unwrap_or(arch)))
+    }
+
+    /// Changes when the rig's software does.
+    pub(crate) async fn image(&mut self) -> Result<String, RigError> {
+        let with_times = self.facts.ami.is_none();
+        match self.ask(Request::Image { with_times }).await? {
+            Reply::Image(digest) => Ok(digest),
+            _ => Err(confused()),
+        }
+    }
+
+    pub(crate) async fn share_downloads(&mut self) -> Result<(), RigError> {
+        self.ask(Request::ShareDownloads).await.map(drop)
+    }
+
+    pub(crate) async fn receive(
+        &mut self,
+        side: Side,
+        history: History,
+        pack: impl AsyncRead + Unpin,
+    ) -> Result<(), RigError> {
+        self.upload(Request::Receive(side, history), pack).await
+    }
+
+    pub(crate) async fn restore(
+        &mut self,
+        side: Side,
+        archive: impl AsyncRead + Unpin,
+    ) -> Result<(), RigError> {
+        self.upload(Request::Restore(side), archive).await
+    }
+
+    /// Whether all of it was written: the archive may be over `limit`, or the disk full.
+    pub(crate) async fn save(
+        &mut self,
+        side: Side,
+        archive: &mut (impl AsyncWrite + Unpin),
+        limit: u64,
+    ) -> Result<bool, RigError> {
+        self.begin(&Request::Save(side, limit)).await?;
+        let (mut size, mut whole) = (0, true);
+        loop {
+            let frame = self.next_frame().await?;
+            if frame.kind == Kind::Message {
+                let saved = self.end(&frame).is_ok();
+                self.troubled = false;
+                return Ok(saved && whole && archive.flush().await.is_ok());
+            }
+            size += frame.payload.len() as u64;
+            whole = whole && size <= limit && archive.write_all(&frame.payload).await.is_ok();
+        }
+    }
+
+    async fn ask(&mut self, request: Request) -> Result<Reply, RigError> {
+        self.begin(&request).await?;
+        let frame = self.next_frame().await?;
+        self.end(&frame)
+    }
+
+    async fn upload(
+        &mut self,
+        request: Request,
+        stream: impl AsyncRead + Unpin,
+    ) -> Result<(), RigError> {
+        self.begin(&request).await?;
+        if let Err(error) = self.connection.send_stream(stream).await {
+            return Err(self.lost(error).await);
+        }
+        let frame = self.next_frame().await?;
+        self.end(&frame).map(drop)
+    }
+
+    /// The reply to a request that runs tasks, and the outputs of up to two of them.
+    async fn perform(
+        &mut self,
+        request: Request,
+        timeout: Duration,
+        log: Log<'_>,
+    ) -> Result<(Reply, [Vec<u8>; 2]), RigError> {
+        let exchange = async {
+            self.begin(&request).await?;
+            let (mut outputs, mut ended) = ([Vec::new(), Vec::new()], 0);
+            loop {
+                let frame = self.next_frame().await?;
+                match (frame.kind, outputs.get_mut(ended)) {
+                    (Kind::Message, _) => return Ok((self.end(&frame)?, outputs)),
+                    (Kind::Log, _) => log(String::from_utf8_lossy(&frame.payload).into_owned()),
+                    (Kind::Data, _) if frame.payload.is_empty() => ended += 1,
+                    (Kind::Data, Some(output)) if output.len() as u64 <= MAX_OUTPUT.0 => {
+                        output.extend(frame.payload);
+                    }
+                    _ => return Err(confused()),
+                }
+            }
+        };
+        let answer = tokio::time::timeout(timeout.saturating_add(GRACE), exchange).await;
+        match answer {
+            Ok(answer) => answer,
+            Err(late) => Err(self.lost(late.into()).await),
+        }
+    }
+
+    async fn begin(&mut self, request: &Request) -> Result<(), RigError> {
+        if std::mem::replace(&mut self.interrupted, true) {
+            return Err(RigError::Failed("the rig's agent was interrupted".into()));
+        }
+        match self.connection.send(&Frame::message(request)?).await {
+            Ok(()) => Ok(()),
+            Err(error) => Err(self.lost(error).await),
+        }
+    }
+
+    async fn next_frame(&mut self) -> Result<Frame, RigError> {
+        match self.connection.receive().await {
+            Ok(frame) => Ok(frame),
+            Err(error) => Err(self.lost(error).await),
+        }
+    }
+
+    async fn lost(&mut self, error: std::io::Error) -> RigError {
+        self.troubled = true;
+        let error = self.connection.explain(error).await;
+        match (&self.expiry, &self.private_name) {
+            // Another instance would only run out of time again, at the same cost.
+            (Some((deadline, clock)), _) if clock.now() >= *deadline => RigError::Refused(
+                "the job outlasted its instance. Shorten the suite, or raise the rig's `max_ttl`"
+                    .into(),
+            ),
+            (_, Some(name)) => error.reworded(|text| text.replace(name, "HOST")),
+            _ => error,
+        }
+    }
+
+    fn end(&mut self, frame: &Frame) -> Result<Reply, RigError> {
+        let reply = frame.parse()?;
+        self.interrupted = false;
+        self.troubled |= matches!(reply, Reply::Broken(_));
+        match reply {
+            Reply::Broken(reason) => Err(RigError::Failed(reason)),
+            reply => Ok(reply),
+        }
+    }
+}
+
+fn confused() -> RigError {
+    RigError::Failed("the rig's agent answered out of turn".into())
+}

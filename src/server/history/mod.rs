@@ -1,0 +1,3 @@
+//! Keeping each branch's history.
+
+pub mod record;

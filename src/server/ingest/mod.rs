@@ -1,0 +1,5 @@
+//! Getting events into the inbox.
+
+pub mod accept;
+pub mod discover;
+pub mod redeliver;

@@ -1,0 +1,173 @@
+//! One try at one job, from taking a rig to giving it back.
+
+use std::io::Write;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{bisect, plan};
+use crate::bot::event::{Event, RigNews, Setback};
+use crate::bot::job::{Cause, Job, Outcome, Phase};
+use crate::bot::policy::Cleared;
+use crate::clock::{after, between};
+use crate::history;
+use crate::measure::{
+    Progress, {self},
+};
+use crate::model::{RunFile, Side, Verdict};
+use crate::rig::{Claim, Lease, RigError};
+use crate::server::app::App;
+use crate::server::decide::apply;
+use crate::server::scheduler::Work;
+
+const EDIT_EVERY: Duration = Duration::from_mins(1);
+const PAUSE: Duration = Duration::from_secs(30);
+
+#[tracing::instrument(name = "job", skip_all, fields(job = job.id.0))]
+pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationToken) {
+    let started = app.now();
+    // Kept out here, so that the rig is released however the try ends.
+    let mut lease = None;
+    let trying = AssertUnwindSafe(try_once(&app, &job, &cleared, &mut lease)).catch_unwind();
+    let tried = stop.run_until_cancelled(trying).await;
+    let cost = match lease {
+        Some(lease) => lease.release().await,
+        None => None,
+    };
+    if let Err(error) = blocking(&app, move |app| app.files.pack_log(job.id)).await {
+        tracing::warn!(error = format!("{error:#}"), "cannot compress the log");
+    }
+    if let Some(tried) = tried {
+        let mut tried = tried
+            .unwrap_or_else(|_| Err(RigError::Failed("benchbot failed; see its log".to_owned())));
+        tried.iter_mut().for_each(|run| run.cost = cost);
+        // A full disk delays a result but does not lose it.
+        let recording = async {
+            while let Err(error) = record(&app, &job, &tried, between(started, app.now())).await {
+                tracing::error!(error = format!("{error:#}"), "cannot record the job's end");
+                app.clock.sleep_until(after(app.now(), PAUSE)).await;
+            }
+        };
+        app.stopping.run_until_cancelled(recording).await;
+    }
+    let mut rota = app.rota();
+    app.agenda.wake(Work::Dispatch);
+    rota.vacate(job.id);
+}
+
+async fn blocking(
+    app: &Arc<App>,
+    task: impl FnOnce(&App) -> anyhow::Result<()> + Send + 'static,
+) -> anyhow::Result<()> {
+    let app = app.clone();
+    tokio::task::spawn_blocking(move || task(&app)).await?
+}
+
+async fn record(
+    app: &Arc<App>,
+    job: &Job,
+    tried: &Result<RunFile, RigError>,
+    took: Duration,
+) -> anyhow::Result<()> {
+    let id = job.id;
+    let news = match tried.clone() {
+        Ok(mut run) => {
+            if job.home.pull.is_some() {
+                history::note_noise(&app.store, job.home.repo, &mut run)?;
+            }
+            let saved = run.clone();
+            blocking(app, move |app| app.files.save_run(id, &saved)).await?;
+            match job.ask.request.bisect {
+                true => bisect::learn(app, job, &run, took).await?,
+                false => RigNews::Measured { outcome: outcome(job, &run), took },
+            }
+        }
+        Err(error) => {
+            tracing::warn!(%error, "the rig did not run the job");
+            let setback = match error {
+                RigError::Wait { reason, retry_after } => Setback::MustWait { reason, retry_after },
+                RigError::Failed(error) => Setback::RigFailed(error),
+                RigError::Refused(error) => Setback::RigRefused(error),
+            };
+            RigNews::SetBack(setback)
+        }
+    };
+    apply::tell(app, job.home, &Event::Rig(id, news)).await?;
+    app.store.flush().await
+}
+
+fn outcome(job: &Job, run: &RunFile) -> Outcome {
+    let blames_base = run.failures.iter().any(|failure| failure.side == Some(Side::Base));
+    match run.verdict {
+        Verdict::Failed if blames_base => Outcome::BaseFailed,
+        Verdict::Failed => Outcome::Failed,
+        _ if job.ask.request.calibrate => Outcome::NothingCalled,
+        Verdict::Regressed => Outcome::Regressed,
+        Verdict::Improved => Outcome::Improved,
+        _ => Outcome::NothingCalled,
+    }
+}
+
+async fn try_once(
+    app: &Arc<App>,
+    job: &Job,
+    cleared: &Cleared,
+    lease: &mut Option<Lease>,
+) -> Result<RunFile, RigError> {
+    let wait = |reason: String| RigError::Wait { reason, retry_after: PAUSE };
+    app.store.check_room().map_err(|error| wait(error.to_string()))?;
+    app.store.flush().await?;
+    let plan = plan::plan(app, job, cleared).await?;
+    let claim = Claim {
+        job: job.id.0,
+        repo: job.home.repo.0,
+        pr: job.home.pull,
+        root: job.suite.root,
+        timeout: job.suite.timeout,
+        idle: job.ask.cause == Cause::Idle,
+        crew: plan.suite.crew(),
+    };
+    let agent = lease.insert(app.rigs.acquire(&job.suite.rig, &claim).await?).agent();
+    let mut log = app.files.start_log(job.id)?;
+    let (phase, phases) = watch::channel(Phase::Provisioning);
+    let mut observe = move |progress| match progress {
+        Progress::Building(side) => _ = phase.send_replace(Phase::Building(side)),
+        Progress::Measuring { round, .. } => {
+            _ = phase.send_replace(Phase::Measuring { round: round as u32 })
+        }
+        // Losing log is better than losing the run.
+        Progress::Log(text) => _ = log.write_all(text.as_bytes()),
+        Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
+    };
+    let measuring = async move { measure::compare(agent, &plan, &mut observe).await };
+    let mut run = tokio::join!(measuring, report_progress(app, job, phases)).0?;
+    run.base.label.clone_from(&job.base_name);
+    Ok(run)
+}
+
+/// A new phase is reported at once, a new round only now and then.
+async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<Phase>) {
+    let (mut shown, mut shown_at) = (Phase::Provisioning, app.now());
+    while phases.changed().await.is_ok() {
+        let mut phase = *phases.borrow_and_update();
+        match (shown, &mut phase) {
+            (Phase::Measuring { .. }, Phase::Measuring { .. })
+                if app.now() < after(shown_at, EDIT_EVERY) =>
+            {
+                continue;
+            }
+            (Phase::Provisioning | Phase::Building(_), Phase::Measuring { round }) => *round = 0,
+            _ => {}
+        }
+        (shown, shown_at) = (phase, app.now());
+        if let Err(error) =
+            apply::tell(app, job.home, &Event::Rig(job.id, RigNews::Progressed(phase))).await
+        {
+            tracing::warn!(error = format!("{error:#}"), "cannot record progress");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Sending the outbox to GitHub.
+
+pub mod outbox;
+pub mod writes;

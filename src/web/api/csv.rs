@@ -1,0 +1,137 @@
+//! Runs as lines of CSV that are safe to open in a spreadsheet.
+
+use std::collections::BTreeSet;
+use std::iter;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::bot::job::Job;
+use crate::model::{Better, Exploration, Row, RunFile, Scenario};
+use crate::store::results::{Inserted, Value};
+use crate::text::plain;
+
+const RUN_COLUMNS: &str = "repo,source,id,pr,branch,time,suite,rig,mode,metadata";
+const ROW_COLUMNS: &str = "side,commit,group,benchmark,metric,unit,better";
+const SAMPLE_COLUMNS: &str = "sample,value,value_high,count";
+
+/// Made one at a time, as they repeat so much that a run's lines dwarf the run.
+pub type Lines = Box<dyn Iterator<Item = String> + Send>;
+
+#[derive(Clone)]
+pub struct Sheet {
+    axes: Arc<BTreeSet<String>>,
+    /// The cells that every line starts with.
+    start: Arc<str>,
+}
+
+impl Sheet {
+    pub fn new(repo: &str, axes: BTreeSet<String>) -> Sheet {
+        Sheet { axes: axes.into(), start: cells([repo]).into() }
+    }
+
+    pub fn header(&self) -> Lines {
+        let axes = cells(self.axes.iter().map(|axis| format!("axis.{axis}")));
+        Box::new(iter::once(format!("{RUN_COLUMNS},{ROW_COLUMNS},{axes}{SAMPLE_COLUMNS}\r\n")))
+    }
+
+    pub fn of_job(&self, job: &Job, run: RunFile) -> Lines {
+        let sheet = self.then(&[
+            "job",
+            &job.id.to_string(),
+            &job.home.pull.map(|pr| pr.to_string()).unwrap_or_default(),
+            job.branch.as_deref().unwrap_or_default(),
+            &job.made.to_string(),
+            &run.suite,
+            &job.suite.rig,
+            &run.mode.to_string(),
+            &json!(run.rig.facts).to_string(),
+        ]);
+        let base = sheet.then(&["base", run.base.sha.as_str()]);
+        let head = sheet.then(&["head", run.head.sha.as_str()]);
+        let explored = run.exploration.map(|found| head.clone().of_exploration(found));
+        let rows = run.rows.into_iter().flat_map(move |row| of_row(&base, &head, row));
+        Box::new(rows.chain(explored.into_iter().flatten()))
+    }
+
+    /// Here each sample has a scenario of its own.
+    fn of_exploration(self, found: Exploration) -> impl Iterator<Item = String> {
+        let scenarios: Arc<[Scenario]> = found.scenarios.into();
+        found.series.into_iter().flat_map(move |series| {
+            let (of, scenarios) = (&series.subject, scenarios.clone());
+            let sheet = self.then(&[
+                &of.group,
+                &of.benchmark,
+                &of.metric,
+                &series.unit,
+                word(series.better),
+            ]);
+            series.values.into_iter().enumerate().filter_map(move |(index, value)| {
+                Some(sheet.within(scenarios.get(index)?).line(index, value?))
+            })
+        })
+    }
+
+    pub fn of_inserted(&self, run: Inserted) -> Lines {
+        let (id, time) = (run.id.to_string(), run.measured_at.to_string());
+        let (branch, metadata) = (run.branch.unwrap_or_default(), json!(run.metadata).to_string());
+        let sheet = self.then(&["inserted", &id, "", &branch, &time, "", "", "", &metadata]);
+        let sheet = sheet.then(&["", run.commit.as_str(), ""]);
+        Box::new(run.measurements.into_iter().flat_map(move |one| {
+            let sheet = sheet.then(&[&one.scenario, &one.metric, &one.unit, word(one.better)]);
+            sheet.within(&Scenario::new()).lines(one.value)
+        }))
+    }
+
+    fn then(&self, more: &[&str]) -> Sheet {
+        let start = format!("{}{}", self.start, cells(more)).into();
+        Sheet { axes: self.axes.clone(), start }
+    }
+
+    fn within(&self, scenario: &Scenario) -> Sheet {
+        let values = self.axes.iter().map(|axis| scenario.get(axis).map_or("", String::as_str));
+        self.then(&values.collect::<Vec<_>>())
+    }
+
+    fn lines(self, value: Value) -> impl Iterator<Item = String> {
+        (0..value.size()).map(move |index| match &value {
+            Value::Number(number) => self.line(index, *number),
+            Value::Samples(samples) => self.line(index, samples[index]),
+            Value::Histogram(buckets) => {
+                let (start, bucket) = (&self.start, buckets[index]);
+                format!("{start}{},{},{},{}\r\n", index + 1, bucket.low, bucket.high, bucket.count)
+            }
+        })
+    }
+
+    fn line(&self, index: usize, value: f64) -> String {
+        format!("{}{},{value},,1\r\n", self.start, index + 1)
+    }
+}
+
+fn of_row(base: &Sheet, head: &Sheet, row: Row) -> impl Iterator<Item = String> + use<> {
+    let names = [&row.group, &row.benchmark, &row.metric, &row.unit, word(row.better)];
+    let sides = [(base, row.base), (head, row.head)].map(|(sheet, summary)| {
+        let samples = summary.map(|summary| summary.samples).unwrap_or_default();
+        sheet.then(&names).within(&row.scenario).lines(Value::Samples(samples))
+    });
+    sides.into_iter().flatten()
+}
+
+fn word(better: Better) -> &'static str {
+    match better {
+        Better::Lower => "lower",
+        Better::Higher => "higher",
+    }
+}
+
+/// Each is followed by a comma, and always quoted, since some spreadsheets also split at `;`.
+/// An apostrophe goes before whatever one would take for a formula.
+fn cells(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let cell = |text: &str| {
+        let text = plain(text).replace('"', "\"\"");
+        let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        format!("\"{}{text}\",", if formula { "'" } else { "" })
+    };
+    texts.into_iter().map(|text| cell(text.as_ref())).collect()
+}

@@ -1,0 +1,72 @@
+//! Why a visitor's request was not met.
+
+use axum::Json;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use crate::github;
+use crate::server::decide::requests::Denied;
+
+/// The sentence may quote the request, so a page must escape it.
+#[derive(Debug)]
+pub struct Failure(pub StatusCode, pub String);
+
+impl Failure {
+    pub fn not_found(what: impl Into<String>) -> Failure {
+        Failure(StatusCode::NOT_FOUND, what.into())
+    }
+
+    pub fn invalid(why: impl ToString) -> Failure {
+        Failure(StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        tracing::error!(error = format!("{error:#}"), "cannot answer a request");
+        let why = "the server failed; its log says why";
+        Failure(StatusCode::INTERNAL_SERVER_ERROR, why.into())
+    }
+}
+
+impl From<github::Error> for Failure {
+    fn from(error: github::Error) -> Failure {
+        tracing::warn!(%error, "cannot ask GitHub about a request");
+        let why = "GitHub did not answer; try again";
+        Failure(StatusCode::SERVICE_UNAVAILABLE, why.into())
+    }
+}
+
+impl From<Denied> for Failure {
+    fn from(denied: Denied) -> Failure {
+        let status = match denied {
+            Denied::Forbidden(_) => StatusCode::FORBIDDEN,
+            Denied::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Denied::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Failure(status, denied.to_string())
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Failure {
+        Failure(StatusCode::BAD_REQUEST, rejection.body_text())
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Failure {
+        Failure::not_found(rejection.body_text())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let challenge =
+            (self.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, Json(json!({ "error": self.1 }))).into_response()
+    }
+}

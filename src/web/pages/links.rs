@@ -1,0 +1,97 @@
+//! The addresses of pages, and the heading that a repository's pages share.
+
+use maud::{Markup, html};
+
+use super::name;
+use crate::history::Line;
+use crate::model::Sha;
+
+/// A repository, here and on GitHub.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// `OWNER/NAME`.
+    pub repo: &'a str,
+    pub web_url: &'a str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tab {
+    Runs,
+    Timeline,
+    Stress,
+    Results,
+}
+
+impl Place<'_> {
+    pub(super) fn page(self, tab: Tab) -> String {
+        let rest = match tab {
+            Tab::Runs => "",
+            Tab::Timeline => "/timeline",
+            Tab::Stress => "/stress",
+            Tab::Results => "/results",
+        };
+        format!("/repos/{}{rest}", self.repo)
+    }
+
+    pub(super) fn on_github(self, rest: &str) -> String {
+        format!("{}/{}/{rest}", self.web_url, self.repo)
+    }
+
+    pub(super) fn commit(self, sha: &Sha) -> Markup {
+        html! { a href=(self.on_github(&format!("commit/{sha}"))) { code { (sha.short()) } } }
+    }
+
+    pub(super) fn heading(self, current: Tab) -> Markup {
+        let tabs = [
+            (Tab::Runs, "Runs"),
+            (Tab::Timeline, "Timeline"),
+            (Tab::Stress, "Stress"),
+            (Tab::Results, "Results from elsewhere"),
+        ];
+        html! {
+            h1 { (self.repo) }
+            nav aria-label="Views" {
+                @for (tab, title) in tabs {
+                    a href=(self.page(tab)) aria-current=[(tab == current).then_some("page")] { (title) }
+                }
+            }
+        }
+    }
+
+    /// Links to the same view of each line. `kept` goes along in their queries.
+    pub(super) fn lines(
+        self,
+        tab: Tab,
+        lines: &[Line],
+        current: &Line,
+        kept: &[(&str, &str)],
+    ) -> Markup {
+        html! {
+            nav aria-label="Branches and suites" {
+                @for line in lines {
+                    @let own = [("branch", line.branch.as_str()), ("suite", &line.suite)];
+                    a href=(with_query(&self.page(tab), own.into_iter().chain(kept.iter().copied())))
+                        aria-current=[(line == current).then_some("true")] { (line_name(line)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn line_name(line: &Line) -> String {
+    format!("{} on {}", name(&line.suite), name(&line.branch))
+}
+
+/// Empty values are left out.
+pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let pairs = pairs.into_iter().filter(|(_, value)| !value.is_empty());
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    format!("{path}?{query}")
+}
+
+pub fn no_history() -> Markup {
+    html! {
+        p { "Nothing has been measured on a branch yet. A " code { "[[schedule]]" } " in "
+            code { ".benchbot/config.toml" } " starts a history." }
+    }
+}

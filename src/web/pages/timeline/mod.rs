@@ -1,0 +1,183 @@
+//! How a branch has moved: a chart of the chosen series, their steps, and all the line's series.
+
+mod scene;
+
+use maud::{Markup, html};
+
+use self::scene::Scene;
+use super::chart::samples::sparkline;
+use super::chart::{self};
+use super::links::{Place, Tab, line_name, no_history};
+use super::{Page, name, table};
+use crate::history::{Commit, Evidence, Line, Point, Series, Step};
+use crate::report::units;
+
+/// The most series on one chart.
+pub const MAX_CHOSEN: usize = chart::STYLES;
+const MAX_LISTED: usize = 300;
+const MAX_STEPS: usize = 50;
+
+/// A series to draw, with its point at each of its line's commits.
+pub struct Chosen<'a> {
+    pub line: &'a Line,
+    pub series: &'a Series,
+    pub commits: &'a [Commit],
+    pub points: Vec<Option<Point>>,
+}
+
+/// What the form asked for, as typed.
+#[derive(Default)]
+pub struct Choice {
+    pub series: Vec<String>,
+    pub search: String,
+    /// A commit or a release.
+    pub relative_to: String,
+    pub last: Option<usize>,
+}
+
+pub struct View<'a> {
+    pub place: Place<'a>,
+    pub lines: &'a [Line],
+    pub line: &'a Line,
+    pub listed: &'a [Series],
+    pub chosen: &'a [Chosen<'a>],
+    pub choice: &'a Choice,
+    /// The depth of the commit that `relative_to` names, if it names one.
+    pub anchor: Option<u64>,
+}
+
+pub fn empty(place: Place<'_>) -> Page {
+    Page::new(
+        format!("Timeline of {}", place.repo),
+        html! { (place.heading(Tab::Timeline)) (no_history()) },
+    )
+}
+
+/// The series to show when none is asked for: one that has got worse, else a judged time.
+pub fn most_notable(listed: &[Series]) -> Option<&Series> {
+    let got_worse = |series: &Series| {
+        series.steps.last().is_some_and(|step| step.is_worse && step.evidence != Evidence::Machine)
+    };
+    listed.iter().min_by_key(|series| (!got_worse(series), series.metric != "time"))
+}
+
+pub fn page(view: &View<'_>) -> Page {
+    let View { place, line, choice, .. } = *view;
+    let kept = choice.series.iter().map(|id| ("s", id.as_str()));
+    let kept: Vec<_> = kept.chain([("to", choice.relative_to.as_str())]).collect();
+    let scene = Scene::new(view);
+    let body = html! {
+        (place.heading(Tab::Timeline))
+        (place.lines(Tab::Timeline, view.lines, line, &kept))
+        @if !choice.relative_to.is_empty() && view.anchor.is_none() {
+            p.notice { "There is no commit or release " code { (name(&choice.relative_to)) } "." }
+        }
+        @if let Some(scene) = &scene {
+            (scene.chart())
+            (steps(place, &scene.steps()))
+        } @else {
+            p { "No run on this branch has given a result yet." }
+        }
+        h2 { "Series" }
+        form { (controls(view)) (list(view)) }
+    };
+    Page { body, ..empty(place) }
+}
+
+fn controls(View { line, choice, .. }: &View<'_>) -> Markup {
+    html! {
+        input type="hidden" name="branch" value=(line.branch);
+        input type="hidden" name="suite" value=(line.suite);
+        .fields {
+            label { "Search" input type="search" name="q" value=(choice.search); }
+            label { "Relative to" input name="to" value=(choice.relative_to) placeholder="commit or release"; }
+            label { "Last commits" input type="number" name="last" min="2" value=[choice.last] placeholder="all"; }
+            button { "Draw" }
+        }
+        p.quiet { "Tick up to " (MAX_CHOSEN) ". They stay ticked when you go to another branch or suite." }
+    }
+}
+
+fn list(view: &View<'_>) -> Markup {
+    let search = view.choice.search.to_lowercase();
+    let is_chosen =
+        |series: &Series| view.chosen.iter().any(|chosen| chosen.series.id == series.id);
+    let matches = |series: &Series| {
+        format!("{} {} {}", series.group, series.benchmark, series.metric)
+            .to_lowercase()
+            .contains(&search)
+    };
+    let others: Vec<&Series> =
+        view.listed.iter().filter(|series| !is_chosen(series) && matches(series)).collect();
+    let rows = html! {
+        @for chosen in view.chosen { (list_row(chosen.series, true, Some(chosen.line).filter(|line| *line != view.line))) }
+        @for series in others.iter().take(MAX_LISTED) { (list_row(series, false, None)) }
+    };
+    html! {
+        (table("Series", &["Benchmark", "Metric", "Group", "Latest", "Lately", "Last step"], rows))
+        @if others.len() > MAX_LISTED { p.quiet { "Search to see the other " (others.len() - MAX_LISTED) "." } }
+    }
+}
+
+fn list_row(series: &Series, ticked: bool, other_line: Option<&Line>) -> Markup {
+    html! {
+        tr {
+            td {
+                label {
+                    input type="checkbox" name="s" value=(series.id) checked[ticked];
+                    " " code { (name(&series.benchmark)) }
+                }
+            }
+            td { (metric(series)) }
+            td { (name(&series.group)) @if let Some(line) = other_line { ", " (line_name(line)) } }
+            td { @if let Some(latest) = series.recent.last() { (units::quantity(f64::from(*latest), &series.unit)) } }
+            td { (sparkline(&series.recent)) }
+            td { @if let Some(step) = series.steps.last() { span class=(step_class(step)) { (step_words(step)) } } }
+        }
+    }
+}
+
+fn steps(place: Place<'_>, steps: &[(&Series, &Step)]) -> Markup {
+    let rows = html! {
+        @for (series, step) in steps.iter().rev().take(MAX_STEPS) {
+            tr {
+                td { (place.commit(&step.at)) }
+                td { code { (name(&series.benchmark)) } " " (metric(series)) }
+                td class=(step_class(step)) { (step_words(step)) }
+                td {
+                    (match step.evidence {
+                        Evidence::Paired => "its paired run",
+                        Evidence::Level => "the level moved; the paired runs were unclear",
+                        Evidence::Machine => "the level moved; the paired runs saw no change",
+                    })
+                }
+                td { a href=(place.on_github(&format!("compare/{}...{}", step.good, step.bad))) { "since " code { (step.good.short()) } } }
+            }
+        }
+    };
+    html! { @if !steps.is_empty() { h2 { "Steps" } (table("Steps", &["Commit", "Row", "Step", "Known by", "Changes"], rows)) } }
+}
+
+fn metric(series: &Series) -> String {
+    match units::is_known(&series.unit) {
+        true => name(&series.metric),
+        false => format!("{} ({})", name(&series.metric), name(&series.unit)),
+    }
+}
+
+fn step_class(step: &Step) -> &'static str {
+    match (step.evidence, step.is_worse) {
+        (Evidence::Machine, _) => "quiet",
+        (_, true) => "bad",
+        (_, false) => "good",
+    }
+}
+
+fn step_words(step: &Step) -> String {
+    let size = step.change.map_or("from zero".to_owned(), units::change);
+    match (step.evidence, step.is_worse) {
+        (Evidence::Machine, _) => format!("{size}, the machine"),
+        (_, true) => format!("{size}, worse"),
+        (_, false) => format!("{size}, better"),
+    }
+}

@@ -1,0 +1,180 @@
+//! Who is calling, and what they may see. What they may not looks as if it were not there.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use futures::StreamExt;
+use secrecy::SecretString;
+
+use super::error::Failure;
+use super::sessions::Session;
+use super::sign_in;
+use crate::bot::ids::{JobId, Repo, User};
+use crate::bot::job::Job;
+use crate::clock::after;
+use crate::server::app::App;
+use crate::server::decide::requests::{
+    Submission, {self},
+};
+use crate::store::tables::REPOS;
+
+/// How long GitHub's word holds that a repository is public, or that a signed-in user may read it.
+const ANSWER_LASTS: Duration = Duration::from_mins(1);
+const LOOKUPS_AT_ONCE: usize = 8;
+
+pub struct Visitor {
+    app: Arc<App>,
+    credentials: Credentials,
+}
+
+enum Credentials {
+    None,
+    Token(SecretString),
+    Session(Arc<Session>),
+}
+
+impl FromRequestParts<Arc<App>> for Visitor {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        let credentials = match bearer(request) {
+            Some(token) => Credentials::Token(token.into()),
+            None => sign_in::session(app, request).map_or(Credentials::None, Credentials::Session),
+        };
+        Ok(Visitor { app: app.clone(), credentials })
+    }
+}
+
+fn bearer(request: &Parts) -> Option<&str> {
+    let (scheme, token) = request.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+impl Visitor {
+    /// Who is signed in with a browser.
+    pub fn user(&self) -> Option<&User> {
+        match &self.credentials {
+            Credentials::Session(session) => Some(&session.user),
+            _ => None,
+        }
+    }
+
+    /// Who GitHub says that this is, now.
+    pub async fn identify(&self) -> Result<User, Failure> {
+        let unknown = |why: &str| Failure(StatusCode::UNAUTHORIZED, why.into());
+        let token = match &self.credentials {
+            Credentials::None => return Err(unknown("this needs a GitHub token, or signing in")),
+            Credentials::Token(token) => token,
+            Credentials::Session(session) => &session.token,
+        };
+        let user = self.app.github.holder_of(token).await?;
+        user.ok_or_else(|| unknown("GitHub does not take that for a user's token"))
+    }
+
+    pub async fn may_read(&self, repo: &Repo) -> bool {
+        let app = &self.app;
+        if !app.config.serves(repo.owner()) {
+            return false;
+        }
+        match &self.credentials {
+            _ if is_public(app, repo).await => true,
+            Credentials::None => false,
+            Credentials::Token(token) => app.github.visitor_can_read(token, repo).await,
+            Credentials::Session(session) => match session.could_read(repo.id, app.now()) {
+                Some(known) => known,
+                None => {
+                    let can = app.github.visitor_can_read(&session.token, repo).await;
+                    session.note(repo.id, can, after(app.now(), ANSWER_LASTS));
+                    can
+                }
+            },
+        }
+    }
+
+    /// Every repository that the visitor may read.
+    pub async fn repos(&self) -> Result<Vec<Repo>> {
+        let repos = futures::stream::iter(self.app.repos()?);
+        let checked = repos.map(|repo| async move { self.may_read(&repo).await.then_some(repo) });
+        let checked: Vec<_> = checked.buffered(LOOKUPS_AT_ONCE).collect().await;
+        Ok(checked.into_iter().flatten().collect())
+    }
+
+    pub async fn repo(&self, name: &str) -> Result<Repo, Failure> {
+        // A name can have passed from one repository to another.
+        for repo in self.app.repos()?.into_iter().rev() {
+            if repo.name.eq_ignore_ascii_case(name) && self.may_read(&repo).await {
+                return Ok(repo);
+            }
+        }
+        Err(Failure::not_found(
+            "no such repository; it needs the App installed, and a private one needs a GitHub token, or signing in",
+        ))
+    }
+
+    pub async fn job(&self, id: JobId) -> Result<(Job, Repo), Failure> {
+        if let Some(job) = self.app.store.job(id)? {
+            let repo = self.app.repo(job.home.repo)?;
+            if self.may_read(&repo).await {
+                return Ok((job, repo));
+            }
+        }
+        Err(Failure::not_found(
+            "no such job; a private repository's needs a GitHub token, or signing in",
+        ))
+    }
+
+    pub async fn submit(&self, repo: &str, submission: Submission) -> Result<(Job, Repo), Failure> {
+        self.submit_as(self.identify().await?, repo, submission).await
+    }
+
+    pub async fn submit_as(
+        &self,
+        user: User,
+        repo: &str,
+        submission: Submission,
+    ) -> Result<(Job, Repo), Failure> {
+        let repo = self.repo_to_act_on(repo).await?;
+        Ok((requests::submit(&self.app, &repo, user, submission).await?, repo))
+    }
+
+    pub async fn cancel(&self, id: JobId) -> Result<(Job, Repo), Failure> {
+        let user = self.identify().await?;
+        let (job, repo) = self.job(id).await?;
+        Ok((requests::cancel(&self.app, &job, user).await?, repo))
+    }
+
+    /// Like [`Self::repo`], but also finds one that has sent no webhook yet.
+    pub async fn repo_to_act_on(&self, name: &str) -> Result<Repo, Failure> {
+        let app = &self.app;
+        let known = self.repo(name).await;
+        let ours = name.split_once('/').is_some_and(|(owner, _)| app.config.serves(owner));
+        if known.is_ok() || !ours {
+            return known;
+        }
+        if let Some(repo) = app.github.repo_named(name).await? {
+            app.store.put(&REPOS, &repo.id.to_string(), &repo).await?;
+        }
+        self.repo(name).await
+    }
+}
+
+/// One look-up a minute at most, so that visitors cannot use up the quota. No answer counts as private.
+async fn is_public(app: &App, repo: &Repo) -> bool {
+    let known = || {
+        let fresh = app.privacy(repo.id).filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
+        fresh.map(|(private, _)| !private)
+    };
+    if known().is_none() {
+        let _alone = app.privacy_check.lock().await;
+        if known().is_none() && app.confirm(repo).await.is_err() && known().is_none() {
+            app.note_privacy(repo.id, true);
+        }
+    }
+    known() == Some(true)
+}

@@ -11,13 +11,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use benchbot::clock::SystemClock;
-use benchbot::config::{Suite, parse};
-use benchbot::git::{Git, Source};
-use benchbot::measure::prepare;
-use benchbot::model::{Side, Sides};
-use benchbot::rig::{Claim, Rigs, Setup, Task};
-use benchbot::store::Store;
+use benchbot::internals::clock::SystemClock;
+use benchbot::internals::config::{Suite, parse};
+use benchbot::internals::git::{Git, Source};
+use benchbot::internals::measure::prepare;
+use benchbot::internals::model::{Side, Sides};
+use benchbot::internals::rig::{Claim, Rigs, Setup, Task};
+use benchbot::internals::store::Store;
 
 use self::sshd::Sshd;
 

@@ -7,18 +7,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use benchbot::bot::ids::{JobId, RepoId};
-use benchbot::clock::SystemClock;
-use benchbot::config::Operator;
-use benchbot::fake_github::{Edit, FakeGitHub};
-use benchbot::history::{
+use benchbot::internals::bot::ids::{JobId, RepoId};
+use benchbot::internals::clock::SystemClock;
+use benchbot::internals::config::Operator;
+use benchbot::internals::fake_github::{Edit, FakeGitHub};
+use benchbot::internals::history::{
     Entry, Line, {self},
 };
-use benchbot::model::{Row, RunFile, Sha, Summary, Verdict};
-use benchbot::server::Options;
-use benchbot::store::Store;
-use benchbot::store::tables::REPOS;
-use benchbot::web::Server;
+use benchbot::internals::model::{Row, RunFile, Sha, Summary, Verdict};
+use benchbot::internals::server::Options;
+use benchbot::internals::store::Store;
+use benchbot::internals::store::tables::REPOS;
+use benchbot::internals::web::Server;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -36,7 +36,7 @@ async fn main() -> Result<()> {
 
 async fn measure(commits: u64) -> Result<()> {
     let (folder, clock) = (tempfile::tempdir()?, Arc::new(SystemClock));
-    let github = FakeGitHub::start(clock.clone()).await?;
+    let github = FakeGitHub::start(clock.clone(), |routes, _| routes).await?;
     github.install("acme").await;
     let repo = github.create_repo("acme", "widget", &Edit::file("README", "")).await?;
     let config = folder.path().join("benchbot.toml");
@@ -58,7 +58,7 @@ async fn measure(commits: u64) -> Result<()> {
     let server = start().await?;
     github.send_webhooks_to(&format!("http://{}/webhook", server.address()));
     github.commit_to(repo, "main", &Edit::file(".benchbot/config.toml", "")).await?;
-    github.flush().await;
+    github.hub.flush().await;
     server.settled().await;
     server.stop().await;
     let ids = fill(&Store::open(&Operator::load(&config)?.data_dir)?, commits).await?;

@@ -7,10 +7,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use benchbot::formats::{
+use benchbot::internals::formats::{
     Format, FormatError, {self},
 };
-use benchbot::model::Reading;
+use benchbot::internals::model::Reading;
 
 fn main() -> Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).context("name the folder of outputs")?);

@@ -2,7 +2,7 @@
 //! `cargo run --example codeowners CASES.json`.
 
 use anyhow::{Context, Result, ensure};
-use benchbot::bot::codeowners::{CodeOwners, Owner};
+use benchbot::internals::bot::codeowners::{CodeOwners, Owner};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

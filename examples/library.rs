@@ -7,12 +7,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use benchbot::config::Suite;
-use benchbot::git::worktree::Worktree;
-use benchbot::measure::{Plan, compare};
-use benchbot::model::Sides;
-use benchbot::rig::Agent;
-use benchbot::{cli, report, stats};
+use benchbot::internals::config::Suite;
+use benchbot::internals::git::worktree::Worktree;
+use benchbot::internals::measure::{Plan, compare};
+use benchbot::internals::model::Sides;
+use benchbot::internals::rig::Agent;
+use benchbot::internals::{cli, report, stats};
 
 fn main() -> Result<ExitCode> {
     let command = std::env::args().nth(1).context("give a command to measure")?;

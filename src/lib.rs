@@ -1,27 +1,53 @@
 //! benchbot compares two commits side by side and reports what changed.
+//!
+//! The library is its engine: describe a comparison as a [`Plan`], [`compare`] the two sides through
+//! an [`Agent`], and read or render the [`RunFile`]. docs/library.md has a whole example.
 
-pub mod address;
-pub mod agent;
-pub mod bot;
-pub mod cli;
-pub mod clock;
-pub mod config;
-pub mod demo;
-pub mod fake_github;
-pub mod files;
-pub mod formats;
-pub mod git;
-pub mod github;
-pub mod history;
-pub mod matrix;
-pub mod measure;
-pub mod model;
-pub mod random;
-pub mod report;
-pub mod rig;
-pub mod server;
-pub mod stats;
-pub mod store;
-pub mod sync;
-pub mod text;
-pub mod web;
+// Without EC2 its settings are read but never used, so dead code is looked for with it.
+#![cfg_attr(not(any(feature = "ec2", feature = "internals")), expect(dead_code))]
+
+mod address;
+mod agent;
+mod bot;
+mod cli;
+mod clock;
+mod config;
+mod demo;
+mod fake_github;
+mod files;
+mod formats;
+mod git;
+mod github;
+mod history;
+mod matrix;
+mod measure;
+mod model;
+mod random;
+mod report;
+mod rig;
+mod server;
+mod stats;
+mod store;
+mod sync;
+mod text;
+mod web;
+
+pub use crate::cli::main;
+pub use crate::config::Suite;
+pub use crate::git::Source;
+pub use crate::git::worktree::Worktree;
+pub use crate::measure::{Plan, Progress, compare};
+pub use crate::model::{Request, Row, RowKey, RunFile, Side, Sides, Verdict};
+pub use crate::report::{markdown, terminal};
+pub use crate::rig::{Agent, RigError};
+
+/// For this package's own tests and benchmarks. Without the feature, the compiler finds dead code.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    macro_rules! open {
+        ($($name:ident)*) => { $(pub mod $name { pub use crate::$name::*; })* };
+    }
+    open!(agent bot cli clock config fake_github formats git github history matrix measure model);
+    open!(random report rig server stats store text web);
+}

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use benchbot::model::RunFile;
+use benchbot::internals::model::RunFile;
 
 use crate::workload::{GZIP, Workload, median, row};
 

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use benchbot::model::Verdict;
+use benchbot::internals::model::Verdict;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 

@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use axum::serve::ListenerExt;
-use benchbot::github::signature::Secret;
+use benchbot::internals::github::signature::Secret;
 use tokio::net::TcpListener;
 
 /// Makes the benchmark's own binary this server, so that it has a process to itself as benchbot has.

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use benchbot::store::Store;
-use benchbot::store::tables::SEEN;
+use benchbot::internals::store::Store;
+use benchbot::internals::store::tables::SEEN;
 use nix::sys::signal::Signal;
 use tokio::net::TcpStream;
 use tokio::process::Command;

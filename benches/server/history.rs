@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use benchbot::bot::ids::{JobId, Repo};
-use benchbot::bot::job::Job;
-use benchbot::bot::pull::Pull;
-use benchbot::store::tables::REPOS;
-use benchbot::store::{Batch, Store, Table};
+use benchbot::internals::bot::ids::{JobId, Repo};
+use benchbot::internals::bot::job::Job;
+use benchbot::internals::bot::pull::Pull;
+use benchbot::internals::store::tables::REPOS;
+use benchbot::internals::store::{Batch, Store, Table};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -61,7 +61,7 @@ impl Pattern {
 async fn site_with(jobs: u64) -> Result<Site> {
     let mut site = Site::new().await?;
     let pattern = Pattern::of_a_job(&mut site).await?;
-    std::fs::remove_dir_all(site.data_dir().join(benchbot::store::FOLDER))?;
+    std::fs::remove_dir_all(site.data_dir().join(benchbot::internals::store::FOLDER))?;
     let mut older = Batch::default();
     older.put(&REPOS, &pattern.repo.id.to_string(), &pattern.repo)?;
     for id in 1..=jobs - RECENT {

@@ -4,6 +4,8 @@
 
 mod bare;
 mod deliveries;
+#[path = "../../tests/support/github/mod.rs"]
+pub mod github;
 mod history;
 mod job;
 mod load;

@@ -1,7 +1,8 @@
 //! Signed deliveries of the size that GitHub sends, made from the stand-in's shorter ones.
 
 use anyhow::{Context, Result};
-use benchbot::fake_github::{Edit, Pr, Webhook, sign};
+use benchbot::internals::fake_github::webhooks::{Webhook, sign};
+use benchbot::internals::fake_github::{Edit, Pr};
 use bytes::Bytes;
 use serde_json::{Value, json};
 

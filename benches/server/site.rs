@@ -10,12 +10,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use benchbot::clock::SystemClock;
-use benchbot::fake_github::{Edit, FakeGitHub, NewPr, Pr, RepoId, Role};
+use benchbot::internals::clock::SystemClock;
+use benchbot::internals::fake_github::{Edit, NewPr, Pr, RepoId, Role};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
+
+use crate::github::TestGitHub;
 
 pub const MAINTAINER: &str = "mara";
 
@@ -36,7 +38,7 @@ run = "timeout 60 sh -c 'while :; do :; done'; true"
 "#;
 
 pub struct Site {
-    pub github: FakeGitHub,
+    pub github: TestGitHub,
     pub repo: RepoId,
     pub address: SocketAddr,
     dir: TempDir,
@@ -59,7 +61,7 @@ pub async fn until(what: &str, mut happened: impl AsyncFnMut() -> bool) -> Resul
 
 impl Site {
     pub async fn new() -> Result<Site> {
-        let github = FakeGitHub::start(Arc::new(SystemClock)).await?;
+        let github = TestGitHub::start(Arc::new(SystemClock)).await?;
         github.install("acme").await;
         let files = Edit::file(".benchbot/suites/default.toml", QUICK)
             .and(".benchbot/suites/busy.toml", BUSY)

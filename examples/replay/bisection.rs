@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use benchbot::measure::bisect::{Bisection, Step};
-use benchbot::model::{Finding, Row, RunFile, Sha};
-use benchbot::stats::{Looks, Rounds};
+use benchbot::internals::measure::bisect::{Bisection, Step};
+use benchbot::internals::model::{Finding, Row, RunFile, Sha};
+use benchbot::internals::stats::{Looks, Rounds};
 use rand::RngExt;
 
 use crate::trace::{DEFAULT_ROUNDS, Trace};

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use benchbot::config::Suite;
-use benchbot::matrix::analyse;
-use benchbot::model::{Better, Exploration, Scenario, Series, Subject};
+use benchbot::internals::config::Suite;
+use benchbot::internals::matrix::analyse;
+use benchbot::internals::model::{Better, Exploration, Scenario, Series, Subject};
 use nix::sys::resource::{UsageWho, getrusage};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use benchbot::stats::changes;
+use benchbot::internals::stats::changes;
 use serde::Deserialize;
 
 /// A found step is right within this many points of a known one.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use benchbot::stats::{Coin, Criteria, Judgement, Looks, Pair, Trial};
+use benchbot::internals::stats::{Coin, Criteria, Judgement, Looks, Pair, Trial};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use benchbot::stats::{Call, Judgement, Looks, Rounds};
+use benchbot::internals::stats::{Call, Judgement, Looks, Rounds};
 
 use crate::trace::{DEFAULT_ROUNDS, Trace};
 

@@ -34,7 +34,7 @@ pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
     let mut interrupted = pin!(interruption()?);
     screen::note("The real benchbot server, against a stand-in for GitHub on this machine.");
     let dir = tempfile::tempdir()?;
-    let github = FakeGitHub::start(Arc::new(SystemClock)).await?;
+    let github = FakeGitHub::start(Arc::new(SystemClock), |routes, _| routes).await?;
     github.install(ORG).await;
     let server = start_server(&github, dir.path(), keep.then_some(port.unwrap_or(0))).await?;
     github.send_webhooks_to(&format!("http://{}/webhook", server.address()));

@@ -12,38 +12,12 @@ impl FakeGitHub {
         self.act(|state| state.add_comment(pr, login, body).id).await
     }
 
-    pub async fn edit_comment(&self, pr: Pr, id: u64, login: &str, body: &str) {
-        let edited = self.act(|state| state.edit_comment(pr.repo, id, login, body));
-        edited.await.expect("no such comment");
-    }
-
-    pub async fn delete_comment(&self, pr: Pr, id: u64, login: &str) {
-        let deleted = self.act(|state| state.delete_comment(pr.repo, id, login));
-        deleted.await.expect("no such comment");
-    }
-
     /// Every comment that the App has made on a pull request, deleted ones too, oldest first.
     pub fn bot_comments(&self, pr: Pr) -> Vec<Comment> {
         let mut state = self.hub.state();
         let bot = state.user(BOT);
         let comments = state.repos[&pr.repo].comments.iter();
         comments.filter(|c| c.number == pr.number && c.author == bot).cloned().collect()
-    }
-
-    /// The App's reactions to a comment.
-    pub fn reactions(&self, pr: Pr, id: u64) -> Vec<String> {
-        let mut state = self.hub.state();
-        let comment = state.comment_mut(pr.repo, id).expect("no such comment");
-        comment.reactions.iter().cloned().collect()
-    }
-
-    pub async fn label(&self, pr: Pr, login: &str, name: &str) {
-        self.act(|state| state.add_label(pr, login, name)).await;
-    }
-
-    pub async fn unlabel(&self, pr: Pr, login: &str, name: &str) {
-        let removed = self.act(|state| state.remove_label(pr, login, name));
-        removed.await.expect("no such label");
     }
 
     pub fn labels(&self, pr: Pr) -> Vec<String> {

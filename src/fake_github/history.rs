@@ -29,6 +29,14 @@ impl Edit {
         self.command(String::new())
     }
 
+    fn command(mut self, line: String) -> Self {
+        self.script.extend(line.bytes().chain(*b"\n"));
+        self
+    }
+}
+
+#[cfg(feature = "internals")]
+impl Edit {
     pub fn remove(self, path: &str) -> Self {
         self.command(format!("D {path}"))
     }
@@ -45,11 +53,6 @@ impl Edit {
     /// This edit and then `other`, in one commit.
     pub fn then(mut self, other: Edit) -> Self {
         self.script.extend(other.script);
-        self
-    }
-
-    fn command(mut self, line: String) -> Self {
-        self.script.extend(line.bytes().chain(*b"\n"));
         self
     }
 }
@@ -88,12 +91,8 @@ impl History {
         command
     }
 
-    pub async fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
-        output(&mut self.command(args)).await
-    }
-
     pub async fn run(&self, args: &[&str]) -> Result<String> {
-        Ok(String::from_utf8(self.bytes(args).await?)?.trim_end().into())
+        Ok(String::from_utf8(output(&mut self.command(args)).await?)?.trim_end().into())
     }
 
     pub async fn resolve(&self, name: &str) -> Result<Sha> {
@@ -111,13 +110,6 @@ impl History {
         let script = [header.as_bytes(), &edit.script, b"\nget-mark :1\n"].concat();
         let printed = feed(self.command(&["fast-import", "--quiet"]), &script).await?;
         Ok(String::from_utf8(printed)?.trim().parse()?)
-    }
-
-    pub async fn merge(&self, base: &Sha, head: &Sha) -> Result<Sha> {
-        let (base, head) = (base.as_str(), head.as_str());
-        let tree = self.run(&["merge-tree", "--write-tree", base, head]).await?;
-        let commit = ["commit-tree", &tree, "-p", base, "-p", head, "-m", "Merge"];
-        Ok(self.run(&commit).await?.parse()?)
     }
 
     pub async fn set_ref(&self, name: &str, commit: &Sha) -> Result<()> {

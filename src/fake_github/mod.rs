@@ -3,38 +3,39 @@
 //! It keeps state, serves the REST API and Git over real HTTP, signs its webhooks, and refuses what
 //! GitHub's documentation says that GitHub refuses. Its URLs are laid out as Enterprise Server's.
 //! [`FakeGitHub`]'s methods are what people do there; each returns once its webhooks are answered.
+//! Faults, and whatever else the demo does not need, are in `tests/support/github/`.
 
 mod accounts;
-mod api;
-mod auth;
+pub mod api;
+pub mod auth;
 mod conversation;
-mod faults;
-mod history;
-mod model;
+pub mod history;
+pub mod model;
 mod oauth;
 mod pulls;
-mod refusal;
-mod registration;
+pub mod refusal;
 mod repos;
 mod shapes;
 mod smart_http;
-mod webhooks;
+pub mod webhooks;
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use axum::Router;
+use axum::extract::Request;
+use axum::http::header::USER_AGENT;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::faults::{Call, Fault};
 pub use self::history::Edit;
 use self::model::State;
-pub use self::model::{Button, CheckRun, Comment, Issue, Output, Pr, RepoId, Role};
+pub use self::model::{CheckRun, Pr, RepoId, Role};
 pub use self::pulls::NewPr;
-pub use self::webhooks::{Delivery, Webhook, sign};
 use crate::clock::Clock;
 
 pub const APP_ID: u64 = 4242;
@@ -43,31 +44,35 @@ pub const APP_SLUG: &str = "benchbot";
 pub const BOT: &str = "benchbot[bot]";
 
 const CLIENT_ID: &str = "Iv1.standin";
-const API: &str = "/api/v3";
+pub const API: &str = "/api/v3";
 
 /// Methods panic when asked for a user, repository or pull request that was never made.
 pub struct FakeGitHub {
-    hub: Arc<Hub>,
+    pub hub: Arc<Hub>,
     _server: AbortOnDropHandle<std::io::Result<()>>,
 }
 
 /// What the HTTP handlers share with the [`FakeGitHub`].
-struct Hub {
+pub struct Hub {
     state: Mutex<State>,
     repositories: TempDir,
     /// Locked while delivering, so that webhooks leave in order.
-    courier: tokio::sync::Mutex<reqwest::Client>,
+    pub courier: tokio::sync::Mutex<reqwest::Client>,
 }
 
 impl Hub {
-    fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl FakeGitHub {
     /// The App exists from the start, with the permissions and events of `app-manifest.yml`.
-    pub async fn start(clock: Arc<dyn Clock>) -> Result<Self> {
+    /// Tests `extend` its routes.
+    pub async fn start(
+        clock: Arc<dyn Clock>,
+        extend: impl FnOnce(Router<Arc<Hub>>, &Arc<Hub>) -> Router<Arc<Hub>>,
+    ) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let courier = reqwest::Client::builder().no_proxy().tls_certs_only([]);
@@ -79,11 +84,10 @@ impl FakeGitHub {
         let app = Router::new()
             .nest(API, api::routes())
             .merge(oauth::routes())
-            .merge(registration::routes())
             .merge(smart_http::routes())
             .fallback(async || refusal::Refusal::not_found())
-            .layer(axum::middleware::from_fn_with_state(hub.clone(), faults::intercept))
-            .with_state(hub.clone());
+            .layer(axum::middleware::from_fn_with_state(hub.clone(), around_each_call));
+        let app = extend(app, &hub).with_state(hub.clone());
         let server = tokio::spawn(axum::serve(listener, app).into_future());
         Ok(FakeGitHub { hub, _server: AbortOnDropHandle::new(server) })
     }
@@ -121,9 +125,23 @@ impl FakeGitHub {
     }
 
     /// Changes the state and delivers the webhooks that the change causes.
-    async fn act<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    pub async fn act<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let outcome = change(&mut self.hub.state());
         self.hub.flush().await;
         outcome
     }
+}
+
+async fn around_each_call(
+    axum::extract::State(hub): axum::extract::State<Arc<Hub>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if request.uri().path().starts_with(API) && !request.headers().contains_key(USER_AGENT) {
+        let why = "Please make sure your request has a User-Agent header";
+        return refusal::Refusal::forbidden(why).into_response();
+    }
+    let response = next.run(request).await;
+    tokio::spawn(async move { hub.flush().await });
+    response
 }

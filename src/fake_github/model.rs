@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::auth::Token;
-use super::faults::Traffic;
 use super::history::{ChangedFile, History};
 use super::webhooks::Mail;
 use crate::clock::Clock;
@@ -27,8 +26,8 @@ pub struct State {
     pub user_tokens: BTreeMap<String, UserId>,
     pub repos: BTreeMap<RepoId, Repo>,
     pub mail: Mail,
-    pub traffic: Traffic,
-    last_id: u64,
+
+    pub last_id: u64,
 }
 
 pub struct App {
@@ -98,8 +97,6 @@ pub struct Repo {
     pub issues: Vec<Issue>,
     pub comments: Vec<Comment>,
     pub checks: Vec<CheckRun>,
-    /// Tags, oldest first.
-    pub releases: Vec<String>,
 }
 
 impl Repo {
@@ -147,7 +144,11 @@ pub struct Pull {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     SameRepo,
-    Fork { id: RepoId, owner: UserId },
+    Fork {
+        id: RepoId,
+        owner: UserId,
+    },
+    #[cfg_attr(not(feature = "internals"), expect(dead_code))]
     DeletedFork,
 }
 
@@ -238,7 +239,7 @@ impl State {
             user_tokens: BTreeMap::new(),
             repos: BTreeMap::new(),
             mail: Mail::default(),
-            traffic: Traffic::default(),
+
             // GitHub's ids have outgrown 32 bits.
             last_id: 1 << 32,
         };

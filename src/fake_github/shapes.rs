@@ -162,10 +162,6 @@ pub fn label_json(name: &str) -> Value {
     json!({"id": 1, "name": name, "color": "ededed", "default": false, "description": null})
 }
 
-pub fn release_json(tag: &str) -> Value {
-    json!({"id": 1, "tag_name": tag, "name": tag, "draft": false, "prerelease": false})
-}
-
 pub fn file_json(file: &ChangedFile) -> Value {
     let mut json = json!({"filename": file.path, "status": file.status});
     if let Some(previous) = &file.previous {

@@ -36,7 +36,7 @@ pub struct Delivery {
 #[derive(Default)]
 pub struct Mail {
     pub outbox: VecDeque<Webhook>,
-    held: Option<Vec<Webhook>>,
+    pub held: Option<Vec<Webhook>>,
     pub log: Vec<Delivery>,
 }
 
@@ -67,7 +67,7 @@ impl State {
         }
     }
 
-    fn record(&mut self, webhook: &Webhook, status: u16) {
+    pub fn record(&mut self, webhook: &Webhook, status: u16) {
         let delivery = Delivery {
             id: self.next_id(),
             webhook: webhook.clone(),
@@ -89,7 +89,7 @@ impl Hub {
         }
     }
 
-    async fn send(&self, client: &reqwest::Client, webhook: &Webhook) -> u16 {
+    pub async fn send(&self, client: &reqwest::Client, webhook: &Webhook) -> u16 {
         let body = webhook.payload.to_string();
         let request = {
             let app = &self.state().app;
@@ -119,36 +119,5 @@ impl FakeGitHub {
     /// Until this is called, events are not sent and leave no trace.
     pub fn send_webhooks_to(&self, url: &str) {
         self.hub.state().app.hook_url = Some(url.to_owned());
-    }
-
-    /// Keeps back every webhook from now until [`Self::take_webhooks`].
-    pub fn hold_webhooks(&self) {
-        self.hub.state().mail.held.get_or_insert_default();
-    }
-
-    /// Stops holding, and hands over what was held. Any that is dropped is lost without a trace.
-    pub fn take_webhooks(&self) -> Vec<Webhook> {
-        self.hub.state().mail.held.take().unwrap_or_default()
-    }
-
-    /// Sends a webhook, for the first time or again. Returns the answer's status, or 0.
-    pub async fn deliver(&self, webhook: &Webhook) -> u16 {
-        let client = self.hub.courier.lock().await;
-        self.hub.send(&client, webhook).await
-    }
-
-    /// Lists a webhook as having timed out, without sending it.
-    pub fn fail_delivery(&self, webhook: &Webhook) {
-        self.hub.state().record(webhook, 0);
-    }
-
-    /// Waits for the webhooks that the App's own calls have caused.
-    pub async fn flush(&self) {
-        self.hub.flush().await;
-    }
-
-    /// Every attempt so far, oldest first.
-    pub fn deliveries(&self) -> Vec<Delivery> {
-        self.hub.state().mail.log.clone()
     }
 }

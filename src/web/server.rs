@@ -34,6 +34,7 @@ impl Server {
     }
 
     /// Ends when nothing is left to do before the clock moves or a rig reports.
+    #[cfg(feature = "internals")]
     pub async fn settled(&self) {
         self.app.agenda.until(|| self.app.agenda.is_clear(self.app.now())).await;
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use benchbot::config::Suite;
+use benchbot::internals::config::Suite;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -132,7 +132,7 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
 
 #[test]
 fn every_template_gives_a_suite_that_check_accepts() {
-    for template in benchbot::cli::init::starter::choices() {
+    for template in benchbot::internals::cli::init::starter::choices() {
         let repository = Repository::with(&[]);
         assert_eq!(repository.benchbot(&["init", "--template", template]).code, 0);
         assert!(!repository.suite().contains("{{"), "{template}");

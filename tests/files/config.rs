@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::config::{MAX_FILE_BYTES, Project, Repository, Trust, parse};
+use benchbot::internals::config::{MAX_FILE_BYTES, Project, Repository, Trust, parse};
 use insta::assert_snapshot;
 
 const SUITE: &str = "[[benchmark]]\nname = 'a'\nrun = 'true'\n";
@@ -146,5 +146,8 @@ fn auto_paths_cover_folders_and_a_star_stays_within_one() {
 
 #[test]
 fn the_start_of_a_key_is_taken_for_that_key() {
-    assert_eq!(benchbot::text::nearest("bake", ["gate", "bake_time"]), Some("bake_time"));
+    assert_eq!(
+        benchbot::internals::text::nearest("bake", ["gate", "bake_time"]),
+        Some("bake_time")
+    );
 }

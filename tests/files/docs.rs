@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use benchbot::config::{Project, Repository, Suite};
-use benchbot::formats::Format;
+use benchbot::internals::config::{Project, Repository, Suite};
+use benchbot::internals::formats::Format;
 use serde_json::Value;
 
 use crate::in_repository;
@@ -28,7 +28,7 @@ fn the_examples_of_each_page_make_a_project_without_mistakes() {
             examples(page).into_iter().map(|(path, text)| (path, text.into_bytes())).collect();
         let project = Project::load(&files);
         assert!(!project.suites.is_empty());
-        assert_eq!(project.mistakes(), Vec::<&benchbot::config::Mistake>::new());
+        assert_eq!(project.mistakes(), Vec::<&benchbot::internals::config::Mistake>::new());
     }
 }
 
@@ -49,7 +49,8 @@ fn every_key_format_and_template_is_documented() {
     let config = serde_json::to_value(Repository::default()).unwrap();
     let pages = fs::read_dir(in_repository("docs")).unwrap();
     let page: String = pages.flat_map(|page| fs::read_to_string(page.unwrap().path())).collect();
-    let templates = benchbot::cli::init::starter::choices().into_iter().map(str::to_owned);
+    let templates =
+        benchbot::internals::cli::init::starter::choices().into_iter().map(str::to_owned);
     for name in keys(&suite).into_iter().chain(keys(&config)).chain(templates) {
         let spellings =
             [format!("`{name}`"), format!("[{name}]"), format!("[{name}."), format!(".{name}]")];

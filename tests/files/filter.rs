@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use benchbot::formats::{Format, narrow};
+use benchbot::internals::formats::{Format, narrow};
 use proptest::prelude::*;
 use regex::Regex;
 

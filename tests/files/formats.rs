@@ -1,6 +1,6 @@
 //! What is read from each harness's output.
 
-use benchbot::formats::{Format, FormatError, MAX_OUTPUT_BYTES, MAX_ROWS, parse};
+use benchbot::internals::formats::{Format, FormatError, MAX_OUTPUT_BYTES, MAX_ROWS, parse};
 use insta::assert_snapshot;
 
 use crate::fixture;

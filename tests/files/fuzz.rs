@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use benchbot::config::Project;
-use benchbot::formats::{Format, parse};
+use benchbot::internals::config::Project;
+use benchbot::internals::formats::{Format, parse};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 

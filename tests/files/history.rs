@@ -1,14 +1,14 @@
 //! A branch's history, and the steps found in it.
 
-use benchbot::bot::ids::RepoId;
-use benchbot::history::{
+use benchbot::internals::bot::ids::RepoId;
+use benchbot::internals::history::{
     Entry, Evidence, Line, Outcome, {self},
 };
-use benchbot::model::Verdict::{
+use benchbot::internals::model::Verdict::{
     Improved, Inconclusive, Regressed, Unchanged, {self},
 };
-use benchbot::model::{Failure, RunFile, Sha, Side, Stage};
-use benchbot::store::Store;
+use benchbot::internals::model::{Failure, RunFile, Sha, Side, Stage};
+use benchbot::internals::store::Store;
 use tempfile::TempDir;
 
 use crate::report::{row, run};

@@ -1,7 +1,9 @@
 //! Whatever the measured code prints, a comment stays valid, small enough and inert.
 
-use benchbot::model::{Caveat, Failure, Output, Row, RunFile, Shape, Side, Stage, Verdict};
-use benchbot::report::{headline, markdown, terminal};
+use benchbot::internals::model::{
+    Caveat, Failure, Output, Row, RunFile, Shape, Side, Stage, Verdict,
+};
+use benchbot::internals::report::{headline, markdown, terminal};
 use proptest::prelude::*;
 use proptest::sample::select;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};

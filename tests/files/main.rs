@@ -12,7 +12,7 @@ mod report;
 
 use std::path::{Path, PathBuf};
 
-use benchbot::formats::Format;
+use benchbot::internals::formats::Format;
 use proptest::test_runner::{Config, RngSeed};
 
 fn in_repository(path: &str) -> PathBuf {

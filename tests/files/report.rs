@@ -1,10 +1,10 @@
 //! What a maintainer reads after a run.
 
-use benchbot::model::{
+use benchbot::internals::model::{
     Basis, Better, Caveat, Failure, Mode, ModeSensitivity, Output, Row, RunFile, Sensitivity,
     Shape, Side, Stage, Summary, Verdict,
 };
-use benchbot::report::{headline, markdown, terminal, units};
+use benchbot::internals::report::{headline, markdown, terminal, units};
 use insta::assert_snapshot;
 
 pub const COMMENT_LIMIT: usize = 65_536;

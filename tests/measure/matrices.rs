@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use benchbot::model::Verdict;
+use benchbot::internals::model::Verdict;
 use serde_json::{Value, json};
 
 use crate::repo::{Repo, stderr};

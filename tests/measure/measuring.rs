@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use benchbot::model::{Mode, Side, Stage, Verdict};
+use benchbot::internals::model::{Mode, Side, Stage, Verdict};
 
 use crate::repo::{COST_SUITE, Repo, row, stderr};
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use benchbot::model::{Row, RunFile};
+use benchbot::internals::model::{Row, RunFile};
 use tempfile::TempDir;
 
 /// Reports the number in the file `cost` as a time, so that results are exact.

@@ -4,20 +4,20 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use benchbot::bot::command::{Command, Run};
-use benchbot::bot::decide::{Effect, decide};
-use benchbot::bot::event::{About, Event, RigNews, Setback};
-use benchbot::bot::facts::{
+use benchbot::internals::bot::command::{Command, Run};
+use benchbot::internals::bot::decide::{Effect, decide};
+use benchbot::internals::bot::event::{About, Event, RigNews, Setback};
+use benchbot::internals::bot::facts::{
     Access, Branch, Change, Facts, Grant, Known, Permission, PullInfo, Unknown,
 };
-use benchbot::bot::ids::{Home, JobId, RepoId, User, UserId};
-use benchbot::bot::job::{Outcome, State};
-use benchbot::bot::owner::Docket;
-use benchbot::bot::pull::Pull;
-use benchbot::bot::records::{Ledger, Person, Regression};
-use benchbot::config::Project;
-use benchbot::github::webhook::Receipt;
-use benchbot::model::{OwnCommit, Sha};
+use benchbot::internals::bot::ids::{Home, JobId, RepoId, User, UserId};
+use benchbot::internals::bot::job::{Outcome, State};
+use benchbot::internals::bot::owner::Docket;
+use benchbot::internals::bot::pull::Pull;
+use benchbot::internals::bot::records::{Ledger, Person, Regression};
+use benchbot::internals::config::Project;
+use benchbot::internals::github::webhook::Receipt;
+use benchbot::internals::model::{OwnCommit, Sha};
 use jiff::Timestamp;
 use rand::RngExt;
 use rand::rngs::StdRng;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use benchbot::bot::codeowners::CodeOwners;
-use benchbot::bot::facts::{Branch, Origin, PullInfo};
-use benchbot::bot::ids::{User, UserId};
-use benchbot::config::Project;
-use benchbot::model::Sha;
+use benchbot::internals::bot::codeowners::CodeOwners;
+use benchbot::internals::bot::facts::{Branch, Origin, PullInfo};
+use benchbot::internals::bot::ids::{User, UserId};
+use benchbot::internals::config::Project;
+use benchbot::internals::model::Sha;
 use jiff::{SignedDuration, Timestamp};
 use rand::RngExt;
 use rand::rngs::StdRng;

@@ -7,7 +7,7 @@ mod bot;
 mod github;
 mod oracle;
 
-use benchbot::bot::owner::Docket;
+use benchbot::internals::bot::owner::Docket;
 use bot::Bot;
 use github::{Deed, GitHub, LOGINS, OWNER, PEOPLE, SUITES, Setups, WRITER};
 use oracle::Oracle;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchbot::bot::event::Event;
-use benchbot::bot::facts::Origin;
-use benchbot::bot::ids::{JobId, UserId};
-use benchbot::bot::job::Job;
-use benchbot::bot::owner::Docket;
-use benchbot::model::Sha;
+use benchbot::internals::bot::event::Event;
+use benchbot::internals::bot::facts::Origin;
+use benchbot::internals::bot::ids::{JobId, UserId};
+use benchbot::internals::bot::job::Job;
+use benchbot::internals::bot::owner::Docket;
+use benchbot::internals::model::Sha;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::bot::Bot;

@@ -1,7 +1,7 @@
 //! Builds are made once, and shared only where that is safe.
 
-use benchbot::model::Side;
-use benchbot::rig::{Claim, Rigs};
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::{Claim, Rigs};
 
 use crate::lab::{Lab, claim, stdout};
 

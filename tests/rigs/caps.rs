@@ -1,7 +1,7 @@
 //! The limits on time, memory, processes and the log.
 
-use benchbot::model::Side;
-use benchbot::rig::Fault;
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::Fault;
 use bytesize::ByteSize;
 
 use crate::lab::{Lab, Sleeper, attempt, stdout};

@@ -1,7 +1,7 @@
 //! What a side's checkout holds.
 
-use benchbot::model::Side;
-use benchbot::rig::Agent;
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::Agent;
 
 use crate::lab::{EXE, Lab, attempt, stdout};
 

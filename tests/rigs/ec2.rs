@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use benchbot::config::RigKind;
-use benchbot::model::Side;
-use benchbot::rig::{Claim, Lease, RigError, Rigs};
+use benchbot::internals::config::RigKind;
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;
 use crate::cloud::{Cloud, Fault};
@@ -323,7 +323,8 @@ async fn an_overdue_instance_is_ended_under_its_job_which_is_not_tried_again() {
 #[tokio::test]
 async fn the_days_spend_survives_a_restart_and_holds_jobs_until_the_next_day() {
     let account = Account::new("price_per_hour = 1.0\ndaily_budget = 1.2").await;
-    let second_of_day = benchbot::clock::Clock::now(&*account.clock).as_second() as u64 % 86_400;
+    let second_of_day =
+        benchbot::internals::clock::Clock::now(&*account.clock).as_second() as u64 % 86_400;
     account.clock.advance(Duration::from_secs(86_400 - second_of_day));
     let lease = account.lab.lease().await;
     account.clock.advance(Duration::from_mins(30));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use benchbot::agent::frame::Frame;
-use benchbot::agent::protocol::{Phase, Request, Sandbox, Session};
-use benchbot::model::Side;
-use benchbot::rig::{Agent, RigError};
+use benchbot::internals::agent::frame::Frame;
+use benchbot::internals::agent::protocol::{Phase, Request, Sandbox, Session};
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::{Agent, RigError};
 use bytesize::ByteSize;
 use tokio::io::AsyncWriteExt;
 

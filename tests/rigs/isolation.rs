@@ -1,7 +1,7 @@
 //! What a pull request's code can see and change.
 
-use benchbot::model::Side;
-use benchbot::rig::{Capture, Fault, Rigs, Task};
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::{Capture, Fault, Rigs, Task};
 
 use crate::lab::{Lab, Sleeper, attempt, stdout, task};
 

@@ -7,15 +7,15 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::clock::SystemClock;
-use benchbot::config::{
+use benchbot::internals::clock::SystemClock;
+use benchbot::internals::config::{
     Rig, Suite, {self},
 };
-use benchbot::git::{Git, Source};
-use benchbot::measure::{Plan, Prepared, Progress, compare, prepare};
-use benchbot::model::{Sha, Side, Sides};
-use benchbot::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
-use benchbot::store::Store;
+use benchbot::internals::git::{Git, Source};
+use benchbot::internals::measure::{Plan, Prepared, Progress, compare, prepare};
+use benchbot::internals::model::{Sha, Side, Sides};
+use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
+use benchbot::internals::store::Store;
 use tempfile::TempDir;
 
 pub const EXE: &str = env!("CARGO_BIN_EXE_benchbot");

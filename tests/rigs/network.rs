@@ -1,7 +1,7 @@
 //! The network that builds and measurements get. The rig's "host" is a namespace made for the test,
 //! with no way out, in which every address leads to the test's own server.
 
-use benchbot::model::Side;
+use benchbot::internals::model::Side;
 
 use crate::lab::{EXE, Lab, can_have_network, stdout};
 

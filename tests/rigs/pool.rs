@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::config::Crew;
-use benchbot::model::Side;
-use benchbot::rig::{Claim, Lease, RigError, Rigs};
+use benchbot::internals::config::Crew;
+use benchbot::internals::model::Side;
+use benchbot::internals::rig::{Claim, Lease, RigError, Rigs};
 
 use crate::clock::ManualClock;
 use crate::lab::{Lab, Sleeper, can_have_network, claim, eventually, stdout, task};

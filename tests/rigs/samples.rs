@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use benchbot::model::{Side, Sides};
-use benchbot::rig::{Agent, Capture, Fault, Task};
+use benchbot::internals::model::{Side, Sides};
+use benchbot::internals::rig::{Agent, Capture, Fault, Task};
 
 use crate::lab::{EXE, Lab, attempt, stdout, task};
 

@@ -1,6 +1,6 @@
 //! Mistakes in a rig's table, and the examples in the manual.
 
-use benchbot::config::{Rig, parse};
+use benchbot::internals::config::{Rig, parse};
 
 const EC2: &str = "kind = 'ec2'\nregion = 'r'\ninstance_type = 't'\n";
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use benchbot::config::Suite;
-use benchbot::measure::{Plan, Progress, compare};
-use benchbot::model::{Row, RunFile, Side, Verdict};
-use benchbot::rig::{Agent, Task};
+use benchbot::internals::config::Suite;
+use benchbot::internals::measure::{Plan, Progress, compare};
+use benchbot::internals::model::{Row, RunFile, Side, Verdict};
+use benchbot::internals::rig::{Agent, Task};
 
 use crate::lab::{EXE, Lab, Sleeper, eventually, stdout, task};
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use benchbot::fake_github::{Edit, Fault, Role};
+use benchbot::internals::fake_github::{Edit, Role};
 use serde_json::{Value, json};
 
+use crate::github::Fault;
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{World, add_repo, has, lacks};
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use benchbot::fake_github::NewPr;
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::NewPr;
+use benchbot::internals::model::Sha;
 
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{BAKE, SETTLE, World, has, mentions};
@@ -203,7 +203,7 @@ async fn a_pull_request_opened_from_a_strangers_fork_is_the_strangers_code() {
 #[tokio::test]
 async fn a_head_whose_pusher_is_unknown_is_new_code_unless_the_forks_owner_asks() {
     let mut world = World::new().await;
-    world.github.grant(world.repo, "wanda", benchbot::fake_github::Role::Write);
+    world.github.grant(world.repo, "wanda", benchbot::internals::fake_github::Role::Write);
     for (asker, state) in [("wanda", "awaiting_approval"), ("will", "succeeded")] {
         let pr = world.open("will", tweak(asker)).await;
         world.github.hold_webhooks();
@@ -220,7 +220,7 @@ async fn a_bot_is_new_unless_it_is_in_allow() {
     let mut world = World::with().policy("allow = ['bump[bot]']").start().await;
     world.github.user("bump[bot]");
     for (bot, state) in [("other[bot]", "awaiting_approval"), ("bump[bot]", "succeeded")] {
-        world.github.grant(world.repo, bot, benchbot::fake_github::Role::Write);
+        world.github.grant(world.repo, bot, benchbot::internals::fake_github::Role::Write);
         let pr =
             world.open_in(world.repo, NewPr { fork: None, ..NewPr::by(bot, tweak("a")) }).await;
         world.comment(pr, "will", "/bench").await;

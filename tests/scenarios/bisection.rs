@@ -1,8 +1,9 @@
 //! From a step in the numbers to the commit that brought it.
 
-use benchbot::fake_github::{Edit, Fault};
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::Edit;
+use benchbot::internals::model::Sha;
 
+use crate::github::Fault;
 use crate::sample::{slower, tweak};
 use crate::schedules::on;
 use crate::world::{World, has};

@@ -45,7 +45,7 @@ async fn jobs_pages_through_the_repository_of_the_checkout_and_cancel_ends_one()
         let pr = world.open(login, tweak(login)).await;
         world.comment(pr, login, &format!("/bench {}", names.join(" "))).await;
     }
-    let git = benchbot::git::Git::new(world.dir.path());
+    let git = benchbot::internals::git::Git::new(world.dir.path());
     git.run(["init"]).await.unwrap();
     git.run(["remote", "add", "origin", "git@git.example.org:acme/widget.git"]).await.unwrap();
 
@@ -85,7 +85,10 @@ async fn logs_follows_a_job_to_its_end_and_keeps_its_escapes_from_the_terminal()
 #[test]
 fn a_token_is_not_sent_in_the_clear() {
     let to = |url: &str| {
-        benchbot::cli::remote::client::Client::new(url.parse().unwrap(), Some("token".into()))
+        benchbot::internals::cli::remote::client::Client::new(
+            url.parse().unwrap(),
+            Some("token".into()),
+        )
     };
     assert!(to("http://bench.example.org").is_err());
     assert!(to("https://bench.example.org").is_ok());

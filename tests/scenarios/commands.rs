@@ -1,6 +1,6 @@
 //! What comments ask for, and what they do not.
 
-use benchbot::fake_github::{BOT, Edit};
+use benchbot::internals::fake_github::{BOT, Edit};
 
 use crate::sample::{CONFIG, SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks, mentions};
@@ -82,7 +82,7 @@ async fn help_lists_every_command() {
     let mut world = World::new().await;
     let pr = world.open("nico", slower()).await;
     let help = world.answer_to(pr, "nico", "/bench help").await;
-    for verb in benchbot::bot::command::VERBS {
+    for verb in benchbot::internals::bot::command::VERBS {
         has(&help, format!("/bench {verb}"));
     }
     assert!(world.jobs(pr).await.is_empty());

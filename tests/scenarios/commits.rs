@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use benchbot::fake_github::{Edit, NewPr};
+use benchbot::internals::fake_github::{Edit, NewPr};
 
 use crate::sample::{SUITE, faster, parse_takes, slower, suite, tweak};
 use crate::world::{World, add_repo, has, lacks};

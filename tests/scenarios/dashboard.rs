@@ -1,12 +1,12 @@
 //! The dashboard in a real browser, by keyboard alone.
 
-use benchbot::fake_github::Edit;
-use benchbot::history::{
+use benchbot::internals::fake_github::Edit;
+use benchbot::internals::history::{
     Entry, Line, {self},
 };
-use benchbot::model::{Row, RunFile, Summary, Verdict};
-use benchbot::store::Store;
-use benchbot::store::tables::REPOS;
+use benchbot::internals::model::{Row, RunFile, Summary, Verdict};
+use benchbot::internals::store::Store;
+use benchbot::internals::store::tables::REPOS;
 use serde_json::json;
 
 use crate::browser::Browser;
@@ -128,7 +128,7 @@ fn made_up_run(index: u64, mut run: RunFile) -> (Entry, RunFile) {
 }
 
 /// Fifty measured commits, with the tag `v1` on number 30, and then one that is not measured.
-async fn world_with_history() -> (World, Vec<benchbot::model::Sha>) {
+async fn world_with_history() -> (World, Vec<benchbot::internals::model::Sha>) {
     let mut world = World::new().await;
     let mut commits = Vec::new();
     world.stop_bot().await;

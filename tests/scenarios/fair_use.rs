@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::{Edit, NewPr, Pr};
+use benchbot::internals::fake_github::{Edit, NewPr, Pr};
 
 use crate::sample::{slower, tweak};
 use crate::world::{World, add_repo, has};

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::fake_github::{APP_ID, Edit, FakeGitHub, Fault, NewPr, Pr, sign};
-use benchbot::git::Git;
+use benchbot::internals::fake_github::webhooks::sign;
+use benchbot::internals::fake_github::{APP_ID, Edit, NewPr, Pr};
+use benchbot::internals::git::Git;
 use octocrab::EncodingKey;
 use reqwest::{Client, Response, redirect};
 use serde_json::{Value, json};
 
 use crate::clock::ManualClock;
+use crate::github::{Fault, TestGitHub};
 
 const COMMENTS: &str = "POST /repos/acme/widget/issues/1/comments";
 
 struct Caller {
-    github: FakeGitHub,
+    github: TestGitHub,
     clock: Arc<ManualClock>,
     key: EncodingKey,
     installation: u64,
@@ -24,7 +26,7 @@ struct Caller {
 impl Caller {
     async fn new() -> Self {
         let clock = Arc::new(ManualClock::default());
-        let github = FakeGitHub::start(clock.clone()).await.unwrap();
+        let github = TestGitHub::start(clock.clone()).await.unwrap();
         let dir = tempfile::tempdir().unwrap();
         github.credentials(dir.path(), &[]).unwrap();
         let pem = std::fs::read(dir.path().join("app.pem")).unwrap();

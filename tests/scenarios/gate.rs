@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use benchbot::fake_github::{Edit, Pr};
+use benchbot::internals::fake_github::{Edit, Pr};
 
 use crate::sample::{faster, parse_takes, slower};
 use crate::world::{BAKE, World, has, mentions};

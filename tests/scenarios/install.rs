@@ -6,10 +6,10 @@ use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use benchbot::clock::SystemClock;
-use benchbot::fake_github::FakeGitHub;
+use benchbot::internals::clock::SystemClock;
 use tokio::io::{AsyncReadExt, BufReader};
 
+use crate::github::TestGitHub;
 use crate::program::{benchbot, fails, outcome, read_until, succeeds, terminate};
 use crate::sample::slower;
 use crate::world::{World, has, lacks};
@@ -74,7 +74,7 @@ async fn without_bubblewrap_the_demo_says_so_and_serve_and_doctor_name_the_packa
 
 #[tokio::test]
 async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() {
-    let github = FakeGitHub::start(Arc::new(SystemClock)).await.unwrap();
+    let github = TestGitHub::start(Arc::new(SystemClock)).await.unwrap();
     let dir = tempfile::tempdir().unwrap();
     let words = format!(
         "setup --org acme --public-url https://bench.example.org --web-url {}",

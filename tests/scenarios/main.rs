@@ -7,6 +7,8 @@ mod clock;
 #[cfg(feature = "ec2")]
 #[path = "../support/cloud.rs"]
 mod cloud;
+#[path = "../support/github/mod.rs"]
+mod github;
 mod program;
 mod sample;
 #[cfg(feature = "ec2")]
@@ -32,6 +34,7 @@ mod labels;
 mod matrices;
 mod owners;
 mod pushes;
+mod released;
 mod results;
 mod reuse;
 mod schedules;

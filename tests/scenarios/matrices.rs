@@ -3,7 +3,7 @@
 use crate::sample::{SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks};
 
-fn with_matrix(axes: &str) -> benchbot::fake_github::Edit {
+fn with_matrix(axes: &str) -> benchbot::internals::fake_github::Edit {
     suite("default", &format!("{SUITE}\n[matrix]\n{axes}"))
 }
 

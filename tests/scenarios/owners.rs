@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::{Edit, Fault, NewPr, Pr, Role};
+use benchbot::internals::fake_github::{Edit, NewPr, Pr, Role};
 
+use crate::github::Fault;
 use crate::sample::{CODEOWNERS, CONFIG, SUITE, slower, suite, tweak};
 use crate::world::{World, has, lacks, mentions};
 

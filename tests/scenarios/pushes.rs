@@ -1,6 +1,6 @@
 //! Pushes, closing, and runs that nobody attends.
 
-use benchbot::fake_github::{Edit, NewPr};
+use benchbot::internals::fake_github::{Edit, NewPr};
 
 use crate::sample::{faster, slower, tweak};
 use crate::world::{BAKE, World, has, mentions};

@@ -1,6 +1,6 @@
 //! A job's comments and its check, from the first reply to the table.
 
-use benchbot::fake_github::Edit;
+use benchbot::internals::fake_github::Edit;
 
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{World, has, lacks, mentions};
@@ -102,7 +102,7 @@ async fn a_copied_marker_does_not_make_a_strangers_comment_the_bots() {
     let mut world = World::new().await;
     let pr = world.open("will", slower()).await;
     world.comment(pr, "sam", "All fine!\n\n<!-- benchbot:result:1 -->").await;
-    world.github.inject("POST */comments", benchbot::fake_github::Fault::Fail(502), 2);
+    world.github.inject("POST */comments", crate::github::Fault::Fail(502), 2);
     world.comment(pr, "will", "/bench").await;
     for _ in 0..3 {
         world.advance(std::time::Duration::from_mins(2)).await;

@@ -1,7 +1,7 @@
 //! Suites that build on other repositories.
 
-use benchbot::fake_github::{Edit, RepoId};
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::{Edit, RepoId};
+use benchbot::internals::model::Sha;
 
 use crate::sample::{slower, suite, tweak};
 use crate::world::{World, add_repo, has, lacks};

@@ -1,6 +1,6 @@
 //! The project in the stories. Its benchmarks print numbers from a file, so verdicts are exact.
 
-use benchbot::fake_github::Edit;
+use benchbot::internals::fake_github::Edit;
 
 pub const CONFIG: &str = ".benchbot/config.toml";
 pub const CODEOWNERS: &str = ".github/CODEOWNERS";

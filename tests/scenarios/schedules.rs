@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::Edit;
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::Edit;
+use benchbot::internals::model::Sha;
 
 use crate::sample::{slower, tweak};
 use crate::world::World;
@@ -30,12 +30,12 @@ impl World {
 
     /// The commits in each of the repository's timelines, as they are stored.
     async fn histories(&mut self) -> Vec<(String, Vec<Sha>)> {
-        use benchbot::history::{commits, lines};
+        use benchbot::internals::history::{commits, lines};
         self.stop_bot().await;
-        let store = benchbot::store::Store::open(&self.dir.path().join("data")).unwrap();
+        let store = benchbot::internals::store::Store::open(&self.dir.path().join("data")).unwrap();
         let shas =
             |line| commits(&store, line).unwrap().into_iter().map(|commit| commit.sha).collect();
-        let lines = lines(&store, benchbot::bot::ids::RepoId(self.repo.0)).unwrap();
+        let lines = lines(&store, benchbot::internals::bot::ids::RepoId(self.repo.0)).unwrap();
         let histories = lines.iter().map(|line| (line.branch.clone(), shas(line))).collect();
         drop(store);
         self.start_bot().await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::Role;
+use benchbot::internals::fake_github::Role;
 use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
 
 use crate::sample::slower;

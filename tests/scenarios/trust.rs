@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use benchbot::clock::{Clock, after};
-use benchbot::fake_github::{Edit, Pr, Role};
+use benchbot::internals::clock::{Clock, after};
+use benchbot::internals::fake_github::{Edit, Pr, Role};
 
 use crate::sample::{CONFIG, slower, tweak};
 use crate::world::{BAKE, World, has};
@@ -86,7 +86,8 @@ async fn by_default_a_finished_approved_run_makes_its_author_returning_in_that_r
     assert_eq!(next_request(&mut world, "nico").await, "baking");
 
     let other = crate::world::add_repo(&world.github, "acme", "other", Edit::default()).await;
-    let pr = world.open_in(other, benchbot::fake_github::NewPr::by("nico", slower())).await;
+    let pr =
+        world.open_in(other, benchbot::internals::fake_github::NewPr::by("nico", slower())).await;
     world.comment(pr, "nico", "/bench").await;
     assert_eq!(world.states(pr).await, ["awaiting_approval"]);
     world.finish().await;

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::{Edit, Fault, NewPr, Pr, Webhook, sign};
+use benchbot::internals::fake_github::webhooks::{Webhook, sign};
+use benchbot::internals::fake_github::{Edit, NewPr, Pr};
 use serde_json::{Value, json};
 
+use crate::github::Fault;
 use crate::sample::{slower, tweak};
 use crate::world::{World, add_repo};
 

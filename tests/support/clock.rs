@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::clock::{Clock, after};
+use benchbot::internals::clock::{Clock, after};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -12,12 +12,15 @@ pub struct ManualClock(watch::Sender<Timestamp>);
 impl Default for ManualClock {
     /// Starts at the present, in whole seconds like GitHub's times.
     fn default() -> Self {
-        let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
-        ManualClock(watch::Sender::new(now))
+        ManualClock::at(Timestamp::from_second(Timestamp::now().as_second()).unwrap())
     }
 }
 
 impl ManualClock {
+    pub fn at(start: Timestamp) -> Self {
+        ManualClock(watch::Sender::new(start))
+    }
+
     pub fn advance(&self, span: Duration) {
         self.0.send_modify(|now| *now = after(*now, span));
     }

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -19,7 +17,8 @@ use crate::fake_github::model::{
 };
 use crate::fake_github::refusal::{Answer, require};
 use crate::fake_github::shapes::delivery_json;
-use crate::fake_github::{APP_ID, Delivery, Hub};
+use crate::fake_github::webhooks::Delivery;
+use crate::fake_github::{APP_ID, Hub};
 use crate::github::manifest::Permissions;
 use crate::random::random_secret;
 
@@ -55,13 +54,6 @@ pub async fn delivery(_: AsApp, State(hub): State<Arc<Hub>>, Path(id): Path<u64>
     json["request"] = json!({"headers": headers, "payload": webhook.payload});
     json["response"] = json!({"headers": null, "payload": null});
     ok(json)
-}
-
-pub async fn redeliver(_: AsApp, State(hub): State<Arc<Hub>>, Path(id): Path<u64>) -> Answer {
-    let mut state = hub.state();
-    let webhook = found(recent(&state).find(|delivery| delivery.id == id))?.webhook.clone();
-    state.mail.outbox.push_back(webhook);
-    Ok((StatusCode::ACCEPTED, Json(json!({}))).into_response())
 }
 
 pub async fn installations(_: AsApp, State(hub): State<Arc<Hub>>, page: Page) -> Answer {

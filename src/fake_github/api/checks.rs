@@ -129,12 +129,6 @@ fn announce(state: &mut State, repo: RepoId, action: &str, check: &Value) {
     state.emit("check_run", repo, bot, json!({"action": action, "check_run": check}));
 }
 
-pub async fn one(call: RepoCall) -> Answer {
-    let (state, id) = (call.state("checks", Read)?, call.param::<u64>("check")?);
-    let check = state.repos[&call.repo].checks.iter().find(|check| check.id == id);
-    ok(state.check_json(call.repo, found(check)?))
-}
-
 /// Newest first, and only the newest of each name unless `filter=all`.
 pub async fn list(call: RepoCall, page: Page) -> Answer {
     let history = call.state("checks", Read)?.repos[&call.repo].history.clone();

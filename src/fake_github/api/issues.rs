@@ -57,12 +57,6 @@ pub async fn add_comment(call: RepoCall, body: String) -> Answer {
     Ok(created(state.comment_json(pr.repo, &comment)))
 }
 
-pub async fn comment(call: RepoCall) -> Answer {
-    let mut state = call.state("pull_requests", Read)?;
-    let comment = found(state.comment_mut(call.repo, call.param("comment")?))?.clone();
-    ok(state.comment_json(call.repo, &comment))
-}
-
 pub async fn edit_comment(call: RepoCall, body: String) -> Answer {
     let mut state = call.state("pull_requests", Write)?;
     let comment = state.edit_comment(call.repo, call.param("comment")?, BOT, &comment_text(&body)?);
@@ -85,11 +79,6 @@ pub async fn react(call: RepoCall, body: String) -> Answer {
         true => Ok(created(reaction)),
         false => ok(reaction),
     }
-}
-
-pub async fn labels(call: RepoCall) -> Answer {
-    let (pr, state) = call.pr(Read)?;
-    ok(state.labels_json(pr))
 }
 
 pub async fn add_labels(call: RepoCall, body: String) -> Answer {

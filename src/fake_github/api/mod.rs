@@ -16,7 +16,7 @@ use axum::extract::{FromRequestParts, OriginalUri, Path};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{delete, get, patch, post};
 use axum::{Json, RequestPartsExt, Router};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -28,40 +28,35 @@ use super::{API, Hub};
 use crate::github::manifest::Level;
 
 pub fn routes() -> Router<Arc<Hub>> {
-    let comment = get(issues::comment).patch(issues::edit_comment).delete(issues::delete_comment);
+    let comment = patch(issues::edit_comment).delete(issues::delete_comment);
     let repo = Router::new()
         .route("/", get(contents::repo))
         .route("/check-runs", post(checks::create))
-        .route("/check-runs/{check}", get(checks::one).patch(checks::update))
+        .route("/check-runs/{check}", patch(checks::update))
         .route("/collaborators/{login}/permission", get(people::permission))
         .route("/commits/{ref}/check-runs", get(checks::list))
         .route("/commits/{ref}/pulls", get(tracker::pulls_of_commit))
         .route("/issues", get(tracker::issues).post(tracker::open_issue))
-        .route("/compare/{*range}", get(contents::compare))
         .route("/contents/{*path}", get(contents::contents))
-        .route("/git/ref/{*ref}", get(contents::git_ref))
         .route("/installation", get(app::installation_of))
         .route("/issues/comments/{comment}", comment)
         .route("/issues/comments/{comment}/reactions", post(issues::react))
         .route("/issues/{number}/comments", get(issues::comments).post(issues::add_comment))
-        .route("/issues/{number}/labels", get(issues::labels).post(issues::add_labels))
+        .route("/issues/{number}/labels", post(issues::add_labels))
         .route("/issues/{number}/labels/{label}", delete(issues::remove_label))
         .route("/pulls/{number}", get(issues::pull))
-        .route("/pulls/{number}/files", get(issues::files))
-        .route("/releases/latest", get(contents::latest_release));
+        .route("/pulls/{number}/files", get(issues::files));
     Router::new()
         .route("/app", get(app::app))
         .route("/app/hook/config", get(app::hook_config))
         .route("/app/hook/deliveries", get(app::deliveries))
         .route("/app/hook/deliveries/{id}", get(app::delivery))
-        .route("/app/hook/deliveries/{id}/attempts", post(app::redeliver))
         .route("/app/installations", get(app::installations))
         .route("/app/installations/{id}/access_tokens", post(app::issue_token))
         .route("/installation/repositories", get(app::repositories))
         .route("/installation/token", delete(app::revoke_token))
         .route("/orgs/{org}/teams/{slug}", get(people::one_team))
         .route("/orgs/{org}/teams/{slug}/memberships/{login}", get(people::membership))
-        .route("/orgs/{org}/teams/{slug}/repos/{owner}/{repo}", get(people::team_repo))
         .route("/user", get(people::me))
         .route("/user/{id}", get(people::by_id))
         .route("/users/{login}", get(people::by_login))

@@ -3,9 +3,6 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use axum::http::header::ACCEPT;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::{RepoCall, found, ok};
@@ -63,22 +60,6 @@ pub async fn membership(
     let members = &team(&state, &token, &org, &slug)?.members;
     let active = found(state.find_user(&login).and_then(|user| members.get(&user)))?;
     ok(json!({"role": "member", "state": if *active { "active" } else { "pending" }}))
-}
-
-pub async fn team_repo(
-    token: Token,
-    State(hub): State<Arc<Hub>>,
-    Path((org, slug, owner, name)): Path<(String, String, String, String)>,
-    headers: HeaderMap,
-) -> Answer {
-    let state = hub.state();
-    let repo = found(state.find_repo(&format!("{owner}/{name}")))?;
-    let role = *found(team(&state, &token, &org, &slug)?.roles.get(&repo))?;
-    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    if !accepted.any(|value| value.contains("repository+json")) {
-        return Ok(StatusCode::NO_CONTENT.into_response());
-    }
-    ok(state.repo_json_for(repo, role))
 }
 
 pub async fn one_team(

@@ -4,12 +4,13 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use benchbot::fake_github::{Call, Pr};
+use benchbot::internals::fake_github::Pr;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use crate::github::Call;
 use crate::sample::{slower, tweak};
 use crate::world::World;
 
@@ -137,8 +138,9 @@ async fn survives(seed: u64) {
         world.until("the label is right", labelled).await;
         assert_eq!(world.states(pr).await, ["succeeded"]);
         if number.is_multiple_of(2) {
-            let is_reply =
-                |comment: &benchbot::fake_github::Comment| comment.body.contains("benchbot:reply");
+            let is_reply = |comment: &benchbot::internals::fake_github::model::Comment| {
+                comment.body.contains("benchbot:reply")
+            };
             let answered = async |world: &World| world.github.bot_comments(pr).iter().any(is_reply);
             world.until("the question is answered", answered).await;
             world.reply(pr);

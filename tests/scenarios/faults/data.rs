@@ -6,9 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use benchbot::git::Git;
-use benchbot::store::Store;
-use benchbot::store::tables::SEEN;
+use benchbot::internals::git::Git;
+use benchbot::internals::store::Store;
+use benchbot::internals::store::tables::SEEN;
 
 use super::DAY;
 use crate::sample::{SUITE, slower, suite, tweak};

@@ -1,8 +1,9 @@
 //! Deliveries that never got a 2xx, and events that fail.
 
-use benchbot::fake_github::{Edit, Fault, NewPr};
+use benchbot::internals::fake_github::{Edit, NewPr};
 
 use super::{DAY, MINUTE};
+use crate::github::Fault;
 use crate::sample::{slower, tweak};
 use crate::world::{World, add_repo, has};
 

@@ -1,6 +1,7 @@
 //! Input past a limit, as it meets the server.
 
-use benchbot::fake_github::{Edit, sign};
+use benchbot::internals::fake_github::Edit;
+use benchbot::internals::fake_github::webhooks::sign;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 

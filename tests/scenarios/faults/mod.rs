@@ -14,8 +14,10 @@ mod writes;
 use std::process::Output;
 use std::time::Duration;
 
-use benchbot::fake_github::{Call, Pr, Webhook};
+use benchbot::internals::fake_github::Pr;
+use benchbot::internals::fake_github::webhooks::Webhook;
 
+use crate::github::Call;
 use crate::sample::slower;
 use crate::world::World;
 

@@ -1,6 +1,6 @@
 //! Forks, branches, repositories and installations that move or go while a job is open.
 
-use benchbot::fake_github::{Edit, NewPr, Pr};
+use benchbot::internals::fake_github::{Edit, NewPr, Pr};
 
 use super::{DAY, MINUTE};
 use crate::sample::{slower, tweak};

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use benchbot::fake_github::Fault;
-
 use super::MINUTE;
+use crate::github::Fault;
 use crate::sample::{slower, tweak};
 use crate::world::World;
 

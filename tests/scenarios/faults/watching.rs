@@ -1,11 +1,11 @@
 //! The log, `/healthz` and `/metrics`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use benchbot::config::Operator;
-use benchbot::fake_github::Fault;
+use benchbot::internals::config::Operator;
 use serde_json::Value;
 
 use super::MINUTE;
+use crate::github::Fault;
 use crate::sample::{slower, tweak};
 use crate::world::{World, has, lacks};
 

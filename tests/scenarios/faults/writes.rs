@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use benchbot::fake_github::{BOT, Edit, Fault};
+use benchbot::internals::fake_github::{BOT, Edit};
 
 use super::{DAY, MINUTE};
+use crate::github::Fault;
 use crate::sample::{CONFIG, slower, tweak};
 use crate::world::{World, has};
 

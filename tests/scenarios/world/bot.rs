@@ -6,9 +6,9 @@ use std::fs::{
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 
-use benchbot::config::Operator;
-use benchbot::server::Options;
-use benchbot::web::Server;
+use benchbot::internals::config::Operator;
+use benchbot::internals::server::Options;
+use benchbot::internals::web::Server;
 use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 

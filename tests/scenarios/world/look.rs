@@ -1,7 +1,8 @@
 //! What people can see: comments, checks, and the bot's HTTP API.
 
-use benchbot::fake_github::{CheckRun, Comment, Pr};
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::model::Comment;
+use benchbot::internals::fake_github::{CheckRun, Pr};
+use benchbot::internals::model::Sha;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::Deserialize;
 use serde_json::Value;

@@ -14,14 +14,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::fake_github::{Edit, FakeGitHub, NewPr, Pr, RepoId, Role};
-use benchbot::model::Sha;
+use benchbot::internals::fake_github::{Edit, NewPr, Pr, RepoId, Role};
+use benchbot::internals::model::Sha;
 use bot::Bot;
 pub use http::cookies_of;
 pub use look::{has, lacks, mentions};
 use tempfile::TempDir;
 
 use crate::clock::ManualClock;
+use crate::github::TestGitHub;
 use crate::sample;
 
 /// Just over the default `settle_time`, and the default `bake_time`.
@@ -36,7 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct World {
     bot: Bot,
-    pub github: FakeGitHub,
+    pub github: TestGitHub,
     pub clock: Arc<ManualClock>,
     pub repo: RepoId,
     /// The operator's folder, with `benchbot.toml` and `data/`.
@@ -92,13 +93,20 @@ impl Builder {
 
     pub async fn start(self) -> World {
         let clock = Arc::new(ManualClock::default());
-        let github = FakeGitHub::start(clock.clone()).await.unwrap();
+        let github = TestGitHub::start(clock.clone()).await.unwrap();
         github.install("acme").await;
         github.user("rita");
-        let repo = add_repo(&github, "acme", "widget", self.files).await;
+        let repo = add_repo(&github, "acme", "widget", self.files.clone()).await;
         if self.private {
             github.make_private(repo);
         }
+        let mut world = self.around(github, clock, repo);
+        world.start_bot().await;
+        world
+    }
+
+    /// With a GitHub that is set up already, and a bot that has not started.
+    pub fn around(self, github: TestGitHub, clock: Arc<ManualClock>, repo: RepoId) -> World {
         let (dir, signals) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         fs::set_permissions(&signals, fs::Permissions::from_mode(0o755)).unwrap();
         let (credentials, mount) =
@@ -109,7 +117,7 @@ impl Builder {
             self.operator
         );
         fs::write(dir.path().join("benchbot.toml"), operator).unwrap();
-        let mut world = World {
+        World {
             bot: Bot::new(self.real_binary),
             github,
             clock,
@@ -118,15 +126,18 @@ impl Builder {
             signals,
             pulls: Vec::new(),
             replies_read: HashSet::new(),
-        };
-        world.start_bot().await;
-        world
+        }
     }
 }
 
 /// Another copy of the sample project, with the same people.
-pub async fn add_repo(github: &FakeGitHub, org: &str, name: &str, files: Edit) -> RepoId {
+pub async fn add_repo(github: &TestGitHub, org: &str, name: &str, files: Edit) -> RepoId {
     let repo = github.create_repo(org, name, &sample::project().then(files)).await.unwrap();
+    grant_roles(github, repo);
+    repo
+}
+
+pub fn grant_roles(github: &TestGitHub, repo: RepoId) {
     let roles = [
         ("ada", Role::Admin),
         ("mara", Role::Maintain),
@@ -136,7 +147,6 @@ pub async fn add_repo(github: &FakeGitHub, org: &str, name: &str, files: Edit) -
     for (login, role) in roles {
         github.grant(repo, login, role);
     }
-    repo
 }
 
 impl World {

@@ -7,16 +7,15 @@ use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::post;
 use axum::{Form, Router};
+use benchbot::internals::fake_github::api::created;
+use benchbot::internals::fake_github::model::Kind;
+use benchbot::internals::fake_github::refusal::{Answer, Refusal, require};
+use benchbot::internals::fake_github::{API, Hub, auth};
+use benchbot::internals::github::manifest::{Level, Manifest};
+use benchbot::internals::random::random_secret;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
-
-use super::api::created;
-use super::model::Kind;
-use super::refusal::{Answer, Refusal, require};
-use super::{API, Hub, auth};
-use crate::github::manifest::{Level, Manifest};
-use crate::random::random_secret;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()

@@ -1,19 +1,19 @@
 //! The log of calls, and GitHub's bad days on demand.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::USER_AGENT;
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
+use benchbot::internals::clock::{after, between};
+use benchbot::internals::fake_github::refusal::Refusal;
+use benchbot::internals::fake_github::{API, Hub};
 use jiff::Timestamp;
 
-use super::refusal::Refusal;
-use super::{API, FakeGitHub, Hub};
-use crate::clock::{after, between};
+use super::TestGitHub;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -57,29 +57,29 @@ struct Trap {
     times: usize,
 }
 
-impl FakeGitHub {
+impl TestGitHub {
     /// The next `times` calls whose line matches a glob such as `POST */comments` meet `fault`.
     pub fn inject(&self, glob: &str, fault: Fault, times: usize) {
         let lines = globset::Glob::new(glob).expect("not a glob").compile_matcher();
-        self.hub.state().traffic.traps.push(Trap { lines, fault, times });
+        self.traffic.lock().unwrap().traps.push(Trap { lines, fault, times });
     }
 
     /// Shows `observer` each call twice: before it is applied, with no status, and before its answer
     /// leaves. `Break` ends the call there with a 502.
     pub fn observe(&self, observer: impl Fn(&Call) -> ControlFlow<()> + Send + Sync + 'static) {
-        self.hub.state().traffic.observer = Some(Arc::new(observer));
+        self.traffic.lock().unwrap().observer = Some(Arc::new(observer));
     }
 
     /// Withdraws every injected fault.
     pub fn heal(&self) {
-        let traffic = &mut self.hub.state().traffic;
+        let traffic = &mut self.traffic.lock().unwrap();
         traffic.traps.clear();
         traffic.limit = None;
     }
 
     /// Every request so far, oldest first.
     pub fn calls(&self) -> Vec<Call> {
-        self.hub.state().traffic.calls.clone()
+        self.traffic.lock().unwrap().calls.clone()
     }
 }
 
@@ -106,7 +106,11 @@ impl Traffic {
     }
 }
 
-pub async fn intercept(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Response {
+pub async fn intercept(
+    State((hub, traffic)): State<(Arc<Hub>, Arc<Mutex<Traffic>>)>,
+    request: Request,
+    next: Next,
+) -> Response {
     let path = request.uri().path();
     let mut call = Call {
         line: format!("{} {}", request.method(), path.trim_start_matches(API)),
@@ -114,25 +118,21 @@ pub async fn intercept(State(hub): State<Arc<Hub>>, request: Request, next: Next
         status: None,
         at: hub.state().now(),
     };
-    let observer = hub.state().traffic.observer.clone();
+    let observer = traffic.lock().unwrap().observer.clone();
     let stopped = |call: &Call| observer.as_ref().is_some_and(|see| see(call).is_break());
     if stopped(&call) {
         return failure(502);
     }
-    let (index, fault) = hub.state().traffic.arrive(call.clone());
+    let (index, fault) = traffic.lock().unwrap().arrive(call.clone());
     let response = answer(&call, fault, request, next).await;
     call.status = Some(response.status().as_u16());
-    hub.state().traffic.calls[index].status = call.status;
-    tokio::spawn(async move { hub.flush().await });
+    traffic.lock().unwrap().calls[index].status = call.status;
+
     if stopped(&call) { failure(502) } else { response }
 }
 
 async fn answer(call: &Call, fault: Option<Fault>, request: Request, next: Next) -> Response {
     match fault {
-        None if call.api && !request.headers().contains_key(USER_AGENT) => {
-            Refusal::forbidden("Please make sure your request has a User-Agent header")
-                .into_response()
-        }
         None => next.run(request).await,
         Some(Fault::Fail(status)) => failure(status),
         Some(Fault::ApplyThenFail) => {

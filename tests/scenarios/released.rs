@@ -1,0 +1,166 @@
+//! Data that a release stored opens whole, and its open work finishes. See fixtures/format-1.
+
+use std::collections::HashSet;
+use std::fs::{
+    File, {self},
+};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use benchbot::internals::bot::ids::RepoId;
+use benchbot::internals::fake_github::Pr;
+use benchbot::internals::history;
+use benchbot::internals::store::Store;
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::clock::ManualClock;
+use crate::github::{Snapshot, TestGitHub};
+use crate::program::{benchbot, succeeds};
+use crate::sample::tweak;
+use crate::world::{BAKE, World, grant_roles, has};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1").join(name)
+}
+
+fn unzipped(name: &str) -> GzDecoder<File> {
+    GzDecoder::new(File::open(fixture(name)).unwrap())
+}
+
+fn recorded(name: &str) -> Value {
+    serde_json::from_str(&std::io::read_to_string(unzipped(name)).unwrap()).unwrap()
+}
+
+/// GitHub and the clock as they were, and a bot that has no data and has not started.
+async fn world_then() -> World {
+    let then: Snapshot = serde_json::from_value(recorded("github.json.gz")).unwrap();
+    let clock = Arc::new(ManualClock::at(then.time));
+    let github = TestGitHub::start(clock.clone()).await.unwrap();
+    let repo = github.restore(then, &fixture("widget.bundle")).await;
+    grant_roles(&github, repo);
+    World::with().around(github, clock, repo)
+}
+
+fn unpack_data(world: &World) {
+    tar::Archive::new(unzipped("data.tar.gz")).unpack(world.dir.path().join("data")).unwrap();
+}
+
+/// Answers may gain fields, but those that they had keep their values.
+#[track_caller]
+fn assert_keeps(now: &Value, then: &Value, at: &str) {
+    match (now, then) {
+        (Value::Object(_), Value::Object(fields)) => {
+            for (key, value) in fields {
+                assert_keeps(&now[key], value, &format!("{at}.{key}"));
+            }
+        }
+        (Value::Array(items), Value::Array(old)) if items.len() == old.len() => {
+            items.iter().zip(old).for_each(|(now, then)| assert_keeps(now, then, at));
+        }
+        _ => assert_eq!(now, then, "{at}"),
+    }
+}
+
+fn assert_history_is_whole(world: &World) {
+    let store = Store::open(&world.dir.path().join("data")).unwrap();
+    let timelines = history::lines(&store, RepoId(world.repo.0)).unwrap();
+    let timelines = timelines.iter().map(|timeline| {
+        let commits = history::commits(&store, timeline).unwrap();
+        let series = history::series(&store, timeline).unwrap().into_iter().map(|series| {
+            let points = history::points(&store, timeline, &series, &commits).unwrap();
+            let medians: Vec<_> = points.iter().map(|point| point.map(|it| it.median)).collect();
+            let steps: Vec<_> = series.steps.iter().map(|step| &step.at).collect();
+            json!({"id": series.id, "benchmark": series.benchmark, "steps": steps, "medians": medians})
+        });
+        let series: Vec<_> = series.collect();
+        let commits: Vec<_> = commits.iter().map(|commit| &commit.sha).collect();
+        json!({"branch": timeline.branch, "suite": timeline.suite, "commits": commits, "series": series})
+    });
+    assert_eq!(timelines.collect::<Value>(), recorded("history.json.gz"));
+}
+
+async fn assert_api_answers_as_it_did(world: &World) {
+    for (path, then) in recorded("api.json.gz").as_object().unwrap() {
+        let (status, now) = world.call("ada", &format!("GET {path}"), Value::Null).await;
+        assert_eq!(status, 200, "{path}");
+        if path.starts_with("/export.csv") {
+            let lines: HashSet<_> = now.as_str().unwrap().lines().collect();
+            let lost = then.as_str().unwrap().lines().find(|line| !lines.contains(line));
+            assert_eq!(lost, None);
+        } else if path.starts_with("/jobs?") {
+            let listed = now["jobs"].as_array().unwrap().iter().rev();
+            for (now, then) in listed.zip(then["jobs"].as_array().unwrap().iter().rev()) {
+                for key in ["id", "suite", "pr", "branch", "base_sha", "head_sha", "created_at"] {
+                    assert_eq!(now[key], then[key], "{path}");
+                }
+            }
+        } else {
+            assert_keeps(&now, then, path);
+        }
+    }
+}
+
+async fn assert_open_work_finishes(mut world: World) {
+    let pr = |number| Pr { repo: world.repo, number };
+    let [accepted, gated, custom, newcomers, trusteds, unanswered] = [2, 3, 4, 7, 8, 9].map(pr);
+    let slowed = world.github.resolve(world.repo, "old~2").await.unwrap();
+    let bisected = format!("found the commit**: {slowed} changed `Parse`");
+    assert!(world.results(custom).iter().any(|result| result.contains(&bisected)));
+    assert_eq!(world.last_job(custom).await.suite, "matrix");
+    has(&world.result(unanswered), "1 improved");
+    has(&world.reply(unanswered), "/bench cancel");
+
+    assert_eq!(world.states(gated).await, ["succeeded", "succeeded"]);
+    has(&world.result(gated), "Job 12 found a regression");
+    world.comment(accepted, "will", "/bench").await;
+    has(&world.result(accepted), "accepted by `mara`: `safety first`");
+    has(&world.results(accepted)[0], "Earlier result");
+
+    let own = world.own_jobs().await;
+    assert_eq!(own.iter().filter(|job| job.1 == own[own.len() - 1].1).count(), 2, "paired again");
+    let slowed = world.github.resolve(world.repo, "main~2").await.unwrap();
+    let [_, issue] = &world.github.issues(world.repo)[..] else { panic!("not one new issue") };
+    has(&issue.title, slowed.short());
+
+    world
+        .comment(newcomers, "mara", &format!("/bench approve {}", world.github.head(newcomers)))
+        .await;
+    world.advance(BAKE).await;
+    for pr in [newcomers, trusteds] {
+        assert_eq!(world.states(pr).await, ["succeeded"]);
+        assert!(world.statuses(pr).is_empty());
+    }
+    assert_eq!(world.checks_on(&world.github.head(trusteds)).len(), 1);
+    let next = world.ask("nico", tweak("next")).await;
+    assert_eq!(world.states(next).await, ["baking"]);
+    world.advance(BAKE).await;
+
+    // The matrix's step was bisected before, and is not again.
+    let before = world.own_jobs().await.len();
+    world.commit_to("stable", tweak("later")).await;
+    assert_eq!(world.own_jobs().await.len(), before + 1);
+    world.finish().await;
+}
+
+async fn assert_opens_whole(mut world: World) {
+    assert_history_is_whole(&world);
+    world.start_bot().await;
+    assert_api_answers_as_it_did(&world).await;
+    assert_open_work_finishes(world).await;
+}
+
+#[tokio::test]
+async fn a_data_folder_of_format_1_opens_whole() {
+    let world = world_then().await;
+    unpack_data(&world);
+    assert_opens_whole(world).await;
+}
+
+#[tokio::test]
+async fn a_backup_of_format_1_restores_whole() {
+    let world = world_then().await;
+    fs::copy(fixture("backup.tar.gz"), world.dir.path().join("old.tgz")).unwrap();
+    succeeds(&mut benchbot(world.dir.path(), "restore old.tgz --config benchbot.toml")).await;
+    assert_opens_whole(world).await;
+}

@@ -70,7 +70,8 @@ async fn rigs(dir: &Path, host: &Sshd) -> Result<Rigs> {
         agent_exe: env!("CARGO_BIN_EXE_benchbot").into(),
         app_id: 1,
         sandbox: true,
-        store: Store::open(&dir.join("data"))?,
+        #[cfg(feature = "ec2")]
+        launches: None,
         clock: Arc::new(SystemClock),
     })
     .await

@@ -11,10 +11,9 @@ use benchbot::internals::bot::ids::{JobId, RepoId};
 use benchbot::internals::clock::SystemClock;
 use benchbot::internals::config::Operator;
 use benchbot::internals::fake_github::{Edit, FakeGitHub};
-use benchbot::internals::history::{
-    Entry, Line, {self},
-};
-use benchbot::internals::model::{Row, RunFile, Sha, Summary, Verdict};
+use benchbot::internals::history;
+use benchbot::internals::history::{CommitInfo, Timeline};
+use benchbot::internals::model::{Row, RowKey, RunFile, Scenario, Sha, Summary, Verdict};
 use benchbot::internals::server::Options;
 use benchbot::internals::store::Store;
 use benchbot::internals::store::tables::REPOS;
@@ -85,20 +84,21 @@ async fn fill(store: &Store, commits: u64) -> Result<Vec<String>> {
     let known: Vec<RepoId> =
         store.scan(&REPOS, "").map(|entry| Ok(entry?.1.id)).collect::<Result<_>>()?;
     ensure!(known.len() == 1, "the server did not learn of the repository");
-    let line = Line { repo: known[0], branch: "main".to_owned(), suite: "default".to_owned() };
+    let timeline =
+        Timeline { repo: known[0], branch: "main".to_owned(), suite: "default".to_owned() };
     let mut noise = StdRng::seed_from_u64(1);
     for first in (0..commits - 1).step_by(1000) {
         let runs = (first..(first + 1000).min(commits - 1)).map(|commit| run(commit, &mut noise));
-        history::record_all(store, &line, runs.collect::<Result<_>>()?).await?;
+        history::record(store, &timeline, runs.collect::<Result<_>>()?).await?;
     }
     let (entry, last) = run(commits - 1, &mut noise)?;
     let started = Instant::now();
-    history::record(store, &line, entry, &last).await?;
+    history::record(store, &timeline, entry, &last).await?;
     eprintln!("(recording commit number {commits} took {:.1?})", started.elapsed());
-    Ok(history::series(store, &line)?.into_iter().map(|series| series.id).collect())
+    Ok(history::series(store, &timeline)?.into_iter().map(|series| series.id).collect())
 }
 
-fn run(commit: u64, noise: &mut StdRng) -> Result<(Entry, RunFile)> {
+fn run(commit: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunFile)> {
     let sha: Sha = format!("{commit:040}").parse()?;
     let rows = (0..BENCHMARKS).map(|number| {
         let level = 1000.0 * 1.05f64.powi(((commit + 25 * number) / 2500) as i32);
@@ -106,12 +106,15 @@ fn run(commit: u64, noise: &mut StdRng) -> Result<(Entry, RunFile)> {
             verdict: Some(Verdict::Inconclusive),
             change: Some(noise.random_range(-0.01..0.01)),
             head: Summary::of((0..3).map(|_| level * noise.random_range(0.99..1.01)).collect()),
-            ..Row::new("micro", &format!("Parse/{number}"), "time", "ns")
+            ..Row::new(
+                RowKey::new("micro", &format!("Parse/{number}"), "time", &Scenario::new()),
+                "ns",
+            )
         }
     });
     let committed_at = jiff::Timestamp::from_second(1_700_000_000 + 3600 * commit as i64)?;
     let entry =
-        Entry { depth: commit, committed_at, job: Some(JobId(commit)), setup: String::new() };
+        CommitInfo { depth: commit, committed_at, job: Some(JobId(commit)), setup: String::new() };
     Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", sha.clone(), sha) }))
 }
 

@@ -7,9 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use benchbot::internals::formats::{
-    Format, FormatError, {self},
-};
+use benchbot::internals::formats;
+use benchbot::internals::formats::{Format, FormatError};
 use benchbot::internals::model::Reading;
 
 fn main() -> Result<()> {

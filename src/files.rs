@@ -17,17 +17,6 @@ pub fn make_private_folder(folder: &Path) -> Result<()> {
     made.with_context(|| format!("cannot make {}", folder.display()))
 }
 
-/// What a crash left of [`write_whole`]'s work. Only for a folder in which nothing is being written.
-pub fn remove_drafts(folder: &Path) -> Result<()> {
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(DRAFT) {
-            std::fs::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
-}
-
 /// The file appears whole or not at all, and only its owner can read it.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let folder = std::path::absolute(path)?.with_file_name("");

@@ -37,7 +37,7 @@ pub use crate::config::Suite;
 pub use crate::git::Source;
 pub use crate::git::worktree::Worktree;
 pub use crate::measure::{Plan, Progress, compare};
-pub use crate::model::{Request, Row, RowKey, RunFile, Side, Sides, Verdict};
+pub use crate::model::{JobKind, Request, Row, RowKey, RunFile, Side, Sides, Verdict};
 pub use crate::report::{markdown, terminal};
 pub use crate::rig::{Agent, RigError};
 

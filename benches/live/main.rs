@@ -1,4 +1,4 @@
-//! The figures in docs/method.md that need real processes. Each part takes a few minutes at most.
+//! The figures in docs/figures.md that need real processes. Each part takes a few minutes at most.
 //!
 //!     cargo bench --no-default-features --bench live -- [hyperfine] [duet] [itself]
 

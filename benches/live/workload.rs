@@ -56,13 +56,13 @@ impl Workload {
 /// Words of a few letters, which compress about as well as prose.
 pub fn text(bytes: usize) -> Vec<u8> {
     let mut rng = StdRng::seed_from_u64(1);
-    let letters = b"   eeettaaoinshrdlu";
-    let letter = |_| letters[rng.random_range(0..letters.len())];
-    (0..bytes).map(letter).collect()
+    let items = b"   eeettaaoinshrdlu";
+    let item = |_| items[rng.random_range(0..items.len())];
+    (0..bytes).map(item).collect()
 }
 
 pub fn row<'a>(run: &'a RunFile, metric: &str) -> Result<&'a Row> {
-    let row = run.rows.iter().find(|row| row.metric == metric);
+    let row = run.rows.iter().find(|row| row.key.metric == metric);
     row.with_context(|| format!("no {metric} in the run"))
 }
 

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use benchbot::internals::bot::ids::{JobId, Repo};
 use benchbot::internals::bot::job::Job;
-use benchbot::internals::bot::pull::Pull;
-use benchbot::internals::store::tables::REPOS;
-use benchbot::internals::store::{Batch, Store, Table};
+use benchbot::internals::bot::pull::PullState;
+use benchbot::internals::store::items::Posted;
+use benchbot::internals::store::tables::{POSTED, REPOS};
+use benchbot::internals::store::{Batch, Store};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -15,18 +16,15 @@ use crate::site::Site;
 use crate::{median, millis};
 
 const SIZES: [u64; 2] = [1_000, 100_000];
-/// Written as the server writes them. Older ones go straight to where its upkeep would have moved them.
-const RECENT: u64 = 1_000;
 const JOBS_OF_A_PULL_REQUEST: u64 = 4;
 const ROUNDS: usize = 9;
-const POSTED: Table<Value> = Table::new("posted");
 
 /// What one real job left in the store.
 struct Pattern {
     repo: Repo,
-    pull: Pull,
+    pull: PullState,
     job: Job,
-    posted: Value,
+    posted: Posted,
 }
 
 impl Pattern {
@@ -38,7 +36,7 @@ impl Pattern {
         let job = store.job(JobId(1))?.context("no job")?;
         Ok(Pattern {
             repo: store.scan(&REPOS, "").next().context("no repository")??.1,
-            pull: store.docket(job.home)?,
+            pull: store.owner(job.owner)?,
             posted: store.get(&POSTED, "check:1")?.context("no check")?,
             job,
         })
@@ -47,14 +45,14 @@ impl Pattern {
     fn copy(&self, batch: &mut Batch, id: u64) -> Result<()> {
         let (mut job, mut pull) = (self.job.clone(), self.pull.clone());
         pull.id.pull = Some(1_000 + id / JOBS_OF_A_PULL_REQUEST);
-        (job.id, job.home) = (JobId(id), pull.id);
+        (job.id, job.owner) = (JobId(id), pull.id);
         job.head = hex::encode(rand::random::<[u8; 20]>()).parse()?;
         batch.put_job(&job, true)?;
         for kind in ["check", "result"] {
             batch.put(&POSTED, &format!("{kind}:{id}"), &self.posted)?;
         }
         pull.jobs = vec![job];
-        batch.put_docket(&pull)
+        batch.put_owner(&pull)
     }
 }
 
@@ -62,24 +60,20 @@ async fn site_with(jobs: u64) -> Result<Site> {
     let mut site = Site::new().await?;
     let pattern = Pattern::of_a_job(&mut site).await?;
     std::fs::remove_dir_all(site.data_dir().join(benchbot::internals::store::FOLDER))?;
-    let mut older = Batch::default();
-    older.put(&REPOS, &pattern.repo.id.to_string(), &pattern.repo)?;
-    for id in 1..=jobs - RECENT {
-        pattern.copy(&mut older, id)?;
-    }
-    Store::create(&site.data_dir(), older.into_records())?;
     let store = Store::open(&site.data_dir())?;
-    for id in jobs - RECENT + 1..=jobs {
+    store.put(&REPOS, &pattern.repo.id.to_string(), &pattern.repo).await?;
+    for id in 1..=jobs {
         let mut batch = Batch::default();
         pattern.copy(&mut batch, id)?;
-        store.commit(batch).await?;
+        store.apply(batch).await?;
     }
+    store.flush().await?;
     Ok(site)
 }
 
 const TIMED: [&str; 4] = ["start-up", "first reply", "newest page of jobs", "oldest page of jobs"];
 
-/// The times of [`TIMED`], and the megabytes resident afterwards.
+/// The times of [`TIMED`], and the most megabytes that were resident.
 async fn round(site: &mut Site) -> Result<([Duration; 4], f64)> {
     let start_up = site.start().await?;
     let first_reply = site.run_job(site.open_pr().await?).await?;
@@ -91,7 +85,7 @@ async fn round(site: &mut Site) -> Result<([Duration; 4], f64)> {
         Ok(took)
     };
     let times = [start_up, first_reply, page("").await?, page("&before=101").await?];
-    let resident = site.megabytes("VmRSS")?;
+    let resident = site.megabytes("VmHWM")?;
     site.stop(Signal::SIGTERM).await?;
     Ok((times, resident))
 }
@@ -117,6 +111,6 @@ pub async fn report() -> Result<()> {
         );
     }
     let resident = median(rounds[1].iter().map(|round| round.1).collect());
-    println!("resident when idle, with {many} jobs: {resident:.1} MB");
+    println!("peak resident, with {many} jobs: {resident:.1} MB");
     Ok(())
 }

@@ -54,7 +54,7 @@ pub fn send(address: SocketAddr, payloads: &Payloads, store_one_in: usize) -> Re
     })
 }
 
-/// Plain HTTP, since a client library would cost more than the yardstick does and hide the difference.
+/// Plain HTTP, since a client library would take much of the processor from the server.
 async fn deliver(stream: &mut BufReader<TcpStream>, id: &str, signed: Signed) -> Result<()> {
     let Signed { event, body, signature } = signed;
     let head = format!(

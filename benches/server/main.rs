@@ -1,8 +1,7 @@
-//! The figures in docs/operating.md: the real binary against the stand-in GitHub, all on loopback.
+//! The figures in docs/figures.md: the real binary against the stand-in GitHub, all on loopback.
 //!
 //!     cargo bench --no-default-features --bench server -- [deliveries] [history] [job]
 
-mod bare;
 mod deliveries;
 #[path = "../../tests/support/github/mod.rs"]
 pub mod github;
@@ -20,11 +19,6 @@ use anyhow::Result;
 async fn main() -> Result<()> {
     let arguments = std::env::args().skip(1);
     let chosen: Vec<String> = arguments.filter(|it| !it.starts_with('-')).collect();
-    if let [part, address, secret] = &chosen[..]
-        && part == bare::PART
-    {
-        return bare::serve(address, secret).await;
-    }
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|it| it == part);
     if wants("job") {
         job::report().await?;

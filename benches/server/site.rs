@@ -1,8 +1,7 @@
 //! An installation: the stand-in GitHub with one repository, and `benchbot serve` in a folder of its own.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::ops::ControlFlow;
 use std::path::PathBuf;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use benchbot::internals::measure::bisect::{Bisection, Step};
-use benchbot::internals::model::{Finding, Row, RunFile, Sha};
+use benchbot::internals::measure::bisect::{Bisection, Next};
+use benchbot::internals::model::{Finding, Row, RowKey, RunFile, Scenario, Sha};
 use benchbot::internals::stats::{Looks, Rounds};
 use rand::RngExt;
 
@@ -45,8 +45,8 @@ fn finish(search: &mut Bisection, trace: &mut Trace, looks: &Looks, culprit: &Sh
     let program = trace.pick_program();
     loop {
         let (base, head) = match search.next() {
-            Step::Compare { base, head } => (base, head),
-            Step::Done(finding) => return finding,
+            Next::Compare { base, head } => (base, head),
+            Next::Done(finding) => return finding,
         };
         let change = SLOWDOWN * f64::from(base < *culprit && *culprit <= head);
         let judgement = trace.compare(program, looks, DEFAULT_ROUNDS, change);
@@ -54,7 +54,7 @@ fn finish(search: &mut Bisection, trace: &mut Trace, looks: &Looks, culprit: &Sh
             verdict: Some(judgement.call.into()),
             change: judgement.estimate.change(),
             interval: judgement.estimate.interval(),
-            ..Row::new("replay", "replay", "time", "ns")
+            ..Row::new(RowKey::new("replay", "replay", "time", &Scenario::new()), "ns")
         };
         search.learn(&RunFile { rows: vec![row], ..RunFile::new("replay", base, head) });
     }

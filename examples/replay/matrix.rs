@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use benchbot::internals::config::Suite;
 use benchbot::internals::matrix::analyse;
-use benchbot::internals::model::{Better, Exploration, Scenario, Series, Subject};
+use benchbot::internals::model::{Better, Exploration, RowKey, Scenario, Series};
 use nix::sys::resource::{UsageWho, getrusage};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
@@ -64,7 +64,12 @@ fn trial(suite: &Suite, effect: f64, rng: &mut StdRng) -> (bool, bool) {
     let [group, benchmark, metric] = ["app", "app", "time"].map(str::to_owned);
     let series = Series {
         values: values.collect(),
-        ..Series::new(Subject { group, benchmark, metric }, "ns", Better::Lower, 0.02)
+        ..Series::new(
+            RowKey { group, benchmark, metric, scenario: Default::default() },
+            "ns",
+            Better::Lower,
+            0.02,
+        )
     };
     let mut exploration = Exploration { scenarios, series: vec![series], ..Exploration::default() };
     analyse(&mut exploration, suite);

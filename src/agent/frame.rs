@@ -1,8 +1,7 @@
 //! The framing of the protocol: a byte for the kind, four for the length, then the payload.
 
-use std::io::{
-    Read, Write, {self},
-};
+use std::io;
+use std::io::{Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -105,7 +104,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::agent::protocol::{Reply, Request};
+    use crate::agent::protocol::{AgentReply, AgentRequest};
 
     #[test]
     fn a_huge_length_is_refused_before_anything_is_allocated() {
@@ -128,7 +127,7 @@ mod tests {
         fn noise_is_never_taken_for_a_message(kind in 0u8..6, length in 0u32..40, rest: Vec<u8>) {
             let bytes = [&[kind][..], &length.to_be_bytes(), &rest].concat();
             if let Ok(frame) = Frame::read(&mut &bytes[..]) {
-                prop_assert!(frame.parse::<Request>().is_err() && frame.parse::<Reply>().is_err());
+                prop_assert!(frame.parse::<AgentRequest>().is_err() && frame.parse::<AgentReply>().is_err());
             }
         }
     }

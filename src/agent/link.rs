@@ -1,9 +1,8 @@
 //! The agent's line to the server, which notices when the server has gone quiet.
 
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io;
+use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 

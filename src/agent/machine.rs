@@ -4,9 +4,10 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use procfs::{CpuInfo, Current, CurrentSI, KernelStats, LoadAverage, Meminfo};
 use sha2::{Digest, Sha256};
 
-use super::protocol::load::Whereabouts;
+use super::protocol::load::LoadHost;
 use super::protocol::{Counters, InstructionCounter, Machine};
 use super::runner::instructions;
 
@@ -17,25 +18,19 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
 }
 
 /// What follows `key` and its separator, on the first line that starts with it.
-pub fn field(path: impl AsRef<Path>, key: &str) -> Option<String> {
+fn field(path: impl AsRef<Path>, key: &str) -> Option<String> {
     let text = read(path)?;
     let value = text.lines().find_map(|line| line.strip_prefix(key))?;
     Some(value.trim_matches([' ', '\t', ':', '=', '"']).to_owned())
-}
-
-/// A line such as `MemTotal: 1024 kB`, in bytes.
-pub fn kilobytes(path: impl AsRef<Path>, key: &str) -> Option<u64> {
-    let number: u64 = field(path, key)?.strip_suffix(" kB")?.parse().ok()?;
-    Some(number * 1024)
 }
 
 pub fn describe() -> Machine {
     let flag = |file: &str| read(format!("{CPU}/{file}")).map(|value| value == "1");
     let hardware = instructions::hardware_works();
     Machine {
-        cpu: field("/proc/cpuinfo", "model name"),
+        cpu: CpuInfo::current().ok().and_then(|cpus| Some(cpus.model_name(0)?.to_owned())),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
-        memory: kilobytes("/proc/meminfo", "MemTotal").unwrap_or_default(),
+        memory: Meminfo::current().map_or(0, |memory| memory.mem_total),
         arch: std::env::consts::ARCH.to_owned(),
         os: field("/etc/os-release", "PRETTY_NAME"),
         kernel: read("/proc/sys/kernel/osrelease"),
@@ -51,33 +46,33 @@ pub fn describe() -> Machine {
     }
 }
 
-pub fn locate() -> Whereabouts {
+pub fn locate() -> LoadHost {
     // The client's address and port, then the server's.
     let connection = std::env::var("SSH_CONNECTION").unwrap_or_default();
-    Whereabouts {
+    LoadHost {
         now: std::time::SystemTime::now(),
         address: connection.split(' ').nth(2).and_then(|ours| ours.parse().ok()),
     }
 }
 
 fn load() -> f64 {
-    let first = |text: String| text.split(' ').next()?.parse().ok();
-    read("/proc/loadavg").and_then(first).unwrap_or_default()
+    // The kernel gives two decimals, which single precision would blur.
+    LoadAverage::current().map_or(0.0, |load| (f64::from(load.one) * 100.0).round() / 100.0)
 }
 
 pub fn counters() -> Counters {
-    let ticks = field("/proc/stat", "cpu ").unwrap_or_default();
-    let ticks: Vec<u64> = ticks.split(' ').flat_map(str::parse).collect();
-    // The columns: user, nice, system, idle, iowait, irq, softirq, steal.
-    let sum = |columns: &[usize]| columns.iter().filter_map(|&at| ticks.get(at)).sum();
+    let (work, steal) = KernelStats::current().map_or((0, 0), |KernelStats { total, .. }| {
+        let interrupts = total.irq.unwrap_or(0) + total.softirq.unwrap_or(0);
+        (total.user + total.nice + total.system + interrupts, total.steal.unwrap_or(0))
+    });
     let cgroup = field("/proc/self/cgroup", "0::").unwrap_or_default();
     let throttles = [
         field(format!("/sys/fs/cgroup{cgroup}/cpu.stat"), "nr_throttled"),
         read(format!("{CPU}/cpu0/thermal_throttle/package_throttle_count")),
     ];
     Counters {
-        busy: sum(&[0, 1, 2, 5, 6, 7]),
-        steal: sum(&[7]),
+        busy: work + steal,
+        steal,
         throttled: throttles.iter().flatten().flat_map(|n| n.parse::<u64>()).sum(),
         load: load(),
     }

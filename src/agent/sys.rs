@@ -1,7 +1,7 @@
 //! The few system calls and programs that the rest of the agent shares.
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// Which of `watched` have their event, or have hung up, within `timeout`.
 pub fn ready<const N: usize>(
@@ -35,19 +36,7 @@ pub fn any_ready(fds: &[BorrowedFd<'_>], timeout: Duration) -> io::Result<bool> 
 
 /// A handle that becomes readable when the process ends, and never names another process.
 pub fn pidfd(pid: i32) -> io::Result<OwnedFd> {
-    // SAFETY: the call takes only numbers, and returns a descriptor that nothing else owns.
-    unsafe {
-        let fd = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0))?;
-        Ok(OwnedFd::from_raw_fd(fd as RawFd))
-    }
-}
-
-pub fn kill(pidfd: &OwnedFd) {
-    // SAFETY: a null `siginfo` is allowed. The call fails only if the process has already ended.
-    unsafe {
-        let info = std::ptr::null::<libc::siginfo_t>();
-        libc::syscall(libc::SYS_pidfd_send_signal, pidfd.as_raw_fd(), libc::SIGKILL, info, 0);
-    }
+    Ok(pidfd_open(Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidInput)?, PidfdFlags::empty())?)
 }
 
 /// Gives `command` the descriptor `fd` as number `target`. Drop the command after spawning it.

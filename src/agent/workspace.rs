@@ -1,22 +1,21 @@
 //! One session's folder on the rig.
 //!
-//! A side's code writes only inside its `src`, `home` and `tmp`. The agent touches those only
-//! while none of the side's processes live, and with tools that do not follow links.
+//! A build's code writes only inside its `src`, `home` and `tmp`. The agent touches those only
+//! while none of the build's processes live, and with tools that do not follow links.
 
-use std::fs::{
-    File, {self},
-};
-use std::io;
+use std::collections::HashMap;
+use std::fs::File;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
 use super::link::Link;
 use super::protocol::History;
 use super::{frame, sys};
-use crate::model::{Side, Sides};
+use crate::model::{Build, Side};
 
 const PREFIX: &str = "benchbot-job-";
 const WRITABLE: [&str; 3] = ["src", "home", "tmp"];
@@ -41,12 +40,12 @@ const DOWNLOADS: [&str; 12] = [
 /// Removed when dropped.
 pub struct Workspace {
     pub root: PathBuf,
-    /// The account that the sides' files belong to, where it is not the agent's.
+    /// The account that the builds' files belong to, where it is not the agent's.
     owner: Option<u32>,
-    /// Without a sandbox: the side whose folder has been moved to the one build path.
-    live: Option<Side>,
+    /// Without a sandbox: the build whose folder has been moved to the one build path.
+    live: Option<Build>,
     /// The folders of further repositories, beside `src` and as writable.
-    pub siblings: Sides<Vec<String>>,
+    siblings: HashMap<Build, Vec<String>>,
     _lock: File,
 }
 
@@ -61,35 +60,37 @@ impl Workspace {
         let lock = File::open(&root)?;
         lock.lock()?;
         let mut workspace =
-            Workspace { root, owner, live: None, siblings: Sides::default(), _lock: lock };
+            Workspace { root, owner, live: None, siblings: HashMap::new(), _lock: lock };
         for side in Side::BOTH {
-            workspace.empty(side)?;
+            fs::create_dir_all(workspace.objects(side).join("pack"))?;
+            workspace.empty(side.into())?;
         }
         Ok(workspace)
     }
 
-    /// Gives the side new, empty folders.
-    pub fn empty(&mut self, side: Side) -> Result<()> {
-        self.siblings[side].clear();
-        for folder in [self.side(side), self.objects(side)] {
-            if folder.exists() {
-                remove(&folder)?;
-            }
+    /// Gives the build new, empty folders.
+    pub fn empty(&mut self, build: Build) -> Result<()> {
+        self.siblings.remove(&build);
+        if self.folder(build).exists() {
+            remove(&self.folder(build))?;
         }
-        fs::create_dir_all(self.objects(side).join("pack"))?;
         for name in WRITABLE {
-            let folder = self.side(side).join(name);
+            let folder = self.folder(build).join(name);
             fs::create_dir_all(&folder)?;
             std::os::unix::fs::chown(folder, self.owner, self.owner)?;
         }
         Ok(())
     }
 
-    pub fn side(&self, side: Side) -> PathBuf {
-        if self.live == Some(side) {
+    pub fn siblings(&self, build: Build) -> &[String] {
+        self.siblings.get(&build).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn folder(&self, build: Build) -> PathBuf {
+        if self.live == Some(build) {
             self.root.join("live")
         } else {
-            self.root.join(side.to_string())
+            self.root.join(build.to_string())
         }
     }
 
@@ -98,16 +99,16 @@ impl Workspace {
         self.root.join(format!("objects/{side}"))
     }
 
-    /// Paths change code layout, so without a sandbox the sides take turns at one path.
-    pub fn make_live(&mut self, side: Option<Side>) -> io::Result<()> {
-        if self.live != side {
+    /// Paths change code layout, so without a sandbox the builds take turns at one path.
+    pub fn make_live(&mut self, build: Option<Build>) -> io::Result<()> {
+        if self.live != build {
             if let Some(old) = self.live.take() {
-                fs::rename(self.root.join("live"), self.side(old))?;
+                fs::rename(self.root.join("live"), self.folder(old))?;
             }
-            if let Some(new) = side {
-                fs::rename(self.side(new), self.root.join("live"))?;
+            if let Some(new) = build {
+                fs::rename(self.folder(new), self.root.join("live"))?;
             }
-            self.live = side;
+            self.live = build;
         }
         Ok(())
     }
@@ -115,16 +116,16 @@ impl Workspace {
     /// Makes a checkout's `.git`, which borrows its objects from the folders `alternates`.
     pub fn receive(
         &mut self,
-        side: Side,
+        build: Build,
         history: &History,
         alternates: &[PathBuf],
         link: &mut Link,
     ) -> Result<()> {
-        let checkout = self.side(side).join(history.beside.as_deref().unwrap_or("src"));
+        let checkout = self.folder(build).join(history.beside.as_deref().unwrap_or("src"));
         let git_dir = checkout.join(".git");
         if let Some(name) = &history.beside {
             fs::create_dir(&checkout)?;
-            self.siblings[side].push(name.clone());
+            self.siblings.entry(build).or_default().push(name.clone());
         }
         let format = if history.sha.as_str().len() == 40 { "sha1" } else { "sha256" };
         let mut init = git(&git_dir);
@@ -133,7 +134,7 @@ impl Workspace {
         if made.is_ok() && history.objects.is_none() {
             let mut index = git(&git_dir);
             if history.beside.is_none() {
-                index.env("GIT_OBJECT_DIRECTORY", self.objects(side));
+                index.env("GIT_OBJECT_DIRECTORY", self.objects(build.side));
             }
             feed(index.args(["index-pack", "--stdin"]), link)?;
         } else {
@@ -147,20 +148,20 @@ impl Workspace {
             fs::write(git_dir.join("shallow"), &history.shallow)?;
         }
         fs::create_dir(git_dir.join("hooks"))?;
-        self.hand_over(side)
+        self.hand_over(build)
     }
 
-    fn hand_over(&self, side: Side) -> Result<()> {
+    fn hand_over(&self, build: Build) -> Result<()> {
         let Some(id) = self.owner else {
             return Ok(());
         };
         let mut chown = Command::new("chown");
-        chown.current_dir(self.side(side)).args(["-RhP", &format!("{id}:{id}")]);
-        sys::run(chown.args(WRITABLE).args(&self.siblings[side]))
+        chown.current_dir(self.folder(build)).args(["-RhP", &format!("{id}:{id}")]);
+        sys::run(chown.args(WRITABLE).args(self.siblings(build)))
     }
 
-    pub fn share_downloads(&self) -> Result<()> {
-        let home = self.side(Side::Base).join("home");
+    pub fn share_downloads(&self, to: Build) -> Result<()> {
+        let home = self.folder(Side::Base.into()).join("home");
         let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
         let mut found = DOWNLOADS.iter().filter(|name| is_real(&home.join(name))).peekable();
         if found.peek().is_none() {
@@ -168,17 +169,17 @@ impl Workspace {
         }
         let mut copy = Command::new("cp");
         copy.current_dir(&home).args(["-a", "--reflink=auto", "--parents"]);
-        sys::run(copy.args(found).arg(self.side(Side::Head).join("home")))
+        sys::run(copy.args(found).arg(self.folder(to).join("home")))
     }
 
-    pub fn save(&self, side: Side, limit: u64, link: &mut Link) -> Result<()> {
-        let usage = Command::new("du").arg("-sb").arg(self.side(side)).output()?.stdout;
+    pub fn save(&self, build: Build, limit: u64, link: &mut Link) -> Result<()> {
+        let usage = Command::new("du").arg("-sb").arg(self.folder(build)).output()?.stdout;
         let size: u64 =
             String::from_utf8_lossy(&usage).split('\t').next().unwrap_or_default().parse()?;
         anyhow::ensure!(size <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
-        let mut tar = self.tar(side);
-        tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(&self.siblings[side]);
+        let mut tar = self.tar(build);
+        tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(self.siblings(build));
         let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let archive = child.stdout.take().context("no pipe")?;
         let sent = frame::send_stream(archive, link);
@@ -186,14 +187,14 @@ impl Workspace {
         Ok(sent?)
     }
 
-    pub fn restore(&self, side: Side, link: &mut Link) -> Result<()> {
-        feed(self.tar(side).args(["-xpf-", "--no-same-owner"]), link)?;
-        self.hand_over(side)
+    pub fn restore(&self, build: Build, link: &mut Link) -> Result<()> {
+        feed(self.tar(build).args(["-xpf-", "--no-same-owner"]), link)?;
+        self.hand_over(build)
     }
 
-    fn tar(&self, side: Side) -> Command {
+    fn tar(&self, build: Build) -> Command {
         let mut tar = Command::new("tar");
-        tar.current_dir(self.side(side)).arg("-b128").stderr(Stdio::null());
+        tar.current_dir(self.folder(build)).arg("-b128").stderr(Stdio::null());
         tar
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Command;
 use super::ids::{JobId, User};
-use super::job::{Job, Outcome, Phase, Place};
-use crate::model::{Finding, Request, RowKey, Sha};
+use super::job::{Job, JobOutcome, Phase, QueuePlace};
+use crate::model::{Request, RowKey, Sha};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,13 +48,13 @@ pub enum Event {
     Due,
     /// A rig is free for this job.
     Offered(JobId),
-    Rig(JobId, RigNews),
+    Rig(JobId, RigEvent),
     /// A cancel through the API.
     Withdrawn {
         job: JobId,
         by: User,
     },
-    Trunk(TrunkEvent),
+    Repo(RepoEvent),
     /// The App was suspended or removed, or the pull request no longer exists.
     Unreachable,
     /// A command was tried for as long as is reasonable.
@@ -65,16 +65,11 @@ pub enum Event {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum RigNews {
-    Placed(Place),
+pub enum RigEvent {
+    Placed(QueuePlace),
     Progressed(Phase),
     Measured {
-        outcome: Outcome,
-        took: Duration,
-    },
-    Bisected {
-        finding: Finding,
-        focus: Option<RowKey>,
+        outcome: JobOutcome,
         took: Duration,
     },
     /// The job lost its rig through no fault of the code.
@@ -83,7 +78,7 @@ pub enum RigNews {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum TrunkEvent {
+pub enum RepoEvent {
     Pushed {
         branch: String,
         after: Sha,
@@ -92,17 +87,17 @@ pub enum TrunkEvent {
     Submitted(User, Box<Submission>),
     /// This scheduled job's base failed.
     PairAgain(Box<Job>),
-    Suspected(Box<Suspicion>),
+    Suspected(Box<SuspectedStep>),
 }
 
 /// A row of a scheduled suite seems to have got worse between two commits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Suspicion {
+pub struct SuspectedStep {
     pub branch: String,
     pub request: Request,
     pub good: Sha,
     pub bad: Sha,
-    pub focus: RowKey,
+    pub row: RowKey,
 }
 
 /// An ad-hoc run. `head` and `base` are as for `base=` in a comment.

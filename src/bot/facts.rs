@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::codeowners::CodeOwners;
 use super::ids::{JobId, User, UserId};
 use super::job::Job;
-use super::records::{Ledger, Person, Regression};
+use super::records::{Person, Regression, RepoRecord};
 use crate::config::Project;
 use crate::model::{OwnCommit, Sha};
 
@@ -17,7 +17,7 @@ pub struct Unknown;
 
 pub type Known<T> = Result<T, Unknown>;
 
-/// The world as seen from one docket.
+/// The world as one decision sees it. The server answers each in `server/decide/facts.rs`.
 pub trait Facts {
     /// The pull request as it is now.
     fn pull(&self) -> Known<&PullInfo>;
@@ -47,20 +47,17 @@ pub trait Facts {
 
     fn grant(&self) -> &Grant;
     fn person(&self, user: UserId) -> Known<Person>;
-    fn ledger(&self) -> Known<Ledger>;
+    fn ledger(&self) -> Known<RepoRecord>;
     fn regression(&self, key: &str) -> Known<Option<Regression>>;
-    /// Jobs that a person has open in the repository's other dockets.
+    /// Jobs that a person has open elsewhere in the repository.
     fn open_elsewhere(&self, user: UserId, unasked_too: bool) -> usize;
     fn next_job(&self) -> Known<JobId>;
-}
 
-/// What the repository's own work needs to know besides.
-pub trait Refs: Facts {
     fn default_name(&self) -> &str;
     fn branches(&self) -> Known<&BTreeMap<String, Sha>>;
 
     /// `tip`, which must be the repository's own, and its recent first parents.
-    fn line(&self, tip: &Sha) -> Known<&[OwnCommit]>;
+    fn first_parents(&self, tip: &Sha) -> Known<&[OwnCommit]>;
     /// The release with this tag and the one before it. Empty if the tag is no version.
     fn releases(&self, tag: &str) -> Known<&[OwnCommit]>;
     /// The stored jobs with this head.

@@ -25,19 +25,19 @@ id!(JobId);
 
 /// Where a job or an event belongs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Home {
+pub struct OwnerId {
     pub repo: RepoId,
     /// None for the repository's own work.
     pub pull: Option<u64>,
 }
 
-impl Home {
-    pub fn of(repo: RepoId, pull: u64) -> Home {
-        Home { repo, pull: Some(pull) }
+impl OwnerId {
+    pub fn of(repo: RepoId, pull: u64) -> OwnerId {
+        OwnerId { repo, pull: Some(pull) }
     }
 
-    pub fn trunk(repo: RepoId) -> Home {
-        Home { repo, pull: None }
+    pub fn repo_state(repo: RepoId) -> OwnerId {
+        OwnerId { repo, pull: None }
     }
 }
 

@@ -6,18 +6,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Act, Order};
-use super::ids::{Home, JobId, User};
+use super::ids::{JobId, OwnerId, User};
 use super::policy::{Approval, Cleared};
 use super::records::Regression;
-use crate::model::{Finding, Request, RowKey, Sha, Side};
+use crate::model::{Finding, JobKind, Request, RowKey, Sha, Side};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
-    pub home: Home,
+    pub owner: OwnerId,
     pub ask: Ask,
-    /// The branch whose history the result enters. Only scheduled and idle jobs have one.
-    pub branch: Option<String>,
     pub suite: SuiteRef,
     pub head: Sha,
     pub head_tree: Sha,
@@ -26,9 +24,6 @@ pub struct Job {
     pub base_name: Option<String>,
     /// The first act that asked for it; `ask` has the latest.
     pub first_asked: Option<Order>,
-    /// The row that a bisection follows, and what it found.
-    pub focus: Option<RowKey>,
-    pub finding: Option<Finding>,
     pub made: Timestamp,
     /// When it was made or, if later, when it stopped needing approval.
     pub bake_from: Timestamp,
@@ -65,6 +60,28 @@ pub struct StatusComment {
     pub number: u32,
 }
 
+impl Request {
+    pub(crate) fn is_custom(&self) -> bool {
+        *self != Request { rig: self.rig.clone(), ..Request::of(&self.suite) }
+    }
+
+    /// Whether its result is a table of the head against a base.
+    pub(crate) fn compares(&self) -> bool {
+        self.kind == JobKind::Compare && !self.smoke
+    }
+
+    /// What its check, gate and history are known by.
+    pub(crate) fn title(&self) -> String {
+        self.rig.as_ref().map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
+    }
+
+    /// A custom run has a name of its own, so that it cannot clear a gate.
+    pub(crate) fn check_name(&self) -> String {
+        let custom = if self.is_custom() { " (custom)" } else { "" };
+        format!("benchbot / {}{custom}", self.title())
+    }
+}
+
 /// A request, and who made it how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
@@ -84,7 +101,7 @@ impl Ask {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// A comment, label or button, for this head.
@@ -93,19 +110,35 @@ pub enum Cause {
     Push,
     Auto,
     Api,
-    Schedule,
-    Idle,
+    /// The result enters the history of this branch.
+    Schedule(String),
+    /// The same, but only while a rig has nothing else to do.
+    Idle(String),
     /// A step showed in a branch's history.
     Suspicion,
 }
 
 impl Cause {
+    pub const IDLE_RANK: u8 = 2;
+
     /// A free rig goes to the lowest rank that waits for it.
-    pub fn rank(self) -> u8 {
+    pub fn rank(&self) -> u8 {
         match self {
             Cause::Asked | Cause::Push | Cause::Auto | Cause::Api => 0,
-            Cause::Schedule | Cause::Suspicion => 1,
-            Cause::Idle => 2,
+            Cause::Schedule(_) | Cause::Suspicion => 1,
+            Cause::Idle(_) => Cause::IDLE_RANK,
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self, Cause::Idle(_))
+    }
+
+    /// The branch whose history the result enters.
+    pub fn branch(&self) -> Option<&str> {
+        match self {
+            Cause::Schedule(branch) | Cause::Idle(branch) => Some(branch),
+            _ => None,
         }
     }
 }
@@ -113,14 +146,14 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    AwaitingApproval(Appeal),
+    AwaitingApproval(ApprovalRequest),
     Baking {
         until: Timestamp,
         checks: Vec<String>,
     },
     Queued {
         cleared: Cleared,
-        place: Option<Place>,
+        place: Option<QueuePlace>,
         hold: Option<Hold>,
     },
     OnRig {
@@ -129,7 +162,7 @@ pub enum State {
         phase: Phase,
     },
     Measured {
-        outcome: Outcome,
+        outcome: JobOutcome,
         took: Duration,
     },
     /// Nothing was measured, and the pull request's code is not why.
@@ -152,7 +185,7 @@ impl State {
             State::OnRig { phase: Phase::Provisioning, .. } => "provisioning",
             State::OnRig { phase: Phase::Building(_), .. } => "building",
             State::OnRig { phase: Phase::Measuring { .. }, .. } => "running",
-            State::Measured { outcome: Outcome::Failed | Outcome::BaseFailed, .. }
+            State::Measured { outcome: JobOutcome::Failed | JobOutcome::BaseFailed, .. }
             | State::Abandoned { .. } => "failed",
             State::Measured { .. } => "succeeded",
             State::Cancelled(_) => "cancelled",
@@ -185,8 +218,8 @@ pub enum Successor {
 
 /// What the call for approval says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Appeal {
-    pub why: Doubt,
+pub struct ApprovalRequest {
+    pub why: ApprovalReason,
     /// Owners to mention, as `user` or `org/team`.
     pub owners: Vec<String>,
     /// Changed files that decide how the code is built or measured.
@@ -196,7 +229,7 @@ pub struct Appeal {
 /// Why code needs an approver.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Doubt {
+pub enum ApprovalReason {
     Newcomer(User),
     UnknownAuthor,
     UnknownPusher,
@@ -205,7 +238,7 @@ pub enum Doubt {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct QueuePlace {
     /// 1 is next.
     pub position: usize,
     pub expected_start: Timestamp,
@@ -227,15 +260,20 @@ pub enum Phase {
 }
 
 /// As much of a run's verdict as the bot's decisions turn on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum JobOutcome {
     Regressed,
     Improved,
     NothingCalled,
     Failed,
     /// The head may well be sound.
     BaseFailed,
+    /// `row` is the one that the search followed, if it found one to follow.
+    Bisected {
+        finding: Finding,
+        row: Option<RowKey>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -254,7 +292,7 @@ pub enum Cancellation {
 impl Job {
     /// With no number and no ruling yet.
     pub fn new(
-        home: Home,
+        owner: OwnerId,
         ask: Ask,
         suite: SuiteRef,
         (head, head_tree): (Sha, Sha),
@@ -263,16 +301,15 @@ impl Job {
     ) -> Job {
         Job {
             id: JobId(0),
-            home,
-            branch: None,
+            owner,
+
             suite,
             head,
             head_tree,
             base,
             base_name: None,
             first_asked: ask.order,
-            focus: None,
-            finding: None,
+
             made: now,
             bake_from: now,
             state: State::Baking { until: now, checks: Vec::new() },
@@ -292,8 +329,8 @@ impl Job {
     /// None for background work, which would bury a commit's other checks.
     pub fn check_name(&self) -> Option<String> {
         match self.ask.cause {
-            _ if self.ask.request.bisect => None,
-            Cause::Idle => None,
+            _ if self.ask.request.is_bisection() => None,
+            Cause::Idle(_) => None,
             // It has a base of its own choosing.
             Cause::Api => Some(format!("benchbot / {} (custom)", self.ask.request.title())),
             _ => Some(self.ask.request.check_name()),
@@ -306,17 +343,17 @@ impl Job {
         let is_narrower = ours.is_custom() && !theirs.is_custom() && self.head == other.head;
         other.id != self.id
             && other.has_result()
-            && !theirs.bisect
+            && !theirs.is_bisection()
             && ours.title() == theirs.title()
             && !is_narrower
     }
 
-    pub fn ended_as(&self, wanted: Outcome) -> bool {
-        matches!(self.state, State::Measured { outcome, .. } if outcome == wanted)
+    pub fn ended_as(&self, wanted: JobOutcome) -> bool {
+        matches!(&self.state, State::Measured { outcome, .. } if *outcome == wanted)
     }
 
     pub fn succeeded(&self) -> bool {
-        [Outcome::Regressed, Outcome::Improved, Outcome::NothingCalled]
+        [JobOutcome::Regressed, JobOutcome::Improved, JobOutcome::NothingCalled]
             .into_iter()
             .any(|outcome| self.ended_as(outcome))
     }
@@ -336,6 +373,19 @@ impl Job {
 
     pub fn holds_gate(&self) -> bool {
         self.regression.as_ref().is_some_and(|found| found.accepted.is_none())
+    }
+
+    pub fn finding(&self) -> Option<(&Finding, Option<&RowKey>)> {
+        match &self.state {
+            State::Measured { outcome: JobOutcome::Bisected { finding, row }, .. } => {
+                Some((finding, row.as_ref()))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn has_run_file(&self) -> bool {
+        matches!(self.state, State::Measured { .. })
     }
 
     pub fn has_result(&self) -> bool {

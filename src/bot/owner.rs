@@ -1,20 +1,20 @@
-//! Jobs are kept in dockets: one for each pull request, and one for a repository's own work.
+//! Every job has an owner: its pull request or, for scheduled and submitted work, its repository.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::ids::{Home, JobId};
+use super::ids::{JobId, OwnerId};
 use super::job::Job;
 
-pub trait Docket: Clone + PartialEq + Serialize + DeserializeOwned {
-    fn new(home: Home) -> Self;
-    fn home(&self) -> Home;
+pub trait JobOwner: Clone + PartialEq + Serialize + DeserializeOwned {
+    fn new(owner: OwnerId) -> Self;
+    fn owner(&self) -> OwnerId;
     /// Oldest first. Each is stored on its own.
     fn jobs(&self) -> &[Job];
     fn jobs_mut(&mut self) -> &mut Vec<Job>;
-    /// The jobs to load next time, so that an old docket costs no more than a new one.
+    /// The jobs to load next time, so that an old owner costs no more than a new one.
     fn jobs_that_matter(&self) -> BTreeSet<JobId>;
 
     fn job(&self, id: JobId) -> Option<&Job> {

@@ -9,9 +9,9 @@ use super::codeowners::{CodeOwners, Owner};
 use super::event::{About, Act};
 use super::facts::{Facts, Known, Origin, Permission, PullInfo};
 use super::ids::User;
-use super::job::{Cause, Doubt, Job};
-use super::pull::{Head, Pull};
-use super::records::Ledger;
+use super::job::{ApprovalReason, Cause, Job};
+use super::pull::{Head, PullState};
+use super::records::RepoRecord;
 use crate::clock::after;
 use crate::config::{Policy, Trust};
 use crate::model::{OwnCommit, Sha};
@@ -72,16 +72,16 @@ pub enum Ruling {
     Run(Cleared),
     Bake { until: Timestamp },
     AwaitChecks(Vec<String>),
-    AwaitApproval(Doubt),
+    AwaitApproval(ApprovalReason),
     AskerLostRight,
 }
 
 /// How far a head's code is trusted.
 #[derive(Clone, Debug, PartialEq)]
-enum Standing {
+enum TrustLevel {
     Writer,
     Returning,
-    New(Doubt),
+    New(ApprovalReason),
 }
 
 /// Why an approver's act does not cover the head.
@@ -100,8 +100,8 @@ pub struct Approver<'a>(&'a Act);
 pub struct Judge<'a> {
     pub facts: &'a dyn Facts,
     pub policy: &'a Policy,
-    pub ledger: &'a Ledger,
-    pub pull: &'a Pull,
+    pub ledger: &'a RepoRecord,
+    pub pull: &'a PullState,
     pub info: &'a PullInfo,
     pub head: &'a Head,
 }
@@ -119,10 +119,10 @@ impl Judge<'_> {
             return Ok(Ruling::AskerLostRight);
         }
         let rule = match self.standing(job)? {
-            Standing::New(doubt) => return Ok(Ruling::AwaitApproval(doubt)),
-            Standing::Writer if job.ask.cause == Cause::Asked => return run(Rule::WriteAccess),
-            Standing::Writer => Rule::WriteAccessAfterBake,
-            Standing::Returning => Rule::ReturningAfterBake,
+            TrustLevel::New(doubt) => return Ok(Ruling::AwaitApproval(doubt)),
+            TrustLevel::Writer if job.ask.cause == Cause::Asked => return run(Rule::WriteAccess),
+            TrustLevel::Writer => Rule::WriteAccessAfterBake,
+            TrustLevel::Returning => Rule::ReturningAfterBake,
         };
         let from = if job.state.awaits_approval() { now } else { job.bake_from };
         let until = after(from, self.policy.bake_time);
@@ -143,25 +143,25 @@ impl Judge<'_> {
     }
 
     /// The least trusted of everyone who can have put the code there.
-    fn standing(&self, job: &Job) -> Known<Standing> {
+    fn standing(&self, job: &Job) -> Known<TrustLevel> {
         let Some(author) = &self.info.author else {
-            return Ok(Standing::New(Doubt::UnknownAuthor));
+            return Ok(TrustLevel::New(ApprovalReason::UnknownAuthor));
         };
         let pushers = self.pull.seen.get(&job.head).map_or(&[][..], Vec::as_slice);
         let fork_owner = match &self.info.origin {
             Origin::UserFork(owner) => Some(owner),
-            Origin::Lost => return Ok(Standing::New(Doubt::UnknownAuthor)),
+            Origin::Lost => return Ok(TrustLevel::New(ApprovalReason::UnknownAuthor)),
             Origin::SameRepository | Origin::OrganizationFork => None,
         };
-        let mut standing = Standing::Writer;
+        let mut standing = TrustLevel::Writer;
         for user in [author].into_iter().chain(fork_owner).chain(pushers) {
             if can_write(self.facts, user)? {
                 continue;
             }
             if !self.is_returning(user)? {
-                return Ok(Standing::New(Doubt::Newcomer(user.clone())));
+                return Ok(TrustLevel::New(ApprovalReason::Newcomer(user.clone())));
             }
-            standing = Standing::Returning;
+            standing = TrustLevel::Returning;
         }
         let owner_vouches = job.ask.cause == Cause::Asked
             && fork_owner.is_some_and(|owner| owner.id == job.ask.by.id);
@@ -170,11 +170,11 @@ impl Judge<'_> {
                 && self.info.origin != Origin::SameRepository
                 && !owner_vouches =>
             {
-                Standing::New(Doubt::UnknownPusher)
+                TrustLevel::New(ApprovalReason::UnknownPusher)
             }
-            Standing::Returning if job.suite.root => Standing::New(Doubt::RunsAsRoot),
-            Standing::Returning if job.ask.request.suite_from_head => {
-                Standing::New(Doubt::SuiteFromHead)
+            TrustLevel::Returning if job.suite.root => TrustLevel::New(ApprovalReason::RunsAsRoot),
+            TrustLevel::Returning if job.ask.request.suite_from_head => {
+                TrustLevel::New(ApprovalReason::SuiteFromHead)
             }
             standing => standing,
         })
@@ -225,7 +225,7 @@ impl Judge<'_> {
     }
 
     fn is_new(&self, job: &Job) -> Known<bool> {
-        Ok(matches!(self.standing(job)?, Standing::New(_)))
+        Ok(matches!(self.standing(job)?, TrustLevel::New(_)))
     }
 
     /// Anyone can mine a second commit with the same first digits.

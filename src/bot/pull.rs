@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::Order;
-use super::ids::{Home, JobId, User, UserId};
+use super::ids::{JobId, OwnerId, User, UserId};
 use super::job::{Ask, Job};
-use super::owner::Docket;
+use super::owner::JobOwner;
 use crate::model::Sha;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pull {
-    pub id: Home,
+pub struct PullState {
+    pub id: OwnerId,
     pub author: Option<UserId>,
     pub head: Option<Head>,
     /// When GitHub was last asked about it.
@@ -60,9 +60,9 @@ pub struct Withdrawal {
 /// Finished jobs kept at hand for `/bench status`.
 const RECENT_JOBS: usize = 10;
 
-impl Docket for Pull {
-    fn new(id: Home) -> Pull {
-        Pull {
+impl JobOwner for PullState {
+    fn new(id: OwnerId) -> PullState {
+        PullState {
             id,
             author: None,
             head: None,
@@ -78,7 +78,7 @@ impl Docket for Pull {
         }
     }
 
-    fn home(&self) -> Home {
+    fn owner(&self) -> OwnerId {
         self.id
     }
 
@@ -97,7 +97,7 @@ impl Docket for Pull {
     }
 }
 
-impl Pull {
+impl PullState {
     pub fn is_head(&self, sha: &Sha) -> bool {
         self.head.as_ref().is_some_and(|head| head.sha == *sha)
     }

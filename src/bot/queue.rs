@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::ids::{JobId, RepoId, UserId};
-use super::job::Place;
+use super::job::QueuePlace;
 use crate::clock::after;
 
 #[derive(Clone, Copy, Debug)]
@@ -79,18 +79,21 @@ fn interleave<'a>(
 }
 
 /// Each job's place, given when each of the rig's slots is expected to be free.
-pub fn forecast(order: &[Waiting], free_at: impl IntoIterator<Item = Timestamp>) -> Vec<Place> {
+pub fn forecast(
+    order: &[Waiting],
+    free_at: impl IntoIterator<Item = Timestamp>,
+) -> Vec<QueuePlace> {
     let mut slots: BinaryHeap<_> = free_at.into_iter().map(Reverse).collect();
     let place = |(ahead, job): (usize, &Waiting)| {
         let Reverse(expected_start) = slots.pop()?;
         slots.push(Reverse(after(expected_start, job.expected)));
-        Some(Place { position: ahead + 1, expected_start })
+        Some(QueuePlace { position: ahead + 1, expected_start })
     };
     order.iter().enumerate().map_while(place).collect()
 }
 
 /// Whether a new place is worth an edit. Far back in a long queue, one step forward is not.
-pub fn is_news(shown: Option<Place>, new: Place) -> bool {
+pub fn is_news(shown: Option<QueuePlace>, new: QueuePlace) -> bool {
     shown.is_none_or(|shown| shown.position.abs_diff(new.position) * 4 >= shown.position)
 }
 

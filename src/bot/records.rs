@@ -29,13 +29,13 @@ pub struct TrustRuling {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct RepoRecord {
     /// Whom each login in `allow` meant when first read, so that its next holder inherits nothing.
     pub allowed: BTreeMap<String, Option<UserId>>,
     pub replies: Allowance,
 }
 
-impl Ledger {
+impl RepoRecord {
     pub fn allows(&self, user: &User) -> bool {
         self.allowed.values().any(|id| *id == Some(user.id))
     }

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ids::{Home, JobId};
+use super::ids::{JobId, OwnerId};
 use super::job::Job;
-use super::owner::Docket;
+use super::owner::JobOwner;
 use crate::model::Sha;
 
 /// The timeline of release tags. No branch can have a space in its name.
 pub const RELEASES: &str = "release tags";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trunk {
-    pub id: Home,
+pub struct RepoState {
+    pub id: OwnerId,
     /// Each scheduled branch as it was last seen.
     pub tips: BTreeMap<String, Sha>,
     /// When each cron schedule last fired, or was first read.
@@ -25,9 +25,9 @@ pub struct Trunk {
     pub jobs: Vec<Job>,
 }
 
-impl Docket for Trunk {
-    fn new(id: Home) -> Trunk {
-        Trunk {
+impl JobOwner for RepoState {
+    fn new(id: OwnerId) -> RepoState {
+        RepoState {
             id,
             tips: BTreeMap::new(),
             ticks: BTreeMap::new(),
@@ -36,7 +36,7 @@ impl Docket for Trunk {
         }
     }
 
-    fn home(&self) -> Home {
+    fn owner(&self) -> OwnerId {
         self.id
     }
 

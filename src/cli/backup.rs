@@ -7,9 +7,8 @@ use anyhow::{Result, ensure};
 
 use crate::config::Operator;
 use crate::server::backup_socket;
-use crate::store::{
-    Store, backup, {self},
-};
+use crate::store;
+use crate::store::{Store, backup};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::local::{
-    Job, Options, {self},
-};
+use super::local;
+use super::local::Options;
+use crate::model::JobKind;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,6 +15,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let verdict = local::measure(Job::Calibrate, args.options)?;
+    let verdict = local::measure(JobKind::Calibrate, None, args.options)?;
     Ok(local::exit_code(verdict, false))
 }

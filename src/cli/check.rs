@@ -7,9 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::config::{
-    Mistake, Project, {self},
-};
+use crate::config;
+use crate::config::{Mistake, Project};
 use crate::text::{decode, plain};
 
 #[derive(clap::Args)]

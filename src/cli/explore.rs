@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::local::{
-    Job, Options, {self},
-};
+use super::local;
+use super::local::Options;
 use crate::config::MAX_ROUNDS;
+use crate::model::JobKind;
 
 #[derive(clap::Args)]
 #[command(mut_arg("rounds", |rounds| rounds.hide(true).conflicts_with("samples")))]
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let job = Job::Explore { samples: args.samples };
-    let verdict = local::measure(job, args.options)?;
+    let kind = JobKind::Explore { samples: args.samples };
+    let verdict = local::measure(kind, None, args.options)?;
     Ok(local::exit_code(verdict, args.fail_on_regression))
 }

@@ -4,10 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::remote::{Repository, Server, print, shown};
+use super::remote::{Repository, Server, print};
+use crate::bot::ids::JobId;
+use crate::text::plain;
+use crate::web::api::types::{ApiJob, JobPage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,12 +28,6 @@ pub struct Args {
     server: Server,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    jobs: Vec<Value>,
-    next_before: Option<u64>,
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let jobs = super::block_on(fetch(&args))?;
     if args.json {
@@ -46,9 +42,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn fetch(args: &Args) -> Result<Vec<Value>> {
+async fn fetch(args: &Args) -> Result<Vec<ApiJob>> {
     let (client, repo) = (args.server.client()?, args.repository.name().await?);
-    let (mut jobs, mut before) = (Vec::new(), None::<u64>);
+    let (mut jobs, mut before) = (Vec::new(), None::<JobId>);
     while jobs.len() < args.limit {
         let query = [
             ("repo", Some(repo.clone())),
@@ -56,7 +52,7 @@ async fn fetch(args: &Args) -> Result<Vec<Value>> {
             ("before", before.map(|id| id.to_string())),
             ("per_page", Some((args.limit - jobs.len()).to_string())),
         ];
-        let page: Page = client.get("jobs", &query).await?.json().await?;
+        let page: JobPage = client.read("jobs", &query).await?;
         jobs.extend(page.jobs);
         before = page.next_before;
         if before.is_none() {
@@ -66,22 +62,22 @@ async fn fetch(args: &Args) -> Result<Vec<Value>> {
     Ok(jobs)
 }
 
-fn table(jobs: &[Value]) -> String {
-    // Each with the characters of it that are shown.
-    let columns = [
-        ("Job", "id", 20),
-        ("State", "state", 20),
-        ("Suite", "suite", 40),
-        ("PR", "pr", 20),
-        ("Head", "head_sha", 7),
-        ("Base", "base_sha", 7),
-        ("Asked by", "asked_by", 40),
-        ("Made (UTC)", "created_at", 19),
-    ];
+fn table(jobs: &[ApiJob]) -> String {
+    let titles = ["Job", "State", "Suite", "PR", "Head", "Base", "Asked by", "Made (UTC)"];
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(columns.map(|(title, ..)| title));
+    table.load_style(presets::NOTHING).set_header(titles);
     for job in jobs {
-        table.add_row(columns.map(|(_, key, most)| format!("{:.most$}", shown(&job[key]))));
+        let cells = [
+            &job.id.to_string(),
+            &job.state,
+            &job.suite,
+            &job.pr.map(|pr| pr.to_string()).unwrap_or_default(),
+            job.head_sha.short(),
+            job.base_sha.short(),
+            &job.asked_by,
+            &format!("{:.19}", job.created_at.to_string()),
+        ];
+        table.add_row(cells.map(|cell: &str| format!("{:.40}", plain(cell))));
     }
     table.trim_fmt() + "\n"
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use reqwest::StatusCode;
 
-use super::remote::client::{Client, Refused, is_final};
+use super::remote::client::{Client, Refused};
 use super::remote::{POLL, Server, patiently, print};
 use crate::text::plain_lines;
-use crate::web::api::STATE_HEADER;
+use crate::web::api::types::{STATE_HEADER, is_final};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,19 +1,16 @@
 //! `benchbot parse`: what benchbot reads from a harness's output.
 
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::formats::{
-    Format, MAX_OUTPUT_BYTES, {self},
-};
-use crate::report::{self};
+use crate::formats::{Format, MAX_OUTPUT_BYTES};
 use crate::text::plain;
+use crate::{formats, report};
 
 #[derive(clap::Args)]
 pub struct Args {

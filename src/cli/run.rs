@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::local::{
-    Job, Options, {self},
-};
+use super::local;
+use super::local::Options;
+use crate::model::JobKind;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The commit to compare against [default: the merge base with the default branch]
+    /// The commit to compare against, or last-release [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     /// Exit with 1 if anything regressed
@@ -21,6 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let verdict = local::measure(Job::Compare { base: args.base }, args.options)?;
+    let verdict = local::measure(JobKind::Compare, args.base, args.options)?;
     Ok(local::exit_code(verdict, args.fail_on_regression))
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::clock::SystemClock;
 use crate::config::Operator;
@@ -82,12 +83,12 @@ async fn start_again(config: &Operator, options: impl Fn() -> Options) -> Server
 fn start_logging() {
     let level = std::env::var("BENCHBOT_LOG").unwrap_or_else(|_| "info".to_owned());
     let level = level.parse().unwrap_or(tracing::Level::INFO);
-    let logger =
-        tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("benchbot={level}")));
+    let ours = Targets::new().with_target("benchbot", level);
+    let logger = tracing_subscriber::fmt().with_max_level(level);
     let logger = logger.with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     if std::io::stderr().is_terminal() {
-        logger.init();
+        logger.finish().with(ours).init();
     } else {
-        logger.json().flatten_event(true).with_current_span(false).init();
+        logger.json().flatten_event(true).with_current_span(false).finish().with(ours).init();
     }
 }

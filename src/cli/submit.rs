@@ -3,12 +3,15 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::remote::client::{Client, is_final};
-use super::remote::{POLL, Repository, Server, patiently, print, print_job, shown};
+use super::remote::client::Client;
+use super::remote::{POLL, Repository, Server, patiently, print, print_job};
+use crate::bot::ids::JobId;
 use crate::model::RunFile;
 use crate::report;
+use crate::text::plain;
+use crate::web::api::types::{ApiJob, NewJob, is_final};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,34 +42,32 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let client = args.server.client()?;
     super::block_on(async {
         let repo = args.repository.name().await?;
-        let request =
-            json!({"repo": repo, "suite": args.suite, "head": args.head, "base": args.base});
+        let request = NewJob { repo, suite: args.suite, head: args.head, base: args.base };
         let job = client.post("jobs", &request).await?;
         if !args.wait {
             return print_job(&job, args.json).map(|()| ExitCode::SUCCESS);
         }
-        let file = result_of(&client, &shown(&job["id"])).await?;
+        let file = result_of(&client, job.id).await?;
         let run: RunFile = serde_json::from_value(file.clone())?;
         print(if args.json { format!("{file:#}\n") } else { report::terminal(&run) })?;
         Ok(super::local::exit_code(run.verdict, args.fail_on_regression))
     })
 }
 
-async fn result_of(client: &Client, id: &str) -> Result<Value> {
-    let read =
-        async |path: &str| -> Result<Value> { Ok(client.get(path, &[]).await?.json().await?) };
+async fn result_of(client: &Client, id: JobId) -> Result<Value> {
+    let (job, run_file) = (format!("jobs/{id}"), format!("jobs/{id}/run.json"));
     let mut last = String::new();
     while !is_final(&last) {
         if !last.is_empty() {
             tokio::time::sleep(POLL).await;
         }
-        let state = shown(&patiently(async || read(&format!("jobs/{id}")).await).await?["state"]);
+        let state = plain(&patiently(async || client.read::<ApiJob>(&job, &[]).await).await?.state);
         if state != last {
             eprintln!("Job {id}: {state}");
         }
         last = state;
     }
-    match patiently(async || read(&format!("jobs/{id}/run.json")).await).await {
+    match patiently(async || client.read(&run_file, &[]).await).await {
         Err(_) if last != "succeeded" => bail!("job {id} ended without a result: {last}"),
         file => file,
     }

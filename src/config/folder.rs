@@ -1,13 +1,10 @@
 //! Reading `.benchbot/` from a working tree.
 
 use std::collections::BTreeMap;
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Read, {self},
-};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::{MAX_FILE_BYTES, Project};
 

@@ -18,7 +18,7 @@ mod workload;
 
 pub use self::extends::Extends;
 pub use self::folder::repository_root;
-pub use self::matrix::{Baseline, Hypothesis, Matrix};
+pub use self::matrix::{Hypothesis, Matrix};
 pub use self::mistake::{MAX_FILE_BYTES, Mistake, parse};
 pub use self::operator::{GitHubSettings, Operator};
 pub use self::project::Project;
@@ -27,5 +27,5 @@ pub use self::rig::{Rig, RigKind};
 pub use self::schedule::{Schedule, When};
 pub use self::space::{Point, Space};
 pub use self::suite::{Benchmark, MAX_ROUNDS, Measure, Rule, Suite};
-pub use self::suite_values::{Download, NameGlob, Prebuilt, Threshold};
-pub use self::workload::{Checkout, Crew, LoadStage, Service, Step};
+pub use self::suite_values::{Download, NameGlob, Prebuilt};
+pub use self::workload::{LoadStage, MachineCount, Service};

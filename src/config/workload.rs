@@ -75,7 +75,7 @@ pub struct Checkout {
 
 /// How many machines a suite's load tests could use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Crew {
+pub struct MachineCount {
     pub servers: usize,
     pub loaders: usize,
 }
@@ -169,9 +169,9 @@ impl Checkout {
 }
 
 impl Suite {
-    pub fn crew(&self) -> Crew {
+    pub fn machine_count(&self) -> MachineCount {
         let services = self.benchmarks.iter().filter_map(|benchmark| benchmark.service.as_ref());
-        services.fold(Crew::default(), |most, service| Crew {
+        services.fold(MachineCount::default(), |most, service| MachineCount {
             servers: most.servers.max(service.servers),
             loaders: most.loaders.max(service.loaders),
         })

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::auth::Token;
 use super::history::{ChangedFile, History};
-use super::webhooks::Mail;
+use super::webhooks::Deliveries;
 use crate::clock::Clock;
 use crate::github::manifest::Manifest;
 use crate::model::Sha;
@@ -25,7 +25,7 @@ pub struct State {
     pub tokens: BTreeMap<String, Token>,
     pub user_tokens: BTreeMap<String, UserId>,
     pub repos: BTreeMap<RepoId, Repo>,
-    pub mail: Mail,
+    pub deliveries: Deliveries,
 
     pub last_id: u64,
 }
@@ -238,7 +238,7 @@ impl State {
             tokens: BTreeMap::new(),
             user_tokens: BTreeMap::new(),
             repos: BTreeMap::new(),
-            mail: Mail::default(),
+            deliveries: Deliveries::default(),
 
             // GitHub's ids have outgrown 32 bits.
             last_id: 1 << 32,

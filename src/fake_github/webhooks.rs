@@ -34,7 +34,7 @@ pub struct Delivery {
 }
 
 #[derive(Default)]
-pub struct Mail {
+pub struct Deliveries {
     pub outbox: VecDeque<Webhook>,
     pub held: Option<Vec<Webhook>>,
     pub log: Vec<Delivery>,
@@ -60,9 +60,9 @@ impl State {
         let hex = random_secret();
         let guid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
         let webhook = Webhook { guid, event, payload };
-        match &mut self.mail.held {
+        match &mut self.deliveries.held {
             Some(held) => held.push(webhook),
-            None if self.app.hook_url.is_some() => self.mail.outbox.push_back(webhook),
+            None if self.app.hook_url.is_some() => self.deliveries.outbox.push_back(webhook),
             None => {}
         }
     }
@@ -72,10 +72,10 @@ impl State {
             id: self.next_id(),
             webhook: webhook.clone(),
             status,
-            redelivery: self.mail.log.iter().any(|d| d.webhook.guid == webhook.guid),
+            redelivery: self.deliveries.log.iter().any(|d| d.webhook.guid == webhook.guid),
             at: self.now(),
         };
-        self.mail.log.push(delivery);
+        self.deliveries.log.push(delivery);
     }
 }
 
@@ -83,7 +83,7 @@ impl Hub {
     pub async fn flush(&self) {
         let client = self.courier.lock().await;
         loop {
-            let next = self.state().mail.outbox.pop_front();
+            let next = self.state().deliveries.outbox.pop_front();
             let Some(webhook) = next else { return };
             self.send(&client, &webhook).await;
         }

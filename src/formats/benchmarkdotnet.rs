@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::json::{
-    Number, {self},
-};
+use super::json;
+use super::json::Number;
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

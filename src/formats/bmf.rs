@@ -3,9 +3,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::json::{
-    Number, Parameters, {self},
-};
+use super::json;
+use super::json::{Number, Parameters};
 use super::scan::slug;
 use super::sheet::{Rates, Read, Sheet};
 use crate::model::Better;

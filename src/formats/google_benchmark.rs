@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::json::{
-    Number, {self},
-};
+use super::json;
+use super::json::Number;
 use super::scan::time_unit;
 use super::sheet::{Rates, Read, Sheet};
 

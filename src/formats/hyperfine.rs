@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::json::{
-    Number, Parameters, {self},
-};
+use super::json;
+use super::json::{Number, Parameters};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

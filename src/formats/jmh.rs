@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::json::{
-    Number, Parameters, {self},
-};
+use super::json;
+use super::json::{Number, Parameters};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

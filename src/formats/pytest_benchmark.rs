@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::json::{
-    Number, {self},
-};
+use super::json;
+use super::json::Number;
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]

@@ -9,8 +9,7 @@ use jiff::Timestamp;
 use regex::Regex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::{Git, Source, output};
-use crate::config::{Extends, MAX_FILE_BYTES, Mistake, Suite};
+use super::{Git, output};
 use crate::model::{OwnCommit, Sha};
 
 /// A file in a commit.
@@ -57,23 +56,41 @@ impl Git {
     }
 
     /// The highest version tag that `tip` contains or, for projects that tag only release branches, of all.
-    pub async fn last_release(&self, tip: &Sha) -> Result<Option<String>> {
+    pub async fn last_release(&self, tip: &Sha) -> Result<Option<OwnCommit>> {
         let list = ["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"];
         let merged = self.run(list.iter().chain(&["--merged", tip.as_str()])).await?;
-        match highest_version(&merged) {
-            Some(tag) => Ok(Some(tag)),
-            None => Ok(highest_version(&self.run(list).await?)),
+        match highest_version(&merged).or(highest_version(&self.run(list).await?)) {
+            Some(tag) => self.tagged(&tag).await,
+            None => Ok(None),
         }
     }
 
     /// The tag and the version below it. Empty unless the tag is a version.
-    pub async fn release_and_previous(&self, tag: &str) -> Result<Vec<String>> {
+    pub async fn release_and_previous(&self, tag: &str) -> Result<Vec<OwnCommit>> {
         let tags = self.run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"]).await?;
         let Some(ours) = version(tag).filter(|_| tags.lines().any(|known| known == tag)) else {
             return Ok(Vec::new());
         };
         let previous = tags.lines().filter_map(version).filter(|other| other.0 < ours.0).max();
-        Ok([ours].into_iter().chain(previous).map(|(_, tag)| tag.to_owned()).collect())
+        let mut releases = Vec::new();
+        for (_, tag) in [ours].into_iter().chain(previous) {
+            releases.extend(self.tagged(tag).await?);
+        }
+        Ok(releases)
+    }
+
+    async fn tagged(&self, tag: &str) -> Result<Option<OwnCommit>> {
+        let commit = self.named(&format!("refs/tags/{tag}")).await?;
+        Ok(commit.map(|commit| OwnCommit { name: tag.to_owned(), ..commit }))
+    }
+
+    /// [`Git::own_commit`], with what else is known of it.
+    pub async fn named(&self, name: &str) -> Result<Option<OwnCommit>> {
+        let Some(sha) = self.own_commit(name).await? else {
+            return Ok(None);
+        };
+        let commit = self.first_parents(&sha, 1).await?.pop();
+        Ok(commit.map(|commit| OwnCommit { name: name.to_owned(), ..commit }))
     }
 
     pub async fn branches(&self) -> Result<BTreeMap<String, Sha>> {
@@ -115,7 +132,7 @@ impl Git {
     }
 
     /// `tip`, which must be the repository's own, and then its first parents.
-    pub async fn line(&self, tip: &Sha, most: usize) -> Result<Vec<OwnCommit>> {
+    pub async fn first_parents(&self, tip: &Sha, most: usize) -> Result<Vec<OwnCommit>> {
         let count = format!("-n{most}");
         let listing = self
             .run(["rev-list", "--first-parent", &count, "--format=%H %T %ct", tip.as_str()])
@@ -209,14 +226,6 @@ impl Git {
             files.insert(blob.path.clone(), bytes);
         }
         Ok(files)
-    }
-}
-
-impl Source {
-    /// The suite that `extends` makes of the one in this commit.
-    pub async fn extended(&self, extends: &Extends) -> Result<Result<Suite, Mistake>> {
-        let other = self.git.file(&self.sha, &extends.file(), MAX_FILE_BYTES + 1).await?;
-        Ok(extends.resolve(other.as_deref()))
     }
 }
 

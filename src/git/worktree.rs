@@ -65,12 +65,18 @@ impl Worktree {
         }
     }
 
-    /// The nearest tag behind `head`, which stands for the last release.
-    pub async fn last_tag(&self, head: &Sha) -> Result<(Sha, String)> {
-        let tag = self.git.run(["describe", "--tags", "--abbrev=0", head.as_str()]).await;
-        let tag =
-            tag.context("a hypothesis compares with the last release, and there is no tag")?;
-        Ok((self.commit(&format!("refs/tags/{tag}")).await?, tag))
+    /// Its commit and its tag, as the server picks them for the default branch. A head with a release
+    /// of its own is on a maintenance branch, and the server would go by that.
+    pub async fn last_release(&self, head: &Sha) -> Result<Option<(Sha, String)>> {
+        let Some(mut release) = self.git.last_release(head).await? else {
+            return Ok(None);
+        };
+        for tip in self.default_branch().await.map(|(_, tips)| tips).unwrap_or_default() {
+            if self.git.reaches(&tip, &release.sha).await? {
+                release = self.git.last_release(&tip).await?.unwrap_or(release);
+            }
+        }
+        Ok(Some((release.sha, release.name)))
     }
 
     /// Its name, and its local and remote tips.

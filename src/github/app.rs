@@ -29,7 +29,7 @@ pub struct Attempt {
     pub event: String,
 }
 
-pub enum Whereabouts {
+pub enum LoadHost {
     At { repo: Repo, private: bool },
     Gone,
 }
@@ -74,7 +74,7 @@ impl GitHub {
     }
 
     /// Finds a repository by its id, after a rename or a transfer too.
-    pub async fn locate(&self, known: &Repo) -> Result<Whereabouts, Error> {
+    pub async fn locate(&self, known: &Repo) -> Result<LoadHost, Error> {
         let mut repo = known.clone();
         let mut found = self.describe(&repo).await?;
         if let Some(found) = &found {
@@ -83,12 +83,12 @@ impl GitHub {
         if found.is_none() || !repo.owner().eq_ignore_ascii_case(known.owner()) {
             let path = format!("/repos/{}/installation", repo.name);
             let Some(Id { id }) = optional(self.get(As::App, &path).await)? else {
-                return Ok(Whereabouts::Gone);
+                return Ok(LoadHost::Gone);
             };
             repo.installation = id;
             found = self.describe(&repo).await?;
         }
-        Ok(found.map_or(Whereabouts::Gone, |found| Whereabouts::At {
+        Ok(found.map_or(LoadHost::Gone, |found| LoadHost::At {
             private: found.private != Some(false),
             repo: Repo {
                 name: found.full_name,

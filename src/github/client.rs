@@ -30,12 +30,12 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 const CALLS_AT_ONCE: usize = 50;
 
 /// An installation, and perhaps just one of its repositories.
-type Reach = (u64, Option<RepoId>);
+type TokenScope = (u64, Option<RepoId>);
 
 pub struct GitHub {
     app: Arc<Octocrab>,
     /// Each renews its own token, which is good for one repository, so a reused name cannot mislead it.
-    clients: Mutex<HashMap<Reach, Arc<Octocrab>>>,
+    clients: Mutex<HashMap<TokenScope, Arc<Octocrab>>>,
     quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
     write_interval: Duration,
     pub(super) clock: Arc<dyn Clock>,
@@ -314,12 +314,12 @@ impl Quota {
 
 fn complaint(body: &[u8]) -> String {
     #[derive(Default, Deserialize)]
-    struct Complaint {
+    struct ErrorBody {
         message: String,
         errors: Option<Value>,
     }
     match serde_json::from_slice(body).unwrap_or_default() {
-        Complaint { message, errors: Some(errors) } => format!("{message} {errors}"),
-        Complaint { message, .. } => message,
+        ErrorBody { message, errors: Some(errors) } => format!("{message} {errors}"),
+        ErrorBody { message, .. } => message,
     }
 }

@@ -12,7 +12,7 @@ pub mod settings;
 pub mod signature;
 pub mod webhook;
 
-pub use self::app::{Attempt, Whereabouts};
+pub use self::app::{Attempt, LoadHost};
 pub use self::client::GitHub;
 pub use self::error::Error;
 pub use self::repo::RepoApi;

@@ -6,7 +6,7 @@ use sha2::Sha256;
 #[derive(Clone)]
 pub struct Secret(Hmac<Sha256>);
 
-/// A check in progress, so that a body that is not needed is never held.
+/// A signature that waits for its body.
 pub struct Verifier {
     mac: Hmac<Sha256>,
     claimed: [u8; 32],
@@ -26,13 +26,9 @@ impl Secret {
 }
 
 impl Verifier {
-    pub fn update(&mut self, bytes: &[u8]) {
-        self.mac.update(bytes);
-    }
-
     /// Compares in constant time.
-    pub fn holds(self) -> bool {
-        self.mac.verify_slice(&self.claimed).is_ok()
+    pub fn holds(self, body: &[u8]) -> bool {
+        self.mac.chain_update(body).verify_slice(&self.claimed).is_ok()
     }
 }
 
@@ -44,11 +40,7 @@ mod tests {
     fn githubs_published_signature_holds_for_its_body_alone() {
         let header = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
         let secret = Secret::new(b"It's a Secret to Everybody");
-        let holds = |body: &[u8]| {
-            let mut verifier = secret.verifier(header).unwrap();
-            verifier.update(body);
-            verifier.holds()
-        };
+        let holds = |body: &[u8]| secret.verifier(header).unwrap().holds(body);
         assert!(holds(b"Hello, World!"));
         assert!(!holds(b"Hello, World!\n"));
         assert!(secret.verifier("sha256=7571").is_none());

@@ -1,18 +1,15 @@
 //! From a webhook's payload to what it means for the bot. Pure.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde::de::{IgnoredAny, IntoDeserializer, value};
 
 use super::model::{Account, Id, Label, Repository};
-use crate::bot::command::{
-    Command, {self},
-};
-use crate::bot::event::{About, Act, Button, Event, Order, TrunkEvent};
+use crate::bot::command;
+use crate::bot::command::Command;
+use crate::bot::event::{About, Act, Button, Event, Order, RepoEvent};
 use crate::bot::ids::{JobId, Repo, RepoId, User};
 use crate::bot::messages::{check, label};
 use crate::clock::after;
@@ -35,7 +32,7 @@ pub fn matters(kind: &str) -> bool {
 }
 
 pub enum Delivery {
-    About(Repo, News),
+    About(Repo, RepoChange),
     /// The App may have repositories that it has not heard of.
     AccessGiven,
     /// `repos` is None for all of them.
@@ -45,7 +42,7 @@ pub enum Delivery {
     },
 }
 
-pub enum News {
+pub enum RepoChange {
     /// `source` names a comment or review: no header is signed, so a replay can bear a new GUID.
     Pull {
         number: u64,
@@ -61,7 +58,7 @@ pub enum News {
         head: Sha,
         by: User,
     },
-    Trunk(TrunkEvent),
+    Repo(RepoEvent),
     CheckDone {
         head: Sha,
     },
@@ -168,39 +165,10 @@ struct RequestedAction {
 
 /// None for a delivery that can change nothing.
 pub fn read(kind: &str, json: &[u8], receipt: Receipt) -> serde_json::Result<Option<Delivery>> {
-    if !may_matter(kind, json) {
+    if !matters(kind) {
         return Ok(None);
     }
-    // Checking the whole text at once is quicker than checking each key.
-    let json = str::from_utf8(json).map_err(serde::de::Error::custom)?;
-    Ok(serde_json::from_str::<Payload>(json)?.delivery(kind, receipt))
-}
-
-/// Dismisses most deliveries without parsing their 25 kB. When in doubt, it says yes.
-fn may_matter(kind: &str, json: &[u8]) -> bool {
-    // GitHub puts `action` first. Only a change of base has an object for its `ref` or `sha`.
-    static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [
-            r#"^\s*\{\s*"action"\s*:\s*"(\w+)""#,
-            "(?i)/bench|approved|cancel",
-            r#""(?:ref|sha)"\s*:\s*\{"#,
-        ]
-        .map(|pattern| RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern"))
-    });
-    let [action, command, new_base] = &*SIGNS;
-    let action = action.captures(json).and_then(|found| found.get(1)).map(|word| word.as_bytes());
-    match (kind, action) {
-        ("issue_comment", Some(action)) => action == b"created" && command.is_match(json),
-        ("pull_request", Some(b"edited")) => new_base.is_match(json),
-        ("check_suite", Some(action)) => action == b"rerequested",
-        ("check_run", Some(action)) => action != b"created",
-        ("pull_request_review", Some(action)) => action == b"submitted",
-        (
-            "pull_request",
-            Some(b"assigned" | b"unassigned" | b"review_requested" | b"review_request_removed"),
-        ) => false,
-        _ => matters(kind),
-    }
+    Ok(serde_json::from_slice::<Payload>(json)?.delivery(kind, receipt))
 }
 
 impl Payload {
@@ -223,7 +191,7 @@ impl Payload {
         Some(Delivery::About(repo, self.news(kind, receipt)?))
     }
 
-    fn news(self, kind: &str, receipt: Receipt) -> Option<News> {
+    fn news(self, kind: &str, receipt: Receipt) -> Option<RepoChange> {
         match (kind, self.action.as_str()) {
             // Not `edited`: anyone with write access can edit another's comment.
             ("issue_comment", "created") => {
@@ -243,18 +211,20 @@ impl Payload {
             ("push", _) => {
                 let name = self.pushed_ref?;
                 let event = match name.strip_prefix("refs/tags/") {
-                    Some(tag) => TrunkEvent::Tagged(tag.to_owned()),
-                    None => TrunkEvent::Pushed {
+                    Some(tag) => RepoEvent::Tagged(tag.to_owned()),
+                    None => RepoEvent::Pushed {
                         branch: name.strip_prefix("refs/heads/")?.to_owned(),
                         after: self.after?,
                     },
                 };
-                Some(News::Trunk(event))
+                Some(RepoChange::Repo(event))
             }
             ("release", "created" | "published") => {
-                Some(News::Trunk(TrunkEvent::Tagged(self.release?.tag_name)))
+                Some(RepoChange::Repo(RepoEvent::Tagged(self.release?.tag_name)))
             }
-            ("check_run", "completed") => Some(News::CheckDone { head: self.check_run?.head_sha }),
+            ("check_run", "completed") => {
+                Some(RepoChange::CheckDone { head: self.check_run?.head_sha })
+            }
             ("check_run", action @ ("requested_action" | "rerequested")) => {
                 let button = match action {
                     "rerequested" => Button::Rerun,
@@ -265,15 +235,16 @@ impl Payload {
                             .ok()?
                     }
                 };
-                Some(News::Click {
+                Some(RepoChange::Click {
                     job: check::job_of(&self.check_run?.external_id?)?,
                     button,
                     by: self.sender?.user()?,
                 })
             }
-            ("check_suite", "rerequested") => {
-                Some(News::RerunAll { head: self.check_suite?.head_sha, by: self.sender?.user()? })
-            }
+            ("check_suite", "rerequested") => Some(RepoChange::RerunAll {
+                head: self.check_suite?.head_sha,
+                by: self.sender?.user()?,
+            }),
             _ => None,
         }
     }
@@ -312,8 +283,8 @@ impl Payload {
     }
 }
 
-fn news_of(number: u64, events: Vec<Event>, source: Option<String>) -> Option<News> {
-    (!events.is_empty()).then_some(News::Pull { number, events, source })
+fn news_of(number: u64, events: Vec<Event>, source: Option<String>) -> Option<RepoChange> {
+    (!events.is_empty()).then_some(RepoChange::Pull { number, events, source })
 }
 
 fn said(comment: Option<u64>, writing: Writing, receipt: Receipt) -> Option<Vec<Event>> {

@@ -1,6 +1,6 @@
 //! Finding the steps in one series, and telling the code's from the machine's.
 
-use super::{Commit, Evidence, Noise, Point, Series, Step};
+use super::{ChangePoint, Evidence, MeasuredCommit, Noise, Point, Series};
 use crate::model::Verdict;
 use crate::stats;
 
@@ -13,14 +13,15 @@ const MAX_STEPS: usize = 100;
 /// A row is noisy if half of its last runs were inconclusive, out of so few or so many.
 const NOISE_RUNS: (usize, usize) = (5, 20);
 
-type Track<'a> = [(&'a Commit, Point)];
+type Track<'a> = [(&'a MeasuredCommit, Point)];
 
 /// Brings what the series says of its points up to date. `track` is in order, and not empty.
 pub fn digest(series: &mut Series, track: &Track<'_>) {
     // A level means nothing across a change of rig, suite or unit.
     let stretches =
         || track.chunk_by(|(a, at_a), (b, at_b)| a.setup == b.setup && at_a.unit == at_b.unit);
-    let mut steps: Vec<Step> = stretches().flat_map(|stretch| steps(series, stretch)).collect();
+    let mut steps: Vec<ChangePoint> =
+        stretches().flat_map(|stretch| steps(series, stretch)).collect();
     series.steps = steps.split_off(steps.len().saturating_sub(MAX_STEPS));
     series.noise = stretches().next_back().and_then(noise);
 
@@ -33,13 +34,13 @@ pub fn digest(series: &mut Series, track: &Track<'_>) {
         .collect();
 }
 
-fn steps(series: &Series, stretch: &Track<'_>) -> Vec<Step> {
+fn steps(series: &Series, stretch: &Track<'_>) -> Vec<ChangePoint> {
     let is_called = |index: &usize| {
         matches!(stretch[*index].1.verdict, Some(Verdict::Regressed | Verdict::Improved))
     };
     let step = |at: usize, (good, bad): (usize, usize), change, is_worse, evidence| {
         let [at_sha, good, bad] = [at, good, bad].map(|index| stretch[index].0.sha.clone());
-        (at, Step { at: at_sha, good, bad, change, is_worse, evidence })
+        (at, ChangePoint { at: at_sha, good, bad, change, is_worse, evidence })
     };
     let paired =
         (1..stretch.len()).filter(is_called).filter(|at| !is_echo(stretch, *at)).map(|at| {
@@ -69,7 +70,7 @@ fn steps(series: &Series, stretch: &Track<'_>) -> Vec<Step> {
                 evidence,
             )
         });
-    let mut steps: Vec<(usize, Step)> = paired.chain(levels).collect();
+    let mut steps: Vec<(usize, ChangePoint)> = paired.chain(levels).collect();
     steps.sort_by_key(|(at, _)| *at);
     steps.into_iter().map(|(_, step)| step).collect()
 }

@@ -1,83 +1,81 @@
-//! Adding commits to a line, and taking them out. Steps are found here, so that reading is quick.
+//! Adding commits to a timeline, and taking them out. Steps are found here, so that reading is quick.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::tables::{
-    COMMITS, Head, LINES, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, {self},
-};
-use super::{Commit, Line, Outcome, Point, Series, change_points, query, short_hash};
+use super::{CommitStatus, MeasuredCommit, Point, Series, Timeline, change_points, query};
 use crate::bot::ids::JobId;
-use crate::model::{Row, RunFile, Sha, Side, Stage, Verdict};
-use crate::store::{Batch, Store};
+use crate::model::{FailureStage, Row, RunFile, Sha, Side, Verdict};
+use crate::store::tables::{COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES};
+use crate::store::timelines::{TimelineHead, short_hash};
+use crate::store::{Batch, Store, tables};
 
-/// Bounds a line whose benchmarks have new names at every run. Later names are left out.
+/// Bounds a timeline whose benchmarks have new names at every run. Later names are left out.
 const MAX_SERIES: usize = 20_000;
 
-/// Each change reads a line and writes it back.
+/// Each change reads a timeline and writes it back.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
-/// What a run file does not say of its head commit. [`Commit`] explains the fields.
+/// What a run file does not say of its head commit. [`MeasuredCommit`] explains the fields.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct CommitInfo {
     pub depth: u64,
     pub committed_at: Timestamp,
     pub job: Option<JobId>,
     pub setup: String,
 }
 
-/// Records the run's head, in any order of commits. A commit measured again keeps the later run.
-pub async fn record(store: &Store, line: &Line, entry: Entry, run: &RunFile) -> Result<()> {
-    record_all(store, line, vec![(entry, run.clone())]).await
+/// Records each run's head, in any order of commits. A commit measured again keeps the later run.
+pub async fn record(
+    store: &Store,
+    timeline: &Timeline,
+    runs: Vec<(CommitInfo, RunFile)>,
+) -> Result<()> {
+    change(store, timeline, move |edit| edit.add(&runs)).await
 }
 
-/// [`record`] for many runs, in one write.
-pub async fn record_all(store: &Store, line: &Line, runs: Vec<(Entry, RunFile)>) -> Result<()> {
-    change(store, line, move |edit| edit.add(&runs)).await
-}
-
-/// Forgets commits that a force-push removed. With its last commit, the line goes too.
-pub async fn drop_commits(store: &Store, line: &Line, gone: &[Sha]) -> Result<()> {
+/// Forgets commits that a force-push removed. With its last commit, the timeline goes too.
+pub async fn drop_commits(store: &Store, timeline: &Timeline, gone: &[Sha]) -> Result<()> {
     let gone: HashSet<Sha> = gone.iter().cloned().collect();
-    change(store, line, move |edit| edit.remove(&gone)).await
+    change(store, timeline, move |edit| edit.remove(&gone)).await
 }
 
 async fn change(
     store: &Store,
-    line: &Line,
+    timeline: &Timeline,
     how: impl FnOnce(Edit) -> Result<Batch> + Send + 'static,
 ) -> Result<()> {
     let _alone = WRITING.lock().await;
-    let (reader, line) = (store.clone(), line.clone());
-    let batch = tokio::task::spawn_blocking(move || how(Edit::open(reader, line)?));
+    let (reader, timeline) = (store.clone(), timeline.clone());
+    let batch = tokio::task::spawn_blocking(move || how(Edit::open(reader, timeline)?));
     store.commit(batch.await??).await
 }
 
 struct Edit {
     store: Store,
-    head: Head,
-    commits: Vec<Commit>,
+    head: TimelineHead,
+    commits: Vec<MeasuredCommit>,
     series: BTreeMap<String, Series>,
     batch: Batch,
 }
 
 /// Of one series: each slot's new point.
-type Fresh = HashMap<usize, Point>;
+type NewPoints = HashMap<usize, Point>;
 
 impl Edit {
-    fn open(store: Store, line: Line) -> Result<Edit> {
-        let commits = query::commits(&store, &line)?;
+    fn open(store: Store, timeline: Timeline) -> Result<Edit> {
+        let commits = query::commits(&store, &timeline)?;
         let series =
-            query::series(&store, &line)?.into_iter().map(|series| (series.id.clone(), series));
-        let head = store.get(&LINES, &tables::line_key(&line))?;
-        let head = head.unwrap_or(Head { line, slots: 0, rig: None });
+            query::series(&store, &timeline)?.into_iter().map(|series| (series.id.clone(), series));
+        let head = store.get(&TIMELINES, &tables::timeline_key(&timeline))?;
+        let head = head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None });
         Ok(Edit { head, commits, series: series.collect(), store, batch: Batch::default() })
     }
 
-    fn add(mut self, runs: &[(Entry, RunFile)]) -> Result<Batch> {
-        let mut fresh: HashMap<String, Fresh> = HashMap::new();
+    fn add(mut self, runs: &[(CommitInfo, RunFile)]) -> Result<Batch> {
+        let mut fresh: HashMap<String, NewPoints> = HashMap::new();
         let mut written = BTreeSet::new();
         for (entry, run) in runs {
             let slot = self.add_commit(entry, run)?;
@@ -91,24 +89,24 @@ impl Edit {
         self.finish(&written, fresh)
     }
 
-    fn add_commit(&mut self, entry: &Entry, run: &RunFile) -> Result<usize> {
-        let (line, sha) = (&self.head.line, &run.head.sha);
+    fn add_commit(&mut self, entry: &CommitInfo, run: &RunFile) -> Result<usize> {
+        let (timeline, sha) = (&self.head.timeline, &run.head.sha);
         let earlier = self.commits.iter().position(|commit| commit.sha == *sha);
         let earlier = earlier.map(|index| self.commits.remove(index));
         if let Some(earlier) = &earlier {
-            self.batch.remove(&COMMITS, &tables::commit_key(line, earlier));
+            self.batch.remove(&COMMITS, &tables::commit_key(timeline, earlier));
         }
-        let commit = Commit {
+        let commit = MeasuredCommit {
             sha: sha.clone(),
             depth: entry.depth,
             committed_at: entry.committed_at,
-            label: run.head.label.clone().filter(|label| *label != line.branch),
+            label: run.head.label.clone().filter(|label| *label != timeline.branch),
             job: entry.job,
             setup: short_hash(&[&entry.setup]),
             slot: earlier.map_or(self.head.slots, |earlier| earlier.slot),
         };
-        self.batch.put(&COMMITS, &tables::commit_key(line, &commit), &commit)?;
-        self.batch.put(&OUTCOMES, &tables::outcome_key(line, sha), &outcome(run))?;
+        self.batch.put(&COMMITS, &tables::commit_key(timeline, &commit), &commit)?;
+        self.batch.put(&OUTCOMES, &tables::outcome_key(timeline, sha), &outcome(run))?;
         let place =
             self.commits.partition_point(|other| (other.depth, &other.sha) < (entry.depth, sha));
         if place == self.commits.len() {
@@ -125,19 +123,13 @@ impl Edit {
         let head = row.head.as_ref().filter(|_| row.verdict != Some(Verdict::Failed))?;
         let single = |value: f64| Some(value as f32).filter(|value| value.is_finite());
         let (p25, median, p75) = (single(head.p25)?, single(head.median)?, single(head.p75)?);
-        let id = format!(
-            "{}.{}",
-            self.head.line.id(),
-            short_hash(&[&row.group, &row.benchmark, &row.metric])
-        );
+        let id = format!("{}.{}", self.head.timeline.id(), short_hash(&row.key.names()));
         if self.series.len() >= MAX_SERIES && !self.series.contains_key(&id) {
             return None;
         }
         let series = self.series.entry(id.clone()).or_insert_with(|| Series {
             id: id.clone(),
-            group: row.group.clone(),
-            benchmark: row.benchmark.clone(),
-            metric: row.metric.clone(),
+            key: row.key.clone(),
             better: row.better,
             threshold: row.threshold,
             units: Vec::new(),
@@ -146,6 +138,7 @@ impl Edit {
             steps: Vec::new(),
             noise: None,
         });
+        series.key.clone_from(&row.key);
         (series.better, series.threshold) = (row.better, row.threshold);
         let unit = series.units.iter().position(|unit| *unit == row.unit).unwrap_or_else(|| {
             series.units.push(row.unit.clone());
@@ -158,8 +151,8 @@ impl Edit {
     fn remove(mut self, gone: &HashSet<Sha>) -> Result<Batch> {
         let mut emptied = BTreeSet::new();
         for commit in self.commits.extract_if(.., |commit| gone.contains(&commit.sha)) {
-            self.batch.remove(&COMMITS, &tables::commit_key(&self.head.line, &commit));
-            self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.line, &commit.sha));
+            self.batch.remove(&COMMITS, &tables::commit_key(&self.head.timeline, &commit));
+            self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.timeline, &commit.sha));
             emptied.insert(commit.slot);
         }
         self.finish(&emptied, HashMap::new())
@@ -169,16 +162,16 @@ impl Edit {
     fn finish(
         mut self,
         written: &BTreeSet<usize>,
-        mut fresh: HashMap<String, Fresh>,
+        mut fresh: HashMap<String, NewPoints>,
     ) -> Result<Batch> {
         for (id, series) in std::mem::take(&mut self.series) {
             let fresh = fresh.remove(&id).unwrap_or_default();
             self.rewrite(series, written, &fresh)?;
         }
-        let key = tables::line_key(&self.head.line);
+        let key = tables::timeline_key(&self.head.timeline);
         match self.commits.is_empty() {
-            true => self.batch.remove(&LINES, &key),
-            false => self.batch.put(&LINES, &key, &self.head)?,
+            true => self.batch.remove(&TIMELINES, &key),
+            false => self.batch.put(&TIMELINES, &key, &self.head)?,
         }
         Ok(self.batch)
     }
@@ -187,10 +180,10 @@ impl Edit {
         &mut self,
         mut series: Series,
         written: &BTreeSet<usize>,
-        fresh: &Fresh,
+        fresh: &NewPoints,
     ) -> Result<()> {
-        let repo = self.head.line.repo;
-        let mut slots = tables::slots(&self.store, repo, &series.id)?;
+        let repo = self.head.timeline.repo;
+        let mut slots = query::slots(&self.store, repo, &series.id)?;
         slots.resize(self.head.slots, None);
         let mut changed = BTreeSet::new();
         for &slot in written {
@@ -208,7 +201,7 @@ impl Edit {
                 false => self.batch.remove(&POINTS, &key),
             }
         }
-        let track: Vec<(&Commit, Point)> =
+        let track: Vec<(&MeasuredCommit, Point)> =
             self.commits.iter().filter_map(|commit| Some((commit, slots[commit.slot]?))).collect();
         let key = tables::series_key(repo, &series.id);
         if track.is_empty() {
@@ -221,19 +214,19 @@ impl Edit {
 }
 
 /// Only the head's own failures count: its base has an outcome of its own.
-fn outcome(run: &RunFile) -> Outcome {
+fn outcome(run: &RunFile) -> CommitStatus {
     let own = || run.failures.iter().filter(|failure| failure.side != Some(Side::Base));
     let failed_rows =
         run.rows.iter().filter(|row| row.verdict == Some(Verdict::Failed) && row.head.is_none());
     let failed: BTreeSet<&String> = own()
         .filter_map(|failure| failure.group.as_ref())
-        .chain(failed_rows.map(|row| &row.group))
+        .chain(failed_rows.map(|row| &row.key.group))
         .collect();
     let ran: BTreeSet<&String> =
-        run.rows.iter().filter(|row| row.head.is_some()).map(|row| &row.group).collect();
-    Outcome {
+        run.rows.iter().filter(|row| row.head.is_some()).map(|row| &row.key.group).collect();
+    CommitStatus {
         passed: ran.difference(&failed).copied().cloned().collect(),
-        build_failed: own().any(|failure| failure.stage == Stage::Build),
+        build_failed: own().any(|failure| failure.stage == FailureStage::Build),
         failed: failed.into_iter().cloned().collect(),
     }
 }

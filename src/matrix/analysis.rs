@@ -71,7 +71,7 @@ impl<'a> Fit<'a> {
                 Better::Higher => [highest, lowest],
             };
             Factor {
-                subject: series.subject.clone(),
+                key: series.key.clone(),
                 axes: best.keys().cloned().collect(),
                 share: *share,
                 best,
@@ -100,7 +100,7 @@ impl<'a> Fit<'a> {
         let outliers = furthest.filter_map(|at| {
             let scenario = &scenarios[self.samples[*at]];
             Some(Outlier {
-                subject: series.subject.clone(),
+                key: series.key.clone(),
                 scenario: scenario.clone(),
                 value: series.values[self.samples[*at]]?,
                 expected: unscale(self.scaled[*at] - self.explanation.residuals[*at]),

@@ -27,7 +27,7 @@ pub fn test(exploration: &Exploration, suite: &Suite, noises: &[f64]) -> Vec<Tes
         for (series, noise) in exploration.series.iter().zip(noises) {
             if is_about(hypothesis, series, suite) {
                 let answer = answer(hypothesis, exploration, series, *noise);
-                tested.push(result(Some(series.subject.benchmark.clone()), answer));
+                tested.push(result(Some(series.key.benchmark.clone()), answer));
             }
         }
         if tested.len() == before {
@@ -38,12 +38,12 @@ pub fn test(exploration: &Exploration, suite: &Suite, noises: &[f64]) -> Vec<Tes
 }
 
 fn is_about(hypothesis: &Hypothesis, series: &Series, suite: &Suite) -> bool {
-    let subject = &series.subject;
-    let group = suite.benchmarks.iter().find(|it| it.name == subject.group);
-    let short = group.and_then(|it| Some(it.format.as_ref()?.short_name(&subject.benchmark)));
-    let mut names = [&*subject.group, &*subject.benchmark].into_iter().chain(short);
+    let key = &series.key;
+    let group = suite.benchmarks.iter().find(|it| it.name == key.group);
+    let short = group.and_then(|it| Some(it.format.as_ref()?.short_name(&key.benchmark)));
+    let mut names = [&*key.group, &*key.benchmark].into_iter().chain(short);
     let glob = hypothesis.benchmark.as_ref();
-    hypothesis.metric == subject.metric && glob.is_none_or(|it| names.any(|name| it.matches(name)))
+    hypothesis.metric == key.metric && glob.is_none_or(|it| names.any(|name| it.matches(name)))
 }
 
 fn claim(hypothesis: &Hypothesis) -> String {
@@ -78,7 +78,7 @@ fn bounded(all: &Exploration, series: &Series, excess: impl Fn(f64) -> f64) -> A
 
 /// To have seen no effect only counts if one of the threshold's size would have shown.
 fn independent(all: &Exploration, series: &Series, axis: &String, noise: f64) -> Answer {
-    let mut factors = all.factors.iter().filter(|it| it.subject == series.subject);
+    let mut factors = all.factors.iter().filter(|it| it.key == series.key);
     if let Some(factor) = factors.find(|it| it.axes.contains(axis)) {
         return (Status::Refuted, Some(factor.worst.clone()));
     }

@@ -51,7 +51,12 @@ fn explore(suite: &Suite, seed: u64, cost: impl Fn(&Scenario) -> Option<f64>) ->
     let series = Series {
         release_values: values.iter().map(|_| Some(noisy(100.0))).collect(),
         values,
-        ..Series::new(Subject { group, benchmark, metric }, "ns", Better::Lower, 0.02)
+        ..Series::new(
+            RowKey { group, benchmark, metric, scenario: Scenario::new() },
+            "ns",
+            Better::Lower,
+            0.02,
+        )
     };
     let mut exploration =
         Exploration { scenarios, series: vec![series], errors, ..Exploration::default() };

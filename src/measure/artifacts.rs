@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Progress;
-use super::compare::Job;
+use super::compare::Driver;
 use crate::model::{ARTIFACTS, RunFile, Side};
 use crate::rig::{Capture, Fault, Outcome, RigError, Task};
 
@@ -11,7 +11,7 @@ const RAW: &str = ARTIFACTS[2];
 const MAX_RAW_BYTES: usize = 16 << 20;
 const PACKING_TIME: std::time::Duration = std::time::Duration::from_mins(2);
 
-impl Job<'_> {
+impl Driver<'_> {
     pub(super) fn keep_raw_output(&mut self, side: Side, outcome: &Outcome) {
         for (stage, driven) in (1..).zip(&outcome.stages) {
             for (n, loader) in driven.loaders.iter().enumerate() {

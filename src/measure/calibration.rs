@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::caveat::Doubt;
+use super::caveat::CaveatKind;
 use super::group::Results;
 use super::rounds::Pass;
 use crate::config::Measure;
-use crate::model::{Mode, ModeSensitivity, Row, Sensitivity};
+use crate::model::{Mode, ModeSensitivity, Row, RowKey, Sensitivity};
 use crate::stats::{Rounds, detectable};
 
 /// A sample of the noise is enough: the figure for the whole budget is worked out from it.
@@ -33,8 +33,8 @@ pub fn sensitivities(
     builds: usize,
 ) -> Vec<Sensitivity> {
     let all = || passes.iter().flat_map(|(_, results)| results);
-    let objects = |doubt: &Doubt| matches!(doubt, Doubt::ManyCores | Doubt::Waits);
-    let unsuited = all().filter(|group| group.doubts.iter().any(objects));
+    let objects = |caveat: &CaveatKind| matches!(caveat, CaveatKind::ManyCores | CaveatKind::Waits);
+    let unsuited = all().filter(|group| group.caveats.iter().any(objects));
     let unsuited: Vec<&String> = unsuited.map(|group| &group.name).collect();
     let groups = builds * passes.first().map_or(1, |(_, paired)| paired.len());
     let share = measure.budget.div_f64(groups.max(1) as f64);
@@ -44,12 +44,14 @@ pub fn sensitivities(
         for group in results {
             let rounds = affordable(share, group.round_time).min(f64::from(measure.max_rounds));
             for row in group.rows.iter().filter(|row| row.verdict.is_some()) {
-                let metric = match (mode, row.metric.as_str()) {
+                let metric = match (mode, row.key.metric.as_str()) {
                     (Mode::Paired, metric) => metric,
                     (_, "cpu" | "instructions") if !unsuited.contains(&&group.name) => "time",
                     _ => continue,
                 };
-                let modes = found.entry((&row.group, &row.benchmark, metric)).or_default();
+                let modes = found
+                    .entry(RowKey { metric: metric.to_owned(), ..row.key.clone() })
+                    .or_default();
                 modes.extend(
                     projected(row, rounds)
                         .map(|detectable| ModeSensitivity { mode: *mode, detectable }),
@@ -57,14 +59,9 @@ pub fn sensitivities(
             }
         }
     }
-    let rows = found.into_iter().map(|((group, name, metric), mut modes)| {
+    let rows = found.into_iter().map(|(key, mut modes)| {
         modes.sort_by(|a, b| a.detectable.total_cmp(&b.detectable));
-        Sensitivity {
-            group: group.clone(),
-            benchmark: name.clone(),
-            metric: metric.to_owned(),
-            modes,
-        }
+        Sensitivity { key, modes }
     });
     rows.collect()
 }

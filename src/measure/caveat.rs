@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::group::Ending;
+use super::group::StopReason;
 use super::load::{LOADER_BUSY, SATURATED};
 use super::rules::Rules;
 use crate::model::{Caveat, Mode, Row, Sides, Summary, Verdict};
@@ -15,7 +15,7 @@ const NOTABLE_STEAL: f64 = 0.03;
 const FEWEST_STOLEN_TICKS: u64 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Doubt {
+pub enum CaveatKind {
     Steal { share: f64 },
     Throttled,
     SlowFirstRound,
@@ -53,34 +53,39 @@ impl CpuUse {
     }
 
     /// Why CPU time on one core would not stand for the command's time.
-    fn objection(self) -> Option<Doubt> {
+    fn objection(self) -> Option<CaveatKind> {
         let Sides { base, head } = self.alone;
         if base.max(head) > 1.2 {
-            Some(Doubt::ManyCores)
+            Some(CaveatKind::ManyCores)
         } else {
-            (base.min(head).max(self.together) < 0.5).then_some(Doubt::Waits)
+            (base.min(head).max(self.together) < 0.5).then_some(CaveatKind::Waits)
         }
     }
 }
 
-impl Doubt {
-    pub fn about_machine(before: &Counters, after: &Counters) -> Vec<Doubt> {
+impl CaveatKind {
+    pub fn about_machine(before: &Counters, after: &Counters) -> Vec<CaveatKind> {
         let share = after.steal_since(before);
         let stolen = after.steal.saturating_sub(before.steal) >= FEWEST_STOLEN_TICKS;
-        let steal = (stolen && share >= NOTABLE_STEAL).then_some(Doubt::Steal { share });
-        let throttled = (after.throttled > before.throttled).then_some(Doubt::Throttled);
+        let steal = (stolen && share >= NOTABLE_STEAL).then_some(CaveatKind::Steal { share });
+        let throttled = (after.throttled > before.throttled).then_some(CaveatKind::Throttled);
         steal.into_iter().chain(throttled).collect()
     }
 
     /// Of one `[[benchmark]]`.
-    pub fn about(rows: &[Row], rules: Rules, ending: Option<Ending>, cpu: CpuUse) -> Vec<Doubt> {
-        if ending == Some(Ending::Failed) {
+    pub fn about(
+        rows: &[Row],
+        rules: Rules,
+        ending: Option<StopReason>,
+        cpu: CpuUse,
+    ) -> Vec<CaveatKind> {
+        if ending == Some(StopReason::Failed) {
             return Vec::new();
         }
         let is_command = rules.benchmark.is_one_command();
         let times = rows.iter().filter(|row| match rules.mode {
-            Mode::Duet => row.metric == "cpu",
-            _ => row.metric == "time",
+            Mode::Duet => row.key.metric == "cpu",
+            _ => row.key.metric == "time",
         });
         let times: Vec<[&Summary; 2]> =
             times.filter_map(|row| Some([row.base.as_ref()?, row.head.as_ref()?])).collect();
@@ -88,45 +93,48 @@ impl Doubt {
         let slow_starts = times.iter().filter(|sides| sides.iter().any(starts_slowly));
         let is_unclear = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
         let could_duet = is_command && rules.mode == Mode::Paired && cpu.objection().is_none();
-        let loaders = rows.iter().filter(|row| row.metric == LOADER_BUSY);
+        let loaders = rows.iter().filter(|row| row.key.metric == LOADER_BUSY);
         let mut loaders = loaders.flat_map(|row| row.base.iter().chain(&row.head));
-        let doubts = [
-            loaders.any(|busy| busy.median >= SATURATED).then_some(Doubt::SaturatedLoader),
-            (2 * slow_starts.count() > times.len()).then_some(Doubt::SlowFirstRound),
-            (is_command && times.iter().flatten().any(is_short)).then_some(Doubt::TooShort),
+        let caveats = [
+            loaders.any(|busy| busy.median >= SATURATED).then_some(CaveatKind::SaturatedLoader),
+            (2 * slow_starts.count() > times.len()).then_some(CaveatKind::SlowFirstRound),
+            (is_command && times.iter().flatten().any(is_short)).then_some(CaveatKind::TooShort),
             cpu.objection().filter(|_| rules.mode == Mode::Duet),
             (rules.benchmark.format.is_some() && rules.suite.measure.mode != Mode::Paired)
-                .then_some(Doubt::HarnessKeptPaired),
+                .then_some(CaveatKind::HarnessKeptPaired),
             ending
                 .filter(|_| rows.iter().any(is_unclear))
-                .and_then(|ending| Doubt::after(ending, could_duet)),
+                .and_then(|ending| CaveatKind::after(ending, could_duet)),
         ];
-        doubts.into_iter().flatten().collect()
+        caveats.into_iter().flatten().collect()
     }
 
-    fn after(ending: Ending, could_duet: bool) -> Option<Doubt> {
+    fn after(ending: StopReason, could_duet: bool) -> Option<CaveatKind> {
         match ending {
-            Ending::Rounds => Some(Doubt::OutOfRounds { could_duet }),
-            Ending::Budget => Some(Doubt::OutOfBudget { could_duet }),
-            Ending::Timeout => Some(Doubt::OutOfTime),
-            Ending::Full => Some(Doubt::Full),
-            Ending::Settled | Ending::Failed => None,
+            StopReason::Rounds => Some(CaveatKind::OutOfRounds { could_duet }),
+            StopReason::Budget => Some(CaveatKind::OutOfBudget { could_duet }),
+            StopReason::Timeout => Some(CaveatKind::OutOfTime),
+            StopReason::Full => Some(CaveatKind::Full),
+            StopReason::Settled | StopReason::Failed => None,
         }
     }
 
     /// A calibration is not after a clear answer, so these do not apply to it.
     pub fn is_about_limits(self) -> bool {
-        matches!(self, Doubt::OutOfRounds { .. } | Doubt::OutOfBudget { .. })
+        matches!(self, CaveatKind::OutOfRounds { .. } | CaveatKind::OutOfBudget { .. })
     }
 
     pub fn explain(self, groups: Vec<String>) -> Caveat {
         let (kind, cause, next_step) = self.words();
         let cause = match self {
-            Doubt::Steal { share } => format!("{cause} {:.0}% of the CPU time.", 100.0 * share),
+            CaveatKind::Steal { share } => {
+                format!("{cause} {:.0}% of the CPU time.", 100.0 * share)
+            }
             _ => cause.to_owned(),
         };
         let next_step = match self {
-            Doubt::OutOfRounds { could_duet: true } | Doubt::OutOfBudget { could_duet: true } => {
+            CaveatKind::OutOfRounds { could_duet: true }
+            | CaveatKind::OutOfBudget { could_duet: true } => {
                 format!("{next_step} Or try `mode = \"duet\"`, which suits this command.")
             }
             _ => next_step.to_owned(),
@@ -136,67 +144,67 @@ impl Doubt {
 
     fn words(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Doubt::Steal { .. } => (
+            CaveatKind::Steal { .. } => (
                 "steal",
                 "The hypervisor gave other machines",
                 "A dedicated machine would give narrower intervals.",
             ),
-            Doubt::Throttled => (
+            CaveatKind::Throttled => (
                 "throttled",
                 "Heat or a CPU quota slowed the rig during the run.",
                 "Lift the quota, or improve the cooling or turn off turbo.",
             ),
-            Doubt::SlowFirstRound => (
+            CaveatKind::SlowFirstRound => (
                 "slow_first_round",
                 "The first round was much slower than the rest, probably from a cold cache.",
                 "Raise `warmup`, or fill the cache in `before`.",
             ),
-            Doubt::TooShort => (
+            CaveatKind::TooShort => (
                 "too_short",
                 "The command is too short to time well: starting a process is much of its 2 ms or less.",
                 "Give it more work, or set `mode = \"instructions\"`.",
             ),
-            Doubt::ManyCores => (
+            CaveatKind::ManyCores => (
                 "not_single_threaded",
                 "The command is not single-threaded, and a duet holds it to one core.",
                 "Set `mode = \"paired\"` to measure how well it uses several.",
             ),
-            Doubt::Waits => (
+            CaveatKind::Waits => (
                 "not_cpu_bound",
                 "The command is not CPU-bound, and a duet does not see the time that it waits.",
                 "Set `mode = \"paired\"` to measure all of its time.",
             ),
-            Doubt::HarnessKeptPaired => (
+            CaveatKind::HarnessKeptPaired => (
                 "harness_paired",
                 "A harness takes its own timings, so it ran in paired mode.",
                 "Remove its `format` to measure the whole command in the suite's mode.",
             ),
-            Doubt::SaturatedLoader => (
+            CaveatKind::SaturatedLoader => (
                 "saturated_loader",
                 "A loader was busy nearly all the time, so it is the loader that was measured and not the service.",
                 "Add loaders, give them more threads or cores, or lower the rate.",
             ),
-            Doubt::LoadErrors => (
+            CaveatKind::LoadErrors => (
                 "load_errors",
                 "Some requests failed. Errors are often quick, so the side that had them is not called faster.",
                 "Mend the errors or lower the load, then run again.",
             ),
-            Doubt::OutOfRounds { .. } => (
+            CaveatKind::OutOfRounds { .. } => (
                 "out_of_rounds",
                 "The rounds ran out before the answer was clear.",
                 "Raise `max_rounds`, or `rounds` if you gave it: four times the rounds see a change half the size.",
             ),
-            Doubt::OutOfBudget { .. } => (
+            CaveatKind::OutOfBudget { .. } => (
                 "out_of_budget",
                 "The budget ran out before the answer was clear.",
                 "Raise `budget` or shorten a round: four times the rounds see a change half the size.",
             ),
-            Doubt::OutOfTime => (
+            CaveatKind::OutOfTime => (
                 "out_of_time",
                 "The suite's `timeout` ended the run before the answer was clear.",
                 "Raise `timeout`, so that it covers both builds and the `budget`.",
             ),
-            Doubt::Full => (
+            CaveatKind::Full => (
                 "too_many_samples",
                 "The run reached its limit of stored samples before the answer was clear.",
                 "Split the suite, or pick fewer benchmarks with a filter.",

@@ -7,15 +7,17 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::calibration::{sensitivities, trial_pass};
-use super::caveat::Doubt;
+use super::caveat::CaveatKind;
 use super::conclusion::conclude;
 use super::group::{Results, Round};
-use super::rounds::{Pass, Schedule};
+use super::rounds::{Pass, RoundPlanner};
 use super::{Plan, Progress, prepare};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
 use crate::model::scenario::{environment, named_in, qualified};
-use crate::model::{Failure, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides};
-use crate::rig::{Agent, Fault, Outcome, RigError, Task};
+use crate::model::{
+    Build, Failure, JobKind, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides,
+};
+use crate::rig::{Agent, Fault, Load, Outcome, RigError, Task};
 use crate::stats::Rounds;
 
 const SIMULATOR_START: Duration = Duration::from_secs(20);
@@ -27,15 +29,17 @@ pub async fn compare(
     plan: &Plan,
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<RunFile, RigError> {
-    let filter = plan.filter.as_deref().map(str::parse::<NameGlob>);
+    let filter = plan.request.filter.as_deref().map(str::parse::<NameGlob>);
     let filter = filter.transpose().map_err(RigError::Refused)?;
     let mut run = plan.blank_run_file();
     run.rig = facts(agent)?;
-    let mut job = Job { agent, plan, progress, raw: String::new(), started: Instant::now() };
+    let mut job = Driver { agent, plan, progress, raw: String::new(), started: Instant::now() };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
-    match plan.explore.map(|samples| samples.min(MAX_ROUNDS)) {
-        Some(samples) => job.explore(&mut run, samples as usize, filter.as_ref()).await?,
-        None => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
+    match plan.request.kind {
+        JobKind::Explore { samples } => {
+            job.explore(&mut run, samples.min(MAX_ROUNDS) as usize, filter.as_ref()).await?
+        }
+        _ => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
     }
     run.seconds = job.started.elapsed().as_secs_f64();
     Ok(run)
@@ -47,7 +51,7 @@ fn usual_pass<'a>(
     filter: Option<&'a NameGlob>,
 ) -> Pass<'a> {
     let measure = &plan.suite.measure;
-    let (rounds, budget) = match plan.rounds.map(|rounds| rounds.clamp(1, MAX_ROUNDS)) {
+    let (rounds, budget) = match plan.request.rounds.map(|rounds| rounds.clamp(1, MAX_ROUNDS)) {
         Some(rounds) => (Rounds::Exactly(rounds as usize), Duration::MAX),
         None => (Rounds::UpTo(measure.max_rounds as usize), measure.budget),
     };
@@ -81,7 +85,7 @@ pub(super) fn by_build(
     builds
 }
 
-pub(super) struct Job<'a> {
+pub(super) struct Driver<'a> {
     pub agent: &'a mut Agent,
     pub plan: &'a Plan,
     pub progress: &'a mut (dyn FnMut(Progress) + Send),
@@ -90,9 +94,9 @@ pub(super) struct Job<'a> {
     started: Instant,
 }
 
-impl Job<'_> {
+impl Driver<'_> {
     async fn fill(&mut self, run: &mut RunFile, pass: Pass<'_>) -> Result<(), RigError> {
-        if Schedule::new(pass).is_empty() {
+        if RoundPlanner::new(pass).is_empty() {
             conclude(run, Vec::new(), Vec::new());
             return Ok(());
         }
@@ -112,9 +116,9 @@ impl Job<'_> {
                 ..pass
             };
             let limit = self.time_left() / (builds.len() - done) as u32;
-            results.extend(match self.plan.calibrate {
-                true => self.calibrate(run, pass, limit).await?,
-                false => self.measure(pass, limit).await?,
+            results.extend(match self.plan.request.kind {
+                JobKind::Calibrate => self.calibrate(run, pass, limit).await?,
+                _ => self.measure(pass, limit).await?,
             });
         }
         let Some(before) = before else {
@@ -126,8 +130,8 @@ impl Job<'_> {
         let after = self.agent.counters().await?;
         let steal = json!(after.steal_since(&before));
         run.rig.facts.insert("steal".to_owned(), steal);
-        conclude(run, results, Doubt::about_machine(&before, &after));
-        // A matrix changes the rows' names after the rules have seen them.
+        conclude(run, results, CaveatKind::about_machine(&before, &after));
+        // With a matrix, a rule may be for a scenario that this run left out.
         if pass.filter.is_none() && run.failures.is_empty() && pass.suite.matrix.is_empty() {
             run.notes.extend(super::rules::unused(pass.suite, pass.mode, &run.rows));
         }
@@ -203,14 +207,14 @@ impl Job<'_> {
         run.calibration.get_or_insert_default().extend(found);
         let (_, mut results) = passes.swap_remove(0);
         for group in &mut results {
-            group.doubts.retain(|doubt| !doubt.is_about_limits());
+            group.caveats.retain(|caveat| !caveat.is_about_limits());
         }
         Ok(results)
     }
 
     async fn measure(&mut self, pass: Pass<'_>, limit: Duration) -> Result<Vec<Results>, RigError> {
         let began = Instant::now();
-        let mut schedule = Schedule::new(pass);
+        let mut schedule = RoundPlanner::new(pass);
         while let Some(round) = schedule.next(limit.saturating_sub(began.elapsed())) {
             (self.progress)(schedule.progress());
             let start = Instant::now();
@@ -220,11 +224,24 @@ impl Job<'_> {
         Ok(schedule.finish())
     }
 
+    pub(super) async fn sample(
+        &mut self,
+        side: Side,
+        task: &Task,
+        load: Option<&Load>,
+    ) -> Result<Outcome, RigError> {
+        match load {
+            Some(load) => self.agent.load_test(side.into(), task, load).await,
+            None => self.agent.sample(side, task).await,
+        }
+    }
+
     async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
-        let Round { task, first, .. } = round;
+        let Round { task, load, first, .. } = round;
         if round.together {
             let tasks = Sides::from_fn(|_| task.clone());
-            let Sides { base, head } = self.agent.duet(&tasks, first).await?;
+            let Sides { base, head } =
+                self.agent.duet(Sides::from_fn(Build::from), &tasks, first).await?;
             let (base, head) = (Some(base), Some(head));
             return Ok(Sides { base, head });
         }
@@ -233,7 +250,7 @@ impl Job<'_> {
         for side in [first, first.other()] {
             let timeout = task.timeout.saturating_sub(start.elapsed());
             let task = Task { timeout, ..task.clone() };
-            let outcome = outcomes[side].insert(self.agent.sample(side, &task).await?);
+            let outcome = outcomes[side].insert(self.sample(side, &task, load.as_ref()).await?);
             self.keep_raw_output(side, outcome);
             if outcome.fault.as_ref().is_some_and(is_timeout) {
                 break;

@@ -4,32 +4,32 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::caveat::Doubt;
+use super::caveat::CaveatKind;
 use super::group::Results;
 use crate::model::{Better, Failure, Row, RunFile, Verdict};
 use crate::stats::geometric_mean;
 
 const ERROR_METRICS: [&str; 2] = ["errors", "error_rate"];
 
-pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Doubt>) {
-    let mut doubts: Vec<(Doubt, Vec<String>)> = Vec::new();
+pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<CaveatKind>) {
+    let mut caveats: Vec<(CaveatKind, Vec<String>)> = Vec::new();
     for mut group in results {
         if discount_errors(&mut group.rows) {
-            group.doubts.push(Doubt::LoadErrors);
+            group.caveats.push(CaveatKind::LoadErrors);
         }
-        for doubt in group.doubts {
-            match doubts.iter_mut().find(|(known, _)| *known == doubt) {
+        for caveat in group.caveats {
+            match caveats.iter_mut().find(|(known, _)| *known == caveat) {
                 Some((_, groups)) if groups.contains(&group.name) => (),
                 Some((_, groups)) => groups.push(group.name.clone()),
-                None => doubts.push((doubt, vec![group.name.clone()])),
+                None => caveats.push((caveat, vec![group.name.clone()])),
             }
         }
         run.rows.extend(group.rows);
         run.notes.extend(group.notes);
         run.failures.extend(group.failures);
     }
-    doubts.extend(about_machine.into_iter().map(|doubt| (doubt, Vec::new())));
-    let caveats = doubts.into_iter().map(|(it, groups)| it.explain(groups));
+    caveats.extend(about_machine.into_iter().map(|caveat| (caveat, Vec::new())));
+    let caveats = caveats.into_iter().map(|(it, groups)| it.explain(groups));
     run.caveats.extend(caveats);
     if run.rows.is_empty() && run.failures.is_empty() {
         run.failures.push(Failure::of_run("the filter matches no benchmark"));
@@ -41,19 +41,19 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Dou
 /// A server that refuses requests answers quickly, so a side with errors cannot be the better one.
 /// Says whether any side had them.
 fn discount_errors(rows: &mut [Row]) -> bool {
-    let is_errors = |row: &Row| ERROR_METRICS.contains(&row.metric.as_str());
+    let is_errors = |row: &Row| ERROR_METRICS.contains(&row.key.metric.as_str());
     let mut void = HashSet::new();
     for row in rows.iter().filter(|row| is_errors(row)) {
         if row.head.as_ref().is_some_and(|head| head.max > 0.0) {
-            void.insert((row.benchmark.clone(), Verdict::Improved));
+            void.insert((row.key.benchmark.clone(), Verdict::Improved));
         }
         // A stray error on the base is no excuse for a regression.
         if row.verdict == Some(Verdict::Improved) {
-            void.insert((row.benchmark.clone(), Verdict::Regressed));
+            void.insert((row.key.benchmark.clone(), Verdict::Regressed));
         }
     }
     for row in rows.iter_mut().filter(|row| !is_errors(row)) {
-        let is_void = |verdict| void.contains(&(row.benchmark.clone(), verdict));
+        let is_void = |verdict| void.contains(&(row.key.benchmark.clone(), verdict));
         if row.verdict.is_some_and(is_void) {
             row.verdict = Some(Verdict::Inconclusive);
             row.error = Some("not called, as the side that looks better had errors".to_owned());
@@ -66,8 +66,8 @@ fn discount_errors(rows: &mut [Row]) -> bool {
 fn mean_change(rows: &[Row]) -> Option<f64> {
     let mut main_rows = IndexMap::new();
     for row in rows.iter().filter(|row| row.verdict.is_some()) {
-        let main = main_rows.entry((&row.group, &row.benchmark)).or_insert(row);
-        if row.metric == "time" {
+        let main = main_rows.entry((&row.key.group, &row.key.benchmark)).or_insert(row);
+        if row.key.metric == "time" {
             *main = row;
         }
     }

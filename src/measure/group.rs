@@ -3,23 +3,22 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::caveat::{CpuUse, Doubt};
-use super::load::Voids;
-use super::rows::Tally;
+use super::caveat::{CaveatKind, CpuUse};
+use super::load::VoidSamples;
+use super::rows::Rows;
 use super::rules::Rules;
 use super::sample;
 use crate::config::NameGlob;
-use crate::formats::{
-    Parsed, {self},
-};
+use crate::formats;
+use crate::formats::Parsed;
 use crate::model::scenario::qualified;
-use crate::model::{Failure, Mode, Row, Scenario, Side, Sides, Stage, Verdict};
-use crate::rig::{Outcome, Task};
+use crate::model::{Failure, FailureStage, Mode, Row, Scenario, Side, Sides, Verdict};
+use crate::rig::{Load, Outcome, Task};
 use crate::stats::{Coin, Looks};
 
 /// Why a benchmark gets no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum StopReason {
     Settled,
     Failed,
     Rounds,
@@ -32,6 +31,7 @@ pub enum Ending {
 /// What the rig is to do next.
 pub struct Round {
     pub task: Task,
+    pub load: Option<Load>,
     pub first: Side,
     /// Both at once, on one core.
     pub together: bool,
@@ -39,7 +39,7 @@ pub struct Round {
 
 pub struct Group<'a> {
     rules: Rules<'a>,
-    scenario: &'a Scenario,
+
     /// None also where the filter picks the whole group.
     filter: Option<&'a NameGlob>,
     /// The command with the filter passed on, where that can be done.
@@ -52,12 +52,12 @@ pub struct Group<'a> {
     /// The head's log from when its harness first marked a benchmark as failed.
     marked_log: Option<String>,
     cpu_use: CpuUse,
-    voids: Voids,
-    pub tally: Tally<'a>,
+    voids: VoidSamples,
+    pub rows: Rows<'a>,
     pub rounds: usize,
     /// In measured rounds.
     pub spent: Duration,
-    pub ending: Option<Ending>,
+    pub ending: Option<StopReason>,
 }
 
 /// What a group gave.
@@ -65,22 +65,16 @@ pub struct Results {
     pub name: String,
     pub rows: Vec<Row>,
     pub failures: Vec<Failure>,
-    pub doubts: Vec<Doubt>,
+    pub caveats: Vec<CaveatKind>,
     pub notes: Vec<String>,
     pub round_time: Duration,
 }
 
 impl<'a> Group<'a> {
-    pub fn new(
-        rules: Rules<'a>,
-        scenario: &'a Scenario,
-        filter: Option<&'a NameGlob>,
-        seed: u64,
-    ) -> Self {
+    pub fn new(rules: Rules<'a>, filter: Option<&'a NameGlob>, seed: u64) -> Self {
         let mut group = Group {
             rules,
-            scenario,
-            filter: filter.filter(|glob| !glob.matches(&rules.benchmark.name)),
+            filter: filter.filter(|glob| !rules.picks_whole(glob)),
             narrowed: None,
             renames: None,
             coin: Coin::new(seed),
@@ -89,8 +83,8 @@ impl<'a> Group<'a> {
             failures: Vec::new(),
             marked_log: None,
             cpu_use: CpuUse::default(),
-            voids: Voids::default(),
-            tally: Tally::new(rules),
+            voids: VoidSamples::default(),
+            rows: Rows::new(rules),
             rounds: 0,
             spent: Duration::ZERO,
             ending: None,
@@ -116,7 +110,8 @@ impl<'a> Group<'a> {
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
         let run = self.narrowed.as_ref().unwrap_or(&benchmark.run);
         Round {
-            task: sample::task(benchmark, run, self.scenario, mode, timeout),
+            task: sample::task(benchmark, run, self.rules.scenario, mode, timeout),
+            load: sample::load_test(benchmark),
             first: if base_first { Side::Base } else { Side::Head },
             together: self.is_duet(),
         }
@@ -129,7 +124,7 @@ impl<'a> Group<'a> {
         }
         let samples = Side::BOTH.map(|side| self.read(side, outcomes[side].as_ref()?));
         let [Some(base), Some(head)] = samples else {
-            self.ending = Some(Ending::Failed);
+            self.ending = Some(StopReason::Failed);
             return;
         };
         let round = self.select(Sides { base, head });
@@ -142,12 +137,12 @@ impl<'a> Group<'a> {
         }
         if self.is_warming_up() {
             self.warmups_left -= 1;
-            self.tally.record_failed(&round);
+            self.rows.record_failed(&round);
             return;
         }
         let renames = self.renames.iter().flatten();
         let was = renames.map(|(old, new)| (new.as_str(), old.as_str()));
-        self.tally.record(&round, &was.collect(), looks);
+        self.rows.record(&round, &was.collect(), looks);
         self.rounds += 1;
         self.spent += took;
     }
@@ -155,8 +150,8 @@ impl<'a> Group<'a> {
     /// For a failure that is no side's.
     pub fn fail(&mut self, reason: String) {
         self.failures.push(self.failure(None, reason, ""));
-        self.tally = Tally::new(self.rules);
-        self.ending = Some(Ending::Failed);
+        self.rows = Rows::new(self.rules);
+        self.ending = Some(StopReason::Failed);
     }
 
     pub fn finish(mut self, looks: &Looks) -> Results {
@@ -165,29 +160,25 @@ impl<'a> Group<'a> {
             Some(side) => format!("on {side}, the command {}", failure.reason),
             None => format!("the command {}", failure.reason),
         });
-        if let (None, count @ 1..) = (&voided, self.tally.broken_by_head().count()) {
+        if let (None, count @ 1..) = (&voided, self.rows.broken_by_head().count()) {
             let reason = format!("marked {count} of its benchmarks as failed");
             let log = self.marked_log.take().unwrap_or_default();
             let failure = self.failure(Some(Side::Head), reason, &log);
             self.failures.push(failure);
         }
         let round_time = self.round_time();
-        let ran_out = self.ending != Some(Ending::Settled);
-        let mut rows = match voided {
+        let ran_out = self.ending != Some(StopReason::Settled);
+        let rows = match voided {
             Some(error) => vec![Row {
                 verdict: Some(Verdict::Failed),
                 error: Some(error),
-                ..Row::new(&name, &name, "time", "ns")
+                ..Row::new(self.rules.key(&name, "time"), "ns")
             }],
-            None => self.tally.into_rows(looks, ran_out),
+            None => self.rows.into_rows(looks, ran_out),
         };
-        for row in &mut rows {
-            row.benchmark = qualified(&row.benchmark, self.scenario);
-            row.scenario.clone_from(self.scenario);
-        }
         Results {
             notes: self.voids.notes(&name),
-            doubts: Doubt::about(&rows, self.rules, self.ending, self.cpu_use),
+            caveats: CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use),
             name,
             rows,
             failures: self.failures,
@@ -214,8 +205,8 @@ impl<'a> Group<'a> {
     fn failure(&self, side: Option<Side>, reason: String, log: &str) -> Failure {
         Failure {
             side,
-            stage: Stage::Run,
-            group: Some(qualified(self.name(), self.scenario)),
+            stage: FailureStage::Run,
+            group: Some(qualified(self.name(), self.rules.scenario)),
             reason,
             log: log.to_owned(),
         }
@@ -253,8 +244,21 @@ impl<'a> Group<'a> {
         if let (Some(format), Some(glob), false) = (&benchmark.format, self.filter, renames) {
             let readings = seen.base.readings.iter().chain(&seen.head.readings);
             let seen: Vec<&str> = readings.map(|it| it.benchmark.as_str()).collect();
-            let narrower = formats::narrow(format, &benchmark.run, glob.as_str(), &seen);
+            let glob = without_scenario(glob.as_str(), self.rules.scenario);
+            let narrower = formats::narrow(format, &benchmark.run, &glob, &seen);
             self.narrowed = narrower.or(self.narrowed.take());
         }
     }
+}
+
+/// A harness's names lack the scenario, so it must not be asked for a word that may be the scenario's.
+fn without_scenario(glob: &str, scenario: &Scenario) -> String {
+    let (ending, is_letter) = (qualified("", scenario), |c: char| c.is_alphanumeric() || c == '_');
+    let parts = glob.split_inclusive(|c| !is_letter(c)).map(|part| {
+        match part.trim_end_matches(|c| !is_letter(c)) {
+            word if !word.is_empty() && ending.contains(word) => part.replacen(word, "*", 1),
+            _ => part.to_owned(),
+        }
+    });
+    parts.collect()
 }

@@ -3,11 +3,10 @@
 use indexmap::IndexMap;
 
 use crate::config::LoadStage;
-use crate::formats::{
-    Failed, Format, Parsed, {self},
-};
+use crate::formats;
+use crate::formats::{Failed, Format, Parsed};
 use crate::model::{Better, Reading, Side, Sides};
-use crate::rig::{Driven, Fault, Outcome};
+use crate::rig::{Fault, Outcome, StageResult};
 
 pub const LOADER_BUSY: &str = "loader_busy";
 pub const SERVICE_CPU: &str = "service_cpu";
@@ -19,7 +18,11 @@ const HELD: f64 = 0.95;
 /// A side fails at this many void samples, unless they are a small part of all its samples.
 const MOST_VOIDS: usize = 3;
 
-pub fn read(format: &Format, stages: &[LoadStage], driven: &[Driven]) -> Result<Parsed, String> {
+pub fn read(
+    format: &Format,
+    stages: &[LoadStage],
+    driven: &[StageResult],
+) -> Result<Parsed, String> {
     let mut all = Parsed::default();
     for (stage, driven) in stages.iter().zip(driven) {
         let outputs =
@@ -89,9 +92,9 @@ fn is_held(rate: f64, readings: &[Reading]) -> bool {
 
 /// Why each side's void samples were void.
 #[derive(Default)]
-pub struct Voids(Sides<Vec<Fault>>);
+pub struct VoidSamples(Sides<Vec<Fault>>);
 
-impl Voids {
+impl VoidSamples {
     /// Whether this round is void and gets another try. `rounds` have been good.
     pub fn excuses(&mut self, outcomes: &Sides<Option<Outcome>>, rounds: usize) -> bool {
         let faults = Side::BOTH.map(|side| Some((side, outcomes[side].as_ref()?.fault.as_ref()?)));
@@ -132,10 +135,10 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::agent::protocol::load::Loaded;
+    use crate::agent::protocol::load::LoaderResult;
 
     fn stage_of(rate: u64, loaders: &[(u32, u32, u32)]) -> IndexMap<String, f64> {
-        let loaded = |(rate, p99, errors): &(u32, u32, u32)| Loaded {
+        let loaded = |(rate, p99, errors): &(u32, u32, u32)| LoaderResult {
             output: format!(
                 "Latency Distribution\n99% {p99}.00ms\nNon-2xx or 3xx responses: {errors}\nRequests/sec: {rate}\n"
             ),
@@ -143,7 +146,8 @@ mod tests {
             busy: 0.1,
         };
         let stage = toml::from_str(&format!("name = 's'\nrate = {rate}\nduration = '1s'")).unwrap();
-        let driven = Driven { loaders: loaders.iter().map(loaded).collect(), ..Driven::default() };
+        let driven =
+            StageResult { loaders: loaders.iter().map(loaded).collect(), ..StageResult::default() };
         let readings = read(&Format::Wrk, &[stage], &[driven]).unwrap().readings;
         readings.into_iter().map(|it| (it.metric, it.value)).collect()
     }

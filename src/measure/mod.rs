@@ -1,7 +1,7 @@
 //! The one measuring path: from two commits and a suite to a run file.
 //!
-//! `compare` drives the rig. All else is pure: the `schedule` picks a `group`, whose `sample`s go
-//! into its `tally` under the suite's `rules`, and the `conclusion` sums the groups up.
+//! `compare` drives the rig. All else is pure: `rounds` picks a `group`, whose `sample`s go
+//! into its `rows` under the suite's `rules`, and the `conclusion` sums the groups up.
 
 mod artifacts;
 pub mod bisect;
@@ -23,4 +23,5 @@ mod tests;
 
 pub use self::compare::compare;
 pub use self::plan::{Plan, Progress};
+#[cfg(feature = "internals")]
 pub use self::prepare::{Prepared, prepare};

@@ -1,36 +1,73 @@
 //! What to compare, and what to tell the caller on the way.
 
-use crate::config::Suite;
+use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
 use crate::git::Source;
-use crate::model::{Mode, RunFile, Scenario, Side, Sides};
+use crate::model::{JobKind, Mode, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
+use crate::rig::RigError;
 
+/// A request with all that it refers to at hand.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The suite's name.
-    pub name: String,
+    pub request: Request,
     pub suite: Suite,
     pub sources: Sides<Source>,
     /// The suite's `[[checkout]]`s, each with its `path`.
     pub siblings: Vec<(String, Source)>,
-    /// A glob for the benchmarks to measure.
-    pub filter: Option<String>,
-    /// Exactly this many rounds, whatever `max_rounds` and `budget` say. `timeout` still holds.
-    pub rounds: Option<u32>,
+    /// For the coin that orders each round. It starts out random.
     pub seed: u64,
-    /// Measure the head against itself, to learn how small a change each mode can see.
-    pub calibrate: bool,
-    /// Values picked from the suite's matrix.
-    pub axes: Scenario,
-    /// Instead of comparing, take this many samples of the head's matrix. The base counts only
-    /// where the suite compares with the last release, and must then be that release.
-    pub explore: Option<u32>,
 }
 
 impl Plan {
+    /// For a suite that names no other repository. A bisection's plan is one of its comparisons.
+    pub fn new(
+        mut request: Request,
+        mut suite: Suite,
+        sources: Sides<Source>,
+    ) -> Result<Plan, RigError> {
+        if let Some(extends) = &suite.extends {
+            return Err(RigError::Refused(format!("the suite needs a commit of {}", extends.repo)));
+        }
+        if let JobKind::Bisect { row } = request.kind.clone() {
+            request.kind = JobKind::Compare;
+            row.iter().for_each(|row| narrow_to(row, &suite, &mut request));
+        }
+        let rigs = suite.rigs(&request.axes).map_err(RigError::Refused)?;
+        let usual_rig = rigs.into_iter().min_by_key(|rig| *rig != suite.rig);
+        suite.rig = request.rig.clone().or(usual_rig).unwrap_or(suite.rig);
+        if request.smoke {
+            suite = suite.smoke();
+        }
+        // Small enough for every JSON reader to keep exactly.
+        let seed = rand::random::<u32>().into();
+        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed })
+    }
+
+    /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.
+    pub async fn with_other_repos<F: Future<Output = Result<Source, RigError>>>(
+        request: Request,
+        mut suite: Suite,
+        sources: Sides<Source>,
+        fetch: impl Fn(String, Sha) -> F,
+    ) -> Result<Plan, RigError> {
+        if let Some(extends) = &suite.extends {
+            let Source { git, sha, .. } =
+                fetch(extends.repo.clone(), extends.commit.clone()).await?;
+            let file = git.file(&sha, &extends.file(), MAX_FILE_BYTES + 1).await?;
+            let extended = extends.resolve(file.as_deref());
+            suite = extended.map_err(|mistake| RigError::Refused(mistake.to_string()))?;
+        }
+        let mut plan = Plan::new(request, suite, sources)?;
+        for checkout in &plan.suite.checkouts {
+            let source = fetch(checkout.repo.clone(), checkout.commit.clone()).await?;
+            plan.siblings.push((checkout.path.clone(), source));
+        }
+        Ok(plan)
+    }
+
     /// The suite's scenarios for one rig: that in `suite.rig`, or else the first that has any.
     pub(super) fn scenarios(&self) -> Result<Vec<Scenario>, String> {
-        let mut scenarios = self.suite.scenarios(&self.axes)?;
-        let rigs = self.suite.rigs(&self.axes)?;
+        let mut scenarios = self.suite.scenarios(&self.request.axes)?;
+        let rigs = self.suite.rigs(&self.request.axes)?;
         let rig = rigs.iter().find(|rig| **rig == self.suite.rig).or(rigs.first());
         scenarios.retain(|it| it.get("rig").is_none_or(|own| Some(own) == rig));
         Ok(scenarios)
@@ -42,7 +79,7 @@ impl Plan {
         let rig =
             rigs.and_then(|rigs| rigs.iter().find(|it| **it == self.suite.rig).or(rigs.first()));
         let rig = rig.map(|rig| ("rig".to_owned(), rig.clone()));
-        rig.into_iter().chain(self.axes.clone()).collect()
+        rig.into_iter().chain(self.request.axes.clone()).collect()
     }
 
     pub(super) fn has_release(&self) -> bool {
@@ -50,7 +87,11 @@ impl Plan {
     }
 
     fn has_base(&self) -> bool {
-        !self.calibrate && (self.explore.is_none() || self.has_release())
+        match self.request.kind {
+            JobKind::Calibrate => false,
+            JobKind::Explore { .. } => self.has_release(),
+            JobKind::Compare | JobKind::Bisect { .. } => true,
+        }
     }
 
     pub(super) fn measured_sources(&self) -> Sides<Source> {
@@ -61,46 +102,58 @@ impl Plan {
         let Sides { base, head } = self.measured_sources();
         RunFile {
             seed: self.seed,
-            mode: match self.calibrate {
-                true => Mode::Paired,
-                false => self.suite.measure.mode,
+            mode: match self.request.kind {
+                JobKind::Calibrate => Mode::Paired,
+                _ => self.suite.measure.mode,
             },
-            filter: self.filter.clone(),
+            filter: self.request.filter.clone(),
             repeat: self.repeat(Some(head.sha.as_str())),
-            ..RunFile::new(&self.name, base.sha, head.sha)
+            ..RunFile::new(&self.request.suite, base.sha, head.sha)
         }
     }
 
     /// The command that repeats the run locally. Without a `head` it measures the working tree.
     pub fn repeat(&self, head: Option<&str>) -> String {
-        let compares = !self.calibrate && self.explore.is_none();
-        let base = compares.then(|| self.sources.base.sha.to_string());
+        let (command, base, samples) = match self.request.kind {
+            JobKind::Calibrate => ("calibrate", None, None),
+            JobKind::Explore { samples } => ("explore", None, Some(samples.to_string())),
+            _ => ("run", Some(self.sources.base.sha.to_string()), None),
+        };
         let options = [
             ("base", base),
             ("head", head.map(str::to_owned)),
-            ("filter", self.filter.clone()),
-            ("rounds", self.rounds.map(|rounds| rounds.to_string())),
-            ("samples", self.explore.map(|samples| samples.to_string())),
+            ("filter", self.request.filter.clone()),
+            ("rounds", self.request.rounds.map(|rounds| rounds.to_string())),
+            ("samples", samples),
             ("seed", Some(self.seed.to_string())),
         ];
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let axes = self.axes.iter().map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
+        let axes =
+            self.request.axes.iter().map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
         let options = options.into_iter().chain(axes).filter_map(|(name, value)| {
             let value = value?;
             // After a space, a value that starts with a dash would be read as an option.
             let joint = if value.starts_with('-') { '=' } else { ' ' };
             Some(format!(" --{name}{joint}{}", quote(&value)))
         });
-        let command = match (self.explore, self.calibrate) {
-            (Some(_), _) => "explore",
-            (None, true) => "calibrate",
-            (None, false) => "run",
-        };
         let options: String = options.collect();
-        format!("benchbot {command} {}{options}", quote(&self.name))
+        format!("benchbot {command} {}{options}", quote(&self.request.suite))
     }
 }
 
+/// Has only the row's benchmark measured, and only in its scenario, as far as the suite allows.
+fn narrow_to(row: &RowKey, suite: &Suite, request: &mut Request) {
+    let is_whole = suite.benchmarks.iter().any(|it| it.name == row.group && it.format.is_none());
+    let glob = globset::escape(if is_whole { &row.group } else { row.harness_name() });
+    if glob.parse::<NameGlob>().is_ok() {
+        request.filter = Some(glob);
+    }
+    if !row.scenario.is_empty() && suite.scenarios(&row.scenario).is_ok() {
+        request.axes.clone_from(&row.scenario);
+    }
+}
+
+/// What [`compare`](super::compare) tells its caller on the way.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Building(Side),
@@ -115,7 +168,7 @@ pub enum Progress {
     },
     /// Text for the job's log. It may be the measured code's own.
     Log(String),
-    /// A file to keep with the job. Its name is one of [`super::ARTIFACTS`], and its bytes are untrusted.
+    /// A file to keep with the job. Its bytes are untrusted.
     Artifact {
         name: &'static str,
         bytes: Vec<u8>,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Progress;
-use super::group::{Ending, Group, Results, Round};
+use super::group::{Group, Results, Round, StopReason};
 use super::rules::Rules;
 use crate::config::{NameGlob, Suite};
 use crate::model::{Mode, Scenario, Sides};
@@ -32,7 +32,7 @@ pub struct Pass<'a> {
     pub seed: u64,
 }
 
-pub struct Schedule<'a> {
+pub struct RoundPlanner<'a> {
     pass: Pass<'a>,
     groups: Vec<Group<'a>>,
     /// Provisional until every group has had a round, as only then are the rows known.
@@ -42,7 +42,7 @@ pub struct Schedule<'a> {
     turn_spent: Duration,
 }
 
-impl<'a> Schedule<'a> {
+impl<'a> RoundPlanner<'a> {
     pub fn new(pass: Pass<'a>) -> Self {
         let Pass { suite, filter, .. } = pass;
         let each = |benchmark| pass.scenarios.iter().map(move |it| (benchmark, it));
@@ -50,12 +50,12 @@ impl<'a> Schedule<'a> {
         let groups = groups.filter_map(|(index, (benchmark, scenario))| {
             // A harness times itself, and both other modes would distort its figures.
             let mode = if benchmark.is_one_command() { pass.mode } else { Mode::Paired };
-            let rules = Rules { suite, benchmark, mode };
-            let picked = filter.is_none_or(|glob| glob.matches(&benchmark.name));
+            let rules = Rules { suite, benchmark, scenario, mode };
+            let picked = filter.is_none_or(|glob| rules.picks_whole(glob));
             (picked || !benchmark.is_one_command())
-                .then(|| Group::new(rules, scenario, filter, pass.seed.wrapping_add(index)))
+                .then(|| Group::new(rules, filter, pass.seed.wrapping_add(index)))
         });
-        Schedule {
+        RoundPlanner {
             pass,
             groups: groups.collect(),
             looks: Looks::new(Rounds::UpTo(1), 1),
@@ -90,7 +90,7 @@ impl<'a> Schedule<'a> {
     /// Of the round that `next` gave.
     pub fn progress(&self) -> Progress {
         let group = &self.groups[self.current];
-        let rows = || self.groups.iter().flat_map(|group| group.tally.settled());
+        let rows = || self.groups.iter().flat_map(|group| group.rows.settled());
         Progress::Measuring {
             group: group.name().to_owned(),
             round: group.rounds + usize::from(!group.is_warming_up()),
@@ -102,8 +102,7 @@ impl<'a> Schedule<'a> {
     pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>, took: Duration) {
         self.turn_spent += took;
         self.groups[self.current].record(outcomes, took, &self.looks);
-        if self.groups.iter().map(|it| it.tally.len()).sum::<usize>() * self.pass.builds > MAX_ROWS
-        {
+        if self.groups.iter().map(|it| it.rows.len()).sum::<usize>() * self.pass.builds > MAX_ROWS {
             let group = &mut self.groups[self.current];
             group.fail(format!("took the run over its limit of {MAX_ROWS} rows"));
         }
@@ -116,7 +115,7 @@ impl<'a> Schedule<'a> {
 
     fn end_groups(&mut self, left: Duration) {
         let spent: Duration = self.groups.iter().map(|group| group.spent).sum();
-        let pairs = self.groups.iter().map(|it| it.tally.len() * it.rounds);
+        let pairs = self.groups.iter().map(|it| it.rows.len() * it.rounds);
         let is_full = pairs.sum::<usize>() * self.pass.builds >= MAX_PAIRS;
         let Pass { rounds, budget, .. } = self.pass;
         for group in self.groups.iter_mut().filter(|it| it.ending.is_none()) {
@@ -126,25 +125,25 @@ impl<'a> Schedule<'a> {
                 }
                 continue;
             }
-            let may_settle = matches!(rounds, Rounds::UpTo(_)) || group.tally.len() == 0;
+            let may_settle = matches!(rounds, Rounds::UpTo(_)) || group.rows.len() == 0;
             // Rows without a verdict still deserve enough samples to be read.
-            let is_readable = group.rounds >= FEWEST_ROUNDS || group.tally.len() == 0;
+            let is_readable = group.rounds >= FEWEST_ROUNDS || group.rows.len() == 0;
             let endings = [
-                (Ending::Rounds, group.rounds >= rounds.most()),
-                (Ending::Budget, spent >= budget),
+                (StopReason::Rounds, group.rounds >= rounds.most()),
+                (StopReason::Budget, spent >= budget),
                 // A round that the timeout cut short would count against its side.
-                (Ending::Timeout, left <= 2 * group.round_time() + TURN / 4),
-                (Ending::Full, is_full),
+                (StopReason::Timeout, left <= 2 * group.round_time() + TURN / 4),
+                (StopReason::Full, is_full),
                 (
-                    Ending::Settled,
-                    may_settle && is_readable && group.tally.settled().all(|settled| settled),
+                    StopReason::Settled,
+                    may_settle && is_readable && group.rows.settled().all(|settled| settled),
                 ),
             ];
             group.ending = endings.into_iter().find_map(|(why, is)| is.then_some(why));
         }
         let has_begun = |group: &Group| group.rounds > 0 || group.ending.is_some();
         if !self.rows_are_known && self.groups.iter().all(has_begun) {
-            let rows = self.groups.iter().flat_map(|group| group.tally.settled());
+            let rows = self.groups.iter().flat_map(|group| group.rows.settled());
             self.looks = Looks::new(rounds, rows.count() * self.pass.builds);
             self.rows_are_known = true;
         }

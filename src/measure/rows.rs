@@ -14,16 +14,16 @@ pub fn is_usable(value: f64) -> bool {
     value == 0.0 || (1e-60..=1e60).contains(&value.abs())
 }
 
-pub struct Tally<'a> {
+pub struct Rows<'a> {
     rules: Rules<'a>,
     /// By benchmark and metric.
-    lines: IndexMap<(String, String), Line>,
+    lines: IndexMap<(String, String), RowSamples>,
     /// Benchmarks that the harness marked as failed, and why.
     failed: IndexMap<String, Sides<Option<String>>>,
     rounds: usize,
 }
 
-struct Line {
+struct RowSamples {
     row: Row,
     judged: bool,
     /// The report's risk is shared out among the rows that its first round paired.
@@ -33,9 +33,9 @@ struct Line {
     alone: Sides<Vec<f64>>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> Rows<'a> {
     pub fn new(rules: Rules<'a>) -> Self {
-        Tally { rules, lines: IndexMap::new(), failed: IndexMap::new(), rounds: 0 }
+        Rows { rules, lines: IndexMap::new(), failed: IndexMap::new(), rounds: 0 }
     }
 
     /// `was` gives the base's name of each renamed benchmark.
@@ -72,10 +72,10 @@ impl<'a> Tally<'a> {
 
     /// For each row that will get a verdict, whether it is settled.
     pub fn settled(&self) -> impl Iterator<Item = bool> {
-        let open = |line: &&Line| {
+        let open = |line: &&RowSamples| {
             line.gets_verdict()
                 && line.row.error.is_none()
-                && !self.failed.contains_key(&line.row.benchmark)
+                && !self.failed.contains_key(line.row.key.harness_name())
         };
         let lines = self.lines.values().filter(open);
         lines.map(|line| line.trial.is_settled())
@@ -98,7 +98,7 @@ impl<'a> Tally<'a> {
             self.line_for(&reading, &HashMap::new());
         }
         let rows = self.lines.into_values().map(|mut line| {
-            let marked = self.failed.get(&line.row.benchmark).map(explain_failure);
+            let marked = self.failed.get(line.row.key.harness_name()).map(explain_failure);
             line.row.error = marked.or(line.row.error);
             line.into_row(looks, ran_out)
         });
@@ -111,12 +111,12 @@ impl<'a> Tally<'a> {
         let index = entry.index();
         entry.or_insert_with(|| {
             let setting = self.rules.setting(reading);
-            Line {
+            RowSamples {
                 row: Row {
                     better: setting.better,
                     threshold: setting.criteria.threshold,
                     was: was.get(benchmark.as_str()).map(|old| old.to_string()),
-                    ..Row::new(&self.rules.benchmark.name, benchmark, metric, unit)
+                    ..Row::new(self.rules.key(benchmark, metric), unit)
                 },
                 judged: setting.judged,
                 has_share: false,
@@ -130,12 +130,12 @@ impl<'a> Tally<'a> {
     /// Some formats name the metric after the unit. There, a change from seconds to bytes must not
     /// pass as one row removed and another added.
     fn fail_changed_kinds(&mut self) {
-        let mut by_benchmark = IndexMap::<&str, Vec<(usize, &Line)>>::new();
+        let mut by_benchmark = IndexMap::<&str, Vec<(usize, &RowSamples)>>::new();
         for (index, line) in self.lines.values().enumerate() {
-            let lines = by_benchmark.entry(&line.row.benchmark).or_default();
+            let lines = by_benchmark.entry(line.row.key.harness_name()).or_default();
             lines.push((index, line));
         }
-        let only_on = |line: &Line, side: Side| line.only_side() == Some(side);
+        let only_on = |line: &RowSamples, side: Side| line.only_side() == Some(side);
         let mut errors = HashMap::new();
         for lines in by_benchmark.values() {
             if let [(new, head), (old, base)] = lines[..]
@@ -158,7 +158,7 @@ impl<'a> Tally<'a> {
     }
 }
 
-impl Line {
+impl RowSamples {
     fn gets_verdict(&self) -> bool {
         self.judged && self.has_share
     }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
 use crate::formats::Parsed;
-use crate::model::{Better, Mode, Reading, Row, Sides};
+use crate::model::scenario::qualified;
+use crate::model::{Better, Mode, Reading, Row, RowKey, Scenario, Sides};
 use crate::stats::Criteria;
 
 /// Linux counts resident pages in batches of 32.
@@ -14,11 +15,12 @@ const RSS_GRAIN: f64 = 128.0 * 1024.0;
 const RSS_FLOOR: f64 = 4.0 * RSS_GRAIN;
 const MILLISECOND: f64 = 1e6;
 
-/// The rules as they apply to one `[[benchmark]]`.
+/// The rules as they apply to one `[[benchmark]]`, in one scenario.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     pub suite: &'a Suite,
     pub benchmark: &'a Benchmark,
+    pub scenario: &'a Scenario,
     pub mode: Mode,
 }
 
@@ -29,6 +31,10 @@ pub struct Setting {
 }
 
 impl Rules<'_> {
+    pub fn key(&self, name: &str, metric: &str) -> RowKey {
+        RowKey::new(&self.benchmark.name, name, metric, self.scenario)
+    }
+
     pub fn setting(&self, reading: &Reading) -> Setting {
         let metric = reading.metric.as_str();
         let is_command = self.benchmark.format.is_none();
@@ -85,9 +91,16 @@ impl Rules<'_> {
         renames
     }
 
-    /// Whether `glob` picks the benchmark that the harness calls `name`.
+    /// Whether `glob` picks the benchmark that the harness calls `name`, with or without its scenario.
     pub fn picks(&self, glob: &NameGlob, name: &str) -> bool {
-        glob.matches(&self.benchmark.name) || self.is_named(glob, name)
+        let names = [&self.benchmark.name, name, self.short(name)];
+        names
+            .into_iter()
+            .any(|name| glob.matches(name) || glob.matches(&qualified(name, self.scenario)))
+    }
+
+    pub fn picks_whole(&self, glob: &NameGlob) -> bool {
+        self.picks(glob, &self.benchmark.name)
     }
 
     fn is_named(&self, glob: &NameGlob, name: &str) -> bool {
@@ -107,7 +120,12 @@ impl Rules<'_> {
     }
 
     fn applies(&self, rule: &Rule, benchmark: &str, metric: &str) -> bool {
-        rule.benchmark.as_ref().is_none_or(|glob| self.picks(glob, benchmark))
+        // Only a pattern that names a value sees the scenario: `*gc*` must not ignore a whole matrix.
+        let picks = |glob: &NameGlob| match glob.as_str().contains('=') {
+            true => self.picks(glob, benchmark),
+            false => glob.matches(&self.benchmark.name) || self.is_named(glob, benchmark),
+        };
+        rule.benchmark.as_ref().is_none_or(picks)
             && rule.metric.as_ref().is_none_or(|glob| glob.matches(metric))
     }
 }
@@ -116,9 +134,9 @@ impl Rules<'_> {
 pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
     let is_used = |rule: &Rule| {
         suite.benchmarks.iter().any(|benchmark| {
-            let rules = Rules { suite, benchmark, mode };
-            let mut rows = rows.iter().filter(|row| row.group.starts_with(&benchmark.name));
-            rows.any(|row| rules.applies(rule, &row.benchmark, &row.metric))
+            let rules = Rules { suite, benchmark, scenario: &Scenario::new(), mode };
+            let mut rows = rows.iter().filter(|row| row.key.group.starts_with(&benchmark.name));
+            rows.any(|row| rules.applies(rule, &row.key.benchmark, &row.key.metric))
         })
     };
     let unused = suite.rules.iter().zip(1..).filter(|(rule, _)| !is_used(rule));

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::load;
 use crate::config::Benchmark;
-use crate::formats::{
-    Format, FormatError, Parsed, {self},
-};
+use crate::formats;
+use crate::formats::{Format, FormatError, Parsed};
 use crate::model::scenario::environment;
 use crate::model::{Better, Mode, Reading, Scenario};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
@@ -23,10 +22,6 @@ pub fn task(
         before: benchmark.before.clone(),
         after: benchmark.after.clone(),
         steps: benchmark.steps.iter().map(|step| step.run.clone()).collect(),
-        load: benchmark
-            .service
-            .clone()
-            .map(|service| Box::new(Load { service, stages: benchmark.stages.clone() })),
         capture: match (&benchmark.format, &benchmark.output) {
             (None, _) => Capture::Nothing,
             (Some(_), None) => Capture::Stdout,
@@ -36,6 +31,10 @@ pub fn task(
         count_instructions: mode == Mode::Instructions,
         ..Task::new(run, timeout)
     }
+}
+
+pub fn load_test(benchmark: &Benchmark) -> Option<Load> {
+    benchmark.service.clone().map(|service| Load { service, stages: benchmark.stages.clone() })
 }
 
 /// The error reads as the end of a sentence that starts with the benchmark's name.

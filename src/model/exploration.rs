@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Scenario};
+use super::{Better, RowKey, Scenario};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exploration {
@@ -19,18 +19,11 @@ pub struct Exploration {
     pub hypotheses: Vec<Tested>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Subject {
-    pub group: String,
-    pub benchmark: String,
-    pub metric: String,
-}
-
 /// One metric of one benchmark, over all the samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub key: RowKey,
     pub unit: String,
     pub better: Better,
     pub threshold: f64,
@@ -46,9 +39,9 @@ pub struct Series {
 
 impl Series {
     /// With no values yet.
-    pub fn new(subject: Subject, unit: &str, better: Better, threshold: f64) -> Series {
+    pub fn new(key: RowKey, unit: &str, better: Better, threshold: f64) -> Series {
         Series {
-            subject,
+            key,
             unit: unit.to_owned(),
             better,
             threshold,
@@ -70,7 +63,7 @@ pub struct SampleError {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Factor {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub key: RowKey,
     pub axes: Vec<String>,
     /// Of the variance; of the logarithm's, where all values are positive.
     pub share: f64,
@@ -91,7 +84,7 @@ pub struct FailurePattern {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outlier {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub key: RowKey,
     pub scenario: Scenario,
     pub value: f64,
     pub expected: f64,

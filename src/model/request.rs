@@ -1,52 +1,52 @@
-//! What someone asks to have measured.
+//! What someone asks to have measured, in a comment, a schedule or a terminal.
 
 use serde::{Deserialize, Serialize};
 
-use super::Scenario;
+use super::{RowKey, Scenario};
 
-/// What is to be measured.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
+    /// The suite's name.
     pub suite: String,
+    pub kind: JobKind,
+    /// The base as it was named. Without one, it is the merge base.
     pub base: Option<String>,
+    /// A glob for the benchmarks to measure.
     pub filter: Option<String>,
+    /// Exactly this many rounds, whatever `max_rounds` and `budget` say. `timeout` still holds.
     pub rounds: Option<u32>,
+    /// The suite's file is the pull request's own.
     pub suite_from_head: bool,
-    pub calibrate: bool,
     /// One short round, to see that the suite runs.
     pub smoke: bool,
-    /// Search the commits from the base to the head.
-    pub bisect: bool,
     /// Values picked from the suite's matrix.
     pub axes: Scenario,
-    /// Take this many samples of the whole matrix.
-    pub explore: Option<u32>,
-    /// Only where the matrix spans several rigs, each of which gets a job.
+    /// The bot sets it only where the matrix spans several rigs, each of which gets a job.
     pub rig: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    /// The head against the base.
+    #[default]
+    Compare,
+    /// The head against itself, to learn how small a change each mode can see.
+    Calibrate,
+    /// Samples of the head's matrix. The base counts only where the suite compares with the last
+    /// release, and must then be that release.
+    Explore { samples: u32 },
+    /// A search of the commits from the base to the head. Without a `row`, the ends show which to follow.
+    Bisect { row: Option<RowKey> },
+}
+
 impl Request {
+    /// A comparison of the whole suite.
     pub fn of(suite: &str) -> Request {
         Request { suite: suite.to_owned(), ..Request::default() }
     }
 
-    pub fn is_custom(&self) -> bool {
-        *self != Request { rig: self.rig.clone(), ..Request::of(&self.suite) }
-    }
-
-    /// Whether its result is a table of the head against a base.
-    pub fn compares(&self) -> bool {
-        !self.calibrate && !self.smoke && !self.bisect && self.explore.is_none()
-    }
-
-    /// What its check, gate and history are known by.
-    pub fn title(&self) -> String {
-        self.rig.as_ref().map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
-    }
-
-    /// A custom run has a name of its own, so that it cannot clear a gate.
-    pub fn check_name(&self) -> String {
-        let custom = if self.is_custom() { " (custom)" } else { "" };
-        format!("benchbot / {}{custom}", self.title())
+    pub fn is_bisection(&self) -> bool {
+        matches!(self.kind, JobKind::Bisect { .. })
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Exploration, Scenario, Sha, Side};
+use super::{Better, Exploration, RowKey, Sha, Side};
 pub use crate::stats::{Basis, Shape, Summary};
 use crate::stats::{CONFIDENCE, Call};
 
@@ -146,13 +146,8 @@ pub struct RigFacts {
 /// One benchmark and one metric.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
-    /// The name of the suite's `[[benchmark]]`.
-    pub group: String,
-    pub benchmark: String,
-    pub metric: String,
-    /// Its values of the matrix's axes, which also end the benchmark's name.
-    #[serde(default, skip_serializing_if = "Scenario::is_empty")]
-    pub scenario: Scenario,
+    #[serde(flatten)]
+    pub key: RowKey,
     pub unit: String,
     pub better: Better,
     /// None on a row that is shown but not judged.
@@ -184,12 +179,9 @@ pub struct Row {
 
 impl Row {
     /// A row with no samples, where lower is better.
-    pub fn new(group: &str, benchmark: &str, metric: &str, unit: &str) -> Row {
+    pub fn new(key: RowKey, unit: &str) -> Row {
         Row {
-            group: group.to_owned(),
-            benchmark: benchmark.to_owned(),
-            metric: metric.to_owned(),
-            scenario: Scenario::new(),
+            key,
             unit: unit.to_owned(),
             better: Better::Lower,
             verdict: None,
@@ -225,7 +217,7 @@ pub struct Output {
 pub struct Failure {
     /// None where neither side is to blame, as when a filter matches nothing.
     pub side: Option<Side>,
-    pub stage: Stage,
+    pub stage: FailureStage,
     /// The `[[benchmark]]` that was running.
     pub group: Option<String>,
     /// Such as "exited with status 101".
@@ -238,7 +230,7 @@ impl Failure {
     pub fn of_run(reason: &str) -> Failure {
         Failure {
             side: None,
-            stage: Stage::Run,
+            stage: FailureStage::Run,
             group: None,
             reason: reason.to_owned(),
             log: String::new(),
@@ -248,7 +240,7 @@ impl Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub enum FailureStage {
     Build,
     Run,
 }
@@ -256,9 +248,8 @@ pub enum Stage {
 /// How small a change a rig can see in one row, within the suite's budget.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sensitivity {
-    pub group: String,
-    pub benchmark: String,
-    pub metric: String,
+    #[serde(flatten)]
+    pub key: RowKey,
     /// Each mode that could measure the row, sharpest first.
     pub modes: Vec<ModeSensitivity>,
 }

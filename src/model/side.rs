@@ -1,4 +1,4 @@
-//! The two sides of a comparison.
+//! The two sides of a comparison, and their builds.
 
 use std::fmt;
 use std::ops::{Index, IndexMut};
@@ -29,6 +29,26 @@ impl fmt::Display for Side {
             Side::Base => "base",
             Side::Head => "head",
         })
+    }
+}
+
+/// One build of a side's commit. Each has folders and a sandbox of its own on the rig.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Build {
+    pub side: Side,
+    pub number: u32,
+}
+
+/// A side's first build.
+impl From<Side> for Build {
+    fn from(side: Side) -> Build {
+        Build { side, number: 0 }
+    }
+}
+
+impl fmt::Display for Build {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.side, self.number)
     }
 }
 

@@ -63,13 +63,12 @@ fn hypotheses(it: &Exploration, medium: Medium) -> Section {
 fn shares(it: &Exploration, medium: Medium) -> Section {
     let row = |series: &Series, cause: String, share: f64, [best, worst]: [String; 2]| {
         let bar = "█".repeat((share.clamp(0.0, 1.0) * BAR_WIDTH).round() as usize);
-        let [name, metric] =
-            [&series.subject.benchmark, &series.subject.metric].map(|it| medium.cell(it));
+        let [name, metric] = [&series.key.benchmark, &series.key.metric].map(|it| medium.cell(it));
         [vec![name, metric, cause, units::percent(share), bar, best, worst]]
     };
     let mut rows = Vec::new();
     for series in &it.series {
-        for factor in it.factors.iter().filter(|it| it.subject == series.subject) {
+        for factor in it.factors.iter().filter(|it| it.key == series.key) {
             let ends = [&factor.best, &factor.worst].map(|it| medium.cell(&values(it)));
             rows.push(row(series, medium.cell(&factor.axes.join(" × ")), factor.share, ends));
         }
@@ -98,7 +97,7 @@ fn idle_axes(it: &Exploration, medium: Medium) -> Section {
     let series = it.series.iter().filter(|series| !series.idle_axes.is_empty());
     Section::lines(series.map(|series| {
         let axes: Vec<String> = series.idle_axes.iter().map(|it| medium.code(it)).collect();
-        let name = medium.code(&format!("{} {}", series.subject.benchmark, series.subject.metric));
+        let name = medium.code(&format!("{} {}", series.key.benchmark, series.key.metric));
         format!("- No effect seen on {name}: {}.", axes.join(", "))
     }))
 }
@@ -117,8 +116,8 @@ fn failures(it: &Exploration, medium: Medium) -> Section {
 
 fn outliers(it: &Exploration, medium: Medium) -> Section {
     let paragraphs = it.outliers.iter().filter_map(|outlier| {
-        let series = it.series.iter().find(|it| it.subject == outlier.subject)?;
-        let name = medium.code(&format!("{} {}", series.subject.benchmark, series.subject.metric));
+        let series = it.series.iter().find(|it| it.key == outlier.key)?;
+        let name = medium.code(&format!("{} {}", series.key.benchmark, series.key.metric));
         let [value, expected] = [outlier.value, outlier.expected].map(|it| units::quantity(it, &series.unit));
         let pin = medium.block(outlier.pin.trim_end());
         Some(format!("{name} was {value} where {expected} was expected. To measure this scenario on pull requests, add:\n\n{pin}\n"))

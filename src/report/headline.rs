@@ -2,7 +2,7 @@
 
 use super::rows::worst_first;
 use super::units;
-use crate::model::{Failure, RunFile, Sensitivity, Stage, Verdict};
+use crate::model::{Failure, FailureStage, RunFile, Sensitivity, Verdict};
 
 /// One plain line. It holds only our own words and numbers, so it is safe anywhere.
 pub fn headline(run: &RunFile) -> String {
@@ -57,10 +57,10 @@ fn failures(failures: &[Failure]) -> String {
     }
 }
 
-pub fn verb(stage: Stage) -> &'static str {
+pub fn verb(stage: FailureStage) -> &'static str {
     match stage {
-        Stage::Build => "build",
-        Stage::Run => "run",
+        FailureStage::Build => "build",
+        FailureStage::Run => "run",
     }
 }
 

@@ -4,13 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::headline::{emoji, word};
 use super::layout::Section;
-use super::medium::Column::{
-    Left, Right, {self},
-};
-use super::medium::Medium;
-use super::units::{
-    quantity, {self},
-};
+use super::medium::Column::{Left, Right};
+use super::medium::{Column, Medium};
+use super::units;
+use super::units::quantity;
 use crate::model::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Side, Summary, Verdict};
 
 /// Marks a change whose interval rests on an assumption.
@@ -47,8 +44,10 @@ impl<'a> Tables<'a> {
     pub fn new(run: &'a RunFile, medium: Medium) -> Self {
         let mut groups = HashMap::new();
         let shared_names = (run.rows.iter())
-            .filter(|row| *groups.entry(&row.benchmark).or_insert(&row.group) != &row.group)
-            .map(|row| row.benchmark.as_str())
+            .filter(|row| {
+                *groups.entry(&row.key.benchmark).or_insert(&row.key.group) != &row.key.group
+            })
+            .map(|row| row.key.benchmark.as_str())
             .collect();
         Tables { run, medium, shared_names }
     }
@@ -150,9 +149,9 @@ impl<'a> Tables<'a> {
                     format!("the worst tenth of its samples changed by {}", units::change(by))
                 }
             };
-            let name = self.medium.code(&self.name(&row.group, &row.benchmark));
+            let name = self.medium.code(&self.name(&row.key.group, &row.key.benchmark));
             let line =
-                format!("The median {} of {name} held, but {what}.", self.metric(&row.metric));
+                format!("The median {} of {name} held, but {what}.", self.metric(&row.key.metric));
             Some(format!("- {}", self.medium.marked("〰️", &line)))
         }))
     }
@@ -185,13 +184,13 @@ impl<'a> Tables<'a> {
         let table = self.medium.table(
             &columns,
             rows.iter().map(|row| {
-                let name = self.medium.cell(&self.name(&row.group, &row.benchmark));
+                let name = self.medium.cell(&self.name(&row.key.group, &row.key.benchmark));
                 let figures = modes
                     .iter()
                     .map(|mode| seen(row, *mode).map(|tried| units::percent(tried.detectable)));
                 let best = row.modes.first().map(|best| self.medium.strong(&best.mode.to_string()));
                 let cells = figures.chain([best]).map(|cell| cell.unwrap_or(NOTHING.to_owned()));
-                [[name, self.metric(&row.metric)].into_iter().chain(cells).collect()]
+                [[name, self.metric(&row.key.metric)].into_iter().chain(cells).collect()]
             }),
         );
         let legend = "One commit ran against itself. Each figure is the smallest change that a mode \
@@ -227,11 +226,11 @@ impl<'a> Tables<'a> {
 
     /// The cells that name a row, then `rest`.
     fn named(&self, row: &Row, rest: impl IntoIterator<Item = String>) -> Vec<String> {
-        let mut name = self.medium.cell(&self.name(&row.group, &row.benchmark));
+        let mut name = self.medium.cell(&self.name(&row.key.group, &row.key.benchmark));
         if let Some(was) = &row.was {
             name += &format!(" (was {})", self.medium.cell(was));
         }
-        let mut metric = self.metric(&row.metric);
+        let mut metric = self.metric(&row.key.metric);
         if !units::is_known(&row.unit) {
             metric += &format!(" ({})", self.medium.cell(&row.unit));
         }

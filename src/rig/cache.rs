@@ -7,7 +7,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 use super::{Agent, RigError};
-use crate::model::Side;
+use crate::model::{Build, Side};
 
 /// A build without a lock file takes the dependencies of its day, so an old one is not comparable.
 const MAX_AGE: Duration = Duration::from_hours(24);
@@ -29,20 +29,20 @@ pub struct Cache {
 /// The place of one build, which may be empty.
 pub struct Entry {
     cache: Cache,
-    side: Side,
+    build: Build,
     path: PathBuf,
 }
 
 impl Cache {
     /// A base is saved before any of the head's code has run, so the whole repository shares it.
     /// A head is seen again only by its own pull request.
-    pub fn entry(&self, side: Side, recipe: &str) -> Entry {
-        let pr = (side == Side::Head).then_some(self.pr);
+    pub fn entry(&self, build: Build, recipe: &str) -> Entry {
+        let pr = (build.side == Side::Head).then_some(self.pr);
         let key = format!("{:?}", (self.repo, pr, &self.settings, recipe));
         Entry {
             path: self.folder.join(hex::encode(Sha256::digest(key))),
             cache: self.clone(),
-            side,
+            build,
         }
     }
 
@@ -80,7 +80,7 @@ impl Entry {
             _ => return Ok(false),
         };
         file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()))?;
-        let restored = agent.restore(self.side, tokio::fs::File::from(file)).await;
+        let restored = agent.restore(self.build, tokio::fs::File::from(file)).await;
         if restored.is_err() {
             // It may be the archive that is broken, and the next attempt must not meet it.
             fs::remove_file(&self.path).ok();
@@ -96,7 +96,7 @@ impl Entry {
             return Ok(());
         };
         let mut file = tokio::fs::File::from(draft.reopen()?);
-        if agent.save(self.side, &mut file, limit).await? {
+        if agent.save(self.build, &mut file, limit).await? {
             let kept = draft.persist(&self.path).map_err(io::Error::from);
             if let Err(error) = kept.and_then(|_| self.cache.trim()) {
                 tracing::warn!(%error, "cannot keep a build in the cache");

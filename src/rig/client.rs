@@ -10,21 +10,19 @@ use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::RigError;
 use super::cache::Cache;
 use super::connection::Connection;
-use super::load::{
-    Peers, {self},
-};
+use super::load::Peers;
+use super::{Load, RigError, load};
 use crate::agent::frame::{Frame, Kind};
-use crate::agent::protocol::load::{Cue, Whereabouts};
+use crate::agent::protocol::load::{LoadHost, LoadRequest};
 use crate::agent::protocol::{
-    Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome, Phase, Reply, Request,
-    Sandbox, Session, Task,
+    AgentReply, AgentRequest, Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome,
+    Phase, Sandbox, Session, Task,
 };
 use crate::clock::Clock;
 use crate::config::Rig;
-use crate::model::{Side, Sides};
+use crate::model::{Build, Side, Sides};
 
 /// Takes a build's output as it comes.
 pub type Log<'a> = &'a mut (dyn FnMut(String) + Send);
@@ -54,7 +52,7 @@ pub(super) fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Ses
 
 /// What the run file records of the rig.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Facts {
+pub struct RigInfo {
     pub name: Option<String>,
     /// `local`, `ssh` or `ec2`.
     pub kind: &'static str,
@@ -81,7 +79,7 @@ pub struct Agent {
     pub(super) private_name: Option<String>,
     /// When the machine will be taken away.
     pub(super) expiry: Option<(Timestamp, Arc<dyn Clock>)>,
-    pub(super) facts: Facts,
+    pub(super) facts: RigInfo,
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
     pub(crate) cache: Option<Cache>,
@@ -113,23 +111,23 @@ impl Agent {
             troubled: false,
             private_name: None,
             expiry: None,
-            facts: Facts {
+            facts: RigInfo {
                 kind: "local",
                 sandboxed: session.sandbox.is_some(),
-                ..Facts::default()
+                ..RigInfo::default()
             },
             at_home: false,
             cache: None,
             peers: Peers::default(),
         };
-        agent.facts.machine = match agent.ask(Request::Open(session)).await? {
-            Reply::Opened(machine) => machine,
+        agent.facts.machine = match agent.ask(AgentRequest::Open(session)).await? {
+            AgentReply::Opened(machine) => machine,
             _ => return Err(confused()),
         };
         Ok(agent)
     }
 
-    pub fn facts(&self) -> &Facts {
+    pub fn facts(&self) -> &RigInfo {
         &self.facts
     }
 
@@ -140,31 +138,45 @@ impl Agent {
     }
 
     /// One measured sample, while nothing of the other side runs.
-    pub async fn sample(&mut self, side: Side, task: &Task) -> Result<Outcome, RigError> {
-        let Some(load) = &task.load else {
-            return self.run(side, Phase::Measure, task, &mut |_| ()).await;
-        };
+    pub async fn sample(
+        &mut self,
+        build: impl Into<Build>,
+        task: &Task,
+    ) -> Result<Outcome, RigError> {
+        self.run(build.into(), Phase::Measure, task, &mut |_| ()).await
+    }
+
+    /// One sample of a load test, whose loader is the task's `run`.
+    pub(crate) async fn load_test(
+        &mut self,
+        build: Build,
+        task: &Task,
+        load: &Load,
+    ) -> Result<Outcome, RigError> {
         let mut peers = std::mem::take(&mut self.peers);
-        let outcome = load::sample(self, &mut peers, side, task, load).await;
+        let outcome = load::sample(self, &mut peers, build, task, load).await;
         self.peers = peers;
         outcome
     }
 
-    pub(super) async fn cue(
+    pub(super) async fn request(
         &mut self,
-        side: Side,
-        cue: Cue,
+        build: Build,
+        request: LoadRequest,
         timeout: Duration,
     ) -> Result<Outcome, RigError> {
-        match self.perform(Request::Cue(side, cue, timeout), timeout, &mut |_| ()).await? {
-            (Reply::Ran(outcome), _) => Ok(outcome),
+        match self
+            .perform(AgentRequest::Load(build, request, timeout), timeout, &mut |_| ())
+            .await?
+        {
+            (AgentReply::Ran(outcome), _) => Ok(outcome),
             _ => Err(confused()),
         }
     }
 
-    pub(super) async fn locate(&mut self) -> Result<Whereabouts, RigError> {
-        match self.ask(Request::Locate).await? {
-            Reply::Located(whereabouts) => Ok(whereabouts),
+    pub(super) async fn locate(&mut self) -> Result<LoadHost, RigError> {
+        match self.ask(AgentRequest::Locate).await? {
+            AgentReply::Located(whereabouts) => Ok(whereabouts),
             _ => Err(confused()),
         }
     }
@@ -181,14 +193,14 @@ impl Agent {
 
     pub async fn run(
         &mut self,
-        side: Side,
+        build: Build,
         phase: Phase,
         task: &Task,
         log: Log<'_>,
     ) -> Result<Outcome, RigError> {
-        let request = Request::Run(side, phase, task.clone());
+        let request = AgentRequest::Run(build, phase, task.clone());
         match self.perform(request, task.timeout, log).await? {
-            (Reply::Ran(outcome), [output, _]) => Ok(Outcome { output, ..outcome }),
+            (AgentReply::Ran(outcome), [output, _]) => Ok(Outcome { output, ..outcome }),
             _ => Err(confused()),
         }
     }
@@ -196,14 +208,15 @@ impl Agent {
     /// Both sides' `run` at once on one core. `first` is released a moment before the other.
     pub async fn duet(
         &mut self,
+        builds: Sides<Build>,
         tasks: &Sides<Task>,
         first: Side,
     ) -> Result<Sides<Outcome>, RigError> {
         let timeout = tasks.base.timeout.max(tasks.head.timeout);
         let tasks = tasks.clone();
-        let request = Request::Duet { tasks, first };
+        let request = AgentRequest::Duet { builds, tasks, first };
         match self.perform(request, timeout, &mut |_| ()).await? {
-            (Reply::Duet(mut outcomes), [base, head]) => {
+            (AgentReply::Duet(mut outcomes), [base, head]) => {
                 (outcomes.base.output, outcomes.head.output) = (base, head);
                 Ok(outcomes)
             }
@@ -212,23 +225,27 @@ impl Agent {
     }
 
     /// None unless `path`, from the checkout's root, is a file.
-    pub async fn inspect(&mut self, side: Side, path: &str) -> Result<Option<FileFacts>, RigError> {
-        match self.ask(Request::Inspect(side, path.to_owned())).await? {
-            Reply::File(facts) => Ok(facts),
+    pub async fn inspect(
+        &mut self,
+        build: impl Into<Build>,
+        path: &str,
+    ) -> Result<Option<FileFacts>, RigError> {
+        match self.ask(AgentRequest::Inspect(build.into(), path.to_owned())).await? {
+            AgentReply::File(facts) => Ok(facts),
             _ => Err(confused()),
         }
     }
 
     pub async fn counters(&mut self) -> Result<Counters, RigError> {
-        match self.ask(Request::Counters).await? {
-            Reply::Counters(counters) => Ok(counters),
+        match self.ask(AgentRequest::Counters).await? {
+            AgentReply::Counters(counters) => Ok(counters),
             _ => Err(confused()),
         }
     }
 
     /// Gives a line about the machine, or why builds would have no network, and closes.
     pub(super) async fn check(mut self) -> Result<String, RigError> {
-        let network = self.ask(Request::CheckNetwork).await;
+        let network = self.ask(AgentRequest::CheckNetwork).await;
         self.close().await;
         let Machine { cpu, arch, cores, .. } = self.facts.machine;
         network.map(|_| format!("{}, {cores} cores", cpu.unwrap_or(arch)))
@@ -237,41 +254,41 @@ impl Agent {
     /// Changes when the rig's software does.
     pub(crate) async fn image(&mut self) -> Result<String, RigError> {
         let with_times = self.facts.ami.is_none();
-        match self.ask(Request::Image { with_times }).await? {
-            Reply::Image(digest) => Ok(digest),
+        match self.ask(AgentRequest::Image { with_times }).await? {
+            AgentReply::Image(digest) => Ok(digest),
             _ => Err(confused()),
         }
     }
 
-    pub(crate) async fn share_downloads(&mut self) -> Result<(), RigError> {
-        self.ask(Request::ShareDownloads).await.map(drop)
+    pub(crate) async fn share_downloads(&mut self, to: Build) -> Result<(), RigError> {
+        self.ask(AgentRequest::ShareDownloads(to)).await.map(drop)
     }
 
     pub(crate) async fn receive(
         &mut self,
-        side: Side,
+        build: Build,
         history: History,
         pack: impl AsyncRead + Unpin,
     ) -> Result<(), RigError> {
-        self.upload(Request::Receive(side, history), pack).await
+        self.upload(AgentRequest::Receive(build, history), pack).await
     }
 
     pub(crate) async fn restore(
         &mut self,
-        side: Side,
+        build: Build,
         archive: impl AsyncRead + Unpin,
     ) -> Result<(), RigError> {
-        self.upload(Request::Restore(side), archive).await
+        self.upload(AgentRequest::Restore(build), archive).await
     }
 
     /// Whether all of it was written: the archive may be over `limit`, or the disk full.
     pub(crate) async fn save(
         &mut self,
-        side: Side,
+        build: Build,
         archive: &mut (impl AsyncWrite + Unpin),
         limit: u64,
     ) -> Result<bool, RigError> {
-        self.begin(&Request::Save(side, limit)).await?;
+        self.begin(&AgentRequest::Save(build, limit)).await?;
         let (mut size, mut whole) = (0, true);
         loop {
             let frame = self.next_frame().await?;
@@ -285,7 +302,7 @@ impl Agent {
         }
     }
 
-    async fn ask(&mut self, request: Request) -> Result<Reply, RigError> {
+    async fn ask(&mut self, request: AgentRequest) -> Result<AgentReply, RigError> {
         self.begin(&request).await?;
         let frame = self.next_frame().await?;
         self.end(&frame)
@@ -293,7 +310,7 @@ impl Agent {
 
     async fn upload(
         &mut self,
-        request: Request,
+        request: AgentRequest,
         stream: impl AsyncRead + Unpin,
     ) -> Result<(), RigError> {
         self.begin(&request).await?;
@@ -307,10 +324,10 @@ impl Agent {
     /// The reply to a request that runs tasks, and the outputs of up to two of them.
     async fn perform(
         &mut self,
-        request: Request,
+        request: AgentRequest,
         timeout: Duration,
         log: Log<'_>,
-    ) -> Result<(Reply, [Vec<u8>; 2]), RigError> {
+    ) -> Result<(AgentReply, [Vec<u8>; 2]), RigError> {
         let exchange = async {
             self.begin(&request).await?;
             let (mut outputs, mut ended) = ([Vec::new(), Vec::new()], 0);
@@ -334,7 +351,7 @@ impl Agent {
         }
     }
 
-    async fn begin(&mut self, request: &Request) -> Result<(), RigError> {
+    async fn begin(&mut self, request: &AgentRequest) -> Result<(), RigError> {
         if std::mem::replace(&mut self.interrupted, true) {
             return Err(RigError::Failed("the rig's agent was interrupted".into()));
         }
@@ -365,12 +382,12 @@ impl Agent {
         }
     }
 
-    fn end(&mut self, frame: &Frame) -> Result<Reply, RigError> {
+    fn end(&mut self, frame: &Frame) -> Result<AgentReply, RigError> {
         let reply = frame.parse()?;
         self.interrupted = false;
-        self.troubled |= matches!(reply, Reply::Broken(_));
+        self.troubled |= matches!(reply, AgentReply::Broken(_));
         match reply {
-            Reply::Broken(reason) => Err(RigError::Failed(reason)),
+            AgentReply::Broken(reason) => Err(RigError::Failed(reason)),
             reply => Ok(reply),
         }
     }

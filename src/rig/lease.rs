@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
 use super::Agent;
-use crate::config::Crew;
+use crate::config::MachineCount;
 
 /// The job that wants a rig.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Claim {
     pub timeout: Duration,
     /// Work that merely uses a free rig.
     pub idle: bool,
-    pub crew: Crew,
+    pub machine_count: MachineCount,
 }
 
 /// Dropping it releases the rig in the background.

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 use futures::future::join_all;
 
 use super::{Agent, Env, Fault, Outcome, RigError, Task};
-use crate::agent::protocol::load::{Cue, Drive, Driven, Opening};
+use crate::agent::protocol::load::{LoadRequest, RunLoaders, StageResult, StartServices};
 use crate::config::{LoadStage, Service};
-use crate::model::Side;
+use crate::model::Build;
 
 /// From the word to start until the start, besides the time that the word takes to arrive.
 const LEAD: Duration = Duration::from_millis(20);
@@ -36,7 +36,7 @@ impl Peers {
 }
 
 /// A machine, and which of the services and loaders it runs.
-struct Post<'a> {
+struct LoadMachine<'a> {
     agent: &'a mut Agent,
     services: std::ops::Range<usize>,
     loaders: std::ops::Range<usize>,
@@ -52,12 +52,12 @@ struct RemoteClock {
     error: Duration,
 }
 
-impl<'a> Post<'a> {
+impl<'a> LoadMachine<'a> {
     async fn new(
         agent: &'a mut Agent,
         services: std::ops::Range<usize>,
         loaders: std::ops::Range<usize>,
-    ) -> Result<Post<'a>, RigError> {
+    ) -> Result<LoadMachine<'a>, RigError> {
         let mut readings = Vec::new();
         for _ in 0..CLOCK_READINGS {
             let asked = Instant::now();
@@ -71,13 +71,13 @@ impl<'a> Post<'a> {
         readings.sort_by_key(|(clock, _)| clock.error);
         let (clock, address) = readings[0];
         let address = address.map(|address| address.to_string()).unwrap_or_default();
-        Ok(Post { agent, services, loaders, clock, address })
+        Ok(LoadMachine { agent, services, loaders, clock, address })
     }
 }
 
-struct Conductor<'a> {
-    posts: Vec<Post<'a>>,
-    side: Side,
+struct LoadDriver<'a> {
+    machines: Vec<LoadMachine<'a>>,
+    build: Build,
     task: &'a Task,
     load: &'a Load,
     servers: Vec<String>,
@@ -88,39 +88,43 @@ struct Conductor<'a> {
 pub async fn sample(
     first: &mut Agent,
     peers: &mut Peers,
-    side: Side,
+    build: Build,
     task: &Task,
     load: &Load,
 ) -> Result<Outcome, RigError> {
     let Service { servers, loaders, .. } = load.service;
-    let mut conductor = Conductor {
-        posts: Vec::new(),
+    let mut driver = LoadDriver {
+        machines: Vec::new(),
         // All of 127.0.0.0/8 is loopback, so each service on one machine has its own address too.
         servers: (1..=servers).map(|n| format!("127.0.0.{n}")).collect(),
         loaders: vec!["127.0.0.1".to_owned(); loaders],
         started: Instant::now(),
-        side,
+        build,
         task,
         load,
     };
     if peers.loaders.is_empty() {
-        conductor.posts.push(Post::new(first, 0..servers, 0..loaders).await?);
+        driver.machines.push(LoadMachine::new(first, 0..servers, 0..loaders).await?);
     } else {
         for (n, agent) in [first].into_iter().chain(&mut peers.servers).enumerate().take(servers) {
-            let post = Post::new(agent, n..n + 1, 0..0).await?;
-            conductor.servers[n].clone_from(&post.address);
-            conductor.posts.push(post);
+            let machine = LoadMachine::new(agent, n..n + 1, 0..0).await?;
+            driver.servers[n].clone_from(&machine.address);
+            driver.machines.push(machine);
         }
         for (n, agent) in peers.loaders.iter_mut().enumerate().take(loaders) {
-            let post = Post::new(agent, 0..0, n..n + 1).await?;
-            conductor.loaders[n].clone_from(&post.address);
-            conductor.posts.push(post);
+            let machine = LoadMachine::new(agent, 0..0, n..n + 1).await?;
+            driver.loaders[n].clone_from(&machine.address);
+            driver.machines.push(machine);
         }
     }
-    let played = conductor.play().await;
-    let after = |post: &Post| task.after.clone().filter(|_| !post.services.is_empty());
-    let cues = conductor.posts.iter().map(|post| Cue::Close { after: after(post) }).collect();
-    let (played, closed) = (played?, conductor.cue(cues).await?);
+    let played = driver.play().await;
+    let after = |machine: &LoadMachine| task.after.clone().filter(|_| !machine.services.is_empty());
+    let cues = driver
+        .machines
+        .iter()
+        .map(|machine| LoadRequest::Close { after: after(machine) })
+        .collect();
+    let (played, closed) = (played?, driver.request(cues).await?);
     // A loader fails when its service dies, and it is the service that should be named.
     let explains = matches!(closed.fault, Some(Fault::Service(_) | Fault::Logged));
     Ok(match (&played.fault, &closed.fault) {
@@ -130,10 +134,11 @@ pub async fn sample(
     })
 }
 
-impl Conductor<'_> {
+impl LoadDriver<'_> {
     async fn play(&mut self) -> Result<Outcome, RigError> {
-        let cues = self.posts.iter().map(|post| Cue::Open(self.opening(post))).collect();
-        let mut outcome = self.cue(cues).await?;
+        let cues =
+            self.machines.iter().map(|machine| LoadRequest::Open(self.opening(machine))).collect();
+        let mut outcome = self.request(cues).await?;
         let mut stages = Vec::new();
         for stage in &self.load.stages {
             for (duration, counts) in [(stage.warmup, false), (stage.duration, true)] {
@@ -146,17 +151,17 @@ impl Conductor<'_> {
         Ok(Outcome { stages, ..outcome })
     }
 
-    fn opening(&self, post: &Post) -> Opening {
+    fn opening(&self, machine: &LoadMachine) -> StartServices {
         let service = &self.load.service;
-        Opening {
-            before: self.task.before.clone().filter(|_| !post.services.is_empty()),
+        StartServices {
+            before: self.task.before.clone().filter(|_| !machine.services.is_empty()),
             run: service.run.clone(),
             ready: service.ready.clone(),
             ready_timeout: service.ready_timeout,
             fail_on: service.fail_on.clone(),
-            env: self.env(post.services.start),
-            services: post.services.clone().map(|n| self.env(n)).collect(),
-            spread: self.posts.len() > 1,
+            env: self.env(machine.services.start),
+            services: machine.services.clone().map(|n| self.env(n)).collect(),
+            spread: self.machines.len() > 1,
         }
     }
 
@@ -166,22 +171,23 @@ impl Conductor<'_> {
         duration: Duration,
         counts: bool,
     ) -> Result<Outcome, RigError> {
-        let error = self.posts.iter().map(|post| post.clock.error).max().unwrap_or_default();
+        let error =
+            self.machines.iter().map(|machine| machine.clock.error).max().unwrap_or_default();
         let start = Instant::now() + LEAD + 4 * error;
-        let cues = self.posts.iter().map(|post| {
-            Cue::Drive(Drive {
+        let cues = self.machines.iter().map(|machine| {
+            LoadRequest::Drive(RunLoaders {
                 run: stage.run.clone().unwrap_or_else(|| self.task.run.clone()),
-                loaders: post
+                loaders: machine
                     .loaders
                     .clone()
                     .map(|n| self.loader_env(n, stage, duration))
                     .collect(),
-                start: post.clock.theirs + (start - post.clock.ours),
+                start: machine.clock.theirs + (start - machine.clock.ours),
                 duration,
             })
         });
-        let mut outcome = self.cue(cues.collect()).await?;
-        let whole = outcome.stages.drain(..).fold(Driven::default(), |mut whole, part| {
+        let mut outcome = self.request(cues.collect()).await?;
+        let whole = outcome.stages.drain(..).fold(StageResult::default(), |mut whole, part| {
             whole.loaders.extend(part.loaders);
             whole.service_cpu += part.service_cpu;
             whole.service_rss += part.service_rss;
@@ -221,11 +227,14 @@ impl Conductor<'_> {
         env
     }
 
-    /// Gives each machine its cue at once. The first fault stands, and servers come first.
-    async fn cue(&mut self, cues: Vec<Cue>) -> Result<Outcome, RigError> {
-        let (side, left) = (self.side, self.task.timeout.saturating_sub(self.started.elapsed()));
-        let posts = self.posts.iter_mut().zip(cues);
-        let outcomes = join_all(posts.map(|(post, cue)| post.agent.cue(side, cue, left))).await;
+    /// Gives each machine its request at once. The first fault stands, and servers come first.
+    async fn request(&mut self, cues: Vec<LoadRequest>) -> Result<Outcome, RigError> {
+        let (build, left) = (self.build, self.task.timeout.saturating_sub(self.started.elapsed()));
+        let machines = self.machines.iter_mut().zip(cues);
+        let outcomes = join_all(
+            machines.map(|(machine, request)| machine.agent.request(build, request, left)),
+        )
+        .await;
         let mut outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_, _>>()?;
         let stages = outcomes.iter_mut().flat_map(|outcome| outcome.stages.drain(..)).collect();
         let worst = outcomes.iter().position(|outcome| outcome.fault.is_some());

@@ -9,22 +9,19 @@ mod error;
 mod lease;
 mod load;
 mod local;
-mod operator;
+
 mod pool;
 mod rigs;
 mod ssh;
 
-pub use self::client::{Agent, Facts, Log};
+pub use self::client::Agent;
 pub use self::error::RigError;
 pub use self::lease::{Claim, Lease};
 pub use self::load::Load;
 pub use self::local::check_sandbox;
 pub use self::rigs::{Gauge, Rigs, Setup};
-pub use crate::agent::protocol::load::Driven;
-pub use crate::agent::protocol::{
-    Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Machine, Outcome, Phase, Task,
-    Usage,
-};
+pub use crate::agent::protocol::load::StageResult;
+pub use crate::agent::protocol::{Capture, Counters, Env, Fault, Outcome, Phase, Task, Usage};
 
 #[cfg(not(feature = "ec2"))]
 pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`";

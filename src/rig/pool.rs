@@ -11,7 +11,7 @@ use super::ssh::{Binary, Login};
 use super::{Agent, Gauge, Lease, RigError};
 use crate::agent::protocol::Session;
 use crate::clock::{Clock, after};
-use crate::config::Crew;
+use crate::config::MachineCount;
 use crate::config::rig::SshRig;
 
 /// How long a host that failed is left alone.
@@ -101,10 +101,10 @@ impl Pool {
 
     pub async fn acquire(
         self: &Arc<Self>,
-        crew: Crew,
+        machine_count: MachineCount,
         tasks: &TaskTracker,
     ) -> Result<Lease, RigError> {
-        let (wanted, listed) = (crew.servers + crew.loaders, self.logins.len());
+        let (wanted, listed) = (machine_count.servers + machine_count.loaders, self.logins.len());
         if wanted > listed {
             return Err(RigError::Refused(format!(
                 "the suite needs {wanted} hosts, and the rig has {listed}"
@@ -140,13 +140,17 @@ impl Pool {
                 }
             }
         }
-        Ok(Lease::new(Agent::lead(agents, crew.servers)?, tasks, async move |mut agent| {
-            agent.close().await;
-            let troubled =
-                [agent.troubled].into_iter().chain(agent.peers.all().map(|peer| peer.troubled));
-            hosts.iter().zip(troubled).for_each(|(host, troubled)| host.found(!troubled));
-            None
-        }))
+        Ok(Lease::new(
+            Agent::lead(agents, machine_count.servers)?,
+            tasks,
+            async move |mut agent| {
+                agent.close().await;
+                let troubled =
+                    [agent.troubled].into_iter().chain(agent.peers.all().map(|peer| peer.troubled));
+                hosts.iter().zip(troubled).for_each(|(host, troubled)| host.found(!troubled));
+                None
+            },
+        ))
     }
 
     /// Tries again the hosts that have rested, in the background so that no job waits on a dead one.

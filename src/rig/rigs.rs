@@ -20,8 +20,7 @@ use super::ssh::Binary;
 use super::{Claim, Lease, RigError};
 use crate::clock::Clock;
 use crate::config::rig::Remote;
-use crate::config::{Crew, Rig, RigKind};
-use crate::store::Store;
+use crate::config::{MachineCount, Operator, Rig, RigKind};
 
 /// How long a stopping server waits for its rigs to be released.
 const CLOSING_TIME: Duration = Duration::from_secs(20);
@@ -37,11 +36,27 @@ pub struct Setup {
     pub app_id: u64,
     /// False runs local jobs unconfined, which is only for the demo's own sample.
     pub sandbox: bool,
-    pub store: Store,
+    /// Without one, instances that outlive this process are found only by their tags.
+    #[cfg(feature = "ec2")]
+    pub launches: Option<Arc<dyn super::ec2::LaunchStore>>,
     pub clock: Arc<dyn Clock>,
 }
 
 impl Setup {
+    pub fn of(config: &Operator, clock: Arc<dyn Clock>, agent_exe: PathBuf) -> Setup {
+        Setup {
+            rigs: config.rigs.clone(),
+            data_dir: config.data_dir.clone(),
+            secrets: config.secret_files(),
+            agent_exe,
+            app_id: config.github.app_id,
+            sandbox: true,
+            #[cfg(feature = "ec2")]
+            launches: None,
+            clock,
+        }
+    }
+
     fn hidden(&self) -> Vec<PathBuf> {
         let keys = self.rigs.values().filter_map(|rig| match &rig.kind {
             RigKind::Ssh(ssh) => Some(ssh.identity_file.clone()),
@@ -151,13 +166,14 @@ impl Rigs {
             return Err(RigError::Refused(reason.to_owned()));
         }
         // One machine plays every part, unless the operator has agreed to what more would need.
-        let crew = Some(claim.crew).filter(|crew| rig.spread_load && crew.loaders > 0);
-        let crew = crew.unwrap_or(Crew { servers: 1, loaders: 0 });
+        let machine_count = Some(claim.machine_count)
+            .filter(|machine_count| rig.spread_load && machine_count.loaders > 0);
+        let machine_count = machine_count.unwrap_or(MachineCount { servers: 1, loaders: 0 });
         let mut lease = match machines {
             Machines::Local(local) => local.acquire(&self.teardowns).await?,
-            Machines::Ssh(pool) => pool.acquire(crew, &self.teardowns).await?,
+            Machines::Ssh(pool) => pool.acquire(machine_count, &self.teardowns).await?,
             #[cfg(feature = "ec2")]
-            Machines::Ec2(fleet) => fleet.acquire(claim, crew).await?,
+            Machines::Ec2(fleet) => fleet.acquire(claim, machine_count).await?,
         };
         let agent = lease.agent();
         agent.facts.name = Some(name.to_owned());

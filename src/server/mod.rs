@@ -1,42 +1,36 @@
-//! The running bot. A webhook is stored in the inbox; the desk decides on it; the outbox and the rigs act.
+//! The running bot: `ingest` stores events, `decide` acts on them, `jobs` runs what is queued,
+//! `publish` tells GitHub, and `history` keeps the timelines. The files here are what those share.
 //!
 //! Every task works from stored state and can be repeated, so starting up is also crash recovery.
 
-pub mod app;
+mod app;
 pub mod backup_socket;
 pub mod decide;
 mod history;
 pub mod ingest;
 mod jobs;
+pub mod metrics;
 mod publish;
+mod repos;
 mod retry;
-mod rush;
 mod scheduler;
 mod slots;
+mod transaction;
 mod upkeep;
 
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 
-pub use self::app::App;
+pub use self::app::{App, Options};
 use self::scheduler::Work;
-use crate::bot::event::{Event, RigNews, Setback};
+use crate::bot::event::{Event, RigEvent, Setback};
 use crate::bot::job::State;
-use crate::clock::{Clock, after};
+use crate::clock::after;
 use crate::store::tables::{INBOX, OUTBOX};
-
-pub struct Options {
-    pub clock: Arc<dyn Clock>,
-    /// The `benchbot` binary that rigs run as their agent.
-    pub agent_exe: PathBuf,
-    /// False only for the demo's own sample.
-    pub sandbox: bool,
-}
 
 pub async fn start(app: &Arc<App>) -> Result<()> {
     let socket = backup_socket::listen(&app.config.data_dir)?;
@@ -48,31 +42,31 @@ pub async fn start(app: &Arc<App>) -> Result<()> {
 
 async fn resume(app: &Arc<App>) -> Result<()> {
     for job in app.store.open_jobs()? {
-        app.rota().note(&job);
+        app.slots().note(&job);
         if matches!(job.state, State::OnRig { .. }) {
             app.files.pack_log(job.id)?;
-            let event = Event::Rig(job.id, RigNews::SetBack(Setback::ServerRestarted));
-            decide::apply::tell(app, job.home, &event).await?;
+            let event = Event::Rig(job.id, RigEvent::SetBack(Setback::ServerRestarted));
+            decide::apply::report(app, job.owner, &event).await?;
         }
     }
     for entry in app.store.scan(&INBOX, "") {
-        app.agenda.wake(Work::of(&entry?.1));
+        app.scheduler.wake(Work::of(&entry?.1));
     }
     for entry in app.store.scan(&OUTBOX, "") {
-        app.agenda.wake(Work::Outbox(entry?.1.home));
+        app.scheduler.wake(Work::Outbox(entry?.1.owner));
     }
     for work in [Work::Sweep, Work::Dispatch, Work::Missed, Work::Discover, Work::Tidy] {
-        app.agenda.wake(work);
+        app.scheduler.wake(work);
     }
     Ok(())
 }
 
 async fn drive(app: Arc<App>) {
     loop {
-        for work in app.agenda.take_due(app.now()) {
+        for work in app.scheduler.take_due(app.now()) {
             app.spawn(perform(app.clone(), work));
         }
-        app.agenda.wait(&*app.clock).await;
+        app.scheduler.wait(&*app.clock).await;
     }
 }
 
@@ -80,8 +74,8 @@ async fn drive(app: Arc<App>) {
 async fn perform(app: Arc<App>, work: Work) {
     let task = async {
         match work {
-            Work::Inbox { home, urgent } => decide::inbox::drain(&app, home, urgent).await,
-            Work::Outbox(home) => publish::outbox::drain(&app, home).await,
+            Work::Inbox { owner, urgent } => decide::inbox::drain(&app, owner, urgent).await,
+            Work::Outbox(owner) => publish::outbox::drain(&app, owner).await,
             Work::Dispatch => jobs::dispatch::fill_rigs(&app).await,
             Work::Missed => ingest::redeliver::recover(&app).await,
             Work::Sweep => Ok(Some(upkeep::sweep(&app).await)),
@@ -95,5 +89,5 @@ async fn perform(app: Arc<App>, work: Work) {
         tracing::error!(?work, error = format!("{error:#}"), "will try again");
         Some(after(app.now(), Duration::from_secs(30)))
     });
-    app.agenda.finish(work, next);
+    app.scheduler.finish(work, next);
 }

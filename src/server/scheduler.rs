@@ -7,9 +7,9 @@ use std::sync::Mutex;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use crate::bot::ids::{Home, RepoId};
+use crate::bot::ids::{OwnerId, RepoId};
 use crate::clock::Clock;
-use crate::store::tables::Letter;
+use crate::store::items::InboxItem;
 use crate::sync::lock;
 
 /// For each kind of work in each repository.
@@ -17,8 +17,8 @@ const AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Work {
-    Inbox { home: Home, urgent: bool },
-    Outbox(Home),
+    Inbox { owner: OwnerId, urgent: bool },
+    Outbox(OwnerId),
     Dispatch,
     Missed,
     Discover,
@@ -29,21 +29,21 @@ pub enum Work {
 type Group = (Discriminant<Work>, Option<RepoId>, bool);
 
 impl Work {
-    pub fn of(letter: &Letter) -> Work {
-        Work::Inbox { home: letter.home, urgent: letter.urgent }
+    pub fn of(item: &InboxItem) -> Work {
+        Work::Inbox { owner: item.owner, urgent: item.urgent }
     }
 
     fn group(self) -> Group {
         match self {
-            Work::Inbox { home, urgent } => (discriminant(&self), Some(home.repo), urgent),
-            Work::Outbox(home) => (discriminant(&self), Some(home.repo), false),
+            Work::Inbox { owner, urgent } => (discriminant(&self), Some(owner.repo), urgent),
+            Work::Outbox(owner) => (discriminant(&self), Some(owner.repo), false),
             _ => (discriminant(&self), None, false),
         }
     }
 }
 
 #[derive(Default)]
-pub struct Agenda {
+pub struct Scheduler {
     state: Mutex<State>,
     woken: Notify,
     finished: Notify,
@@ -53,12 +53,12 @@ pub struct Agenda {
 struct State {
     timers: BTreeSet<(Timestamp, Work)>,
     timer_of: HashMap<Work, Timestamp>,
-    stages: HashMap<Work, Stage>,
-    lines: HashMap<Group, Line>,
+    stages: HashMap<Work, WorkStage>,
+    lines: HashMap<Group, Queue>,
 }
 
 #[derive(PartialEq)]
-enum Stage {
+enum WorkStage {
     Waiting,
     Running,
     /// It may have read the store before what it was woken for was there.
@@ -66,7 +66,7 @@ enum Stage {
 }
 
 #[derive(Default)]
-struct Line {
+struct Queue {
     running: usize,
     waiting: VecDeque<Work>,
 }
@@ -84,23 +84,23 @@ impl State {
     }
 }
 
-impl Agenda {
+impl Scheduler {
     pub fn wake(&self, work: Work) {
         lock(&self.state).set_timer(work, Timestamp::MIN);
         self.woken.notify_one();
     }
 
-    /// The caller starts each, and calls [`Agenda::finish`] for it.
+    /// The caller starts each, and calls [`Scheduler::finish`] for it.
     pub fn take_due(&self, now: Timestamp) -> Vec<Work> {
         let state = &mut *lock(&self.state);
         while let Some((_, work)) = state.next().filter(|(at, _)| *at <= now) {
             state.timers.pop_first();
             state.timer_of.remove(&work);
             match state.stages.get_mut(&work) {
-                Some(Stage::Waiting) => {}
-                Some(running) => *running = Stage::RunningAndWoken,
+                Some(WorkStage::Waiting) => {}
+                Some(running) => *running = WorkStage::RunningAndWoken,
                 None => {
-                    state.stages.insert(work, Stage::Waiting);
+                    state.stages.insert(work, WorkStage::Waiting);
                     state.lines.entry(work.group()).or_default().waiting.push_back(work);
                 }
             }
@@ -112,14 +112,14 @@ impl Agenda {
             line.running += starting;
             line.running > 0
         });
-        state.stages.extend(due.iter().map(|work| (*work, Stage::Running)));
+        state.stages.extend(due.iter().map(|work| (*work, WorkStage::Running)));
         due
     }
 
     pub fn finish(&self, work: Work, next: Option<Timestamp>) {
         let mut state = lock(&self.state);
         state.lines.entry(work.group()).and_modify(|line| line.running -= 1);
-        let woken = state.stages.remove(&work) == Some(Stage::RunningAndWoken);
+        let woken = state.stages.remove(&work) == Some(WorkStage::RunningAndWoken);
         if let Some(at) = woken.then_some(Timestamp::MIN).or(next) {
             state.set_timer(work, at);
         }

@@ -6,45 +6,47 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::bot::event::{RigNews, Setback};
-use crate::bot::ids::{Home, JobId};
+use crate::bot::event::{RigEvent, Setback};
+use crate::bot::ids::{JobId, OwnerId};
 use crate::bot::job::{Cause, Job, State};
-use crate::bot::queue::{
-    Turns, Waiting, {self},
-};
+use crate::bot::policy::Cleared;
+use crate::bot::queue;
+use crate::bot::queue::{Turns, Waiting};
 use crate::clock::after;
 
 /// How long a slot waits for GitHub to confirm a job's right to run, before it goes to the next.
 const OFFER_LASTS: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
-pub struct Rota {
+pub struct Slots {
     open: BTreeMap<JobId, Job>,
     slots: HashMap<JobId, Slot>,
     /// Jobs whose right to run could not be confirmed, and when to try again.
     passed_over: HashMap<JobId, Timestamp>,
     turns: Turns,
+    /// Jobs that have taken a slot and have no runner yet, each with the token that stops it.
+    pub starting: Vec<(Job, Cleared, CancellationToken)>,
 }
 
 struct Slot {
     rig: String,
-    home: Home,
+    owner: OwnerId,
     since: Timestamp,
     /// None while it is only offered. A stopped runner keeps its slot until the rig is clear.
     runner: Option<CancellationToken>,
 }
 
-type News = (Home, JobId, RigNews);
+type SlotEvent = (OwnerId, JobId, RigEvent);
 
 /// What a look at the queue calls for.
 #[derive(Default)]
-pub struct Plan {
-    pub offered: Vec<Home>,
-    pub news: Vec<News>,
+pub struct Dispatch {
+    pub offered: Vec<OwnerId>,
+    pub news: Vec<SlotEvent>,
     pub next: Option<Timestamp>,
 }
 
-impl Rota {
+impl Slots {
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.open.values()
     }
@@ -62,9 +64,9 @@ impl Rota {
         !self.slots.is_empty()
     }
 
-    pub fn offers_to(&self, home: Home) -> Vec<JobId> {
+    pub fn offers_to(&self, owner: OwnerId) -> Vec<JobId> {
         let offers =
-            self.slots.iter().filter(|(_, slot)| slot.home == home && slot.runner.is_none());
+            self.slots.iter().filter(|(_, slot)| slot.owner == owner && slot.runner.is_none());
         let mut jobs: Vec<_> = offers.map(|(job, _)| *job).collect();
         jobs.sort();
         jobs
@@ -76,8 +78,9 @@ impl Rota {
         self.passed_over.extend(not_before.map(|at| (job, at)));
     }
 
-    pub fn start(&mut self, job: &Job, stop: CancellationToken, now: Timestamp) {
-        self.turns.take(job.home.repo, job.ask.by.id);
+    pub fn start(&mut self, job: &Job, cleared: &Cleared, stop: CancellationToken, now: Timestamp) {
+        self.starting.push((job.clone(), cleared.clone(), stop.clone()));
+        self.turns.take(job.owner.repo, job.ask.by.id);
         self.slots.insert(job.id, Slot::of(job, now, Some(stop)));
     }
 
@@ -97,13 +100,13 @@ impl Rota {
         capacity: impl Fn(&str) -> usize,
         expected: impl Fn(&Job) -> Duration,
         now: Timestamp,
-    ) -> Plan {
+    ) -> Dispatch {
         let stale = |slot: &Slot| slot.runner.is_none() && after(slot.since, OFFER_LASTS) <= now;
         for (job, _) in self.slots.extract_if(|_, slot| stale(slot)) {
             self.passed_over.insert(job, after(now, 3 * OFFER_LASTS));
         }
         self.passed_over.retain(|_, until| now < *until);
-        let mut plan = Plan::default();
+        let mut plan = Dispatch::default();
         let mut queues: BTreeMap<String, Vec<Waiting>> = BTreeMap::new();
         let mut wake: Vec<_> = self.passed_over.values().copied().collect();
         for job in self.open.values().filter(|job| {
@@ -114,7 +117,7 @@ impl Rota {
                 State::Queued { .. } => {
                     queues.entry(job.suite.rig.clone()).or_default().push(Waiting {
                         job: job.id,
-                        repo: job.home.repo,
+                        repo: job.owner.repo,
                         person: job.ask.by.id,
                         rank: job.ask.cause.rank(),
                         expected: expected(job),
@@ -130,7 +133,7 @@ impl Rota {
                 order.split_at(capacity(&rig).saturating_sub(taken).min(order.len()));
             for job in starting.iter().map(|waiting| &self.open[&waiting.job]) {
                 self.slots.insert(job.id, Slot::of(job, now, None));
-                plan.offered.push(job.home);
+                plan.offered.push(job.owner);
             }
             plan.news.extend(self.yields(&rig, behind));
             plan.news.extend(self.places(&rig, behind, &expected, now));
@@ -141,7 +144,7 @@ impl Rota {
     }
 
     /// Idle work gives up as many slots as other work waits for.
-    fn yields(&self, rig: &str, behind: &[Waiting]) -> impl Iterator<Item = News> {
+    fn yields(&self, rig: &str, behind: &[Waiting]) -> impl Iterator<Item = SlotEvent> {
         let runners = self
             .slots
             .iter()
@@ -149,13 +152,13 @@ impl Rota {
             .filter_map(|(job, slot)| Some((job, slot.runner.as_ref()?)));
         let (leaving, staying): (Vec<_>, Vec<_>) =
             runners.partition(|(_, stop)| stop.is_cancelled());
-        let waiting = behind.iter().filter(|job| job.rank < Cause::Idle.rank()).count();
+        let waiting = behind.iter().filter(|job| job.rank < Cause::IDLE_RANK).count();
         let idle = staying
             .into_iter()
             .filter_map(|(job, _)| self.open.get(job))
-            .filter(|job| job.ask.cause == Cause::Idle);
+            .filter(|job| job.ask.cause.is_idle());
         idle.take(waiting.saturating_sub(leaving.len()))
-            .map(|job| (job.home, job.id, RigNews::SetBack(Setback::Yielded)))
+            .map(|job| (job.owner, job.id, RigEvent::SetBack(Setback::Yielded)))
     }
 
     /// Only a pull request has a comment to show its place in.
@@ -165,9 +168,9 @@ impl Rota {
         behind: &[Waiting],
         expected: impl Fn(&Job) -> Duration,
         now: Timestamp,
-    ) -> Vec<News> {
+    ) -> Vec<SlotEvent> {
         let free_at = |(job, slot): (&JobId, &Slot)| match self.open.get(job) {
-            Some(job) if job.ask.cause != Cause::Idle => after(slot.since, expected(job)).max(now),
+            Some(job) if !job.ask.cause.is_idle() => after(slot.since, expected(job)).max(now),
             _ => now,
         };
         let forecast = queue::forecast(
@@ -175,9 +178,9 @@ impl Rota {
             self.slots.iter().filter(|(_, slot)| slot.rig == rig).map(free_at),
         );
         let news = |(waiting, place): (&Waiting, _)| {
-            let job = self.open.get(&waiting.job).filter(|job| job.home.pull.is_some())?;
+            let job = self.open.get(&waiting.job).filter(|job| job.owner.pull.is_some())?;
             let is_news = matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place));
-            is_news.then_some((job.home, job.id, RigNews::Placed(place)))
+            is_news.then_some((job.owner, job.id, RigEvent::Placed(place)))
         };
         behind.iter().zip(forecast).filter_map(news).collect()
     }
@@ -185,6 +188,6 @@ impl Rota {
 
 impl Slot {
     fn of(job: &Job, since: Timestamp, runner: Option<CancellationToken>) -> Slot {
-        Slot { rig: job.suite.rig.clone(), home: job.home, since, runner }
+        Slot { rig: job.suite.rig.clone(), owner: job.owner, since, runner }
     }
 }

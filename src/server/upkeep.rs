@@ -30,11 +30,11 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
     let files = app.files.clone();
     let expired = before(app.config.log_retention).try_into()?;
     tokio::task::spawn_blocking(move || files.remove_logs_before(expired)).await??;
-    app.store.compact().await?;
+
     let last = app.store.get(&UPKEEP, LAST_TIDY)?;
     if last.is_none_or(|last| after(last, TIDY_EVERY) <= now) {
         forget_deliveries(app, before(2 * redeliver::WINDOW)).await?;
-        for repo in app.mirrors.all()? {
+        for repo in app.repos.mirrors.all()? {
             if let Err(error) = tidy_mirror(app, RepoId(repo), before(UNUSED_MIRROR)).await {
                 tracing::warn!(repo, error = format!("{error:#}"), "cannot tidy the mirror");
             }
@@ -63,19 +63,19 @@ async fn forget_deliveries(app: &App, cutoff: Timestamp) -> Result<()> {
 }
 
 async fn tidy_mirror(app: &App, repo: RepoId, cutoff: Timestamp) -> Result<()> {
-    let used = app.mirrors.last_used(repo.0).unwrap_or(SystemTime::UNIX_EPOCH);
+    let used = app.repos.mirrors.last_used(repo.0).unwrap_or(SystemTime::UNIX_EPOCH);
     let keep: BTreeSet<_> = {
-        let rota = app.rota();
-        let jobs = rota.jobs().filter(|job| job.home.repo == repo);
+        let slots = app.slots();
+        let jobs = slots.jobs().filter(|job| job.owner.repo == repo);
         jobs.flat_map(|job| [&job.head, &job.base, &job.suite.commit]).cloned().collect()
     };
     if keep.is_empty() && Timestamp::try_from(used)? < cutoff {
-        return app.mirrors.remove(repo.0).await;
+        return app.repos.mirrors.remove(repo.0).await;
     }
-    let compacted = app.mirrors.compact(repo.0, &keep).await;
+    let compacted = app.repos.mirrors.compact(repo.0, &keep).await;
     // It may be damaged or the disk full, and it is only a copy.
     if compacted.is_err() {
-        app.mirrors.remove(repo.0).await?;
+        app.repos.mirrors.remove(repo.0).await?;
     }
     compacted
 }

@@ -17,7 +17,7 @@ mod variance;
 
 pub use self::changes::{Change, changes};
 pub use self::coin::Coin;
-pub use self::estimate::{Basis, Estimate, detectable};
+pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;
 pub use self::summary::Summary;

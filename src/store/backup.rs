@@ -7,13 +7,14 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 
-use super::archive::Record;
+use super::db::Record;
 use super::files::{Files, LOGS, RUNS};
-use super::{FOLDER, FORMAT, Store, check_format};
+use super::{FOLDER, Store, fill, format_1, format_of, known_format, write_format};
 use crate::files::{make_private_folder, write_packed};
 
 const FORMAT_ENTRY: &str = "format";
-/// One line for each stored value: its key as a JSON string, a tab, and the value.
+/// One line for each stored value: its key as a JSON string, a tab, and the value. A later line
+/// replaces an earlier one, and an empty value is a removal.
 const RECORDS_ENTRY: &str = "records";
 
 impl Store {
@@ -21,12 +22,11 @@ impl Store {
     pub async fn snapshot(&self) -> Result<File> {
         let store = self.clone();
         tokio::task::spawn_blocking(move || {
-            let mut lines = BufWriter::new(tempfile::tempfile_in(&store.records.folder)?);
-            for record in store.records.snapshot() {
-                let (key, value) = record?;
+            let mut lines = BufWriter::new(tempfile::tempfile_in(&store.db.folder)?);
+            store.db.snapshot(|(key, value)| {
                 serde_json::to_writer(&mut lines, &key)?;
-                lines.write_all(&[b"\t", &*value, b"\n"].concat())?;
-            }
+                Ok(lines.write_all(&[b"\t", &*value, b"\n"].concat())?)
+            })?;
             let mut file = lines.into_inner().map_err(|error| error.into_error())?;
             file.rewind()?;
             Ok(file)
@@ -47,7 +47,8 @@ fn records_in(text: impl Read) -> impl Iterator<Item = Result<Record>> {
 pub fn write(to: &Path, data_dir: &Path, records: impl Read, length: u64) -> Result<()> {
     write_packed(to, |file| {
         let mut tar = tar::Builder::new(file);
-        let format = format!("{FORMAT}\n");
+        // A running server may be older than this program.
+        let format = format!("{}\n", format_of(data_dir)?);
         append(&mut tar, FORMAT_ENTRY.as_ref(), format.as_bytes(), format.len() as u64)?;
         append(&mut tar, RECORDS_ENTRY.as_ref(), records, length)?;
         for folder in [RUNS, LOGS].into_iter().filter(|folder| data_dir.join(folder).exists()) {
@@ -113,9 +114,13 @@ fn unpack(file: File, into: &Path) -> Result<()> {
         ensure!(entry.path()? == Path::new(name), FOREIGN);
         Ok(entry)
     };
-    check_format(&std::io::read_to_string(next(FORMAT_ENTRY)?.take(16))?)?;
+    let format = known_format(&std::io::read_to_string(next(FORMAT_ENTRY)?.take(16))?)?;
     Files::open(into)?;
-    Store::create(into, records_in(next(RECORDS_ENTRY)?))?;
+    let upgrade = |record| if format == 1 { format_1::upgrade(record) } else { Ok(record) };
+    let store = into.join(FOLDER);
+    make_private_folder(&store)?;
+    fill(&store, records_in(next(RECORDS_ENTRY)?).map(|record| upgrade(record?)))?;
+    write_format(&store)?;
     for entry in entries {
         let mut entry = entry?;
         let ours = matches!(entry.path()?.components().next(), Some(Component::Normal(top)) if top == RUNS || top == LOGS);

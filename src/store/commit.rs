@@ -10,13 +10,13 @@ use super::{Batch, Store};
 use crate::sync::lock;
 
 #[derive(Default)]
-pub struct Line {
-    waiting: Mutex<Vec<Commit>>,
+pub struct CommitQueue {
+    waiting: Mutex<Vec<PendingCommit>>,
     /// Held while a group is written.
     turn: tokio::sync::Mutex<()>,
 }
 
-struct Commit {
+struct PendingCommit {
     batch: Batch,
     unless: Vec<String>,
     landed: oneshot::Sender<Result<bool>>,
@@ -31,14 +31,14 @@ impl Store {
             if waiting.is_empty() {
                 tokio::spawn(self.clone().commit_next_group());
             }
-            waiting.push(Commit { batch, unless, landed });
+            waiting.push(PendingCommit { batch, unless, landed });
         }
         answer.await?
     }
 
     async fn commit_next_group(self) {
-        let line = self.commits.clone();
-        let _turn = line.turn.lock().await;
+        let queue = self.commits.clone();
+        let _turn = queue.turn.lock().await;
         // On a thread of its own: sled's `flush_async` hangs under concurrent callers (its issue 1308).
         let committing = tokio::task::spawn_blocking(move || {
             let mut group = std::mem::take(&mut *lock(&self.commits.waiting));
@@ -54,12 +54,12 @@ impl Store {
     }
 
     /// Says of each commit whether it was written.
-    fn write_group(&self, group: &mut [Commit]) -> Result<Vec<bool>> {
+    fn write_group(&self, group: &mut [PendingCommit]) -> Result<Vec<bool>> {
         let (mut records, mut landed) = (BTreeMap::new(), Vec::new());
         for commit in group {
             let mut is_new = true;
             for key in &commit.unless {
-                is_new = is_new && !records.contains_key(key) && self.records.get(key)?.is_none();
+                is_new = is_new && !records.contains_key(key) && self.db.get(key)?.is_none();
             }
             if is_new {
                 records.extend(std::mem::take(&mut commit.batch.0));
@@ -68,9 +68,9 @@ impl Store {
         }
         if !records.is_empty() {
             self.check_room()?;
-            self.records.write(records)?;
+            self.db.write(records)?;
         }
-        self.records.flush()?;
+        self.db.flush()?;
         Ok(landed)
     }
 }

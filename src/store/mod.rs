@@ -1,39 +1,47 @@
 //! Everything that must outlast the process: typed tables of records, and files beside them.
 
-mod archive;
 pub mod backup;
 mod commit;
+mod db;
 pub mod files;
-mod overlay;
-mod records;
+mod format_1;
+pub mod items;
+mod jobs;
+#[cfg(feature = "ec2")]
+mod launches;
 pub mod results;
 pub mod tables;
 #[cfg(test)]
 mod tests;
+pub mod timelines;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::archive::{Archive, Record};
-use self::records::{ARCHIVE, Records, starting_with};
+use self::db::{Db, Record, starting_with};
+use crate::files::{make_private_folder, write_whole};
 
-/// Raised, with a migration, whenever stored values change their meaning.
-pub const FORMAT: u32 = 1;
+/// Raised, with a migration, whenever a stored value changes its shape or meaning.
+const FORMAT: u32 = 2;
 pub const FOLDER: &str = "store";
 /// Beside the database, so that a newer store is refused before sled touches it.
 const FORMAT_FILE: &str = "format";
+/// sled's own folder.
+const RECORDS: &str = "records";
 
 /// sled cannot go on after a write fails, so writes are refused while the disk still has this much.
 const RESERVE_BYTES: u64 = 4 << 20;
-/// About 1,500 jobs' worth.
-const MAX_RECENT_RECORDS: usize = 10_000;
+/// Room for each of one delivery's events to have a number.
+const NUMBERS_AT_A_TIME: u64 = 1024;
 
 /// Values of one type under text keys, which sort as bytes.
 pub struct Table<T> {
@@ -42,7 +50,7 @@ pub struct Table<T> {
 }
 
 impl<T> Table<T> {
-    pub const fn new(name: &'static str) -> Self {
+    const fn new(name: &'static str) -> Self {
         Table { name, holds: PhantomData }
     }
 
@@ -64,47 +72,48 @@ impl Batch {
     pub fn remove<T>(&mut self, table: &Table<T>, key: &str) {
         self.0.insert(table.key(key), Vec::new());
     }
-
-    /// In the order of their keys, for [`Store::create`].
-    pub fn into_records(self) -> impl Iterator<Item = Result<Record>> {
-        let records = self.0.into_iter();
-        records.filter(|(_, value)| !value.is_empty()).map(Ok)
-    }
 }
 
 #[derive(Clone)]
 pub struct Store {
-    records: Arc<Records>,
-    commits: Arc<commit::Line>,
+    db: Arc<Db>,
+    commits: Arc<commit::CommitQueue>,
+    last_number: Arc<AtomicU64>,
 }
 
 impl Store {
+    /// Makes a new store, or migrates an old one, if need be.
     pub fn open(data_dir: &Path) -> Result<Store> {
         let folder = data_dir.join(FOLDER);
         if !folder.join(FORMAT_FILE).exists() {
-            Store::create(data_dir, std::iter::empty())?;
+            make_private_folder(&folder)?;
+            let is_empty = ["db", RECORDS].iter().all(|data| !folder.join(data).exists());
+            ensure!(
+                is_empty,
+                "{} holds data, but no `{FORMAT_FILE}` file of ours",
+                folder.display()
+            );
+            write_format(&folder)?;
         }
-        check_format(&std::fs::read_to_string(folder.join(FORMAT_FILE))?)?;
-        Ok(Store { records: Arc::new(Records::open(folder)?), commits: Arc::default() })
+        if format_of(data_dir)? == 1 {
+            tracing::info!("migrating the store to format {FORMAT}");
+            format_1::migrate(&folder)
+                .context("cannot migrate the store; its data is unchanged")?;
+        }
+        let db = Db::open(&folder.join(RECORDS))?.into();
+        format_1::remove_old_files(&folder)?;
+        // Nanoseconds pass faster than numbers are taken, so this is beyond every earlier run's.
+        let last_number = AtomicU64::new(Timestamp::now().as_nanosecond().try_into()?).into();
+        Ok(Store { db, commits: Arc::default(), last_number })
     }
 
-    /// A new store that holds `records`, which come in the order of their keys.
-    pub fn create(data_dir: &Path, records: impl Iterator<Item = Result<Record>>) -> Result<()> {
-        let folder = data_dir.join(FOLDER);
-        crate::files::make_private_folder(&folder)?;
-        ensure!(
-            !folder.join("db").exists(),
-            "{} holds data, but no `{FORMAT_FILE}` file of ours",
-            folder.display()
-        );
-        if !folder.join(ARCHIVE).exists() {
-            Archive::write(&folder.join(ARCHIVE), records)?;
-        }
-        crate::files::write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
+    /// Orders the inbox and the outbox.
+    pub fn next_number(&self) -> u64 {
+        self.last_number.fetch_add(NUMBERS_AT_A_TIME, Ordering::Relaxed)
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: &Table<T>, key: &str) -> Result<Option<T>> {
-        let value = self.records.get(&table.key(key))?;
+        let value = self.db.get(&table.key(key))?;
         let value = value.map(|bytes| serde_json::from_slice(&bytes)).transpose();
         value.with_context(|| format!("cannot read {} from the store", table.key(key)))
     }
@@ -115,7 +124,12 @@ impl Store {
         table: &Table<T>,
         prefix: &str,
     ) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T> {
-        decode(table, self.records.range(starting_with(table.key(prefix))))
+        decode(table, self.db.range(starting_with(table.key(prefix))))
+    }
+
+    /// The same without their keys.
+    pub fn values<T: DeserializeOwned>(&self, table: &Table<T>, prefix: &str) -> Result<Vec<T>> {
+        self.scan(table, prefix).map(|entry| Ok(entry?.1)).collect()
     }
 
     /// The entries from `start` up to but not including `end`.
@@ -125,13 +139,13 @@ impl Store {
         start: &str,
         end: &str,
     ) -> impl DoubleEndedIterator<Item = Result<(String, T)>> + use<T> {
-        decode(table, self.records.range(table.key(start)..table.key(end)))
+        decode(table, self.db.range(table.key(start)..table.key(end)))
     }
 
     /// Readers see the batch at once, but only the next [`Store::flush`] makes it safe.
     pub async fn apply(&self, batch: Batch) -> Result<()> {
         self.check_room()?;
-        self.records.write(batch.0)
+        self.db.write(batch.0)
     }
 
     /// Returns once everything applied so far would survive a crash.
@@ -170,23 +184,13 @@ impl Store {
         self.commit(batch).await
     }
 
-    /// Keeps sled small. It rewrites the whole archive, so it waits until that is worth while.
-    pub async fn compact(&self) -> Result<()> {
-        let records = self.records.clone();
-        let compact = move || match records.has_more_recent_than(MAX_RECENT_RECORDS) {
-            true => records.move_to_archive(),
-            false => Ok(()),
-        };
-        tokio::task::spawn_blocking(compact).await?
-    }
-
     pub fn check_room(&self) -> Result<()> {
-        check_room(&self.records.folder)
+        check_room(&self.db.folder)
     }
 
     /// Ends when a write has failed, after which the store works only once it is opened again.
     pub async fn broken(&self) {
-        self.records.broken.cancelled().await;
+        self.db.broken.cancelled().await;
     }
 }
 
@@ -212,9 +216,24 @@ fn decode<T: DeserializeOwned, I: DoubleEndedIterator<Item = Result<Record>>>(
     })
 }
 
-fn check_format(marker: &str) -> Result<()> {
+/// Writes a new store's records. Of two with one key, the later holds.
+fn fill(folder: &Path, mut records: impl Iterator<Item = Result<Record>>) -> Result<()> {
+    let db = Db::open(&folder.join(RECORDS))?;
+    records.try_for_each(|record| db.write([record?].into()))?;
+    db.flush()
+}
+
+fn write_format(folder: &Path) -> Result<()> {
+    write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
+}
+
+fn format_of(data_dir: &Path) -> Result<u32> {
+    known_format(&std::fs::read_to_string(data_dir.join(FOLDER).join(FORMAT_FILE))?)
+}
+
+fn known_format(marker: &str) -> Result<u32> {
     match marker.trim().parse().context("the data's format number is unreadable")? {
-        FORMAT => Ok(()),
+        found @ 1..=FORMAT => Ok(found),
         found => bail!(
             "the data has format {found}, from a newer benchbot; this one reads format {FORMAT}"
         ),

@@ -6,12 +6,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, Table};
+use super::Store;
+use super::tables::RESULTS;
 use crate::bot::ids::{RepoId, User};
 use crate::model::{Better, Sha};
-
-/// By repository, then id.
-const RESULTS: Table<Inserted> = Table::new("results");
 
 const MAX_METADATA_KEYS: usize = 100;
 const MAX_TEXT_BYTES: usize = 500;

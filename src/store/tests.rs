@@ -1,4 +1,4 @@
-//! The store against a map in memory, whichever side of the archive its records are on.
+//! The store against a map in memory.
 
 use std::collections::VecDeque;
 
@@ -12,13 +12,12 @@ const NEIGHBOUR: Table<u32> = Table::new("numbers2");
 
 /// Short, so that keys collide and are prefixes of each other.
 fn some_key(rng: &mut StdRng) -> String {
-    let letters =
-        (0..rng.random_range(0..4)).map(|_| ['\t', 'a', 'b', 'é'][rng.random_range(0..4)]);
-    letters.collect()
+    let items = (0..rng.random_range(0..4)).map(|_| ['\t', 'a', 'b', 'é'][rng.random_range(0..4)]);
+    items.collect()
 }
 
 #[tokio::test]
-async fn reads_agree_with_a_map_through_writes_archiving_and_reopening() {
+async fn reads_agree_with_a_map_through_writes_and_reopening() {
     let (dir, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(6));
     let (mut store, mut model) = (Store::open(dir.path()).unwrap(), BTreeMap::new());
     for step in 0..600 {
@@ -32,10 +31,6 @@ async fn reads_agree_with_a_map_through_writes_archiving_and_reopening() {
             model.remove(&key);
         }
         store.apply(batch).await.unwrap();
-        if step % 50 == 49 {
-            store.records.move_to_archive().unwrap();
-            assert!(!store.records.has_more_recent_than(0));
-        }
         if step % 170 == 169 {
             drop(store);
             store = Store::open(dir.path()).unwrap();
@@ -56,24 +51,28 @@ async fn reads_agree_with_a_map_through_writes_archiving_and_reopening() {
 }
 
 #[test]
-fn snapshots_are_whole_while_writes_and_archiving_go_on() {
+fn snapshots_are_whole_while_writes_go_on() {
     let dir = tempfile::tempdir().unwrap();
-    let records = Store::open(dir.path()).unwrap().records;
-    let record = |n: u32, value: &[u8]| (format!("{:03}", n % 100), value.to_vec());
-    records.write([record(0, b"1")].into()).unwrap();
+    let db = Store::open(dir.path()).unwrap().db;
+    let record = |n: u32, value: &[u8]| (format!("{:03}", n * 37 % 100), value.to_vec());
+    let snapshot = || {
+        let mut records = BTreeMap::new();
+        db.snapshot(|(key, value)| Ok(_ = records.insert(key, value))).unwrap();
+        records.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>()
+    };
+    db.write([record(0, b"1")].into()).unwrap();
     std::thread::scope(|scope| {
         // One record hops from key to key, so any other count is a torn or a lost write.
         let hopping = scope.spawn(|| {
             for n in 0..2000 {
-                records.write([record(n, b""), record(n + 1, b"1")].into()).unwrap();
+                db.write([record(n, b""), record(n + 1, b"1")].into()).unwrap();
             }
         });
         while !hopping.is_finished() {
-            records.move_to_archive().unwrap();
-            assert_eq!(records.snapshot().count(), 1);
+            assert_eq!(snapshot().len(), 1);
         }
     });
-    assert_eq!(records.snapshot().map(Result::unwrap).collect::<Vec<_>>(), [record(0, b"1")]);
+    assert_eq!(snapshot(), [record(0, b"1")]);
 }
 
 #[tokio::test]
@@ -88,19 +87,14 @@ async fn of_many_commits_with_one_mark_exactly_one_lands() {
     };
     let landed = futures::future::join_all((0..50).map(commit)).await;
     assert_eq!(landed.iter().filter(|landed| **landed).count(), 5);
-    store.records.move_to_archive().unwrap();
     assert!(!commit(50).await);
     assert_eq!(store.scan(&NUMBERS, "").count(), 5);
 }
 
 #[test]
-fn an_archive_that_was_cut_short_is_named_as_damaged() {
-    let (dir, mut batch) = (tempfile::tempdir().unwrap(), Batch::default());
-    batch.put(&NUMBERS, "one", &1).unwrap();
-    Store::create(dir.path(), batch.into_records()).unwrap();
-    let path = dir.path().join(FOLDER).join(ARCHIVE);
-    let bytes = std::fs::read(&path).unwrap();
-    std::fs::write(&path, &bytes[..bytes.len() - 5]).unwrap();
-    let error = Store::open(dir.path()).err().unwrap().to_string();
-    assert!(error.contains("damaged"), "{error}");
+fn a_finding_that_format_1_had_yet_to_post_is_still_posted() {
+    let old = br#"{"home": {"repo": 1, "pull": null}, "subject": {"tell": 5}}"#;
+    let (_, new) = format_1::upgrade(("outbox/1/0/7".to_owned(), old.to_vec())).unwrap();
+    let item: items::OutboxItem = serde_json::from_slice(&new).unwrap();
+    assert!(item.action == items::OutboxAction::PostFinding(crate::bot::ids::JobId(5)));
 }

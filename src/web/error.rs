@@ -12,58 +12,58 @@ use crate::server::decide::requests::Denied;
 
 /// The sentence may quote the request, so a page must escape it.
 #[derive(Debug)]
-pub struct Failure(pub StatusCode, pub String);
+pub struct HttpError(pub StatusCode, pub String);
 
-impl Failure {
-    pub fn not_found(what: impl Into<String>) -> Failure {
-        Failure(StatusCode::NOT_FOUND, what.into())
+impl HttpError {
+    pub fn not_found(what: impl Into<String>) -> HttpError {
+        HttpError(StatusCode::NOT_FOUND, what.into())
     }
 
-    pub fn invalid(why: impl ToString) -> Failure {
-        Failure(StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
+    pub fn invalid(why: impl ToString) -> HttpError {
+        HttpError(StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
     }
 }
 
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Failure {
+impl From<anyhow::Error> for HttpError {
+    fn from(error: anyhow::Error) -> HttpError {
         tracing::error!(error = format!("{error:#}"), "cannot answer a request");
         let why = "the server failed; its log says why";
-        Failure(StatusCode::INTERNAL_SERVER_ERROR, why.into())
+        HttpError(StatusCode::INTERNAL_SERVER_ERROR, why.into())
     }
 }
 
-impl From<github::Error> for Failure {
-    fn from(error: github::Error) -> Failure {
+impl From<github::Error> for HttpError {
+    fn from(error: github::Error) -> HttpError {
         tracing::warn!(%error, "cannot ask GitHub about a request");
         let why = "GitHub did not answer; try again";
-        Failure(StatusCode::SERVICE_UNAVAILABLE, why.into())
+        HttpError(StatusCode::SERVICE_UNAVAILABLE, why.into())
     }
 }
 
-impl From<Denied> for Failure {
-    fn from(denied: Denied) -> Failure {
+impl From<Denied> for HttpError {
+    fn from(denied: Denied) -> HttpError {
         let status = match denied {
             Denied::Forbidden(_) => StatusCode::FORBIDDEN,
             Denied::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Denied::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Failure(status, denied.to_string())
+        HttpError(status, denied.to_string())
     }
 }
 
-impl From<QueryRejection> for Failure {
-    fn from(rejection: QueryRejection) -> Failure {
-        Failure(StatusCode::BAD_REQUEST, rejection.body_text())
+impl From<QueryRejection> for HttpError {
+    fn from(rejection: QueryRejection) -> HttpError {
+        HttpError(StatusCode::BAD_REQUEST, rejection.body_text())
     }
 }
 
-impl From<PathRejection> for Failure {
-    fn from(rejection: PathRejection) -> Failure {
-        Failure::not_found(rejection.body_text())
+impl From<PathRejection> for HttpError {
+    fn from(rejection: PathRejection) -> HttpError {
+        HttpError::not_found(rejection.body_text())
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let challenge =
             (self.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);

@@ -7,39 +7,20 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::bot::job::{Job, State as JobState};
 use crate::clock::between;
-use crate::server::app::App;
-
-type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
-
-/// Since the server started.
-#[derive(Default)]
-pub struct Counters {
-    deliveries: Labelled<Counter>,
-    jobs: Labelled<Counter>,
-}
-
-impl Counters {
-    pub fn delivery(&self, outcome: &'static str) {
-        self.deliveries.get_or_create(&[("outcome", outcome)]).inc();
-    }
-
-    pub fn job_ended(&self, state: &'static str) {
-        self.jobs.get_or_create(&[("state", state)]).inc();
-    }
-}
+use crate::server::App;
+use crate::server::metrics::Labelled;
 
 pub async fn render(State(app): State<Arc<App>>) -> impl IntoResponse {
     let mut registry = Registry::with_prefix("benchbot");
-    registry.register("deliveries", "Webhook deliveries", app.counters.deliveries.clone());
-    registry.register("jobs_finished", "Jobs by their final state", app.counters.jobs.clone());
-    if let Some(left) = app.github.quota_left() {
+    registry.register("deliveries", "Webhook deliveries", app.metrics.deliveries.clone());
+    registry.register("jobs_finished", "Jobs by their final state", app.metrics.jobs.clone());
+    if let Some(left) = app.repos.github.quota_left() {
         registry.register(
             "github_quota_remaining",
             "API calls left to the installation that has fewest",
@@ -54,13 +35,13 @@ pub async fn render(State(app): State<Arc<App>>) -> impl IntoResponse {
 }
 
 fn add_queue(registry: &mut Registry, app: &App) {
-    let rota = app.rota();
+    let slots = app.slots();
     let open = Labelled::<Gauge>::default();
-    for job in rota.jobs() {
+    for job in slots.jobs() {
         open.get_or_create(&[("state", job.state.name())]).inc();
     }
     let queued: Vec<&Job> =
-        rota.jobs().filter(|job| matches!(job.state, JobState::Queued { .. })).collect();
+        slots.jobs().filter(|job| matches!(job.state, JobState::Queued { .. })).collect();
     let oldest =
         queued.iter().map(|job| between(job.bake_from, app.now())).max().unwrap_or_default();
     registry.register("jobs_open", "Open jobs by state", open);

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
+use super::site::Site;
 use crate::config::Operator;
-use crate::server::{
-    App, Options, {self},
-};
+use crate::github::signature::Secret;
+use crate::server;
+use crate::server::{App, Options};
 
 pub struct Server {
     app: Arc<App>,
@@ -18,6 +19,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Operator, options: Options) -> Result<Server> {
+        let webhook_secret = Secret::new(config.github.webhook_secret()?.as_bytes());
         let app = Arc::new(App::open(config, options).await?);
         let listen = app.config.listen;
         let listener = TcpListener::bind(listen)
@@ -25,7 +27,13 @@ impl Server {
             .with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         server::start(&app).await?;
-        app.spawn(super::serve(app.clone(), listener));
+        let site = Site {
+            app: app.clone(),
+            webhook_secret,
+            sessions: Arc::default(),
+            privacy_check: Arc::default(),
+        };
+        app.spawn(super::http::serve(site, listener));
         Ok(Server { app, address })
     }
 
@@ -36,14 +44,14 @@ impl Server {
     /// Ends when nothing is left to do before the clock moves or a rig reports.
     #[cfg(feature = "internals")]
     pub async fn settled(&self) {
-        self.app.agenda.until(|| self.app.agenda.is_clear(self.app.now())).await;
+        self.app.scheduler.until(|| self.app.scheduler.is_clear(self.app.now())).await;
     }
 
     /// Ends when the server has settled with no job on a rig.
     pub async fn idle(&self) {
-        // In this order: a runner wakes the agenda before it gives up its slot.
-        let quiet = || !self.app.rota().is_busy() && self.app.agenda.is_clear(self.app.now());
-        self.app.agenda.until(|| quiet() && !self.app.rota().is_busy()).await;
+        // In this order: a runner wakes the scheduler before it gives up its slot.
+        let quiet = || !self.app.slots().is_busy() && self.app.scheduler.is_clear(self.app.now());
+        self.app.scheduler.until(|| quiet() && !self.app.slots().is_busy()).await;
     }
 
     /// Ends if the server cannot go on, and only a restart will help.

@@ -10,20 +10,22 @@ use axum::http::header::{CACHE_CONTROL, COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
+use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 
-use super::error::Failure;
+use super::error::HttpError;
 use super::sessions::{SESSION_LIFE, Session};
+use super::site::Site;
 use crate::github::oauth::{CALLBACK, OAuth};
 use crate::random::random_secret;
-use crate::server::app::App;
+use crate::server::App;
 
 const SESSION: &str = "benchbot-session";
 /// Ties GitHub's answer to the browser that asked, and holds the page to return to.
 const ATTEMPT: &str = "benchbot-sign-in";
 const ATTEMPT_LIFE: Duration = Duration::from_mins(10);
 
-pub fn routes() -> Router<Arc<App>> {
+pub fn routes() -> Router<Site> {
     Router::new()
         .route("/login", get(begin))
         .route(&format!("/{CALLBACK}"), get(finish))
@@ -36,10 +38,10 @@ pub fn offered(app: &App) -> bool {
 }
 
 /// A browser sends its cookie with any site's form, so a change counts only from our own pages.
-pub fn session(app: &App, request: &Parts) -> Option<Arc<Session>> {
+pub fn session(Site { app, sessions, .. }: &Site, request: &Parts) -> Option<Arc<Session>> {
     let cookie = cookie(app, request, SESSION)?;
     let meant = request.method.is_safe() || from_our_page(app, request);
-    app.sessions.find(cookie, app.now()).filter(|_| meant)
+    sessions.find(&cookie, app.now()).filter(|_| meant)
 }
 
 fn from_our_page(app: &App, request: &Parts) -> bool {
@@ -61,26 +63,32 @@ fn prefix(app: &App) -> &'static str {
     if url.starts_with("https:") { "__Host-" } else { "" }
 }
 
-fn cookie<'a>(app: &App, request: &'a Parts, name: &str) -> Option<&'a str> {
-    let start = format!("{}{name}=", prefix(app));
+fn cookie(app: &App, request: &Parts, name: &str) -> Option<String> {
+    let name = format!("{}{name}", prefix(app));
     let lines = request.headers.get_all(COOKIE).iter();
-    let mut pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    pairs.find_map(|pair| str::from_utf8(pair).ok()?.trim().strip_prefix(&start))
+    let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let found =
+        lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name)?;
+    Some(found.value().to_owned())
 }
 
 fn redirect(app: &App, to: &str, cookies: &[(&str, &str, Duration)]) -> Response {
     let prefix = prefix(app);
-    let secure = if prefix.is_empty() { "" } else { "; Secure" };
     let cookies = cookies.iter().map(|(name, value, life)| {
-        let rules = format!("Max-Age={}; Path=/; HttpOnly; SameSite=Lax{secure}", life.as_secs());
-        (SET_COOKIE, format!("{prefix}{name}={value}; {rules}"))
+        let cookie = Cookie::build((format!("{prefix}{name}"), *value))
+            .max_age(cookie::time::Duration::ZERO + *life)
+            .path("/")
+            .http_only(true)
+            .same_site(SameSite::Lax)
+            .secure(!prefix.is_empty());
+        (SET_COOKIE, cookie.to_string())
     });
     (AppendHeaders(cookies), [(CACHE_CONTROL, "no-store")], Redirect::to(to)).into_response()
 }
 
-fn oauth(app: &App) -> Result<OAuth<'_>, Failure> {
+fn oauth(app: &App) -> Result<OAuth<'_>, HttpError> {
     let needs = "signing in needs `public_url`, `client_id` and `client_secret_file` in the operator's file";
-    OAuth::of(&app.config).ok_or_else(|| Failure::not_found(needs))
+    OAuth::of(&app.config).ok_or_else(|| HttpError::not_found(needs))
 }
 
 #[derive(Deserialize)]
@@ -92,7 +100,7 @@ struct Begin {
 async fn begin(
     State(app): State<Arc<App>>,
     Query(asked): Query<Begin>,
-) -> Result<Response, Failure> {
+) -> Result<Response, HttpError> {
     let state = random_secret();
     let attempt = format!("{state}.{}", hex::encode(own_path(&asked.next)));
     let to = oauth(&app)?.authorize_url(&state)?;
@@ -114,13 +122,15 @@ struct Answer {
 }
 
 async fn finish(
-    State(app): State<Arc<App>>,
+    State(Site { app, sessions, .. }): State<Site>,
     Query(answer): Query<Answer>,
     request: Parts,
-) -> Result<Response, Failure> {
-    let refused = |why: &str| Failure(StatusCode::FORBIDDEN, format!("{why}; try again at /login"));
-    let attempt = cookie(&app, &request, ATTEMPT).and_then(|cookie| cookie.split_once('.'));
-    let attempt = attempt.filter(|(state, _)| Some(*state) == answer.state.as_deref());
+) -> Result<Response, HttpError> {
+    let refused =
+        |why: &str| HttpError(StatusCode::FORBIDDEN, format!("{why}; try again at /login"));
+    let attempt = cookie(&app, &request, ATTEMPT).unwrap_or_default();
+    let attempt =
+        attempt.split_once('.').filter(|(state, _)| Some(*state) == answer.state.as_deref());
     let (_, next) = attempt.ok_or_else(|| refused("this browser did not start that sign-in"))?;
     let next = String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default();
     let spent = (ATTEMPT, "", Duration::ZERO);
@@ -131,16 +141,16 @@ async fn finish(
         tracing::warn!(error = format!("{error:#}"), "a sign-in failed");
         refused("GitHub did not confirm the sign-in")
     })?;
-    let user = app.github.holder_of(&token).await?;
+    let user = app.repos.github.holder_of(&token).await?;
     let user = user.ok_or_else(|| refused("GitHub did not say who you are"))?;
-    let session = app.sessions.open(user, token, app.now());
+    let session = sessions.open(user, token, app.now());
     Ok(redirect(&app, own_path(&next), &[spent, (SESSION, &session, SESSION_LIFE)]))
 }
 
-async fn sign_out(State(app): State<Arc<App>>, request: Parts) -> Response {
+async fn sign_out(State(Site { app, sessions, .. }): State<Site>, request: Parts) -> Response {
     match cookie(&app, &request, SESSION).filter(|_| from_our_page(&app, &request)) {
         Some(cookie) => {
-            app.sessions.close(cookie);
+            sessions.close(&cookie);
             redirect(&app, "/", &[(SESSION, "", Duration::ZERO)])
         }
         None => redirect(&app, "/", &[]),

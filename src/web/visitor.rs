@@ -12,16 +12,15 @@ use axum::http::request::Parts;
 use futures::StreamExt;
 use secrecy::SecretString;
 
-use super::error::Failure;
+use super::error::HttpError;
 use super::sessions::Session;
 use super::sign_in;
+use super::site::Site;
 use crate::bot::ids::{JobId, Repo, User};
 use crate::bot::job::Job;
 use crate::clock::after;
-use crate::server::app::App;
-use crate::server::decide::requests::{
-    Submission, {self},
-};
+use crate::server::decide::requests;
+use crate::server::decide::requests::Submission;
 use crate::store::tables::REPOS;
 
 /// How long GitHub's word holds that a repository is public, or that a signed-in user may read it.
@@ -29,7 +28,7 @@ const ANSWER_LASTS: Duration = Duration::from_mins(1);
 const LOOKUPS_AT_ONCE: usize = 8;
 
 pub struct Visitor {
-    app: Arc<App>,
+    site: Site,
     credentials: Credentials,
 }
 
@@ -39,15 +38,15 @@ enum Credentials {
     Session(Arc<Session>),
 }
 
-impl FromRequestParts<Arc<App>> for Visitor {
+impl FromRequestParts<Site> for Visitor {
     type Rejection = Infallible;
 
-    async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+    async fn from_request_parts(request: &mut Parts, site: &Site) -> Result<Self, Infallible> {
         let credentials = match bearer(request) {
             Some(token) => Credentials::Token(token.into()),
-            None => sign_in::session(app, request).map_or(Credentials::None, Credentials::Session),
+            None => sign_in::session(site, request).map_or(Credentials::None, Credentials::Session),
         };
-        Ok(Visitor { app: app.clone(), credentials })
+        Ok(Visitor { site: site.clone(), credentials })
     }
 }
 
@@ -66,30 +65,30 @@ impl Visitor {
     }
 
     /// Who GitHub says that this is, now.
-    pub async fn identify(&self) -> Result<User, Failure> {
-        let unknown = |why: &str| Failure(StatusCode::UNAUTHORIZED, why.into());
+    pub async fn identify(&self) -> Result<User, HttpError> {
+        let unknown = |why: &str| HttpError(StatusCode::UNAUTHORIZED, why.into());
         let token = match &self.credentials {
             Credentials::None => return Err(unknown("this needs a GitHub token, or signing in")),
             Credentials::Token(token) => token,
             Credentials::Session(session) => &session.token,
         };
-        let user = self.app.github.holder_of(token).await?;
+        let user = self.site.app.repos.github.holder_of(token).await?;
         user.ok_or_else(|| unknown("GitHub does not take that for a user's token"))
     }
 
     pub async fn may_read(&self, repo: &Repo) -> bool {
-        let app = &self.app;
+        let app = &self.site.app;
         if !app.config.serves(repo.owner()) {
             return false;
         }
         match &self.credentials {
-            _ if is_public(app, repo).await => true,
+            _ if is_public(&self.site, repo).await => true,
             Credentials::None => false,
-            Credentials::Token(token) => app.github.visitor_can_read(token, repo).await,
+            Credentials::Token(token) => app.repos.github.visitor_can_read(token, repo).await,
             Credentials::Session(session) => match session.could_read(repo.id, app.now()) {
                 Some(known) => known,
                 None => {
-                    let can = app.github.visitor_can_read(&session.token, repo).await;
+                    let can = app.repos.github.visitor_can_read(&session.token, repo).await;
                     session.note(repo.id, can, after(app.now(), ANSWER_LASTS));
                     can
                 }
@@ -99,37 +98,41 @@ impl Visitor {
 
     /// Every repository that the visitor may read.
     pub async fn repos(&self) -> Result<Vec<Repo>> {
-        let repos = futures::stream::iter(self.app.repos()?);
+        let repos = futures::stream::iter(self.site.app.repos.all()?);
         let checked = repos.map(|repo| async move { self.may_read(&repo).await.then_some(repo) });
         let checked: Vec<_> = checked.buffered(LOOKUPS_AT_ONCE).collect().await;
         Ok(checked.into_iter().flatten().collect())
     }
 
-    pub async fn repo(&self, name: &str) -> Result<Repo, Failure> {
+    pub async fn repo(&self, name: &str) -> Result<Repo, HttpError> {
         // A name can have passed from one repository to another.
-        for repo in self.app.repos()?.into_iter().rev() {
+        for repo in self.site.app.repos.all()?.into_iter().rev() {
             if repo.name.eq_ignore_ascii_case(name) && self.may_read(&repo).await {
                 return Ok(repo);
             }
         }
-        Err(Failure::not_found(
+        Err(HttpError::not_found(
             "no such repository; it needs the App installed, and a private one needs a GitHub token, or signing in",
         ))
     }
 
-    pub async fn job(&self, id: JobId) -> Result<(Job, Repo), Failure> {
-        if let Some(job) = self.app.store.job(id)? {
-            let repo = self.app.repo(job.home.repo)?;
+    pub async fn job(&self, id: JobId) -> Result<(Job, Repo), HttpError> {
+        if let Some(job) = self.site.app.store.job(id)? {
+            let repo = self.site.app.repos.get(job.owner.repo)?;
             if self.may_read(&repo).await {
                 return Ok((job, repo));
             }
         }
-        Err(Failure::not_found(
+        Err(HttpError::not_found(
             "no such job; a private repository's needs a GitHub token, or signing in",
         ))
     }
 
-    pub async fn submit(&self, repo: &str, submission: Submission) -> Result<(Job, Repo), Failure> {
+    pub async fn submit(
+        &self,
+        repo: &str,
+        submission: Submission,
+    ) -> Result<(Job, Repo), HttpError> {
         self.submit_as(self.identify().await?, repo, submission).await
     }
 
@@ -138,26 +141,26 @@ impl Visitor {
         user: User,
         repo: &str,
         submission: Submission,
-    ) -> Result<(Job, Repo), Failure> {
+    ) -> Result<(Job, Repo), HttpError> {
         let repo = self.repo_to_act_on(repo).await?;
-        Ok((requests::submit(&self.app, &repo, user, submission).await?, repo))
+        Ok((requests::submit(&self.site.app, &repo, user, submission).await?, repo))
     }
 
-    pub async fn cancel(&self, id: JobId) -> Result<(Job, Repo), Failure> {
+    pub async fn cancel(&self, id: JobId) -> Result<(Job, Repo), HttpError> {
         let user = self.identify().await?;
         let (job, repo) = self.job(id).await?;
-        Ok((requests::cancel(&self.app, &job, user).await?, repo))
+        Ok((requests::cancel(&self.site.app, &job, user).await?, repo))
     }
 
     /// Like [`Self::repo`], but also finds one that has sent no webhook yet.
-    pub async fn repo_to_act_on(&self, name: &str) -> Result<Repo, Failure> {
-        let app = &self.app;
+    pub async fn repo_to_act_on(&self, name: &str) -> Result<Repo, HttpError> {
+        let app = &self.site.app;
         let known = self.repo(name).await;
         let ours = name.split_once('/').is_some_and(|(owner, _)| app.config.serves(owner));
         if known.is_ok() || !ours {
             return known;
         }
-        if let Some(repo) = app.github.repo_named(name).await? {
+        if let Some(repo) = app.repos.github.repo_named(name).await? {
             app.store.put(&REPOS, &repo.id.to_string(), &repo).await?;
         }
         self.repo(name).await
@@ -165,15 +168,16 @@ impl Visitor {
 }
 
 /// One look-up a minute at most, so that visitors cannot use up the quota. No answer counts as private.
-async fn is_public(app: &App, repo: &Repo) -> bool {
+async fn is_public(Site { app, privacy_check, .. }: &Site, repo: &Repo) -> bool {
     let known = || {
-        let fresh = app.privacy(repo.id).filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
+        let fresh =
+            app.repos.privacy(repo.id).filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
         fresh.map(|(private, _)| !private)
     };
     if known().is_none() {
-        let _alone = app.privacy_check.lock().await;
-        if known().is_none() && app.confirm(repo).await.is_err() && known().is_none() {
-            app.note_privacy(repo.id, true);
+        let _alone = privacy_check.lock().await;
+        if known().is_none() && app.repos.confirm(repo).await.is_err() && known().is_none() {
+            app.repos.note_privacy(repo.id, true);
         }
     }
     known() == Some(true)

@@ -1,13 +1,10 @@
 //! A branch's history, and the steps found in it.
 
 use benchbot::internals::bot::ids::RepoId;
-use benchbot::internals::history::{
-    Entry, Evidence, Line, Outcome, {self},
-};
-use benchbot::internals::model::Verdict::{
-    Improved, Inconclusive, Regressed, Unchanged, {self},
-};
-use benchbot::internals::model::{Failure, RunFile, Sha, Side, Stage};
+use benchbot::internals::history;
+use benchbot::internals::history::{CommitInfo, CommitStatus, Evidence, Timeline};
+use benchbot::internals::model::Verdict::{Improved, Inconclusive, Regressed, Unchanged};
+use benchbot::internals::model::{Failure, FailureStage, RunFile, Sha, Side, Verdict};
 use benchbot::internals::store::Store;
 use tempfile::TempDir;
 
@@ -18,11 +15,11 @@ fn sha(commit: u64) -> Sha {
 }
 
 /// Commit number `commit`, where `parse` took about `ns`.
-fn measured(commit: u64, ns: f64, verdict: Verdict) -> (Entry, RunFile) {
+fn measured(commit: u64, ns: f64, verdict: Verdict) -> (CommitInfo, RunFile) {
     let jitter = 1.0 + (commit * 7 % 5) as f64 / 1000.0;
     let mut run = run(verdict, vec![row("parse", verdict, ns * jitter, 0.0)]);
     run.head.sha = sha(commit);
-    let entry = Entry {
+    let entry = CommitInfo {
         depth: commit,
         committed_at: jiff::Timestamp::UNIX_EPOCH,
         job: None,
@@ -32,7 +29,7 @@ fn measured(commit: u64, ns: f64, verdict: Verdict) -> (Entry, RunFile) {
 }
 
 /// Forty commits, of which those from number 20 are a fifth slower.
-fn slower_from_20(verdict: impl Fn(u64) -> Verdict) -> Vec<(Entry, RunFile)> {
+fn slower_from_20(verdict: impl Fn(u64) -> Verdict) -> Vec<(CommitInfo, RunFile)> {
     (0..40)
         .map(|commit| measured(commit, if commit < 20 { 100.0 } else { 120.0 }, verdict(commit)))
         .collect()
@@ -44,34 +41,37 @@ fn called_at_20(commit: u64) -> Verdict {
 
 struct Branch {
     store: Store,
-    line: Line,
+    timeline: Timeline,
     _folder: TempDir,
 }
 
 impl Branch {
-    async fn with(runs: Vec<(Entry, RunFile)>) -> Branch {
+    async fn with(runs: Vec<(CommitInfo, RunFile)>) -> Branch {
         let folder = TempDir::new().unwrap();
-        let line =
-            Line { repo: RepoId(1), branch: "release/1".to_owned(), suite: "default".to_owned() };
+        let timeline = Timeline {
+            repo: RepoId(1),
+            branch: "release/1".to_owned(),
+            suite: "default".to_owned(),
+        };
         let store = Store::open(folder.path()).unwrap();
-        history::record_all(&store, &line, runs).await.unwrap();
-        Branch { store, line, _folder: folder }
+        history::record(&store, &timeline, runs).await.unwrap();
+        Branch { store, timeline, _folder: folder }
     }
 
-    async fn record(&self, (entry, run): (Entry, RunFile)) {
-        history::record(&self.store, &self.line, entry, &run).await.unwrap();
+    async fn record(&self, run: (CommitInfo, RunFile)) {
+        history::record(&self.store, &self.timeline, vec![run]).await.unwrap();
     }
 
     fn medians(&self) -> Vec<Option<u32>> {
-        let series = &history::series(&self.store, &self.line).unwrap()[0];
-        let commits = history::commits(&self.store, &self.line).unwrap();
-        let points = history::points(&self.store, &self.line, series, &commits).unwrap();
+        let series = &history::series(&self.store, &self.timeline).unwrap()[0];
+        let commits = history::commits(&self.store, &self.timeline).unwrap();
+        let points = history::points(&self.store, &self.timeline, series, &commits).unwrap();
         points.into_iter().map(|point| Some(point?.median as u32)).collect()
     }
 
     fn suspects(&self) -> Vec<(Sha, Sha)> {
-        let suspects = history::suspects(&self.store, &self.line).unwrap();
-        suspects.into_iter().map(|suspect| (suspect.good, suspect.bad)).collect()
+        let series = history::series(&self.store, &self.timeline).unwrap();
+        history::suspects(&series).map(|(_, step)| (step.good.clone(), step.bad.clone())).collect()
     }
 }
 
@@ -82,8 +82,8 @@ async fn commits_keep_their_order_however_they_arrive_and_a_repeat_replaces_its_
         branch.record(measured(commit, ns, Unchanged)).await;
     }
     assert_eq!(branch.medians(), [Some(10), Some(20), Some(30)]);
-    assert_eq!(history::lines(&branch.store, RepoId(1)).unwrap().len(), 1);
-    assert_eq!(history::lines(&branch.store, RepoId(11)).unwrap(), []);
+    assert_eq!(history::timelines(&branch.store, RepoId(1)).unwrap().len(), 1);
+    assert_eq!(history::timelines(&branch.store, RepoId(11)).unwrap(), []);
 }
 
 #[tokio::test]
@@ -103,7 +103,7 @@ async fn a_paired_call_is_a_suspect_at_once_and_only_once() {
     let later = runs.split_off(21);
     let branch = Branch::with(runs).await;
     assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
-    history::record_all(&branch.store, &branch.line, later).await.unwrap();
+    history::record(&branch.store, &branch.timeline, later).await.unwrap();
     assert_eq!(branch.suspects(), [(sha(19), sha(20))]);
 }
 
@@ -132,14 +132,14 @@ async fn a_step_that_paired_runs_could_not_call_is_suspected_with_the_commits_ar
 #[tokio::test]
 async fn a_step_that_paired_runs_rule_out_is_the_machines() {
     let branch = Branch::with(slower_from_20(|_| Unchanged)).await;
-    let steps = &history::series(&branch.store, &branch.line).unwrap()[0].steps;
+    let steps = &history::series(&branch.store, &branch.timeline).unwrap()[0].steps;
     assert_eq!((steps.len(), &steps[0].at, steps[0].evidence), (1, &sha(20), Evidence::Machine));
     assert_eq!(branch.suspects(), []);
 }
 
 #[tokio::test]
 async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
-    let changes: [fn(&mut (Entry, RunFile)); 3] = [
+    let changes: [fn(&mut (CommitInfo, RunFile)); 3] = [
         |(entry, _)| entry.setup = "b".to_owned(),
         |(_, run)| run.rows[0].unit = "cycles".to_owned(),
         |(_, run)| run.rows[0].verdict = Some(Improved),
@@ -154,14 +154,14 @@ async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
 #[tokio::test]
 async fn a_force_push_takes_its_steps_away_and_a_deleted_branch_leaves_nothing() {
     let branch = Branch::with(slower_from_20(called_at_20)).await;
-    let (store, line) = (&branch.store, &branch.line);
+    let (store, timeline) = (&branch.store, &branch.timeline);
     let all: Vec<Sha> = (0..40).map(sha).collect();
-    history::drop_commits(store, line, &all[20..]).await.unwrap();
+    history::drop_commits(store, timeline, &all[20..]).await.unwrap();
     assert_eq!((branch.medians().len(), branch.suspects()), (20, vec![]));
 
-    history::drop_commits(store, line, &all).await.unwrap();
-    assert_eq!(history::lines(store, line.repo).unwrap(), []);
-    assert_eq!(history::series(store, line).unwrap(), []);
+    history::drop_commits(store, timeline, &all).await.unwrap();
+    assert_eq!(history::timelines(store, timeline.repo).unwrap(), []);
+    assert_eq!(history::series(store, timeline).unwrap(), []);
     branch.record(measured(50, 7.0, Unchanged)).await;
     assert_eq!(branch.medians(), [Some(7)]);
 }
@@ -178,24 +178,24 @@ async fn a_commit_is_marked_only_with_its_own_failures() {
             reason: String::new(),
             log: String::new(),
         });
-        run.rows.retain(|_| stage == Stage::Run);
+        run.rows.retain(|_| stage == FailureStage::Run);
         (entry, run)
     };
     let runs = vec![
-        failing(1, Side::Head, Stage::Run, Some("soak")),
-        failing(2, Side::Head, Stage::Build, None),
-        failing(3, Side::Base, Stage::Run, Some("soak")),
+        failing(1, Side::Head, FailureStage::Run, Some("soak")),
+        failing(2, Side::Head, FailureStage::Build, None),
+        failing(3, Side::Base, FailureStage::Run, Some("soak")),
     ];
     let branch = Branch::with(runs).await;
-    let micro = Outcome { passed: vec!["micro".to_owned()], ..Outcome::default() };
+    let micro = CommitStatus { passed: vec!["micro".to_owned()], ..CommitStatus::default() };
     let expected = [
-        Some(Outcome { failed: vec!["soak".to_owned()], ..micro.clone() }),
-        Some(Outcome { build_failed: true, ..Outcome::default() }),
+        Some(CommitStatus { failed: vec!["soak".to_owned()], ..micro.clone() }),
+        Some(CommitStatus { build_failed: true, ..CommitStatus::default() }),
         Some(micro),
         None,
     ];
     assert_eq!(
-        history::outcomes(&branch.store, &branch.line, &[1, 2, 3, 4].map(sha)).unwrap(),
+        history::outcomes(&branch.store, &branch.timeline, &[1, 2, 3, 4].map(sha)).unwrap(),
         expected
     );
 }
@@ -207,7 +207,7 @@ async fn a_pull_requests_table_notes_a_row_that_is_noisy_on_its_own_rig() {
     let notes = |rig: Option<&str>| {
         let (_, mut run) = measured(99, 110.0, Regressed);
         run.rig.name = rig.map(str::to_owned);
-        history::note_noise(&branch.store, branch.line.repo, &mut run).unwrap();
+        history::note_noise(&branch.store, branch.timeline.repo, &mut run).unwrap();
         run.notes
     };
     let note = "The time of `parse` is known to be noisy on this rig: 6 of its last 6 runs on `release/1` were inconclusive.";

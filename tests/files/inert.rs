@@ -1,7 +1,7 @@
 //! Whatever the measured code prints, a comment stays valid, small enough and inert.
 
 use benchbot::internals::model::{
-    Caveat, Failure, Output, Row, RunFile, Shape, Side, Stage, Verdict,
+    Caveat, Failure, FailureStage, Output, Row, RowKey, RunFile, Scenario, Shape, Side, Verdict,
 };
 use benchbot::internals::report::{headline, markdown, terminal};
 use proptest::prelude::*;
@@ -68,8 +68,7 @@ fn run_with(a: &str, b: &str) -> RunFile {
     use Verdict::{Added, Failed, Inconclusive, Regressed, Unchanged};
     let (a, b) = (|| a.to_owned(), || b.to_owned());
     let rows = [Regressed, Added, Failed, Inconclusive, Unchanged].map(|verdict| Row {
-        group: format!("{}{verdict:?}", b()),
-        metric: b(),
+        key: RowKey::new(&format!("{}{verdict:?}", b()), &a(), &b(), &Scenario::new()),
         unit: a(),
         was: Some(b()),
         error: Some(a()),
@@ -89,7 +88,7 @@ fn run_with(a: &str, b: &str) -> RunFile {
     run.caveats.push(Caveat { kind: a(), groups: vec![a(), b()], cause: b(), next_step: a() });
     run.failures.push(Failure {
         side: Some(Side::Head),
-        stage: Stage::Run,
+        stage: FailureStage::Run,
         group: Some(a()),
         reason: b(),
         log: a() + &b(),

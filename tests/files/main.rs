@@ -7,6 +7,7 @@ mod filter;
 mod formats;
 mod fuzz;
 mod history;
+mod imports;
 mod inert;
 mod report;
 

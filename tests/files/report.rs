@@ -1,8 +1,8 @@
 //! What a maintainer reads after a run.
 
 use benchbot::internals::model::{
-    Basis, Better, Caveat, Failure, Mode, ModeSensitivity, Output, Row, RunFile, Sensitivity,
-    Shape, Side, Stage, Summary, Verdict,
+    Basis, Better, Caveat, Failure, FailureStage, Mode, ModeSensitivity, Output, Row, RowKey,
+    RunFile, Scenario, Sensitivity, Shape, Side, Summary, Verdict,
 };
 use benchbot::internals::report::{headline, markdown, terminal, units};
 use insta::assert_snapshot;
@@ -33,12 +33,12 @@ pub fn row(name: &str, verdict: Verdict, median: f64, change: f64) -> Row {
         basis: Some(Basis::Ranks),
         base: around(median),
         head: around(median * (1.0 + change)),
-        ..Row::new("micro", name, "time", "ns")
+        ..Row::new(RowKey::new("micro", name, "time", &Scenario::new()), "ns")
     }
 }
 
 fn in_unit(row: Row, metric: &str, unit: &str) -> Row {
-    Row { metric: metric.to_owned(), unit: unit.to_owned(), ..row }
+    Row { key: RowKey { metric: metric.to_owned(), ..row.key }, unit: unit.to_owned(), ..row }
 }
 
 fn eventful_run() -> RunFile {
@@ -69,14 +69,14 @@ fn eventful_run() -> RunFile {
         Row {
             detectable: Some(0.064),
             interval: Some([-0.02, 0.07]),
-            group: "macro".to_owned(),
+            key: RowKey::new("macro", "scan", "time", &Scenario::new()),
             ..row("scan", Inconclusive, 2.5e9, 0.025)
         },
         Row { base: None, change: None, interval: None, ..row("lex", Added, 48.0, 0.0) },
         Row {
             verdict: Some(Failed),
             error: Some("disk full".to_owned()),
-            ..Row::new("micro", "save", "time", "ns")
+            ..Row::new(RowKey::new("micro", "save", "time", &Scenario::new()), "ns")
         },
         in_unit(Row { verdict: None, ..row("startup", Unchanged, 3e6, 0.0) }, "io_read", "B"),
     ];
@@ -118,7 +118,7 @@ fn a_side_that_fails_is_named_with_the_end_of_its_log_and_no_table() {
     let reason = "exited with status 101".to_owned();
     run.failures.push(Failure {
         side: Some(Side::Head),
-        stage: Stage::Build,
+        stage: FailureStage::Build,
         group: None,
         reason,
         log,
@@ -169,9 +169,7 @@ fn identical_outputs_are_said_to_be() {
 #[test]
 fn a_calibration_gives_each_rows_smallest_visible_change_and_best_mode() {
     let sees = |benchmark: &str, modes: &[(Mode, f64)]| Sensitivity {
-        group: "micro".to_owned(),
-        benchmark: benchmark.to_owned(),
-        metric: "time".to_owned(),
+        key: RowKey::new("micro", benchmark, "time", &Scenario::new()),
         modes: modes
             .iter()
             .map(|&(mode, detectable)| ModeSensitivity { mode, detectable })

@@ -163,3 +163,16 @@ fn a_suite_extends_one_from_another_repository() {
     run.env("GIT_CONFIG_VALUE_0", "https://127.0.0.1/acme/shared.git");
     assert_eq!(costs(&run_file(run)), [100.0, 120.0]);
 }
+
+#[test]
+fn the_last_release_is_the_highest_version_before_the_head() {
+    let repo = Repo::with_suite(COST_SUITE);
+    assert!(stderr(&repo.output("run --base last-release")).contains("release"));
+    for (cost, tag) in [("110", "v1.9.0"), ("120", "v1.10.0"), ("130", "nightly")] {
+        repo.commit("cost", cost);
+        repo.git(&format!("tag {tag}"));
+    }
+    repo.commit("cost", "140");
+    let run = repo.run("run --base last-release");
+    assert_eq!((costs(&run), run.base.label.as_deref()), ([120.0, 140.0], Some("v1.10.0")));
+}

@@ -25,7 +25,7 @@ fn each_scenario_is_a_row_and_each_distinct_build_is_made_once_for_each_side() {
     let repo = Repo::with_suite(&format!("{SUITE}[[exclude]]\nheap-size = 3"));
     repo.write("cost", "150");
     let run = repo.run("run --rounds 3 --axis 'label=$(exit)'");
-    let rows = run.rows.iter().map(|it| (&*it.benchmark, it.verdict.unwrap()));
+    let rows = run.rows.iter().map(|it| (&*it.key.benchmark, it.verdict.unwrap()));
     assert_eq!(
         rows.collect::<Vec<_>>(),
         [
@@ -35,7 +35,7 @@ fn each_scenario_is_a_row_and_each_distinct_build_is_made_once_for_each_side() {
             ("Work/gc=semi/heap-size=2/label=$(exit)", Verdict::Regressed),
         ]
     );
-    assert_eq!(run.rows[2].scenario["gc"], "semi");
+    assert_eq!(run.rows[2].key.scenario["gc"], "semi");
     assert!(run.repeat.ends_with("--axis 'label=$(exit)'"), "{}", run.repeat);
     assert_eq!(fs::read_to_string(repo.outside("builds")).unwrap(), "immix\nimmix\nsemi\nsemi\n");
     assert!(stderr(&repo.output("run --axis gc=imix")).contains("did you mean `immix`?"));

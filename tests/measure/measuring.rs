@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use benchbot::internals::model::{Mode, Side, Stage, Verdict};
+use benchbot::internals::model::{FailureStage, Mode, Side, Verdict};
 
 use crate::repo::{COST_SUITE, Repo, row, stderr};
 
@@ -75,9 +75,10 @@ fn rounds_are_pairs_in_an_order_that_the_seed_decides() {
 fn a_side_that_fails_is_named_with_the_end_of_its_log() {
     let check = "grep -q 100 cost || { echo wrong cost >&2; exit 9; }";
     let plain = format!("[[benchmark]]\nname = 'a'\nrun = '{check}'");
-    for (suite, stage) in
-        [(format!("build = '{check}'\n{COST_SUITE}"), Stage::Build), (plain, Stage::Run)]
-    {
+    for (suite, stage) in [
+        (format!("build = '{check}'\n{COST_SUITE}"), FailureStage::Build),
+        (plain, FailureStage::Run),
+    ] {
         let repo = Repo::with_suite(&suite);
         repo.write("cost", "7");
         let run = repo.run("run");
@@ -157,7 +158,7 @@ fn calibration_measures_one_commit_on_both_sides() {
     let run = repo.run("calibrate --rounds 3");
     assert_eq!(run.base.sha, run.head.sha);
     let rows = run.calibration.unwrap();
-    let names: Vec<_> = rows.iter().map(|it| (&*it.benchmark, &*it.metric)).collect();
+    let names: Vec<_> = rows.iter().map(|it| (&*it.key.benchmark, &*it.key.metric)).collect();
     assert_eq!(names, [("spin", "time"), ("spin", "max_rss"), ("Work", "time")]);
     assert!(rows[0].modes.iter().any(|it| it.mode == Mode::Paired && it.detectable > 0.0));
     assert_eq!(rows[2].modes[0].detectable, 0.0);

@@ -95,7 +95,7 @@ pub fn stderr(done: &Output) -> String {
 }
 
 pub fn row<'a>(run: &'a RunFile, metric: &str) -> &'a Row {
-    let found = run.rows.iter().find(|row| row.metric == metric);
+    let found = run.rows.iter().find(|row| row.key.metric == metric);
     found.unwrap_or_else(|| panic!("no {metric} in {run:#?}"))
 }
 

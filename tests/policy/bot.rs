@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use benchbot::internals::bot::command::{Command, Run};
 use benchbot::internals::bot::decide::{Effect, decide};
-use benchbot::internals::bot::event::{About, Event, RigNews, Setback};
+use benchbot::internals::bot::event::{About, Event, RigEvent, Setback};
 use benchbot::internals::bot::facts::{
     Access, Branch, Change, Facts, Grant, Known, Permission, PullInfo, Unknown,
 };
-use benchbot::internals::bot::ids::{Home, JobId, RepoId, User, UserId};
-use benchbot::internals::bot::job::{Outcome, State};
-use benchbot::internals::bot::owner::Docket;
-use benchbot::internals::bot::pull::Pull;
-use benchbot::internals::bot::records::{Ledger, Person, Regression};
+use benchbot::internals::bot::ids::{JobId, OwnerId, RepoId, User, UserId};
+use benchbot::internals::bot::job::{Job, JobOutcome, State};
+use benchbot::internals::bot::owner::JobOwner;
+use benchbot::internals::bot::pull::PullState;
+use benchbot::internals::bot::records::{Person, Regression, RepoRecord};
 use benchbot::internals::config::Project;
 use benchbot::internals::github::webhook::Receipt;
 use benchbot::internals::model::{OwnCommit, Sha};
@@ -25,28 +25,28 @@ use rand::rngs::StdRng;
 use crate::github::{Deed, GitHub, LOGINS, PEOPLE, sha, user};
 use crate::oracle::Oracle;
 
-struct Letter {
+struct InboxItem {
     event: Event,
     due: Timestamp,
     deed: Option<usize>,
 }
 
 pub struct Bot {
-    pub pull: Pull,
+    pub pull: PullState,
     pub people: BTreeMap<UserId, Person>,
-    ledger: Ledger,
-    inbox: Vec<Letter>,
+    ledger: RepoRecord,
+    inbox: Vec<InboxItem>,
     arrivals: u64,
     last_job: u64,
 }
 
 impl Bot {
     pub fn new() -> Bot {
-        let pull = Pull::new(Home::of(RepoId(1), 1));
+        let pull = PullState::new(OwnerId::of(RepoId(1), 1));
         Bot {
             pull,
             people: BTreeMap::new(),
-            ledger: Ledger::default(),
+            ledger: RepoRecord::default(),
             inbox: Vec::new(),
             arrivals: 0,
             last_job: 0,
@@ -92,7 +92,7 @@ impl Bot {
             Deed::Trust(whom, true) => vec![say(Command::Trust(user(whom).login))],
             Deed::Trust(whom, false) => vec![say(Command::Untrust(user(whom).login))],
         };
-        self.inbox.extend(events.into_iter().map(|event| Letter {
+        self.inbox.extend(events.into_iter().map(|event| InboxItem {
             event,
             due: github.now,
             deed: Some(number),
@@ -101,7 +101,7 @@ impl Bot {
 
     /// Any later webhook makes the bot look, which is how it learns of a push that it never heard of.
     pub fn nudge(&mut self, github: &GitHub) {
-        self.inbox.push(Letter { event: Event::Changed, due: github.now, deed: None });
+        self.inbox.push(InboxItem { event: Event::Changed, due: github.now, deed: None });
     }
 
     pub fn work(&mut self, github: &GitHub, oracle: &mut Oracle, rng: &mut StdRng, failure: f64) {
@@ -138,7 +138,7 @@ impl Bot {
         for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
             let measured = Event::Rig(
                 job,
-                RigNews::Measured { outcome: Outcome::NothingCalled, took: Duration::ZERO },
+                RigEvent::Measured { outcome: JobOutcome::NothingCalled, took: Duration::ZERO },
             );
             assert!(self.decide(github, oracle, &measured, 0), "a result must need no look-up");
             oracle.finished(self.pull.job(job).unwrap());
@@ -157,7 +157,7 @@ impl Bot {
             assert!(self.decide(
                 github,
                 oracle,
-                &Event::Rig(job, RigNews::SetBack(Setback::ServerRestarted)),
+                &Event::Rig(job, RigEvent::SetBack(Setback::ServerRestarted)),
                 0
             ));
         }
@@ -183,13 +183,13 @@ impl Bot {
         if facts.looked.get() && !matches!(event, Event::Unlabelled { .. }) {
             oracle.bot_looked(github);
         }
-        self.pull = decision.docket;
+        self.pull = decision.state;
         self.last_job = self.pull.jobs.iter().map(|job| job.id.0).fold(self.last_job, u64::max);
         self.people.extend(decision.people);
         self.ledger = decision.ledger.unwrap_or(std::mem::take(&mut self.ledger));
         for effect in decision.effects {
             if let Effect::Remind(due, event) = effect {
-                self.inbox.push(Letter { event, due, deed: None });
+                self.inbox.push(InboxItem { event, due, deed: None });
             }
         }
         true
@@ -306,6 +306,26 @@ impl Facts for Lookups<'_> {
         self.remote(false)
     }
 
+    fn default_name(&self) -> &str {
+        "main"
+    }
+
+    fn branches(&self) -> Known<&BTreeMap<String, Sha>> {
+        Err(Unknown)
+    }
+
+    fn first_parents(&self, _: &Sha) -> Known<&[OwnCommit]> {
+        Err(Unknown)
+    }
+
+    fn releases(&self, _: &str) -> Known<&[OwnCommit]> {
+        Err(Unknown)
+    }
+
+    fn jobs_on(&self, _: &Sha) -> Known<Vec<Job>> {
+        Err(Unknown)
+    }
+
     fn grant(&self) -> &Grant {
         &self.grant
     }
@@ -314,7 +334,7 @@ impl Facts for Lookups<'_> {
         Ok(self.bot.people.get(&user).cloned().unwrap_or_default())
     }
 
-    fn ledger(&self) -> Known<Ledger> {
+    fn ledger(&self) -> Known<RepoRecord> {
         Ok(self.bot.ledger.clone())
     }
 

@@ -7,7 +7,7 @@ mod bot;
 mod github;
 mod oracle;
 
-use benchbot::internals::bot::owner::Docket;
+use benchbot::internals::bot::owner::JobOwner;
 use bot::Bot;
 use github::{Deed, GitHub, LOGINS, OWNER, PEOPLE, SUITES, Setups, WRITER};
 use oracle::Oracle;
@@ -21,7 +21,7 @@ const STEPS: usize = 40;
 #[test]
 fn no_commit_runs_without_the_right_to_and_no_allowed_request_is_lost() {
     let setups = Setups::new();
-    let mut tally = oracle::Tally::default();
+    let mut tally = oracle::Rows::default();
     for seed in 0..HISTORIES {
         let mut history = History::new(seed, &setups);
         if let Err(fault) = history.play() {

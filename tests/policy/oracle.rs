@@ -6,7 +6,7 @@ use benchbot::internals::bot::event::Event;
 use benchbot::internals::bot::facts::Origin;
 use benchbot::internals::bot::ids::{JobId, UserId};
 use benchbot::internals::bot::job::Job;
-use benchbot::internals::bot::owner::Docket;
+use benchbot::internals::bot::owner::JobOwner;
 use benchbot::internals::model::Sha;
 use jiff::{SignedDuration, Timestamp};
 
@@ -17,7 +17,7 @@ use crate::github::{BAKE, Deed, Done, FRIEND, GitHub, OWNER, SETTLE, SUITES, WRI
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Rows {
     pub approved: usize,
     pub baked: usize,
     pub at_once: usize,
@@ -25,8 +25,8 @@ pub struct Tally {
     pub held_back: usize,
 }
 
-impl std::ops::AddAssign for Tally {
-    fn add_assign(&mut self, more: Tally) {
+impl std::ops::AddAssign for Rows {
+    fn add_assign(&mut self, more: Rows) {
         self.approved += more.approved;
         self.baked += more.baked;
         self.at_once += more.at_once;
@@ -44,7 +44,7 @@ enum Code {
 
 #[derive(Default)]
 pub struct Oracle {
-    pub tally: Tally,
+    pub tally: Rows,
     /// Deeds that the bot has decided on. It cannot be blamed for the others.
     heard: BTreeSet<usize>,
     /// The head and base branch, each time that the bot asked.

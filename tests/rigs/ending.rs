@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use benchbot::internals::agent::frame::Frame;
-use benchbot::internals::agent::protocol::{Phase, Request, Sandbox, Session};
+use benchbot::internals::agent::protocol::{AgentRequest, Phase, Sandbox, Session};
 use benchbot::internals::model::Side;
 use benchbot::internals::rig::{Agent, RigError};
 use bytesize::ByteSize;
@@ -62,7 +62,7 @@ async fn a_killed_agent_is_the_rigs_fault_and_the_next_job_removes_its_folder() 
 #[tokio::test]
 async fn an_agent_that_hears_no_heartbeat_ends_everything_and_cleans_up() {
     let (lab, sleeper) = (Lab::new(), Sleeper::new());
-    let open = Request::Open(Session {
+    let open = AgentRequest::Open(Session {
         work_dir: lab.path("data/work"),
         env: Default::default(),
         sandbox: Some(Sandbox {
@@ -75,7 +75,7 @@ async fn an_agent_that_hears_no_heartbeat_ends_everything_and_cleans_up() {
         max_log: ByteSize::mib(1),
         patience: Some(Duration::from_secs(1)),
     });
-    let run = Request::Run(Side::Head, Phase::Measure, task(&sleeper.and_wait()));
+    let run = AgentRequest::Run(Side::Head.into(), Phase::Measure, task(&sleeper.and_wait()));
     let [open, run] =
         [open, run].map(|request| Frame::message(&request).unwrap().encode().unwrap());
     let mut command = tokio::process::Command::new(EXE);

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use benchbot::internals::clock::SystemClock;
-use benchbot::internals::config::{
-    Rig, Suite, {self},
-};
+use benchbot::internals::config;
+use benchbot::internals::config::{Rig, Suite};
 use benchbot::internals::git::{Git, Source};
 use benchbot::internals::measure::{Plan, Prepared, Progress, compare, prepare};
-use benchbot::internals::model::{Sha, Side, Sides};
+use benchbot::internals::model::{Request, Sha, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use benchbot::internals::store::Store;
 use tempfile::TempDir;
@@ -48,7 +47,10 @@ impl Lab {
             agent_exe: EXE.into(),
             app_id: APP_ID,
             sandbox: true,
-            store: Store::open(&root.join("data")).unwrap(),
+            #[cfg(feature = "ec2")]
+            launches: Some(Arc::new(
+                benchbot::internals::store::Store::open(&root.join("data")).unwrap(),
+            )),
             clock: Arc::new(SystemClock),
         };
         Lab { dir, sources, setup }
@@ -59,7 +61,7 @@ impl Lab {
         let mut labs = vec![Lab::new()];
         if nix::unistd::geteuid().is_root() {
             let mut lab = Lab::new();
-            lab.sh(&format!("cp {EXE} benchbot && mkdir data/work && chown -R 4711 ."));
+            lab.sh(&format!("cp {EXE} benchbot && mkdir -p data/work && chown -R 4711 ."));
             lab.sh("chown -R 0 repo");
             let exe = lab.path("benchbot");
             let as_user = "exec setpriv --reuid=4711 --regid=4711 --clear-groups env HOME=/";
@@ -133,18 +135,9 @@ impl Lab {
     }
 
     pub fn plan(&self, suite: &str, rounds: u32) -> Plan {
-        Plan {
-            name: "default".into(),
-            suite: Suite::parse("suite.toml", suite.as_bytes()).unwrap(),
-            sources: self.sources.clone(),
-            siblings: Vec::new(),
-            filter: None,
-            rounds: Some(rounds),
-            seed: 1,
-            calibrate: false,
-            axes: Default::default(),
-            explore: None,
-        }
+        let request = Request { rounds: Some(rounds), ..Request::of("default") };
+        let suite = Suite::parse("suite.toml", suite.as_bytes()).unwrap();
+        Plan { seed: 1, ..Plan::new(request, suite, self.sources.clone()).unwrap() }
     }
 
     /// Builds and measures both sides, and gives the run file.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchbot::internals::config::Crew;
+use benchbot::internals::config::MachineCount;
 use benchbot::internals::model::Side;
 use benchbot::internals::rig::{Claim, Lease, RigError, Rigs};
 
@@ -144,7 +144,7 @@ pub fn spread_suite() -> String {
 }
 
 pub fn crewed(servers: usize, loaders: usize) -> Claim {
-    Claim { crew: Crew { servers, loaders }, ..claim(1) }
+    Claim { machine_count: MachineCount { servers, loaders }, ..claim(1) }
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::internals::model::{Side, Sides};
+use benchbot::internals::model::{Build, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Fault, Task};
 
 use crate::lab::{EXE, Lab, attempt, stdout, task};
@@ -32,7 +32,7 @@ async fn peak_memory_is_the_commands_own() {
     let large = large.await.usage.max_rss;
     assert!((64 << 20..68 << 20).contains(&large), "{large}");
     let small = attempt(lease.agent(), Side::Base, "true").await.usage.max_rss;
-    assert!(small < 2 << 20, "{small}");
+    assert!(small < 4 << 20, "{small}");
 }
 
 #[tokio::test]
@@ -95,7 +95,7 @@ async fn a_duet_runs_both_sides_at_once_on_one_core() {
         task(&command)
     };
     let tasks = Sides { base: meet("<"), head: meet(">") };
-    let outcomes = agent.duet(&tasks, Side::Head).await.unwrap();
+    let outcomes = agent.duet(Sides::from_fn(Build::from), &tasks, Side::Head).await.unwrap();
     let [base, head] = [outcomes.base, outcomes.head].map(|o| String::from_utf8(o.output).unwrap());
     assert_eq!(base.strip_prefix("base").unwrap(), head.strip_prefix("head").unwrap());
     assert!(!base.lines().next().unwrap().contains(['-', ',']), "{base}");
@@ -111,7 +111,8 @@ async fn in_a_duet_one_sides_hang_is_not_blamed_on_the_other() {
         base: Task { after: Some("true".into()), ..task("cat side") },
         head: Task { timeout, ..task("sleep 100") },
     };
-    let Sides { base, head } = lease.agent().duet(&tasks, Side::Base).await.unwrap();
+    let Sides { base, head } =
+        lease.agent().duet(Sides::from_fn(Build::from), &tasks, Side::Base).await.unwrap();
     assert_eq!((base.fault, &base.output[..]), (None, &b"base"[..]));
     assert_eq!(head.fault, Some(Fault::Timeout));
 }

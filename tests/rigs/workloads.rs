@@ -51,7 +51,8 @@ impl Lab {
 }
 
 pub fn row<'a>(run: &'a RunFile, benchmark: &str, metric: &str) -> &'a Row {
-    let found = run.rows.iter().find(|row| row.benchmark == benchmark && row.metric == metric);
+    let found =
+        run.rows.iter().find(|row| row.key.benchmark == benchmark && row.key.metric == metric);
     found.unwrap_or_else(|| panic!("no {benchmark} {metric}: {run:#?}"))
 }
 
@@ -179,7 +180,7 @@ async fn each_step_of_a_lifecycle_is_a_row_and_a_failed_one_is_cleaned_up_after(
     let mut lab = Lab::new();
     let run = lab.run(LIFECYCLE, 2).await;
     let rows: Vec<_> =
-        run.rows.iter().map(|row| (&*row.benchmark, &*row.metric, row.rounds)).collect();
+        run.rows.iter().map(|row| (&*row.key.benchmark, &*row.key.metric, row.rounds)).collect();
     assert_eq!(rows, [("create", "time", 2), ("exec", "time", 2), ("stop", "time", 2)]);
     assert!(medians(row(&run, "exec", "time"))[0] >= 50e6);
 

@@ -4,7 +4,7 @@ use benchbot::internals::fake_github::Edit;
 use benchbot::internals::model::Sha;
 
 use crate::github::Fault;
-use crate::sample::{slower, tweak};
+use crate::sample::{SUITE, slower, suite, tweak};
 use crate::schedules::on;
 use crate::world::{World, has};
 
@@ -109,5 +109,39 @@ async fn a_slowdown_that_no_pull_request_brought_opens_one_issue_even_after_a_50
 
     let [issue] = &world.github.issues(world.repo)[..] else { panic!("not one issue") };
     assert_eq!(issue.title, format!("Performance regression in `Parse` at {}", shas[1].short()));
+    world.finish().await;
+}
+
+/// Only `gc=immix` has the numbers that a commit can change.
+fn in_a_matrix() -> Edit {
+    let run =
+        r#"'if [ "$BENCH_GC" = immix ]; then sh bench.sh; else echo BenchmarkParse 1 7 ns/op; fi'"#;
+    let text = SUITE.replace(r#""sh bench.sh""#, run);
+    suite("default", &format!("{text}\n[matrix]\ngc = ['semispace', 'immix']"))
+}
+
+#[tokio::test]
+async fn bisect_finds_a_commit_that_slowed_one_scenario_of_a_matrix() {
+    let mut world = World::with().files(in_a_matrix()).start().await;
+    let good = world.tip().await;
+    let shas = commits(&world, [tweak("a"), tweak("b"), slower(), tweak("c"), tweak("d")]).await;
+    for filter in ["", "filter=Parse", "filter=Parse/gc=immix"] {
+        let pr = world.open("will", tweak("e")).await;
+        world.comment(pr, "will", &format!("/bench bisect {good}..main {filter}")).await;
+        has(&world.result(pr), format!("found the commit**: {} changed `Parse/gc=immix`", shas[2]));
+    }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_step_in_one_scenario_of_a_scheduled_matrix_is_traced_to_its_commit() {
+    let world = World::with().files(in_a_matrix()).config(&on("push")).start().await;
+    commits(&world, [tweak("a")]).await;
+    world.github.hold_webhooks();
+    let shas = commits(&world, [tweak("b"), slower(), tweak("c"), tweak("d")]).await;
+    hear_of_the_last(&world).await;
+
+    let [issue] = &world.github.issues(world.repo)[..] else { panic!("not one issue") };
+    has(&issue.title, format!("`Parse/gc=immix` at {}", shas[1].short()));
     world.finish().await;
 }

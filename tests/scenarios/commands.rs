@@ -203,3 +203,20 @@ async fn a_pull_request_that_changes_the_setup_gets_its_mistakes_annotated() {
     assert_eq!(world.github.checks()[1].state(), "success");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_comment_gets_a_reaction_while_the_first_clone_takes_its_time() {
+    let mut world = World::new().await;
+    world.github.hold_webhooks();
+    let pr = world.open("will", slower()).await;
+    world.github.take_webhooks();
+    world.stop_bot().await;
+    _ = std::fs::remove_dir_all(world.dir.path().join("data/mirrors"));
+    world.start_bot().await;
+    world.github.inject("GET */info/refs", crate::github::Fault::ApplyThenHang, 1);
+    let comment = world.github.comment(pr, "will", "/bench").await;
+    world.until("it reacts", async |world| world.github.reactions(pr, comment) == ["eyes"]).await;
+    world.restart().await;
+    has(&world.result(pr), "1 regressed");
+    world.finish().await;
+}

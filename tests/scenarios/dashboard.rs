@@ -1,10 +1,9 @@
 //! The dashboard in a real browser, by keyboard alone.
 
 use benchbot::internals::fake_github::Edit;
-use benchbot::internals::history::{
-    Entry, Line, {self},
-};
-use benchbot::internals::model::{Row, RunFile, Summary, Verdict};
+use benchbot::internals::history;
+use benchbot::internals::history::{CommitInfo, Timeline};
+use benchbot::internals::model::{Row, RowKey, RunFile, Scenario, Summary, Verdict};
 use benchbot::internals::store::Store;
 use benchbot::internals::store::tables::REPOS;
 use serde_json::json;
@@ -101,7 +100,7 @@ async fn runs_are_searched_and_any_two_are_compared_as_unpaired() {
 }
 
 /// Commit number `index` of a history in which Parse slows by 15% at 25, and the rig changes at 40.
-fn made_up_run(index: u64, mut run: RunFile) -> (Entry, RunFile) {
+fn made_up_run(index: u64, mut run: RunFile) -> (CommitInfo, RunFile) {
     let row = |name: &str, level: f64, verdict| {
         let median =
             level * if index < 40 { 1.0 } else { 0.8 } * (1.0 + (index * 7 % 5) as f64 / 200.0);
@@ -111,7 +110,7 @@ fn made_up_run(index: u64, mut run: RunFile) -> (Entry, RunFile) {
             verdict: Some(verdict),
             change: Some(0.15),
             threshold: 0.02,
-            ..Row::new("micro", name, "time", "ns")
+            ..Row::new(RowKey::new("micro", name, "time", &Scenario::new()), "ns")
         }
     };
     let verdict = if index == 25 { Verdict::Regressed } else { Verdict::Unchanged };
@@ -120,11 +119,13 @@ fn made_up_run(index: u64, mut run: RunFile) -> (Entry, RunFile) {
         row("Render", 5000.0, Verdict::Unchanged),
     ];
     if index == 48 {
-        run.rows
-            .push(Row { verdict: Some(Verdict::Failed), ..Row::new("soak", "Soak", "time", "ns") });
+        run.rows.push(Row {
+            verdict: Some(Verdict::Failed),
+            ..Row::new(RowKey::new("soak", "Soak", "time", &Scenario::new()), "ns")
+        });
     }
     let (setup, committed_at) = ((index < 40).to_string(), jiff::Timestamp::UNIX_EPOCH);
-    (Entry { depth: index + 2, committed_at, job: None, setup }, run)
+    (CommitInfo { depth: index + 2, committed_at, job: None, setup }, run)
 }
 
 /// Fifty measured commits, with the tag `v1` on number 30, and then one that is not measured.
@@ -143,11 +144,11 @@ async fn world_with_history() -> (World, Vec<benchbot::internals::model::Sha>) {
     let store = Store::open(&world.dir.path().join("data")).unwrap();
     let repo = store.scan(&REPOS, "").next().unwrap().unwrap().1.id;
     for suite in ["default", "other"] {
-        let line = Line { repo, branch: "main".to_owned(), suite: suite.to_owned() };
+        let line = Timeline { repo, branch: "main".to_owned(), suite: suite.to_owned() };
         let runs = (0..50)
             .zip(&commits)
             .map(|(index, sha)| made_up_run(index, RunFile::new(suite, sha.clone(), sha.clone())));
-        history::record_all(&store, &line, runs.collect()).await.unwrap();
+        history::record(&store, &line, runs.collect()).await.unwrap();
     }
     drop(store);
     world.start_bot().await;

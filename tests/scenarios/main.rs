@@ -11,6 +11,8 @@ mod cloud;
 mod github;
 mod program;
 mod sample;
+#[path = "../support/script.rs"]
+mod script;
 #[cfg(feature = "ec2")]
 #[path = "../support/sshd.rs"]
 mod sshd;

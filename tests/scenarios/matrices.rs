@@ -54,3 +54,13 @@ async fn a_schedule_explores_the_whole_matrix() {
     assert!(run["exploration"].is_object(), "{run}");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_filter_takes_a_row_by_the_name_that_the_report_shows() {
+    let mut world = World::with().files(with_matrix("gc = ['immix', 'semispace']")).start().await;
+    let pr = world.open("will", slower()).await;
+    world.comment(pr, "will", "/bench filter=Parse/gc=immix").await;
+    has(&world.result(pr), "1 regressed");
+    lacks(&world.result(pr), "semispace");
+    world.finish().await;
+}

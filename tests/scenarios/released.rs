@@ -1,11 +1,14 @@
 //! Data that a release stored opens whole, and its open work finishes. See fixtures/format-1.
 
+use crate::program::fails;
 use std::collections::HashSet;
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::Arc;
+use tokio::process::Command;
 
 use benchbot::internals::bot::ids::RepoId;
 use benchbot::internals::fake_github::Pr;
@@ -64,14 +67,14 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
 
 fn assert_history_is_whole(world: &World) {
     let store = Store::open(&world.dir.path().join("data")).unwrap();
-    let timelines = history::lines(&store, RepoId(world.repo.0)).unwrap();
+    let timelines = history::timelines(&store, RepoId(world.repo.0)).unwrap();
     let timelines = timelines.iter().map(|timeline| {
         let commits = history::commits(&store, timeline).unwrap();
         let series = history::series(&store, timeline).unwrap().into_iter().map(|series| {
             let points = history::points(&store, timeline, &series, &commits).unwrap();
             let medians: Vec<_> = points.iter().map(|point| point.map(|it| it.median)).collect();
             let steps: Vec<_> = series.steps.iter().map(|step| &step.at).collect();
-            json!({"id": series.id, "benchmark": series.benchmark, "steps": steps, "medians": medians})
+            json!({"id": series.id, "benchmark": series.key.benchmark, "steps": steps, "medians": medians})
         });
         let series: Vec<_> = series.collect();
         let commits: Vec<_> = commits.iter().map(|commit| &commit.sha).collect();
@@ -163,4 +166,55 @@ async fn a_backup_of_format_1_restores_whole() {
     fs::copy(fixture("backup.tar.gz"), world.dir.path().join("old.tgz")).unwrap();
     succeeds(&mut benchbot(world.dir.path(), "restore old.tgz --config benchbot.toml")).await;
     assert_opens_whole(world).await;
+}
+
+/// A server that opens the store and then stops, since its port is taken.
+fn only_migrate(world: &World, taken: &TcpListener) -> Command {
+    let config = fs::read_to_string(world.dir.path().join("benchbot.toml")).unwrap();
+    let config = config.replacen("127.0.0.1:0", &taken.local_addr().unwrap().to_string(), 1);
+    fs::write(world.dir.path().join("migrate.toml"), config).unwrap();
+    benchbot(world.dir.path(), "serve --config migrate.toml")
+}
+
+#[tokio::test]
+async fn a_migration_that_is_killed_again_and_again_loses_nothing() {
+    let (world, taken) = (world_then().await, TcpListener::bind("127.0.0.1:0").unwrap());
+    unpack_data(&world);
+    let store = world.dir.path().join("data/store");
+    let written = || fs::metadata(store.join("records/db")).map_or(0, |file| file.len());
+    let moments: [&dyn Fn() -> bool; 4] = [
+        &|| store.join("records").exists(),
+        &|| written() > 0,
+        &|| fs::read_to_string(store.join("format")).unwrap().trim() != "1",
+        &|| !store.join("archive").exists(),
+    ];
+    for has_come in moments {
+        let mut server = only_migrate(&world, &taken).stderr(Stdio::null()).spawn().unwrap();
+        while !has_come() && server.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        _ = server.kill().await;
+    }
+    assert_opens_whole(world).await;
+}
+
+#[tokio::test]
+async fn a_damaged_archive_stops_the_migration_and_nothing_is_removed() {
+    let (world, taken) = (world_then().await, TcpListener::bind("127.0.0.1:0").unwrap());
+    unpack_data(&world);
+    let archive = world.dir.path().join("data/store/archive");
+    let whole = fs::read(&archive).unwrap();
+    fs::write(&archive, &whole[..whole.len() / 2]).unwrap();
+    has(&fails(&mut only_migrate(&world, &taken)).await, "archive is damaged");
+    fs::write(&archive, whole).unwrap();
+    assert_opens_whole(world).await;
+}
+
+#[cfg(feature = "ec2")]
+#[tokio::test]
+async fn the_record_of_an_instance_in_format_1_still_reads() {
+    let world = world_then().await;
+    unpack_data(&world);
+    let store = Store::open(&world.dir.path().join("data")).unwrap();
+    assert_eq!(store.values(&benchbot::internals::store::tables::LAUNCHES, "").unwrap().len(), 1);
 }

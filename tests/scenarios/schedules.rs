@@ -30,13 +30,14 @@ impl World {
 
     /// The commits in each of the repository's timelines, as they are stored.
     async fn histories(&mut self) -> Vec<(String, Vec<Sha>)> {
-        use benchbot::internals::history::{commits, lines};
+        use benchbot::internals::history::{commits, timelines};
         self.stop_bot().await;
         let store = benchbot::internals::store::Store::open(&self.dir.path().join("data")).unwrap();
         let shas =
             |line| commits(&store, line).unwrap().into_iter().map(|commit| commit.sha).collect();
-        let lines = lines(&store, benchbot::internals::bot::ids::RepoId(self.repo.0)).unwrap();
-        let histories = lines.iter().map(|line| (line.branch.clone(), shas(line))).collect();
+        let timelines =
+            timelines(&store, benchbot::internals::bot::ids::RepoId(self.repo.0)).unwrap();
+        let histories = timelines.iter().map(|line| (line.branch.clone(), shas(line))).collect();
         drop(store);
         self.start_bot().await;
         histories

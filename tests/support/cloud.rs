@@ -19,9 +19,8 @@ use http::StatusCode;
 use regex::Regex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::sshd::{
-    Sshd, {self},
-};
+use super::sshd;
+use super::sshd::Sshd;
 
 /// Keeps the SDK from looking for real credentials, or for a metadata service.
 pub const ENV: [(&str, &str); 3] = [

@@ -1,8 +1,7 @@
 //! The agent's handle on a runner.
 
-use std::io::{
-    PipeReader, {self},
-};
+use std::io;
+use std::io::PipeReader;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -11,16 +10,15 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use ipnet::Ipv4Net;
+use rustix::process::{Signal, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::protocol::Fault;
-use crate::agent::runner::{Briefing, Report};
-use crate::agent::sandbox::{
-    INFO_FD, Network, {self},
-};
-use crate::agent::sys;
+use crate::agent::runner::{RunnerReply, RunnerSetup};
+use crate::agent::sandbox::{INFO_FD, Network};
+use crate::agent::{sandbox, sys};
 
 const NO_SANDBOX: &str = "cannot start the sandbox. It needs the package `bubblewrap`, 0.8 or \
     newer, and unprivileged user namespaces, which rig/prepare-host.sh allows";
@@ -35,8 +33,8 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn start(mut command: Command, briefing: &Briefing) -> Result<Handle> {
-        let sandboxed = briefing.caps.is_some();
+    pub fn start(mut command: Command, setup: &RunnerSetup) -> Result<Handle> {
+        let sandboxed = setup.caps.is_some();
         let (socket, theirs) = UnixStream::pair()?;
         let (info, info_writer) = io::pipe()?;
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
@@ -46,7 +44,7 @@ impl Handle {
         let child = command.spawn().context("cannot start a runner")?;
         drop(command);
         let mut handle = Handle { child, socket, init: None, network: None };
-        handle.send(briefing);
+        handle.send(setup);
         if Frame::read(&mut handle.socket).is_err() {
             let said = handle.child.stderr.take().map(io::read_to_string).transpose()?;
             let error = anyhow!("{}", said.unwrap_or_default().trim());
@@ -83,7 +81,7 @@ impl Handle {
         &mut self,
         link: &mut Link,
         deadline: Instant,
-    ) -> io::Result<Result<Report, Fault>> {
+    ) -> io::Result<Result<RunnerReply, Fault>> {
         while link.wait_for(self.socket.as_fd(), deadline)? {
             match Frame::read(&mut self.socket) {
                 Ok(frame) if frame.kind == Kind::Message => return frame.parse().map(Ok),
@@ -100,7 +98,7 @@ impl Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some((_, init)) = &self.init {
-            sys::kill(init);
+            pidfd_send_signal(init, Signal::KILL).ok();
         }
         self.socket.shutdown(Shutdown::Both).ok();
         self.child.wait().ok();

@@ -11,7 +11,7 @@ use self::state::Host;
 use super::frame::Frame;
 use super::link::Link;
 use super::machine;
-use super::protocol::{GREETING, Reply, Request};
+use super::protocol::{AgentReply, AgentRequest, GREETING};
 
 /// Serves one session on stdin and stdout.
 pub fn serve() -> Result<()> {
@@ -21,7 +21,7 @@ pub fn serve() -> Result<()> {
     let mut host = None;
     while let Ok(frame) = link.receive() {
         let reply = answer(&mut host, frame.parse()?, &mut link);
-        let reply = reply.unwrap_or_else(|error| Reply::Broken(format!("{error:#}")));
+        let reply = reply.unwrap_or_else(|error| AgentReply::Broken(format!("{error:#}")));
         if link.is_lost() || Frame::message(&reply)?.write(&mut link).is_err() {
             break;
         }
@@ -29,32 +29,36 @@ pub fn serve() -> Result<()> {
     Ok(())
 }
 
-fn answer(host: &mut Option<Host>, request: Request, link: &mut Link) -> Result<Reply> {
+fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Result<AgentReply> {
     let Some(host) = host else {
-        let Request::Open(session) = request else {
+        let AgentRequest::Open(session) = request else {
             bail!("no session is open");
         };
         link.patience = session.patience;
-        return Ok(Reply::Opened(host.insert(Host::open(session)?).machine.clone()));
+        return Ok(AgentReply::Opened(host.insert(Host::open(session)?).machine.clone()));
     };
     match request {
-        Request::Open(_) => bail!("a session is already open"),
-        Request::Receive(side, history) => host.receive(side, &history, link)?,
-        Request::ShareDownloads => host.workspace.share_downloads()?,
-        Request::Save(side, limit) => host.workspace.save(side, limit, link)?,
-        Request::Restore(side) => host.workspace.restore(side, link)?,
-        Request::Run(side, phase, task) => {
-            return host.run(side, phase, task, link).map(Reply::Ran);
+        AgentRequest::Open(_) => bail!("a session is already open"),
+        AgentRequest::Receive(build, history) => host.receive(build, &history, link)?,
+        AgentRequest::ShareDownloads(build) => host.workspace.share_downloads(build)?,
+        AgentRequest::Save(build, limit) => host.workspace.save(build, limit, link)?,
+        AgentRequest::Restore(build) => host.workspace.restore(build, link)?,
+        AgentRequest::Run(build, phase, task) => {
+            return host.run(build, phase, task, link).map(AgentReply::Ran);
         }
-        Request::Duet { tasks, first } => return host.duet(&tasks, first, link).map(Reply::Duet),
-        Request::Inspect(side, path) => return host.inspect(side, &path, link).map(Reply::File),
-        Request::Cue(side, cue, timeout) => {
-            return host.cue(side, cue, timeout, link).map(Reply::Ran);
+        AgentRequest::Duet { builds, tasks, first } => {
+            return host.duet(builds, &tasks, first, link).map(AgentReply::Duet);
         }
-        Request::Locate => return Ok(Reply::Located(machine::locate())),
-        Request::Counters => return Ok(Reply::Counters(machine::counters())),
-        Request::Image { with_times } => return Ok(Reply::Image(host.image(with_times))),
-        Request::CheckNetwork => host.check_network()?,
+        AgentRequest::Inspect(build, path) => {
+            return host.inspect(build, &path, link).map(AgentReply::File);
+        }
+        AgentRequest::Load(build, request, timeout) => {
+            return host.request(build, request, timeout, link).map(AgentReply::Ran);
+        }
+        AgentRequest::Locate => return Ok(AgentReply::Located(machine::locate())),
+        AgentRequest::Counters => return Ok(AgentReply::Counters(machine::counters())),
+        AgentRequest::Image { with_times } => return Ok(AgentReply::Image(host.image(with_times))),
+        AgentRequest::CheckNetwork => host.check_network()?,
     }
-    Ok(Reply::Done)
+    Ok(AgentReply::Done)
 }

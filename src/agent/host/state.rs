@@ -1,5 +1,6 @@
-//! An open session: its folder, and a runner for each side.
+//! An open session: its folder, and a runner for each build.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,17 +14,15 @@ use nix::unistd::Pid;
 use super::handle::Handle;
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
-use crate::agent::machine;
-use crate::agent::protocol::load::Cue;
+use crate::agent::protocol::load::LoadRequest;
 use crate::agent::protocol::{
     CLEANUP_TIME, Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
 };
-use crate::agent::runner::{Briefing, Job, Order, Report};
-use crate::agent::sandbox::{
-    Jail, {self},
-};
+use crate::agent::runner::{RunOrder, RunnerReply, RunnerRequest, RunnerSetup};
+use crate::agent::sandbox::SandboxBuilder;
 use crate::agent::workspace::Workspace;
-use crate::model::{Side, Sides};
+use crate::agent::{machine, sandbox};
+use crate::model::{Build, Side, Sides};
 
 /// How long after a task's timeout the runner itself is ended.
 const GRACE: Duration = CLEANUP_TIME.saturating_add(Duration::from_secs(15));
@@ -43,11 +42,11 @@ const SHARED_PLACES: [&str; 8] = [
 
 pub struct Host {
     // Dropped in this order: the processes end before their folder goes.
-    runners: Sides<Option<Handle>>,
+    runners: HashMap<Build, Handle>,
     pub workspace: Workspace,
     pub machine: Machine,
-    jail: Option<Jail>,
-    briefing: Briefing,
+    sandbox_builder: Option<SandboxBuilder>,
+    setup: RunnerSetup,
     max_log: u64,
 }
 
@@ -61,56 +60,59 @@ impl Host {
         let owner = session.sandbox.as_ref().and(sandbox::stranger());
         let workspace = Workspace::create(&session.work_dir, owner)?;
         let machine = machine::describe();
-        let jail = session.sandbox.map(|settings| Jail::new(settings, &workspace, &machine));
-        let jail = jail.transpose()?;
-        let mut env = match &jail {
-            Some(jail) => jail.env(),
+        let sandbox_builder =
+            session.sandbox.map(|settings| SandboxBuilder::new(settings, &workspace, &machine));
+        let sandbox_builder = sandbox_builder.transpose()?;
+        let mut env = match &sandbox_builder {
+            Some(sandbox_builder) => sandbox_builder.env(),
             None => Env::from([(
                 "BENCHBOT_AGENT".into(),
                 std::env::current_exe()?.display().to_string(),
             )]),
         };
         env.extend(session.env);
-        let caps = jail.as_ref().map(|jail| jail.caps);
+        let caps = sandbox_builder.as_ref().map(|sandbox_builder| sandbox_builder.caps);
         let mut host = Host {
-            runners: Sides::default(),
-            briefing: Briefing { env, caps, counter: machine.instruction_counter },
+            runners: HashMap::new(),
+            setup: RunnerSetup { env, caps, counter: machine.instruction_counter },
             max_log: session.max_log.0,
             workspace,
             machine,
-            jail,
+            sandbox_builder,
         };
         // A sandbox that cannot start is the rig's fault, and should show before any job's code.
-        host.runner(Side::Base)?;
+        host.runner(Side::Base.into())?;
         Ok(host)
     }
 
-    pub fn receive(&mut self, side: Side, history: &History, link: &mut Link) -> Result<()> {
-        self.runners[side] = None;
+    pub fn receive(&mut self, build: Build, history: &History, link: &mut Link) -> Result<()> {
+        self.runners.remove(&build);
         if history.beside.is_none() {
-            self.workspace.empty(side)?;
+            self.workspace.empty(build)?;
         }
-        let objects = |side| match self.jail {
-            Some(_) => Jail::objects(side),
+        let objects = |side| match self.sandbox_builder {
+            Some(_) => SandboxBuilder::objects(side),
             None => self.workspace.objects(side),
         };
         let alternates: Vec<PathBuf> = match &history.objects {
             Some(folder) => vec![folder.clone()],
             None if history.beside.is_some() => Vec::new(),
-            None => Side::BOTH.into_iter().filter(|other| *other <= side).map(objects).collect(),
+            None => {
+                Side::BOTH.into_iter().filter(|other| *other <= build.side).map(objects).collect()
+            }
         };
-        self.workspace.receive(side, history, &alternates, link)
+        self.workspace.receive(build, history, &alternates, link)
     }
 
     pub fn run(
         &mut self,
-        side: Side,
+        build: Build,
         phase: Phase,
         task: Task,
         link: &mut Link,
     ) -> Result<Outcome> {
         if phase == Phase::Build {
-            match self.connect(side) {
+            match self.connect(build) {
                 // A job that needs no network should not fail for the lack of one.
                 Err(error) if File::options().write(true).open("/dev/net/tun").is_err() => {
                     Frame::new(Kind::Log, format!("{error:#}\n")).write(link)?;
@@ -119,24 +121,25 @@ impl Host {
             }
         }
         let deadline = Instant::now() + task.timeout + GRACE;
-        let job = Job {
-            checkout: self.checkout(side, Some(side))?,
+        let job = RunOrder {
+            checkout: self.checkout(build, Some(build))?,
             // Each side has half, so that one cannot crowd out the other.
             log_allowance: if phase == Phase::Measure { 0 } else { self.max_log / 2 },
             duet: None,
             task,
         };
-        self.runner(side)?.send(&Order::Run(job.into()));
-        let outcome = self.outcome(side, link, deadline);
+        self.runner(build)?.send(&RunnerRequest::Run(job.into()));
+        let outcome = self.outcome(build, link, deadline);
         if phase == Phase::Build {
             // Its network goes with it.
-            self.runners[side] = None;
+            self.runners.remove(&build);
         }
         outcome
     }
 
     pub fn duet(
         &mut self,
+        builds: Sides<Build>,
         tasks: &Sides<Task>,
         first: Side,
         link: &mut Link,
@@ -144,134 +147,145 @@ impl Host {
         let order = [first, first.other()];
         let deadline = Instant::now() + tasks.base.timeout + tasks.head.timeout + GRACE;
         for side in order {
-            let job = Job {
+            let job = RunOrder {
                 task: tasks[side].clone(),
-                checkout: self.checkout(side, None)?,
+                checkout: self.checkout(builds[side], None)?,
                 log_allowance: 0,
                 duet: Some(last_core()?),
             };
-            self.runner(side)?.send(&Order::Run(job.into()));
+            self.runner(builds[side])?.send(&RunnerRequest::Run(job.into()));
         }
         // They meet before `run` and after it, so neither's `before` or `after` disturbs it.
         let mut faults = Sides::<Option<Fault>>::default();
         for _meeting in 0..2 {
             for side in order {
                 if faults[side].is_none() {
-                    faults[side] = self.report(side, link, deadline)?.err();
+                    faults[side] = self.report(builds[side], link, deadline)?.err();
                 }
             }
             for side in order {
-                self.runners[side].iter_mut().for_each(|runner| runner.send(&Order::Go));
+                self.runners
+                    .get_mut(&builds[side])
+                    .into_iter()
+                    .for_each(|runner| runner.send(&RunnerRequest::Go));
             }
         }
         let mut outcomes = Sides::<Outcome>::default();
         for side in Side::BOTH {
-            outcomes[side] = self.outcome(side, link, deadline)?;
+            outcomes[side] = self.outcome(builds[side], link, deadline)?;
             outcomes[side].fault = faults[side].take().or(outcomes[side].fault.take());
         }
         Ok(outcomes)
     }
 
     /// A load test gets a runner of its own, so that neither its network nor its memory is left over.
-    pub fn cue(
+    pub fn request(
         &mut self,
-        side: Side,
-        cue: Cue,
+        build: Build,
+        request: LoadRequest,
         timeout: Duration,
         link: &mut Link,
     ) -> Result<Outcome> {
-        let checkout = self.checkout(side, Some(side))?;
-        let closes = matches!(cue, Cue::Close { .. });
-        if let Cue::Open(opening) = &cue {
-            self.runners[side] = None;
-            self.runners[side] = Some(self.start_runner(side, opening.spread)?);
+        let checkout = self.checkout(build, Some(build))?;
+        let closes = matches!(request, LoadRequest::Close { .. });
+        if let LoadRequest::Open(opening) = &request {
+            self.runners.remove(&build);
+            self.runners.insert(build, self.start_runner(build, opening.spread)?);
         }
-        if let Some(runner) = &mut self.runners[side] {
-            runner.send(&Order::Cue { cue, checkout, timeout });
+        if let Some(runner) = self.runners.get_mut(&build) {
+            runner.send(&RunnerRequest::Cue { request, checkout, timeout });
         }
-        let outcome = self.outcome(side, link, Instant::now() + timeout + GRACE);
-        self.runners[side].take_if(|_| closes);
+        let outcome = self.outcome(build, link, Instant::now() + timeout + GRACE);
+        if closes {
+            self.runners.remove(&build);
+        }
         outcome
     }
 
     /// Done by the runner, where a link leads only to what the side can see anyway.
     pub fn inspect(
         &mut self,
-        side: Side,
+        build: Build,
         path: &str,
         link: &mut Link,
     ) -> Result<Option<FileFacts>> {
-        let path = self.checkout(side, Some(side))?.join(path);
-        self.runner(side)?.send(&Order::Inspect(path));
-        match self.report(side, link, Instant::now() + INSPECTION)? {
-            Ok(Report::File(facts)) => Ok(facts),
+        let path = self.checkout(build, Some(build))?.join(path);
+        self.runner(build)?.send(&RunnerRequest::Inspect(path));
+        match self.report(build, link, Instant::now() + INSPECTION)? {
+            Ok(RunnerReply::File(facts)) => Ok(facts),
             _ => Ok(None),
         }
     }
 
     pub fn image(&self, with_times: bool) -> String {
-        let settings = self.jail.as_ref().map(|jail| &jail.settings);
+        let settings =
+            self.sandbox_builder.as_ref().map(|sandbox_builder| &sandbox_builder.settings);
         let (mounts, hidden) = settings.map(|s| (&s.mounts[..], &s.hidden[..])).unwrap_or_default();
         machine::image(mounts, hidden, with_times)
     }
 
     pub fn check_network(&mut self) -> Result<()> {
-        let connected = self.connect(Side::Base);
-        self.runners.base = None;
+        let connected = self.connect(Side::Base.into());
+        self.runners.remove(&Side::Base.into());
         connected
     }
 
-    fn connect(&mut self, side: Side) -> Result<()> {
-        let allowed = self.jail.as_ref().map(|jail| jail.settings.allow_networks.clone());
-        self.runner(side)?
+    fn connect(&mut self, build: Build) -> Result<()> {
+        let allowed = self
+            .sandbox_builder
+            .as_ref()
+            .map(|sandbox_builder| sandbox_builder.settings.allow_networks.clone());
+        self.runner(build)?
             .connect(&allowed.unwrap_or_default())
             .context("builds have no network. The rig's user must be able to open /dev/net/tun")
     }
 
-    /// The side's checkout as its commands see it, after giving `live` the one build path.
-    fn checkout(&mut self, side: Side, live: Option<Side>) -> Result<PathBuf> {
-        if self.jail.is_some() {
+    /// The build's checkout as its commands see it, after giving `live` the one build path.
+    fn checkout(&mut self, build: Build, live: Option<Build>) -> Result<PathBuf> {
+        if self.sandbox_builder.is_some() {
             return Ok(sandbox::CHECKOUT.into());
         }
         self.workspace.make_live(live)?;
-        Ok(self.workspace.side(side).join("src"))
+        Ok(self.workspace.folder(build).join("src"))
     }
 
-    fn runner(&mut self, side: Side) -> Result<&mut Handle> {
-        let runner = match self.runners[side].take() {
+    fn runner(&mut self, build: Build) -> Result<&mut Handle> {
+        let runner = match self.runners.remove(&build) {
             Some(runner) => runner,
-            None => self.start_runner(side, false)?,
+            None => self.start_runner(build, false)?,
         };
-        Ok(self.runners[side].insert(runner))
+        Ok(self.runners.entry(build).or_insert(runner))
     }
 
-    fn start_runner(&self, side: Side, rigs_network: bool) -> Result<Handle> {
-        let command = match &self.jail {
-            Some(jail) => jail.command(&self.workspace, side, rigs_network)?,
+    fn start_runner(&self, build: Build, rigs_network: bool) -> Result<Handle> {
+        let command = match &self.sandbox_builder {
+            Some(sandbox_builder) => {
+                sandbox_builder.command(&self.workspace, build, rigs_network)?
+            }
             None => unconfined_runner()?,
         };
-        Handle::start(command, &self.briefing)
+        Handle::start(command, &self.setup)
     }
 
     fn report(
         &mut self,
-        side: Side,
+        build: Build,
         link: &mut Link,
         deadline: Instant,
-    ) -> Result<Result<Report, Fault>> {
-        let Some(runner) = &mut self.runners[side] else {
+    ) -> Result<Result<RunnerReply, Fault>> {
+        let Some(runner) = self.runners.get_mut(&build) else {
             return Ok(Err(Fault::Lost));
         };
         let report = runner.report(link, deadline)?;
         if report.is_err() {
-            self.runners[side] = None;
+            self.runners.remove(&build);
         }
         Ok(report)
     }
 
-    fn outcome(&mut self, side: Side, link: &mut Link, deadline: Instant) -> Result<Outcome> {
-        let outcome = match self.report(side, link, deadline)? {
-            Ok(Report::Ran(outcome)) => outcome,
+    fn outcome(&mut self, build: Build, link: &mut Link, deadline: Instant) -> Result<Outcome> {
+        let outcome = match self.report(build, link, deadline)? {
+            Ok(RunnerReply::Ran(outcome)) => outcome,
             Ok(_) => bail!("a runner answered out of turn"),
             Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
         };

@@ -11,15 +11,15 @@ pub const MAX_LOADER_OUTPUT: u64 = 128 << 10;
 
 /// Each is answered with an outcome. `Close` must follow `Open`, whatever happens between.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Cue {
-    Open(Opening),
-    Drive(Drive),
+pub enum LoadRequest {
+    Open(StartServices),
+    Drive(RunLoaders),
     Close { after: Option<String> },
 }
 
 /// Starts this machine's services, if it has any, and waits until they are ready.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Opening {
+pub struct StartServices {
     pub before: Option<String>,
     pub run: String,
     pub ready: String,
@@ -36,7 +36,7 @@ pub struct Opening {
 
 /// Runs this machine's loaders. With none, it watches the services for `duration`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Drive {
+pub struct RunLoaders {
     pub run: String,
     /// One for each loader.
     pub loaders: Vec<Env>,
@@ -47,15 +47,15 @@ pub struct Drive {
 
 /// What one stage gave.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Driven {
-    pub loaders: Vec<Loaded>,
+pub struct StageResult {
+    pub loaders: Vec<LoaderResult>,
     pub service_cpu: Duration,
     /// The highest sum of the services' resident memory that was seen.
     pub service_rss: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Loaded {
+pub struct LoaderResult {
     /// Untrusted.
     pub output: String,
     pub late_by: Duration,
@@ -64,7 +64,7 @@ pub struct Loaded {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Whereabouts {
+pub struct LoadHost {
     pub now: SystemTime,
     /// The address that the server reached this machine at, over SSH.
     pub address: Option<std::net::IpAddr>,

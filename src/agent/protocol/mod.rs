@@ -11,9 +11,8 @@ use bytesize::ByteSize;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
-use self::load::{Cue, Driven, MAX_LOADER_OUTPUT, Whereabouts};
-use crate::model::{Sha, Side, Sides};
-use crate::rig::Load;
+use self::load::{LoadHost, LoadRequest, MAX_LOADER_OUTPUT, StageResult};
+use crate::model::{Build, Sha, Side, Sides};
 
 /// The agent's first line. An agent of any other version is refused.
 pub const GREETING: &str = concat!("benchbot agent ", env!("CARGO_PKG_VERSION"));
@@ -26,29 +25,30 @@ pub const CLEANUP_TIME: Duration = Duration::from_secs(20);
 
 pub type Env = BTreeMap<String, String>;
 
-/// Each request gets one [`Reply`]. Data frames follow a request that brings a stream, and come
+/// Each request gets one [`AgentReply`]. Data frames follow a request that brings a stream, and come
 /// before a reply that returns one.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum AgentRequest {
     Open(Session),
-    /// Starts the side afresh. Brings its Git pack, unless `objects` says where they lie already.
-    Receive(Side, History),
-    Run(Side, Phase, Task),
+    /// Starts the build afresh. Brings its Git pack, unless `objects` says where they lie already.
+    Receive(Build, History),
+    Run(Build, Phase, Task),
     /// With the time that is left for the sample.
-    Cue(Side, Cue, Duration),
+    Load(Build, LoadRequest, Duration),
     Locate,
     /// Returns the base's output, then the head's.
     Duet {
+        builds: Sides<Build>,
         tasks: Sides<Task>,
         first: Side,
     },
-    /// Copies the base's downloaded dependencies into the head's home.
-    ShareDownloads,
-    /// Returns the side's checkout and home as an archive, unless they are over this size.
-    Save(Side, u64),
+    /// Copies the dependencies that the base's first build downloaded into this build's home.
+    ShareDownloads(Build),
+    /// Returns the build's checkout and home as an archive, unless they are over this size.
+    Save(Build, u64),
     /// Brings what `Save` returned.
-    Restore(Side),
-    Inspect(Side, String),
+    Restore(Build),
+    Inspect(Build, String),
     Counters,
     /// Whether a build would get its network.
     CheckNetwork,
@@ -59,14 +59,14 @@ pub enum Request {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+pub enum AgentReply {
     Opened(Machine),
     Done,
     Ran(Outcome),
     Duet(Sides<Outcome>),
     File(Option<FileFacts>),
     Counters(Counters),
-    Located(Whereabouts),
+    Located(LoadHost),
     Image(String),
     /// The rig's own trouble, never the measured code's.
     Broken(String),
@@ -125,9 +125,6 @@ pub struct Task {
     pub run: String,
     /// A lifecycle's commands, which take the place of `run`. Each is timed.
     pub steps: Vec<String>,
-    /// For the server, which takes such a sample through several requests.
-    #[serde(skip)]
-    pub load: Option<Box<Load>>,
     /// Runs whatever went wrong before it.
     pub after: Option<String>,
     pub env: Env,
@@ -143,7 +140,7 @@ impl Task {
             before: None,
             run: run.into(),
             steps: Vec::new(),
-            load: None,
+
             after: None,
             env: Env::new(),
             capture: Capture::Nothing,
@@ -171,7 +168,7 @@ pub struct Outcome {
     /// Of a lifecycle.
     pub steps: Vec<Usage>,
     /// Of a load test.
-    pub stages: Vec<Driven>,
+    pub stages: Vec<StageResult>,
     pub fault: Option<Fault>,
     /// The end of what the commands printed. Untrusted.
     pub log: String,

@@ -1,38 +1,30 @@
 //! Counting a command's instructions, with the processor's counter or with Cachegrind.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    BufRead, BufReader, Read, {self},
-};
-use std::os::fd::FromRawFd;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+use std::{fs, io};
 
-use nix::errno::Errno;
+use perf_event::events::Hardware;
+use perf_event::{Builder, Counter};
 use tempfile::TempDir;
 
 use crate::agent::protocol::InstructionCounter;
 
-/// A `perf_event_attr`'s type and config.
-type Event = (u32, u64);
-const INSTRUCTIONS: Event = (0, 1);
-
 pub fn hardware_works() -> bool {
     // On a processor with two kinds of core, one counter misses whatever runs on the other kind.
-    !Path::new("/sys/devices/cpu_atom").exists() && open(INSTRUCTIONS).is_ok()
+    !Path::new("/sys/devices/cpu_atom").exists() && open().is_ok()
 }
 
 /// Covers the programs that start after it is made, with all their threads and children.
 pub enum Count {
-    Hardware(File),
+    Hardware(Counter),
     Cachegrind(TempDir),
 }
 
 impl Count {
     pub fn begin(counter: InstructionCounter) -> io::Result<Count> {
         Ok(match counter {
-            InstructionCounter::Hardware => Count::Hardware(open(INSTRUCTIONS)?),
+            InstructionCounter::Hardware => Count::Hardware(open()?),
             InstructionCounter::Cachegrind => Count::Cachegrind(tempfile::tempdir()?),
         })
     }
@@ -69,44 +61,14 @@ fn summary(path: &Path) -> Option<u64> {
     figures.split_whitespace().next()?.parse().ok()
 }
 
-/// A counter on this process that stays off here, and starts in each child when it execs.
-fn open((kind, config): Event) -> io::Result<File> {
-    #[repr(C)]
-    #[derive(Default)]
-    struct Attributes {
-        kind: u32,
-        size: u32,
-        config: u64,
-        sampling: [u64; 2],
-        read_format: u64,
-        flags: u64,
-        rest: [u64; 2],
-    }
-    const WITH_TIMES_ENABLED_AND_RUNNING: u64 = 0b11;
-    const DISABLED_AND_INHERITED: u64 = 0b11;
-    const USER_SPACE_ONLY: u64 = 0b11 << 5;
-    const ENABLE_ON_EXEC: u64 = 1 << 12;
-    const CLOSE_ON_EXEC: libc::c_ulong = 8;
-    let attributes = Attributes {
-        kind,
-        size: size_of::<Attributes>() as u32,
-        config,
-        read_format: WITH_TIMES_ENABLED_AND_RUNNING,
-        flags: DISABLED_AND_INHERITED | USER_SPACE_ONLY | ENABLE_ON_EXEC,
-        ..Attributes::default()
-    };
-    // SAFETY: `attributes` has the layout of perf_event_open(2)'s first version, and the call
-    // returns a descriptor that nothing else owns.
-    unsafe {
-        let fd = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, CLOSE_ON_EXEC);
-        Ok(File::from_raw_fd(Errno::result(fd)? as i32))
-    }
+/// A counter of user space that stays off in this process, and starts in each child when it execs.
+fn open() -> io::Result<Counter> {
+    Builder::new(Hardware::INSTRUCTIONS).inherit(true).enable_on_exec(true).build()
 }
 
 /// Scaled up for any time in which the kernel lent the counter to someone else.
-fn read(mut counter: File) -> Option<u64> {
-    let mut words = [[0; 8]; 3];
-    counter.read_exact(words.as_flattened_mut()).ok()?;
-    let [count, enabled, running] = words.map(|word| u128::from(u64::from_ne_bytes(word)));
-    (count * enabled).checked_div(running)?.try_into().ok()
+fn read(mut counter: Counter) -> Option<u64> {
+    let read = counter.read_count_and_time().ok()?;
+    let scaled = u128::from(read.count) * u128::from(read.time_enabled);
+    scaled.checked_div(read.time_running.into())?.try_into().ok()
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io;
+use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
@@ -17,6 +16,7 @@ use nix::errno::Errno;
 use nix::sched::CpuSet;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
+use procfs::FromRead;
 
 use super::shell;
 use super::spawn::{Program, Spawn, Stopwatch, slim_down};
@@ -190,12 +190,8 @@ impl Io {
     fn read(file: Option<&File>) -> Io {
         let mut buffer = [0; 256];
         let length = file.iter().flat_map(|file| file.read_at(&mut buffer, 0)).sum();
-        let text = str::from_utf8(&buffer[..length]).unwrap_or_default();
-        let mut figures = text.split_whitespace().flat_map(str::parse);
-        Io {
-            read: figures.next().unwrap_or_default(),
-            written: figures.next().unwrap_or_default(),
-            own_length: length as u64,
-        }
+        let io = procfs::process::Io::from_read(&buffer[..length]);
+        let (read, written) = io.map_or((0, 0), |io| (io.rchar, io.wchar));
+        Io { read, written, own_length: length as u64 }
     }
 }

@@ -10,11 +10,13 @@ use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::launch::{Launch, Running};
-use super::load_usage::Census;
+use super::load_usage::LoadUsage;
 use super::streams::Streams;
-use super::{Order, Report, Runner};
+use super::{Runner, RunnerReply, RunnerRequest};
 use crate::agent::frame::Frame;
-use crate::agent::protocol::load::{Cue, Drive, Driven, Loaded, MAX_LOADER_OUTPUT, Opening};
+use crate::agent::protocol::load::{
+    LoadRequest, LoaderResult, MAX_LOADER_OUTPUT, RunLoaders, StageResult, StartServices,
+};
 use crate::agent::protocol::{CLEANUP_TIME, Env, Fault, Outcome, Usage};
 use crate::agent::sys;
 
@@ -26,10 +28,10 @@ const STOPPING_TIME: Duration = Duration::from_secs(5);
 const LOADER_ALLOWANCE: Duration = Duration::from_secs(60);
 
 /// The outer error is the runner's own, and the inner one the side's.
-type Went<T> = io::Result<Result<T, Fault>>;
+type SideResult<T> = io::Result<Result<T, Fault>>;
 
 /// A command that is expected to end.
-struct Visitor {
+struct ShortCommand {
     running: Running,
     streams: Streams,
     late_by: Duration,
@@ -37,36 +39,36 @@ struct Visitor {
     started: Instant,
 }
 
-pub struct Scene<'a> {
+pub struct LoadTest<'a> {
     runner: &'a mut Runner,
-    opening: &'a Opening,
+    opening: &'a StartServices,
     checkout: &'a Path,
     deadline: Instant,
     services: Vec<Running>,
     log: Streams,
-    visitors: Vec<Visitor>,
-    census: Census,
+    visitors: Vec<ShortCommand>,
+    load_usage: LoadUsage,
     next_look: Instant,
-    /// The first thing that went wrong with the services. Each later cue reports it.
+    /// The first thing that went wrong with the services. Each later request reports it.
     trouble: Option<Fault>,
     /// What the last command other than a service printed, if it failed.
     complaint: String,
 }
 
-impl Scene<'_> {
-    /// Answers `opening` and each later cue but the last, whose outcome it gives.
+impl LoadTest<'_> {
+    /// Answers `opening` and each later request but the last, whose outcome it gives.
     pub fn play(
         runner: &mut Runner,
-        opening: &Opening,
+        opening: &StartServices,
         checkout: &Path,
         timeout: Duration,
     ) -> io::Result<Outcome> {
-        let mut scene = Scene {
+        let mut load_test = LoadTest {
             log: Streams::watching(opening.fail_on.as_deref())?,
             deadline: Instant::now() + timeout,
             services: Vec::new(),
             visitors: Vec::new(),
-            census: Census::default(),
+            load_usage: LoadUsage::default(),
             next_look: Instant::now(),
             trouble: None,
             complaint: String::new(),
@@ -74,21 +76,24 @@ impl Scene<'_> {
             opening,
             checkout,
         };
-        let mut went = scene.open()?.map(|()| Vec::new());
+        let mut went = load_test.open()?.map(|()| Vec::new());
         loop {
-            Frame::message(&Report::Ran(scene.outcome(went)))?.write(&mut scene.runner.host)?;
-            went = match scene.next_cue()? {
-                Cue::Drive(drive) => scene.drive(&drive)?.map(|driven| vec![driven]),
-                Cue::Close { after } => {
-                    let closed = scene.close(after.as_deref())?;
-                    return Ok(scene.outcome(closed.map(|()| Vec::new())));
+            Frame::message(&RunnerReply::Ran(load_test.outcome(went)))?
+                .write(&mut load_test.runner.host)?;
+            went = match load_test.next_cue()? {
+                LoadRequest::Drive(drive) => load_test.drive(&drive)?.map(|driven| vec![driven]),
+                LoadRequest::Close { after } => {
+                    let closed = load_test.close(after.as_deref())?;
+                    return Ok(load_test.outcome(closed.map(|()| Vec::new())));
                 }
-                Cue::Open(_) => return Err(io::Error::other("a load test is already open")),
+                LoadRequest::Open(_) => {
+                    return Err(io::Error::other("a load test is already open"));
+                }
             };
         }
     }
 
-    fn outcome(&mut self, went: Result<Vec<Driven>, Fault>) -> Outcome {
+    fn outcome(&mut self, went: Result<Vec<StageResult>, Fault>) -> Outcome {
         let log = self.log.tail() + &self.complaint;
         match went {
             Ok(stages) => Outcome { stages, log, ..Outcome::default() },
@@ -96,7 +101,7 @@ impl Scene<'_> {
         }
     }
 
-    fn open(&mut self) -> Went<()> {
+    fn open(&mut self) -> SideResult<()> {
         let opening = self.opening;
         if let Some(before) = &opening.before
             && let Err(fault) = self.visit(before, &opening.env, self.deadline)?
@@ -124,7 +129,7 @@ impl Scene<'_> {
         Ok(Ok(()))
     }
 
-    fn drive(&mut self, drive: &Drive) -> Went<Driven> {
+    fn drive(&mut self, drive: &RunLoaders) -> SideResult<StageResult> {
         let start =
             Instant::now() + drive.start.duration_since(SystemTime::now()).unwrap_or_default();
         if let Err(fault) =
@@ -133,14 +138,14 @@ impl Scene<'_> {
             return Ok(Err(fault));
         }
         self.visitors.clear();
-        self.census = Census::begin(&self.runner.family);
+        self.load_usage = LoadUsage::begin(&self.runner.processes);
         std::thread::sleep(start.saturating_duration_since(Instant::now()));
         let cores = self.cores()?.1;
         for env in &drive.loaders {
             self.admit(&drive.run, env, cores, drive.start)?;
         }
         let end = start + drive.duration;
-        let over = |scene: &Self| match &scene.visitors[..] {
+        let over = |load_test: &Self| match &load_test.visitors[..] {
             [] => Instant::now() >= end,
             loaders => loaders.iter().all(|loader| loader.ended.is_some()),
         };
@@ -153,8 +158,8 @@ impl Scene<'_> {
         }
     }
 
-    fn collect(&mut self, cores: CpuSet) -> Went<Driven> {
-        self.census.take(&self.runner.family, &[]);
+    fn collect(&mut self, cores: CpuSet) -> SideResult<StageResult> {
+        self.load_usage.take(&self.runner.processes, &[]);
         let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
         let mut loaders = Vec::new();
         for mut visitor in std::mem::take(&mut self.visitors) {
@@ -164,26 +169,26 @@ impl Scene<'_> {
                 self.complaint = visitor.streams.tail();
                 return Ok(Err(Fault::Loader(fault.unwrap_or(Fault::TooMuchOutput).into())));
             };
-            // The census misses threads that come and go, and this counts them.
+            // Reading /proc misses threads that come and go, and this counts them.
             let of_its_cores = usage.cpu.div_duration_f64(took) / cores as f64;
-            let busy = self.census.busy(visitor.running.pid).max(of_its_cores).min(1.0);
-            loaders.push(Loaded { output, late_by: visitor.late_by, busy });
+            let busy = self.load_usage.busy(visitor.running.pid).max(of_its_cores).min(1.0);
+            loaders.push(LoaderResult { output, late_by: visitor.late_by, busy });
         }
-        let (service_cpu, service_rss) = self.census.services();
-        Ok(Ok(Driven { loaders, service_cpu, service_rss }))
+        let (service_cpu, service_rss) = self.load_usage.services();
+        Ok(Ok(StageResult { loaders, service_cpu, service_rss }))
     }
 
-    fn close(&mut self, after: Option<&str>) -> Went<()> {
+    fn close(&mut self, after: Option<&str>) -> SideResult<()> {
         let trouble = self.watch(|_| true, self.deadline)?.err();
         self.services.clear();
         self.visitors.clear();
-        self.runner.family.signal(Signal::SIGTERM);
+        self.runner.processes.signal(Signal::SIGTERM);
         let limit = Instant::now() + STOPPING_TIME;
-        while self.runner.family.has_members() && Instant::now() < limit {
+        while self.runner.processes.has_members() && Instant::now() < limit {
             sys::any_ready(&[self.log.log.reader.as_fd()], READY_INTERVAL)?;
             self.log.pump(&mut self.runner.host)?;
         }
-        self.runner.family.end();
+        self.runner.processes.end();
         // What a service logs while it stops is no matter.
         (self.trouble, self.log.alarm) = (None, None);
         self.deadline = self.deadline.max(Instant::now() + CLEANUP_TIME);
@@ -191,19 +196,19 @@ impl Scene<'_> {
             Some(after) => self.visit(after, &self.opening.env, self.deadline)?,
             None => Ok(()),
         };
-        self.runner.family.end();
+        self.runner.processes.end();
         Ok(trouble.map_or(tidied.map_err(|fault| Fault::After(fault.into())), Err))
     }
 
     /// Keeps watch until the agent speaks.
-    fn next_cue(&mut self) -> io::Result<Cue> {
+    fn next_cue(&mut self) -> io::Result<LoadRequest> {
         self.visitors.clear();
         loop {
             let fds = [self.runner.host.as_fd(), self.log.log.reader.as_fd()];
             sys::any_ready(&fds, LOOK_INTERVAL)?;
             if sys::any_ready(&fds[..1], Duration::ZERO)? {
                 return match Frame::read(&mut self.runner.host)?.parse()? {
-                    Order::Cue { cue, .. } => Ok(cue),
+                    RunnerRequest::Cue { request, .. } => Ok(request),
                     _ => Err(io::Error::other("a load test is still open")),
                 };
             }
@@ -212,10 +217,10 @@ impl Scene<'_> {
     }
 
     /// Runs a command to its end.
-    fn visit(&mut self, command: &str, env: &Env, limit: Instant) -> Went<()> {
+    fn visit(&mut self, command: &str, env: &Env, limit: Instant) -> SideResult<()> {
         self.visitors.clear();
         self.admit(command, env, self.cores()?.1, SystemTime::now())?;
-        let watched = self.watch(|scene| scene.visitors[0].ended.is_some(), limit)?;
+        let watched = self.watch(|load_test| load_test.visitors[0].ended.is_some(), limit)?;
         let mut visitor = self.visitors.remove(0);
         let went = watched.and(visitor.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
         self.complaint = if went.is_err() { visitor.streams.tail() } else { String::new() };
@@ -233,7 +238,7 @@ impl Scene<'_> {
         let pipes = [streams.stdout.writer.as_fd(), streams.log.writer.as_fd()];
         let running = self.start(command, env, pipes, cores)?;
         let (late_by, started) = (due.elapsed().unwrap_or_default(), Instant::now());
-        self.visitors.push(Visitor { running, streams, late_by, ended: None, started });
+        self.visitors.push(ShortCommand { running, streams, late_by, ended: None, started });
         Ok(())
     }
 
@@ -271,7 +276,7 @@ impl Scene<'_> {
     }
 
     /// Until `done`, or trouble, or `limit`.
-    fn watch(&mut self, done: impl Fn(&Self) -> bool, limit: Instant) -> Went<()> {
+    fn watch(&mut self, done: impl Fn(&Self) -> bool, limit: Instant) -> SideResult<()> {
         loop {
             self.look()?;
             if let Some(fault) = &self.trouble {
@@ -282,7 +287,7 @@ impl Scene<'_> {
                 return Ok(Err(Fault::Timeout));
             }
             let mut fds = vec![self.runner.host.as_fd(), self.log.log.reader.as_fd()];
-            for Visitor { running, streams, .. } in
+            for ShortCommand { running, streams, .. } in
                 self.visitors.iter().filter(|one| one.ended.is_none())
             {
                 fds.extend([
@@ -299,7 +304,7 @@ impl Scene<'_> {
     }
 
     fn look(&mut self) -> io::Result<()> {
-        let Runner { host, family, launcher, .. } = &mut *self.runner;
+        let Runner { host, processes, launcher, .. } = &mut *self.runner;
         let has_ended = |running: &Running| {
             sys::any_ready(&[running.end.as_fd()], Duration::ZERO).unwrap_or(true)
         };
@@ -327,10 +332,10 @@ impl Scene<'_> {
             let visitors: Vec<Pid> = self.visitors.iter().map(|one| one.running.pid).collect();
             let ours =
                 self.services.iter().map(|service| service.pid).chain(visitors.iter().copied());
-            family.reap_all_but(&ours.collect::<Vec<_>>());
-            self.census.take(family, &visitors);
-            if let Some(offence) = family.offence() {
-                family.signal(Signal::SIGKILL);
+            processes.reap_all_but(&ours.collect::<Vec<_>>());
+            self.load_usage.take(processes, &visitors);
+            if let Some(offence) = processes.offence() {
+                processes.signal(Signal::SIGKILL);
                 trouble = Some(offence);
             }
             self.next_look = Instant::now() + LOOK_INTERVAL;

@@ -1,37 +1,36 @@
 //! What a load test's services use during a stage, and how hard its loaders work.
 
 use std::collections::HashMap;
-use std::fs;
 use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 
-use super::process_tree::Family;
+use super::process_tree::ProcessTree;
 
 /// Before this, a loader's share of the time is mostly its own start.
 const SETTLING: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct Census {
+pub struct LoadUsage {
     began: Option<(Instant, Duration)>,
     service_cpu: Duration,
     service_rss: u64,
     /// Each thread's latest busy share, by its loader and its own id.
-    threads: HashMap<(Pid, String), f64>,
+    threads: HashMap<(Pid, i32), f64>,
 }
 
-impl Census {
-    pub fn begin(family: &Family) -> Census {
-        let mut census = Census::default();
-        census.take(family, &[]);
-        Census { began: Some((Instant::now(), census.service_cpu)), ..census }
+impl LoadUsage {
+    pub fn begin(processes: &ProcessTree) -> LoadUsage {
+        let mut load_usage = LoadUsage::default();
+        load_usage.take(processes, &[]);
+        LoadUsage { began: Some((Instant::now(), load_usage.service_cpu)), ..load_usage }
     }
 
     /// Whatever is not one of `loaders`, or below one, is taken for a service.
-    pub fn take(&mut self, family: &Family, loaders: &[Pid]) {
+    pub fn take(&mut self, processes: &ProcessTree, loaders: &[Pid]) {
         let elapsed = self.began.map(|(time, _)| time.elapsed()).unwrap_or_default();
         let (mut cpu, mut rss) = (Duration::ZERO, 0);
-        for (ancestor, process) in family.members() {
+        for (ancestor, process) in processes.members() {
             if !loaders.contains(&ancestor) {
                 (cpu, rss) = (cpu + process.cpu, rss + process.resident);
             } else if elapsed >= SETTLING {
@@ -58,11 +57,10 @@ impl Census {
 
 /// For each thread, the time that it has run or waited for a core. A loader that shares its core is
 /// the limit too, though its CPU time would not show it.
-fn runnable_times(pid: Pid) -> impl Iterator<Item = (String, Duration)> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    threads.filter_map(|thread| {
-        let figures = fs::read_to_string(thread.path().join("schedstat")).ok()?;
-        let nanoseconds = figures.split(' ').take(2).flat_map(str::parse::<u64>).sum();
-        Some((thread.file_name().into_string().ok()?, Duration::from_nanos(nanoseconds)))
+fn runnable_times(pid: Pid) -> impl Iterator<Item = (i32, Duration)> {
+    let threads = procfs::process::Process::new(pid.as_raw()).and_then(|process| process.tasks());
+    threads.into_iter().flatten().flatten().filter_map(|thread| {
+        let times = thread.schedstat().ok()?;
+        Some((thread.tid, Duration::from_nanos(times.sum_exec_runtime + times.run_delay)))
     })
 }

@@ -13,9 +13,8 @@ mod spawn;
 mod streams;
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io;
+use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
@@ -28,16 +27,16 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use self::launch::Launcher;
-use self::load_test::Scene;
-use self::process_tree::Family;
+use self::load_test::LoadTest;
+use self::process_tree::ProcessTree;
 use self::sample::Sample;
 use super::frame::Frame;
-use super::protocol::load::Cue;
+use super::protocol::load::LoadRequest;
 use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
 
 /// The first message to a runner.
 #[derive(Serialize, Deserialize)]
-pub struct Briefing {
+pub struct RunnerSetup {
     pub env: Env,
     /// Only in a sandbox.
     pub caps: Option<Caps>,
@@ -52,20 +51,20 @@ pub struct Caps {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
-    Run(Box<Job>),
-    /// Answers [`Report::Waiting`].
+pub enum RunnerRequest {
+    Run(Box<RunOrder>),
+    /// Answers [`RunnerReply::Waiting`].
     Go,
     Inspect(PathBuf),
     Cue {
-        cue: Cue,
+        request: LoadRequest,
         checkout: PathBuf,
         timeout: Duration,
     },
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub struct RunOrder {
     pub task: Task,
     pub checkout: PathBuf,
     /// How many bytes of the log to pass on as they come.
@@ -75,7 +74,7 @@ pub struct Job {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum RunnerReply {
     Ready,
     Waiting,
     /// Follows the task's output.
@@ -85,7 +84,7 @@ pub enum Report {
 
 struct Runner {
     host: UnixStream,
-    family: Family,
+    processes: ProcessTree,
     launcher: Launcher,
     counter: Option<InstructionCounter>,
 }
@@ -93,26 +92,28 @@ struct Runner {
 /// Serves the socket on stdin until it closes.
 pub fn serve() -> Result<()> {
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let briefing: Briefing = Frame::read(&mut host)?.parse()?;
+    let setup: RunnerSetup = Frame::read(&mut host)?.parse()?;
     let mut runner = Runner {
-        launcher: Launcher::new(&briefing.env)?,
-        family: Family::found(briefing.caps)?,
-        counter: briefing.counter,
+        launcher: Launcher::new(&setup.env)?,
+        processes: ProcessTree::found(setup.caps)?,
+        counter: setup.counter,
         host,
     };
-    let mut report = Report::Ready;
+    let mut report = RunnerReply::Ready;
     loop {
         Frame::message(&report)?.write(&mut runner.host)?;
         let Ok(order) = Frame::read(&mut runner.host) else {
             return Ok(());
         };
         report = match order.parse()? {
-            Order::Run(job) => Report::Ran(Sample::take(&mut runner, &job)?),
-            Order::Inspect(path) => Report::File(inspect(&path).ok()),
-            Order::Cue { cue: Cue::Open(opening), checkout, timeout } => {
-                Report::Ran(Scene::play(&mut runner, &opening, &checkout, timeout)?)
+            RunnerRequest::Run(job) => RunnerReply::Ran(Sample::take(&mut runner, &job)?),
+            RunnerRequest::Inspect(path) => RunnerReply::File(inspect(&path).ok()),
+            RunnerRequest::Cue { request: LoadRequest::Open(opening), checkout, timeout } => {
+                RunnerReply::Ran(LoadTest::play(&mut runner, &opening, &checkout, timeout)?)
             }
-            Order::Go | Order::Cue { .. } => anyhow::bail!("told to go on with nothing begun"),
+            RunnerRequest::Go | RunnerRequest::Cue { .. } => {
+                anyhow::bail!("told to go on with nothing begun")
+            }
         };
     }
 }

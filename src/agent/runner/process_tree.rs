@@ -1,9 +1,8 @@
 //! All the processes below a runner: watching their caps, and ending them.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::io;
 use std::time::Duration;
-use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::sys::prctl;
@@ -11,23 +10,23 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::statvfs::statvfs;
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
-use nix::unistd::{Pid, SysconfVar, getpid, sysconf};
+use nix::unistd::{Pid, getpid};
+use procfs::process::Stat;
 
 use super::Caps;
-use crate::agent::machine::kilobytes;
 use crate::agent::protocol::Fault;
 
 /// The server's store may share the disk, so this much of it is kept free.
 const DISK_RESERVE: u64 = 512 << 20;
 
 /// Ends them all when dropped.
-pub struct Family {
+pub struct ProcessTree {
     caps: Option<Caps>,
     disk_floor: u64,
 }
 
-impl Family {
-    pub fn found(caps: Option<Caps>) -> io::Result<Family> {
+impl ProcessTree {
+    pub fn found(caps: Option<Caps>) -> io::Result<ProcessTree> {
         prctl::set_child_subreaper(true)?;
         if let Some(caps) = caps {
             // The commands share this process's user. Now they cannot reach its memory or socket.
@@ -42,7 +41,7 @@ impl Family {
             setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
         }
         let disk_floor = DISK_RESERVE.min(free_disk().unwrap_or_default() / 2);
-        Ok(Family { caps, disk_floor })
+        Ok(ProcessTree { caps, disk_floor })
     }
 
     /// The cap that they have broken, if any. There are no cgroups to lean on, so this counts.
@@ -126,7 +125,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.end();
     }
@@ -148,34 +147,29 @@ pub struct Process {
 }
 
 impl Process {
-    fn read(folder: &Path) -> Option<Process> {
-        let pid = folder.file_name()?.to_str()?.parse().ok()?;
-        let stat = fs::read(folder.join("stat")).ok()?;
-        // The name before the last `)` is the process's to choose.
-        let rest = stat.rsplit(|byte| *byte == b')').next()?;
-        let fields: Vec<&str> = str::from_utf8(rest).ok()?.split(' ').collect();
-        // Numbered as in proc_pid_stat(5).
-        let field = |number: usize| fields.get(number - 2)?.parse::<u64>().ok();
-        Some(Process {
-            pid: Pid::from_raw(pid),
-            parent: Pid::from_raw(field(4)? as i32),
-            threads: field(20)?,
-            cpu: Duration::from_secs((14..=17).map(field).sum::<Option<u64>>()?)
-                / sysconf(SysconfVar::CLK_TCK).ok()?? as u32,
-            resident: field(24)? * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64,
-        })
+    fn of(stat: Stat) -> Process {
+        let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+        Process {
+            pid: Pid::from_raw(stat.pid),
+            parent: Pid::from_raw(stat.ppid),
+            threads: stat.num_threads as u64,
+            cpu: Duration::from_secs(ticks) / procfs::ticks_per_second() as u32,
+            resident: stat.rss * procfs::page_size(),
+        }
     }
 
     /// Its memory, with each shared page divided among those that share it.
     fn share(&self) -> u64 {
-        let file = format!("/proc/{}/smaps_rollup", self.pid);
-        kilobytes(file, "Pss:").unwrap_or(self.resident)
+        let rollup =
+            procfs::process::Process::new(self.pid.as_raw()).and_then(|it| it.smaps_rollup());
+        let mut maps = rollup.into_iter().flat_map(|rollup| rollup.memory_map_rollup);
+        maps.find_map(|map| map.extension.map.get("Pss").copied()).unwrap_or(self.resident)
     }
 }
 
 fn processes() -> impl Iterator<Item = Process> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| Process::read(&entry.path()))
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    all.flat_map(|process| process.stat()).map(Process::of)
 }
 
 fn shared_memory() -> u64 {

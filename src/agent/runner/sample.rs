@@ -11,7 +11,7 @@ use super::instructions::Count;
 use super::launch::{Launch, Running};
 use super::spawn::CANNOT_START;
 use super::streams::Streams;
-use super::{Job, Report, Runner, open_file};
+use super::{RunOrder, Runner, RunnerReply, open_file};
 use crate::agent::frame::Frame;
 use crate::agent::protocol::{CLEANUP_TIME, Capture, Fault, Outcome, Usage};
 use crate::agent::sys;
@@ -19,11 +19,11 @@ use crate::agent::sys;
 /// How often the caps are checked. A shorter command is never disturbed.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
-type Step = (Usage, Option<Fault>);
+type Finished = (Usage, Option<Fault>);
 
 pub struct Sample<'a> {
     runner: &'a mut Runner,
-    job: &'a Job,
+    job: &'a RunOrder,
     streams: Streams,
     deadline: Instant,
     /// Of a lifecycle, so far.
@@ -33,7 +33,7 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    pub fn take(runner: &mut Runner, job: &Job) -> io::Result<Outcome> {
+    pub fn take(runner: &mut Runner, job: &RunOrder) -> io::Result<Outcome> {
         let mut sample = Sample {
             streams: Streams::new(job.log_allowance)?,
             deadline: Instant::now() + job.task.timeout,
@@ -44,7 +44,7 @@ impl Sample<'_> {
         };
         let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
         let Sample { runner, mut streams, steps, .. } = sample;
-        runner.family.end();
+        runner.processes.end();
         while streams.pump(&mut runner.host)? {}
         let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
         let log = streams.finish(&mut runner.host)?;
@@ -53,8 +53,8 @@ impl Sample<'_> {
 
     /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
     fn abandon(&mut self) {
-        self.runner.family.end();
-        if !self.job.task.steps.is_empty() && !self.runner.family.is_sandboxed() {
+        self.runner.processes.end();
+        if !self.job.task.steps.is_empty() && !self.runner.processes.is_sandboxed() {
             self.abandoned = true;
             self.clean_up().ok();
         }
@@ -66,7 +66,7 @@ impl Sample<'_> {
         Ok(fault.map(|fault| Fault::After(fault.into())))
     }
 
-    fn perform(&mut self) -> io::Result<Step> {
+    fn perform(&mut self) -> io::Result<Finished> {
         let task = &self.job.task;
         if let Capture::File(path) = &task.capture {
             fs::remove_file(self.job.checkout.join(path)).ok();
@@ -90,8 +90,8 @@ impl Sample<'_> {
         }
     }
 
-    fn timed(&mut self) -> io::Result<Step> {
-        let Job { task, duet, .. } = self.job;
+    fn timed(&mut self) -> io::Result<Finished> {
+        let RunOrder { task, duet, .. } = self.job;
         for (command, number) in task.steps.iter().zip(1..) {
             match self.execute(command, &[], &Capture::Log, None)? {
                 (usage, None) => self.steps.push(usage),
@@ -101,7 +101,7 @@ impl Sample<'_> {
             }
         }
         if !task.steps.is_empty() {
-            return Ok(Step::default());
+            return Ok(Finished::default());
         } else if !task.count_instructions {
             return self.execute(&task.run, &[], &task.capture, *duet);
         }
@@ -128,7 +128,7 @@ impl Sample<'_> {
     fn wait_for_partner(&mut self) -> io::Result<()> {
         if self.job.duet.is_some() {
             let arrived = Instant::now();
-            Frame::message(&Report::Waiting)?.write(&mut self.runner.host)?;
+            Frame::message(&RunnerReply::Waiting)?.write(&mut self.runner.host)?;
             Frame::read(&mut self.runner.host)?;
             // The other side's slowness must not become this side's timeout.
             self.deadline += arrived.elapsed();
@@ -142,7 +142,7 @@ impl Sample<'_> {
         wrapper: &[String],
         capture: &Capture,
         core: Option<usize>,
-    ) -> io::Result<Step> {
+    ) -> io::Result<Finished> {
         let mut cores = None;
         if let Some(core) = core {
             cores.insert(CpuSet::new()).set(core)?;
@@ -166,7 +166,7 @@ impl Sample<'_> {
                 Some(fault) => fault,
                 None => {
                     let (usage, fault) = self.runner.launcher.finish(&running)?;
-                    return Ok((usage, self.runner.family.judge_peak(usage.max_rss).or(fault)));
+                    return Ok((usage, self.runner.processes.judge_peak(usage.max_rss).or(fault)));
                 }
             },
             Err(error) => {
@@ -175,13 +175,13 @@ impl Sample<'_> {
                 Fault::Exit(CANNOT_START)
             }
         };
-        self.runner.family.end();
+        self.runner.processes.end();
         Ok((Usage::default(), Some(fault)))
     }
 
     /// Returns the moment that the command ends, or with the reason to end it.
     fn watch(&mut self, running: &Running) -> io::Result<Option<Fault>> {
-        let Runner { host, family, .. } = &mut *self.runner;
+        let Runner { host, processes, .. } = &mut *self.runner;
         let mut next_look = Instant::now() + WATCH_INTERVAL;
         loop {
             let Streams { log, stdout, .. } = &self.streams;
@@ -199,8 +199,8 @@ impl Sample<'_> {
             } else if now >= self.deadline {
                 return Ok(Some(Fault::Timeout));
             } else if now >= next_look {
-                family.reap_all_but(&[running.pid]);
-                if let Some(fault) = family.offence() {
+                processes.reap_all_but(&[running.pid]);
+                if let Some(fault) = processes.offence() {
                     return Ok(Some(fault));
                 }
                 next_look = Instant::now() + WATCH_INTERVAL;

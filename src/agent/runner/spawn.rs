@@ -4,19 +4,13 @@
 //! std prefers, that is all of the runner. After `fork` it is only the pages that were copied.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long};
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sched::CpuSet;
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::time::TimeSpec;
 use nix::time::ClockId;
 use nix::unistd::{Pid, SysconfVar, sysconf};
@@ -61,30 +55,7 @@ pub fn slim_down() -> io::Result<()> {
     let code = (fork_and_exec as *mut libc::c_void).map_addr(|address| address - address % page);
     // SAFETY: the advice changes no contents.
     Errno::result(unsafe { libc::madvise(code, 2 * page, libc::MADV_RANDOM) })?;
-    shed_relocations()
-}
-
-/// Moves this program's relocated constants, a megabyte or more, into a file. `fork` copies the
-/// pages that a process has written, as the loader did these, but not those of a file.
-fn shed_relocations() -> io::Result<()> {
-    static RELOCATED: &str = "a pointer, so it lies among them";
-    let inside = std::ptr::from_ref(&RELOCATED).addr();
-    let constants = |line: &str| {
-        let (start, end) = line.split_once(" r--p ")?.0.split_once('-')?;
-        let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
-        Some(start?..end?).filter(|range| range.contains(&inside))
-    };
-    let Some(range) = fs::read_to_string("/proc/self/maps")?.lines().find_map(constants) else {
-        return Ok(());
-    };
-    let mut copy = File::from(memfd_create("constants", MFdFlags::MFD_CLOEXEC)?);
-    let start = std::ptr::with_exposed_provenance_mut::<u8>(range.start);
-    // SAFETY: the range is mapped and read-only, and is replaced in one step by the same bytes.
-    unsafe {
-        copy.write_all(std::slice::from_raw_parts(start, range.len()))?;
-        let (kind, fd) = (libc::MAP_PRIVATE | libc::MAP_FIXED, copy.as_raw_fd());
-        mapped(libc::mmap(start.cast(), range.len(), libc::PROT_READ, kind, fd, 0)).map(drop)
-    }
+    Ok(())
 }
 
 pub struct Program {

@@ -2,18 +2,16 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{
-    PipeReader, PipeWriter, Read, Seek, Write, {self},
-};
+use std::io;
+use std::io::{PipeReader, PipeWriter, Read, Seek, Write};
 use std::os::unix::net::UnixStream;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::agent::frame::{
-    Frame, Kind, {self},
-};
+use crate::agent::frame;
+use crate::agent::frame::{Frame, Kind};
 use crate::agent::protocol::MAX_OUTPUT;
 
 const TAIL: usize = 8 << 10;

@@ -15,10 +15,9 @@ pub use self::network::Network;
 use self::view::{OURS, View};
 use super::protocol::{Env, Machine, Sandbox};
 use super::runner::Caps;
-use super::workspace::{
-    Workspace, {self},
-};
-use crate::model::Side;
+use super::workspace;
+use super::workspace::Workspace;
+use crate::model::{Build, Side};
 
 /// Root's files and its exemption from limits must not pass to the measured code.
 const NOBODY: u32 = 65534;
@@ -49,15 +48,19 @@ pub fn stranger() -> Option<u32> {
 }
 
 /// A session's recipe for sandboxes.
-pub struct Jail {
+pub struct SandboxBuilder {
     pub settings: Sandbox,
     pub caps: Caps,
     view: View,
     bwrap: PathBuf,
 }
 
-impl Jail {
-    pub fn new(mut settings: Sandbox, workspace: &Workspace, machine: &Machine) -> Result<Jail> {
+impl SandboxBuilder {
+    pub fn new(
+        mut settings: Sandbox,
+        workspace: &Workspace,
+        machine: &Machine,
+    ) -> Result<SandboxBuilder> {
         let bwrap = installed("bwrap", "bubblewrap")?;
         installed("slirp4netns", "slirp4netns")?;
         let home = std::env::home_dir().unwrap_or_default();
@@ -73,7 +76,7 @@ impl Jail {
         settings.mounts.sort();
         let memory = settings.max_memory.unwrap_or(ByteSize(machine.memory / 4 * 3));
         let caps = Caps { memory, processes: settings.max_processes };
-        Ok(Jail { settings, caps, view, bwrap })
+        Ok(SandboxBuilder { settings, caps, view, bwrap })
     }
 
     /// What commands see before the operator's `env` is added.
@@ -100,15 +103,15 @@ impl Jail {
         Path::new(OURS).join(format!("objects/{side}"))
     }
 
-    /// The command that starts a runner for `side`. None of the side's processes may be alive.
+    /// The command that starts a runner for `build`. None of its processes may be alive.
     pub fn command(
         &self,
         workspace: &Workspace,
-        side: Side,
+        build: Build,
         rigs_network: bool,
     ) -> Result<Command> {
         let mut command = Command::new(&self.bwrap);
-        command.env_clear().args(self.files(workspace, side)?);
+        command.env_clear().args(self.files(workspace, build)?);
         if let Some(id) = stranger() {
             // Root lays out the files, as only it may reach them. Then the stranger isolates.
             command.args(words("--die-with-parent --bind /proc /proc --dev /dev"));
@@ -131,16 +134,16 @@ impl Jail {
         Ok(command)
     }
 
-    fn files(&self, workspace: &Workspace, side: Side) -> Result<Vec<OsString>> {
-        let (mut view, folder) = (self.view.clone(), workspace.side(side));
+    fn files(&self, workspace: &Workspace, build: Build) -> Result<Vec<OsString>> {
+        let (mut view, folder) = (self.view.clone(), workspace.folder(build));
         for (name, shown) in [("src", CHECKOUT), ("home", HOME), ("tmp", "/tmp")] {
             view.push("--bind", [&folder.join(name), Path::new(shown)]);
         }
-        for name in &workspace.siblings[side] {
+        for name in workspace.siblings(build) {
             view.push("--bind", [&folder.join(name), &Path::new(OURS).join(name)]);
         }
-        for side in Side::BOTH.into_iter().filter(|other| *other <= side) {
-            view.push("--ro-bind", [&workspace.objects(side), &Jail::objects(side)]);
+        for side in Side::BOTH.into_iter().filter(|other| *other <= build.side) {
+            view.push("--ro-bind", [&workspace.objects(side), &SandboxBuilder::objects(side)]);
         }
         for mount in &self.settings.mounts {
             // bubblewrap would follow a link that the side had left on the way to the mount.

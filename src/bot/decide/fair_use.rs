@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Effect, Going, Step};
+use super::{Decider, Effect, Flow};
 use crate::bot::facts::Known;
 use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cause, Job};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::owner::Docket;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::can_write;
 use crate::bot::records::Rate;
 use crate::clock::after;
@@ -20,7 +19,7 @@ const PERSON: Rate = Rate { uses: 10, per: Duration::from_secs(30 * 60) };
 /// Replies in one repository. GitHub allows an App 500 new comments an hour.
 const REPOSITORY: Rate = Rate { uses: 100, per: Duration::from_secs(60 * 60) };
 
-impl<D: Docket> Step<'_, D> {
+impl<D: JobOwner> Decider<'_, D> {
     pub(super) fn is_muted(&self, user: &User) -> Known<bool> {
         let until = match self.people.get(&user.id) {
             Some(person) => person.muted_until,
@@ -58,12 +57,12 @@ impl<D: Docket> Step<'_, D> {
     }
 
     /// Jobs that nobody asked for never crowd out one that somebody did.
-    pub(super) fn check_room(&self, config: &Repository, ask: &Ask) -> Going {
+    pub(super) fn check_room(&self, config: &Repository, ask: &Ask) -> Flow {
         let unasked_too = ask.cause == Cause::Auto;
         let theirs = |job: &&Job| {
             job.ask.by.id == ask.by.id && (unasked_too || job.ask.cause != Cause::Auto)
         };
-        let open = self.docket.open_jobs().filter(theirs).count()
+        let open = self.state.open_jobs().filter(theirs).count()
             + self.facts.open_elsewhere(ask.by.id, unasked_too);
         let cap = config.policy.max_open_jobs;
         if open >= cap && !can_write(self.facts, &ask.by)? {

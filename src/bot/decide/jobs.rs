@@ -1,14 +1,13 @@
-//! A job's way from being made, over a rig, to its end. It is the same in every docket.
+//! A job's way from being made, over a rig, to its end. It is the same for every owner.
 
-use super::{Effect, Going, Step};
-use crate::bot::event::{RigNews, Setback};
+use super::{Decider, Effect, Flow};
+use crate::bot::event::{RigEvent, Setback};
 use crate::bot::facts::{Branch, Known};
 use crate::bot::ids::JobId;
-use crate::bot::job::{Ask, Hold, Job, Outcome, Phase, State, SuiteRef};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::owner::Docket;
+use crate::bot::job::{Ask, Hold, Job, JobOutcome, Phase, State, SuiteRef};
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::Cleared;
 use crate::bot::records::Regression;
 use crate::clock::after;
@@ -69,14 +68,14 @@ pub fn for_each_rig(project: &Project, request: Request) -> Result<Vec<Request>,
     })
 }
 
-impl<'a, D: Docket> Step<'a, D> {
-    /// Copies, to change and then [`Step::keep`].
+impl<'a, D: JobOwner> Decider<'a, D> {
+    /// Copies, to change and then [`Decider::keep`].
     pub(super) fn jobs(&self, wanted: impl Fn(&Job) -> bool) -> Vec<Job> {
-        self.docket.jobs().iter().filter(|job| wanted(job)).cloned().collect()
+        self.state.jobs().iter().filter(|job| wanted(job)).cloned().collect()
     }
 
     pub(super) fn keep(&mut self, job: Job) {
-        let jobs = self.docket.jobs_mut();
+        let jobs = self.state.jobs_mut();
         match jobs.iter_mut().find(|kept| kept.id == job.id) {
             Some(kept) => *kept = job,
             None => jobs.push(job),
@@ -89,7 +88,7 @@ impl<'a, D: Docket> Step<'a, D> {
         project: &Project,
         commit: &Sha,
         request: &Request,
-    ) -> Going<SuiteRef> {
+    ) -> Flow<SuiteRef> {
         let suite = named(project, request)?;
         let rigs = rigs(suite, request)?;
         let rig = request.rig.as_ref().or(rigs.first()).unwrap_or(&suite.rig);
@@ -109,13 +108,13 @@ impl<'a, D: Docket> Step<'a, D> {
     }
 
     pub(super) fn numbered(&self, mut job: Job) -> Known<Job> {
-        let made_in_this_step = self.docket.jobs().iter().map(|job| JobId(job.id.0 + 1));
+        let made_in_this_step = self.state.jobs().iter().map(|job| JobId(job.id.0 + 1));
         job.id = made_in_this_step.fold(self.facts.next_job()?, JobId::max);
         job.status_comment.job = job.id;
         Ok(job)
     }
 
-    pub(super) fn own_commit(&self, branch: &str, name: &str) -> Going<&'a OwnCommit> {
+    pub(super) fn own_commit(&self, branch: &str, name: &str) -> Flow<&'a OwnCommit> {
         Ok(self
             .facts
             .own_commit(branch, name)?
@@ -129,10 +128,10 @@ impl<'a, D: Docket> Step<'a, D> {
         suites: &Branch,
         head: &OwnCommit,
         base: &OwnCommit,
-    ) -> Going<Job> {
+    ) -> Flow<Job> {
         let suite = self.suite(&suites.project, &suites.tip, &ask.request)?;
         let tip = (head.sha.clone(), head.tree.clone());
-        let mut job = Job::new(self.docket.home(), ask, suite, tip, base.sha.clone(), self.now);
+        let mut job = Job::new(self.state.owner(), ask, suite, tip, base.sha.clone(), self.now);
         job.state = State::Queued { cleared: Cleared::own(head), place: None, hold: None };
         Ok(self.numbered(job)?)
     }
@@ -147,24 +146,17 @@ impl<'a, D: Docket> Step<'a, D> {
     }
 
     /// Gives the job if this ended it. News of one that was stopped meanwhile is dropped.
-    pub(super) fn hear(&mut self, id: JobId, news: &RigNews) -> Known<Option<Job>> {
-        let Some(mut job) = self.docket.job(id).cloned() else {
+    pub(super) fn hear(&mut self, id: JobId, news: &RigEvent) -> Known<Option<Job>> {
+        let Some(mut job) = self.state.job(id).cloned() else {
             return Ok(None);
         };
         match (&mut job.state, news) {
-            (State::Queued { place, .. }, RigNews::Placed(new)) => *place = Some(*new),
-            (State::OnRig { phase, .. }, RigNews::Progressed(new)) => *phase = *new,
-            (State::OnRig { .. }, &RigNews::Measured { outcome, took }) => {
-                self.end(&mut job, State::Measured { outcome, took })?
+            (State::Queued { place, .. }, RigEvent::Placed(new)) => *place = Some(*new),
+            (State::OnRig { phase, .. }, RigEvent::Progressed(new)) => *phase = *new,
+            (State::OnRig { .. }, RigEvent::Measured { outcome, took }) => {
+                self.end(&mut job, State::Measured { outcome: outcome.clone(), took: *took })?
             }
-            (State::OnRig { .. }, RigNews::Bisected { finding, focus, took }) => {
-                (job.finding, job.focus) = (Some(finding.clone()), focus.clone());
-                self.end(
-                    &mut job,
-                    State::Measured { outcome: Outcome::NothingCalled, took: *took },
-                )?;
-            }
-            (State::OnRig { cleared, .. }, RigNews::SetBack(setback)) => {
+            (State::OnRig { cleared, .. }, RigEvent::SetBack(setback)) => {
                 job.state = State::Queued { cleared: cleared.clone(), place: None, hold: None };
                 self.set_back(&mut job, setback)?;
             }
@@ -201,9 +193,9 @@ impl<'a, D: Docket> Step<'a, D> {
     /// Every job ends here, so that no way of ending can replace a gate's failed check with a better one.
     pub(super) fn end(&mut self, job: &mut Job, state: State) -> Known<()> {
         job.state = state;
-        let on_pull = job.home.pull.is_some();
+        let on_pull = job.owner.pull.is_some();
         if on_pull && job.has_result() && job.ask.request.compares() {
-            for other in self.docket.jobs_mut() {
+            for other in self.state.jobs_mut() {
                 other.folded |= job.takes_place_of(other);
             }
         }
@@ -212,7 +204,7 @@ impl<'a, D: Docket> Step<'a, D> {
         }
         let key = job.gate_key();
         job.regression = self.facts.regression(&key)?;
-        if on_pull && job.regression.is_none() && job.ended_as(Outcome::Regressed) {
+        if on_pull && job.regression.is_none() && job.ended_as(JobOutcome::Regressed) {
             let regression = Regression { job: job.id, found: self.now, accepted: None };
             job.regression = Some(regression.clone());
             self.effects.push(Effect::Gate { key, regression });

@@ -1,4 +1,4 @@
-//! One event applied to one docket: `(state, event, facts, now) -> (state, effects)`.
+//! One event applied to a pull request or a repository: `(state, event, facts, now) -> (state, effects)`.
 
 mod fair_use;
 mod jobs;
@@ -10,23 +10,23 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 pub use self::pull::decide;
-pub use self::repo::decide_trunk;
+pub use self::repo::decide_repo;
 use super::event::Event;
 use super::facts::{Facts, Known, Unknown};
 use super::ids::{JobId, User, UserId};
 use super::messages::reply::Refusal;
-use super::owner::Docket;
+use super::owner::JobOwner;
 use super::policy::can_write;
-use super::records::{Ledger, Person, Regression};
+use super::records::{Person, Regression, RepoRecord};
 use crate::config::{Mistake, Repository};
 use crate::model::Sha;
 
 /// To be stored in one transaction. Comments, checks and rigs follow from how the jobs changed.
 pub struct Decision<D> {
-    pub docket: D,
+    pub state: D,
     pub people: BTreeMap<UserId, Person>,
     /// None if it is as it was.
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<RepoRecord>,
     pub effects: Vec<Effect>,
 }
 
@@ -48,7 +48,7 @@ pub enum Effect {
     /// Commits have left this branch.
     Rewritten(String),
     /// Pass on what this bisection found.
-    Tell(JobId),
+    PostFinding(JobId),
     /// What is wrong with the `.benchbot/` that a pull request changes.
     SetupCheck {
         head: Sha,
@@ -56,10 +56,10 @@ pub enum Effect {
     },
 }
 
-struct Step<'a, D> {
-    docket: D,
+struct Decider<'a, D> {
+    state: D,
     people: BTreeMap<UserId, Person>,
-    ledger: Ledger,
+    ledger: RepoRecord,
     effects: Vec<Effect>,
     facts: &'a dyn Facts,
     now: Timestamp,
@@ -83,10 +83,10 @@ impl From<Refusal> for Halt {
     }
 }
 
-type Going<T = ()> = Result<T, Halt>;
+type Flow<T = ()> = Result<T, Halt>;
 
 /// For work that nobody asked for just now, where a refusal must not end the step.
-fn caught<T>(result: Going<T>) -> Known<Result<T, Refusal>> {
+fn caught<T>(result: Flow<T>) -> Known<Result<T, Refusal>> {
     match result {
         Ok(value) => Ok(Ok(value)),
         Err(Halt::Refused(refusal)) => Ok(Err(refusal)),
@@ -94,10 +94,10 @@ fn caught<T>(result: Going<T>) -> Known<Result<T, Refusal>> {
     }
 }
 
-impl<'a, D: Docket> Step<'a, D> {
-    fn new(docket: D, facts: &'a dyn Facts, now: Timestamp) -> Known<Self> {
-        Ok(Step {
-            docket,
+impl<'a, D: JobOwner> Decider<'a, D> {
+    fn new(state: D, facts: &'a dyn Facts, now: Timestamp) -> Known<Self> {
+        Ok(Decider {
+            state,
             people: BTreeMap::new(),
             ledger: facts.ledger()?,
             effects: Vec::new(),
@@ -106,25 +106,25 @@ impl<'a, D: Docket> Step<'a, D> {
         })
     }
 
-    fn conclude(mut self, event: &Event, went: Going) -> Known<Decision<D>> {
+    fn conclude(mut self, event: &Event, went: Flow) -> Known<Decision<D>> {
         match (caught(went)?, event.act()) {
             (Ok(()), _) => {}
             (Err(refusal), Some(act)) => self.answer(&act.by, refusal.to_string())?,
             (Err(refusal), None) => self.effects.push(Effect::Refused(refusal)),
         }
-        let Step { docket, people, ledger, effects, facts, .. } = self;
+        let Decider { state, people, ledger, effects, facts, .. } = self;
         let ledger = (ledger != facts.ledger()?).then_some(ledger);
-        Ok(Decision { docket, people, ledger, effects })
+        Ok(Decision { state, people, ledger, effects })
     }
 
     /// The repository's config. A broken one stops everything: the defaults might be laxer.
-    fn settings(&self) -> Going<&'a Repository> {
+    fn settings(&self) -> Flow<&'a Repository> {
         let config = self.facts.default_branch()?.project.config.as_ref();
         Ok(config.map_err(|mistake| Refusal::BrokenConfig(mistake.clone()))?)
     }
 
-    /// [`Step::settings`], with the logins in `allow` pinned to their ids.
-    fn config(&mut self) -> Going<&'a Repository> {
+    /// [`Decider::settings`], with the logins in `allow` pinned to their ids.
+    fn config(&mut self) -> Flow<&'a Repository> {
         let config = self.settings()?;
         let mut allowed = BTreeMap::new();
         for login in config.policy.allow.iter().map(|login| login.to_ascii_lowercase()) {
@@ -139,7 +139,7 @@ impl<'a, D: Docket> Step<'a, D> {
     }
 
     /// Who may have the repository's own commits measured.
-    fn may_submit(&mut self, user: &User) -> Going<bool> {
+    fn may_submit(&mut self, user: &User) -> Flow<bool> {
         self.config()?;
         Ok(self.ledger.allows(user) || can_write(self.facts, user)?)
     }

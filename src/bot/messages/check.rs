@@ -5,11 +5,10 @@ use serde::Serialize;
 use super::comment;
 use crate::bot::event::Button;
 use crate::bot::ids::JobId;
-use crate::bot::job::{Job, Outcome, Phase, State};
+use crate::bot::job::{Job, JobOutcome, Phase, State};
 use crate::config::Mistake;
 use crate::model::{RunFile, Sha};
-use crate::report::{self};
-use crate::text;
+use crate::{report, text};
 
 /// GitHub's limit for one request.
 const MAX_ANNOTATIONS: usize = 50;
@@ -97,7 +96,7 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Opt
         output: Output { title: text::shorten(&title, 200), summary, annotations: Vec::new() },
         actions: buttons(&job.state)
             .iter()
-            .filter(|_| job.home.pull.is_some())
+            .filter(|_| job.owner.pull.is_some())
             .map(|button| action(*button))
             .collect(),
     })
@@ -109,8 +108,8 @@ fn conclusion(job: &Job) -> Option<&'static str> {
         // Buttons show only on a completed check.
         State::AwaitingApproval(_) => "action_required",
         _ if job.holds_gate() => "failure",
-        State::Measured { outcome: Outcome::Failed | Outcome::BaseFailed, .. } => "failure",
-        State::Measured { outcome: Outcome::Regressed, .. } => "neutral",
+        State::Measured { outcome: JobOutcome::Failed | JobOutcome::BaseFailed, .. } => "failure",
+        State::Measured { outcome: JobOutcome::Regressed, .. } => "neutral",
         State::Measured { .. } => "success",
         // The commit was measured before, and accepted.
         _ if job.regression.is_some() => "neutral",

@@ -1,9 +1,11 @@
 //! A job's two comments: its status, edited in place, and its result.
 
 use super::{audit, finding, list, name, page, time, typed};
-use crate::bot::job::{Appeal, Cancellation, Doubt, Job, Phase, State, Successor};
+use crate::bot::job::{
+    ApprovalReason, ApprovalRequest, Cancellation, Job, Phase, State, Successor,
+};
 use crate::model::RunFile;
-use crate::report::{self};
+use crate::report;
 use crate::text::code;
 
 /// GitHub takes 65,535 bytes; the rest is for what goes around the table.
@@ -59,7 +61,7 @@ pub fn describe(job: &Job) -> String {
         typed(&job.ask.request),
         job.head.short()
     );
-    let stop = if job.state.is_open() && job.home.pull.is_some() {
+    let stop = if job.state.is_open() && job.owner.pull.is_some() {
         "Stop it with `/bench cancel`."
     } else {
         ""
@@ -95,7 +97,7 @@ fn detail(job: &Job) -> String {
         State::Queued { .. } | State::OnRig { .. } | State::Measured { .. } => String::new(),
         State::Abandoned { reason } => reason.clone(),
         State::Cancelled(why) => cancelled(why),
-        State::Superseded { by, successor: Successor::None } if job.home.pull.is_some() => {
+        State::Superseded { by, successor: Successor::None } if job.owner.pull.is_some() => {
             format!(
                 "The pull request changed, and is now at `{}`. Comment `/bench` to measure that.",
                 by.short()
@@ -105,15 +107,15 @@ fn detail(job: &Job) -> String {
     }
 }
 
-fn call_for_approval(job: &Job, appeal: &Appeal) -> String {
+fn call_for_approval(job: &Job, appeal: &ApprovalRequest) -> String {
     let why = match &appeal.why {
-        Doubt::Newcomer(user) => {
+        ApprovalReason::Newcomer(user) => {
             format!("it has code from {}, who is not yet trusted here", name(user))
         }
-        Doubt::UnknownAuthor => "its author's account or fork is gone".to_owned(),
-        Doubt::UnknownPusher => "benchbot did not see who pushed it".to_owned(),
-        Doubt::RunsAsRoot => "this suite runs as root".to_owned(),
-        Doubt::SuiteFromHead => "the suite itself comes from this pull request".to_owned(),
+        ApprovalReason::UnknownAuthor => "its author's account or fork is gone".to_owned(),
+        ApprovalReason::UnknownPusher => "benchbot did not see who pushed it".to_owned(),
+        ApprovalReason::RunsAsRoot => "this suite runs as root".to_owned(),
+        ApprovalReason::SuiteFromHead => "the suite itself comes from this pull request".to_owned(),
     };
     let (mentions, who) = match appeal.owners.is_empty() {
         true => (String::new(), "A code owner or admin"),
@@ -173,12 +175,7 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
     );
     let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
     let footer = format!("<sub>Job {}. {}{}</sub>", job.id, audit(job), link.unwrap_or_default());
-    let parts = [
-        job.finding.as_ref().map(|found| finding::summary(job, found)),
-        Some(table.trim_end().to_owned()),
-        gate(job),
-        Some(footer),
-    ];
+    let parts = [finding::summary(job), Some(table.trim_end().to_owned()), gate(job), Some(footer)];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 

@@ -1,20 +1,17 @@
 //! What a bisection found.
 
 use crate::bot::job::Job;
-use crate::model::{Finding, RowKey};
+use crate::model::Finding;
 use crate::text::{code, plain, shorten};
 
-fn row(job: &Job) -> String {
-    match &job.focus {
-        Some(RowKey { benchmark, metric, .. }) => format!("{} ({})", code(benchmark), code(metric)),
-        None => code(&job.ask.request.suite),
-    }
-}
-
 /// Full commit ids, which GitHub turns into links.
-pub fn summary(job: &Job, finding: &Finding) -> String {
-    let (row, range) = (row(job), format!("`{}..{}`", job.base.short(), job.head.short()));
-    match finding {
+pub fn summary(job: &Job) -> Option<String> {
+    let (finding, row) = job.finding()?;
+    let row = row.map_or(code(&job.ask.request.suite), |row| {
+        format!("{} ({})", code(&row.benchmark), code(&row.metric))
+    });
+    let range = format!("`{}..{}`", job.base.short(), job.head.short());
+    Some(match finding {
         Finding::Commit { sha, .. } => format!(
             "🔎 **Bisection found the commit**: {sha} changed {row}, in {range}. Here it is against its parent:"
         ),
@@ -27,13 +24,14 @@ pub fn summary(job: &Job, finding: &Finding) -> String {
                 "🔎 **Bisection could not reproduce** a change of {row} in {range}. The last comparison:"
             )
         }
-    }
+    })
 }
 
 /// For the issue that is opened when no pull request brought the change.
 pub fn title(job: &Job) -> String {
-    let what = job.focus.as_ref().map_or(&job.ask.request.suite, |focus| &focus.benchmark);
-    let place = match &job.finding {
+    let (finding, row) = job.finding().unzip();
+    let what = row.flatten().map_or(&job.ask.request.suite, |row| &row.benchmark);
+    let place = match finding {
         Some(Finding::Commit { sha, .. }) => sha.short().to_owned(),
         Some(Finding::Range { good, bad }) => format!("{}..{}", good.short(), bad.short()),
         _ => job.head.short().to_owned(),

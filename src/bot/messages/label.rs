@@ -1,13 +1,13 @@
 //! The one label that shows where a pull request stands.
 
-use crate::bot::job::Outcome;
-use crate::bot::owner::Docket;
-use crate::bot::pull::Pull;
+use crate::bot::job::JobOutcome;
+use crate::bot::owner::JobOwner;
+use crate::bot::pull::PullState;
 
 /// Not `bench:`, which would name a suite.
 pub const PREFIX: &str = "benchbot: ";
 
-pub fn of(pull: &Pull) -> Option<String> {
+pub fn of(pull: &PullState) -> Option<String> {
     let results: Vec<_> = pull.latest_results().filter(|job| pull.is_head(&job.head)).collect();
     // A narrowed run speaks only where no full one has.
     let full = results.iter().any(|job| !job.ask.request.is_custom());
@@ -16,11 +16,11 @@ pub fn of(pull: &Pull) -> Option<String> {
         .filter(|job| job.ask.request.compares() && job.ask.request.is_custom() != full);
     let state = if pull.open_jobs().any(|job| job.state.awaits_approval()) {
         "needs approval"
-    } else if pull.open_jobs().any(|job| !job.ask.request.bisect) {
+    } else if pull.open_jobs().any(|job| !job.ask.request.is_bisection()) {
         "running"
-    } else if counted.clone().any(|job| job.ended_as(Outcome::Regressed) || job.holds_gate()) {
+    } else if counted.clone().any(|job| job.ended_as(JobOutcome::Regressed) || job.holds_gate()) {
         "regressed"
-    } else if counted.any(|job| job.ended_as(Outcome::Improved)) {
+    } else if counted.any(|job| job.ended_as(JobOutcome::Improved)) {
         "improved"
     } else {
         return None;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::ids::User;
 use super::job::{Cause, Job};
 use super::policy::Rule;
-use crate::model::Request;
+use crate::model::{JobKind, Request};
 use crate::text::code;
 
 /// Opens the hidden last line by which the bot knows each of its comments again.
@@ -44,8 +44,8 @@ fn page(job: &Job, public_url: Option<&str>) -> Option<String> {
 fn typed(request: &Request) -> String {
     let words = [
         Some("/bench".to_owned()),
-        request.calibrate.then(|| "calibrate".to_owned()),
-        request.bisect.then(|| "bisect".to_owned()),
+        (request.kind == JobKind::Calibrate).then(|| "calibrate".to_owned()),
+        request.is_bisection().then(|| "bisect".to_owned()),
         Some(request.suite.clone()),
         request.suite_from_head.then(|| "suite-from=head".to_owned()),
         request.smoke.then(|| "smoke=true".to_owned()),
@@ -65,7 +65,7 @@ pub fn audit(job: &Job) -> String {
         Cause::Asked => format!("Asked by {by}"),
         Cause::Push => format!("Asked by {by} for an earlier push"),
         Cause::Api => format!("Asked by {by} through the API"),
-        Cause::Schedule | Cause::Idle => "Started by `[[schedule]]`".to_owned(),
+        Cause::Schedule(_) | Cause::Idle(_) => "Started by `[[schedule]]`".to_owned(),
         Cause::Suspicion => "Started by a step in the history".to_owned(),
         Cause::Auto => "Started by `[[auto]]`".to_owned(),
     };

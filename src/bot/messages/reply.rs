@@ -9,9 +9,9 @@ use super::{audit, list, name, time, typed};
 use crate::bot::command::{OPTIONS, RUN_FORM, VERBS};
 use crate::bot::ids::User;
 use crate::bot::job::Job;
-use crate::bot::owner::Docket;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::NotCovered;
-use crate::bot::pull::Pull;
+use crate::bot::pull::PullState;
 use crate::config::Mistake;
 use crate::model::{Request, Sha};
 use crate::text::{block, code, nearest, prose, shorten};
@@ -221,7 +221,7 @@ pub fn not_followed(request: &Request, why: &Refusal) -> String {
     format!("{} was not repeated for the new head. {why}", typed(request))
 }
 
-pub fn nothing_to_cancel(pull: &Pull, stopped_following: bool) -> String {
+pub fn nothing_to_cancel(pull: &PullState, stopped_following: bool) -> String {
     let open: Vec<_> = pull.open_jobs().map(|job| job.ask.request.suite.clone()).collect();
     let text = match open.is_empty() {
         true => "There is nothing to cancel.".to_owned(),
@@ -230,7 +230,7 @@ pub fn nothing_to_cancel(pull: &Pull, stopped_following: bool) -> String {
     if stopped_following { text + " Later pushes will start no run." } else { text }
 }
 
-pub fn status(pull: &Pull) -> String {
+pub fn status(pull: &PullState) -> String {
     if pull.jobs.is_empty() {
         return "Nothing has run on this pull request. Start with `/bench`.".to_owned();
     }

@@ -1,6 +1,6 @@
 //! The App as GitHub has it: key, permissions, events, installations and deliveries.
 
-use super::checks::{Finding, Problem, problem};
+use super::checks::{Diagnosis, Problem, problem};
 use crate::config::Operator;
 use crate::github::manifest::{Level, Manifest};
 use crate::github::settings::{Delivered, Grant, Hook, Installation};
@@ -16,7 +16,7 @@ impl From<Error> for Problem {
     }
 }
 
-pub async fn examine(config: &Operator, github: &GitHub, report: &mut impl FnMut(&str, Finding)) {
+pub async fn examine(config: &Operator, github: &GitHub, report: &mut impl FnMut(&str, Diagnosis)) {
     let app = match github.grant().await {
         Ok(app) => app,
         Err(error) => {
@@ -56,7 +56,7 @@ fn lacking_events(grant: &Grant) -> Vec<String> {
     wanted
 }
 
-fn permissions(app: &Grant) -> Finding {
+fn permissions(app: &Grant) -> Diagnosis {
     match lacking_permissions(app).join(", ") {
         lacking if lacking.is_empty() => Ok("all that are needed".into()),
         lacking => problem(
@@ -66,7 +66,7 @@ fn permissions(app: &Grant) -> Finding {
     }
 }
 
-fn events(app: &Grant) -> Finding {
+fn events(app: &Grant) -> Diagnosis {
     match lacking_events(app).join(", ") {
         lacking if lacking.is_empty() => Ok("all that are needed".into()),
         lacking => problem(
@@ -76,7 +76,7 @@ fn events(app: &Grant) -> Finding {
     }
 }
 
-fn installed(login: &str, installations: &[Installation], app: &Grant) -> Finding {
+fn installed(login: &str, installations: &[Installation], app: &Grant) -> Diagnosis {
     let login = login.trim_start_matches('@');
     let mut accounts = installations.iter().filter_map(|found| Some((found, found.account()?)));
     let Some((installation, account)) =
@@ -102,7 +102,7 @@ fn installed(login: &str, installations: &[Installation], app: &Grant) -> Findin
     Ok("installed".into())
 }
 
-fn webhook(hook: Hook, public_url: Option<&str>) -> Finding {
+fn webhook(hook: Hook, public_url: Option<&str>) -> Diagnosis {
     let url = hook.url.unwrap_or_default();
     let wanted = format!("{}/webhook", public_url.unwrap_or("https://THIS_SERVER"));
     if !url.ends_with("/webhook") || public_url.is_some() && !url.eq_ignore_ascii_case(&wanted) {
@@ -121,7 +121,7 @@ fn webhook(hook: Hook, public_url: Option<&str>) -> Finding {
 }
 
 /// Only the newest decides, since the server fetches what it missed earlier.
-fn deliveries(recent: &[Delivered]) -> Finding {
+fn deliveries(recent: &[Delivered]) -> Diagnosis {
     let Some(newest) = recent.first() else {
         return Ok("none yet; comment `/bench help` on a pull request and look again".into());
     };

@@ -16,7 +16,6 @@ use crate::git::Git;
 use crate::github::GitHub;
 use crate::github::oauth::OAuth;
 use crate::rig::{Rigs, Setup};
-use crate::store::Store;
 
 /// The App's JWT allows for a minute's difference, and approvals compare the two clocks.
 const MAX_SKEW_SECONDS: i64 = 10;
@@ -27,14 +26,14 @@ pub struct Problem {
 }
 
 /// What is right, in a few words, or what is wrong.
-pub type Finding = Result<String, Problem>;
+pub type Diagnosis = Result<String, Problem>;
 
 pub fn problem<T>(what: impl ToString, fix: impl ToString) -> Result<T, Problem> {
     Err(Problem { what: what.to_string(), fix: fix.to_string() })
 }
 
 /// Gives `report` each topic's finding as it is made.
-pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Finding)) {
+pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Diagnosis)) {
     report("secrets", secrets(config));
     report("data", data_dir(&config.data_dir));
     report("git", git().await);
@@ -50,7 +49,7 @@ pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Finding)) 
     }
 }
 
-fn secrets(config: &Operator) -> Finding {
+fn secrets(config: &Operator) -> Diagnosis {
     if let Err(error) = config.github.webhook_secret() {
         let fix = "set a new webhook secret in the App's settings, and put it in that file";
         return problem(format!("{error:#}"), fix);
@@ -69,7 +68,7 @@ fn secrets(config: &Operator) -> Finding {
     Ok("closed to other users".into())
 }
 
-fn data_dir(dir: &Path) -> Finding {
+fn data_dir(dir: &Path) -> Diagnosis {
     let nearest = dir.ancestors().find(|dir| dir.exists()).unwrap_or(dir);
     if !nearest.is_dir() || access(nearest, AccessFlags::W_OK).is_err() {
         let what = format!("cannot write in {}", nearest.display());
@@ -78,12 +77,12 @@ fn data_dir(dir: &Path) -> Finding {
     Ok(dir.display().to_string())
 }
 
-async fn git() -> Finding {
+async fn git() -> Diagnosis {
     let version = Git::new("/").run(["--version"]).await;
     version.or_else(|error| problem(error, "install the package `git`"))
 }
 
-async fn clock(api_url: &str) -> Finding {
+async fn clock(api_url: &str) -> Diagnosis {
     match time_at(api_url).await {
         Ok(theirs) => skew(Timestamp::now().as_second() - theirs.as_second()),
         Err(error) => problem(
@@ -101,7 +100,7 @@ async fn time_at(api_url: &str) -> Result<Timestamp> {
     Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
 }
 
-fn skew(ahead: i64) -> Finding {
+fn skew(ahead: i64) -> Diagnosis {
     if ahead.abs() <= MAX_SKEW_SECONDS {
         return Ok("agrees with GitHub's".into());
     }
@@ -113,8 +112,8 @@ fn skew(ahead: i64) -> Finding {
 /// Alone, so that one rig's trouble hides no other's, and in a folder of its own.
 async fn try_rig(config: &Operator, name: &str) -> Result<String> {
     let scratch = tempfile::tempdir()?;
-    let store = Store::open(scratch.path())?;
-    let mut setup = Setup::of(config, store, Arc::new(SystemClock), std::env::current_exe()?);
+
+    let mut setup = Setup::of(config, Arc::new(SystemClock), std::env::current_exe()?);
     setup.rigs.retain(|other, _| other == name);
     setup.secrets.push(std::mem::replace(&mut setup.data_dir, scratch.path().into()));
     Ok(Rigs::open(setup).await?.check(name).await?)

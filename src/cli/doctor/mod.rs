@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use console::style;
 use serde_json::json;
 
-use self::checks::{Finding, examine};
+use self::checks::{Diagnosis, examine};
 use crate::config::Operator;
 use crate::text::plain;
 
@@ -27,7 +27,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let config = Operator::load(&args.config)?;
     let mut findings = Vec::new();
-    let mut report = |topic: &str, finding: Finding| {
+    let mut report = |topic: &str, finding: Diagnosis| {
         if !args.json {
             print(topic, &finding);
         }
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(topic: &str, finding: &Finding) {
+fn print(topic: &str, finding: &Diagnosis) {
     match finding {
         Ok(detail) => println!("{}    {topic}: {}", style("ok").green(), plain(detail)),
         Err(problem) => {

@@ -2,18 +2,16 @@
 
 pub mod starter;
 
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 
-use crate::config::{
-    Project, {self},
-};
+use crate::config;
+use crate::config::Project;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! What `run` and `calibrate` share: from the checkout at hand to a report on stdout.
+//! What `run`, `calibrate` and `explore` share: from the checkout at hand to a report on stdout.
 
 mod other_repos;
 mod progress;
@@ -11,21 +11,22 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::progress::Meter;
-use self::rig::Bench;
+use self::progress::ProgressLine;
+use self::rig::HeldRig;
 use crate::config::{MAX_ROUNDS, NameGlob, Project, Suite};
 use crate::git::worktree::Worktree;
-use crate::measure::{
-    Plan, Progress, {self},
-};
-use crate::model::{Exploration, RunFile, Sha, Sides, Verdict};
-use crate::report;
+use crate::measure::{Plan, Progress};
+use crate::model::{Exploration, JobKind, LAST_RELEASE, Request, RunFile, Sha, Sides, Verdict};
 use crate::text::{plain, suggestion};
 use crate::web::pages;
+use crate::{measure, report};
 
 /// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
 const HOOK_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+const NO_RELEASE: &str =
+    "the last release is the highest version tag, such as `v1.2.0`, and there is no tag like that";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -66,12 +67,6 @@ pub struct Options {
     rig: Option<String>,
 }
 
-pub enum Job {
-    Compare { base: Option<String> },
-    Calibrate,
-    Explore { samples: u32 },
-}
-
 fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (axis, value) = text.split_once('=').ok_or("write it as AXIS=VALUE")?;
     Ok((axis.to_owned(), value.to_owned()))
@@ -98,12 +93,22 @@ fn json(mut run: RunFile) -> serde_json::Result<String> {
     serde_json::to_string(&Flat { run, exploration })
 }
 
-pub fn measure(job: Job, options: Options) -> Result<Verdict> {
+pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<Verdict> {
     for name in HOOK_VARIABLES {
         // SAFETY: the runtime has not started, so there is no other thread.
         unsafe { std::env::remove_var(name) };
     }
-    let run = super::block_on(until_interrupted(job, &options))?;
+    let request = Request {
+        kind,
+        base,
+        filter: options.filter.clone().map(String::from),
+        rounds: options.rounds,
+        smoke: options.smoke,
+        axes: options.axis.iter().cloned().collect(),
+        rig: options.rig.clone(),
+        ..Request::default()
+    };
+    let run = super::block_on(until_interrupted(request, &options))?;
     if options.json && run.verdict == Verdict::Failed {
         eprintln!("error: {}", report::headline(&run));
         for failure in &run.failures {
@@ -111,7 +116,7 @@ pub fn measure(job: Job, options: Options) -> Result<Verdict> {
         }
     }
     let verdict = run.verdict;
-    let page = options.html.as_ref().map(|file| (file, pages::job::of_run(&run).standalone()));
+    let page = options.html.as_ref().map(|file| (file, pages::standalone(&run)));
     let text = match options.json {
         true => json(run)?,
         false => report::terminal(&run),
@@ -128,13 +133,13 @@ pub fn measure(job: Job, options: Options) -> Result<Verdict> {
 }
 
 /// However the work ends, its processes, folders and instance are gone before this returns.
-async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
+async fn until_interrupted(request: Request, options: &Options) -> Result<RunFile> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut bench = Bench::default();
+    let mut bench = HeldRig::default();
     let run = tokio::select! {
-        run = compare(job, options, &mut bench) => Some(run),
+        run = compare(request, options, &mut bench) => Some(run),
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
         _ = hangup.recv() => None,
@@ -144,31 +149,13 @@ async fn until_interrupted(job: Job, options: &Options) -> Result<RunFile> {
     Ok(RunFile { cost, ..run })
 }
 
-async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFile> {
+async fn compare(request: Request, options: &Options, bench: &mut HeldRig) -> Result<RunFile> {
     let tree = Worktree::around(Path::new(".")).await?;
     options.artifacts.iter().try_for_each(std::fs::create_dir_all)?;
-    let (name, mut suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
-    if let Some(extends) = &suite.extends {
-        let (other, _folder) = other_repos::fetch(&extends.repo, &extends.commit).await?;
-        suite = other.extended(extends).await??;
-    }
-    let axes = options.axis.iter().cloned().collect();
-    let rigs = suite.rigs(&axes).map_err(anyhow::Error::msg)?;
-    let first_rig = rigs.into_iter().min_by_key(|rig| *rig != suite.rig);
-    suite.rig = options.rig.clone().or(first_rig).unwrap_or(suite.rig);
-    if options.smoke {
-        suite = suite.smoke();
-    }
-    let explore = match job {
-        Job::Explore { .. } if suite.matrix.is_empty() => {
-            bail!("the suite `{name}` has no [matrix] to explore")
-        }
-        Job::Explore { samples } => Some(samples),
-        _ => None,
-    };
+    let (name, suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
     let head_name = options.head.as_deref().unwrap_or("HEAD");
     let committed = tree.commit(head_name).await?;
-    let (base, base_label) = find_base(&tree, &job, &suite, &committed).await?;
+    let (base, base_label) = find_base(&tree, &request, &committed).await?;
     let snapshot = match options.head {
         None => tree.snapshot(&committed).await?,
         Some(_) => None,
@@ -177,35 +164,30 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
         Some(snapshot) => (snapshot.source.clone(), "working tree"),
         None => (tree.source(committed), head_name),
     };
-    let base = tree.source(base);
-    let (mut siblings, mut folders) = (Vec::new(), Vec::new());
-    for checkout in &suite.checkouts {
-        let (source, folder) = other_repos::fetch(&checkout.repo, &checkout.commit).await?;
-        siblings.push((checkout.path.clone(), source));
-        folders.push(folder);
-    }
-    let plan = Plan {
-        name,
-        suite,
-        sources: Sides { base, head },
-        siblings,
-        filter: options.filter.clone().map(String::from),
-        rounds: options.rounds,
-        // Small enough for every JSON reader to keep exactly.
-        seed: options.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-        calibrate: matches!(job, Job::Calibrate),
-        axes,
-        explore,
+    let (sources, scratch) = (Sides { base: tree.source(base), head }, tempfile::tempdir()?);
+    let fetch = |repo, commit| other_repos::fetch(scratch.path(), repo, commit);
+    let request = Request { suite: name.clone(), ..request };
+    let mut plan = Plan::with_other_repos(request, suite, sources, fetch).await?;
+    plan.seed = options.seed.unwrap_or(plan.seed);
+    let base_label = match plan.request.kind {
+        JobKind::Explore { .. } if plan.suite.matrix.is_empty() => {
+            bail!("the suite `{name}` has no [matrix] to explore")
+        }
+        JobKind::Explore { .. } if plan.suite.compares_with_release() => {
+            Some(base_label.context(NO_RELEASE)?)
+        }
+        JobKind::Explore { .. } => None,
+        _ => base_label,
     };
     let agent = match &options.config {
         Some(file) => bench.on_rig(file, &plan.suite).await?,
         None => bench.here().await?,
     };
-    let mut meter = Meter::new();
+    let mut progress_line = ProgressLine::new();
     let mut artifacts = Vec::new();
     let mut observe = |progress| match progress {
         Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
-        progress => meter.show(progress),
+        progress => progress_line.show(progress),
     };
     let mut run = measure::compare(agent, &plan, &mut observe).await?;
     match &options.artifacts {
@@ -220,31 +202,32 @@ async fn compare(job: Job, options: &Options, bench: &mut Bench) -> Result<RunFi
     if snapshot.is_some() {
         run.repeat = plan.repeat(None);
     }
-    if run.base.sha == run.head.sha && matches!(job, Job::Compare { .. }) {
+    if run.base.sha == run.head.sha && plan.request.kind == JobKind::Compare {
         let note = "Base and head are the same commit; pick others with --base and --head.";
         run.notes.push(note.to_owned());
     }
     Ok(run)
 }
 
+/// The base, and what to call it. An exploration gets the last release, in case its suite needs that.
 async fn find_base(
     tree: &Worktree,
-    job: &Job,
-    suite: &Suite,
+    request: &Request,
     head: &Sha,
 ) -> Result<(Sha, Option<String>)> {
-    Ok(match job {
-        Job::Explore { .. } if suite.compares_with_release() => {
-            let (release, tag) = tree.last_tag(head).await?;
-            (release, Some(tag))
+    let found = match (&request.kind, &request.base) {
+        (JobKind::Calibrate, _) => None,
+        (JobKind::Explore { .. }, _) => tree.last_release(head).await?,
+        (_, Some(name)) if name.eq_ignore_ascii_case(LAST_RELEASE) => {
+            Some(tree.last_release(head).await?.context(NO_RELEASE)?)
         }
-        Job::Calibrate | Job::Explore { .. } => (head.clone(), None),
-        Job::Compare { base: Some(name) } => (tree.commit(name).await?, Some(name.clone())),
-        Job::Compare { base: None } => {
+        (_, Some(name)) => Some((tree.commit(name).await?, name.clone())),
+        (_, None) => {
             let (fork, branch) = tree.fork_point(head).await?;
-            (fork, Some(format!("merge base with {branch}")))
+            Some((fork, format!("merge base with {branch}")))
         }
-    })
+    };
+    Ok(found.map_or((head.clone(), None), |(base, label)| (base, Some(label))))
 }
 
 fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {

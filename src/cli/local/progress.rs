@@ -12,16 +12,16 @@ use crate::text::{plain, plain_lines};
 const DRAWS_PER_SECOND: u8 = 4;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Meter {
+pub struct ProgressLine {
     line: ProgressBar,
     last_logged: Option<Instant>,
 }
 
-impl Meter {
-    pub fn new() -> Meter {
+impl ProgressLine {
+    pub fn new() -> ProgressLine {
         let target = ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND);
         let style = ProgressStyle::with_template("{elapsed:>4} {wide_msg}");
-        Meter {
+        ProgressLine {
             line: ProgressBar::with_draw_target(None, target)
                 .with_style(style.expect("a valid template"))
                 .with_finish(ProgressFinish::AndClear),

@@ -9,19 +9,18 @@ use tempfile::TempDir;
 use crate::clock::SystemClock;
 use crate::config::{Operator, Suite};
 use crate::rig::{Agent, Claim, Lease, Rigs, Setup};
-use crate::store::Store;
 use crate::text::suggestion;
 
 /// Holds whatever has been opened so far, so that an interrupted start is cleaned up too.
 #[derive(Default)]
-pub struct Bench {
+pub struct HeldRig {
     here: Option<Agent>,
     lease: Option<Lease>,
     rigs: Option<Rigs>,
     data_dir: Option<TempDir>,
 }
 
-impl Bench {
+impl HeldRig {
     pub async fn here(&mut self) -> Result<&mut Agent> {
         let agent = Agent::unsandboxed(&std::env::current_exe()?).await?;
         Ok(self.here.insert(agent))
@@ -36,15 +35,14 @@ impl Bench {
             bail!("no rig `{name}`; {}", suggestion(name, &known));
         }
         let data_dir = self.data_dir.insert(TempDir::with_prefix("benchbot-rig-")?).path();
-        let (store, exe) = (Store::open(data_dir)?, std::env::current_exe()?);
-        let mut setup = Setup::of(&operator, store, Arc::new(SystemClock), exe);
+        let mut setup = Setup::of(&operator, Arc::new(SystemClock), std::env::current_exe()?);
         let servers_data = std::mem::replace(&mut setup.data_dir, data_dir.to_owned());
         setup.secrets.push(servers_data);
         // A server's sweep spares job 0's instance until its deadline.
         let claim = Claim {
             root: suite.root,
             timeout: suite.timeout,
-            crew: suite.crew(),
+            machine_count: suite.machine_count(),
             ..Claim::default()
         };
         let rigs = self.rigs.insert(Rigs::open(setup).await?);

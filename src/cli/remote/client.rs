@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use crate::address::{below, is_loopback};
 use crate::text::plain;
-
-pub fn is_final(state: &str) -> bool {
-    ["succeeded", "failed", "cancelled", "superseded"].contains(&state)
-}
+use crate::web::api::types::ApiJob;
 
 /// The server's own answer, as opposed to not reaching it.
 #[derive(Debug, thiserror::Error)]
@@ -52,9 +51,16 @@ impl Client {
         self.send(self.http.request(Method::GET, url)).await
     }
 
-    pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
-        let answer = self.send(self.http.post(self.url(path)).json(body)).await?;
-        Ok(answer.json().await?)
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, Option<String>)],
+    ) -> Result<T> {
+        Ok(self.get(path, query).await?.json().await?)
+    }
+
+    pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<ApiJob> {
+        Ok(self.send(self.http.post(self.url(path)).json(body)).await?.json().await?)
     }
 
     fn url(&self, path: &str) -> Url {

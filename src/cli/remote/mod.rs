@@ -6,13 +6,13 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use url::Url;
 
 use self::client::{Client, Refused};
 use crate::address::http_url;
 use crate::git::Git;
 use crate::text::plain;
+use crate::web::api::types::ApiJob;
 
 /// For a private repository, each request costs one of the user's calls to GitHub.
 pub const POLL: Duration = Duration::from_secs(2);
@@ -83,24 +83,13 @@ pub async fn patiently<T>(ask: impl AsyncFn() -> Result<T>) -> Result<T> {
     ask().await
 }
 
-/// A field of the server's answer, fit for a terminal.
-pub fn shown(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => plain(text),
-        other => other.to_string(),
+pub fn print_job(job: &ApiJob, json: bool) -> Result<()> {
+    if json {
+        return print(serde_json::to_string_pretty(job)? + "\n");
     }
-}
-
-pub fn print_job(job: &Value, json: bool) -> Result<()> {
-    let [id, state, suite, head, base] =
-        ["id", "state", "suite", "head_sha", "base_sha"].map(|key| shown(&job[key]));
-    match json {
-        true => print(format!("{job:#}\n")),
-        false => {
-            print(format!("Job {id} is {state}: suite {suite}, {head:.7} against {base:.7}\n"))
-        }
-    }
+    let (id, head, base) = (job.id, job.head_sha.short(), job.base_sha.short());
+    let ApiJob { state, suite, .. } = job;
+    print(plain(&format!("Job {id} is {state}: suite {suite}, {head} against {base}")) + "\n")
 }
 
 /// A reader such as `head` that has seen enough ends the program quietly.

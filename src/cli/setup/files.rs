@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::register::{App, Wish};
+use super::register::{App, AppSettings};
 
 pub const CONFIG: &str = "benchbot.toml";
 pub const SECRET: &str = "webhook-secret";
@@ -31,12 +31,12 @@ impl Folder {
         Ok(Folder(dir.to_owned()))
     }
 
-    pub fn save(&self, wish: &Wish, app: &App, secret: &str) -> Result<()> {
+    pub fn save(&self, settings: &AppSettings, app: &App, secret: &str) -> Result<()> {
         for (name, text) in [
             (KEY, &*app.pem),
             (SECRET, secret),
             (CLIENT_SECRET, &app.client_secret),
-            (CONFIG, &config(wish, app)),
+            (CONFIG, &config(settings, app)),
         ] {
             let path = self.0.join(name);
             self.write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
@@ -52,18 +52,18 @@ impl Folder {
     }
 }
 
-fn config(wish: &Wish, app: &App) -> String {
+fn config(settings: &AppSettings, app: &App) -> String {
     let url = |url: &Url| toml::Value::from(url.as_str().trim_end_matches('/'));
     format!(
         include_str!("benchbot.toml.in"),
-        public_url = url(&wish.public_url),
+        public_url = url(&settings.public_url),
         app_id = app.id,
         key = KEY,
         secret = SECRET,
         client_id = toml::Value::from(app.client_id.as_str()),
         client_secret = CLIENT_SECRET,
         account = toml::Value::from(app.owner.login.as_str()),
-        api_url = url(&wish.api_url),
-        web_url = url(&wish.web_url),
+        api_url = url(&settings.api_url),
+        web_url = url(&settings.web_url),
     )
 }

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use url::Url;
 
 use self::files::{CONFIG, Folder, SECRET};
-use self::register::{App, Flow, Wish};
+use self::register::{App, AppSettings, Registration};
 use crate::address::{below, http_url, is_loopback};
 use crate::bot::codeowners::is_name;
 use crate::random::random_secret;
@@ -39,7 +39,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let folder = Folder::prepare(&args.dir)?;
-    let wish = Wish {
+    let settings = AppSettings {
         name: app_name(args.org.as_deref()),
         org: args.org,
         public_url: args.public_url,
@@ -47,21 +47,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         web_url: args.web_url,
     };
     super::block_on(async {
-        let flow = Flow::begin(&wish, args.port.unwrap_or(0)).await?;
+        let flow = Registration::begin(&settings, args.port.unwrap_or(0)).await?;
         let port = flow.start.port().unwrap_or(80);
         println!("Open this page in a browser that is signed in to GitHub:\n\n  {}\n", flow.start);
         println!("From another machine, first run: ssh -L {port}:127.0.0.1:{port} THIS_HOST");
         flow.finish(|app| {
             let secret = app.webhook_secret.clone().unwrap_or_else(random_secret);
-            folder.save(&wish, &app, &secret)?;
-            next_steps(&wish, &app, &args.dir);
+            folder.save(&settings, &app, &secret)?;
+            next_steps(&settings, &app, &args.dir);
             Ok(ExitCode::SUCCESS)
         })
         .await
     })
 }
 
-fn next_steps(wish: &Wish, app: &App, dir: &std::path::Path) {
+fn next_steps(settings: &AppSettings, app: &App, dir: &std::path::Path) {
     let (config, secret) = (dir.join(CONFIG), dir.join(SECRET));
     let (config, secret) = (config.display(), secret.display());
     println!("\nRegistered App {} and wrote {config}. Next:\n", app.id);
@@ -69,7 +69,7 @@ fn next_steps(wish: &Wish, app: &App, dir: &std::path::Path) {
         println!("  - Copy {secret} into \"Webhook secret\" in the App's settings");
     }
     println!("  - Start it:   benchbot serve --config {config}");
-    println!("  - Expose it:  proxy {} to 127.0.0.1:8080", wish.public_url);
+    println!("  - Expose it:  proxy {} to 127.0.0.1:8080", settings.public_url);
     println!("  - Install it: {}", below(&app.html_url, "installations/new"));
     println!("  - Check it:   benchbot doctor --config {config}");
 }

@@ -26,7 +26,7 @@ use crate::random::random_secret;
 const FLOW_TIME: Duration = Duration::from_hours(1);
 const CALL_TIME: Duration = Duration::from_secs(30);
 
-pub struct Wish {
+pub struct AppSettings {
     pub name: String,
     /// The organisation that is to own the App. None is whoever is signed in.
     pub org: Option<String>,
@@ -53,7 +53,7 @@ pub struct Owner {
 }
 
 /// A registration that is waiting for the operator's browser.
-pub struct Flow {
+pub struct Registration {
     /// The page to open. Its path is secret, so other users of the machine cannot join in.
     pub start: Url,
     listener: TcpListener,
@@ -68,21 +68,21 @@ struct Visit {
     registered: mpsc::Sender<App>,
 }
 
-impl Flow {
-    pub async fn begin(wish: &Wish, port: u16) -> Result<Flow> {
+impl Registration {
+    pub async fn begin(settings: &AppSettings, port: u16) -> Result<Registration> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
         let here: Url = format!("http://{}", listener.local_addr()?).parse()?;
         let state = random_secret();
         let (sender, registered) = mpsc::channel(1);
-        Ok(Flow {
+        Ok(Registration {
             start: below(&here, &state),
             listener,
             registered,
             visit: Visit {
-                page: page(wish, &here, &state),
+                page: page(settings, &here, &state),
                 state,
-                api_url: wish.api_url.clone(),
+                api_url: settings.api_url.clone(),
                 registered: sender,
             },
         })
@@ -108,15 +108,15 @@ impl Flow {
     }
 }
 
-fn page(wish: &Wish, here: &Url, state: &str) -> String {
+fn page(settings: &AppSettings, here: &Url, state: &str) -> String {
     let mut manifest = json!(Manifest::built_in());
-    manifest["name"] = json!(wish.name);
-    manifest["url"] = json!(wish.public_url);
-    manifest["hook_attributes"] = json!({"url": below(&wish.public_url, "webhook")});
-    manifest["callback_urls"] = json!([below(&wish.public_url, CALLBACK)]);
+    manifest["name"] = json!(settings.name);
+    manifest["url"] = json!(settings.public_url);
+    manifest["hook_attributes"] = json!({"url": below(&settings.public_url, "webhook")});
+    manifest["callback_urls"] = json!([below(&settings.public_url, CALLBACK)]);
     manifest["redirect_url"] = json!(below(here, "registered"));
-    let owner = wish.org.as_ref().map(|org| format!("organizations/{org}/"));
-    let mut action = below(&wish.web_url, &(owner.unwrap_or_default() + "settings/apps/new"));
+    let owner = settings.org.as_ref().map(|org| format!("organizations/{org}/"));
+    let mut action = below(&settings.web_url, &(owner.unwrap_or_default() + "settings/apps/new"));
     action.query_pairs_mut().append_pair("state", state);
     let (action, manifest) = (attribute(action.as_str()), attribute(&manifest.to_string()));
     format!(

@@ -12,13 +12,11 @@ use super::page::Page;
 use super::{Params, created, found, ok, parse, repo_in};
 use crate::clock::{after, between};
 use crate::fake_github::auth::{AsApp, Token, suspended};
-use crate::fake_github::model::{
-    RepoId, {self},
-};
+use crate::fake_github::model::RepoId;
 use crate::fake_github::refusal::{Answer, require};
 use crate::fake_github::shapes::delivery_json;
 use crate::fake_github::webhooks::Delivery;
-use crate::fake_github::{APP_ID, Hub};
+use crate::fake_github::{APP_ID, Hub, model};
 use crate::github::manifest::Permissions;
 use crate::random::random_secret;
 
@@ -37,7 +35,7 @@ pub async fn hook_config(_: AsApp, State(hub): State<Arc<Hub>>) -> Answer {
 
 /// Newest first.
 fn recent(state: &model::State) -> impl Iterator<Item = &Delivery> {
-    let log = state.mail.log.iter().rev();
+    let log = state.deliveries.log.iter().rev();
     log.filter(|delivery| between(delivery.at, state.now()) < DELIVERIES_KEPT)
 }
 

@@ -6,12 +6,10 @@ use axum::extract::{Path, State};
 use serde_json::json;
 
 use super::{RepoCall, found, ok};
-use crate::fake_github::Hub;
 use crate::fake_github::auth::{AsUser, Token};
-use crate::fake_github::model::{
-    Role, Team, {self},
-};
+use crate::fake_github::model::{Role, Team};
 use crate::fake_github::refusal::Answer;
+use crate::fake_github::{Hub, model};
 use crate::github::manifest::Level;
 
 pub async fn me(AsUser(user): AsUser, State(hub): State<Arc<Hub>>) -> Answer {

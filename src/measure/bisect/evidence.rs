@@ -13,7 +13,7 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Showing {
+pub enum Presence {
     Present,
     Absent,
     Unclear,
@@ -33,26 +33,26 @@ impl Evidence {
 
     /// Whether `runs`, all of the same two commits, show this change. To blame a commit takes a
     /// verdict, so when `confirming` nothing less will do.
-    pub fn shown_by(self, runs: &[Evidence], confirming: bool) -> Showing {
+    pub fn shown_by(self, runs: &[Evidence], confirming: bool) -> Presence {
         let Some(latest) = runs.last() else {
-            return Showing::Unclear;
+            return Presence::Unclear;
         };
         let sizes = self.along(self).zip(self.pooled(runs));
         match (latest.verdict, sizes) {
             // A smaller change of its own, which lies before the one being looked for.
-            (_, Some(([least, ..], [.., most]))) if most < least / 2.0 => Showing::Absent,
-            (verdict, _) if verdict == self.verdict => Showing::Present,
+            (_, Some(([least, ..], [.., most]))) if most < least / 2.0 => Presence::Absent,
+            (verdict, _) if verdict == self.verdict => Presence::Present,
             (Verdict::Inconclusive, Some(([_, whole, _], [least, found, most]))) => {
                 if most < whole && found < whole / 2.0 && least <= 0.0 {
-                    Showing::Absent
+                    Presence::Absent
                 } else if least > 0.0 && found >= whole / 2.0 && !confirming {
-                    Showing::Present
+                    Presence::Present
                 } else {
-                    Showing::Unclear
+                    Presence::Unclear
                 }
             }
-            (Verdict::Inconclusive, None) => Showing::Unclear,
-            _ => Showing::Absent,
+            (Verdict::Inconclusive, None) => Presence::Unclear,
+            _ => Presence::Absent,
         }
     }
 

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use self::evidence::{Evidence, Showing};
+use self::evidence::{Evidence, Presence};
 use crate::model::{Finding, Row, RowKey, RunFile, Sha, Verdict};
 
 /// Of one pair of commits, before its answer is given up as unclear.
@@ -21,7 +21,7 @@ const MAX_REPEATS: usize = 3;
 const MAX_COMPARISONS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum Next {
     Compare { base: Sha, head: Sha },
     Done(Finding),
 }
@@ -29,10 +29,10 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bisection {
     commits: Vec<Sha>,
-    focus: Option<RowKey>,
+    row: Option<RowKey>,
     /// The change between the two ends, once it is confirmed.
     whole: Option<Evidence>,
-    stage: Stage,
+    stage: BisectStage,
     /// Indices into `commits`.
     good: usize,
     bad: usize,
@@ -45,7 +45,7 @@ pub struct Bisection {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stage {
+enum BisectStage {
     /// Do `good` and `bad` really differ?
     Confirming,
     Probing(usize),
@@ -53,18 +53,18 @@ enum Stage {
 }
 
 impl Bisection {
-    /// `commits` runs from the good commit to the bad one. Without a `focus`, the search follows
+    /// `commits` runs from the good commit to the bad one. Without a `row`, the search follows
     /// the row that regressed most between them, or else the one that improved most.
-    pub fn new(commits: Vec<Sha>, focus: Option<RowKey>) -> Bisection {
+    pub fn new(commits: Vec<Sha>, row: Option<RowKey>) -> Bisection {
         Bisection {
             stage: match commits.len() {
-                0 | 1 => Stage::Done(Finding::NotReproduced),
-                _ => Stage::Confirming,
+                0 | 1 => BisectStage::Done(Finding::NotReproduced),
+                _ => BisectStage::Confirming,
             },
             good: 0,
             bad: commits.len().saturating_sub(1),
             commits,
-            focus,
+            row,
             whole: None,
             skipped: BTreeSet::new(),
             repeats: Vec::new(),
@@ -73,25 +73,21 @@ impl Bisection {
         }
     }
 
-    pub fn next(&self) -> Step {
+    pub fn next(&self) -> Next {
         let head = match &self.stage {
-            Stage::Done(finding) => return Step::Done(finding.clone()),
-            Stage::Confirming => self.bad,
-            Stage::Probing(commit) => *commit,
+            BisectStage::Done(finding) => return Next::Done(finding.clone()),
+            BisectStage::Confirming => self.bad,
+            BisectStage::Probing(commit) => *commit,
         };
-        Step::Compare { base: self.commits[self.good].clone(), head: self.commits[head].clone() }
+        Next::Compare { base: self.commits[self.good].clone(), head: self.commits[head].clone() }
     }
 
     /// Known once the ends have been compared. A caller can filter later runs down to it.
-    pub fn focus(&self) -> Option<&RowKey> {
-        self.focus.as_ref()
+    pub fn row(&self) -> Option<&RowKey> {
+        self.row.as_ref()
     }
 
-    /// The focus's change between the two ends.
-    pub fn change(&self) -> Option<f64> {
-        self.whole?.change
-    }
-
+    #[cfg(any(test, feature = "internals"))]
     pub fn comparisons(&self) -> usize {
         self.comparisons
     }
@@ -99,7 +95,7 @@ impl Bisection {
     /// A run of any other commits than those that `next` asked for is ignored.
     pub fn learn(&mut self, run: &RunFile) {
         let (base, head) = (run.base.sha.clone(), run.head.sha.clone());
-        if self.next() != (Step::Compare { base, head }) {
+        if self.next() != (Next::Compare { base, head }) {
             return;
         }
         self.comparisons += 1;
@@ -108,47 +104,51 @@ impl Bisection {
         };
         self.repeats.clear();
         self.stage = self.advance(showing);
-        if self.comparisons >= MAX_COMPARISONS && matches!(self.stage, Stage::Probing(_)) {
-            self.stage = Stage::Done(self.range(self.good, self.bad));
+        if self.comparisons >= MAX_COMPARISONS && matches!(self.stage, BisectStage::Probing(_)) {
+            self.stage = BisectStage::Done(self.range(self.good, self.bad));
         }
     }
 
     /// None when the same commits should be measured again.
-    fn weigh(&mut self, run: &RunFile) -> Option<Showing> {
-        let row = match &self.focus {
-            Some(focus) => run.rows.iter().find(|row| RowKey::of(row) == *focus),
+    fn weigh(&mut self, run: &RunFile) -> Option<Presence> {
+        let row = match &self.row {
+            Some(key) => run.rows.iter().find(|row| row.key == *key),
             None => run.rows.iter().max_by(|a, b| interest(a).total_cmp(&interest(b))),
         };
         let Some((row, evidence)) = row.and_then(|row| Some((row, Evidence::of(row)?))) else {
-            return Some(Showing::Unclear);
+            return Some(Presence::Unclear);
         };
         self.repeats.push(evidence);
         let showing = match (self.whole, evidence.verdict) {
-            (Some(whole), _) => whole.shown_by(&self.repeats, self.stage == Stage::Confirming),
-            (None, Verdict::Regressed | Verdict::Improved) => {
-                (self.whole, self.focus) = (Some(evidence), Some(RowKey::of(row)));
-                Showing::Present
+            (Some(whole), _) => {
+                whole.shown_by(&self.repeats, self.stage == BisectStage::Confirming)
             }
-            (None, Verdict::Unchanged) => Showing::Absent,
-            (None, _) => Showing::Unclear,
+            (None, Verdict::Regressed | Verdict::Improved) => {
+                (self.whole, self.row) = (Some(evidence), Some(row.key.clone()));
+                Presence::Present
+            }
+            (None, Verdict::Unchanged) => Presence::Absent,
+            (None, _) => Presence::Unclear,
         };
-        (showing != Showing::Unclear || self.repeats.len() >= MAX_REPEATS).then_some(showing)
+        (showing != Presence::Unclear || self.repeats.len() >= MAX_REPEATS).then_some(showing)
     }
 
-    fn advance(&mut self, showing: Showing) -> Stage {
+    fn advance(&mut self, showing: Presence) -> BisectStage {
         let last = self.commits.len() - 1;
         match (&self.stage, showing) {
-            (Stage::Probing(commit), Showing::Present) => self.bad = *commit,
-            (Stage::Probing(commit), Showing::Absent) => self.good = *commit,
-            (Stage::Probing(commit), Showing::Unclear) => _ = self.skipped.insert(*commit),
-            (_, Showing::Present) if self.middle().is_none() => return Stage::Done(self.culprit()),
-            (_, Showing::Present) => (),
-            _ if self.whole.is_none() => return Stage::Done(Finding::NotReproduced),
-            _ if self.restarted => return Stage::Done(self.range(0, last)),
+            (BisectStage::Probing(commit), Presence::Present) => self.bad = *commit,
+            (BisectStage::Probing(commit), Presence::Absent) => self.good = *commit,
+            (BisectStage::Probing(commit), Presence::Unclear) => _ = self.skipped.insert(*commit),
+            (_, Presence::Present) if self.middle().is_none() => {
+                return BisectStage::Done(self.culprit());
+            }
+            (_, Presence::Present) => (),
+            _ if self.whole.is_none() => return BisectStage::Done(Finding::NotReproduced),
+            _ if self.restarted => return BisectStage::Done(self.range(0, last)),
             // Some turn on the way was wrong.
             _ => (self.good, self.bad, self.restarted) = (0, last, true),
         }
-        self.middle().map_or(Stage::Confirming, Stage::Probing)
+        self.middle().map_or(BisectStage::Confirming, BisectStage::Probing)
     }
 
     /// The commit nearest the middle, but well away from any that could not be measured, since a
@@ -175,16 +175,6 @@ impl Bisection {
 
     fn range(&self, good: usize, bad: usize) -> Finding {
         Finding::Range { good: self.commits[good].clone(), bad: self.commits[bad].clone() }
-    }
-}
-
-impl RowKey {
-    pub fn of(row: &Row) -> RowKey {
-        RowKey {
-            group: row.group.clone(),
-            benchmark: row.benchmark.clone(),
-            metric: row.metric.clone(),
-        }
     }
 }
 

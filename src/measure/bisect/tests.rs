@@ -1,6 +1,7 @@
 //! Searches through a history whose timings are known.
 
 use super::*;
+use crate::model::Scenario;
 
 const COMMITS: usize = 64;
 
@@ -24,7 +25,7 @@ fn row(name: &str, change: f64, margin: f64) -> Row {
         verdict: Some(verdict),
         change: Some(change),
         interval: Some([change - margin, change + margin]),
-        ..Row::new("suite", name, "time", "ns")
+        ..Row::new(RowKey::new("suite", name, "time", &Scenario::new()), "ns")
     }
 }
 
@@ -34,8 +35,8 @@ fn search(measure: impl Fn(usize, usize, usize) -> Vec<Row>) -> (Finding, usize)
     let mut search = Bisection::new((0..COMMITS).map(sha).collect(), None);
     loop {
         let (base, head) = match search.next() {
-            Step::Compare { base, head } => (base, head),
-            Step::Done(finding) => return (finding, search.comparisons()),
+            Next::Compare { base, head } => (base, head),
+            Next::Done(finding) => return (finding, search.comparisons()),
         };
         let rows = measure(number(&base), number(&head), search.comparisons());
         search.learn(&RunFile { rows, ..RunFile::new("default", base, head) });

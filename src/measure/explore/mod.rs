@@ -6,15 +6,15 @@ use std::collections::HashSet;
 
 use tokio::time::Instant;
 
-use self::samples::{Survey, failure};
-use super::compare::{Job, by_build};
+use self::samples::{Samples, failure};
+use super::compare::{Driver, by_build};
 use super::{Progress, sample};
 use crate::config::{Benchmark, NameGlob};
 use crate::formats::Parsed;
 use crate::model::{RunFile, Scenario, Side, Sides};
-use crate::rig::{RigError, Task};
+use crate::rig::{Outcome, RigError};
 
-impl<'a> Job<'a> {
+impl<'a> Driver<'a> {
     pub(super) async fn explore(
         &mut self,
         run: &mut RunFile,
@@ -27,7 +27,7 @@ impl<'a> Job<'a> {
             !it.is_one_command() || filter.is_none_or(|glob| glob.matches(&it.name))
         };
         let benchmarks: Vec<&Benchmark> = suite.benchmarks.iter().filter(picked).collect();
-        let mut survey = Survey::new(suite, filter);
+        let mut samples = Samples::new(suite, filter);
         let mut logged = HashSet::new();
         for (build, scenarios) in by_build(suite, scenarios) {
             if self.time_left().is_zero() {
@@ -35,39 +35,38 @@ impl<'a> Job<'a> {
             }
             let broken = self.build(run, &build).await?;
             if broken.is_none() {
-                self.warm_up(&survey, &benchmarks, &scenarios[0]).await?;
+                self.warm_up(&samples, &benchmarks, &scenarios[0]).await?;
             }
             for scenario in &scenarios {
-                if survey.samples() > 0 && self.time_left() < survey.time_needed() {
+                if samples.samples() > 0 && self.time_left() < samples.time_needed() {
                     break;
                 }
-                survey.begin(scenario);
+                samples.begin(scenario);
                 (self.progress)(Progress::Measuring {
-                    group: self.plan.name.clone(),
-                    round: survey.samples(),
+                    group: self.plan.request.suite.clone(),
+                    round: samples.samples(),
                     settled: 0,
                     rows: 0,
                 });
                 match &broken {
-                    Some(failure) => survey.fail(failure.clone()),
-                    None => self.visit(&mut survey, &benchmarks, scenario, &mut logged).await?,
+                    Some(failure) => samples.fail(failure.clone()),
+                    None => self.visit(&mut samples, &benchmarks, scenario, &mut logged).await?,
                 }
             }
         }
-        survey.conclude(run, count);
+        samples.conclude(run, count);
         Ok(())
     }
 
     async fn warm_up(
         &mut self,
-        survey: &Survey<'a>,
+        samples: &Samples<'a>,
         benchmarks: &[&'a Benchmark],
         scenario: &Scenario,
     ) -> Result<(), RigError> {
         for benchmark in benchmarks {
             for _ in 0..self.plan.suite.measure.warmup {
-                let task = self.task(survey, benchmark, scenario);
-                if self.agent.sample(Side::Head, &task).await?.fault.is_some() {
+                if self.sample_of(samples, benchmark, scenario, Side::Head).await?.fault.is_some() {
                     break;
                 }
             }
@@ -78,17 +77,16 @@ impl<'a> Job<'a> {
     /// `logged` has the kinds of failure whose log has been shown: one of each is enough.
     async fn visit(
         &mut self,
-        survey: &mut Survey<'a>,
+        samples: &mut Samples<'a>,
         benchmarks: &[&'a Benchmark],
         scenario: &Scenario,
         logged: &mut HashSet<(&'a str, String)>,
     ) -> Result<(), RigError> {
         for benchmark in benchmarks {
-            let (rules, start) = (survey.rules(benchmark), Instant::now());
+            let (rules, start) = (samples.rules(benchmark), Instant::now());
             let mut parsed = Sides::<Parsed>::default();
-            for side in survey.sides(self.plan.has_release()) {
-                let outcome =
-                    self.agent.sample(side, &self.task(survey, benchmark, scenario)).await?;
+            for side in samples.sides(self.plan.has_release()) {
+                let outcome = self.sample_of(samples, benchmark, scenario, side).await?;
                 match (sample::read(benchmark, rules.mode, false, &outcome), side) {
                     (Ok(sample), _) => parsed[side] = sample,
                     // The release need not know every value that the head does.
@@ -100,19 +98,26 @@ impl<'a> Job<'a> {
                                 outcome.log
                             )));
                         }
-                        survey.fail(failure(benchmark, reason, outcome.log));
+                        samples.fail(failure(benchmark, reason, outcome.log));
                     }
                 }
             }
             if parsed.head != Parsed::default() {
-                survey.record(rules, &parsed, start.elapsed());
+                samples.record(rules, &parsed, start.elapsed());
             }
         }
         Ok(())
     }
 
-    fn task(&self, survey: &Survey<'a>, benchmark: &'a Benchmark, scenario: &Scenario) -> Task {
-        let (mode, timeout) = (survey.rules(benchmark).mode, survey.patience(self.time_left()));
-        sample::task(benchmark, &benchmark.run, scenario, mode, timeout)
+    async fn sample_of(
+        &mut self,
+        samples: &Samples<'a>,
+        benchmark: &'a Benchmark,
+        scenario: &Scenario,
+        side: Side,
+    ) -> Result<Outcome, RigError> {
+        let (mode, timeout) = (samples.rules(benchmark).mode, samples.patience(self.time_left()));
+        let task = sample::task(benchmark, &benchmark.run, scenario, mode, timeout);
+        self.sample(side, &task, sample::load_test(benchmark).as_ref()).await
     }
 }

@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 
 use crate::config::{Benchmark, NameGlob, Suite};
 use crate::formats::Parsed;
-use crate::matrix::{self};
+use crate::matrix;
 use crate::measure::rows::is_usable;
 use crate::measure::rules::Rules;
 use crate::model::{
-    Exploration, Failure, Mode, Reading, RunFile, SampleError, Scenario, Series, Side, Sides,
-    Stage, Status, Subject, Verdict,
+    Exploration, Failure, FailureStage, Mode, Reading, RowKey, RunFile, SampleError, Scenario,
+    Series, Side, Sides, Status, Verdict,
 };
 
 /// Each is analysed on its own, and stored with a value for every sample.
@@ -19,20 +19,20 @@ const MAX_SERIES: usize = 250;
 /// A sample is given up as hung after this many times the slowest so far, and a minute.
 const PATIENCE: u32 = 20;
 
-pub struct Survey<'a> {
+pub struct Samples<'a> {
     suite: &'a Suite,
     filter: Option<&'a NameGlob>,
     scenarios: Vec<Scenario>,
-    series: IndexMap<Subject, Series>,
+    series: IndexMap<RowKey, Series>,
     errors: Vec<SampleError>,
     first_failure: Option<Failure>,
     slowest: Option<Duration>,
     is_crowded: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Samples<'a> {
     pub fn new(suite: &'a Suite, filter: Option<&'a NameGlob>) -> Self {
-        Survey {
+        Samples {
             suite,
             filter,
             scenarios: Vec::new(),
@@ -50,6 +50,8 @@ impl<'a> Survey<'a> {
         Rules {
             suite: self.suite,
             benchmark,
+            // A series runs through all the scenarios.
+            scenario: const { &Scenario::new() },
             mode: if counts { Mode::Instructions } else { Mode::Paired },
         }
     }
@@ -157,33 +159,25 @@ impl<'a> Survey<'a> {
 
     /// None for a metric that gets no verdict and that no hypothesis is about.
     fn series_for(&mut self, rules: Rules, reading: &Reading) -> Option<&mut Series> {
-        let subject = Subject {
-            group: rules.benchmark.name.clone(),
-            benchmark: reading.benchmark.clone(),
-            metric: reading.metric.clone(),
-        };
-        if !self.series.contains_key(&subject) {
+        let key = rules.key(&reading.benchmark, &reading.metric);
+        if !self.series.contains_key(&key) {
             let setting = rules.setting(reading);
             let is_claimed = self.suite.hypotheses.iter().any(|it| it.metric == reading.metric);
             (setting.judged || is_claimed).then_some(())?;
             self.is_crowded |= self.series.len() == MAX_SERIES;
             (!self.is_crowded).then_some(())?;
-            let series = Series::new(
-                subject.clone(),
-                &reading.unit,
-                setting.better,
-                setting.criteria.threshold,
-            );
-            self.series.insert(subject.clone(), series);
+            let series =
+                Series::new(key.clone(), &reading.unit, setting.better, setting.criteria.threshold);
+            self.series.insert(key.clone(), series);
         }
-        self.series.get_mut(&subject).filter(|it| it.unit == reading.unit)
+        self.series.get_mut(&key).filter(|it| it.unit == reading.unit)
     }
 }
 
 pub fn failure(benchmark: &Benchmark, reason: String, log: String) -> Failure {
     Failure {
         side: Some(Side::Head),
-        stage: Stage::Run,
+        stage: FailureStage::Run,
         group: Some(benchmark.name.clone()),
         reason,
         log,

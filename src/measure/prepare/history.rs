@@ -28,7 +28,7 @@ pub async fn send(
     known: Option<&Sha>,
 ) -> Result<Contents, RigError> {
     let Source { git, sha, .. } = source;
-    let contents = survey(source).await?;
+    let contents = contents_of(source).await?;
     let shallow = tokio::fs::read_to_string(git_path(git, "shallow").await?).await;
     let mut history = History {
         sha: sha.clone(),
@@ -41,7 +41,7 @@ pub async fn send(
         // Listing the commit's files makes a partial clone fetch those that it lacks.
         git.run(["rev-list", "--objects", "--no-walk", "--quiet", sha.as_str()]).await?;
         history.objects = Some(git_path(git, "objects").await?);
-        agent.receive(side, history, tokio::io::empty()).await?;
+        agent.receive(side.into(), history, tokio::io::empty()).await?;
         return Ok(contents);
     }
     let tags = contents.tags.lines().filter_map(|line| line.split(' ').next());
@@ -49,7 +49,7 @@ pub async fn send(
     wanted.extend(known.map(|known| format!("^{known}\n")));
     let mut packer = pack(git, &wanted).await?;
     let pack = packer.stdout.take().context("no pipe")?;
-    let received = agent.receive(side, history, pack).await;
+    let received = agent.receive(side.into(), history, pack).await;
     let packed = packer.wait_with_output().await?;
     if received.is_err() && packed.status.code().is_some_and(|code| code != 0) {
         let said = String::from_utf8_lossy(&packed.stderr);
@@ -58,7 +58,7 @@ pub async fn send(
     received.map(|()| contents)
 }
 
-async fn survey(Source { git, sha, .. }: &Source) -> Result<Contents> {
+async fn contents_of(Source { git, sha, .. }: &Source) -> Result<Contents> {
     let sha = sha.as_str();
     let format = "--format=%(objectname) %(refname)";
     let tags = git.run(["for-each-ref", format, "--merged", sha, "refs/tags"]).await?;

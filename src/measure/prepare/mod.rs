@@ -5,11 +5,11 @@ mod steps;
 
 use std::time::{Duration, Instant};
 
-use self::steps::{Step, Trouble};
+use self::steps::{BuildCommand, OnFailure};
 use super::Progress;
 use crate::config::Suite;
 use crate::git::Source;
-use crate::model::{Failure, Side, Sides, Stage};
+use crate::model::{Failure, FailureStage, Side, Sides};
 use crate::rig::{Agent, Capture, Outcome, Phase, RigError, Task};
 
 #[derive(Debug, Default)]
@@ -113,7 +113,7 @@ impl Preparation<'_> {
         steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
         self.recipe += &format!("{:?}", (commands, &contents.tags));
-        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side, &self.recipe));
+        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
         {
@@ -121,7 +121,7 @@ impl Preparation<'_> {
             return Ok(());
         }
         if side == Side::Head && !self.agent.at_home {
-            self.agent.share_downloads().await?;
+            self.agent.share_downloads(side.into()).await?;
         }
         if let Some(took) = self.follow(side, steps).await?
             && let Some(entry) = entry
@@ -145,7 +145,11 @@ impl Preparation<'_> {
     }
 
     /// How long the work after the checkout took, if every step of it worked.
-    async fn follow(&mut self, side: Side, steps: Vec<Step>) -> Result<Option<Duration>, RigError> {
+    async fn follow(
+        &mut self,
+        side: Side,
+        steps: Vec<BuildCommand>,
+    ) -> Result<Option<Duration>, RigError> {
         let (mut flawless, mut took) = (true, Duration::ZERO);
         for step in steps {
             let Outcome { fault, log, usage, .. } = self.run(side, &step).await?;
@@ -154,26 +158,26 @@ impl Preparation<'_> {
             }
             let Some(fault) = fault else { continue };
             flawless = false;
-            let reason = match step.trouble {
-                Trouble::Note(note) => {
+            let reason = match step.on_failure {
+                OnFailure::Note(note) => {
                     self.log(format!("{note}\n"));
                     self.prepared.notes.push(note);
                     continue;
                 }
-                Trouble::Failure(what) => format!("{what}{fault}"),
+                OnFailure::Failure(what) => format!("{what}{fault}"),
             };
-            let (side, stage, group) = (Some(side), Stage::Build, None);
+            let (side, stage, group) = (Some(side), FailureStage::Build, None);
             self.prepared.failure = Some(Failure { side, stage, group, reason, log });
             break;
         }
         Ok(flawless.then_some(took))
     }
 
-    async fn run(&mut self, side: Side, step: &Step) -> Result<Outcome, RigError> {
+    async fn run(&mut self, side: Side, step: &BuildCommand) -> Result<Outcome, RigError> {
         let task = Task { capture: Capture::Log, ..Task::new(&step.command, self.time_left()) };
         let progress = &mut *self.progress;
         let log = &mut |text| progress(Progress::Log(text));
-        self.agent.run(side, step.phase, &task, log).await
+        self.agent.run(side.into(), step.phase, &task, log).await
     }
 
     fn log(&mut self, text: String) {

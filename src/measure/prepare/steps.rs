@@ -8,14 +8,14 @@ use crate::git::Source;
 use crate::model::Side;
 use crate::rig::{Phase, quote};
 
-pub struct Step {
+pub struct BuildCommand {
     pub command: String,
     pub phase: Phase,
-    pub trouble: Trouble,
+    pub on_failure: OnFailure,
 }
 
 /// What it means when a step fails.
-pub enum Trouble {
+pub enum OnFailure {
     /// The start of the reason.
     Failure(&'static str),
     /// The benchmark may not need what is missing, so the job says this and goes on.
@@ -25,41 +25,41 @@ pub enum Trouble {
 /// Hooks are off, and LFS files wait for their own step.
 const GIT: &str = "GIT_LFS_SKIP_SMUDGE=1 GIT_TERMINAL_PROMPT=0 git -c core.hooksPath=/dev/null";
 
-impl Step {
+impl BuildCommand {
     /// The same step, in the folder `path` beside the checkout.
-    pub fn beside(self, path: &str) -> Step {
-        Step { command: format!("cd ../{} && {}", quote(path), self.command), ..self }
+    pub fn beside(self, path: &str) -> BuildCommand {
+        BuildCommand { command: format!("cd ../{} && {}", quote(path), self.command), ..self }
     }
 }
 
-fn online(command: String, trouble: Trouble) -> Step {
-    Step { command, phase: Phase::Build, trouble }
+fn online(command: String, on_failure: OnFailure) -> BuildCommand {
+    BuildCommand { command, phase: Phase::Build, on_failure }
 }
 
 /// Gets a commit's files. `at_home` when the rig is the user's own machine, with their keys.
-pub fn fill(side: Side, source: &Source, has: &Contents, at_home: bool) -> Vec<Step> {
-    let missing = |what| Trouble::Note(format!("The {side}'s {what}; the job's log says why."));
+pub fn fill(side: Side, source: &Source, has: &Contents, at_home: bool) -> Vec<BuildCommand> {
+    let missing = |what| OnFailure::Note(format!("The {side}'s {what}; the job's log says why."));
     let mut steps = vec![checkout(source)];
     if has.submodules {
-        let trouble = missing("submodules could not all be fetched");
-        steps.push(online(submodules(source, at_home), trouble));
+        let on_failure = missing("submodules could not all be fetched");
+        steps.push(online(submodules(source, at_home), on_failure));
     }
     if has.lfs {
         let pull =
             format!("{GIT} lfs install --local --skip-repo && GIT_TERMINAL_PROMPT=0 git lfs pull");
-        let trouble = missing("Git LFS files could not be fetched, so they are only pointers");
-        steps.push(online(pull, trouble));
+        let on_failure = missing("Git LFS files could not be fetched, so they are only pointers");
+        steps.push(online(pull, on_failure));
     }
     steps
 }
 
-pub fn make(suite: &Suite, side: Side, source: &Source) -> Option<Step> {
+pub fn make(suite: &Suite, side: Side, source: &Source) -> Option<BuildCommand> {
     match &suite.prebuilt[side] {
         Some(prebuilt) => {
-            let trouble = Trouble::Failure("could not use its prebuilt file: the download ");
-            Some(online(download(prebuilt, source), trouble))
+            let on_failure = OnFailure::Failure("could not use its prebuilt file: the download ");
+            Some(online(download(prebuilt, source), on_failure))
         }
-        None => suite.build.clone().map(|build| online(build, Trouble::Failure(""))),
+        None => suite.build.clone().map(|build| online(build, OnFailure::Failure(""))),
     }
 }
 
@@ -73,14 +73,14 @@ pub fn forget_cached_pages(at_home: bool) -> String {
     )
 }
 
-fn checkout(source: &Source) -> Step {
+fn checkout(source: &Source) -> BuildCommand {
     let origin =
         source.origin.iter().map(|url| format!("git remote add -- origin {} && ", quote(url)));
     let origin: String = origin.collect();
-    Step {
+    BuildCommand {
         command: format!("{origin}{GIT} checkout --quiet --detach {}", source.sha),
         phase: Phase::Checkout,
-        trouble: Trouble::Failure("could not be checked out: git "),
+        on_failure: OnFailure::Failure("could not be checked out: git "),
     }
 }
 

@@ -92,9 +92,9 @@ fn a_cold_start_and_a_command_too_short_to_time_are_pointed_out() {
 fn steal_and_throttling_are_pointed_out() {
     let before = Counters::default();
     let after = |steal, throttled| Counters { busy: 1000, steal, throttled, load: 0.0 };
-    assert_eq!(Doubt::about_machine(&before, &after(10, 0)), []);
-    let doubts = Doubt::about_machine(&before, &after(120, 1));
-    assert_eq!(doubts, [Doubt::Steal { share: 0.12 }, Doubt::Throttled]);
-    let cause = doubts[0].explain(Vec::new()).cause;
+    assert_eq!(CaveatKind::about_machine(&before, &after(10, 0)), []);
+    let caveats = CaveatKind::about_machine(&before, &after(120, 1));
+    assert_eq!(caveats, [CaveatKind::Steal { share: 0.12 }, CaveatKind::Throttled]);
+    let cause = caveats[0].explain(Vec::new()).cause;
     assert_eq!(cause, "The hypervisor gave other machines 12% of the CPU time.");
 }

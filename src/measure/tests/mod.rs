@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::calibration::{sensitivities, trial_pass};
-use super::caveat::Doubt;
+use super::caveat::CaveatKind;
 use super::conclusion::conclude;
 use super::group::Results;
-use super::rounds::{Pass, Schedule};
+use super::rounds::{Pass, RoundPlanner};
 use crate::config::{NameGlob, Suite};
 use crate::model::{Scenario, Sha, Side, Sides, *};
 use crate::rig::{Counters, Fault, Outcome, Usage};
@@ -63,7 +63,7 @@ fn usual(suite: &Suite) -> Pass<'_> {
 }
 
 fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<Results> {
-    let (mut schedule, mut left, mut round) = (Schedule::new(pass), pass.suite.timeout, 0);
+    let (mut schedule, mut left, mut round) = (RoundPlanner::new(pass), pass.suite.timeout, 0);
     while let Some(next) = schedule.next(left) {
         let (run, together) = (&next.task.run, next.together);
         let outcomes = Sides::from_fn(|side| Some(rig(Ask { side, run, round, together })));
@@ -94,7 +94,8 @@ fn measure(suite: &str, rig: impl Fn(Ask) -> Outcome) -> RunFile {
 
 /// The rows that have a verdict.
 fn verdicts(run: &RunFile) -> Vec<String> {
-    let line = |row: &Row| Some(format!("{} {} {:?}", row.benchmark, row.metric, row.verdict?));
+    let line =
+        |row: &Row| Some(format!("{} {} {:?}", row.key.benchmark, row.key.metric, row.verdict?));
     run.rows.iter().filter_map(line).collect()
 }
 

@@ -40,7 +40,7 @@ fn calibration_ranks_the_modes_that_suit_each_command() {
     let found = sensitivities(&passes, &suite.measure, 1);
     let ranking = |row: &Sensitivity| {
         let modes: Vec<Mode> = row.modes.iter().map(|it| it.mode).collect();
-        format!("{} {} {modes:?}", row.benchmark, row.metric)
+        format!("{} {} {modes:?}", row.key.benchmark, row.key.metric)
     };
     assert_eq!(
         found.iter().map(ranking).collect::<Vec<_>>(),

@@ -14,7 +14,7 @@ fn custom(value: f64, unit: &str) -> Outcome {
 #[test]
 fn a_command_shows_five_metrics_and_is_judged_on_time_and_memory() {
     let run = measure(COMMAND, |ask| takes(ask.pick(0.1, 0.11) * ask.wobble(0.002)));
-    let metrics: Vec<&str> = run.rows.iter().map(|row| row.metric.as_str()).collect();
+    let metrics: Vec<&str> = run.rows.iter().map(|row| row.key.metric.as_str()).collect();
     assert_eq!(metrics, ["time", "cpu", "max_rss", "io_read", "io_write"]);
     assert_eq!(verdicts(&run), ["app time Regressed", "app max_rss Unchanged"]);
     assert!((run.geometric_mean.unwrap() - 0.1).abs() < 0.005);

@@ -1,30 +1,36 @@
-//! One `ec2` rig's state, and the books that all of them share.
+//! One `ec2` rig's state, and the ledger that all of them share.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::aws::Aws;
 use super::boot;
-use super::ledger::{Launch, Ledger, Stage, spend};
-use super::teardown::Janitor;
+use super::ledger::{Launch, LaunchStage, Ledger, spend};
+use super::teardown::Cleanup;
 use crate::agent::protocol::Session;
 use crate::clock::Clock;
 use crate::config::rig::Ec2Rig;
 use crate::rig::ssh::Binary;
 use crate::rig::{Gauge, Setup};
-use crate::store::{Store, Table};
 
-const LAUNCHES: Table<Launch> = Table::new("launches");
+/// Where launches are recorded, so that a restart knows of every instance.
+pub trait LaunchStore: Send + Sync {
+    fn launches(&self) -> Result<BTreeMap<String, Launch>>;
+    /// Ends once it is on disk. None removes it.
+    fn save_launch<'a>(&'a self, id: &'a str, launch: Option<Launch>) -> BoxFuture<'a, Result<()>>;
+}
 
 /// Rigs in one region list each other's instances, so they share one ledger.
-pub struct Books {
+pub struct SharedLedger {
     ledger: Mutex<Ledger>,
-    store: Store,
+    store: Option<Arc<dyn LaunchStore>>,
     pub clock: Arc<dyn Clock>,
     /// Holds a folder with each launch's SSH key.
     pub keys: PathBuf,
@@ -32,38 +38,40 @@ pub struct Books {
     pub stopped: CancellationToken,
 }
 
-impl Books {
+impl SharedLedger {
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Returns once the new stage is stored. It is remembered even if it cannot be.
-    pub async fn record(&self, id: &str, stage: Stage) -> Result<()> {
+    pub async fn record(&self, id: &str, stage: LaunchStage) -> Result<()> {
         let launch = self.ledger().launches.get_mut(id).map(|launch| {
             launch.advance(stage);
             launch.clone()
         });
-        match launch {
-            Some(launch) => self.store.put(&LAUNCHES, id, &launch).await,
-            None => Ok(()),
+        match (&self.store, launch) {
+            (Some(store), Some(launch)) => store.save_launch(id, Some(launch)).await,
+            _ => Ok(()),
         }
     }
 
     // Should these two not be stored, as on a full disk, the next start merely ends it again.
 
     pub async fn end(&self, id: &str, at: Timestamp) {
-        self.record(id, Stage::Ended(at)).await.ok();
+        self.record(id, LaunchStage::Ended(at)).await.ok();
     }
 
     pub async fn forget(&self, id: &str) {
         self.ledger().launches.remove(id);
-        self.store.remove(&LAUNCHES, id).await.ok();
+        if let Some(store) = &self.store {
+            store.save_launch(id, None).await.ok();
+        }
     }
 }
 
 /// Dropping it stops the retrying of teardowns, which the next start takes up again.
 pub struct Fleets {
-    books: Arc<Books>,
+    shared: Arc<SharedLedger>,
     app_id: u64,
     _stop: DropGuard,
 }
@@ -72,10 +80,10 @@ pub struct Fleet {
     pub(super) name: String,
     pub(super) rig: Ec2Rig,
     pub(super) aws: Aws,
-    pub(super) books: Arc<Books>,
+    pub(super) shared: Arc<SharedLedger>,
     pub(super) binary: Binary,
     pub(super) session: Session,
-    pub(super) janitor: Janitor,
+    pub(super) cleanup: Cleanup,
 }
 
 impl Fleets {
@@ -83,17 +91,17 @@ impl Fleets {
         let keys = setup.data_dir.join("instance-keys");
         // Whatever these opened is about to be terminated.
         std::fs::remove_dir_all(&keys).ok();
-        let launches = setup.store.scan(&LAUNCHES, "").collect::<Result<_>>()?;
+        let launches = setup.launches.as_ref().map_or(Ok(BTreeMap::new()), |it| it.launches())?;
         let stopped = CancellationToken::new();
-        let books = Books {
+        let shared = SharedLedger {
             ledger: Mutex::new(Ledger { launches, knows_all_jobs: false }),
-            store: setup.store.clone(),
+            store: setup.launches.clone(),
             clock: setup.clock.clone(),
             teardowns: teardowns.clone(),
             stopped: stopped.clone(),
             keys,
         };
-        Ok(Fleets { books: books.into(), app_id: setup.app_id, _stop: stopped.drop_guard() })
+        Ok(Fleets { shared: shared.into(), app_id: setup.app_id, _stop: stopped.drop_guard() })
     }
 
     pub async fn fleet(
@@ -110,8 +118,8 @@ impl Fleets {
             name: name.to_owned(),
             rig: rig.clone(),
             aws: Aws::new(rig, self.app_id).await,
-            books: self.books.clone(),
-            janitor: Janitor::default(),
+            shared: self.shared.clone(),
+            cleanup: Cleanup::default(),
             binary,
             session,
         }))
@@ -124,11 +132,11 @@ impl Fleet {
     }
 
     pub fn gauge(&self) -> Gauge {
-        let (ledger, now) = (self.books.ledger(), self.books.clock.now());
+        let (ledger, now) = (self.shared.ledger(), self.shared.clock.now());
         let open = ledger.of(&self.name).filter(|launch| launch.is_open());
         Gauge {
-            live: open.filter(|launch| launch.stage != Stage::Planned).count(),
-            failed_teardowns: self.janitor.survivors(),
+            live: open.filter(|launch| launch.stage != LaunchStage::Planned).count(),
+            failed_teardowns: self.cleanup.survivors(),
             spent_today: spend(ledger.of(&self.name), now, |_| now),
             ..Gauge::default()
         }

@@ -12,17 +12,13 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::aws::{Blueprint, Kind, Order};
-use super::boot::{
-    Console, {self},
-};
-use super::ledger::{
-    Launch, Stage, {self},
-};
-use super::teardown::Hold;
-use super::{Fleet, Tags};
+use super::aws::{InstanceRequest, Kind, LaunchSpec};
+use super::boot::Console;
+use super::ledger::{Launch, LaunchStage};
+use super::teardown::LaunchGuard;
+use super::{Fleet, Tags, boot, ledger};
 use crate::clock::after;
-use crate::config::Crew;
+use crate::config::MachineCount;
 use crate::config::rig::{Firewall, SshHost};
 use crate::rig::ssh::Login;
 use crate::rig::{Agent, Claim, Lease, RigError};
@@ -39,31 +35,37 @@ fn pauses() -> impl Iterator<Item = Duration> {
 
 impl Fleet {
     /// Each instance has a hold of its own. However this ends, dropping them terminates what it made.
-    pub async fn acquire(self: &Arc<Self>, claim: &Claim, crew: Crew) -> Result<Lease, RigError> {
+    pub async fn acquire(
+        self: &Arc<Self>,
+        claim: &Claim,
+        machine_count: MachineCount,
+    ) -> Result<Lease, RigError> {
         let (rig, life) = (&self.rig, ledger::life(&self.rig, claim.timeout));
-        let holds = self.admit(claim, crew, life)?;
-        let mut blueprints = vec![self.aws.blueprint(rig, &rig.instance_type).await?];
-        if crew.loaders > 0 {
-            blueprints.push(self.aws.blueprint(rig, &rig.loader_instance_type).await?);
+        let holds = self.admit(claim, machine_count, life)?;
+        let mut blueprints = vec![self.aws.spec(rig, &rig.instance_type).await?];
+        if machine_count.loaders > 0 {
+            blueprints.push(self.aws.spec(rig, &rig.loader_instance_type).await?);
         }
-        let blueprints: Vec<&Blueprint> =
-            (0..holds.len()).map(|n| &blueprints[usize::from(n >= crew.servers)]).collect();
-        let (keys, public_key) = new_key(&self.books.keys).await?;
+        let blueprints: Vec<&LaunchSpec> = (0..holds.len())
+            .map(|n| &blueprints[usize::from(n >= machine_count.servers)])
+            .collect();
+        let (keys, public_key) = new_key(&self.shared.keys).await?;
         let ids =
             self.launch_all(&holds, &blueprints, &boot::script(rig, life, &public_key)).await?;
         let mut machines = Vec::new();
-        for (id, blueprint) in ids.iter().zip(blueprints) {
-            machines.push(self.reach(id, blueprint, keys.path(), claim.root));
+        for (id, spec) in ids.iter().zip(blueprints) {
+            machines.push(self.reach(id, spec, keys.path(), claim.root));
         }
         let mut agents = try_join_all(machines).await?;
         for agent in &mut agents {
-            agent.expiry = Some((holds[0].tags.deadline, self.books.clock.clone()));
+            agent.expiry = Some((holds[0].tags.deadline, self.shared.clock.clone()));
         }
-        let agent = Agent::lead(agents, crew.servers)?;
-        Ok(Lease::new(agent, &self.books.teardowns, async |mut agent| {
+        let agent = Agent::lead(agents, machine_count.servers)?;
+        Ok(Lease::new(agent, &self.shared.teardowns, async |mut agent| {
             // An instance need not be left clean, so neither waits for the other.
             let closed = timeout(Duration::from_secs(5), agent.close());
-            let (costs, _) = tokio::join!(join_all(holds.into_iter().map(Hold::release)), closed);
+            let (costs, _) =
+                tokio::join!(join_all(holds.into_iter().map(LaunchGuard::release)), closed);
             drop(keys);
             costs.into_iter().sum()
         }))
@@ -71,7 +73,7 @@ impl Fleet {
 
     /// Asks EC2 whether it would launch, without launching.
     pub async fn check(&self) -> Result<String, RigError> {
-        let blueprint = self.aws.blueprint(&self.rig, &self.rig.instance_type).await?;
+        let spec = self.aws.spec(&self.rig, &self.rig.instance_type).await?;
         self.aws.instances().await?;
         let groups = match &self.rig.firewall {
             Firewall::Groups(groups) => &groups[..],
@@ -79,9 +81,9 @@ impl Fleet {
         };
         let tags = &self.plan(&Claim::default(), self.rig.ttl, None).tags;
         let user_data = &boot::script(&self.rig, self.rig.ttl, "");
-        let order = Order {
+        let order = InstanceRequest {
             rig: &self.rig,
-            blueprint: &blueprint,
+            spec: &spec,
             tags,
             groups,
             user_data,
@@ -89,11 +91,11 @@ impl Fleet {
             dry_run: true,
         };
         self.aws.launch(&order, 0).await?;
-        Ok(format!("EC2 would launch {} from {}", self.rig.instance_type, blueprint.ami))
+        Ok(format!("EC2 would launch {} from {}", self.rig.instance_type, spec.ami))
     }
 
     fn plan(&self, claim: &Claim, life: Duration, price_per_hour: Option<f64>) -> Launch {
-        let now = self.books.clock.now();
+        let now = self.shared.clock.now();
         Launch {
             tags: Tags {
                 rig: self.name.clone(),
@@ -104,7 +106,7 @@ impl Fleet {
             began: now,
             price_per_hour,
             idle: claim.idle,
-            stage: Stage::Planned,
+            stage: LaunchStage::Planned,
             held: true,
         }
     }
@@ -113,21 +115,21 @@ impl Fleet {
     fn admit(
         self: &Arc<Self>,
         claim: &Claim,
-        crew: Crew,
+        machine_count: MachineCount,
         life: Duration,
-    ) -> Result<Vec<Hold>, RigError> {
+    ) -> Result<Vec<LaunchGuard>, RigError> {
         let prices = [
-            vec![self.rig.price_per_hour; crew.servers],
-            vec![self.rig.loader_price_per_hour; crew.loaders],
+            vec![self.rig.price_per_hour; machine_count.servers],
+            vec![self.rig.loader_price_per_hour; machine_count.loaders],
         ];
         let launches: Vec<Launch> =
             prices.concat().into_iter().map(|price| self.plan(claim, life, price)).collect();
-        let mut ledger = self.books.ledger();
+        let mut ledger = self.shared.ledger();
         ledger.admit(&self.rig, &launches)?;
         let hold = |launch: Launch| {
             let tags = launch.tags.clone();
             ledger.launches.insert(tags.launch.clone(), launch);
-            Hold::new(self, tags)
+            LaunchGuard::new(self, tags)
         };
         Ok(launches.into_iter().map(hold).collect())
     }
@@ -135,8 +137,8 @@ impl Fleet {
     /// What the instances share is tagged as the first one's, and goes when that does.
     async fn launch_all(
         &self,
-        holds: &[Hold],
-        blueprints: &[&Blueprint],
+        holds: &[LaunchGuard],
+        blueprints: &[&LaunchSpec],
         user_data: &str,
     ) -> Result<Vec<String>, RigError> {
         let (rig, first, several) = (&self.rig, &holds[0].tags, holds.len() > 1);
@@ -153,10 +155,10 @@ impl Fleet {
             false => None,
         };
         let (mut ids, mut subnets) = (Vec::new(), 0..rig.subnets.len());
-        for (Hold { tags, .. }, blueprint) in holds.iter().zip(blueprints) {
-            let order = Order {
+        for (LaunchGuard { tags, .. }, spec) in holds.iter().zip(blueprints) {
+            let order = InstanceRequest {
                 rig,
-                blueprint,
+                spec,
                 tags,
                 groups,
                 placement: placement.as_deref(),
@@ -164,12 +166,7 @@ impl Fleet {
                 dry_run: false,
             };
             let (id, subnet) = self.launch(&order, subnets).await?;
-            tracing::info!(
-                job = tags.job,
-                instance = id,
-                ami = blueprint.ami,
-                "launched an instance"
-            );
+            tracing::info!(job = tags.job, instance = id, ami = spec.ami, "launched an instance");
             // A placement group lies in one zone.
             subnets = subnet..subnet + 1;
             ids.push(id);
@@ -180,17 +177,17 @@ impl Fleet {
     /// Tries each of `subnets` in turn, but only after a definite refusal from the one before.
     async fn launch(
         &self,
-        order: &Order<'_>,
+        order: &InstanceRequest<'_>,
         subnets: Range<usize>,
     ) -> Result<(String, usize), RigError> {
         let (tags, mut subnet) = (order.tags, subnets.start);
         loop {
             // Stored first, so that a restart knows that there may be an instance.
-            self.books.record(&tags.launch, Stage::Asked(self.books.clock.now())).await?;
+            self.shared.record(&tags.launch, LaunchStage::Asked(self.shared.clock.now())).await?;
             match self.aws.launch(order, subnet).await {
                 Ok(id) => {
                     let id = id.context("EC2 did not name the new instance")?;
-                    self.books.record(&tags.launch, Stage::Made(id.clone())).await?;
+                    self.shared.record(&tags.launch, LaunchStage::Made(id.clone())).await?;
                     return Ok((id, subnet));
                 }
                 Err(error) if error.kind == Kind::Unanswered => return Err(error.into()),
@@ -198,7 +195,7 @@ impl Fleet {
                     subnet += 1
                 }
                 Err(error) => {
-                    self.books.record(&tags.launch, Stage::Planned).await?;
+                    self.shared.record(&tags.launch, LaunchStage::Planned).await?;
                     return Err(error.into());
                 }
             }
@@ -208,24 +205,24 @@ impl Fleet {
     async fn reach(
         &self,
         id: &str,
-        blueprint: &Blueprint,
+        spec: &LaunchSpec,
         keys: &Path,
         root: bool,
     ) -> Result<Agent, RigError> {
-        let login = timeout(BOOT_TIME, self.boot(id, blueprint, keys)).await;
+        let login = timeout(BOOT_TIME, self.boot(id, spec, keys)).await;
         let login = login.context("the instance did not finish booting")??;
         let mut agent = self.connect(&login, root).await?;
         agent.facts.kind = "ec2";
-        agent.facts.instance_type = Some(blueprint.instance_type.clone());
-        agent.facts.ami = Some(blueprint.ami.clone());
+        agent.facts.instance_type = Some(spec.instance_type.clone());
+        agent.facts.ami = Some(spec.ami.clone());
         Ok(agent)
     }
 
     /// Waits until the instance is ready. Its host keys come from EC2, never from the network.
-    async fn boot(&self, id: &str, blueprint: &Blueprint, keys: &Path) -> Result<Login, RigError> {
+    async fn boot(&self, id: &str, spec: &LaunchSpec, keys: &Path) -> Result<Login, RigError> {
         let mut pauses = pauses();
         let (address, host_keys) = loop {
-            match self.look(id, blueprint).await {
+            match self.look(id, spec).await {
                 Ok(Some(ready)) => break ready,
                 // Throttling is no reason to give up an instance that is paid for.
                 Ok(None) | Err(RigError::Wait { .. }) => {
@@ -249,7 +246,7 @@ impl Fleet {
     async fn look(
         &self,
         id: &str,
-        blueprint: &Blueprint,
+        spec: &LaunchSpec,
     ) -> Result<Option<(IpAddr, Vec<String>)>, RigError> {
         let Some(instance) = self.aws.instance(id).await?.filter(|one| one.state != "pending")
         else {
@@ -262,7 +259,7 @@ impl Fleet {
             )));
         }
         let public = instance.public_address.filter(|_| !self.rig.private_address);
-        let console = self.aws.console(id, blueprint).await?;
+        let console = self.aws.console(id, spec).await?;
         match boot::read(&console) {
             Console::Booting => Ok(None),
             Console::HostKeys(keys) => {

@@ -49,7 +49,7 @@ pub struct Launch {
     pub tags: Tags,
     pub began: Timestamp,
     pub price_per_hour: Option<f64>,
-    pub stage: Stage,
+    pub stage: LaunchStage,
     /// For work that merely uses a free rig.
     pub idle: bool,
     /// A job of this process is using it. After a restart none is.
@@ -58,7 +58,7 @@ pub struct Launch {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
+pub enum LaunchStage {
     /// There is no instance: none was asked for, or EC2 said no.
     Planned,
     /// There may be one.
@@ -93,8 +93,8 @@ pub fn spend<'a>(
 }
 
 impl Launch {
-    pub fn advance(&mut self, stage: Stage) {
-        if matches!((&self.stage, &stage), (Stage::Planned, Stage::Ended(_))) {
+    pub fn advance(&mut self, stage: LaunchStage) {
+        if matches!((&self.stage, &stage), (LaunchStage::Planned, LaunchStage::Ended(_))) {
             // With no instance there is no bill.
             self.price_per_hour = None;
         }
@@ -102,12 +102,12 @@ impl Launch {
     }
 
     pub fn is_open(&self) -> bool {
-        !matches!(self.stage, Stage::Ended(_))
+        !matches!(self.stage, LaunchStage::Ended(_))
     }
 
     /// If it ends at `end`, unless it has ended already.
     pub fn cost(&self, end: Timestamp) -> Option<f64> {
-        let end = if let Stage::Ended(ended) = self.stage { ended } else { end };
+        let end = if let LaunchStage::Ended(ended) = self.stage { ended } else { end };
         Some(cost(self.price_per_hour?, self.began, end))
     }
 
@@ -115,15 +115,15 @@ impl Launch {
     /// when the server was down, but not after its deadline.
     pub fn end_if_unlisted(&self, now: Timestamp) -> Option<Timestamp> {
         match self.stage {
-            Stage::Asked(asked) if now < after(asked, UNANSWERED) => None,
-            Stage::Made(_) if now < after(self.began, INVISIBLE) => None,
+            LaunchStage::Asked(asked) if now < after(asked, UNANSWERED) => None,
+            LaunchStage::Made(_) if now < after(self.began, INVISIBLE) => None,
             _ => Some(now.min(self.tags.deadline)),
         }
     }
 
     /// Whether it counts towards today's spend. One that spans midnight counts on both days.
     pub fn is_of_today(&self, now: Timestamp) -> bool {
-        !matches!(self.stage, Stage::Ended(ended) if ended < midnight_before(now))
+        !matches!(self.stage, LaunchStage::Ended(ended) if ended < midnight_before(now))
     }
 }
 
@@ -197,7 +197,7 @@ impl Ledger {
         now: Timestamp,
     ) -> BTreeMap<String, String> {
         let made = self.of(rig).filter_map(|launch| match &launch.stage {
-            Stage::Made(id) => Some((id, &launch.tags)),
+            LaunchStage::Made(id) => Some((id, &launch.tags)),
             _ => None,
         });
         let all = listed.iter().map(|instance| (&instance.id, &instance.tags)).chain(made);
@@ -240,7 +240,7 @@ mod tests {
             tags,
             began: at(minute),
             price_per_hour: Some(1.0),
-            stage: Stage::Planned,
+            stage: LaunchStage::Planned,
             idle: false,
             held: true,
         }
@@ -256,7 +256,7 @@ mod tests {
     #[test]
     fn a_spent_budget_holds_jobs_until_midnight() {
         let rig = rig("price_per_hour = 1.0\ndaily_budget = 1.25");
-        let ended = Launch { stage: Stage::Ended(at(30)), ..launch(0) };
+        let ended = Launch { stage: LaunchStage::Ended(at(30)), ..launch(0) };
         let ledger = Ledger { launches: [("0".to_owned(), ended)].into(), knows_all_jobs: true };
         let Err(RigError::Wait { retry_after, .. }) = ledger.admit(&rig, &[launch(60)]) else {
             panic!("admitted");
@@ -290,7 +290,7 @@ mod tests {
             for (pause, length) in jobs {
                 minute += pause;
                 for (id, end) in ends.iter().filter(|(_, end)| *end <= minute) {
-                    ledger.launches.get_mut(id).unwrap().stage = Stage::Ended(at(*end));
+                    ledger.launches.get_mut(id).unwrap().stage = LaunchStage::Ended(at(*end));
                 }
                 if ledger.admit(&rig, &[launch(minute)]).is_ok() {
                     ledger.launches.insert(minute.to_string(), launch(minute));

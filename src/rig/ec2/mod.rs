@@ -1,7 +1,7 @@
 //! The `ec2` rig: one instance for each job, which cannot be left billing.
 //!
-//! An instance has three independent ends. Its lease terminates it. It shuts itself down, which
-//! terminates it. And the sweep ends whatever has our tag and is overdue or held by no lease.
+//! Three things can terminate an instance, each without the others: the end of its lease, its own
+//! shutdown timer, and the sweep for instances with our tag that are overdue or belong to no lease.
 
 mod aws;
 mod boot;
@@ -11,6 +11,7 @@ mod launch;
 mod ledger;
 mod teardown;
 
+pub use self::fleet::LaunchStore;
 pub(super) use self::fleet::{Fleet, Fleets};
 pub use self::inventory::Inventory;
-pub use self::ledger::{Instance, Tags};
+pub use self::ledger::{Instance, Launch, Tags};

@@ -1,193 +1,171 @@
-//! Making one decision and storing all of it in one batch. Nothing else changes a job.
+//! Making one decision and storing all of it in one transaction. Nothing else changes a job.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::facts::View;
-use super::lookup::{Answers, Question};
-use crate::bot::decide::{Decision, Effect, decide, decide_trunk};
+use super::facts::KnownFacts;
+use super::lookup::Lookup;
+use crate::bot::decide::{Decision, Effect, decide, decide_repo};
 use crate::bot::event::Event;
-use crate::bot::ids::Home;
+use crate::bot::ids::OwnerId;
 use crate::bot::job::{Job, State};
 use crate::bot::messages::label;
-use crate::bot::owner::Docket;
-use crate::bot::pull::Pull;
-use crate::bot::repo::Trunk;
+use crate::bot::owner::JobOwner;
+use crate::bot::pull::PullState;
+use crate::bot::repo::RepoState;
 use crate::server::app::App;
-use crate::server::jobs::bisect::SEARCHES;
-use crate::server::jobs::runner;
+use crate::server::retry::RetryError;
 use crate::server::scheduler::Work;
-use crate::store::Batch;
+use crate::server::transaction::Transaction;
+use crate::store::items::{InboxItem, OutboxAction};
 use crate::store::tables::{
-    DURATIONS, Errand, INBOX, LEDGERS, Letter, OUTBOX, PEOPLE, REGRESSIONS, Subject, queue_key,
-    repo_key,
+    BISECTIONS, DURATIONS, INBOX, PEOPLE, REGRESSIONS, REPO_RECORDS, repo_key,
 };
 
-pub enum Ruled {
-    Done(Vec<Effect>),
-    Needs(Question),
+/// Looks up whatever the decision asks for, until it asks for no more. The item `inbox_key` leaves
+/// the inbox together with the decision, so it is acted on exactly once.
+pub async fn apply(
+    app: &Arc<App>,
+    owner: OwnerId,
+    event: &Event,
+    inbox_key: Option<&str>,
+) -> Result<Vec<Effect>, RetryError> {
+    let (repo, comment) =
+        (app.repos.get(owner.repo)?, event.act().and_then(|act| act.order.comment));
+    let mut facts =
+        KnownFacts::new(Lookup { app: app.clone(), owner, repo, comment, fetched: Arc::default() });
+    loop {
+        match attempt(&facts, event, inbox_key).await? {
+            Some(effects) => return Ok(effects),
+            None => facts.learn().await?,
+        }
+    }
 }
 
 /// For the bot's own events, which need no look-up.
-pub async fn tell(app: &Arc<App>, home: Home, event: &Event) -> Result<()> {
-    match rule(app, home, event, &Answers::default(), None).await? {
-        Ruled::Done(_) => Ok(()),
-        Ruled::Needs(question) => bail!("{event:?} needed {question:?}"),
-    }
+pub async fn report(app: &Arc<App>, owner: OwnerId, event: &Event) -> Result<()> {
+    Ok(apply(app, owner, event, None).await.map(drop)?)
 }
 
-/// `letter` leaves the inbox with the decision, so it is acted on exactly once.
-pub async fn rule(
-    app: &Arc<App>,
-    home: Home,
+/// None if a fact is missing.
+async fn attempt(
+    facts: &KnownFacts,
     event: &Event,
-    answers: &Answers,
-    letter: Option<&str>,
-) -> Result<Ruled> {
-    let _alone = app.desk.lock().await;
-    if matches!(event, Event::Offered(job) if !app.rota().offers_to(home).contains(job)) {
-        return Ok(Ruled::Done(Vec::new()));
+    inbox_key: Option<&str>,
+) -> Result<Option<Vec<Effect>>> {
+    let (app, owner) = (&facts.at().app, facts.at().owner);
+    let _alone = app.deciding.lock().await;
+    if matches!(event, Event::Offered(job) if !app.slots().offers_to(owner).contains(job)) {
+        return Ok(Some(Vec::new()));
     }
-    let mut filing = Filing { app, home, batch: Batch::default(), work: BTreeSet::new() };
-    if let Some(key) = letter {
-        filing.batch.remove(&INBOX, key);
-    }
-    let view = View::new(app, home, answers)?;
-    if home.pull.is_some() {
-        let before: Pull = app.store.docket(home)?;
-        let Ok(decision) = decide(before.clone(), event, &view, app.now()) else {
-            return view.missing().map(Ruled::Needs);
+    let mut transaction = Transaction::new(app);
+    inbox_key.iter().for_each(|key| transaction.batch.remove(&INBOX, key));
+    if owner.pull.is_some() {
+        let before: PullState = app.store.owner(owner)?;
+        let Ok(decision) = decide(before.clone(), event, facts, app.now()) else {
+            return Ok(None);
         };
-        if label::of(&before) != label::of(&decision.docket) {
-            filing.errand(Subject::Label)?;
+        if label::of(&before) != label::of(&decision.state) {
+            transaction.add_to_outbox(owner, OutboxAction::Label)?;
         }
-        filing.file(before, decision).await
+        store(app, transaction, before, decision).await.map(Some)
     } else {
-        let before: Trunk = app.store.docket(home)?;
-        let Ok(decision) = decide_trunk(before.clone(), event, &view, app.now()) else {
-            return view.missing().map(Ruled::Needs);
+        let before: RepoState = app.store.owner(owner)?;
+        let Ok(decision) = decide_repo(before.clone(), event, facts, app.now()) else {
+            return Ok(None);
         };
-        filing.file(before, decision).await
+        store(app, transaction, before, decision).await.map(Some)
     }
 }
 
-fn changed<'a, D: Docket>(before: &'a D, after: &'a D) -> impl Iterator<Item = &'a Job> {
-    after.jobs().iter().filter(|job| before.job(job.id) != Some(job))
+async fn store<D: JobOwner>(
+    app: &App,
+    mut transaction: Transaction<'_>,
+    before: D,
+    decision: Decision<D>,
+) -> Result<Vec<Effect>> {
+    let (owner, batch) = (before.owner(), &mut transaction.batch);
+    if decision.state != before {
+        batch.put_owner(&decision.state)?;
+    }
+    if let Some(ledger) = &decision.ledger {
+        batch.put(&REPO_RECORDS, &owner.repo.to_string(), ledger)?;
+    }
+    for (user, person) in &decision.people {
+        batch.put(&PEOPLE, &repo_key(owner.repo, user), person)?;
+    }
+    let jobs = decision.state.jobs().iter().map(|job| (before.job(job.id), job));
+    let changed: Vec<_> = jobs.filter(|(was, job)| *was != Some(job)).collect();
+    for &(was, job) in &changed {
+        transaction.add_to_outbox(owner, OutboxAction::Job(job.id))?;
+        let batch = &mut transaction.batch;
+        batch.put_job(job, was.is_none())?;
+        if job.ask.request.is_bisection() && !job.state.is_open() {
+            batch.remove(&BISECTIONS, &job.id.to_string());
+        }
+        if let State::Measured { took, .. } = job.state {
+            batch.put(&DURATIONS, &repo_key(owner.repo, job.ask.request.check_name()), &took)?;
+        }
+    }
+    for effect in &decision.effects {
+        add_effect(app, &mut transaction, owner, effect)?;
+    }
+    transaction
+        .apply(|| changed.into_iter().for_each(|(was, job)| update_slots(app, was, job)))
+        .await?;
+    Ok(decision.effects)
 }
 
-struct Filing<'a> {
-    app: &'a Arc<App>,
-    home: Home,
-    batch: Batch,
-    work: BTreeSet<Work>,
+fn add_effect(
+    app: &App,
+    transaction: &mut Transaction,
+    owner: OwnerId,
+    effect: &Effect,
+) -> Result<()> {
+    let action = match effect {
+        Effect::Reply(text) => {
+            OutboxAction::Reply { number: app.store.next_number(), text: text.clone() }
+        }
+        Effect::Record(job) => OutboxAction::Record(*job),
+        Effect::Rewritten(branch) => OutboxAction::Prune { branch: branch.clone() },
+        Effect::PostFinding(job) => OutboxAction::PostFinding(*job),
+        Effect::SetupCheck { head, mistakes } => {
+            OutboxAction::SetupCheck { head: head.clone(), mistakes: mistakes.clone() }
+        }
+        Effect::Gate { key, regression } => {
+            return transaction.batch.put(&REGRESSIONS, &repo_key(owner.repo, key), regression);
+        }
+        Effect::Remind(due, event) => {
+            return transaction.add_to_inbox(InboxItem::new(owner, event.clone(), *due));
+        }
+        Effect::Refused(why) => {
+            tracing::info!(repo = owner.repo.0, %why, "not started");
+            return Ok(());
+        }
+        Effect::Submitted(_) => return Ok(()),
+    };
+    transaction.add_to_outbox(owner, action)
 }
 
-impl Filing<'_> {
-    async fn file<D: Docket>(mut self, before: D, decision: Decision<D>) -> Result<Ruled> {
-        self.add(&before, &decision)?;
-        let Filing { app, batch, work, .. } = self;
-        // Not flushed: a crash loses it together with all that follows, and each act outside flushes first.
-        app.store.apply(batch).await?;
-        for job in changed(&before, &decision.docket) {
-            follow_through(app, before.job(job.id), job);
-        }
-        work.into_iter().for_each(|work| app.agenda.wake(work));
-        Ok(Ruled::Done(decision.effects))
-    }
-
-    fn add<D: Docket>(&mut self, before: &D, decision: &Decision<D>) -> Result<()> {
-        let repo = self.home.repo;
-        if decision.docket != *before {
-            self.batch.put_docket(&decision.docket)?;
-        }
-        if let Some(ledger) = &decision.ledger {
-            self.batch.put(&LEDGERS, &repo.to_string(), ledger)?;
-        }
-        for (user, person) in &decision.people {
-            self.batch.put(&PEOPLE, &repo_key(repo, user), person)?;
-        }
-        for job in changed(before, &decision.docket) {
-            self.batch.put_job(job, before.job(job.id).is_none())?;
-            self.errand(Subject::Job(job.id))?;
-            if job.ask.request.bisect && !job.state.is_open() {
-                self.batch.remove(&SEARCHES, &job.id.to_string());
-            }
-            if let State::Measured { took, .. } = job.state {
-                self.batch.put(&DURATIONS, &repo_key(repo, job.ask.request.check_name()), &took)?;
-            }
-        }
-        for effect in &decision.effects {
-            self.effect(effect)?;
-        }
-
-        Ok(())
-    }
-
-    fn effect(&mut self, effect: &Effect) -> Result<()> {
-        match effect {
-            Effect::Reply(text) => {
-                self.errand(Subject::Reply { number: self.app.next_number(), text: text.clone() })
-            }
-            Effect::Refused(why) => {
-                tracing::info!(repo = self.home.repo.0, %why, "not started");
-                Ok(())
-            }
-            Effect::Submitted(_) => Ok(()),
-            Effect::Record(job) => self.errand(Subject::Record(*job)),
-            Effect::Rewritten(branch) => self.errand(Subject::Prune { branch: branch.clone() }),
-            Effect::Tell(job) => self.errand(Subject::Tell(*job)),
-            Effect::SetupCheck { head, mistakes } => {
-                self.errand(Subject::SetupCheck { head: head.clone(), mistakes: mistakes.clone() })
-            }
-            Effect::Gate { key, regression } => {
-                self.batch.put(&REGRESSIONS, &repo_key(self.home.repo, key), regression)
-            }
-            Effect::Remind(due, event) => {
-                let letter = Letter {
-                    home: self.home,
-                    event: event.clone(),
-                    due: *due,
-                    delivery: None,
-                    urgent: false,
-                };
-                self.work.insert(Work::of(&letter));
-                self.batch.put(&INBOX, &queue_key(self.home, self.app.next_number()), &letter)
-            }
-        }
-    }
-
-    fn errand(&mut self, subject: Subject) -> Result<()> {
-        self.work.insert(Work::Outbox(self.home));
-        self.batch.put(
-            &OUTBOX,
-            &queue_key(self.home, self.app.next_number()),
-            &Errand { home: self.home, subject },
-        )
-    }
-}
-
-/// Starts and stops runners, so that one is at work exactly while its job is on a rig.
-fn follow_through(app: &Arc<App>, before: Option<&Job>, job: &Job) {
-    let mut rota = app.rota();
-    rota.note(job);
+/// Has a runner at work exactly while its job is on a rig.
+fn update_slots(app: &App, before: Option<&Job>, job: &Job) {
+    let mut slots = app.slots();
+    slots.note(job);
     let was = before.map(|job| &job.state);
     match (was, &job.state) {
         (Some(State::OnRig { .. }), State::OnRig { .. }) => {}
         (_, State::OnRig { cleared, .. }) => {
-            let stop = app.stopping.child_token();
-            rota.start(job, stop.clone(), app.now());
-            app.tasks.spawn(runner::run(app.clone(), job.clone(), cleared.clone(), stop));
+            slots.start(job, cleared, app.stopping.child_token(), app.now())
         }
-        _ => rota.stop(job.id),
+        _ => slots.stop(job.id),
     }
     if was.map(State::name) != Some(job.state.name()) {
-        let (repo, pr, state) = (job.home.repo.0, job.home.pull, job.state.name());
+        let (repo, pr, state) = (job.owner.repo.0, job.owner.pull, job.state.name());
         tracing::info!(job = job.id.0, repo, pr, head = %job.head, state, "job moved");
         if !job.state.is_open() {
-            app.counters.job_ended(state);
+            app.metrics.job_ended(state);
         }
-        app.agenda.wake(Work::Dispatch);
+        app.scheduler.wake(Work::Dispatch);
     }
 }

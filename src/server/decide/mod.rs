@@ -1,7 +1,7 @@
-//! Deciding on the events in the inbox.
+//! Taking events from the inbox and the API to `bot::decide`, and storing what it decides.
 
 pub mod apply;
-pub mod facts;
+mod facts;
 pub mod inbox;
-pub mod lookup;
+mod lookup;
 pub mod requests;

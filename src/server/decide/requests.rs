@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::inbox;
 use crate::bot::decide::Effect;
 pub use crate::bot::event::Submission;
-use crate::bot::event::{Event, TrunkEvent};
-use crate::bot::ids::{Home, JobId, Repo, User};
+use crate::bot::event::{Event, RepoEvent};
+use crate::bot::ids::{JobId, OwnerId, Repo, User};
 use crate::bot::job::Job;
 use crate::server::app::App;
 
@@ -29,20 +29,20 @@ pub async fn submit(
 ) -> Result<Job, Denied> {
     ask(
         app,
-        Home::trunk(repo.id),
-        Event::Trunk(TrunkEvent::Submitted(by, Box::new(submission))),
+        OwnerId::repo_state(repo.id),
+        Event::Repo(RepoEvent::Submitted(by, Box::new(submission))),
         None,
     )
     .await
 }
 
 pub async fn cancel(app: &Arc<App>, job: &Job, by: User) -> Result<Job, Denied> {
-    ask(app, job.home, Event::Withdrawn { job: job.id, by }, Some(job.id)).await
+    ask(app, job.owner, Event::Withdrawn { job: job.id, by }, Some(job.id)).await
 }
 
 async fn ask(
     app: &Arc<App>,
-    home: Home,
+    owner: OwnerId,
     event: Event,
     mut job: Option<JobId>,
 ) -> Result<Job, Denied> {
@@ -53,13 +53,13 @@ async fn ask(
     // In a task of its own, so that a caller who hangs up cannot cut a decision short.
     let deciding = app.tasks.spawn({
         let app = app.clone();
-        app.stopping
-            .clone()
-            .run_until_cancelled_owned(async move { inbox::decide(&app, home, &event, None).await })
+        app.stopping.clone().run_until_cancelled_owned(async move {
+            inbox::decide(&app, owner, &event, None).await
+        })
     });
     let decided =
         deciding.await.ok().flatten().ok_or_else(|| failed("the server is stopping".to_owned()))?;
-    for effect in decided.map_err(|trouble| failed(trouble.to_string()))? {
+    for effect in decided.map_err(|error| failed(error.to_string()))? {
         match effect {
             Effect::Refused(refusal) if refusal.is_about_rights() => {
                 return Err(Denied::Forbidden(refusal.to_string()));

@@ -1,3 +1,6 @@
-//! Keeping each branch's history.
+//! Keeping each branch's timeline, and following up the steps in it.
 
-pub mod record;
+mod record;
+mod suspects;
+
+pub use self::record::{prune, record};

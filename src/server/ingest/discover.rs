@@ -6,22 +6,23 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::bot::event::Event;
-use crate::bot::ids::{Home, Repo};
+use crate::bot::ids::{OwnerId, Repo};
 use crate::clock::after;
 use crate::server::app::App;
 use crate::server::scheduler::Work;
 use crate::store::Batch;
-use crate::store::tables::{INBOX, Letter, REPOS, queue_key};
+use crate::store::items::InboxItem;
+use crate::store::tables::{INBOX, REPOS, queue_key};
 
 pub async fn find_schedules(app: &App) -> Result<Option<Timestamp>> {
     let mut pause = Duration::from_hours(24);
-    let mut installations = app.github.installations().await?;
+    let mut installations = app.repos.github.installations().await?;
     installations.retain(|found| {
         found.suspended_at.is_none()
             && found.account().is_some_and(|account| app.config.serves(&account.login))
     });
     for installation in installations.iter().map(|found| found.id) {
-        match app.github.repos_of(installation).await {
+        match app.repos.github.repos_of(installation).await {
             Ok(repos) => {
                 for repo in repos {
                     refresh(app, repo).await?;
@@ -37,14 +38,13 @@ pub async fn find_schedules(app: &App) -> Result<Option<Timestamp>> {
 }
 
 async fn refresh(app: &App, repo: Repo) -> Result<()> {
-    let home = Home::trunk(repo.id);
-    let letter =
-        Letter { home, event: Event::Changed, due: app.now(), delivery: None, urgent: false };
+    let owner = OwnerId::repo_state(repo.id);
+    let item = InboxItem::new(owner, Event::Changed, app.now());
     let mut batch = Batch::default();
     batch.put(&REPOS, &repo.id.to_string(), &repo)?;
     // Under one key, so that restarts do not pile them up.
-    batch.put(&INBOX, &queue_key(home, 0), &letter)?;
+    batch.put(&INBOX, &queue_key(owner, 0), &item)?;
     app.store.apply(batch).await?;
-    app.agenda.wake(Work::of(&letter));
+    app.scheduler.wake(Work::of(&item));
     Ok(())
 }

@@ -29,7 +29,7 @@ pub async fn recover(app: &App) -> Result<Option<Timestamp>> {
         200..=299 => _ = answered.insert(attempt.guid),
         _ => failed.push(attempt),
     };
-    app.github.attempts_since(since, sort).await?;
+    app.repos.github.attempts_since(since, sort).await?;
     let mut complete = true;
     for attempt in failed.iter().rev().filter(|attempt| !answered.contains(&attempt.guid)) {
         if let Err(error) = fetch(app, attempt).await {
@@ -55,7 +55,7 @@ async fn fetch(app: &App, attempt: &Attempt) -> Result<()> {
     if accept::has_seen(app, &attempt.guid)? {
         return Ok(());
     }
-    let payload = match app.github.payload_of(attempt).await {
+    let payload = match app.repos.github.payload_of(attempt).await {
         // Asking for ever would keep every later search as long as GitHub's whole list.
         Err(Error::NotFound) if after(attempt.delivered_at, OVERLAP) < app.now() => return Ok(()),
         payload => payload?,

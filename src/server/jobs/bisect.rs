@@ -4,31 +4,33 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::bot::event::{RigNews, Setback};
-use crate::bot::job::Job;
-use crate::measure::bisect::{Bisection, Step};
-use crate::model::RunFile;
+use crate::bot::event::{RigEvent, Setback};
+use crate::bot::job::{Job, JobOutcome};
+use crate::measure::bisect::{Bisection, Next};
+use crate::model::{JobKind, RunFile};
 use crate::server::app::App;
-use crate::store::Table;
-
-/// By job, while it is open.
-pub const SEARCHES: Table<Bisection> = Table::new("searches");
+use crate::store::tables::BISECTIONS;
 
 pub async fn load(app: &App, job: &Job) -> Result<Bisection> {
-    if let Some(search) = app.store.get(&SEARCHES, &job.id.to_string())? {
+    if let Some(search) = app.store.get(&BISECTIONS, &job.id.to_string())? {
         return Ok(search);
     }
-    let commits = app.mirrors.git(job.home.repo.0).between(&job.base, &job.head).await?;
-    Ok(Bisection::new(commits, job.focus.clone()))
+    let commits = app.repos.git(job.owner.repo).between(&job.base, &job.head).await?;
+    let row = match &job.ask.request.kind {
+        JobKind::Bisect { row } => row.clone(),
+        _ => None,
+    };
+    Ok(Bisection::new(commits, row))
 }
 
 /// The search is stored only while it has more to do, so a crash at worst repeats a comparison.
-pub async fn learn(app: &App, job: &Job, run: &RunFile, took: Duration) -> Result<RigNews> {
+pub async fn learn(app: &App, job: &Job, run: &RunFile, took: Duration) -> Result<RigEvent> {
     let mut search = load(app, job).await?;
     search.learn(run);
-    if let Step::Done(finding) = search.next() {
-        return Ok(RigNews::Bisected { finding, focus: search.focus().cloned(), took });
+    if let Next::Done(finding) = search.next() {
+        let outcome = JobOutcome::Bisected { finding, row: search.row().cloned() };
+        return Ok(RigEvent::Measured { outcome, took });
     }
-    app.store.put(&SEARCHES, &job.id.to_string(), &search).await?;
-    Ok(RigNews::SetBack(Setback::Yielded))
+    app.store.put(&BISECTIONS, &job.id.to_string(), &search).await?;
+    Ok(RigEvent::SetBack(Setback::Yielded))
 }

@@ -1,4 +1,4 @@
-//! Carrying out the rota's plan: offers go to the inbox, and places in the queue to the desk.
+//! Starting runners, offering free slots to queued jobs, and telling the rest their places.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::runner;
 use crate::bot::event::Event;
 use crate::bot::job::Job;
 use crate::server::app::App;
@@ -17,19 +18,22 @@ use crate::store::tables::{DURATIONS, repo_key};
 const FIRST_GUESS: Duration = Duration::from_mins(10);
 
 pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
+    for (job, cleared, stop) in std::mem::take(&mut app.slots().starting) {
+        app.tasks.spawn(runner::run(app.clone(), job, cleared, stop));
+    }
     // A rig that has left the config still takes its jobs, so that they fail and say why.
     let capacity = |rig: &str| app.rigs.slots(rig).max(1);
     let expected = |job: &Job| {
         let last =
-            app.store.get(&DURATIONS, &repo_key(job.home.repo, job.ask.request.check_name()));
+            app.store.get(&DURATIONS, &repo_key(job.owner.repo, job.ask.request.check_name()));
         last.ok().flatten().unwrap_or(FIRST_GUESS).min(job.suite.timeout)
     };
-    let plan = app.rota().plan(capacity, expected, app.now());
-    for home in plan.offered {
-        app.agenda.wake(Work::Inbox { home, urgent: false });
+    let plan = app.slots().plan(capacity, expected, app.now());
+    for owner in plan.offered {
+        app.scheduler.wake(Work::Inbox { owner, urgent: false });
     }
-    for (home, job, news) in plan.news {
-        apply::tell(app, home, &Event::Rig(job, news)).await?;
+    for (owner, job, news) in plan.news {
+        apply::report(app, owner, &Event::Rig(job, news)).await?;
     }
     Ok(plan.next)
 }

@@ -1,7 +1,7 @@
 //! Running queued jobs on rigs.
 
-pub mod bisect;
+mod bisect;
 pub mod dispatch;
-pub mod other_repos;
-pub mod plan;
-pub mod runner;
+mod other_repos;
+mod plan;
+mod runner;

@@ -12,25 +12,26 @@ use crate::server::app::App;
 pub async fn source(
     app: &App,
     reader: &Repo,
-    name: &str,
-    commit: &Sha,
+    name: String,
+    commit: Sha,
 ) -> Result<Source, RigError> {
+    let name = name.as_str();
     let url = format!("{}/{name}.git", app.config.github.web_url);
     let granted = reader.name.eq_ignore_ascii_case(name) || app.config.may_read(&reader.name, name);
     let installed =
-        app.repos()?.into_iter().find(|repo| granted && repo.name.eq_ignore_ascii_case(name));
+        app.repos.all()?.into_iter().find(|repo| granted && repo.name.eq_ignore_ascii_case(name));
     let mirror = installed.as_ref().map_or_else(|| public_mirror(name), |repo| repo.id.0);
     // For every job and without a token, which is the proof that it is still public.
     let anonymous = Remote { url: url.clone(), token: None };
     match installed {
-        Some(repo) => app.fetch(&repo, None).await.map_err(|trouble| format!("cannot fetch {name}: {trouble}")),
-        None => app.mirrors.fetch_branches(mirror, &anonymous).await.map_err(|error| {
+        Some(repo) => app.repos.fetch(&repo, None).await.map_err(|error| format!("cannot fetch {name}: {error}")),
+        None => app.repos.mirrors.fetch_branches(mirror, &anonymous).await.map_err(|error| {
             format!("cannot fetch {name}. If it is private, it needs the App and a place in this repository's `may_read`.\n{error:#}")
         }),
     }
     .map_err(RigError::Failed)?;
-    let git = app.mirrors.git(mirror);
-    match git.own_commit(commit.as_str()).await?.filter(|found| found == commit) {
+    let git = app.repos.mirrors.git(mirror);
+    match git.own_commit(commit.as_str()).await?.filter(|found| *found == commit) {
         Some(sha) => Ok(Source { git, sha, origin: Some(url) }),
         None => {
             Err(RigError::Refused(format!("no branch or tag of {name} has the commit {commit}")))

@@ -5,17 +5,16 @@ use anyhow::{Context, anyhow};
 use super::{bisect, other_repos};
 use crate::bot::job::Job;
 use crate::bot::policy::Cleared;
-use crate::config::NameGlob;
 use crate::git::Source;
 use crate::measure::Plan;
-use crate::measure::bisect::Step;
-use crate::model::{Sha, Sides};
+use crate::measure::bisect::Next;
+use crate::model::{JobKind, Request, Sha, Sides};
 use crate::rig::RigError;
 use crate::server::app::App;
-use crate::server::decide::lookup::read_project;
+use crate::server::repos::read_project;
 
 pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError> {
-    let repo = app.repo(job.home.repo)?;
+    let repo = app.repos.get(job.owner.repo)?;
     if !app.config.rigs_of(&repo.name).contains(&job.suite.rig) {
         return Err(RigError::Refused(
             "the operator no longer gives this repository that rig".to_owned(),
@@ -23,62 +22,30 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
     }
     // The mirror is not in a backup.
     for commit in [cleared.commit(), &job.base, &job.suite.commit] {
-        if !app.mirrors.has(repo.id.0, commit).await {
-            let fetched = app.fetch(&repo, job.home.pull.map(|number| (number, commit))).await;
-            fetched
-                .map_err(|trouble| RigError::Failed(format!("cannot fetch {commit}: {trouble}")))?;
+        if !app.repos.mirrors.has(repo.id.0, commit).await {
+            let fetched =
+                app.repos.fetch(&repo, job.owner.pull.map(|number| (number, commit))).await;
+            fetched.map_err(|error| RigError::Failed(format!("cannot fetch {commit}: {error}")))?;
         }
     }
-    let (git, request) = (app.mirrors.git(repo.id.0), &job.ask.request);
+    let (git, request) = (app.repos.git(repo.id), &job.ask.request);
     let suite = read_project(&git, &job.suite.commit).await?.suites.remove(&request.suite);
-    let mut suite = suite
+    let suite = suite
         .context("the suite is gone")?
         .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
-    if let Some(extends) = &suite.extends {
-        let other = other_repos::source(app, &repo, &extends.repo, &extends.commit).await?;
-        suite = other
-            .extended(extends)
-            .await?
-            .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
-    }
-    suite.rig.clone_from(&job.suite.rig);
-    let mut siblings = Vec::new();
-    for checkout in &suite.checkouts {
-        let source = other_repos::source(app, &repo, &checkout.repo, &checkout.commit).await?;
-        siblings.push((checkout.path.clone(), source));
-    }
-    if request.smoke {
-        suite = suite.smoke();
-    }
-    let (mut base, mut head, mut filter) =
-        (job.base.clone(), cleared.commit().clone(), request.filter.clone());
-    if request.bisect {
+    let mut request = Request { rig: Some(job.suite.rig.clone()), ..request.clone() };
+    let (mut base, mut head) = (job.base.clone(), cleared.commit().clone());
+    if request.is_bisection() {
         // Every commit of a search is an ancestor of the one that was cleared.
         let search = bisect::load(app, job).await?;
-        let Step::Compare { base: good, head: probe } = search.next() else {
+        let Next::Compare { base: good, head: probe } = search.next() else {
             return Err(anyhow!("the search has nothing to compare").into());
         };
-        (base, head) = (good, probe);
-        let is_harness = |group: &str| {
-            suite.benchmarks.iter().any(|entry| entry.name == group && entry.format.is_some())
-        };
-        let narrowed = search.focus().map(|focus| {
-            globset::escape(if is_harness(&focus.group) { &focus.benchmark } else { &focus.group })
-        });
-        filter = narrowed.filter(|glob| glob.parse::<NameGlob>().is_ok()).or(filter);
+        (base, head, request.kind) = (good, probe, JobKind::Bisect { row: search.row().cloned() });
     }
-    let source = |sha: Sha| Source { git: git.clone(), sha, origin: Some(app.clone_url(&repo)) };
-    Ok(Plan {
-        name: request.suite.clone(),
-        suite,
-        sources: Sides { base: source(base), head: source(head) },
-        siblings,
-        filter,
-        rounds: request.rounds,
-        // Small enough for any JSON reader to get exactly.
-        seed: rand::random::<u32>().into(),
-        calibrate: request.calibrate,
-        axes: request.axes.clone(),
-        explore: request.explore,
-    })
+    let source =
+        |sha: Sha| Source { git: git.clone(), sha, origin: Some(app.repos.clone_url(&repo)) };
+    let sources = Sides { base: source(base), head: source(head) };
+    let fetch = |name, commit| other_repos::source(app, &repo, name, commit);
+    Plan::with_other_repos(request, suite, sources, fetch).await
 }

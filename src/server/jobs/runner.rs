@@ -10,19 +10,17 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{bisect, plan};
-use crate::bot::event::{Event, RigNews, Setback};
-use crate::bot::job::{Cause, Job, Outcome, Phase};
+use crate::bot::event::{Event, RigEvent, Setback};
+use crate::bot::job::{Job, JobOutcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
-use crate::history;
-use crate::measure::{
-    Progress, {self},
-};
-use crate::model::{RunFile, Side, Verdict};
+use crate::measure::Progress;
+use crate::model::{JobKind, RunFile, Side, Verdict};
 use crate::rig::{Claim, Lease, RigError};
 use crate::server::app::App;
 use crate::server::decide::apply;
 use crate::server::scheduler::Work;
+use crate::{history, measure};
 
 const EDIT_EVERY: Duration = Duration::from_mins(1);
 const PAUSE: Duration = Duration::from_secs(30);
@@ -54,9 +52,9 @@ pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationTo
         };
         app.stopping.run_until_cancelled(recording).await;
     }
-    let mut rota = app.rota();
-    app.agenda.wake(Work::Dispatch);
-    rota.vacate(job.id);
+    let mut slots = app.slots();
+    app.scheduler.wake(Work::Dispatch);
+    slots.vacate(job.id);
 }
 
 async fn blocking(
@@ -76,14 +74,14 @@ async fn record(
     let id = job.id;
     let news = match tried.clone() {
         Ok(mut run) => {
-            if job.home.pull.is_some() {
-                history::note_noise(&app.store, job.home.repo, &mut run)?;
+            if job.owner.pull.is_some() {
+                history::note_noise(&app.store, job.owner.repo, &mut run)?;
             }
             let saved = run.clone();
             blocking(app, move |app| app.files.save_run(id, &saved)).await?;
-            match job.ask.request.bisect {
+            match job.ask.request.is_bisection() {
                 true => bisect::learn(app, job, &run, took).await?,
-                false => RigNews::Measured { outcome: outcome(job, &run), took },
+                false => RigEvent::Measured { outcome: outcome(job, &run), took },
             }
         }
         Err(error) => {
@@ -93,22 +91,22 @@ async fn record(
                 RigError::Failed(error) => Setback::RigFailed(error),
                 RigError::Refused(error) => Setback::RigRefused(error),
             };
-            RigNews::SetBack(setback)
+            RigEvent::SetBack(setback)
         }
     };
-    apply::tell(app, job.home, &Event::Rig(id, news)).await?;
+    apply::report(app, job.owner, &Event::Rig(id, news)).await?;
     app.store.flush().await
 }
 
-fn outcome(job: &Job, run: &RunFile) -> Outcome {
+fn outcome(job: &Job, run: &RunFile) -> JobOutcome {
     let blames_base = run.failures.iter().any(|failure| failure.side == Some(Side::Base));
     match run.verdict {
-        Verdict::Failed if blames_base => Outcome::BaseFailed,
-        Verdict::Failed => Outcome::Failed,
-        _ if job.ask.request.calibrate => Outcome::NothingCalled,
-        Verdict::Regressed => Outcome::Regressed,
-        Verdict::Improved => Outcome::Improved,
-        _ => Outcome::NothingCalled,
+        Verdict::Failed if blames_base => JobOutcome::BaseFailed,
+        Verdict::Failed => JobOutcome::Failed,
+        _ if job.ask.request.kind == JobKind::Calibrate => JobOutcome::NothingCalled,
+        Verdict::Regressed => JobOutcome::Regressed,
+        Verdict::Improved => JobOutcome::Improved,
+        _ => JobOutcome::NothingCalled,
     }
 }
 
@@ -124,12 +122,12 @@ async fn try_once(
     let plan = plan::plan(app, job, cleared).await?;
     let claim = Claim {
         job: job.id.0,
-        repo: job.home.repo.0,
-        pr: job.home.pull,
+        repo: job.owner.repo.0,
+        pr: job.owner.pull,
         root: job.suite.root,
         timeout: job.suite.timeout,
-        idle: job.ask.cause == Cause::Idle,
-        crew: plan.suite.crew(),
+        idle: job.ask.cause.is_idle(),
+        machine_count: plan.suite.machine_count(),
     };
     let agent = lease.insert(app.rigs.acquire(&job.suite.rig, &claim).await?).agent();
     let mut log = app.files.start_log(job.id)?;
@@ -165,7 +163,7 @@ async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<
         }
         (shown, shown_at) = (phase, app.now());
         if let Err(error) =
-            apply::tell(app, job.home, &Event::Rig(job.id, RigNews::Progressed(phase))).await
+            apply::report(app, job.owner, &Event::Rig(job.id, RigEvent::Progressed(phase))).await
         {
             tracing::warn!(error = format!("{error:#}"), "cannot record progress");
         }

@@ -1,4 +1,5 @@
-//! Sending the outbox to GitHub.
+//! Sending the outbox to GitHub: comments, checks, labels and issues.
 
+mod finding;
 pub mod outbox;
-pub mod writes;
+mod writes;

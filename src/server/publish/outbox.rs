@@ -6,83 +6,87 @@ use anyhow::Result;
 use futures::TryFutureExt;
 use jiff::Timestamp;
 
+use super::finding;
 use super::writes::{IfDeleted, Publisher};
-use crate::bot::ids::{Home, JobId};
-use crate::bot::job::{Job, State, StatusComment};
-use crate::bot::messages::comment::{
-    Status, {self},
-};
-use crate::bot::messages::{check, label};
+use crate::bot::ids::{JobId, OwnerId};
+use crate::bot::job::{Job, StatusComment};
+use crate::bot::messages::comment::Status;
+use crate::bot::messages::{check, comment, label};
 use crate::model::{RunFile, Sha};
 use crate::server::app::App;
-use crate::server::history::record;
-use crate::server::retry::Trouble;
+use crate::server::history;
+use crate::server::retry::RetryError;
 use crate::store::Batch;
-use crate::store::tables::{OUTBOX, Subject, home_prefix, repo_key};
+use crate::store::items::OutboxAction;
+use crate::store::tables::{OUTBOX, owner_prefix, repo_key};
 
 /// When to try again, or None if there is nothing more to do.
-type Again = Option<Timestamp>;
+type RetryAt = Option<Timestamp>;
 
-/// An errand that fails waits without holding up the rest.
-#[tracing::instrument(name = "outbox", skip_all, fields(repo = home.repo.0, pr = home.pull))]
-pub async fn drain(app: &App, home: Home) -> Result<Again> {
+/// An item that fails waits without holding up the rest.
+#[tracing::instrument(name = "outbox", skip_all, fields(repo = owner.repo.0, pr = owner.pull))]
+pub async fn drain(app: &App, owner: OwnerId) -> Result<RetryAt> {
     let mut round =
-        Round { app, home, publisher: Publisher::new(app, home)?, stuck_checks: HashMap::new() };
+        Round { app, owner, publisher: Publisher::new(app, owner)?, stuck_checks: HashMap::new() };
     let mut next = None;
-    for (subject, keys) in errands(app, home)? {
-        match round.run(&format!("outbox/{}", keys[0]), &subject).await? {
-            None => remove(app, &keys, &subject).await?,
+    for (action, keys) in items(app, owner)? {
+        match round.run(&format!("outbox/{}", keys[0]), &action).await? {
+            None => remove(app, &keys, &action).await?,
             again => next = sooner(next, again),
         }
     }
     Ok(next)
 }
 
-/// Each subject once, with the keys of all its errands.
-fn errands(app: &App, home: Home) -> Result<Vec<(Subject, Vec<String>)>> {
-    let mut errands: Vec<(Subject, Vec<String>)> = Vec::new();
-    for entry in app.store.scan(&OUTBOX, &home_prefix(home)) {
-        let (key, errand) = entry?;
-        let same = match errand.subject {
+/// Each action once, with the keys of all its items.
+fn items(app: &App, owner: OwnerId) -> Result<Vec<(OutboxAction, Vec<String>)>> {
+    let mut items: Vec<(OutboxAction, Vec<String>)> = Vec::new();
+    for entry in app.store.scan(&OUTBOX, &owner_prefix(owner)) {
+        let (key, item) = entry?;
+        let same = match item.action {
             // Each is its own, and there can be many.
-            Subject::Reply { .. } => None,
-            _ => errands.iter_mut().find(|(subject, _)| *subject == errand.subject),
+            OutboxAction::Reply { .. } => None,
+            _ => items.iter_mut().find(|(action, _)| *action == item.action),
         };
         match same {
             Some((_, keys)) => keys.push(key),
-            None => errands.push((errand.subject, vec![key])),
+            None => items.push((item.action, vec![key])),
         }
     }
-    errands.sort_by_key(|(subject, _)| *subject == Subject::Label);
-    Ok(errands)
+    items.sort_by_key(|(action, _)| *action == OutboxAction::Label);
+    Ok(items)
 }
 
-fn sooner(one: Again, other: Again) -> Again {
+fn sooner(one: RetryAt, other: RetryAt) -> RetryAt {
     one.into_iter().chain(other).min()
 }
 
-/// `key` names the errand from one try to the next.
-async fn attempt(app: &App, key: &str, errand: impl Future<Output = Result<(), Trouble>>) -> Again {
+/// `key` names the item from one try to the next.
+async fn attempt(
+    app: &App,
+    key: &str,
+    item: impl Future<Output = Result<(), RetryError>>,
+) -> RetryAt {
     // News waits out the pause too: a write that timed out may still land, and must be found if it does.
     if let Some(next) = app.retries.next_try(key).filter(|next| *next > app.now()) {
         return Some(next);
     }
-    let Err(trouble) = errand.await.map_err(Trouble::owed) else {
+    let Err(error) = item.await.map_err(RetryError::owed) else {
         app.retries.forget(key);
         return None;
     };
-    let again = app.retries.failed(key, &trouble, app.now());
+    let again = app.retries.failed(key, &error, app.now());
     match again {
-        Some(_) => tracing::warn!(%trouble, "will try again"),
-        None => tracing::error!(%trouble, "gave up"),
+        Some(_) => tracing::warn!(%error, "will try again"),
+        None => tracing::error!(%error, "gave up"),
     }
     again
 }
 
-async fn remove(app: &App, keys: &[String], subject: &Subject) -> Result<()> {
+async fn remove(app: &App, keys: &[String], action: &OutboxAction) -> Result<()> {
     let mut batch = Batch::default();
     keys.iter().for_each(|key| batch.remove(&OUTBOX, key));
-    if let Subject::Reply { number, .. } = subject {
+    if let OutboxAction::Reply { number, .. } = action {
         Publisher::forget(&mut batch, &reply_key(*number));
     }
     app.store.apply(batch).await
@@ -98,34 +102,36 @@ fn status_key(comment: StatusComment) -> String {
 
 struct Round<'a> {
     app: &'a App,
-    home: Home,
+    owner: OwnerId,
     publisher: Publisher<'a>,
     /// GitHub shows the newest check of a name, so an older job's must not be made after a newer one's.
     stuck_checks: HashMap<(String, Sha), Timestamp>,
 }
 
 impl Round<'_> {
-    async fn run(&mut self, key: &str, subject: &Subject) -> Result<Again> {
-        let (app, repo, publisher) = (self.app, self.home.repo, &self.publisher);
-        Ok(match subject {
-            Subject::Job(id) => self.job(key, *id).await?,
-            Subject::Record(job) => attempt(app, key, record::record(app, *job).err_into()).await,
-            Subject::Prune { branch } => {
-                attempt(app, key, record::prune(app, repo, branch).err_into()).await
+    async fn run(&mut self, key: &str, action: &OutboxAction) -> Result<RetryAt> {
+        let (app, repo, publisher) = (self.app, self.owner.repo, &self.publisher);
+        Ok(match action {
+            OutboxAction::Job(id) => self.job(key, *id).await?,
+            OutboxAction::Record(job) => {
+                attempt(app, key, history::record(app, *job).err_into()).await
             }
-            Subject::Tell(job) => attempt(app, key, record::tell(app, *job)).await,
-            Subject::Label => {
-                let label = label::of(&app.store.docket(self.home)?);
+            OutboxAction::Prune { branch } => {
+                attempt(app, key, history::prune(app, repo, branch).err_into()).await
+            }
+            OutboxAction::PostFinding(job) => attempt(app, key, finding::post(app, *job)).await,
+            OutboxAction::Label => {
+                let label = label::of(&app.store.owner(self.owner)?);
                 attempt(app, key, publisher.label(label)).await
             }
-            Subject::Reply { number, text } => {
+            OutboxAction::Reply { number, text } => {
                 let reply = reply_key(*number);
                 attempt(app, key, publisher.comment(&reply, text, IfDeleted::Leave)).await
             }
-            Subject::Acknowledge { comment } => {
+            OutboxAction::Acknowledge { comment } => {
                 attempt(app, key, publisher.acknowledge(*comment)).await
             }
-            Subject::SetupCheck { head, mistakes } => {
+            OutboxAction::SetupCheck { head, mistakes } => {
                 let name = format!("setup:{}", repo_key(repo, head));
                 let check = check::of_setup(head, mistakes);
                 attempt(app, key, publisher.check(&name, &check)).await
@@ -135,12 +141,12 @@ impl Round<'_> {
 
     /// The check is written even if the comments cannot be, and the other way round.
     #[tracing::instrument(name = "job", skip_all, fields(job = id.0))]
-    async fn job(&mut self, key: &str, id: JobId) -> Result<Again> {
+    async fn job(&mut self, key: &str, id: JobId) -> Result<RetryAt> {
         let app = self.app;
         let Some(job) = app.store.job(id)? else {
             return Ok(None);
         };
-        let measured = matches!(job.state, State::Measured { .. });
+        let measured = job.has_run_file();
         let run = match measured.then(|| app.files.run(id)).transpose() {
             Ok(run) => run,
             Err(error) => return Ok(attempt(app, key, async { Err(error.into()) }).await),
@@ -161,8 +167,8 @@ impl Round<'_> {
         Ok(sooner(comments, checked))
     }
 
-    async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), Trouble> {
-        if job.home.pull.is_none() {
+    async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), RetryError> {
+        if job.owner.pull.is_none() {
             return Ok(());
         }
         if job.has_result() {

@@ -3,54 +3,24 @@
 //! Creating a comment or a check has no idempotency key. So the attempt is stored first, and after
 //! a crash or a 502 the bot looks for what it may have made before it makes another.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::bot::ids::{Home, Repo};
+use crate::bot::ids::{OwnerId, Repo};
 use crate::bot::messages::MARKER;
 use crate::bot::messages::check::Check;
 use crate::clock::after;
 use crate::github::{Error, RepoApi};
 use crate::server::app::App;
-use crate::server::retry::Trouble;
-use crate::store::tables::home_prefix;
-use crate::store::{Batch, Table};
-
-const POSTED: Table<Posted> = Table::new("posted");
-const LABELS: Table<Labels> = Table::new("labels");
+use crate::server::retry::RetryError;
+use crate::store::Batch;
+use crate::store::items::{Labels, PendingWrite, Posted};
+use crate::store::tables::{LABELS, POSTED, owner_prefix};
 
 /// GitHub ends a request that it has worked on for so long.
 const LONGEST_REQUEST: Duration = Duration::from_secs(10);
-
-/// What GitHub has of one comment or check.
-#[derive(Default, Serialize, Deserialize)]
-struct Posted {
-    id: Option<u64>,
-    /// Of what was last written, so that nothing is written twice. Empty while that is unknown.
-    digest: String,
-    doubt: Option<Doubt>,
-    /// For a completed check, its `external_id`.
-    completed_as: Option<String>,
-}
-
-/// A write that was begun, and whose end is unknown.
-#[derive(Serialize, Deserialize)]
-struct Doubt {
-    /// Of what it would make, if it makes something new.
-    makes: Option<String>,
-    /// If a crash cut it off, GitHub may go on with it until then.
-    lands_by: Timestamp,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Labels {
-    maybe_on: BTreeSet<String>,
-    surely_on: Option<String>,
-}
 
 #[derive(PartialEq)]
 pub enum IfDeleted {
@@ -70,7 +40,7 @@ enum Written<T> {
 pub struct Publisher<'a> {
     app: &'a App,
     repo: Repo,
-    home: Home,
+    owner: OwnerId,
 }
 
 fn digest(text: &str) -> String {
@@ -78,8 +48,8 @@ fn digest(text: &str) -> String {
 }
 
 impl<'a> Publisher<'a> {
-    pub fn new(app: &'a App, home: Home) -> anyhow::Result<Publisher<'a>> {
-        Ok(Publisher { app, repo: app.repo(home.repo)?, home })
+    pub fn new(app: &'a App, owner: OwnerId) -> anyhow::Result<Publisher<'a>> {
+        Ok(Publisher { app, repo: app.repos.get(owner.repo)?, owner })
     }
 
     pub fn forget(batch: &mut Batch, key: &str) {
@@ -87,19 +57,19 @@ impl<'a> Publisher<'a> {
     }
 
     fn api(&self) -> RepoApi<'_> {
-        self.app.github.repo(&self.repo)
+        self.app.repos.github.repo(&self.repo)
     }
 
-    fn number(&self) -> Result<u64, Trouble> {
-        self.home.pull.ok_or_else(|| Trouble::lasting("there is no pull request to write on"))
+    fn number(&self) -> Result<u64, RetryError> {
+        self.owner.pull.ok_or_else(|| RetryError::lasting("there is no pull request to write on"))
     }
 
-    async fn written<T>(&self, answer: Result<T, Error>) -> Result<Written<T>, Trouble> {
+    async fn written<T>(&self, answer: Result<T, Error>) -> Result<Written<T>, RetryError> {
         match answer {
             Ok(value) => Ok(Written::Done(value)),
             Err(error) if error.passes() => Err(error.into()),
             Err(error) => {
-                self.app.confirm(&self.repo).await?;
+                self.app.repos.confirm(&self.repo).await?;
                 if matches!(error, Error::NotFound) {
                     return Ok(Written::Missing);
                 }
@@ -114,22 +84,22 @@ impl<'a> Publisher<'a> {
         key: &str,
         posted: &mut Posted,
         makes: Option<&str>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), RetryError> {
         posted.digest.clear();
-        posted.doubt = Some(Doubt {
+        posted.unconfirmed = Some(PendingWrite {
             makes: makes.map(str::to_owned),
             lands_by: after(self.app.now(), LONGEST_REQUEST),
         });
         Ok(self.app.store.put(&POSTED, key, posted).await?)
     }
 
-    async fn end(&self, key: &str, mut posted: Posted, digest: String) -> Result<(), Trouble> {
-        (posted.doubt, posted.digest) = (None, digest);
+    async fn end(&self, key: &str, mut posted: Posted, digest: String) -> Result<(), RetryError> {
+        (posted.unconfirmed, posted.digest) = (None, digest);
         self.note(key, &posted).await
     }
 
     /// Not flushed: without it, a restart only looks on GitHub once more.
-    async fn note(&self, key: &str, posted: &Posted) -> Result<(), Trouble> {
+    async fn note(&self, key: &str, posted: &Posted) -> Result<(), RetryError> {
         let mut batch = Batch::default();
         batch.put(&POSTED, key, posted)?;
         Ok(self.app.store.apply(batch).await?)
@@ -142,10 +112,10 @@ impl<'a> Publisher<'a> {
         posted: &mut Posted,
         digest: &str,
         call: impl Future<Output = Result<u64, Error>>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), RetryError> {
         (posted.id, posted.completed_as) = (None, None);
         self.begin(key, posted, Some(digest)).await?;
-        let trouble = match self.written(call.await).await {
+        let error = match self.written(call.await).await {
             Ok(Written::Done(id)) => {
                 posted.id = Some(id);
                 return Ok(());
@@ -153,12 +123,12 @@ impl<'a> Publisher<'a> {
             Ok(Written::Declined) => return Ok(()),
             // The repository is there, and GitHub does give a wrong 404 now and then.
             Ok(Written::Missing) => Error::NotFound.into(),
-            Err(trouble) => trouble,
+            Err(error) => error,
         };
-        if let Some(doubt) = &mut posted.doubt {
-            doubt.lands_by = Timestamp::MIN;
+        if let Some(unconfirmed) = &mut posted.unconfirmed {
+            unconfirmed.lands_by = Timestamp::MIN;
         }
-        self.note(key, posted).await.and(Err(trouble))
+        self.note(key, posted).await.and(Err(error))
     }
 
     /// Takes in what a search begun at `searched` found of something that may have been made.
@@ -166,14 +136,14 @@ impl<'a> Publisher<'a> {
         posted: &mut Posted,
         found: Option<u64>,
         searched: Timestamp,
-    ) -> Result<(), Trouble> {
-        let Some(Doubt { makes: Some(digest), lands_by }) = &posted.doubt else {
+    ) -> Result<(), RetryError> {
+        let Some(PendingWrite { makes: Some(digest), lands_by }) = &posted.unconfirmed else {
             return Ok(());
         };
         match found {
             Some(_) => (posted.id, posted.digest) = (found, digest.clone()),
             None if searched < *lands_by => {
-                return Err(Trouble::until(
+                return Err(RetryError::until(
                     "a write from before the restart may yet land",
                     *lands_by,
                 ));
@@ -183,20 +153,20 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    async fn find_comment(&self, key: &str) -> Result<Option<u64>, Trouble> {
+    async fn find_comment(&self, key: &str) -> Result<Option<u64>, RetryError> {
         let marker = format!("{MARKER}{key} -->");
         let found = self.api().find_comment(self.number()?, &marker).await;
         match self.written(found).await? {
             Written::Done(id) => Ok(id),
             Written::Missing | Written::Declined => {
-                Err(Trouble::lasting("cannot list the comments"))
+                Err(RetryError::lasting("cannot list the comments"))
             }
         }
     }
 
-    async fn known_comment(&self, key: &str) -> Result<Posted, Trouble> {
+    async fn known_comment(&self, key: &str) -> Result<Posted, RetryError> {
         let mut posted = self.app.store.get(&POSTED, key)?.unwrap_or_default();
-        if posted.doubt.is_some() && posted.id.is_none() {
+        if posted.unconfirmed.is_some() && posted.id.is_none() {
             let searched = self.app.now();
             Self::settle_making(&mut posted, self.find_comment(key).await?, searched)?;
         }
@@ -208,7 +178,7 @@ impl<'a> Publisher<'a> {
         key: &str,
         text: &str,
         if_deleted: IfDeleted,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), RetryError> {
         let body = format!("{text}\n\n{MARKER}{key} -->");
         let wanted = digest(&body);
         let mut posted = self.known_comment(key).await?;
@@ -235,7 +205,7 @@ impl<'a> Publisher<'a> {
     }
 
     /// If GitHub declined to make the comment `key`, gives it the place of the comment `from`.
-    pub async fn take_over(&self, key: &str, from: &str) -> Result<bool, Trouble> {
+    pub async fn take_over(&self, key: &str, from: &str) -> Result<bool, RetryError> {
         if self.app.store.get(&POSTED, key)?.is_none_or(|posted| posted.id.is_some()) {
             return Ok(false);
         }
@@ -249,10 +219,10 @@ impl<'a> Publisher<'a> {
         Ok(id.is_some())
     }
 
-    pub async fn issue(&self, key: &str, title: &str, text: &str) -> Result<(), Trouble> {
+    pub async fn issue(&self, key: &str, title: &str, text: &str) -> Result<(), RetryError> {
         let marker = format!("{MARKER}{key} -->");
         let mut posted = self.app.store.get(&POSTED, key)?.unwrap_or_default();
-        if posted.doubt.is_some() {
+        if posted.unconfirmed.is_some() {
             let searched = self.app.now();
             if let Written::Done(id) = self.written(self.api().find_issue(&marker).await).await? {
                 Self::settle_making(&mut posted, id, searched)?;
@@ -265,7 +235,7 @@ impl<'a> Publisher<'a> {
         self.end(key, posted, digest(&body)).await
     }
 
-    pub async fn delete_comment(&self, key: &str) -> Result<(), Trouble> {
+    pub async fn delete_comment(&self, key: &str) -> Result<(), RetryError> {
         if self.app.store.get(&POSTED, key)?.is_none() {
             return Ok(());
         }
@@ -277,9 +247,9 @@ impl<'a> Publisher<'a> {
         Ok(self.app.store.remove(&POSTED, key).await?)
     }
 
-    async fn known_check(&self, key: &str, check: &Check) -> Result<Posted, Trouble> {
+    async fn known_check(&self, key: &str, check: &Check) -> Result<Posted, RetryError> {
         let mut posted = self.app.store.get(&POSTED, key)?.unwrap_or_default();
-        if posted.doubt.is_none() {
+        if posted.unconfirmed.is_none() {
             return Ok(posted);
         }
         let searched = self.app.now();
@@ -301,7 +271,7 @@ impl<'a> Publisher<'a> {
         Ok(posted)
     }
 
-    pub async fn check(&self, key: &str, check: &Check) -> Result<(), Trouble> {
+    pub async fn check(&self, key: &str, check: &Check) -> Result<(), RetryError> {
         let wanted = digest(&serde_json::json!(check).to_string());
         let mut posted = self.known_check(key, check).await?;
         // A completed check cannot be reopened.
@@ -325,8 +295,8 @@ impl<'a> Publisher<'a> {
         self.end(key, posted, wanted).await
     }
 
-    pub async fn label(&self, wanted: Option<String>) -> Result<(), Trouble> {
-        let key = home_prefix(self.home);
+    pub async fn label(&self, wanted: Option<String>) -> Result<(), RetryError> {
+        let key = owner_prefix(self.owner);
         let mut labels = self.app.store.get(&LABELS, &key)?.unwrap_or_default();
         let already_on = labels.surely_on.take() == wanted;
         labels.maybe_on.extend(wanted.clone());
@@ -341,7 +311,7 @@ impl<'a> Publisher<'a> {
         Ok(self.app.store.put(&LABELS, &key, &labels).await?)
     }
 
-    pub async fn acknowledge(&self, comment: u64) -> Result<(), Trouble> {
+    pub async fn acknowledge(&self, comment: u64) -> Result<(), RetryError> {
         self.written(self.api().acknowledge(comment).await).await.map(drop)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::iter;
 use std::sync::Arc;
 
+use csv::{QuoteStyle, Terminator, WriterBuilder};
 use serde_json::json;
 
 use crate::bot::job::Job;
@@ -39,8 +40,8 @@ impl Sheet {
         let sheet = self.then(&[
             "job",
             &job.id.to_string(),
-            &job.home.pull.map(|pr| pr.to_string()).unwrap_or_default(),
-            job.branch.as_deref().unwrap_or_default(),
+            &job.owner.pull.map(|pr| pr.to_string()).unwrap_or_default(),
+            job.ask.cause.branch().unwrap_or_default(),
             &job.made.to_string(),
             &run.suite,
             &job.suite.rig,
@@ -58,7 +59,7 @@ impl Sheet {
     fn of_exploration(self, found: Exploration) -> impl Iterator<Item = String> {
         let scenarios: Arc<[Scenario]> = found.scenarios.into();
         found.series.into_iter().flat_map(move |series| {
-            let (of, scenarios) = (&series.subject, scenarios.clone());
+            let (of, scenarios) = (&series.key, scenarios.clone());
             let sheet = self.then(&[
                 &of.group,
                 &of.benchmark,
@@ -110,10 +111,10 @@ impl Sheet {
 }
 
 fn of_row(base: &Sheet, head: &Sheet, row: Row) -> impl Iterator<Item = String> + use<> {
-    let names = [&row.group, &row.benchmark, &row.metric, &row.unit, word(row.better)];
+    let names = [&row.key.group, &row.key.benchmark, &row.key.metric, &row.unit, word(row.better)];
     let sides = [(base, row.base), (head, row.head)].map(|(sheet, summary)| {
         let samples = summary.map(|summary| summary.samples).unwrap_or_default();
-        sheet.then(&names).within(&row.scenario).lines(Value::Samples(samples))
+        sheet.then(&names).within(&row.key.scenario).lines(Value::Samples(samples))
     });
     sides.into_iter().flatten()
 }
@@ -128,10 +129,20 @@ fn word(better: Better) -> &'static str {
 /// Each is followed by a comma, and always quoted, since some spreadsheets also split at `;`.
 /// An apostrophe goes before whatever one would take for a formula.
 fn cells(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let cell = |text: &str| {
-        let text = plain(text).replace('"', "\"\"");
+    let safe = texts.into_iter().map(|text| {
+        let text = plain(text.as_ref());
         let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        format!("\"{}{text}\",", if formula { "'" } else { "" })
-    };
-    texts.into_iter().map(|text| cell(text.as_ref())).collect()
+        if formula { format!("'{text}") } else { text }
+    });
+    let safe: Vec<String> = safe.collect();
+    if safe.is_empty() {
+        return String::new();
+    }
+    let mut writer = WriterBuilder::new()
+        .quote_style(QuoteStyle::Always)
+        .terminator(Terminator::Any(b','))
+        .buffer_capacity(256)
+        .from_writer(Vec::new());
+    writer.write_record(safe).expect("memory takes any write");
+    String::from_utf8_lossy(&writer.into_inner().expect("memory takes any write")).into_owned()
 }

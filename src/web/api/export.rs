@@ -13,9 +13,9 @@ use serde::Deserialize;
 use super::csv::{Lines, Sheet};
 use super::{Answer, Asked, blocking, jobs, streamed};
 use crate::bot::ids::Repo;
-use crate::bot::job::{Job, State as JobState};
+use crate::bot::job::Job;
 use crate::model::RunFile;
-use crate::server::app::App;
+use crate::server::App;
 use crate::web::visitor::Visitor;
 
 const PIECE_BYTES: usize = 64 << 10;
@@ -54,7 +54,7 @@ fn measured(
     let mut next = move || -> Result<Option<(Job, RunFile)>> {
         while let Some(job) = app.store.jobs_in(jobs::scope(&repo, pr), before, 1)?.pop() {
             before = Some(job.id);
-            if matches!(job.state, JobState::Measured { .. }) {
+            if job.has_run_file() {
                 return app.files.run(job.id).map(|run| Some((job, run)));
             }
         }
@@ -69,7 +69,7 @@ fn axes_of(jobs: impl Iterator<Item = Result<(Job, RunFile)>>) -> Result<BTreeSe
     for found in jobs {
         let (_, run) = found?;
         let explored = run.exploration.into_iter().flat_map(|found| found.scenarios);
-        let scenarios = run.rows.into_iter().map(|row| row.scenario).chain(explored);
+        let scenarios = run.rows.into_iter().map(|row| row.key.scenario).chain(explored);
         axes.extend(scenarios.flat_map(|scenario| scenario.into_keys()));
     }
     Ok(axes)

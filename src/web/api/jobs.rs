@@ -1,8 +1,7 @@
 //! Listing, reading, submitting and cancelling jobs.
 
-use std::io::{
-    Read, {self},
-};
+use std::io;
+use std::io::Read;
 use std::sync::Arc;
 
 use axum::Json;
@@ -13,45 +12,20 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, LOCATION};
 use axum::response::IntoResponse;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Answer, Asked, STATE_HEADER, blocking, page_size, read_json, streamed};
-use crate::bot::ids::{Home, JobId, Repo};
-use crate::bot::job::{Job, State as JobState};
-use crate::bot::messages::audit;
-use crate::bot::policy::Rule;
-use crate::server::app::App;
+use super::types::{ApiJob, JobPage, NewJob, STATE_HEADER};
+use super::{Answer, Asked, blocking, page_size, read_json, streamed};
+use crate::bot::ids::{JobId, OwnerId, Repo};
+use crate::server::App;
 use crate::server::decide::requests::Submission;
 use crate::store::tables::Scope;
-use crate::web::error::Failure;
+use crate::web::error::HttpError;
 use crate::web::visitor::Visitor;
 
 type Id = Result<Path<JobId>, PathRejection>;
 
-fn describe(job: &Job, repo: &Repo) -> Value {
-    let approver = job.cleared().and_then(|cleared| match cleared.rule() {
-        Rule::Approved(approval) => Some(&approval.by().login),
-        _ => None,
-    });
-    json!({
-        "id": job.id,
-        "state": job.state.name(),
-        "suite": job.ask.request.suite,
-        "base_sha": job.base,
-        "head_sha": job.head,
-        "repo": repo.name,
-        "pr": job.home.pull,
-        "branch": job.branch,
-        "rig": job.suite.rig,
-        "created_at": job.made,
-        "asked_by": job.ask.by.login,
-        "approved_by": approver,
-        "audit": audit(job),
-    })
-}
-
 pub fn scope(repo: &Repo, pr: Option<u64>) -> Scope<'static> {
-    pr.map_or(Scope::Repo(repo.id), |pr| Scope::Home(Home::of(repo.id, pr)))
+    pr.map_or(Scope::Repo(repo.id), |pr| Scope::Owner(OwnerId::of(repo.id, pr)))
 }
 
 #[derive(Deserialize)]
@@ -66,52 +40,42 @@ pub async fn list(
     State(app): State<Arc<App>>,
     visitor: Visitor,
     asked: Asked<Listing>,
-) -> Answer<Json<Value>> {
+) -> Answer<Json<JobPage>> {
     let asked = asked?.0;
     let repo = match visitor.repo(&asked.repo).await {
         // It may only have sent no webhook yet.
-        Err(Failure(StatusCode::NOT_FOUND, _)) => {
-            return Ok(Json(json!({"jobs": [], "next_before": null})));
-        }
+        Err(HttpError(StatusCode::NOT_FOUND, _)) => return Ok(Json::default()),
         repo => repo?,
     };
     let size = page_size(asked.per_page);
     let jobs = app.store.jobs_in(scope(&repo, asked.pr), asked.before, size + 1)?;
     let next_before = (jobs.len() > size).then(|| jobs[size - 1].id);
-    let jobs: Vec<_> = jobs.iter().take(size).map(|job| describe(job, &repo)).collect();
-    Ok(Json(json!({"jobs": jobs, "next_before": next_before})))
+    let jobs: Vec<_> = jobs.iter().take(size).map(|job| ApiJob::new(job, &repo)).collect();
+    Ok(Json(JobPage { jobs, next_before }))
 }
 
-pub async fn one(visitor: Visitor, id: Id) -> Answer<Json<Value>> {
+pub async fn one(visitor: Visitor, id: Id) -> Answer<Json<ApiJob>> {
     let (job, repo) = visitor.job(id?.0).await?;
-    Ok(Json(describe(&job, &repo)))
+    Ok(Json(ApiJob::new(&job, &repo)))
 }
 
 pub async fn submit(visitor: Visitor, body: Body) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Request {
-        repo: String,
-        suite: Option<String>,
-        head: String,
-        base: Option<String>,
-    }
     let user = visitor.identify().await?;
-    let Request { repo, suite, head, base } = read_json(body).await?;
+    let NewJob { repo, suite, head, base } = read_json(body).await?;
     let (job, repo) = visitor.submit_as(user, &repo, Submission { suite, head, base }).await?;
     let location = [(LOCATION, format!("/api/v1/jobs/{}", job.id))];
-    Ok((StatusCode::CREATED, location, Json(describe(&job, &repo))).into_response())
+    Ok((StatusCode::CREATED, location, Json(ApiJob::new(&job, &repo))).into_response())
 }
 
-pub async fn cancel(visitor: Visitor, id: Id) -> Answer<Json<Value>> {
+pub async fn cancel(visitor: Visitor, id: Id) -> Answer<Json<ApiJob>> {
     let (job, repo) = visitor.cancel(id?.0).await?;
-    Ok(Json(describe(&job, &repo)))
+    Ok(Json(ApiJob::new(&job, &repo)))
 }
 
 pub async fn run_file(State(app): State<Arc<App>>, visitor: Visitor, id: Id) -> Answer {
     let (job, _) = visitor.job(id?.0).await?;
-    if !matches!(job.state, JobState::Measured { .. }) {
-        return Err(Failure::not_found("the job has no run file"));
+    if !job.has_run_file() {
+        return Err(HttpError::not_found("the job has no run file"));
     }
     let file = body_of(app.files.run_json(job.id)?);
     Ok(([(CONTENT_TYPE, "application/json")], file).into_response())
@@ -134,13 +98,13 @@ pub async fn log(
     let mut log = match app.files.log(job.id) {
         Some(log) => log,
         None if job.state.is_open() => Box::new(io::empty()),
-        None => return Err(Failure::not_found("the job has no log, or it has expired")),
+        None => return Err(HttpError::not_found("the job has no log, or it has expired")),
     };
     let skip = move || Ok((io::copy(&mut log.by_ref().take(from), &mut io::sink())?, log));
     let (skipped, rest) = blocking(skip).await?;
     if skipped < from {
         let why = "the log is shorter than that; each try at a job starts it afresh";
-        return Err(Failure(StatusCode::RANGE_NOT_SATISFIABLE, why.into()));
+        return Err(HttpError(StatusCode::RANGE_NOT_SATISFIABLE, why.into()));
     }
     let headers =
         [(CONTENT_TYPE.as_str(), "text/plain; charset=utf-8"), (STATE_HEADER, job.state.name())];
@@ -155,7 +119,7 @@ pub async fn artifact(
 ) -> Answer {
     let Path((id, name)) = path?;
     let (job, _) = visitor.job(id).await?;
-    let missing = || Failure::not_found("the job has no such artifact, or it has expired");
+    let missing = || HttpError::not_found("the job has no such artifact, or it has expired");
     let file = app.files.artifact(job.id, &name).ok_or_else(missing)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body_of(file)).into_response())
 }

@@ -4,8 +4,7 @@ mod csv;
 mod export;
 mod jobs;
 mod results;
-
-use std::sync::Arc;
+pub mod types;
 
 use axum::body::Body;
 use axum::extract::Query;
@@ -18,20 +17,17 @@ use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::Failure;
-use crate::server::app::App;
-
-/// On a log, the job's state, so that following it takes one request at a time.
-pub const STATE_HEADER: &str = "x-benchbot-state";
+use super::error::HttpError;
+use super::site::Site;
 
 const PAGE: usize = 100;
 const MAX_BODY_MIB: usize = 2;
 
-type Answer<T = Response> = Result<T, Failure>;
+type Answer<T = Response> = Result<T, HttpError>;
 /// A query whose mistakes are answered in JSON, like every other.
 type Asked<T> = Result<Query<T>, QueryRejection>;
 
-pub fn routes() -> Router<Arc<App>> {
+pub fn routes() -> Router<Site> {
     Router::new()
         .route("/export.csv", get(export::csv))
         .route("/jobs", get(jobs::list).post(jobs::submit))
@@ -42,7 +38,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/jobs/{id}/run.json", get(jobs::run_file))
         .route("/openapi.json", get(description))
         .route("/results", get(results::query).post(results::insert))
-        .fallback(async || Failure::not_found("no such route; see /api/v1/openapi.json"))
+        .fallback(async || HttpError::not_found("no such route; see /api/v1/openapi.json"))
         .layer(axum::middleware::map_response(guard))
 }
 
@@ -59,9 +55,9 @@ async fn description() -> Answer<Json<Value>> {
 /// Call it once the sender is known, so that strangers cannot fill memory.
 async fn read_json<T: DeserializeOwned>(body: Body) -> Answer<T> {
     let bytes = axum::body::to_bytes(body, MAX_BODY_MIB << 20).await.map_err(|_| {
-        Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have {MAX_BODY_MIB} MiB"))
+        HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have {MAX_BODY_MIB} MiB"))
     })?;
-    serde_json::from_str(&crate::text::decode(&bytes)).map_err(Failure::invalid)
+    serde_json::from_str(&crate::text::decode(&bytes)).map_err(HttpError::invalid)
 }
 
 fn page_size(asked: Option<usize>) -> usize {

@@ -16,9 +16,9 @@ use super::{Answer, Asked, blocking, page_size, read_json};
 use crate::bot::facts::Permission;
 use crate::config::NameGlob;
 use crate::model::Sha;
-use crate::server::app::App;
+use crate::server::App;
 use crate::store::results::{Inserted, Measurement};
-use crate::web::error::Failure;
+use crate::web::error::HttpError;
 use crate::web::visitor::Visitor;
 
 /// A page ends early once it has looked at this many numbers, so that none is slow or large.
@@ -40,9 +40,9 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
     let user = visitor.identify().await?;
     let given: Insertion = read_json(body).await?;
     let repo = visitor.repo_to_act_on(&given.repo).await?;
-    if app.github.repo(&repo).access(&user).await?.permission < Permission::Write {
+    if app.repos.github.repo(&repo).access(&user).await?.permission < Permission::Write {
         let why = "only people with write access can insert results";
-        return Err(Failure(StatusCode::FORBIDDEN, why.into()));
+        return Err(HttpError(StatusCode::FORBIDDEN, why.into()));
     }
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let mut run = Inserted {
@@ -54,8 +54,8 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
         metadata: given.metadata.into_iter().map(|(key, value)| (key, text(value))).collect(),
         measurements: given.measurements,
     };
-    run.check().map_err(Failure::invalid)?;
-    let _alone = app.desk.lock().await;
+    run.check().map_err(HttpError::invalid)?;
+    let _alone = app.deciding.lock().await;
     app.store.insert_result(repo.id, &mut run).await?;
     Ok((StatusCode::CREATED, Json(json!({"id": run.id}))).into_response())
 }
@@ -106,7 +106,7 @@ pub async fn query(
     let mut filter = filter?.0;
     for (key, value) in pairs?.0.into_iter().filter(|(key, _)| !KEYS.contains(&key.as_str())) {
         let unknown = || {
-            Failure(
+            HttpError(
                 StatusCode::BAD_REQUEST,
                 format!("no filter `{key}`; for metadata, write `metadata.{key}`"),
             )

@@ -2,25 +2,60 @@
 
 use std::collections::HashMap;
 
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::response::Response;
 use maud::{Markup, html};
+use serde::Deserialize;
 
-use super::{Page, Place, job, name, table};
+use super::links::RepoLinks;
+use super::page::{Page, name, table};
+use super::run;
+use super::visit::Visit;
 use crate::bot::ids::JobId;
 use crate::model::{Row, RunFile, Summary};
-use crate::report::units::{
-    quantity, {self},
-};
+use crate::report::units;
+use crate::report::units::quantity;
+use crate::server::App;
+use crate::web::error::HttpError;
 
 const MAX_ROWS: usize = 2000;
 const MAX_CHARTS: usize = 24;
 
-pub struct Run<'a> {
-    pub place: Place<'a>,
-    pub job: JobId,
-    pub file: &'a RunFile,
+#[derive(Deserialize)]
+pub struct Pair {
+    from: JobId,
+    to: JobId,
 }
 
-pub fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
+pub async fn show(visit: Visit, Query(pair): Query<Pair>) -> Response {
+    let page = async {
+        let (from, to) = (visit.visitor.job(pair.from).await?, visit.visitor.job(pair.to).await?);
+        if let Some((job, _)) = [&from, &to].into_iter().find(|(job, _)| !job.has_run_file()) {
+            return Err(HttpError(
+                StatusCode::NOT_FOUND,
+                format!("Job {} has measured nothing.", job.id),
+            ));
+        }
+        let draw = move |app: &App| {
+            let (first, second) = (app.files.run(pair.from)?, app.files.run(pair.to)?);
+            Ok(page(
+                &Run { place: RepoLinks::new(app, &from.1), job: pair.from, file: &first },
+                &Run { place: RepoLinks::new(app, &to.1), job: pair.to, file: &second },
+            ))
+        };
+        visit.draw(draw).await
+    };
+    visit.answer(page.await)
+}
+
+struct Run<'a> {
+    place: RepoLinks<'a>,
+    job: JobId,
+    file: &'a RunFile,
+}
+
+fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
     let title = format!("Job {} to job {}", from.job, to.job);
     let about = |run: &Run<'_>| {
         html! {
@@ -37,7 +72,7 @@ pub fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
         p { "From " (about(from)) " to " (about(to)) "." }
         @if is_paired {
             p.notice { strong { "Paired." } " Job " (to.job) " measured these two commits side by side, and this is its result." }
-            (job::result(second, None))
+            (run::result(second, None))
         } @else {
             p.notice {
                 strong { "Unpaired." }
@@ -58,9 +93,9 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
     let cells = html! {
         @for row in rows.iter().take(MAX_ROWS) {
             tr {
-                td { code { (name(&row.benchmark)) } }
-                td { (name(&row.metric)) @if !units::is_known(&row.unit) { " (" (name(&row.unit)) ")" } }
-                td { (name(&row.group)) }
+                td { code { (name(&row.key.benchmark)) } }
+                td { (name(&row.key.metric)) @if !units::is_known(&row.unit) { " (" (name(&row.unit)) ")" } }
+                td { (name(&row.key.group)) }
                 td { (median(row, &row.base)) }
                 td { (median(row, &row.head)) }
                 td { (row.change.map_or("–".to_owned(), units::change)) }
@@ -70,7 +105,7 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
     html! {
         (table("Medians", &["Benchmark", "Metric", "Group", &first, &second, "Difference"], cells))
         @if rows.len() > MAX_ROWS { p.quiet { (rows.len() - MAX_ROWS) " rows with smaller differences are not shown." } }
-        @for row in rows.iter().take(MAX_CHARTS) { (job::distributions(row, [&first, &second])) }
+        @for row in rows.iter().take(MAX_CHARTS) { (run::distributions(row, [&first, &second])) }
     }
 }
 
@@ -79,12 +114,10 @@ fn joined(from: &RunFile, to: &RunFile) -> Vec<Row> {
     let (mut rows, mut places) = (Vec::new(), HashMap::new());
     for (run, is_base) in [(from, true), (to, false)] {
         for row in run.rows.iter().filter(|row| row.head.is_some()) {
-            let place = *places
-                .entry([&row.group, &row.benchmark, &row.metric, &row.unit])
-                .or_insert_with(|| {
-                    rows.push(Row::new(&row.group, &row.benchmark, &row.metric, &row.unit));
-                    rows.len() - 1
-                });
+            let place = *places.entry((&row.key, &row.unit)).or_insert_with(|| {
+                rows.push(Row::new(row.key.clone(), &row.unit));
+                rows.len() - 1
+            });
             let side = if is_base { &mut rows[place].base } else { &mut rows[place].head };
             side.clone_from(&row.head);
         }

@@ -1,149 +1,83 @@
-//! One job: its state, its report, its distributions and its log.
+//! One job: its state, its report and its log.
 
-use maud::{Markup, html};
+use std::io::Read;
+
+use anyhow::Result;
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use maud::html;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::chart::{histogram, samples, shares};
-use super::links::{Place, Tab};
-use super::{Page, jobs, markdown, name, when};
+use super::links::{RepoLinks, Tab};
+use super::page::{Page, name, when};
+use super::run::result;
+use super::runs::Search;
+use super::visit::Visit;
+use super::{job_list, markdown};
+use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
-use crate::bot::messages::{
-    comment, finding, {self},
-};
-use crate::model::{Exploration, Row, RunFile, Series, Verdict};
-use crate::report::{
-    units, {self},
-};
+use crate::bot::messages;
+use crate::bot::messages::{comment, finding};
+use crate::server::App;
 use crate::text::plain_lines;
 
-const REPORT_BYTES: usize = 2 << 20;
-/// A page has a search for the other rows, and a file has room for more.
-const CHARTS_ON_A_PAGE: usize = 24;
-const CHARTS_IN_A_FILE: usize = 200;
+const LOG_TAIL_BYTES: usize = 64 << 10;
 
-pub struct View<'a> {
-    pub place: Place<'a>,
-    pub job: &'a Job,
-    pub run: Option<&'a RunFile>,
-    /// The end of it.
-    pub log: Option<&'a str>,
-    /// Selects the rows to draw.
-    pub search: &'a str,
-    pub signed_in: bool,
+pub async fn show(visit: Visit, Path(id): Path<JobId>, Query(search): Query<Search>) -> Response {
+    let signed_in = visit.signed_in();
+    let page = async {
+        let (job, repo) = visit.visitor.job(id).await?;
+        visit.draw(move |app| draw(app, &job, &repo, &search.q, signed_in)).await
+    };
+    visit.answer(page.await)
 }
 
-pub fn page(view: &View<'_>) -> Page {
-    let View { place, job, .. } = *view;
+pub async fn cancel(visit: Visit, Path(id): Path<JobId>) -> Response {
+    visit.to_job(visit.visitor.cancel(id).await)
+}
+
+/// `search` selects the rows to draw.
+fn draw(app: &App, job: &Job, repo: &Repo, search: &str, signed_in: bool) -> Result<Page> {
+    let place = RepoLinks::new(app, repo);
+    let run = job.has_run_file().then(|| app.files.run(job.id)).transpose()?;
+    let log = app.files.log(job.id).map(tail).transpose()?;
     let title = format!("Job {}: {}", job.id, job.ask.request.suite);
     let api = format!("/api/v1/jobs/{}", job.id);
     let body = html! {
         h1 { (title) }
         p {
-            (jobs::state(job)) " · " a href=(place.page(Tab::Runs)) { (place.repo) } " " (jobs::origin(place, job))
+            (job_list::state(job)) " · " a href=(place.page(Tab::Runs)) { (place.repo) } " " (job_list::origin(place, job))
             " · " (place.commit(&job.head)) " against " (place.commit(&job.base)) " · " (when(job.made))
         }
-        @if let Some(found) = &job.finding { (markdown::to_html(&finding::summary(job, found))) }
-        @match view.run {
-            Some(run) => (result(run, Some(view.search))),
+        @if let Some(found) = finding::summary(job) { (markdown::to_html(&found)) }
+        @match &run {
+            Some(run) => (result(run, Some(search))),
             None => (markdown::to_html(&comment::describe(job))),
         }
-        @if view.signed_in && job.state.is_open() {
+        @if signed_in && job.state.is_open() {
             form method="post" action={ "/jobs/" (job.id) "/cancel" } { button { "Cancel this job" } }
         }
-        @if let Some(log) = view.log {
+        @if let Some(log) = &log {
             h2 #log { "The end of the log" }
             .tail role="region" aria-label="Log" tabindex="0" { pre.log { (plain_lines(log)) } }
         }
         nav aria-label="Files" {
-            @if view.log.is_some() { a href={ (api) "/log" } { "Whole log" } }
-            @if view.run.is_some() { a href={ (api) "/run.json" } { "Run file" } }
-            @for artifact in view.run.iter().flat_map(|run| &run.artifacts) {
+            @if log.is_some() { a href={ (api) "/log" } { "Whole log" } }
+            @if run.is_some() { a href={ (api) "/run.json" } { "Run file" } }
+            @for artifact in run.iter().flat_map(|run| &run.artifacts) {
                 a href={ (api) "/artifacts/" (utf8_percent_encode(artifact, NON_ALPHANUMERIC)) } { (name(artifact)) }
             }
         }
         .quiet { (markdown::to_html(&messages::audit(job))) }
     };
-    Page { live: job.state.is_open(), ..Page::new(title, body) }
+    Ok(Page { live: job.state.is_open(), ..Page::new(title, body) })
 }
 
-/// A run that has no job or server behind it.
-pub fn of_run(run: &RunFile) -> Page {
-    let title =
-        format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
-    Page::new(&title, html! { h1 { (title) } (result(run, None)) })
-}
-
-/// `search` is None where there is no server to answer one.
-pub(super) fn result(run: &RunFile, search: Option<&str>) -> Markup {
-    let wanted = search.unwrap_or_default().to_lowercase();
-    let matches = |row: &&Row| {
-        format!("{} {} {}", row.group, row.benchmark, row.metric).to_lowercase().contains(&wanted)
-    };
-    let rows: Vec<&Row> = most_notable_first(run)
-        .filter(|row| row.base.is_some() || row.head.is_some())
-        .filter(matches)
-        .collect();
-    let most = search.map_or(CHARTS_IN_A_FILE, |_| CHARTS_ON_A_PAGE);
-    html! {
-        (markdown::to_html(&report::markdown(run, REPORT_BYTES)))
-        @if let Some(exploration) = &run.exploration { (explanations(exploration, most)) }
-        @if !rows.is_empty() || !wanted.is_empty() { h2 #samples { "Samples" } }
-        @if let Some(search) = search.filter(|search| rows.len() > most || !search.is_empty()) {
-            form.fields action="#samples" {
-                label { "Rows to draw" input type="search" name="q" value=(search); }
-                button { "Search" }
-            }
-        }
-        @for row in rows.iter().take(most) { (distributions(row, ["base", "head"])) }
-        @if rows.len() > most { p.quiet { (rows.len() - most) " more rows are not drawn." } }
+/// A packed log can only be read from its start.
+fn tail(mut log: impl Read) -> Result<String> {
+    let mut tail = Vec::new();
+    while log.by_ref().take(LOG_TAIL_BYTES as u64).read_to_end(&mut tail)? > 0 {
+        tail.drain(..tail.len().saturating_sub(LOG_TAIL_BYTES));
     }
-}
-
-/// For each series of an exploration, which axes its variance comes from, and how it is spread.
-fn explanations(exploration: &Exploration, most: usize) -> Markup {
-    let parts = |series: &Series| -> Vec<(String, f64)> {
-        let factors = exploration.factors.iter().filter(|factor| factor.subject == series.subject);
-        let explained = factors.map(|factor| (name(&factor.axes.join(" with ")), factor.share));
-        explained.chain([("unexplained".to_owned(), series.unexplained)]).collect()
-    };
-    html! {
-        h2 { "What explains each metric" }
-        @for series in exploration.series.iter().take(most) {
-            @let values: Vec<f64> = series.values.iter().flatten().copied().collect();
-            h3 { code { (name(&series.subject.benchmark)) } " " (name(&series.subject.metric)) }
-            .pair {
-                (shares::draw("Share of the variance", &parts(series)))
-                (histogram::of_samples(&[("all", &values)], &series.unit))
-            }
-        }
-    }
-}
-
-fn most_notable_first(run: &RunFile) -> impl Iterator<Item = &Row> {
-    use Verdict::{Added, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
-    let order = [Regressed, Improved, Inconclusive, Failed, Added, Removed, Unchanged];
-    let judged = order.into_iter().flat_map(|verdict| report::worst_first(run, verdict));
-    // A figure that is not judged and was always zero, as I/O often is, has nothing to show.
-    let moved =
-        |row: &&Row| [&row.base, &row.head].into_iter().flatten().any(|side| side.max != 0.0);
-    judged.chain(run.rows.iter().filter(|row| row.verdict.is_none()).filter(moved))
-}
-
-/// Both sides of a row, as histograms and in the order taken.
-pub(super) fn distributions(row: &Row, names: [&str; 2]) -> Markup {
-    let sides = names.into_iter().zip([&row.base, &row.head]);
-    let sets: Vec<(&str, &[f64])> =
-        sides.filter_map(|(name, side)| Some((name, &side.as_ref()?.samples[..]))).collect();
-    html! {
-        h3 {
-            code { (name(&row.benchmark)) } " " (name(&row.metric))
-            @if !units::is_known(&row.unit) { " (" (name(&row.unit)) ")" }
-            span.quiet {
-                @if row.group != row.benchmark { " in " (name(&row.group)) }
-                @if let Some(change) = row.change { " · " (units::change(change)) }
-                @if let Some(verdict) = row.verdict { " " (report::word(verdict)) }
-            }
-        }
-        .pair { (histogram::of_samples(&sets, &row.unit)) (samples::in_order(&sets, &row.unit)) }
-    }
+    Ok(String::from_utf8_lossy(&tail).into_owned())
 }

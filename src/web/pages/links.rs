@@ -2,13 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::name;
-use crate::history::Line;
+use super::page::name;
+use crate::bot::ids::Repo;
+use crate::history::Timeline;
 use crate::model::Sha;
+use crate::server::App;
 
 /// A repository, here and on GitHub.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct RepoLinks<'a> {
     /// `OWNER/NAME`.
     pub repo: &'a str,
     pub web_url: &'a str,
@@ -22,8 +24,12 @@ pub enum Tab {
     Results,
 }
 
-impl Place<'_> {
-    pub(super) fn page(self, tab: Tab) -> String {
+impl<'a> RepoLinks<'a> {
+    pub fn new(app: &'a App, repo: &'a Repo) -> Self {
+        RepoLinks { repo: &repo.name, web_url: &app.config.github.web_url }
+    }
+
+    pub fn page(self, tab: Tab) -> String {
         let rest = match tab {
             Tab::Runs => "",
             Tab::Timeline => "/timeline",
@@ -33,15 +39,15 @@ impl Place<'_> {
         format!("/repos/{}{rest}", self.repo)
     }
 
-    pub(super) fn on_github(self, rest: &str) -> String {
+    pub fn on_github(self, rest: &str) -> String {
         format!("{}/{}/{rest}", self.web_url, self.repo)
     }
 
-    pub(super) fn commit(self, sha: &Sha) -> Markup {
+    pub fn commit(self, sha: &Sha) -> Markup {
         html! { a href=(self.on_github(&format!("commit/{sha}"))) { code { (sha.short()) } } }
     }
 
-    pub(super) fn heading(self, current: Tab) -> Markup {
+    pub fn heading(self, current: Tab) -> Markup {
         let tabs = [
             (Tab::Runs, "Runs"),
             (Tab::Timeline, "Timeline"),
@@ -58,28 +64,28 @@ impl Place<'_> {
         }
     }
 
-    /// Links to the same view of each line. `kept` goes along in their queries.
-    pub(super) fn lines(
+    /// Links to the same view of each timeline. `kept` goes along in their queries.
+    pub fn timelines(
         self,
         tab: Tab,
-        lines: &[Line],
-        current: &Line,
+        timelines: &[Timeline],
+        current: &Timeline,
         kept: &[(&str, &str)],
     ) -> Markup {
         html! {
             nav aria-label="Branches and suites" {
-                @for line in lines {
-                    @let own = [("branch", line.branch.as_str()), ("suite", &line.suite)];
+                @for timeline in timelines {
+                    @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
                     a href=(with_query(&self.page(tab), own.into_iter().chain(kept.iter().copied())))
-                        aria-current=[(line == current).then_some("true")] { (line_name(line)) }
+                        aria-current=[(timeline == current).then_some("true")] { (timeline_name(timeline)) }
                 }
             }
         }
     }
 }
 
-pub fn line_name(line: &Line) -> String {
-    format!("{} on {}", name(&line.suite), name(&line.branch))
+pub fn timeline_name(timeline: &Timeline) -> String {
+    format!("{} on {}", name(&timeline.suite), name(&timeline.branch))
 }
 
 /// Empty values are left out.

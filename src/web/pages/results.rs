@@ -1,59 +1,65 @@
 //! Results that were measured elsewhere, each drawn as what it is.
 
+use anyhow::Result;
+use axum::extract::{Path, Query};
+use axum::response::Response;
 use maud::{Markup, html};
 
-use super::chart::histogram::{
-    Bar, {self},
-};
-use super::chart::samples;
-use super::links::{Place, Tab, with_query};
-use super::{Page, name, when};
-use crate::report::units::{
-    quantity, {self},
-};
+use super::chart::histogram::Bar;
+use super::chart::{histogram, samples};
+use super::links::{RepoLinks, Tab, with_query};
+use super::page::{Page, name, when};
+use super::timeline_choice::{Fields, field};
+use super::visit::Visit;
+use crate::bot::ids::Repo;
+use crate::report::units;
+use crate::report::units::quantity;
+use crate::server::App;
 use crate::store::results::{Inserted, Measurement, Value};
 
+const RUNS: usize = 3;
 const MEASUREMENTS_PER_RUN: usize = 24;
 
-pub struct View<'a> {
-    pub place: Place<'a>,
-    /// Newest first.
-    pub runs: &'a [Inserted],
-    /// Selects measurements.
-    pub search: &'a str,
-    /// Where the next page starts.
-    pub older: Option<u64>,
+pub async fn show(
+    visit: Visit,
+    Path(name): Path<(String, String)>,
+    Query(fields): Query<Fields>,
+) -> Response {
+    visit.repo_page(name, move |app, repo| draw(app, repo, &fields)).await
 }
 
-pub fn page(view: &View<'_>) -> Page {
-    let place = view.place;
+fn draw(app: &App, repo: &Repo, fields: &Fields) -> Result<Page> {
+    let (place, search) = (RepoLinks::new(app, repo), field(fields, "q"));
+    let newest = app.store.results(repo.id, field(fields, "before").parse().ok());
+    let runs: Vec<_> = newest.take(RUNS).collect::<Result<_>>()?;
+    let older = runs.last().map(|run| run.id).filter(|id| *id > 1);
     let body = html! {
         (place.heading(Tab::Results))
-        @if view.runs.is_empty() {
+        @if runs.is_empty() {
             p { "No results have been inserted through the API." }
         } @else {
             p.quiet { "These were not measured by benchbot. They are unpaired, and have no verdicts." }
             form.fields role="search" {
-                label { "Scenario or metric" input type="search" name="q" value=(view.search); }
+                label { "Scenario or metric" input type="search" name="q" value=(search); }
                 button { "Search" }
             }
         }
-        @for run in view.runs { (one_run(view, run)) }
-        @if let Some(older) = view.older.map(|id| id.to_string()) {
-            p { a href=(with_query(&place.page(Tab::Results), [("q", view.search), ("before", &older)])) { "Older results" } }
+        @for run in &runs { (one_run(place, run, search)) }
+        @if let Some(older) = older.map(|id| id.to_string()) {
+            p { a href=(with_query(&place.page(Tab::Results), [("q", search), ("before", &older)])) { "Older results" } }
         }
     };
-    Page::new(format!("Results of {}", place.repo), body)
+    Ok(Page::new(format!("Results of {}", place.repo), body))
 }
 
-fn one_run(view: &View<'_>, run: &Inserted) -> Markup {
-    let search = view.search.to_lowercase();
+fn one_run(place: RepoLinks<'_>, run: &Inserted, search: &str) -> Markup {
+    let search = search.to_lowercase();
     let matches = |one: &&Measurement| {
         format!("{} {}", one.scenario, one.metric).to_lowercase().contains(&search)
     };
     let found: Vec<&Measurement> = run.measurements.iter().filter(matches).collect();
     html! {
-        h2 { "Result " (run.id) ": " (view.place.commit(&run.commit)) @if let Some(branch) = &run.branch { " on " (name(branch)) } }
+        h2 { "Result " (run.id) ": " (place.commit(&run.commit)) @if let Some(branch) = &run.branch { " on " (name(branch)) } }
         p.quiet {
             (when(run.measured_at)) ", from " (run.inserted_by.login)
             @for (key, value) in &run.metadata { " · " (name(key)) ": " (name(value)) }

@@ -2,48 +2,92 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
+use axum::extract::{Path, Query};
+use axum::response::Response;
 use maud::{Markup, html};
 
-use super::links::{Place, Tab, no_history, with_query};
-use super::{Page, name, table};
-use crate::bot::ids::JobId;
-use crate::history::{Line, Outcome};
+use super::links::{RepoLinks, Tab, no_history, with_query};
+use super::page::{Page, name, table};
+use super::timeline_choice::{Fields, field, pick_timeline};
+use super::visit::Visit;
+use crate::bot::ids::{JobId, Repo};
+use crate::git::Git;
+use crate::history;
+use crate::history::{CommitStatus, Timeline};
 use crate::model::Sha;
+use crate::server::App;
 
-pub struct Commit {
-    pub sha: Sha,
-    pub job: Option<JobId>,
+const COMMITS: usize = 50;
+
+struct CommitRow {
+    sha: Sha,
+    job: Option<JobId>,
     /// None if it has not been run.
-    pub outcome: Option<Outcome>,
+    outcome: Option<CommitStatus>,
 }
 
-pub struct View<'a> {
-    pub place: Place<'a>,
-    pub lines: &'a [Line],
-    pub line: &'a Line,
-    /// Newest first.
-    pub commits: &'a [Commit],
-    /// How many commits the next page skips.
-    pub older: Option<usize>,
-}
-
-pub fn empty(place: Place<'_>) -> Page {
+fn empty(place: RepoLinks<'_>) -> Page {
     Page::new(
         format!("Stress of {}", place.repo),
         html! { (place.heading(Tab::Stress)) (no_history()) },
     )
 }
 
-pub fn page(view: &View<'_>) -> Page {
-    let View { place, line, .. } = *view;
-    let outcomes = view.commits.iter().filter_map(|commit| commit.outcome.as_ref());
+pub async fn show(
+    visit: Visit,
+    Path(name): Path<(String, String)>,
+    Query(fields): Query<Fields>,
+) -> Response {
+    let page = async {
+        let repo = visit.repo(name).await?;
+        let Some((timelines, timeline)) = pick_timeline(&visit.app, &repo, &fields)? else {
+            return Ok(empty(RepoLinks::new(&visit.app, &repo)));
+        };
+        let skip = field(&fields, "skip").parse::<u32>().unwrap_or_default() as usize;
+        let on_branch = newest_commits(&visit.app.repos.git(repo.id), &timeline.branch, skip).await;
+        visit.draw(move |app| draw(app, &repo, (&timelines, &timeline), on_branch, skip)).await
+    };
+    visit.answer(page.await)
+}
+
+/// None where the mirror has no such branch, as for the timeline of releases.
+async fn newest_commits(mirror: &Git, branch: &str, skip: usize) -> Option<Vec<Sha>> {
+    let tip = mirror.branch_tip(branch).await.ok()??;
+    let (skip, most) = (format!("--skip={skip}"), format!("-n{COMMITS}"));
+    let listed =
+        mirror.run(["rev-list", "--first-parent", &skip, &most, tip.as_str()]).await.ok()?;
+    listed.lines().map(|sha| sha.parse().ok()).collect()
+}
+
+fn draw(
+    app: &App,
+    repo: &Repo,
+    (timelines, timeline): (&[Timeline], &Timeline),
+    on_branch: Option<Vec<Sha>>,
+    skip: usize,
+) -> Result<Page> {
+    let measured = history::commits(&app.store, timeline)?;
+    let newest = || {
+        measured.iter().rev().skip(skip).take(COMMITS).map(|commit| commit.sha.clone()).collect()
+    };
+    let shas = on_branch.unwrap_or_else(newest);
+    let outcomes = history::outcomes(&app.store, timeline, &shas)?;
+    let commits = shas.into_iter().zip(outcomes).map(|(sha, outcome)| {
+        let job = measured.iter().rfind(|commit| commit.sha == sha).and_then(|commit| commit.job);
+        CommitRow { sha, job, outcome }
+    });
+    let commits: Vec<_> = commits.collect();
+    let older = (commits.len() == COMMITS).then_some(skip + COMMITS);
+    let place = RepoLinks::new(app, repo);
+    let outcomes = commits.iter().filter_map(|commit| commit.outcome.as_ref());
     let groups: BTreeSet<&String> =
         outcomes.flat_map(|outcome| outcome.passed.iter().chain(&outcome.failed)).collect();
     let names: Vec<String> = groups.iter().map(|group| name(group)).collect();
     let titles: Vec<&str> =
         ["Commit", "Build"].into_iter().chain(names.iter().map(String::as_str)).collect();
     let rows = html! {
-        @for commit in view.commits {
+        @for commit in &commits {
             tr {
                 th scope="row" { (place.commit(&commit.sha)) }
                 (cell(commit, commit.outcome.as_ref().map(|outcome| !outcome.build_failed)))
@@ -53,22 +97,22 @@ pub fn page(view: &View<'_>) -> Page {
     };
     let body = html! {
         (place.heading(Tab::Stress))
-        (place.lines(Tab::Stress, view.lines, line, &[]))
+        (place.timelines(Tab::Stress, timelines, timeline, &[]))
         (table("Commits by benchmark", &titles, rows))
-        @if let Some(skip) = view.older.map(|skip| skip.to_string()) {
-            @let query = [("branch", line.branch.as_str()), ("suite", &line.suite), ("skip", &skip)];
+        @if let Some(skip) = older.map(|skip| skip.to_string()) {
+            @let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("skip", &skip)];
             p { a href=(with_query(&place.page(Tab::Stress), query)) { "Older commits" } }
         }
     };
-    Page { body, ..empty(place) }
+    Ok(Page { body, ..empty(place) })
 }
 
-fn passed(outcome: &Outcome, group: &String) -> Option<bool> {
+fn passed(outcome: &CommitStatus, group: &String) -> Option<bool> {
     let passed = outcome.passed.contains(group);
     (passed || outcome.failed.contains(group)).then_some(passed)
 }
 
-fn cell(commit: &Commit, passed: Option<bool>) -> Markup {
+fn cell(commit: &CommitRow, passed: Option<bool>) -> Markup {
     let (class, words) = match passed {
         Some(true) => ("good", "✓ passed"),
         Some(false) => ("bad", "✗ failed"),

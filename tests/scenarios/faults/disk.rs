@@ -1,8 +1,7 @@
 //! A full disk: the data folder is a small tmpfs that only the server sees.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 

@@ -1,10 +1,9 @@
 //! Starting and stopping the server, in this process or as the real binary.
 
-use std::fs::{
-    File, {self},
-};
+use crate::script::install_script;
+use std::fs;
+use std::fs::File;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
 
 use benchbot::internals::config::Operator;
 use benchbot::internals::server::Options;
@@ -91,10 +90,13 @@ impl World {
     /// Its log goes to `serve.log`, and the command line of each `git` that it runs to `git.log`.
     async fn spawn(&mut self, wrapper: &[&str]) -> SocketAddr {
         let dir = self.dir.path();
-        let (git, log) = (which::which("git").unwrap(), dir.join("git.log"));
-        let shim = format!("#!/bin/sh\necho \"$@\" >>{log:?}\nexec {git:?} \"$@\"\n");
-        fs::write(dir.join("git"), shim).unwrap();
-        fs::set_permissions(dir.join("git"), fs::Permissions::from_mode(0o755)).unwrap();
+        if !dir.join("git").exists() {
+            let (git, log) = (which::which("git").unwrap(), dir.join("git.log"));
+            install_script(
+                &dir.join("git"),
+                &format!("#!/bin/sh\necho \"$@\" >>{log:?}\nexec {git:?} \"$@\"\n"),
+            );
+        }
         let words = [wrapper, &[EXE, "serve", "--config", "benchbot.toml"]].concat();
         let mut serve = Command::new(words[0]);
         serve.args(&words[1..]).current_dir(dir);

@@ -7,12 +7,12 @@ use super::TestGitHub;
 impl TestGitHub {
     /// Keeps back every webhook from now until [`Self::take_webhooks`].
     pub fn hold_webhooks(&self) {
-        self.hub.state().mail.held.get_or_insert_default();
+        self.hub.state().deliveries.held.get_or_insert_default();
     }
 
     /// Stops holding, and hands over what was held. Any that is dropped is lost without a trace.
     pub fn take_webhooks(&self) -> Vec<Webhook> {
-        self.hub.state().mail.held.take().unwrap_or_default()
+        self.hub.state().deliveries.held.take().unwrap_or_default()
     }
 
     /// Sends a webhook, for the first time or again. Returns the answer's status, or 0.
@@ -28,7 +28,7 @@ impl TestGitHub {
 
     /// Every attempt so far, oldest first.
     pub fn deliveries(&self) -> Vec<Delivery> {
-        self.hub.state().mail.log.clone()
+        self.hub.state().deliveries.log.clone()
     }
 
     /// Waits for the webhooks that the App's own calls have caused.

@@ -1,18 +1,17 @@
 //! Letting a regression through the gate.
 
-use crate::bot::decide::{Effect, Going, Step};
+use crate::bot::decide::{Decider, Effect, Flow};
 use crate::bot::event::Act;
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::pull::Pull;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::pull::PullState;
 use crate::bot::records::Acceptance;
 
-impl Step<'_, Pull> {
-    pub(super) fn accept(&mut self, act: &Act, reason: &str) -> Going {
+impl Decider<'_, PullState> {
+    pub(super) fn accept(&mut self, act: &Act, reason: &str) -> Flow {
         self.require_approver(act, "accept a regression")?;
         let mut suites = Vec::new();
-        for mut job in self.jobs(|job| job.holds_gate() && self.docket.is_head(&job.head)) {
+        for mut job in self.jobs(|job| job.holds_gate() && self.state.is_head(&job.head)) {
             let key = job.gate_key();
             // Nobody can have accepted what was not yet found.
             if let Some(regression) =

@@ -1,33 +1,26 @@
 //! What approvers say about commits and people.
 
-use crate::bot::decide::{Effect, Going, Step};
+use crate::bot::decide::{Decider, Effect, Flow};
 use crate::bot::event::{Act, Event};
 use crate::bot::ids::JobId;
 use crate::bot::job::{Job, State};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::policy::{
-    NotCovered, {self},
-};
-use crate::bot::pull::Pull;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::policy;
+use crate::bot::policy::NotCovered;
+use crate::bot::pull::PullState;
 use crate::bot::records::TrustRuling;
 
 fn gains_by_approval(job: &Job) -> bool {
     matches!(job.state, State::AwaitingApproval(_) | State::Baking { .. })
 }
 
-impl Step<'_, Pull> {
+impl Decider<'_, PullState> {
     pub(super) fn has_job_to_approve(&self) -> bool {
-        self.docket.jobs.iter().any(gains_by_approval)
+        self.state.jobs.iter().any(gains_by_approval)
     }
 
-    pub(super) fn approve(
-        &mut self,
-        act: &Act,
-        prefix: Option<&str>,
-        only: Option<JobId>,
-    ) -> Going {
+    pub(super) fn approve(&mut self, act: &Act, prefix: Option<&str>, only: Option<JobId>) -> Flow {
         let head = &self.look_open()?.head;
         let config = self.config()?;
         let approver =
@@ -59,7 +52,7 @@ impl Step<'_, Pull> {
     }
 
     /// For commands that need an approver but no open pull request.
-    pub(super) fn require_approver(&mut self, act: &Act, to: &'static str) -> Going {
+    pub(super) fn require_approver(&mut self, act: &Act, to: &'static str) -> Flow {
         let branch = &self.look()?.base_branch;
         match policy::is_approver(self.facts, branch, &act.by)? {
             true => Ok(()),
@@ -67,7 +60,7 @@ impl Step<'_, Pull> {
         }
     }
 
-    pub(super) fn set_trust(&mut self, act: &Act, login: &str, trusted: bool) -> Going {
+    pub(super) fn set_trust(&mut self, act: &Act, login: &str, trusted: bool) -> Flow {
         self.require_approver(act, "say who is trusted")?;
         let user =
             self.facts.user_named(login)?.ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;

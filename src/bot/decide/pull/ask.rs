@@ -2,21 +2,20 @@
 
 use crate::bot::command::Run;
 use crate::bot::decide::jobs::{for_each_rig, suite_names};
-use crate::bot::decide::{Going, Step};
+use crate::bot::decide::{Decider, Flow};
 use crate::bot::event::{About, Act};
 use crate::bot::facts::Branch;
 use crate::bot::job::{Ask, Cause, Job, State};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::owner::Docket;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::Ruling;
-use crate::bot::pull::Pull;
+use crate::bot::pull::PullState;
 use crate::config::{Project, Repository};
-use crate::model::{Request, Sha};
+use crate::model::{JobKind, Request, Sha};
 
-impl<'a> Step<'a, Pull> {
-    pub(super) fn ask_to_run(&mut self, act: &Act, run: &Run) -> Going {
+impl<'a> Decider<'a, PullState> {
+    pub(super) fn ask_to_run(&mut self, act: &Act, run: &Run) -> Flow {
         let request = Request {
             base: run.base.clone(),
             filter: run.filter.clone(),
@@ -29,11 +28,11 @@ impl<'a> Step<'a, Pull> {
         self.ask(act, &run.suites, &request, None)
     }
 
-    pub(super) fn ask_to_calibrate(&mut self, act: &Act, suites: &[String]) -> Going {
-        self.ask(act, suites, &Request { calibrate: true, ..Request::default() }, None)
+    pub(super) fn ask_to_calibrate(&mut self, act: &Act, suites: &[String]) -> Flow {
+        self.ask(act, suites, &Request { kind: JobKind::Calibrate, ..Request::default() }, None)
     }
 
-    pub(super) fn ask_again(&mut self, act: &Act, request: &Request) -> Going {
+    pub(super) fn ask_again(&mut self, act: &Act, request: &Request) -> Flow {
         let head = &self.look_open()?.head;
         if act.about != About::Commit(head.clone()) {
             return Err(Refusal::RerunOfOldCommit.into());
@@ -41,7 +40,7 @@ impl<'a> Step<'a, Pull> {
         self.ask(act, std::slice::from_ref(&request.suite), request, None)
     }
 
-    pub(super) fn ask_by_label(&mut self, act: &Act, label: &str) -> Going {
+    pub(super) fn ask_by_label(&mut self, act: &Act, label: &str) -> Flow {
         let info = self.look()?;
         // The label may have gone again before its webhook came.
         if !info.open || !info.labels.iter().any(|name| name == label) {
@@ -74,7 +73,7 @@ impl<'a> Step<'a, Pull> {
         suites: &[String],
         request: &Request,
         label: Option<&str>,
-    ) -> Going {
+    ) -> Flow {
         self.look_open()?;
         let config = self.config()?;
         let judge = self.judge(config)?;
@@ -111,9 +110,8 @@ impl<'a> Step<'a, Pull> {
         Ok(())
     }
 
-    fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Going {
-        let twin =
-            self.docket.open_jobs().find(|job| job.ask.request == draft.ask.request).cloned();
+    fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Flow {
+        let twin = self.state.open_jobs().find(|job| job.ask.request == draft.ask.request).cloned();
         let mut job = match &twin {
             Some(twin) => asked_again(twin.clone(), draft.ask),
             None => {
@@ -150,18 +148,18 @@ impl<'a> Step<'a, Pull> {
     fn follow(&mut self, ask: &Ask) {
         if ask.request.compares() && !ask.request.suite_from_head {
             let name = ask.request.check_name();
-            self.docket.follows.retain(|old| old.request.check_name() != name);
-            self.docket.follows.push(ask.clone());
+            self.state.follows.retain(|old| old.request.check_name() != name);
+            self.state.follows.push(ask.clone());
         }
     }
 
-    pub(super) fn base_branch(&self) -> Going<&'a Branch> {
+    pub(super) fn base_branch(&self) -> Flow<&'a Branch> {
         let name = &self.facts.pull()?.base_branch;
         Ok(self.facts.branch(name)?.ok_or_else(|| Refusal::NoBase(name.clone()))?)
     }
 
     /// The `.benchbot/` that a request's suite comes from, and its commit.
-    fn project(&self, request: &Request) -> Going<(&'a Project, &'a Sha)> {
+    fn project(&self, request: &Request) -> Flow<(&'a Project, &'a Sha)> {
         if request.suite_from_head {
             let head = &self.facts.pull()?.head;
             return Ok((self.facts.project_at(head)?, head));
@@ -171,14 +169,14 @@ impl<'a> Step<'a, Pull> {
     }
 
     /// A job with its commits and suite fixed, but no number and no ruling yet.
-    pub(super) fn draft(&self, ask: Ask) -> Going<Job> {
+    pub(super) fn draft(&self, ask: Ask) -> Flow<Job> {
         let info = self.facts.pull()?;
         let (project, commit) = self.project(&ask.request)?;
         let suite = self.suite(project, commit, &ask.request)?;
         let change = self.facts.change(&info.base_branch, &info.head)?;
         let change = change.ok_or_else(|| Refusal::NoBase(info.base_branch.clone()))?;
         let (base, base_name) = match &ask.request.base {
-            _ if ask.request.calibrate => (info.head.clone(), None),
+            _ if ask.request.kind == JobKind::Calibrate => (info.head.clone(), None),
             None => (change.merge_base.clone(), None),
             Some(name) => {
                 let named = self.facts.own_commit(&info.base_branch, name)?;
@@ -190,12 +188,12 @@ impl<'a> Step<'a, Pull> {
         let rival =
             |job: &Job| job.head == info.head && job.ask.request != ask.request && was_shown(job);
         let followed_another =
-            self.docket.jobs.iter().any(|job| rival(job) && job.first_asked != ask.order);
+            self.state.jobs.iter().any(|job| rival(job) && job.first_asked != ask.order);
         let head = (info.head.clone(), change.head_tree.clone());
         Ok(Job {
             base_name,
             followed_another,
-            ..Job::new(self.docket.id, ask, suite, head, base, self.now)
+            ..Job::new(self.state.id, ask, suite, head, base, self.now)
         })
     }
 }

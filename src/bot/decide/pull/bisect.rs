@@ -2,18 +2,17 @@
 
 use crate::bot::command::Bisect;
 use crate::bot::decide::jobs::suite_names;
-use crate::bot::decide::{Going, Step};
+use crate::bot::decide::{Decider, Flow};
 use crate::bot::event::Act;
 use crate::bot::job::{Ask, Cancellation, Cause, Job, State};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::owner::Docket;
-use crate::bot::pull::Pull;
-use crate::model::Request;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::JobOwner;
+use crate::bot::pull::PullState;
+use crate::model::{JobKind, Request};
 
-impl Step<'_, Pull> {
-    pub(super) fn ask_to_bisect(&mut self, act: &Act, bisect: &Bisect) -> Going {
+impl Decider<'_, PullState> {
+    pub(super) fn ask_to_bisect(&mut self, act: &Act, bisect: &Bisect) -> Flow {
         let branch = &self.look()?.base_branch;
         if !self.may_submit(&act.by)? {
             return Err(Refusal::MayNotSubmit.into());
@@ -25,12 +24,15 @@ impl Step<'_, Pull> {
             return Err(Refusal::NotARange.into());
         }
         let suite = suite_names(config, &default.project, bisect.suite.as_slice())?.swap_remove(0);
-        let request =
-            Request { filter: bisect.filter.clone(), bisect: true, ..Request::of(&suite) };
+        let request = Request {
+            filter: bisect.filter.clone(),
+            kind: JobKind::Bisect { row: None },
+            ..Request::of(&suite)
+        };
         let same = |job: &&Job| {
             job.ask.request == request && (&job.base, &job.head) == (&good.sha, &bad.sha)
         };
-        let already = self.docket.open_jobs().find(same).map(reply::already);
+        let already = self.state.open_jobs().find(same).map(reply::already);
         let withdrawn = self.was_withdrawn(act, &suite)?.then(|| reply::withdrawn(&request));
         if let Some(text) = already.or(withdrawn) {
             return Ok(self.answer(&act.by, text)?);
@@ -51,7 +53,7 @@ impl Step<'_, Pull> {
     }
 
     /// The pull request's head has no part in a search, so only the asker's right can lapse.
-    pub(super) fn settle_search(&mut self, job: &mut Job) -> Going {
+    pub(super) fn settle_search(&mut self, job: &mut Job) -> Flow {
         if !self.may_submit(&job.ask.by)? {
             self.end(job, State::Cancelled(Cancellation::AskerLostRight))?;
         }

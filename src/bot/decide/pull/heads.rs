@@ -5,16 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::bot::decide::jobs::for_each_rig;
-use crate::bot::decide::{Effect, Going, Step, caught};
+use crate::bot::decide::{Decider, Effect, Flow, caught};
 use crate::bot::event::Event;
 use crate::bot::facts::{Known, PullInfo};
 use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cancellation, Cause, Job, State, Successor};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
 use crate::bot::paths;
-use crate::bot::pull::{Head, Pull};
+use crate::bot::pull::{Head, PullState};
 use crate::clock::after;
 use crate::config::Auto;
 use crate::model::{Request, Sha};
@@ -22,7 +21,7 @@ use crate::model::{Request, Sha};
 /// How long GitHub's API may lag behind its own webhooks.
 const API_LAG: Duration = Duration::from_secs(15);
 
-impl<'a> Step<'a, Pull> {
+impl<'a> Decider<'a, PullState> {
     pub(super) fn note_push(
         &mut self,
         before: Option<&Sha>,
@@ -31,27 +30,27 @@ impl<'a> Step<'a, Pull> {
         at: Timestamp,
     ) {
         if let Some(before) = before {
-            self.docket.seen.entry(before.clone()).or_default();
+            self.state.seen.entry(before.clone()).or_default();
         }
-        let pushers = self.docket.seen.entry(after.clone()).or_default();
+        let pushers = self.state.seen.entry(after.clone()).or_default();
         if let Some(by) = by.filter(|by| pushers.iter().all(|known| known.id != by.id)) {
             pushers.push(by.clone());
         }
-        self.docket.notice = Some((after.clone(), at));
+        self.state.notice = Some((after.clone(), at));
     }
 
     /// Catches up with the pull request as it is now. Webhooks are only hints that this is needed.
     pub(super) fn look(&mut self) -> Known<&'a PullInfo> {
         let info = self.facts.pull()?;
-        self.docket.author = info.author.as_ref().map(|author| author.id);
+        self.state.author = info.author.as_ref().map(|author| author.id);
         if !info.open {
-            self.cancel_all(|job| !job.ask.request.bisect, Cancellation::Closed)?;
-            self.docket.head.iter_mut().for_each(|head| head.auto_considered = false);
+            self.cancel_all(|job| !job.ask.request.is_bisection(), Cancellation::Closed)?;
+            self.state.head.iter_mut().for_each(|head| head.auto_considered = false);
             return Ok(info);
         }
         let mut old = Vec::new();
         if self.move_head(info) {
-            old = self.jobs(|job| job.state.is_open() && !job.ask.request.bisect);
+            old = self.jobs(|job| job.state.is_open() && !job.ask.request.is_bisection());
             for job in &mut old {
                 self.end(
                     job,
@@ -68,14 +67,14 @@ impl<'a> Step<'a, Pull> {
         Ok(info)
     }
 
-    pub(super) fn look_open(&mut self) -> Going<&'a PullInfo> {
+    pub(super) fn look_open(&mut self) -> Flow<&'a PullInfo> {
         Ok(Some(self.look()?).filter(|info| info.open).ok_or(Refusal::Closed)?)
     }
 
     /// True if the head or the base branch is not what it was.
     fn move_head(&mut self, info: &PullInfo) -> bool {
-        let last_look = self.docket.looked.replace(self.now);
-        let announced = match self.docket.notice.take() {
+        let last_look = self.state.looked.replace(self.now);
+        let announced = match self.state.notice.take() {
             Some((sha, at)) if sha == info.head => Some(at),
             Some(_) => {
                 self.effects.push(Effect::Remind(after(self.now, API_LAG), Event::Changed));
@@ -84,7 +83,7 @@ impl<'a> Step<'a, Pull> {
             None => None,
         };
         let mut was_announced = false;
-        if let Some(head) = self.docket.head.as_mut().filter(|head| head.sha == info.head) {
+        if let Some(head) = self.state.head.as_mut().filter(|head| head.sha == info.head) {
             let pushed_again = head.announced && announced.is_some();
             if head.base_branch == info.base_branch && !pushed_again {
                 head.announced |= announced.is_some();
@@ -92,14 +91,14 @@ impl<'a> Step<'a, Pull> {
             }
             was_announced = head.announced;
         }
-        self.docket.seen.entry(info.head.clone()).or_default();
-        self.docket.head = Some(Head {
+        self.state.seen.entry(info.head.clone()).or_default();
+        self.state.head = Some(Head {
             sha: info.head.clone(),
             base_branch: info.base_branch.clone(),
             // A webhook dates the push, unless another head was seen after it came.
             since: announced.map_or(self.now, |at| last_look.map_or(at, |look| look.max(at))),
             announced: was_announced || announced.is_some(),
-            renewed: !self.docket.had_a_turn.insert(info.head.clone()),
+            renewed: !self.state.had_a_turn.insert(info.head.clone()),
             auto_considered: false,
             setup_checked: false,
         });
@@ -107,7 +106,7 @@ impl<'a> Step<'a, Pull> {
     }
 
     fn follow_push(&mut self) -> Known<()> {
-        for ask in self.docket.follows.clone() {
+        for ask in self.state.follows.clone() {
             let (by, request) = (ask.by.clone(), ask.request.clone());
             let followed = self.config().and_then(|config| {
                 if config.policy.follow_pushes && self.judge(config)?.may_ask(&ask.by)? {
@@ -122,8 +121,8 @@ impl<'a> Step<'a, Pull> {
         Ok(())
     }
 
-    fn run_unasked(&mut self, info: &PullInfo) -> Going {
-        let Some(head) = &mut self.docket.head else {
+    fn run_unasked(&mut self, info: &PullInfo) -> Flow {
+        let Some(head) = &mut self.state.head else {
             return Ok(());
         };
         let considered = std::mem::replace(&mut head.auto_considered, !info.draft);
@@ -152,8 +151,8 @@ impl<'a> Step<'a, Pull> {
                 counts && job.head == info.head && job.ask.request == request
             };
             if change.files.iter().any(wanted)
-                && !self.docket.unwanted.contains(&auto.suite)
-                && !self.docket.jobs.iter().any(covers)
+                && !self.state.unwanted.contains(&auto.suite)
+                && !self.state.jobs.iter().any(covers)
             {
                 let ask = Ask {
                     request,
@@ -168,7 +167,7 @@ impl<'a> Step<'a, Pull> {
         Ok(())
     }
 
-    fn start(&mut self, ask: Ask) -> Going {
+    fn start(&mut self, ask: Ask) -> Flow {
         let config = self.config()?;
         self.check_room(config, &ask)?;
         let mut job = self.numbered(self.draft(ask)?)?;
@@ -180,7 +179,7 @@ impl<'a> Step<'a, Pull> {
     /// Says what becomes of a superseded job's status comment.
     fn hand_over(&mut self, mut old: Job, head: &Sha) {
         let same = |job: &&mut Job| job.state.is_open() && job.ask.request == old.ask.request;
-        let Some(next) = self.docket.jobs.iter_mut().find(same) else {
+        let Some(next) = self.state.jobs.iter_mut().find(same) else {
             return;
         };
         // A new comment would notify the owners again, whom `[[auto]]` asks only once.
@@ -198,7 +197,7 @@ impl<'a> Step<'a, Pull> {
     }
 
     fn check_setup(&mut self, info: &PullInfo) -> Known<()> {
-        let Some(head) = self.docket.head.as_mut().filter(|head| !head.setup_checked) else {
+        let Some(head) = self.state.head.as_mut().filter(|head| !head.setup_checked) else {
             return Ok(());
         };
         head.setup_checked = true;

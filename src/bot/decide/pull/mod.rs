@@ -10,33 +10,32 @@ mod settle;
 
 use jiff::Timestamp;
 
-use super::{Decision, Going, Step};
+use super::{Decider, Decision, Flow};
 use crate::bot::command::Command;
 use crate::bot::event::{Act, Button, Event};
 use crate::bot::facts::{Facts, Known};
 use crate::bot::ids::JobId;
 use crate::bot::job::{Cancellation, State};
-use crate::bot::messages::reply::{
-    Refusal, {self},
-};
-use crate::bot::owner::Docket;
+use crate::bot::messages::reply;
+use crate::bot::messages::reply::Refusal;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::{Judge, Rule};
-use crate::bot::pull::Pull;
+use crate::bot::pull::PullState;
 use crate::config::Repository;
 
 pub fn decide(
-    pull: Pull,
+    pull: PullState,
     event: &Event,
     facts: &dyn Facts,
     now: Timestamp,
-) -> Known<Decision<Pull>> {
-    let mut step = Step::new(pull, facts, now)?;
+) -> Known<Decision<PullState>> {
+    let mut step = Decider::new(pull, facts, now)?;
     let went = step.on(event);
     step.conclude(event, went)
 }
 
-impl Step<'_, Pull> {
-    fn on(&mut self, event: &Event) -> Going {
+impl Decider<'_, PullState> {
+    fn on(&mut self, event: &Event) -> Flow {
         if let Some(act) = event.act()
             && !event.stops_jobs()
             && !matches!(event, Event::Unlabelled { .. })
@@ -69,12 +68,12 @@ impl Step<'_, Pull> {
             }
             Event::Unreachable => self.cancel_all(|_| true, Cancellation::Unreachable)?,
             Event::GaveUp { act } => self.answer(&act.by, reply::GAVE_UP.to_owned())?,
-            Event::Trunk(_) => {}
+            Event::Repo(_) => {}
         }
         Ok(())
     }
 
-    fn obey(&mut self, act: &Act, command: &Command) -> Going {
+    fn obey(&mut self, act: &Act, command: &Command) -> Flow {
         match command {
             Command::Run(run) => self.ask_to_run(act, run),
             Command::Calibrate { suites } => self.ask_to_calibrate(act, suites),
@@ -82,7 +81,7 @@ impl Step<'_, Pull> {
             Command::Approve { sha, .. } => self.approve(act, sha.as_deref(), None),
             Command::Cancel { suite, bare } => self.cancel(act, suite.as_deref(), *bare),
             Command::Bisect(bisect) => self.ask_to_bisect(act, bisect),
-            Command::Status => Ok(self.answer(&act.by, reply::status(&self.docket))?),
+            Command::Status => Ok(self.answer(&act.by, reply::status(&self.state))?),
             Command::Help => Ok(self.answer(&act.by, reply::HELP.to_owned())?),
             Command::Accept { reason } => self.accept(act, reason),
             Command::Trust(login) => self.set_trust(act, login, true),
@@ -91,19 +90,19 @@ impl Step<'_, Pull> {
     }
 
     /// Only after `look`, which brings the head up to date.
-    fn judge<'s>(&'s self, config: &'s Repository) -> Going<Judge<'s>> {
+    fn judge<'s>(&'s self, config: &'s Repository) -> Flow<Judge<'s>> {
         Ok(Judge {
             facts: self.facts,
             policy: &config.policy,
             ledger: &self.ledger,
-            pull: &self.docket,
+            pull: &self.state,
             info: self.facts.pull()?,
-            head: self.docket.head.as_ref().ok_or(Refusal::Closed)?,
+            head: self.state.head.as_ref().ok_or(Refusal::Closed)?,
         })
     }
 
     /// A job may have waited for days, so everything that cleared it is checked again.
-    fn take_rig(&mut self, id: JobId) -> Going {
+    fn take_rig(&mut self, id: JobId) -> Flow {
         self.look()?;
         for mut job in self.jobs(|job| job.id == id && matches!(job.state, State::Queued { .. })) {
             self.settle_or_abandon(&mut job)?;
@@ -113,11 +112,11 @@ impl Step<'_, Pull> {
     }
 
     fn earn_trust(&mut self, id: JobId) -> Known<()> {
-        let earned = self.docket.job(id).is_some_and(|job| {
+        let earned = self.state.job(id).is_some_and(|job| {
             job.succeeded()
                 && job.cleared().is_some_and(|cleared| matches!(cleared.rule(), Rule::Approved(_)))
         });
-        if let Some(author) = self.docket.author.filter(|_| earned) {
+        if let Some(author) = self.state.author.filter(|_| earned) {
             self.person(author)?.had_approved_run = true;
         }
         Ok(())

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use crate::bot::decide::{Effect, Going, Step, caught};
+use crate::bot::decide::{Decider, Effect, Flow, caught};
 use crate::bot::event::Event;
 use crate::bot::facts::Known;
-use crate::bot::job::{Appeal, Cancellation, Cause, Doubt, Job, State};
-use crate::bot::paths;
-use crate::bot::policy::{
-    Ruling, {self},
-};
-use crate::bot::pull::Pull;
+use crate::bot::job::{ApprovalReason, ApprovalRequest, Cancellation, Cause, Job, State};
+use crate::bot::policy::Ruling;
+use crate::bot::pull::PullState;
+use crate::bot::{paths, policy};
 use crate::clock::{after, between};
 use crate::config::Repository;
 
@@ -18,9 +16,9 @@ use crate::config::Repository;
 const MAX_MENTIONS: usize = 30;
 const MAX_SENSITIVE_FILES: usize = 200;
 
-impl<'a> Step<'a, Pull> {
-    pub(super) fn settle(&mut self, config: &'a Repository, job: &mut Job) -> Going {
-        if job.ask.request.bisect {
+impl<'a> Decider<'a, PullState> {
+    pub(super) fn settle(&mut self, config: &'a Repository, job: &mut Job) -> Flow {
+        if job.ask.request.is_bisection() {
             return self.settle_search(job);
         }
         if job.ask.cause == Cause::Auto && job.approval.is_none() && self.facts.pull()?.draft {
@@ -47,7 +45,7 @@ impl<'a> Step<'a, Pull> {
                 State::Baking { until: after(self.now, pause), checks }
             }
             (Ruling::AwaitApproval(why), State::AwaitingApproval(appeal)) => {
-                State::AwaitingApproval(Appeal { why, ..appeal.clone() })
+                State::AwaitingApproval(ApprovalRequest { why, ..appeal.clone() })
             }
             (Ruling::AwaitApproval(why), _) => {
                 job.approval = None;
@@ -68,7 +66,7 @@ impl<'a> Step<'a, Pull> {
         Ok(())
     }
 
-    fn appeal(&mut self, job: &Job, why: Doubt) -> Known<Appeal> {
+    fn appeal(&mut self, job: &Job, why: ApprovalReason) -> Known<ApprovalRequest> {
         let branch = &self.facts.pull()?.base_branch;
         let files = self.facts.change(branch, &job.head)?.map_or(&[][..], |change| &change.files);
         let mut sensitive: Vec<_> =
@@ -77,7 +75,7 @@ impl<'a> Step<'a, Pull> {
         sensitive.truncate(MAX_SENSITIVE_FILES);
 
         let mut owners: Vec<String> = Vec::new();
-        let quiet = job.ask.cause == Cause::Auto && self.docket.owners_were_asked;
+        let quiet = job.ask.cause == Cause::Auto && self.state.owners_were_asked;
         let rules = self.facts.branch(branch)?.and_then(|branch| branch.owners.as_ref());
         if let Some(rules) = rules.filter(|_| !quiet) {
             for owner in files.iter().flat_map(|path| rules.owners_of(path)) {
@@ -89,12 +87,12 @@ impl<'a> Step<'a, Pull> {
                 }
             }
         }
-        self.docket.owners_were_asked = true;
-        Ok(Appeal { why, owners, sensitive })
+        self.state.owners_were_asked = true;
+        Ok(ApprovalRequest { why, owners, sensitive })
     }
 
     /// Rights, labels or checks may have changed.
-    pub(super) fn reconsider(&mut self) -> Going {
+    pub(super) fn reconsider(&mut self) -> Flow {
         self.look()?;
         for mut job in self.jobs(|job| job.state.is_waiting()) {
             let config = self.config()?;
@@ -104,10 +102,10 @@ impl<'a> Step<'a, Pull> {
         Ok(())
     }
 
-    pub(super) fn end_bakes(&mut self) -> Going {
+    pub(super) fn end_bakes(&mut self) -> Flow {
         let now = self.now;
         let is_due = |job: &Job| matches!(job.state, State::Baking { until, .. } if until <= now);
-        if self.docket.jobs.iter().any(is_due) {
+        if self.state.jobs.iter().any(is_due) {
             self.look()?;
         }
         for mut job in self.jobs(is_due) {

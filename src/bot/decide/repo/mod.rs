@@ -5,41 +5,39 @@ mod schedule;
 use jiff::Timestamp;
 
 use super::jobs::{for_each_rig, suite_names};
-use super::{Decision, Effect, Going, Step, caught};
-use crate::bot::event::{Event, Submission, Suspicion, TrunkEvent};
-use crate::bot::facts::{Facts, Known, Refs};
+use super::{Decider, Decision, Effect, Flow, caught};
+use crate::bot::event::{Event, RepoEvent, Submission, SuspectedStep};
+use crate::bot::facts::{Facts, Known};
 use crate::bot::ids::{JobId, User};
 use crate::bot::job::{Ask, Cancellation, Cause, Job, State};
 use crate::bot::messages::reply::Refusal;
-use crate::bot::owner::Docket;
+use crate::bot::owner::JobOwner;
 use crate::bot::policy::can_write;
-use crate::bot::repo::Trunk;
-use crate::model::{Request, Sha};
+use crate::bot::repo::RepoState;
+use crate::model::{JobKind, Request, Sha};
 
-pub fn decide_trunk(
-    trunk: Trunk,
+pub fn decide_repo(
+    repo_state: RepoState,
     event: &Event,
-    refs: &dyn Refs,
+    facts: &dyn Facts,
     now: Timestamp,
-) -> Known<Decision<Trunk>> {
-    let mut step = Step::new(trunk, refs as &dyn Facts, now)?;
-    let went = step.on(event, refs);
+) -> Known<Decision<RepoState>> {
+    let mut step = Decider::new(repo_state, facts, now)?;
+    let went = step.on(event);
     step.conclude(event, went)
 }
 
-impl Step<'_, Trunk> {
-    fn on(&mut self, event: &Event, refs: &dyn Refs) -> Going {
+impl Decider<'_, RepoState> {
+    fn on(&mut self, event: &Event) -> Flow {
         match event {
-            Event::Changed | Event::Due => self.refresh(refs, None)?,
-            Event::Trunk(TrunkEvent::Pushed { branch, after }) => {
-                self.refresh(refs, Some((branch, after)))?
+            Event::Changed | Event::Due => self.refresh(None)?,
+            Event::Repo(RepoEvent::Pushed { branch, after }) => {
+                self.refresh(Some((branch, after)))?
             }
-            Event::Trunk(TrunkEvent::Tagged(tag)) => self.measure_release(refs, tag)?,
-            Event::Trunk(TrunkEvent::PairAgain(job)) => self.pair_again(refs, job)?,
-            Event::Trunk(TrunkEvent::Submitted(by, submission)) => {
-                self.submit(refs, by, submission)?
-            }
-            Event::Trunk(TrunkEvent::Suspected(suspicion)) => self.bisect(refs, suspicion)?,
+            Event::Repo(RepoEvent::Tagged(tag)) => self.measure_release(tag)?,
+            Event::Repo(RepoEvent::PairAgain(job)) => self.pair_again(job)?,
+            Event::Repo(RepoEvent::Submitted(by, submission)) => self.submit(by, submission)?,
+            Event::Repo(RepoEvent::Suspected(suspicion)) => self.bisect(suspicion)?,
             Event::Withdrawn { job, by } => self.withdraw(by, *job)?,
             Event::Offered(job) => self.take_rig(*job)?,
             Event::Rig(job, news) => {
@@ -56,13 +54,14 @@ impl Step<'_, Trunk> {
     }
 
     /// The first comparison of the search is the paired run that confirms the step, or not.
-    fn bisect(&mut self, refs: &dyn Refs, suspicion: &Suspicion) -> Going {
-        let own = |sha: &Sha| self.own_commit(refs.default_name(), sha.as_str());
+    fn bisect(&mut self, suspicion: &SuspectedStep) -> Flow {
+        let own = |sha: &Sha| self.own_commit(self.facts.default_name(), sha.as_str());
         let (good, bad) = (own(&suspicion.good)?, own(&suspicion.bad)?);
-        if !refs.reaches(&bad.sha, &good.sha)? {
+        if !self.facts.reaches(&bad.sha, &good.sha)? {
             return Err(Refusal::NotARange.into());
         }
-        let request = Request { bisect: true, ..suspicion.request.clone() };
+        let kind = JobKind::Bisect { row: Some(suspicion.row.clone()) };
+        let request = Request { kind, ..suspicion.request.clone() };
         let ask = Ask {
             request,
             by: User::benchbot(),
@@ -71,22 +70,22 @@ impl Step<'_, Trunk> {
             label: None,
         };
         let job = self.own_job(ask, self.suites_of(&suspicion.branch)?, bad, good)?;
-        self.keep(Job { focus: Some(suspicion.focus.clone()), ..job });
+        self.keep(job);
         Ok(())
     }
 
-    fn submit(&mut self, refs: &dyn Refs, by: &User, submission: &Submission) -> Going {
+    fn submit(&mut self, by: &User, submission: &Submission) -> Flow {
         if !self.may_submit(by)? {
             return Err(Refusal::MayNotSubmit.into());
         }
         let (config, default) = (self.config()?, self.facts.default_branch()?);
-        let own = |name: &str| self.own_commit(refs.default_name(), name);
+        let own = |name: &str| self.own_commit(self.facts.default_name(), name);
         let head = own(&submission.head)?;
         let base = match &submission.base {
             Some(name) => own(name)?,
-            None => match refs.change(refs.default_name(), &head.sha)? {
+            None => match self.facts.change(self.facts.default_name(), &head.sha)? {
                 Some(change) if change.merge_base != head.sha => own(change.merge_base.as_str())?,
-                _ => refs.line(&head.sha)?.get(1).unwrap_or(head),
+                _ => self.facts.first_parents(&head.sha)?.get(1).unwrap_or(head),
             },
         };
         let suite =
@@ -105,8 +104,8 @@ impl Step<'_, Trunk> {
         Ok(())
     }
 
-    fn withdraw(&mut self, by: &User, id: JobId) -> Going {
-        let Some(mut job) = self.docket.job(id).filter(|job| job.state.is_open()).cloned() else {
+    fn withdraw(&mut self, by: &User, id: JobId) -> Flow {
+        let Some(mut job) = self.state.job(id).filter(|job| job.state.is_open()).cloned() else {
             return Err(Refusal::AlreadyEnded.into());
         };
         if job.ask.by.id != by.id && !can_write(self.facts, by)? {
@@ -118,7 +117,7 @@ impl Step<'_, Trunk> {
         Ok(())
     }
 
-    fn take_rig(&mut self, id: JobId) -> Going {
+    fn take_rig(&mut self, id: JobId) -> Flow {
         for mut job in self.jobs(|job| job.id == id && matches!(job.state, State::Queued { .. })) {
             if job.ask.cause == Cause::Api
                 && !matches!(caught(self.may_submit(&job.ask.by))?, Ok(true))

@@ -5,29 +5,34 @@ use serde_json::Value;
 
 use super::tree::{Tree, folder, is_plain};
 use super::{
-    BENCHMARKJS, CATCH2, COMMAND, Filling, GO, GOOGLE_BENCHMARK, JMH, PYTEST_BENCHMARK, Target,
-    VITEST,
+    BENCHMARKJS, CATCH2, COMMAND, FilledTemplate, GO, GOOGLE_BENCHMARK, JMH, PYTEST_BENCHMARK,
+    Target, VITEST,
 };
 
 fn regex(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
-pub fn go(tree: &Tree<'_>) -> Option<Filling> {
+pub fn go(tree: &Tree<'_>) -> Option<FilledTemplate> {
     tree.first(&["go.mod"])?;
     if tree.ending(&["_test.go"]).any(|path| tree.read(path).contains("func Benchmark")) {
-        return Some(Filling::one(GO, "", "go", GO.target));
+        return Some(FilledTemplate::one(GO, "", "go", GO.target));
     }
     Some(match tree.ending(&["main.go"]).next() {
         Some(main) => {
             let build = format!("go build -o benchbot-app ./{}", folder(main));
-            Filling::one(COMMAND, &build, "app", "./benchbot-app")
+            FilledTemplate::one(COMMAND, &build, "app", "./benchbot-app")
         }
-        None => Filling::one(COMMAND, "go test -run '^$' ./...", "tests", "go test -count 1 ./..."),
+        None => FilledTemplate::one(
+            COMMAND,
+            "go test -run '^$' ./...",
+            "tests",
+            "go test -count 1 ./...",
+        ),
     })
 }
 
-pub fn cmake(tree: &Tree<'_>) -> Option<Filling> {
+pub fn cmake(tree: &Tree<'_>) -> Option<FilledTemplate> {
     tree.first(&["CMakeLists.txt"])?;
     let programs = |declaration: &str| -> Vec<Target> {
         let declaration = regex(declaration);
@@ -51,17 +56,20 @@ pub fn cmake(tree: &Tree<'_>) -> Option<Filling> {
     let build = "cmake -S . -B benchbot-build -DCMAKE_BUILD_TYPE=Release && cmake --build benchbot-build --parallel $(nproc)";
     let program = || {
         let first = programs(r"(?i-u)add_executable\s*\(\s*(\w[\w.-]*)\s").into_iter().next()?;
-        Some(Filling::one(COMMAND, build, &first.name, &first.argument))
+        Some(FilledTemplate::one(COMMAND, build, &first.name, &first.argument))
     };
-    let filling = Filling::many(GOOGLE_BENCHMARK, "", linked_to(r"benchmark(?:_main|::\w+)?[\s)]"))
-        .or_else(|| Filling::many(CATCH2, "", linked_to("Catch2")).filter(|_| uses_catch2()))
-        .or_else(program);
+    let filling =
+        FilledTemplate::many(GOOGLE_BENCHMARK, "", linked_to(r"benchmark(?:_main|::\w+)?[\s)]"))
+            .or_else(|| {
+                FilledTemplate::many(CATCH2, "", linked_to("Catch2")).filter(|_| uses_catch2())
+            })
+            .or_else(program);
     Some(filling.unwrap_or_else(|| {
-        Filling::one(COMMAND, build, "tests", "ctest --test-dir benchbot-build")
+        FilledTemplate::one(COMMAND, build, "tests", "ctest --test-dir benchbot-build")
     }))
 }
 
-pub fn jvm(tree: &Tree<'_>) -> Option<Filling> {
+pub fn jvm(tree: &Tree<'_>) -> Option<FilledTemplate> {
     let mentioning_jmh =
         |files| tree.ending(files).filter(|path| tree.read(path).contains("jmh")).last();
     if tree.has("pom.xml") {
@@ -70,9 +78,9 @@ pub fn jvm(tree: &Tree<'_>) -> Option<Filling> {
         return Some(match mentioning_jmh(&["pom.xml"]) {
             Some(pom) => {
                 let jar = format!("{}{}", folder(pom), JMH.target);
-                Filling::one(JMH, &format!("{maven} -DskipTests package"), "jmh", &jar)
+                FilledTemplate::one(JMH, &format!("{maven} -DskipTests package"), "jmh", &jar)
             }
-            None => Filling::one(
+            None => FilledTemplate::one(
                 COMMAND,
                 &format!("{maven} test"),
                 "tests",
@@ -85,9 +93,9 @@ pub fn jvm(tree: &Tree<'_>) -> Option<Filling> {
     Some(match mentioning_jmh(&["build.gradle", "build.gradle.kts"]) {
         Some(script) => {
             let jar = format!("{}build/libs/*-jmh.jar", folder(script));
-            Filling::one(JMH, &format!("{gradle} jmhJar"), "jmh", &jar)
+            FilledTemplate::one(JMH, &format!("{gradle} jmhJar"), "jmh", &jar)
         }
-        None => Filling::one(
+        None => FilledTemplate::one(
             COMMAND,
             &format!("{gradle} test"),
             "tests",
@@ -96,7 +104,7 @@ pub fn jvm(tree: &Tree<'_>) -> Option<Filling> {
     })
 }
 
-pub fn python(tree: &Tree<'_>) -> Option<Filling> {
+pub fn python(tree: &Tree<'_>) -> Option<FilledTemplate> {
     let is_package = tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]");
     let requirements = tree.first(&["requirements.txt"]).map(|file| format!(" -r {file}"));
     let install = requirements.unwrap_or_default() + if is_package { " -e ." } else { "" };
@@ -104,7 +112,7 @@ pub fn python(tree: &Tree<'_>) -> Option<Filling> {
     let files: Vec<&str> =
         tree.ending(&[".py"]).filter(|path| fixture.is_match(&tree.read(path))).collect();
     if !files.is_empty() {
-        return Some(Filling::one(PYTEST_BENCHMARK, &install, "pytest", &files.join(" ")));
+        return Some(FilledTemplate::one(PYTEST_BENCHMARK, &install, "pytest", &files.join(" ")));
     }
     let (build, python) = match install.as_str() {
         "" => (String::new(), "python3"),
@@ -114,7 +122,7 @@ pub fn python(tree: &Tree<'_>) -> Option<Filling> {
         ),
     };
     if let Some(script) = tree.first(&["bench.py", "benchmark.py", "main.py"]) {
-        return Some(Filling::one(COMMAND, &build, script, &format!("{python} {script}")));
+        return Some(FilledTemplate::one(COMMAND, &build, script, &format!("{python} {script}")));
     }
     tree.first(&["pyproject.toml", "setup.py", "requirements.txt"])?;
     let module = regex(r"^(src/)?([A-Za-z_]\w*)(?:/__init__)?\.py$");
@@ -125,7 +133,7 @@ pub fn python(tree: &Tree<'_>) -> Option<Filling> {
         .filter_map(|path| module.captures(path))
         .find(|found| is_product(&found[2]))?;
     let path = found.get(1).map_or("", |_| "PYTHONPATH=src ");
-    Some(Filling::one(
+    Some(FilledTemplate::one(
         COMMAND,
         &build,
         "import",
@@ -133,7 +141,7 @@ pub fn python(tree: &Tree<'_>) -> Option<Filling> {
     ))
 }
 
-pub fn javascript(tree: &Tree<'_>) -> Option<Filling> {
+pub fn javascript(tree: &Tree<'_>) -> Option<FilledTemplate> {
     let package: Value = serde_json::from_str(&tree.read("package.json")).ok()?;
     let version = |name: &str| {
         ["devDependencies", "dependencies"].iter().find_map(|list| package[list][name].as_str())
@@ -154,27 +162,27 @@ pub fn javascript(tree: &Tree<'_>) -> Option<Filling> {
     {
         let is_old = regex(r"^\D*[0-4](?:\.|$)").is_match(version);
         let option = if is_old { VITEST.target } else { "--reporter=json --outputFile" };
-        return Some(Filling::one(VITEST, &setup, "vitest", option));
+        return Some(FilledTemplate::one(VITEST, &setup, "vitest", option));
     }
     let import = regex(r#"(?:require\(|from )['"]benchmark['"]"#);
     let suites = scripts().filter(|path| path.ends_with("js") && import.is_match(&tree.read(path)));
     let targets = suites.map(|path| Target { name: path.to_owned(), argument: path.to_owned() });
-    Filling::many(BENCHMARKJS, &setup, targets.collect()).or_else(|| {
+    FilledTemplate::many(BENCHMARKJS, &setup, targets.collect()).or_else(|| {
         let script =
             ["bench", "benchmark"].into_iter().find(|name| package["scripts"][name].is_string());
         let run = script.map(|name| format!("npm run --silent {name}")).or_else(|| {
             let main = package["main"].as_str().filter(|main| is_plain(main));
             Some(format!("node {}", main.or(tree.first(&["bench.js", "index.js", "main.js"]))?))
         })?;
-        Some(Filling::one(COMMAND, &setup, script.unwrap_or("load"), &run))
+        Some(FilledTemplate::one(COMMAND, &setup, script.unwrap_or("load"), &run))
     })
 }
 
-pub fn make(tree: &Tree<'_>) -> Option<Filling> {
+pub fn make(tree: &Tree<'_>) -> Option<FilledTemplate> {
     let Some(makefile) = tree.first(&["GNUmakefile", "makefile", "Makefile"]) else {
         let script = tree.first(&["bench.sh", "benchmark.sh", "run.sh"])?;
         let shell = if tree.read(script).lines().next()?.contains("bash") { "bash" } else { "sh" };
-        return Some(Filling::one(COMMAND, "", script, &format!("{shell} {script}")));
+        return Some(FilledTemplate::one(COMMAND, "", script, &format!("{shell} {script}")));
     };
     let makefile = tree.read(makefile);
     let rules = regex(r"(?m-u)^(\w[\w-]*) *:(?: +(\w[\w./-]*)|\s)");
@@ -187,13 +195,14 @@ pub fn make(tree: &Tree<'_>) -> Option<Filling> {
     let program =
         rules.iter().find(|rule| rule.get(2).is_some_and(|first| is_source(first.as_str())));
     let program = program.map(|rule| &rule[1]);
-    let task = |name: &str| Filling::one(COMMAND, "make", name, &format!("make --silent {name}"));
+    let task =
+        |name: &str| FilledTemplate::one(COMMAND, "make", name, &format!("make --silent {name}"));
     Some(match (target(["bench", "benchmark"]), program) {
         (Some(name), program) if program != Some(name) => task(name),
         (_, Some(name)) => {
-            Filling::one(COMMAND, &format!("make {name}"), name, &format!("./{name}"))
+            FilledTemplate::one(COMMAND, &format!("make {name}"), name, &format!("./{name}"))
         }
         _ => target(["check", "test"])
-            .map_or_else(|| Filling::one(COMMAND, "", "build", "make --always-make"), task),
+            .map_or_else(|| FilledTemplate::one(COMMAND, "", "build", "make --always-make"), task),
     })
 }

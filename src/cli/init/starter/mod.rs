@@ -49,7 +49,7 @@ templates! {
     VITEST "vitest" "npm install" "--outputJson",
 }
 
-type Recogniser = fn(&Tree<'_>) -> Option<Filling>;
+type Recogniser = fn(&Tree<'_>) -> Option<FilledTemplate>;
 
 /// Each with its usual harness. Make comes last, since it often only wraps one of the others.
 const LANGUAGES: [(&str, Recogniser, &Template); 7] = [
@@ -63,7 +63,7 @@ const LANGUAGES: [(&str, Recogniser, &Template); 7] = [
 ];
 
 /// A template, and the project's own words for its gaps.
-struct Filling {
+struct FilledTemplate {
     template: &'static Template,
     setup: String,
     /// Each becomes a `[[benchmark]]`.
@@ -99,29 +99,37 @@ pub fn for_project(root: &Path, choice: Option<&str>) -> Starter {
         recognise(&tree).filter(|found| is_chosen(language) || is_chosen(found.template.name))
     });
     // Real benchmarks in any language beat a guess at a command.
-    let found = recognised.min_by_key(Filling::is_command);
-    let is_a_guess = found.as_ref().is_none_or(Filling::is_command);
+    let found = recognised.min_by_key(FilledTemplate::is_command);
+    let is_a_guess = found.as_ref().is_none_or(FilledTemplate::is_command);
     let filling = found.unwrap_or_else(|| {
         let by_name = TEMPLATES.iter().map(|template| (template.name, *template));
         let mut all = by_name.chain(LANGUAGES.map(|(language, _, usual)| (language, usual)));
         let chosen = all.find(|(name, _)| choice.is_some() && is_chosen(name));
         let template = chosen.map_or(COMMAND, |(_, template)| template);
-        Filling::one(template, template.setup, template.name, template.target)
+        FilledTemplate::one(template, template.setup, template.name, template.target)
     });
     Starter { template: filling.template.name, is_a_guess, suite: filling.suite() }
 }
 
-impl Filling {
-    fn one(template: &'static Template, setup: &str, name: &str, argument: &str) -> Filling {
+impl FilledTemplate {
+    fn one(template: &'static Template, setup: &str, name: &str, argument: &str) -> FilledTemplate {
         let (name, argument) = (name.to_owned(), argument.to_owned());
-        Filling { template, setup: setup.to_owned(), targets: vec![Target { name, argument }] }
+        FilledTemplate {
+            template,
+            setup: setup.to_owned(),
+            targets: vec![Target { name, argument }],
+        }
     }
 
     /// None without any targets.
-    fn many(template: &'static Template, setup: &str, mut targets: Vec<Target>) -> Option<Filling> {
+    fn many(
+        template: &'static Template,
+        setup: &str,
+        mut targets: Vec<Target>,
+    ) -> Option<FilledTemplate> {
         let mut names = std::collections::HashSet::new();
         targets.retain(|target| names.insert(target.name.clone()));
-        (!targets.is_empty()).then(|| Filling { template, setup: setup.to_owned(), targets })
+        (!targets.is_empty()).then(|| FilledTemplate { template, setup: setup.to_owned(), targets })
     }
 
     fn is_command(&self) -> bool {

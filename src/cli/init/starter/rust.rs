@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::tree::{Tree, folder, is_plain};
-use super::{COMMAND, CRITERION, DIVAN, Filling, GUNGRAUN, LIBTEST, Target, Template};
+use super::{COMMAND, CRITERION, DIVAN, FilledTemplate, GUNGRAUN, LIBTEST, Target, Template};
 
 /// Words by which a bench target's source shows its harness.
 const HARNESSES: [(&str, &Template); 5] = [
@@ -43,16 +43,21 @@ struct Package<'a> {
     manifest: Manifest,
 }
 
-pub fn recognise(tree: &Tree<'_>) -> Option<Filling> {
+pub fn recognise(tree: &Tree<'_>) -> Option<FilledTemplate> {
     let packages = tree.has("Cargo.toml").then(|| packages(tree))?;
     let with_harness = HARNESSES.into_iter().find_map(|(sign, template)| {
         let targets = packages.iter().flat_map(|package| package.benches(tree, sign));
-        Filling::many(template, "", targets.collect())
+        FilledTemplate::many(template, "", targets.collect())
     });
     let program = || packages.iter().find_map(|package| package.program(tree));
     let tests = || {
         let build = "cargo test --release --workspace --tests --no-run";
-        Filling::one(COMMAND, build, "tests", "cargo test --release --workspace --tests --offline")
+        FilledTemplate::one(
+            COMMAND,
+            build,
+            "tests",
+            "cargo test --release --workspace --tests --offline",
+        )
     };
     Some(with_harness.or_else(program).unwrap_or_else(tests))
 }
@@ -95,7 +100,7 @@ impl Package<'_> {
         all.filter(holds_sign).filter_map(|bench| self.target("--bench", &bench)).collect()
     }
 
-    fn program(&self, tree: &Tree<'_>) -> Option<Filling> {
+    fn program(&self, tree: &Tree<'_>) -> Option<FilledTemplate> {
         let main =
             tree.has(&format!("{}src/main.rs", self.folder)).then_some(&self.manifest.package);
         let program = self.manifest.bin.first().or(main)?;
@@ -106,7 +111,7 @@ impl Package<'_> {
             .iter()
             .any(|parser| manifest.contains(parser));
         let run = format!("target/release/{}{}", program.name, if parses { " --help" } else { "" });
-        Some(Filling::one(COMMAND, &build, &program.name, &run))
+        Some(FilledTemplate::one(COMMAND, &build, &program.name, &run))
     }
 
     fn target(&self, kind: &str, declared: &Declared) -> Option<Target> {

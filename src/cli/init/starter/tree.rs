@@ -1,9 +1,8 @@
 //! A look at a project's files, to recognise it by.
 
 use std::collections::VecDeque;
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 

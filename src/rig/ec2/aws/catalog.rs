@@ -15,7 +15,7 @@ const OFFICIAL: [(&str, &str); 3] = [
 ];
 
 /// What launching takes, beyond the rig's own table.
-pub struct Blueprint {
+pub struct LaunchSpec {
     pub ami: String,
     pub instance_type: String,
     pub(super) root_device: String,
@@ -29,11 +29,7 @@ pub struct Blueprint {
 }
 
 impl Aws {
-    pub async fn blueprint(
-        &self,
-        rig: &Ec2Rig,
-        instance_type: &str,
-    ) -> Result<Blueprint, RigError> {
+    pub async fn spec(&self, rig: &Ec2Rig, instance_type: &str) -> Result<LaunchSpec, RigError> {
         let kind = self.instance_type(rig, instance_type).await?;
         let architectures =
             kind.processor_info().into_iter().flat_map(|cpu| cpu.supported_architectures());
@@ -46,7 +42,7 @@ impl Aws {
         let metal = kind.bare_metal() == Some(true);
         let smt =
             kind.v_cpu_info().filter(|cpu| cpu.default_threads_per_core() == Some(2) && !metal);
-        Ok(Blueprint {
+        Ok(LaunchSpec {
             ami: image.image_id().unwrap_or_default().to_owned(),
             instance_type: instance_type.to_owned(),
             root_device: root_device.to_owned(),

@@ -4,7 +4,7 @@ use aws_sdk_ec2::types::{IpPermission, IpRange, PlacementStrategy, ResourceType,
 use ipnet::Ipv4Net;
 
 use super::error::{retry, unless};
-use super::{Aws, AwsError, Blueprint, Kind};
+use super::{Aws, AwsError, Kind, LaunchSpec};
 use crate::rig::RigError;
 use crate::rig::ec2::Tags;
 
@@ -20,7 +20,7 @@ impl Aws {
     /// It admits SSH from the bot, and with `peers` anything from its own members.
     pub async fn create_group(
         &self,
-        blueprint: &Blueprint,
+        spec: &LaunchSpec,
         tags: &Tags,
         from: Ipv4Net,
         port: u16,
@@ -31,7 +31,7 @@ impl Aws {
             .create_security_group()
             .group_name(format!("benchbot-{}", tags.launch))
             .description("SSH from benchbot to one instance")
-            .set_vpc_id(blueprint.vpc.clone())
+            .set_vpc_id(spec.vpc.clone())
             .tag_specifications(self.tag(ResourceType::SecurityGroup, tags));
         let created = retry("CreateSecurityGroup", &[], || call.clone().send()).await;
         let id = match unless(Kind::Duplicate, created)? {

@@ -9,15 +9,15 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 
 use super::error::{retry, unless};
-use super::{Aws, AwsError, Blueprint, Kind, filter};
+use super::{Aws, AwsError, Kind, LaunchSpec, filter};
 use crate::config::rig::Ec2Rig;
 use crate::rig::ec2::{Instance, Tags};
 
 const NOT_ENDING: [&str; 4] = ["pending", "running", "stopping", "stopped"];
 
-pub struct Order<'a> {
+pub struct InstanceRequest<'a> {
     pub rig: &'a Ec2Rig,
-    pub blueprint: &'a Blueprint,
+    pub spec: &'a LaunchSpec,
     pub tags: &'a Tags,
     pub groups: &'a [String],
     pub placement: Option<&'a str>,
@@ -31,10 +31,10 @@ impl Aws {
     /// subnet has its own. None from a dry run.
     pub async fn launch(
         &self,
-        order: &Order<'_>,
+        order: &InstanceRequest<'_>,
         attempt: usize,
     ) -> Result<Option<String>, AwsError> {
-        let Order { rig, blueprint, tags, .. } = order;
+        let InstanceRequest { rig, spec, tags, .. } = order;
         let metadata = InstanceMetadataOptionsRequest::builder()
             .http_tokens(HttpTokensState::Required)
             .http_put_response_hop_limit(1);
@@ -46,9 +46,9 @@ impl Aws {
             .client_token(format!("{}-{attempt}", tags.launch))
             .min_count(1)
             .max_count(1)
-            .image_id(&blueprint.ami)
-            .instance_type(blueprint.instance_type.as_str().into())
-            .set_cpu_options(blueprint.cores.map(no_smt))
+            .image_id(&spec.ami)
+            .instance_type(spec.instance_type.as_str().into())
+            .set_cpu_options(spec.cores.map(no_smt))
             .set_subnet_id(rig.subnets.get(attempt).cloned())
             .set_placement(
                 order.placement.map(|name| Placement::builder().group_name(name).build()),
@@ -84,9 +84,9 @@ impl Aws {
         Ok(answer.and_then(|answer| self.read(answer.reservations().first()?.instances().first()?)))
     }
 
-    pub async fn console(&self, id: &str, blueprint: &Blueprint) -> Result<String, AwsError> {
+    pub async fn console(&self, id: &str, spec: &LaunchSpec) -> Result<String, AwsError> {
         let call = self.client.get_console_output().instance_id(id);
-        let call = call.set_latest(blueprint.live_console.then_some(true));
+        let call = call.set_latest(spec.live_console.then_some(true));
         let answer = retry("GetConsoleOutput", &[], || call.clone().send()).await;
         let encoded = unless(Kind::NotFound, answer)?.and_then(|answer| answer.output);
         let encoded: String = encoded.unwrap_or_default().split_whitespace().collect();
@@ -118,12 +118,12 @@ impl Aws {
 }
 
 /// An image may ask for its volumes to be kept, so each is told otherwise.
-fn volumes(Order { rig, blueprint, .. }: &Order<'_>) -> Vec<BlockDeviceMapping> {
+fn volumes(InstanceRequest { rig, spec, .. }: &InstanceRequest<'_>) -> Vec<BlockDeviceMapping> {
     let disposable = EbsBlockDevice::builder().delete_on_termination(true);
     let gibibytes = rig.disk_size.0.div_ceil(1 << 30).try_into().unwrap_or(i32::MAX);
     let root = disposable.clone().volume_type(VolumeType::Gp3).volume_size(gibibytes);
-    let others = blueprint.devices.iter().map(|name| (name, disposable.clone()));
-    let volumes = [(&blueprint.root_device, root)].into_iter().chain(others);
+    let others = spec.devices.iter().map(|name| (name, disposable.clone()));
+    let volumes = [(&spec.root_device, root)].into_iter().chain(others);
     volumes
         .map(|(name, ebs)| BlockDeviceMapping::builder().device_name(name).ebs(ebs.build()).build())
         .collect()

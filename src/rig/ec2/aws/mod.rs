@@ -14,10 +14,10 @@ use aws_sdk_ec2::Client;
 use aws_sdk_ec2::config::Region;
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
 
-pub use self::catalog::Blueprint;
+pub use self::catalog::LaunchSpec;
 pub use self::error::{AwsError, Kind};
 pub use self::groups::Group;
-pub use self::instances::Order;
+pub use self::instances::InstanceRequest;
 use super::Tags;
 use crate::config::rig::Ec2Rig;
 

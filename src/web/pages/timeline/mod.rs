@@ -1,15 +1,17 @@
-//! How a branch has moved: a chart of the chosen series, their steps, and all the line's series.
+//! How a branch has moved: a chart of the chosen series, their steps, and all the timeline's series.
 
+mod route;
 mod scene;
 
 use maud::{Markup, html};
 
+pub use self::route::show;
 use self::scene::Scene;
+use super::chart;
 use super::chart::samples::sparkline;
-use super::chart::{self};
-use super::links::{Place, Tab, line_name, no_history};
-use super::{Page, name, table};
-use crate::history::{Commit, Evidence, Line, Point, Series, Step};
+use super::links::{RepoLinks, Tab, no_history, timeline_name};
+use super::page::{Page, name, table};
+use crate::history::{ChangePoint, Evidence, MeasuredCommit, Point, Series, Timeline};
 use crate::report::units;
 
 /// The most series on one chart.
@@ -17,11 +19,11 @@ pub const MAX_CHOSEN: usize = chart::STYLES;
 const MAX_LISTED: usize = 300;
 const MAX_STEPS: usize = 50;
 
-/// A series to draw, with its point at each of its line's commits.
+/// A series to draw, with its point at each of its timeline's commits.
 pub struct Chosen<'a> {
-    pub line: &'a Line,
+    pub timeline: &'a Timeline,
     pub series: &'a Series,
-    pub commits: &'a [Commit],
+    pub commits: &'a [MeasuredCommit],
     pub points: Vec<Option<Point>>,
 }
 
@@ -36,9 +38,9 @@ pub struct Choice {
 }
 
 pub struct View<'a> {
-    pub place: Place<'a>,
-    pub lines: &'a [Line],
-    pub line: &'a Line,
+    pub place: RepoLinks<'a>,
+    pub timelines: &'a [Timeline],
+    pub timeline: &'a Timeline,
     pub listed: &'a [Series],
     pub chosen: &'a [Chosen<'a>],
     pub choice: &'a Choice,
@@ -46,7 +48,7 @@ pub struct View<'a> {
     pub anchor: Option<u64>,
 }
 
-pub fn empty(place: Place<'_>) -> Page {
+pub fn empty(place: RepoLinks<'_>) -> Page {
     Page::new(
         format!("Timeline of {}", place.repo),
         html! { (place.heading(Tab::Timeline)) (no_history()) },
@@ -58,17 +60,17 @@ pub fn most_notable(listed: &[Series]) -> Option<&Series> {
     let got_worse = |series: &Series| {
         series.steps.last().is_some_and(|step| step.is_worse && step.evidence != Evidence::Machine)
     };
-    listed.iter().min_by_key(|series| (!got_worse(series), series.metric != "time"))
+    listed.iter().min_by_key(|series| (!got_worse(series), series.key.metric != "time"))
 }
 
 pub fn page(view: &View<'_>) -> Page {
-    let View { place, line, choice, .. } = *view;
+    let View { place, timeline, choice, .. } = *view;
     let kept = choice.series.iter().map(|id| ("s", id.as_str()));
     let kept: Vec<_> = kept.chain([("to", choice.relative_to.as_str())]).collect();
     let scene = Scene::new(view);
     let body = html! {
         (place.heading(Tab::Timeline))
-        (place.lines(Tab::Timeline, view.lines, line, &kept))
+        (place.timelines(Tab::Timeline, view.timelines, timeline, &kept))
         @if !choice.relative_to.is_empty() && view.anchor.is_none() {
             p.notice { "There is no commit or release " code { (name(&choice.relative_to)) } "." }
         }
@@ -84,10 +86,10 @@ pub fn page(view: &View<'_>) -> Page {
     Page { body, ..empty(place) }
 }
 
-fn controls(View { line, choice, .. }: &View<'_>) -> Markup {
+fn controls(View { timeline, choice, .. }: &View<'_>) -> Markup {
     html! {
-        input type="hidden" name="branch" value=(line.branch);
-        input type="hidden" name="suite" value=(line.suite);
+        input type="hidden" name="branch" value=(timeline.branch);
+        input type="hidden" name="suite" value=(timeline.suite);
         .fields {
             label { "Search" input type="search" name="q" value=(choice.search); }
             label { "Relative to" input name="to" value=(choice.relative_to) placeholder="commit or release"; }
@@ -103,14 +105,14 @@ fn list(view: &View<'_>) -> Markup {
     let is_chosen =
         |series: &Series| view.chosen.iter().any(|chosen| chosen.series.id == series.id);
     let matches = |series: &Series| {
-        format!("{} {} {}", series.group, series.benchmark, series.metric)
+        format!("{} {} {}", series.key.group, series.key.benchmark, series.key.metric)
             .to_lowercase()
             .contains(&search)
     };
     let others: Vec<&Series> =
         view.listed.iter().filter(|series| !is_chosen(series) && matches(series)).collect();
     let rows = html! {
-        @for chosen in view.chosen { (list_row(chosen.series, true, Some(chosen.line).filter(|line| *line != view.line))) }
+        @for chosen in view.chosen { (list_row(chosen.series, true, Some(chosen.timeline).filter(|timeline| *timeline != view.timeline))) }
         @for series in others.iter().take(MAX_LISTED) { (list_row(series, false, None)) }
     };
     html! {
@@ -119,17 +121,17 @@ fn list(view: &View<'_>) -> Markup {
     }
 }
 
-fn list_row(series: &Series, ticked: bool, other_line: Option<&Line>) -> Markup {
+fn list_row(series: &Series, ticked: bool, other: Option<&Timeline>) -> Markup {
     html! {
         tr {
             td {
                 label {
                     input type="checkbox" name="s" value=(series.id) checked[ticked];
-                    " " code { (name(&series.benchmark)) }
+                    " " code { (name(&series.key.benchmark)) }
                 }
             }
             td { (metric(series)) }
-            td { (name(&series.group)) @if let Some(line) = other_line { ", " (line_name(line)) } }
+            td { (name(&series.key.group)) @if let Some(timeline) = other { ", " (timeline_name(timeline)) } }
             td { @if let Some(latest) = series.recent.last() { (units::quantity(f64::from(*latest), &series.unit)) } }
             td { (sparkline(&series.recent)) }
             td { @if let Some(step) = series.steps.last() { span class=(step_class(step)) { (step_words(step)) } } }
@@ -137,12 +139,12 @@ fn list_row(series: &Series, ticked: bool, other_line: Option<&Line>) -> Markup 
     }
 }
 
-fn steps(place: Place<'_>, steps: &[(&Series, &Step)]) -> Markup {
+fn steps(place: RepoLinks<'_>, steps: &[(&Series, &ChangePoint)]) -> Markup {
     let rows = html! {
         @for (series, step) in steps.iter().rev().take(MAX_STEPS) {
             tr {
                 td { (place.commit(&step.at)) }
-                td { code { (name(&series.benchmark)) } " " (metric(series)) }
+                td { code { (name(&series.key.benchmark)) } " " (metric(series)) }
                 td class=(step_class(step)) { (step_words(step)) }
                 td {
                     (match step.evidence {
@@ -160,12 +162,12 @@ fn steps(place: Place<'_>, steps: &[(&Series, &Step)]) -> Markup {
 
 fn metric(series: &Series) -> String {
     match units::is_known(&series.unit) {
-        true => name(&series.metric),
-        false => format!("{} ({})", name(&series.metric), name(&series.unit)),
+        true => name(&series.key.metric),
+        false => format!("{} ({})", name(&series.key.metric), name(&series.unit)),
     }
 }
 
-fn step_class(step: &Step) -> &'static str {
+fn step_class(step: &ChangePoint) -> &'static str {
     match (step.evidence, step.is_worse) {
         (Evidence::Machine, _) => "quiet",
         (_, true) => "bad",
@@ -173,7 +175,7 @@ fn step_class(step: &Step) -> &'static str {
     }
 }
 
-fn step_words(step: &Step) -> String {
+fn step_words(step: &ChangePoint) -> String {
     let size = step.change.map_or("from zero".to_owned(), units::change);
     match (step.evidence, step.is_worse) {
         (Evidence::Machine, _) => format!("{size}, the machine"),

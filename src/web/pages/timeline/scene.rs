@@ -3,35 +3,34 @@
 use maud::{Markup, html};
 
 use super::{Chosen, View, metric, step_class, step_words};
-use crate::history::{Commit, Evidence, Point, Series, Step};
+use crate::history::{ChangePoint, Evidence, MeasuredCommit, Point, Series};
 use crate::model::Sha;
 use crate::report::units;
-use crate::web::pages::chart::timeline::{
-    Dot, Link, Mark, Trace, {self},
-};
-use crate::web::pages::links::line_name;
-use crate::web::pages::name;
+use crate::web::pages::chart::timeline as chart;
+use crate::web::pages::chart::timeline::{Dot, Link, Mark, Trace};
+use crate::web::pages::links::timeline_name;
+use crate::web::pages::page::name;
 
 const MAX_MARKS: usize = 200;
 
 pub struct Scene<'a> {
     view: &'a View<'a>,
-    /// Of all the chosen lines, oldest first.
-    commits: Vec<&'a Commit>,
+    /// Of all the chosen timelines, oldest first.
+    commits: Vec<&'a MeasuredCommit>,
     /// The depth of the commit at which every series is 1. None where values are drawn as they are.
     anchor: Option<u64>,
 }
 
-fn order(commit: &Commit) -> (u64, &Sha) {
+fn order(commit: &MeasuredCommit) -> (u64, &Sha) {
     (commit.depth, &commit.sha)
 }
 
 /// The points that can be compared with the newest: those in its unit.
-fn comparable<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a Commit, &'a Point)> {
+fn comparable<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a MeasuredCommit, &'a Point)> {
     measured(chosen).filter(|(_, point)| chosen.series.unit_of(point) == chosen.series.unit)
 }
 
-fn measured<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a Commit, &'a Point)> {
+fn measured<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a MeasuredCommit, &'a Point)> {
     chosen
         .commits
         .iter()
@@ -42,7 +41,7 @@ fn measured<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a Commit, &'a
 impl<'a> Scene<'a> {
     /// None when there is nothing to draw.
     pub fn new(view: &'a View<'a>) -> Option<Self> {
-        let mut commits: Vec<&Commit> =
+        let mut commits: Vec<&MeasuredCommit> =
             view.chosen.iter().flat_map(|chosen| chosen.commits).collect();
         commits.sort_by_key(|commit| order(commit));
         commits.dedup_by_key(|commit| order(commit));
@@ -72,18 +71,19 @@ impl<'a> Scene<'a> {
                 (None, Some(_)) => p { "The units differ, so each series is relative to its first commit here." },
                 (None, None) => {}
             }
-            (timeline::draw(self, &traces, &marks))
+            (chart::draw(self, &traces, &marks))
         }
     }
 
     /// Those on the chart, oldest first.
-    pub fn steps(&self) -> Vec<(&'a Series, &'a Step)> {
+    pub fn steps(&self) -> Vec<(&'a Series, &'a ChangePoint)> {
         self.placed_steps().into_iter().map(|(_, series, step)| (series, step)).collect()
     }
 
-    fn placed_steps(&self) -> Vec<(usize, &'a Series, &'a Step)> {
+    fn placed_steps(&self) -> Vec<(usize, &'a Series, &'a ChangePoint)> {
         let of_series = |series: &'a Series| {
-            let place = |step: &Step| self.commits.iter().rposition(|commit| commit.sha == step.at);
+            let place =
+                |step: &ChangePoint| self.commits.iter().rposition(|commit| commit.sha == step.at);
             series.steps.iter().filter_map(move |step| Some((place(step)?, series, step)))
         };
         let mut steps: Vec<_> =
@@ -92,17 +92,17 @@ impl<'a> Scene<'a> {
         steps
     }
 
-    fn place(&self, commit: &Commit) -> Option<usize> {
+    fn place(&self, commit: &MeasuredCommit) -> Option<usize> {
         self.commits.binary_search_by_key(&order(commit), |commit| order(commit)).ok()
     }
 
     fn trace(&self, chosen: &Chosen<'_>) -> Trace {
-        let mut name = format!("{} {}", name(&chosen.series.benchmark), metric(chosen.series));
-        if self.view.chosen.iter().any(|other| other.series.group != chosen.series.group) {
-            name += &format!(" in {}", super::name(&chosen.series.group));
+        let mut name = format!("{} {}", name(&chosen.series.key.benchmark), metric(chosen.series));
+        if self.view.chosen.iter().any(|other| other.series.key.group != chosen.series.key.group) {
+            name += &format!(" in {}", super::name(&chosen.series.key.group));
         }
-        if self.view.chosen.iter().any(|other| other.line != self.view.line) {
-            name += &format!(", {}", line_name(chosen.line));
+        if self.view.chosen.iter().any(|other| other.timeline != self.view.timeline) {
+            name += &format!(", {}", timeline_name(chosen.timeline));
         }
         let scale = self.anchor.map_or(1.0, |depth| {
             let at_anchor =
@@ -137,13 +137,14 @@ impl<'a> Scene<'a> {
         marks.collect()
     }
 
-    fn step_mark(&self, commit: usize, series: &Series, step: &Step) -> Mark {
+    fn step_mark(&self, commit: usize, series: &Series, step: &ChangePoint) -> Mark {
         let symbol = match step.change {
             _ if step.evidence == Evidence::Machine => "≈",
             Some(..0.0) => "▼",
             _ => "▲",
         };
-        let what = format!("{} {}: {}", name(&series.benchmark), metric(series), step_words(step));
+        let what =
+            format!("{} {}: {}", name(&series.key.benchmark), metric(series), step_words(step));
         Mark { commit, symbol, class: step_class(step), link: self.commit_link(&step.at, &what) }
     }
 
@@ -155,7 +156,7 @@ impl<'a> Scene<'a> {
     }
 }
 
-impl timeline::Scene for Scene<'_> {
+impl chart::Scene for Scene<'_> {
     fn commits(&self) -> usize {
         self.commits.len()
     }

@@ -1,29 +1,22 @@
-//! The dashboard's routes. Each finds what its visitor may read, and `crate::web::pages` draws it.
-
-mod history;
-mod jobs;
+//! One request for a page: who asks, and how they are answered.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
-use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
-};
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 
-use super::error::Failure;
-use super::pages::{
-    Page, Place, Viewer, {self},
-};
-use super::sign_in;
-use super::visitor::Visitor;
+use super::page::{Page, Viewer};
 use crate::bot::ids::Repo;
-use crate::server::app::App;
+use crate::bot::job::Job;
+use crate::server::App;
+use crate::web::error::HttpError;
+use crate::web::sign_in;
+use crate::web::site::Site;
+use crate::web::visitor::Visitor;
 
 /// Even if a name or a log did get into a page as markup, it could load and run nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; \
@@ -32,59 +25,41 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// How many pages are drawn at once. Each may hold a whole run file in memory.
 static DRAWING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 
-pub fn routes() -> Router<Arc<App>> {
-    let script = async || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], pages::SCRIPT);
-    Router::new()
-        .route("/", get(jobs::front))
-        .route(pages::SCRIPT_PATH, get(script))
-        .route("/jobs/{id}", get(jobs::one))
-        .route("/jobs/{id}/cancel", post(jobs::cancel))
-        .route("/compare", get(jobs::compare))
-        .route("/repos/{owner}/{name}", get(jobs::runs).post(jobs::submit))
-        .route("/repos/{owner}/{name}/timeline", get(history::timeline))
-        .route("/repos/{owner}/{name}/stress", get(history::stress))
-        .route("/repos/{owner}/{name}/results", get(history::results))
-}
-
-/// One request for a page.
-struct Visit {
-    app: Arc<App>,
-    visitor: Visitor,
+pub struct Visit {
+    pub app: Arc<App>,
+    pub visitor: Visitor,
     path: String,
 }
 
-impl FromRequestParts<Arc<App>> for Visit {
+impl FromRequestParts<Site> for Visit {
     type Rejection = Infallible;
 
-    async fn from_request_parts(
-        parts: &mut Parts,
-        app: &Arc<App>,
-    ) -> Result<Self, Self::Rejection> {
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Infallible> {
         // Signing in must not lead back to an address that takes only a POST.
         let path = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
         let path = path.map_or("/", |path| path.as_str()).to_owned();
         Ok(Visit {
-            app: app.clone(),
-            visitor: Visitor::from_request_parts(parts, app).await?,
+            app: site.app.clone(),
+            visitor: Visitor::from_request_parts(parts, site).await?,
             path,
         })
     }
 }
 
 impl Visit {
-    fn signed_in(&self) -> bool {
+    pub fn signed_in(&self) -> bool {
         self.visitor.user().is_some()
     }
 
-    async fn repo(&self, (owner, name): (String, String)) -> Result<Repo, Failure> {
+    pub async fn repo(&self, (owner, name): (String, String)) -> Result<Repo, HttpError> {
         self.visitor.repo(&format!("{owner}/{name}")).await
     }
 
     /// Reads and draws away from the threads that answer webhooks.
-    async fn draw(
+    pub async fn draw(
         &self,
         draw: impl FnOnce(&App) -> anyhow::Result<Page> + Send + 'static,
-    ) -> Result<Page, Failure> {
+    ) -> Result<Page, HttpError> {
         let (app, turn) = (self.app.clone(), DRAWING.acquire().await);
         let drawn = tokio::task::spawn_blocking(move || {
             let _turn = turn;
@@ -93,10 +68,30 @@ impl Visit {
         Ok(drawn.await.map_err(anyhow::Error::from)??)
     }
 
-    fn answer(&self, page: Result<Page, Failure>) -> Response {
+    pub async fn repo_page(
+        &self,
+        name: (String, String),
+        draw: impl FnOnce(&App, &Repo) -> anyhow::Result<Page> + Send + 'static,
+    ) -> Response {
+        let page = async {
+            let repo = self.repo(name).await?;
+            self.draw(move |app| draw(app, &repo)).await
+        };
+        self.answer(page.await)
+    }
+
+    /// After a form has started or cancelled a job.
+    pub fn to_job(&self, outcome: Result<(Job, Repo), HttpError>) -> Response {
+        match outcome {
+            Ok((job, _)) => Redirect::to(&format!("/jobs/{}", job.id)).into_response(),
+            Err(failure) => self.answer(Err(failure)),
+        }
+    }
+
+    pub fn answer(&self, page: Result<Page, HttpError>) -> Response {
         let (status, page) = match page {
             Ok(page) => (StatusCode::OK, page),
-            Err(Failure(status, message)) => {
+            Err(HttpError(status, message)) => {
                 (status, Page::error(status.canonical_reason().unwrap_or_default(), &message))
             }
         };
@@ -109,8 +104,4 @@ impl Visit {
         ];
         (status, headers, Html(page.served(&viewer))).into_response()
     }
-}
-
-fn place<'a>(app: &'a App, repo: &'a Repo) -> Place<'a> {
-    Place { repo: &repo.name, web_url: &app.config.github.web_url }
 }

@@ -1,0 +1,55 @@
+//! Asking for a bisection of each new step for the worse in a timeline.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use crate::bot::event::{Event, RepoEvent, SuspectedStep};
+use crate::bot::job::Job;
+use crate::history;
+use crate::history::Timeline;
+use crate::server::app::App;
+use crate::server::transaction::Transaction;
+use crate::store::items::InboxItem;
+use crate::store::tables::{BISECTED_STEPS, repo_key};
+use crate::store::timelines::BisectedStep;
+
+/// `job` is the one whose result has just entered the timeline.
+pub async fn bisect_new_steps(app: &App, job: &Job, timeline: &Timeline) -> Result<()> {
+    let key = repo_key(timeline.repo, timeline.id());
+    let mut bisected = app.store.get(&BISECTED_STEPS, &key)?.unwrap_or_default();
+    let commits = history::commits(&app.store, timeline)?;
+    let depths: HashMap<_, _> = commits.iter().map(|commit| (&commit.sha, commit.depth)).collect();
+    let series = history::series(&app.store, timeline)?;
+    let mut suspects: Vec<_> = history::suspects(&series).collect();
+    suspects.sort_by(|(_, a), (_, b)| {
+        a.change.map_or(0.0, f64::abs).total_cmp(&b.change.map_or(0.0, f64::abs))
+    });
+    // Rows that stepped together are one search, which follows the largest.
+    let mut new = BTreeMap::new();
+    for (row, step) in suspects {
+        let Some(&up_to_depth) = depths.get(&step.bad) else {
+            continue;
+        };
+        let after_depth = depths.get(&step.good).copied().unwrap_or(up_to_depth.saturating_sub(1));
+        let overlaps = |old: &BisectedStep| {
+            old.row == *row && old.after_depth < up_to_depth && after_depth < old.up_to_depth
+        };
+        if !bisected.iter().any(overlaps) {
+            new.insert((step.good.clone(), step.bad.clone()), row.clone());
+            bisected.push(BisectedStep { row: row.clone(), after_depth, up_to_depth });
+        }
+    }
+    if new.is_empty() {
+        return Ok(());
+    }
+    let mut transaction = Transaction::new(app);
+    transaction.batch.put(&BISECTED_STEPS, &key, &bisected)?;
+    for ((good, bad), row) in new {
+        let (branch, request) = (timeline.branch.clone(), job.ask.request.clone());
+        let suspected =
+            RepoEvent::Suspected(Box::new(SuspectedStep { branch, request, good, bad, row }));
+        transaction.add_to_inbox(InboxItem::new(job.owner, Event::Repo(suspected), app.now()))?;
+    }
+    transaction.commit().await
+}

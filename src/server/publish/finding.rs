@@ -1,0 +1,35 @@
+//! Passing on what a bisection of a branch's history found.
+
+use anyhow::Context;
+
+use super::writes::{IfDeleted, Publisher};
+use crate::bot::ids::{JobId, OwnerId};
+use crate::bot::messages::{comment, finding};
+use crate::model::Finding;
+use crate::server::app::App;
+use crate::server::retry::RetryError;
+use crate::store::tables::{POSTED_FINDINGS, repo_key};
+
+/// Tells the pull request that brought a regression or, without one, opens an issue. Once for each commit.
+pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
+    let job = app.store.job(id)?.context("the job is gone")?;
+    let (bad, is_exact) = match job.finding().map(|(finding, _)| finding) {
+        Some(Finding::Commit { sha, .. }) => (sha, true),
+        Some(Finding::Range { bad, .. }) => (bad, false),
+        _ => return Ok(()),
+    };
+    let commit = repo_key(job.owner.repo, format!("{}/{bad}", job.ask.request.suite));
+    if app.store.get(&POSTED_FINDINGS, &commit)?.is_some() {
+        return Ok(());
+    }
+    let body = comment::result(&job, Some(&app.files.run(id)?), app.config.public_url.as_deref());
+    let (repo, key) = (app.repos.get(job.owner.repo)?, format!("finding:{commit}"));
+    let pull =
+        if is_exact { app.repos.github.repo(&repo).merged_pull_of(bad).await? } else { None };
+    let publisher = Publisher::new(app, OwnerId { repo: repo.id, pull })?;
+    match pull {
+        Some(_) => publisher.comment(&key, &body, IfDeleted::Leave).await?,
+        None => publisher.issue(&key, &finding::title(&job), &body).await?,
+    }
+    Ok(app.store.put(&POSTED_FINDINGS, &commit, &id).await?)
+}

@@ -1,0 +1,121 @@
+//! The repositories that the bot serves: where each is on GitHub, and its mirror here.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::retry::RetryError;
+use crate::bot::ids::{Repo, RepoId};
+use crate::clock::Clock;
+use crate::config::{MAX_FILE_BYTES, Operator, Project};
+use crate::git::Git;
+use crate::git::mirror::{Mirrors, Remote};
+use crate::github::{GitHub, LoadHost};
+use crate::model::Sha;
+use crate::store::Store;
+use crate::store::tables::REPOS;
+use crate::sync::lock;
+
+/// Far more than the suites that a repository may have.
+const MAX_SETUP_FILES: usize = 250;
+
+pub struct Repos {
+    pub github: GitHub,
+    pub mirrors: Mirrors,
+    config: Operator,
+    store: Store,
+    clock: Arc<dyn Clock>,
+    /// Whether each was private when GitHub last said, and when that was.
+    privacy: Mutex<HashMap<RepoId, (bool, Timestamp)>>,
+}
+
+impl Repos {
+    pub fn new(config: Operator, github: GitHub, store: Store, clock: Arc<dyn Clock>) -> Repos {
+        let mirrors = Mirrors::new(&config.data_dir);
+        Repos { github, mirrors, config, store, clock, privacy: Mutex::default() }
+    }
+
+    pub fn git(&self, repo: RepoId) -> Git {
+        self.mirrors.git(repo.0)
+    }
+
+    pub fn get(&self, id: RepoId) -> Result<Repo> {
+        self.store
+            .get(&REPOS, &id.to_string())?
+            .with_context(|| format!("repository {id} is not in the store"))
+    }
+
+    pub fn all(&self) -> Result<Vec<Repo>> {
+        self.store.values(&REPOS, "")
+    }
+
+    /// Keeps what GitHub has just said about a repository.
+    pub async fn learn_of(&self, repo: &Repo, private: bool) -> Result<()> {
+        self.note_privacy(repo.id, private);
+        if self.get(repo.id)? != *repo {
+            self.store.put(&REPOS, &repo.id.to_string(), repo).await?;
+        }
+        Ok(())
+    }
+
+    pub fn note_privacy(&self, repo: RepoId, private: bool) {
+        lock(&self.privacy).insert(repo, (private, self.clock.now()));
+    }
+
+    pub fn privacy(&self, repo: RepoId) -> Option<(bool, Timestamp)> {
+        lock(&self.privacy).get(&repo).copied()
+    }
+
+    /// Succeeds if the repository is where the bot thought, so that a 404 or a 403 about it was meant.
+    pub async fn confirm(&self, known: &Repo) -> Result<(), RetryError> {
+        match self.github.locate(known).await? {
+            LoadHost::At { repo, private } if self.config.serves(repo.owner()) => {
+                self.learn_of(&repo, private).await?;
+                match (&repo.name, repo.installation) == (&known.name, known.installation) {
+                    true => Ok(()),
+                    false => Err(RetryError::moved()),
+                }
+            }
+            _ => Err(RetryError::lasting("the repository is out of the App's reach")),
+        }
+    }
+
+    pub fn clone_url(&self, repo: &Repo) -> String {
+        format!("{}/{}.git", self.config.github.web_url, repo.name)
+    }
+
+    /// Fetches a pull request's head or, without one, the branches and tags.
+    pub async fn fetch(&self, repo: &Repo, head: Option<(u64, &Sha)>) -> Result<(), RetryError> {
+        let remote = match self.github.git_token(repo).await {
+            Ok(token) => Remote { url: self.clone_url(repo), token: Some(token) },
+            Err(error) if error.passes() => return Err(error.into()),
+            Err(error) => return self.confirm(repo).await.and(Err(error.into())),
+        };
+        let fetched = match head {
+            Some((number, head)) => self.mirrors.fetch_head(repo.id.0, &remote, number, head).await,
+            None => self.mirrors.fetch_branches(repo.id.0, &remote).await,
+        };
+        if fetched.is_err() {
+            self.github.forget_git_token(repo);
+            self.confirm(repo).await?;
+        }
+        Ok(fetched?)
+    }
+}
+
+/// The folder may also hold large data, so only settings are read, each up to just past the limit.
+pub async fn read_project(git: &Git, commit: &Sha) -> Result<Project> {
+    let blobs = git.blobs(commit, &[Project::FOLDER]).await?;
+    let mut settings: Vec<_> =
+        blobs.iter().filter(|blob| blob.path.to_lowercase().contains(".toml")).collect();
+    settings.sort_by_key(|blob| {
+        (blob.path.matches('/').count(), !blob.path.starts_with(".benchbot/suites/"))
+    });
+    settings.truncate(MAX_SETUP_FILES);
+    let mut files: BTreeMap<_, _> =
+        blobs.iter().map(|blob| (blob.path.clone(), Vec::new())).collect();
+    files.extend(git.contents(&settings, MAX_FILE_BYTES + 1).await?);
+    Ok(tokio::task::spawn_blocking(move || Project::load(&files)).await?)
+}

@@ -1,0 +1,95 @@
+//! What every page has around it, and small pieces that many share.
+
+use jiff::Timestamp;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::links;
+use crate::text::{plain, shorten};
+
+/// Keeps a page that is marked live up to date. Nothing else needs a script.
+pub const SCRIPT: &str = include_str!("live.js");
+pub const SCRIPT_PATH: &str = "/live.js";
+const STYLE: &str = include_str!("style.css");
+
+pub struct Page {
+    pub title: String,
+    pub body: Markup,
+    /// Whether what it shows is still changing.
+    pub live: bool,
+}
+
+/// Who is looking, and at which address.
+pub struct Viewer<'a> {
+    pub login: Option<&'a str>,
+    pub can_sign_in: bool,
+    pub path: &'a str,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>, body: Markup) -> Page {
+        Page { title: title.into(), body, live: false }
+    }
+
+    pub fn error(title: &str, message: &str) -> Page {
+        Page::new(title, html! { h1 { (title) } p { (plain(message)) } })
+    }
+
+    /// As the server sends it.
+    pub fn served(&self, viewer: &Viewer<'_>) -> String {
+        self.document(html! {
+            a.skip href="#main" { "Skip to the content" }
+            header {
+                a.brand href="/" { "benchbot" }
+                @if let Some(login) = viewer.login {
+                    form method="post" action="/logout" { (login) " " button { "Sign out" } }
+                } @else if viewer.can_sign_in {
+                    a href=(links::with_query("/login", [("next", viewer.path)])) { "Sign in with GitHub" }
+                }
+            }
+            @if self.live { script src=(SCRIPT_PATH) defer {} }
+        })
+    }
+
+    /// As one file that needs nothing else.
+    pub fn standalone(&self) -> String {
+        self.document(html! { header { span.brand { "benchbot" } } })
+    }
+
+    fn document(&self, top: Markup) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    link rel="icon" href="data:,";
+                    title { (plain(&self.title)) " · benchbot" }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body { (top) main #main data-live[self.live] { (self.body) } }
+            }
+        };
+        page.into_string()
+    }
+}
+
+/// A name that someone else chose.
+pub fn name(untrusted: &str) -> String {
+    plain(&shorten(untrusted, 200))
+}
+
+pub fn when(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (time.strftime("%Y-%m-%d %H:%M")) } }
+}
+
+/// A table that scrolls sideways on a narrow screen, also by keyboard.
+pub fn table(label: &str, titles: &[&str], rows: Markup) -> Markup {
+    html! {
+        .scroll role="region" aria-label=(label) tabindex="0" {
+            table {
+                thead { tr { @for title in titles { th scope="col" { (title) } } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A run's report and its distributions.
+
+use maud::{Markup, html};
+
+use super::chart::{histogram, samples, shares};
+use super::markdown;
+use super::page::{Page, name};
+use crate::model::{Exploration, Row, RunFile, Series, Verdict};
+use crate::report;
+use crate::report::units;
+
+const REPORT_BYTES: usize = 2 << 20;
+/// A page has a search for the other rows, and a file has room for more.
+const CHARTS_ON_A_PAGE: usize = 24;
+const CHARTS_IN_A_FILE: usize = 200;
+
+/// One file that needs no job or server.
+pub fn standalone(run: &RunFile) -> String {
+    let title =
+        format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
+    Page::new(&title, html! { h1 { (title) } (result(run, None)) }).standalone()
+}
+
+/// `search` is None where there is no server to answer one.
+pub fn result(run: &RunFile, search: Option<&str>) -> Markup {
+    let wanted = search.unwrap_or_default().to_lowercase();
+    let matches = |row: &&Row| {
+        format!("{} {} {}", row.key.group, row.key.benchmark, row.key.metric)
+            .to_lowercase()
+            .contains(&wanted)
+    };
+    let rows: Vec<&Row> = most_notable_first(run)
+        .filter(|row| row.base.is_some() || row.head.is_some())
+        .filter(matches)
+        .collect();
+    let most = search.map_or(CHARTS_IN_A_FILE, |_| CHARTS_ON_A_PAGE);
+    html! {
+        (markdown::to_html(&report::markdown(run, REPORT_BYTES)))
+        @if let Some(exploration) = &run.exploration { (explanations(exploration, most)) }
+        @if !rows.is_empty() || !wanted.is_empty() { h2 #samples { "Samples" } }
+        @if let Some(search) = search.filter(|search| rows.len() > most || !search.is_empty()) {
+            form.fields action="#samples" {
+                label { "Rows to draw" input type="search" name="q" value=(search); }
+                button { "Search" }
+            }
+        }
+        @for row in rows.iter().take(most) { (distributions(row, ["base", "head"])) }
+        @if rows.len() > most { p.quiet { (rows.len() - most) " more rows are not drawn." } }
+    }
+}
+
+/// For each series of an exploration, which axes its variance comes from, and how it is spread.
+fn explanations(exploration: &Exploration, most: usize) -> Markup {
+    let parts = |series: &Series| -> Vec<(String, f64)> {
+        let factors = exploration.factors.iter().filter(|factor| factor.key == series.key);
+        let explained = factors.map(|factor| (name(&factor.axes.join(" with ")), factor.share));
+        explained.chain([("unexplained".to_owned(), series.unexplained)]).collect()
+    };
+    html! {
+        h2 { "What explains each metric" }
+        @for series in exploration.series.iter().take(most) {
+            @let values: Vec<f64> = series.values.iter().flatten().copied().collect();
+            h3 { code { (name(&series.key.benchmark)) } " " (name(&series.key.metric)) }
+            .pair {
+                (shares::draw("Share of the variance", &parts(series)))
+                (histogram::of_samples(&[("all", &values)], &series.unit))
+            }
+        }
+    }
+}
+
+fn most_notable_first(run: &RunFile) -> impl Iterator<Item = &Row> {
+    use Verdict::{Added, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
+    let order = [Regressed, Improved, Inconclusive, Failed, Added, Removed, Unchanged];
+    let judged = order.into_iter().flat_map(|verdict| report::worst_first(run, verdict));
+    // A figure that is not judged and was always zero, as I/O often is, has nothing to show.
+    let moved =
+        |row: &&Row| [&row.base, &row.head].into_iter().flatten().any(|side| side.max != 0.0);
+    judged.chain(run.rows.iter().filter(|row| row.verdict.is_none()).filter(moved))
+}
+
+/// Both sides of a row, as histograms and in the order taken.
+pub fn distributions(row: &Row, names: [&str; 2]) -> Markup {
+    let sides = names.into_iter().zip([&row.base, &row.head]);
+    let sets: Vec<(&str, &[f64])> =
+        sides.filter_map(|(name, side)| Some((name, &side.as_ref()?.samples[..]))).collect();
+    html! {
+        h3 {
+            code { (name(&row.key.benchmark)) } " " (name(&row.key.metric))
+            @if !units::is_known(&row.unit) { " (" (name(&row.unit)) ")" }
+            span.quiet {
+                @if row.key.group != row.key.benchmark { " in " (name(&row.key.group)) }
+                @if let Some(change) = row.change { " · " (units::change(change)) }
+                @if let Some(verdict) = row.verdict { " " (report::word(verdict)) }
+            }
+        }
+        .pair { (histogram::of_samples(&sets, &row.unit)) (samples::in_order(&sets, &row.unit)) }
+    }
+}

@@ -1,0 +1,46 @@
+//! Imports run one way, as docs/architecture.md says.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+/// Each may import only those before it. The engine ends with `measure`.
+const TOP: &str = "address clock files random sync text stats model formats config matrix report \
+    git agent rig measure bot github store history server web fake_github demo cli";
+const SERVER: &str = "metrics retry scheduler slots repos app transaction backup_socket \
+    decide ingest history publish jobs upkeep";
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
+}
+
+/// `prefix` is how a file in `folder` spells the way to one of `order`.
+fn assert_in_order(folder: &str, prefix: &str, order: &str) {
+    let order: Vec<_> = order.split_whitespace().collect();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    let import = Regex::new(&format!(r"\b(?:{prefix})::(\w+)")).unwrap();
+    for file in sources(&root) {
+        let part = Path::new(file.strip_prefix(&root).unwrap().iter().next().unwrap());
+        let name = part.file_stem().unwrap().to_str().unwrap();
+        let Some(place) = order.iter().position(|known| *known == name) else {
+            assert!(["lib", "main", "mod"].contains(&name), "{name} has no place in the order");
+            continue;
+        };
+        let text = fs::read_to_string(&file).unwrap_or_default();
+        // In a subfolder, `super` is that subfolder.
+        let text = if file.parent() == Some(&root) { text } else { text.replace("super::", "") };
+        for found in import.captures_iter(&text) {
+            assert!(!order[place + 1..].contains(&&found[1]), "{file:?} imports {}", &found[0]);
+        }
+    }
+}
+
+#[test]
+fn no_folder_imports_one_that_is_built_on_it() {
+    assert_in_order("src", "crate", TOP);
+    assert_in_order("src/server", "crate::server|super", SERVER);
+}

@@ -17,7 +17,6 @@ use benchbot::internals::git::{Git, Source};
 use benchbot::internals::measure::prepare;
 use benchbot::internals::model::{Side, Sides};
 use benchbot::internals::rig::{Claim, Rigs, Setup, Task};
-use benchbot::internals::store::Store;
 
 use self::sshd::Sshd;
 

@@ -91,9 +91,9 @@ async fn fill(store: &Store, commits: u64) -> Result<Vec<String>> {
         let runs = (first..(first + 1000).min(commits - 1)).map(|commit| run(commit, &mut noise));
         history::record(store, &timeline, runs.collect::<Result<_>>()?).await?;
     }
-    let (entry, last) = run(commits - 1, &mut noise)?;
+    let last = run(commits - 1, &mut noise)?;
     let started = Instant::now();
-    history::record(store, &timeline, entry, &last).await?;
+    history::record(store, &timeline, vec![last]).await?;
     eprintln!("(recording commit number {commits} took {:.1?})", started.elapsed());
     Ok(history::series(store, &timeline)?.into_iter().map(|series| series.id).collect())
 }

@@ -30,15 +30,10 @@ pub fn report() -> Result<()> {
 
     println!("\n| | benchbot | GNU time | Difference |\n|---|---|---|---|");
     let large = "dd if=/dev/zero of=/dev/null bs=50M count=1";
-    for (name, command) in [("max_rss of gzip", GZIP), ("max_rss of dd", large)] {
-        compare(name, "KiB", 5, |side| match side {
-            0 => {
-                Ok(median(samples(&workload.benchbot(command, "", Some(10))?, "max_rss")?)?
-                    / 1024.0)
-            }
-            _ => gnu_time(&workload, command),
-        })?;
-    }
+    compare("max_rss of dd", "KiB", 5, |side| match side {
+        0 => Ok(median(samples(&workload.benchbot(large, "", Some(10))?, "max_rss")?)? / 1024.0),
+        _ => gnu_time(&workload, large),
+    })?;
     Ok(())
 }
 

@@ -1,18 +1,12 @@
 //! How fast deliveries are acknowledged , at what memory, and whether any is lost.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-
 use anyhow::{Result, ensure};
 use benchbot::internals::store::Store;
 use benchbot::internals::store::tables::SEEN;
 use nix::sys::signal::Signal;
-use tokio::net::TcpStream;
-use tokio::process::Command;
 
-use crate::load::Acknowledged;
 use crate::payloads::Payloads;
-use crate::site::{Site, free_address, until};
+use crate::site::Site;
 use crate::{load, median};
 
 const ROUNDS: usize = 3;

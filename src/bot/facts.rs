@@ -47,7 +47,7 @@ pub trait Facts {
 
     fn grant(&self) -> &Grant;
     fn person(&self, user: UserId) -> Known<Person>;
-    fn ledger(&self) -> Known<RepoRecord>;
+    fn record(&self) -> Known<RepoRecord>;
     fn regression(&self, key: &str) -> Known<Option<Regression>>;
     /// Jobs that a person has open elsewhere in the repository.
     fn open_elsewhere(&self, user: UserId, unasked_too: bool) -> usize;

@@ -100,7 +100,7 @@ pub struct Approver<'a>(&'a Act);
 pub struct Judge<'a> {
     pub facts: &'a dyn Facts,
     pub policy: &'a Policy,
-    pub ledger: &'a RepoRecord,
+    pub record: &'a RepoRecord,
     pub pull: &'a PullState,
     pub info: &'a PullInfo,
     pub head: &'a Head,
@@ -139,7 +139,7 @@ impl Judge<'_> {
 
     pub fn may_ask(&self, user: &User) -> Known<bool> {
         let is_author = self.info.author.as_ref().is_some_and(|author| author.id == user.id);
-        Ok(is_author || self.ledger.allows(user) || can_write(self.facts, user)?)
+        Ok(is_author || self.record.allows(user) || can_write(self.facts, user)?)
     }
 
     /// The least trusted of everyone who can have put the code there.
@@ -189,7 +189,7 @@ impl Judge<'_> {
         };
         Ok(match person.ruling {
             Some(ruling) if !ruling.trusted => false,
-            ruling => self.ledger.allows(user) || (!user.bot && (earned || ruling.is_some())),
+            ruling => self.record.allows(user) || (!user.bot && (earned || ruling.is_some())),
         })
     }
 

@@ -42,8 +42,6 @@ pub struct App {
     pub hook_url: Option<String>,
     /// The public URL that the App was registered with.
     pub registered_url: Option<String>,
-    /// The code of a manifest flow that has yet to be finished, and the account that began it.
-    pub flow: Option<(String, String)>,
 }
 
 pub type UserId = u64;
@@ -230,7 +228,6 @@ impl State {
                 sign_ins: BTreeMap::new(),
                 hook_url: None,
                 registered_url: None,
-                flow: None,
             },
             users: BTreeMap::new(),
             teams: BTreeMap::new(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{ChangePoint, CommitStatus, MeasuredCommit, Point, Series, Timeline};
 use crate::bot::ids::RepoId;
-use crate::internals::history::Evidence;
+use crate::history::Evidence;
 use crate::model::{RowKey, RunFile, Sha, Verdict};
 use crate::store::tables::{
     COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES, series_key, timeline_key,

@@ -10,8 +10,9 @@ use super::calibration::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
 use super::conclusion::conclude;
 use super::group::{Results, Round};
+use super::prepare::prepare;
 use super::rounds::{Pass, RoundPlanner};
-use super::{Plan, Progress, prepare};
+use super::{Plan, Progress};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
 use crate::model::scenario::{environment, named_in, qualified};
 use crate::model::{

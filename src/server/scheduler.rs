@@ -54,7 +54,7 @@ struct State {
     timers: BTreeSet<(Timestamp, Work)>,
     timer_of: HashMap<Work, Timestamp>,
     stages: HashMap<Work, WorkStage>,
-    lines: HashMap<Group, Queue>,
+    queues: HashMap<Group, Queue>,
 }
 
 #[derive(PartialEq)]
@@ -101,16 +101,16 @@ impl Scheduler {
                 Some(running) => *running = WorkStage::RunningAndWoken,
                 None => {
                     state.stages.insert(work, WorkStage::Waiting);
-                    state.lines.entry(work.group()).or_default().waiting.push_back(work);
+                    state.queues.entry(work.group()).or_default().waiting.push_back(work);
                 }
             }
         }
         let mut due = Vec::new();
-        state.lines.retain(|_, line| {
-            let starting = line.waiting.len().min(AT_ONCE - line.running);
-            due.extend(line.waiting.drain(..starting));
-            line.running += starting;
-            line.running > 0
+        state.queues.retain(|_, queue| {
+            let starting = queue.waiting.len().min(AT_ONCE - queue.running);
+            due.extend(queue.waiting.drain(..starting));
+            queue.running += starting;
+            queue.running > 0
         });
         state.stages.extend(due.iter().map(|work| (*work, WorkStage::Running)));
         due
@@ -118,7 +118,7 @@ impl Scheduler {
 
     pub fn finish(&self, work: Work, next: Option<Timestamp>) {
         let mut state = lock(&self.state);
-        state.lines.entry(work.group()).and_modify(|line| line.running -= 1);
+        state.queues.entry(work.group()).and_modify(|queue| queue.running -= 1);
         let woken = state.stages.remove(&work) == Some(WorkStage::RunningAndWoken);
         if let Some(at) = woken.then_some(Timestamp::MIN).or(next) {
             state.set_timer(work, at);

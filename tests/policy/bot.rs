@@ -34,7 +34,7 @@ struct InboxItem {
 pub struct Bot {
     pub pull: PullState,
     pub people: BTreeMap<UserId, Person>,
-    ledger: RepoRecord,
+    record: RepoRecord,
     inbox: Vec<InboxItem>,
     arrivals: u64,
     last_job: u64,
@@ -46,7 +46,7 @@ impl Bot {
         Bot {
             pull,
             people: BTreeMap::new(),
-            ledger: RepoRecord::default(),
+            record: RepoRecord::default(),
             inbox: Vec::new(),
             arrivals: 0,
             last_job: 0,
@@ -150,8 +150,8 @@ impl Bot {
         let kept = self.pull.jobs_that_matter();
         self.pull.jobs.retain(|job| kept.contains(&job.id));
         let stored =
-            serde_json::to_vec(&(&self.pull, &self.pull.jobs, &self.people, &self.ledger)).unwrap();
-        (self.pull, self.pull.jobs, self.people, self.ledger) =
+            serde_json::to_vec(&(&self.pull, &self.pull.jobs, &self.people, &self.record)).unwrap();
+        (self.pull, self.pull.jobs, self.people, self.record) =
             serde_json::from_slice(&stored).unwrap();
         for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
             assert!(self.decide(
@@ -186,10 +186,10 @@ impl Bot {
         self.pull = decision.state;
         self.last_job = self.pull.jobs.iter().map(|job| job.id.0).fold(self.last_job, u64::max);
         self.people.extend(decision.people);
-        self.ledger = decision.ledger.unwrap_or(std::mem::take(&mut self.ledger));
+        self.record = decision.record.unwrap_or(std::mem::take(&mut self.record));
         for effect in decision.effects {
             if let Effect::Remind(due, event) = effect {
-                self.inbox.push(InboxItem { event, due, deed: None });
+                self.inbox.push(InboxItem { event: *event, due, deed: None });
             }
         }
         true
@@ -334,8 +334,8 @@ impl Facts for Lookups<'_> {
         Ok(self.bot.people.get(&user).cloned().unwrap_or_default())
     }
 
-    fn ledger(&self) -> Known<RepoRecord> {
-        Ok(self.bot.ledger.clone())
+    fn record(&self) -> Known<RepoRecord> {
+        Ok(self.bot.record.clone())
     }
 
     fn regression(&self, _: &str) -> Known<Option<Regression>> {

@@ -14,7 +14,6 @@ use benchbot::internals::git::{Git, Source};
 use benchbot::internals::measure::{Plan, Prepared, Progress, compare, prepare};
 use benchbot::internals::model::{Request, Sha, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
-use benchbot::internals::store::Store;
 use tempfile::TempDir;
 
 pub const EXE: &str = env!("CARGO_BIN_EXE_benchbot");

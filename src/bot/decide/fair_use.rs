@@ -49,8 +49,8 @@ impl<D: JobOwner> Decider<'_, D> {
     }
 
     fn say(&mut self, user: &User, text: String) -> Known<()> {
-        if !self.ledger.replies.is_spent(&REPOSITORY, self.now) || can_write(self.facts, user)? {
-            self.ledger.replies.spend(&REPOSITORY, self.now);
+        if !self.record.replies.is_spent(&REPOSITORY, self.now) || can_write(self.facts, user)? {
+            self.record.replies.spend(&REPOSITORY, self.now);
             self.effects.push(Effect::Reply(text));
         }
         Ok(())

@@ -26,7 +26,7 @@ pub struct Decision<D> {
     pub state: D,
     pub people: BTreeMap<UserId, Person>,
     /// None if it is as it was.
-    pub ledger: Option<RepoRecord>,
+    pub record: Option<RepoRecord>,
     pub effects: Vec<Effect>,
 }
 
@@ -38,7 +38,7 @@ pub enum Effect {
     /// The job that a caller of the API asked for.
     Submitted(JobId),
     /// Bring this event back at that time.
-    Remind(Timestamp, Event),
+    Remind(Timestamp, Box<Event>),
     Gate {
         key: String,
         regression: Regression,
@@ -59,7 +59,7 @@ pub enum Effect {
 struct Decider<'a, D> {
     state: D,
     people: BTreeMap<UserId, Person>,
-    ledger: RepoRecord,
+    record: RepoRecord,
     effects: Vec<Effect>,
     facts: &'a dyn Facts,
     now: Timestamp,
@@ -99,7 +99,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         Ok(Decider {
             state,
             people: BTreeMap::new(),
-            ledger: facts.ledger()?,
+            record: facts.record()?,
             effects: Vec::new(),
             facts,
             now,
@@ -112,9 +112,9 @@ impl<'a, D: JobOwner> Decider<'a, D> {
             (Err(refusal), Some(act)) => self.answer(&act.by, refusal.to_string())?,
             (Err(refusal), None) => self.effects.push(Effect::Refused(refusal)),
         }
-        let Decider { state, people, ledger, effects, facts, .. } = self;
-        let ledger = (ledger != facts.ledger()?).then_some(ledger);
-        Ok(Decision { state, people, ledger, effects })
+        let Decider { state, people, record, effects, facts, .. } = self;
+        let record = (record != facts.record()?).then_some(record);
+        Ok(Decision { state, people, record, effects })
     }
 
     /// The repository's config. A broken one stops everything: the defaults might be laxer.
@@ -128,20 +128,20 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         let config = self.settings()?;
         let mut allowed = BTreeMap::new();
         for login in config.policy.allow.iter().map(|login| login.to_ascii_lowercase()) {
-            let id = match self.ledger.allowed.get(&login) {
+            let id = match self.record.allowed.get(&login) {
                 Some(pinned) => *pinned,
                 None => self.facts.user_named(&login)?.map(|user| user.id),
             };
             allowed.insert(login, id);
         }
-        self.ledger.allowed = allowed;
+        self.record.allowed = allowed;
         Ok(config)
     }
 
     /// Who may have the repository's own commits measured.
     fn may_submit(&mut self, user: &User) -> Flow<bool> {
         self.config()?;
-        Ok(self.ledger.allows(user) || can_write(self.facts, user)?)
+        Ok(self.record.allows(user) || can_write(self.facts, user)?)
     }
 
     fn person(&mut self, user: UserId) -> Known<&mut Person> {

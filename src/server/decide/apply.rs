@@ -89,8 +89,8 @@ async fn store<D: JobOwner>(
     if decision.state != before {
         batch.put_owner(&decision.state)?;
     }
-    if let Some(ledger) = &decision.ledger {
-        batch.put(&REPO_RECORDS, &owner.repo.to_string(), ledger)?;
+    if let Some(record) = &decision.record {
+        batch.put(&REPO_RECORDS, &owner.repo.to_string(), record)?;
     }
     for (user, person) in &decision.people {
         batch.put(&PEOPLE, &repo_key(owner.repo, user), person)?;
@@ -137,7 +137,7 @@ fn add_effect(
             return transaction.batch.put(&REGRESSIONS, &repo_key(owner.repo, key), regression);
         }
         Effect::Remind(due, event) => {
-            return transaction.add_to_inbox(InboxItem::new(owner, event.clone(), *due));
+            return transaction.add_to_inbox(InboxItem::new(owner, (**event).clone(), *due));
         }
         Effect::Refused(why) => {
             tracing::info!(repo = owner.repo.0, %why, "not started");

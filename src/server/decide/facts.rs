@@ -27,6 +27,7 @@ const MAX_PARENTS: usize = 1000;
 /// The code that looks a fact up, and its arguments.
 type Question = (TypeId, String);
 type Answer = Box<dyn Any + Send + Sync>;
+type Asking = BoxFuture<'static, Result<(Question, Answer), RetryError>>;
 
 /// What has been looked up for one event. Nothing outlives that event.
 pub struct KnownFacts {
@@ -34,7 +35,7 @@ pub struct KnownFacts {
     grant: Grant,
     answers: HashMap<Question, Answer>,
     /// What the decision stopped at.
-    missing: Mutex<Option<BoxFuture<'static, Result<(Question, Answer), RetryError>>>>,
+    missing: Mutex<Option<Asking>>,
 }
 
 impl KnownFacts {
@@ -212,7 +213,7 @@ impl Facts for KnownFacts {
         self.stored(|store| Ok(store.get(&PEOPLE, &key)?.unwrap_or_default()))
     }
 
-    fn ledger(&self) -> Known<RepoRecord> {
+    fn record(&self) -> Known<RepoRecord> {
         self.stored(|store| {
             Ok(store.get(&REPO_RECORDS, &self.at.repo.id.to_string())?.unwrap_or_default())
         })

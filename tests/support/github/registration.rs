@@ -1,7 +1,9 @@
 //! The manifest flow, with a user who agrees to everything.
 
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::Mutex;
 
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect};
@@ -16,6 +18,9 @@ use benchbot::internals::random::random_secret;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
+
+/// The account that began each flow, by its random code.
+static UNFINISHED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
@@ -70,15 +75,15 @@ async fn register(
     let app = &mut hub.state().app;
     app.registered_url = Some(new.hook_attributes.url.into());
     let owner = org.map_or("signed-in-user".into(), |Path(org)| org);
-    (app.manifest, app.flow) = (new.manifest, Some((code.clone(), owner)));
+    app.manifest = new.manifest;
+    UNFINISHED.lock().unwrap().insert(code.clone(), owner);
     new.redirect_url.query_pairs_mut().append_pair("code", &code).extend_pairs(query);
     Ok(Redirect::to(new.redirect_url.as_str()).into_response())
 }
 
 async fn convert(State(hub): State<Arc<Hub>>, Path(code): Path<String>) -> Answer {
     let mut state = hub.state();
-    let flow = state.app.flow.take_if(|(issued, _)| *issued == code);
-    let (_, owner) = flow.ok_or_else(Refusal::not_found)?;
+    let owner = UNFINISHED.lock().unwrap().remove(&code).ok_or_else(Refusal::not_found)?;
     let mut app = state.app_json();
     let owner = state.account(&owner, Kind::Organization);
     app["owner"] = state.user_json(owner);

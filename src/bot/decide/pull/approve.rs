@@ -64,7 +64,7 @@ impl Decider<'_, PullState> {
         self.require_approver(act, "say who is trusted")?;
         let user =
             self.facts.user_named(login)?.ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
-        if user.bot && trusted && !self.ledger.allows(user) {
+        if user.bot && trusted && !self.record.allows(user) {
             return Err(Refusal::BotNeedsAllow(user.login.clone()).into());
         }
         let person = self.person(user.id)?;
@@ -73,7 +73,7 @@ impl Decider<'_, PullState> {
         }
         person.ruling = Some(TrustRuling { trusted, by: act.by.clone(), order: act.order });
         // This pull request shows it at once; jobs on others are judged again before they start.
-        self.effects.push(Effect::Remind(self.now, Event::Changed));
+        self.effects.push(Effect::Remind(self.now, Event::Changed.into()));
         let writer = policy::can_write(self.facts, user)?;
         Ok(self.answer(&act.by, reply::trust(user, trusted, writer))?)
     }

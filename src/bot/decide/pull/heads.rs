@@ -77,7 +77,7 @@ impl<'a> Decider<'a, PullState> {
         let announced = match self.state.notice.take() {
             Some((sha, at)) if sha == info.head => Some(at),
             Some(_) => {
-                self.effects.push(Effect::Remind(after(self.now, API_LAG), Event::Changed));
+                self.effects.push(Effect::Remind(after(self.now, API_LAG), Event::Changed.into()));
                 None
             }
             None => None,

@@ -94,7 +94,7 @@ impl Decider<'_, PullState> {
         Ok(Judge {
             facts: self.facts,
             policy: &config.policy,
-            ledger: &self.ledger,
+            record: &self.record,
             pull: &self.state,
             info: self.facts.pull()?,
             head: self.state.head.as_ref().ok_or(Refusal::Closed)?,

@@ -60,7 +60,7 @@ impl<'a> Decider<'a, PullState> {
         if let State::Baking { until, .. } = state
             && !matches!(job.state, State::Baking { until: old, .. } if old == until)
         {
-            self.effects.push(Effect::Remind(until, Event::Due));
+            self.effects.push(Effect::Remind(until, Event::Due.into()));
         }
         job.state = state;
         Ok(())

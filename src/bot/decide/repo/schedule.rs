@@ -126,7 +126,7 @@ impl<'a> Decider<'a, RepoState> {
         let due = schedules.iter().map(|schedule| take(schedule).unwrap_or(false)).collect();
         let next = next.into_iter().min();
         if std::mem::replace(&mut self.state.reminder, next) != next {
-            self.effects.extend(next.map(|at| Effect::Remind(at, Event::Due)));
+            self.effects.extend(next.map(|at| Effect::Remind(at, Event::Due.into())));
         }
         due
     }
@@ -303,14 +303,14 @@ impl<'a> Decider<'a, RepoState> {
             (Some(_), _) if ended.ended_as(JobOutcome::BaseFailed) && ended.base != ended.head => {
                 self.effects.push(Effect::Remind(
                     self.now,
-                    Event::Repo(RepoEvent::PairAgain(Box::new(ended))),
+                    Event::Repo(RepoEvent::PairAgain(Box::new(ended))).into(),
                 ));
             }
             (Some(_), State::Measured { .. }) => self.effects.push(Effect::Record(ended.id)),
             _ => {}
         }
         if idle {
-            self.effects.push(Effect::Remind(self.now, Event::Changed));
+            self.effects.push(Effect::Remind(self.now, Event::Changed.into()));
         }
     }
 

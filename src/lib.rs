@@ -3,9 +3,6 @@
 //! The library is its engine: describe a comparison as a [`Plan`], [`compare`] the two sides through
 //! an [`Agent`], and read or render the [`RunFile`]. docs/library.md has a whole example.
 
-// Without EC2 its settings are read but never used, so dead code is looked for with it.
-#![cfg_attr(not(any(feature = "ec2", feature = "internals")), expect(dead_code))]
-
 mod address;
 mod agent;
 mod bot;

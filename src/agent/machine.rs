@@ -61,10 +61,12 @@ fn load() -> f64 {
 }
 
 pub fn counters() -> Counters {
-    let (work, steal) = KernelStats::current().map_or((0, 0), |KernelStats { total, .. }| {
-        let interrupts = total.irq.unwrap_or(0) + total.softirq.unwrap_or(0);
-        (total.user + total.nice + total.system + interrupts, total.steal.unwrap_or(0))
-    });
+    let (work, steal, idle) =
+        KernelStats::current().map_or((0, 0, 0), |KernelStats { total, .. }| {
+            let interrupts = total.irq.unwrap_or(0) + total.softirq.unwrap_or(0);
+            let idle = total.idle + total.iowait.unwrap_or(0);
+            (total.user + total.nice + total.system + interrupts, total.steal.unwrap_or(0), idle)
+        });
     let cgroup = field("/proc/self/cgroup", "0::").unwrap_or_default();
     let throttles = [
         field(format!("/sys/fs/cgroup{cgroup}/cpu.stat"), "nr_throttled"),
@@ -72,10 +74,25 @@ pub fn counters() -> Counters {
     ];
     Counters {
         busy: work + steal,
+        ours: own_ticks(),
+        ticks: work + steal + idle,
         steal,
         throttled: throttles.iter().flatten().flat_map(|n| n.parse::<u64>()).sum(),
         load: load(),
     }
+}
+
+/// Of this process and its descendants, living or reaped.
+fn own_ticks() -> u64 {
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    let all: Vec<_> = all.filter_map(|process| process.stat().ok()).collect();
+    let (mut unvisited, mut ticks) = (vec![std::process::id() as i32], 0);
+    while let Some(pid) = unvisited.pop() {
+        unvisited.extend(all.iter().filter(|it| it.ppid == pid).map(|it| it.pid));
+        let own = all.iter().find(|it| it.pid == pid);
+        ticks += own.map_or(0, |it| it.utime + it.stime + (it.cutime + it.cstime) as u64);
+    }
+    ticks
 }
 
 /// A digest of the processor and the toolchains, so that a base built before an upgrade is never

@@ -6,6 +6,7 @@
 pub mod download;
 pub mod frame;
 pub mod host;
+pub mod layouts;
 mod link;
 mod machine;
 pub mod protocol;

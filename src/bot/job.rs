@@ -1,5 +1,6 @@
 //! A job: one suite, one head and one base, fixed when it is made.
 
+use crate::model::Outlook;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -251,12 +252,12 @@ pub struct Hold {
     pub until: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Provisioning,
     Building(Side),
-    Measuring { round: u32 },
+    Measuring { round: u32, outlook: Option<Outlook> },
 }
 
 /// As much of a run's verdict as the bot's decisions turn on.

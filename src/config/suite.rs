@@ -91,6 +91,8 @@ pub struct Measure {
     pub budget: Duration,
     pub threshold: Threshold,
     pub mode: Mode,
+    /// Whether native code is measured over many link layouts.
+    pub layouts: bool,
 }
 
 impl Default for Measure {
@@ -101,6 +103,7 @@ impl Default for Measure {
             budget: Duration::from_secs(15 * 60),
             threshold: Threshold::DEFAULT,
             mode: Mode::Paired,
+            layouts: true,
         }
     }
 }
@@ -113,6 +116,8 @@ pub struct Benchmark {
     /// Empty in a lifecycle, and in a load test whose stages have their own.
     #[serde(default, deserialize_with = "not_blank", skip_serializing_if = "String::is_empty")]
     pub run: String,
+    /// Prints a name on each line. `run` then gets one at a time, as `$BENCHBOT_BENCHMARK`.
+    pub list: Option<String>,
     pub before: Option<String>,
     pub after: Option<String>,
     /// Without one, the command itself is measured.
@@ -135,6 +140,9 @@ impl Benchmark {
         }
         if self.format.is_none() && self.better.is_some() {
             return Err("`better` needs a `format`; for a command, use a [[rule]]".to_owned());
+        }
+        if self.list.is_some() && (self.service.is_some() || !self.steps.is_empty()) {
+            return Err("`list` is for a plain `run`, with no service or steps".to_owned());
         }
         self.check_workload()?;
         self.output.as_deref().map_or(Ok(()), checkout_path)

@@ -1,5 +1,6 @@
 //! BenchmarkDotNet's JSON exporters.
 
+use super::select::{Command, Harness, Selection, Start};
 use std::collections::HashMap;
 
 use serde::Deserialize;
@@ -33,6 +34,16 @@ struct Statistics {
 #[serde(rename_all = "PascalCase")]
 struct Memory {
     bytes_allocated_per_operation: Option<Number>,
+}
+
+pub const HARNESS: Harness =
+    Harness { start: Start::Word("--filter"), list: |_| (), names: None, select, ways: 1 };
+
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    let methods = selection.names.iter().filter_map(|name| name.split(['(', '/']).next());
+    command.remove("--filter");
+    command.add(["--filter"]);
+    command.add(methods.flat_map(|method| [method.to_owned(), format!("{method}(*")]));
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,5 +1,7 @@
 //! Catch2's console reporter, versions 2 and 3.
 
+use super::select::{Command, Harness, Selection, Start};
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::scan::{duration, pattern};
@@ -19,6 +21,19 @@ struct Reader<'a> {
     /// Under `--benchmark-no-analysis` the mean stands on the name's own line.
     mean_is_inline: bool,
     awaiting_mean: Option<String>,
+}
+
+pub const HARNESS: Harness =
+    Harness { start: Start::Word("--benchmark-"), list: |_| (), names: None, select, ways: 1 };
+
+/// Catch2 selects test cases, each with all of its benchmarks.
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    let start = |name: &&str| {
+        pattern!(r"^[\w .:<>()+=-]*").find(name).map_or("", |it| it.as_str()).to_owned()
+    };
+    let cases: BTreeSet<String> = selection.names.iter().map(|name| start(name) + "*").collect();
+    command.retain(|word, _| word != "*");
+    command.add([Vec::from_iter(cases).join(",")]);
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,7 +1,50 @@
 //! Criterion.rs's console report.
 
 use super::scan::{pattern, quantity, rate};
+use super::select::{Command, Harness, Selection, Start, any_of, rust_names};
 use super::sheet::{Rates, Read, Sheet};
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Launcher(["cargo", "bench"]),
+    list: |command| command.add(["--list"]),
+    names: Some(rust_names),
+    select,
+    ways: 3,
+};
+
+/// Lengths that are set in the code beat the options, but not `--quick`, which takes about 0.2 s.
+/// The last way is for version 0.3, which has neither that nor `--discard-baseline`.
+fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'_>) {
+    let lengths =
+        [("--warm-up-time", "0.1"), ("--measurement-time", "0.2"), ("--sample-size", "10")];
+    let has = |command: &Command, flag: &str| command.words().any(|word| word == flag);
+    if lengths.iter().all(|(option, usual)| command.is_usual(option, usual))
+        && !has(command, "--quick")
+    {
+        lengths.iter().for_each(|(option, _)| command.remove(option));
+        if way == 1 {
+            command.add(["--quick"]);
+            command.set("--significance-level", 0.5);
+        } else {
+            command.set("--warm-up-time", length.as_secs_f64() / 4.0);
+            command.set("--measurement-time", length.as_secs_f64());
+            command.set("--sample-size", 10);
+        }
+    }
+    // Only Criterion's own interval depends on it.
+    command.set("--nresamples", 10);
+    for flag in ["--noplot"].into_iter().chain((way < 2).then_some("--discard-baseline")) {
+        if !has(command, flag) {
+            command.add([flag]);
+        }
+    }
+    // A long name is cut short with dots, and numbered if that makes two alike.
+    let ids =
+        names.iter().map(|name| pattern!(r"\.\.\.(?: #[0-9]+)?$| #[0-9]+$").replace(name, "\0"));
+    let ids = any_of(ids.collect::<Vec<_>>().iter().map(AsRef::as_ref)).replace('\0', ".*");
+    command.remove_rust_filters();
+    command.add([format!("^{ids}$")]);
+}
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let (mut above, mut running) = ("", None);

@@ -1,6 +1,7 @@
 //! Divan's tree of results.
 
 use super::scan::{byte_unit, duration, pattern, quantity, rate};
+use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 
 /// A tree's level is drawn this many characters wide.
@@ -23,6 +24,31 @@ struct Node {
     timed: bool,
     under_alloc: bool,
     rates: Rates,
+}
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Launcher(["cargo", "bench"]),
+    // Its own list leaves arguments and thread counts out.
+    list: |command| {
+        command.set("--sample-count", 1);
+        command.set("--sample-size", 1);
+        command.set("--min-time", 0);
+    },
+    names: None,
+    select,
+    ways: 1,
+};
+
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    let others = ["--sample-size", "--min-time", "--max-time"];
+    if command.is_usual("--sample-count", "30") && others.iter().all(|it| command.is_usual(it, ""))
+    {
+        command.set("--sample-count", 10);
+        command.set("--min-time", selection.length.as_secs_f64());
+    }
+    let paths = selection.names.iter().filter_map(|name| pattern!("/t=[0-9]+$").split(name).next());
+    command.remove_rust_filters();
+    command.add([format!("^{}$", any_of(paths).replace('/', "(::|/)"))]);
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

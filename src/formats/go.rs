@@ -2,6 +2,7 @@
 
 use super::FormatError;
 use super::scan::{number, pattern, slug};
+use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 use crate::model::Better;
 
@@ -12,6 +13,40 @@ struct Entry<'a> {
     name: &'a str,
     /// Pairs of a value and a unit, or why there are none.
     outcome: Result<&'a str, &'a str>,
+}
+
+/// With this at 1, no collector or idle thread runs beside the benchmark. On a shared machine, that cuts
+/// the noise of a short sample to about a third.
+pub const GO_CORES: &str = "GOMAXPROCS";
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Launcher(["go", "test"]),
+    // Sub-benchmarks are known only once their parent runs.
+    list: |command| {
+        only_benchmarks(command);
+        command.set("-test.benchtime", "1x");
+    },
+    names: None,
+    select,
+    ways: 1,
+};
+
+fn only_benchmarks(command: &mut Command) {
+    command.set("-test.run", "^$");
+    command.set("-test.count", 1);
+}
+
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    only_benchmarks(command);
+    if command.is_usual("-test.benchtime", "100ms") {
+        command.set("-test.benchtime", format!("{}ms", selection.length.as_millis()));
+    }
+    // Go cuts a pattern at each `|` and then at each `/`, and matches a name's parts one by one.
+    let path = |name: &&str| {
+        let name = format!("Benchmark{}", short_name(name));
+        name.split('/').map(|part| format!("^{}$", any_of([part]))).collect::<Vec<_>>().join("/")
+    };
+    command.set("-test.bench", selection.names.iter().map(path).collect::<Vec<_>>().join("|"));
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,5 +1,6 @@
 //! Google Benchmark's `--benchmark_format=json`.
 
+use super::select::{Command, Harness, Selection, Start, any_of};
 use std::collections::HashSet;
 
 use serde::Deserialize;
@@ -32,6 +33,22 @@ struct Record {
     error_message: String,
     #[serde(default)]
     skipped: bool,
+}
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Word("--benchmark_"),
+    list: |command| command.set("--benchmark_list_tests", true),
+    names: Some(|text| text.lines().map(|name| name.trim().to_owned()).collect()),
+    select,
+    ways: 1,
+};
+
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    // Versions before 1.8 take no unit, and later ones do without.
+    if command.is_usual("--benchmark_min_time", "0.1") {
+        command.set("--benchmark_min_time", selection.length.as_secs_f64());
+    }
+    command.set("--benchmark_filter", format!("^{}$", any_of(selection.names.iter().copied())));
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,6 +1,8 @@
 //! JMH's `-rf json`.
 
+use super::select::{Command, Harness, Selection, Start, any_of};
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
@@ -25,6 +27,35 @@ struct Record {
 struct Metric {
     score: Number,
     score_unit: String,
+}
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Word("-rf"),
+    // Its own list does not show the names that modes and parameters lead to.
+    list: |command| {
+        for (option, value) in [("-f", "1"), ("-wi", "0"), ("-i", "1"), ("-r", "1ms")] {
+            command.remove(option);
+            command.add([option, value]);
+        }
+    },
+    names: None,
+    select,
+    ways: 1,
+};
+
+/// A pattern would be added to the suite's own, so all else is excluded. Lengths stay, for the JIT's sake.
+fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
+    let methods = names.iter().filter_map(|name| name.split('/').next());
+    command.add(["-e", &format!("^(?!{}$)", any_of(methods))]);
+    let parameters =
+        names.iter().flat_map(|name| name.split('/').filter_map(|it| it.split_once('=')));
+    let mut values = BTreeMap::<_, BTreeSet<_>>::new();
+    parameters.for_each(|(key, value)| _ = values.entry(key).or_default().insert(value));
+    let is_plain = |value: &&str| value.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let has_own = command.words().any(|word| word == "-p");
+    for (key, values) in values.into_iter().filter(|(_, it)| !has_own && it.iter().all(is_plain)) {
+        command.add(["-p", &format!("{key}={}", Vec::from_iter(values).join(","))]);
+    }
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,7 +1,22 @@
 //! Rust's `#[bench]`, and Criterion's `--output-format bencher`.
 
 use super::scan::{number, pattern};
+use super::select::{Command, Harness, Selection, Start, rust_names};
 use super::sheet::{Rates, Read, Sheet};
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Launcher(["cargo", "bench"]),
+    list: |command| command.add(["--list"]),
+    names: Some(rust_names),
+    select,
+    ways: 1,
+};
+
+/// libtest chooses how long to run.
+fn select(command: &mut Command, selection: &Selection<'_>) {
+    command.remove_rust_filters();
+    command.add(["--exact"].iter().chain(selection.names));
+}
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let result = pattern!(r"bench:\s+([0-9][0-9,.]*)\s(\S+/iter)(?:.*=\s+([0-9][0-9,.]*)\sMB/s)?");

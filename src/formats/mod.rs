@@ -16,22 +16,25 @@ mod hyperfine;
 mod jmh;
 mod json;
 mod libtest;
-mod narrow;
+
 mod opensearch_benchmark;
 mod pattern;
 mod pytest_benchmark;
 mod scan;
+mod select;
 mod sheet;
 mod vitest;
 mod wrk;
 
+use indexmap::IndexSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::narrow::narrow;
+pub use self::go::GO_CORES;
 pub use self::pattern::Pattern;
+pub use self::select::{Command, Harness, Selection, Start};
 use self::sheet::{Read, Sheet};
 use crate::model::Reading;
 use crate::text::{decode, suggestion};
@@ -40,7 +43,7 @@ use crate::text::{decode, suggestion};
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The most rows that one invocation may give.
 pub const MAX_ROWS: usize = 20_000;
-const MAX_NAME_BYTES: usize = 2048;
+pub const MAX_NAME_BYTES: usize = 2048;
 
 /// Declares each harness once: its variant, its name in a suite, and the module that reads it.
 macro_rules! formats {
@@ -114,6 +117,14 @@ pub struct Parsed {
     pub failed: Vec<Failed>,
 }
 
+impl Parsed {
+    /// Of the benchmarks, passed or failed.
+    pub fn names(&self) -> IndexSet<&str> {
+        let failed = self.failed.iter().map(|it| it.benchmark.as_str());
+        self.readings.iter().map(|it| it.benchmark.as_str()).chain(failed).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failed {
     pub benchmark: String,
@@ -178,6 +189,28 @@ impl Format {
     /// Whether the harness can exit with `code` although every benchmark ran.
     pub fn accepts_exit(&self, code: i32) -> bool {
         code == 0 || *self == Format::Gungraun && code == gungraun::REGRESSION_EXIT
+    }
+
+    /// How to run its benchmarks one at a time.
+    pub fn harness(&self) -> Option<&'static Harness> {
+        Some(match self {
+            Format::BenchmarkDotNet => &benchmarkdotnet::HARNESS,
+            Format::Catch2 => &catch2::HARNESS,
+            Format::Criterion => &criterion::HARNESS,
+            Format::Divan => &divan::HARNESS,
+            Format::Go => &go::HARNESS,
+            Format::GoogleBenchmark => &google_benchmark::HARNESS,
+            Format::Jmh => &jmh::HARNESS,
+            Format::Libtest => &libtest::HARNESS,
+            Format::PytestBenchmark => &pytest_benchmark::HARNESS,
+            Format::Vitest => &vitest::HARNESS,
+            _ => return None,
+        })
+    }
+
+    /// Whether it can carry any figure at all, such as a program's size.
+    pub fn is_general(&self) -> bool {
+        matches!(self, Format::Regex(_) | Format::CustomJson | Format::Bmf | Format::Gungraun)
     }
 
     /// A benchmark's name as its author knows it: for Go, less the package.

@@ -1,5 +1,6 @@
 //! pytest-benchmark's `--benchmark-json`.
 
+use super::select::{Command, Harness, Selection, Start};
 use serde::Deserialize;
 
 use super::json;
@@ -21,6 +22,32 @@ struct Record {
 #[derive(Deserialize)]
 struct Stats {
     median: Number,
+}
+
+pub const HARNESS: Harness = Harness {
+    start: Start::Word("--benchmark-json"),
+    // Collecting tests does not show which of them are benchmarks.
+    list: |command| {
+        command.set("--benchmark-max-time", 1e-6);
+        command.set("--benchmark-min-rounds", 1);
+    },
+    names: None,
+    select,
+    ways: 1,
+};
+
+fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_>) {
+    if command.is_usual("--benchmark-max-time", "0.1") {
+        command.set("--benchmark-max-time", length.as_secs_f64());
+    }
+    // A file or a folder would bring all of its tests along.
+    command.retain(|word, _| {
+        let path = word.trim_start_matches("./").trim_end_matches('/');
+        let holds =
+            |name: &&str| name.strip_prefix(path).is_some_and(|rest| rest.starts_with(['/', ':']));
+        !(word == "." || path.ends_with(".py") && !path.starts_with('-') || names.iter().any(holds))
+    });
+    command.add(names);
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -1,6 +1,8 @@
 //! Vitest: `--outputJson` up to version 4, and the JSON reporter from version 5.
 
+use super::select::{Command, Harness, Selection, Start, any_of};
 use serde::Deserialize;
+use std::collections::BTreeSet;
 
 use super::json;
 use super::json::Number;
@@ -54,6 +56,18 @@ struct Test {
     status: String,
     failure_messages: Option<Vec<String>>,
     benchmarks: Vec<Group>,
+}
+
+pub const HARNESS: Harness =
+    Harness { start: Start::Word("--output"), list: |_| (), names: None, select, ways: 1 };
+
+/// From version 5, which has no `--outputJson`, a benchmark is selected by the test that it is in.
+fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
+    let from_end = usize::from(!command.words().any(|word| word.starts_with("--outputJson")));
+    let titles = names.iter().filter_map(|name| name.rsplit(" > ").nth(from_end));
+    command.remove("-t");
+    command.set("--testNamePattern", any_of(titles) + "$");
+    command.add(names.iter().filter_map(|name| name.split(" > ").next()).collect::<BTreeSet<_>>());
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

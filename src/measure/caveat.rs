@@ -11,6 +11,8 @@ use crate::rig::{Counters, Usage};
 /// Below this, starting and ending a process is much of what is timed.
 const SHORTEST_COMMAND_NS: f64 = 2e6;
 const NOTABLE_STEAL: f64 = 0.03;
+/// Of all the rig's cores, and in clock ticks.
+const NOTABLE_OTHER_WORK: (f64, u64) = (0.15, 500);
 /// Steal is counted in clock ticks, and a few of them prove nothing.
 const FEWEST_STOLEN_TICKS: u64 = 5;
 
@@ -18,6 +20,9 @@ const FEWEST_STOLEN_TICKS: u64 = 5;
 pub enum CaveatKind {
     Steal { share: f64 },
     Throttled,
+    OtherWork { share: f64 },
+    OneBuild,
+    RelinkFailed,
     SlowFirstRound,
     TooShort,
     ManyCores,
@@ -69,7 +74,15 @@ impl CaveatKind {
         let stolen = after.steal.saturating_sub(before.steal) >= FEWEST_STOLEN_TICKS;
         let steal = (stolen && share >= NOTABLE_STEAL).then_some(CaveatKind::Steal { share });
         let throttled = (after.throttled > before.throttled).then_some(CaveatKind::Throttled);
-        steal.into_iter().chain(throttled).collect()
+        let since = |count: fn(&Counters) -> u64| count(after).saturating_sub(count(before));
+        let others = since(|it| it.busy).saturating_sub(since(|it| it.steal) + since(|it| it.ours));
+        let share = others as f64 / since(|it| it.ticks).max(1) as f64;
+        let is_busy = share >= NOTABLE_OTHER_WORK.0 && others >= NOTABLE_OTHER_WORK.1;
+        steal
+            .into_iter()
+            .chain(throttled)
+            .chain(is_busy.then_some(CaveatKind::OtherWork { share }))
+            .collect()
     }
 
     /// Of one `[[benchmark]]`.
@@ -127,7 +140,7 @@ impl CaveatKind {
     pub fn explain(self, groups: Vec<String>) -> Caveat {
         let (kind, cause, next_step) = self.words();
         let cause = match self {
-            CaveatKind::Steal { share } => {
+            CaveatKind::Steal { share } | CaveatKind::OtherWork { share } => {
                 format!("{cause} {:.0}% of the CPU time.", 100.0 * share)
             }
             _ => cause.to_owned(),
@@ -153,6 +166,21 @@ impl CaveatKind {
                 "throttled",
                 "Heat or a CPU quota slowed the rig during the run.",
                 "Lift the quota, or improve the cooling or turn off turbo.",
+            ),
+            CaveatKind::OtherWork { .. } => (
+                "other_work",
+                "The rig was busy with other work, which took",
+                "An idle rig would give narrower intervals.",
+            ),
+            CaveatKind::OneBuild => (
+                "one_build",
+                "A side could not be relinked, so the verdict is about this one build, where the place of the code alone can change a time by several percent.",
+                "docs/method.md says which builds can be relinked; `layouts = false` drops this note.",
+            ),
+            CaveatKind::RelinkFailed => (
+                "relink_failed",
+                "Relinking failed or gave a program that did, so the verdict is about this one build, where the place of the code alone can change a time by several percent.",
+                "The job's log says why; `layouts = false` drops this note.",
             ),
             CaveatKind::SlowFirstRound => (
                 "slow_first_round",

@@ -1,5 +1,8 @@
 //! Drives a rig through a plan. This is the only part of measuring that waits on anything.
 
+use super::split::{SplitError, Splitter, Tried};
+use crate::model::Verdict;
+use crate::stats::FEWEST_ROUNDS;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -22,6 +25,7 @@ use crate::rig::{Agent, Fault, Load, Outcome, RigError, Task};
 use crate::stats::Rounds;
 
 const SIMULATOR_START: Duration = Duration::from_secs(20);
+const OUTLOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// Builds both sides and measures them. A side that fails gives a run file that says so: an error
 /// is always the rig's. Dropping the future cancels the run.
@@ -34,7 +38,14 @@ pub async fn compare(
     let filter = filter.transpose().map_err(RigError::Refused)?;
     let mut run = plan.blank_run_file();
     run.rig = facts(agent)?;
-    let mut job = Driver { agent, plan, progress, raw: String::new(), started: Instant::now() };
+    let mut job = Driver {
+        agent,
+        plan,
+        progress,
+        raw: String::new(),
+        notes: Vec::new(),
+        started: Instant::now(),
+    };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
     match plan.request.kind {
         JobKind::Explore { samples } => {
@@ -42,6 +53,7 @@ pub async fn compare(
         }
         _ => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
     }
+    run.notes.extend(job.notes);
     run.seconds = job.started.elapsed().as_secs_f64();
     Ok(run)
 }
@@ -92,12 +104,13 @@ pub(super) struct Driver<'a> {
     pub progress: &'a mut (dyn FnMut(Progress) + Send),
     /// What the loaders have printed.
     pub raw: String,
+    notes: Vec<String>,
     started: Instant,
 }
 
 impl Driver<'_> {
     async fn fill(&mut self, run: &mut RunFile, pass: Pass<'_>) -> Result<(), RigError> {
-        if RoundPlanner::new(pass).is_empty() {
+        if pass.benchmarks().next().is_none() {
             conclude(run, Vec::new(), Vec::new());
             return Ok(());
         }
@@ -109,6 +122,10 @@ impl Driver<'_> {
                 break;
             }
             run.outputs.extend(self.outputs(build).await?);
+            if builds.len() == 1 && self.are_alike(pass, &run.outputs).await? {
+                run.verdict = Verdict::Unchanged;
+                return self.keep_artifacts(run).await;
+            }
             before = before.or(Some(self.agent.counters().await?));
             let pass = Pass {
                 scenarios,
@@ -215,14 +232,50 @@ impl Driver<'_> {
 
     async fn measure(&mut self, pass: Pass<'_>, limit: Duration) -> Result<Vec<Results>, RigError> {
         let began = Instant::now();
-        let mut schedule = RoundPlanner::new(pass);
-        while let Some(round) = schedule.next(limit.saturating_sub(began.elapsed())) {
-            (self.progress)(schedule.progress());
+        let left = || limit.saturating_sub(began.elapsed());
+        let batches = self.split(pass).await?;
+        let (mut planner, mut next_outlook) = (RoundPlanner::new(pass, batches), began);
+        while let Some(round) = planner.next(left()) {
+            (self.progress)(planner.progress());
+            if Instant::now() >= next_outlook
+                && let Some(outlook) = planner.outlook(left())
+            {
+                (self.progress)(Progress::Outlook(outlook));
+                next_outlook = Instant::now() + OUTLOOK_EVERY;
+            }
             let start = Instant::now();
             let outcomes = self.play(round).await?;
-            schedule.record(&outcomes, start.elapsed());
+            planner.record(&outcomes, start.elapsed());
         }
-        Ok(schedule.finish())
+        Ok(planner.finish())
+    }
+
+    /// The batches of each of the pass's benchmarks, or none for one that runs whole.
+    async fn split(&mut self, pass: Pass<'_>) -> Result<Vec<Option<Vec<Tried>>>, RigError> {
+        let mut all = Vec::new();
+        for rules in pass.benchmarks() {
+            let (name, run) = (&rules.benchmark.name, &rules.benchmark.run);
+            let split = match Splitter::new(self, rules, pass.rounds.most() >= FEWEST_ROUNDS) {
+                Some(splitter) => splitter.split(pass.filter).await.map(Some),
+                None if ["cargo bench", "go test"].iter().any(|it| run.contains(it))
+                    && rules.benchmark.format.as_ref().is_some_and(|it| it.harness().is_some()) =>
+                {
+                    Err(SplitError::Whole("its `run` is more than one plain command".to_owned()))
+                }
+                None => Ok(None),
+            };
+            all.push(match split {
+   Ok(batches) => batches,
+   Err(SplitError::Rig(error)) => return Err(error),
+   Err(SplitError::Whole(why)) => {
+    let one_build = if run.contains("go test") { ", and the verdict is about this one build" } else { "" };
+    let note = format!("The benchmarks of {name} ran all together, as {why}. That gives wider intervals{one_build}.");
+    self.notes.extend(Some(note).filter(|note| !self.notes.contains(note)));
+    None
+   }
+  });
+        }
+        Ok(all)
     }
 
     pub(super) async fn sample(
@@ -238,21 +291,26 @@ impl Driver<'_> {
     }
 
     async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
-        let Round { task, load, first, .. } = round;
-        if round.together {
-            let tasks = Sides::from_fn(|_| task.clone());
+        let Round { mut tasks, load, first, together } = round;
+        if let (true, Some(base), Some(head)) = (together, &tasks.base, &tasks.head) {
+            let tasks = Sides { base: base.clone(), head: head.clone() };
             let Sides { base, head } =
                 self.agent.duet(Sides::from_fn(Build::from), &tasks, first).await?;
-            let (base, head) = (Some(base), Some(head));
-            return Ok(Sides { base, head });
+            return Ok(Sides { base: Some(base), head: Some(head) });
         }
         let start = Instant::now();
         let mut outcomes = Sides::<Option<Outcome>>::default();
         for side in [first, first.other()] {
-            let timeout = task.timeout.saturating_sub(start.elapsed());
-            let task = Task { timeout, ..task.clone() };
+            let Some(mut task) = tasks[side].take() else {
+                outcomes[side] = Some(Outcome::default());
+                continue;
+            };
+            task.timeout = task.timeout.saturating_sub(start.elapsed());
             let outcome = outcomes[side].insert(self.sample(side, &task, load.as_ref()).await?);
             self.keep_raw_output(side, outcome);
+            if outcome.fault == Some(Fault::Relink) {
+                (self.progress)(Progress::Log(format!("{}\n", outcome.log.trim_end())));
+            }
             if outcome.fault.as_ref().is_some_and(is_timeout) {
                 break;
             }

@@ -1,5 +1,11 @@
-//! One `[[benchmark]]` of a suite, from its warm-up to its rows.
+//! One `[[benchmark]]` of a suite, or one batch of it, from its warm-up to its rows.
 
+use super::batch::{Batch, Member, name_of};
+use super::split::Tried;
+use super::variation::{Layout, Relinking, Variation};
+use crate::rig::Fault;
+use crate::stats::FEWEST_ROUNDS;
+use crate::stats::{Call, Trial};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -9,12 +15,16 @@ use super::rows::Rows;
 use super::rules::Rules;
 use super::sample;
 use crate::config::NameGlob;
-use crate::formats;
 use crate::formats::Parsed;
 use crate::model::scenario::qualified;
-use crate::model::{Failure, FailureStage, Mode, Row, Scenario, Side, Sides, Verdict};
+use crate::model::{Failure, FailureStage, Mode, Row, Side, Sides, Verdict};
 use crate::rig::{Load, Outcome, Task};
 use crate::stats::{Coin, Looks};
+
+/// Once a group has had so many layouts, every fourth round is of the builds as they were linked.
+const AS_LINKED_FROM: usize = 12;
+/// The fewest such rounds, and the most while they suggest a change.
+const AS_LINKED_ROUNDS: (usize, usize) = (4, 40);
 
 /// Why a benchmark gets no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +40,8 @@ pub enum StopReason {
 
 /// What the rig is to do next.
 pub struct Round {
-    pub task: Task,
+    /// A side that lacks the benchmarks has none.
+    pub tasks: Sides<Option<Task>>,
     pub load: Option<Load>,
     pub first: Side,
     /// Both at once, on one core.
@@ -39,11 +50,16 @@ pub struct Round {
 
 pub struct Group<'a> {
     rules: Rules<'a>,
-
     /// None also where the filter picks the whole group.
     filter: Option<&'a NameGlob>,
-    /// The command with the filter passed on, where that can be done.
-    narrowed: Option<String>,
+    /// Less the members that have settled.
+    batch: Option<Batch>,
+    all_members: Vec<Member>,
+    pub variation: Variation,
+    /// From the rounds of the builds as linked, where the others are relinked.
+    as_linked: Rows<'a>,
+    as_linked_rounds: usize,
+    is_as_linked: bool,
     /// From a benchmark's name on the base to its name on the head. Known after one invocation.
     renames: Option<HashMap<String, String>>,
     coin: Coin,
@@ -72,10 +88,15 @@ pub struct Results {
 
 impl<'a> Group<'a> {
     pub fn new(rules: Rules<'a>, filter: Option<&'a NameGlob>, seed: u64) -> Self {
-        let mut group = Group {
+        Group {
             rules,
             filter: filter.filter(|glob| !rules.picks_whole(glob)),
-            narrowed: None,
+            batch: None,
+            all_members: Vec::new(),
+            variation: Variation::new(rules.mode, seed),
+            as_linked: Rows::new(rules),
+            as_linked_rounds: 0,
+            is_as_linked: false,
             renames: None,
             coin: Coin::new(seed),
             // Only on its own can a command show that it wants several cores.
@@ -88,9 +109,45 @@ impl<'a> Group<'a> {
             rounds: 0,
             spent: Duration::ZERO,
             ending: None,
-        };
-        group.narrow(&Sides::default());
+        }
+    }
+
+    pub fn of_batch(rules: Rules<'a>, (batch, first): Tried, seed: u64, looks: &Looks) -> Self {
+        let all_members = batch.members.clone();
+        let mut group = Group { batch: Some(batch), all_members, ..Group::new(rules, None, seed) };
+        group.warmups_left = group.warmups_left.max(1);
+        group.record(&first, Duration::ZERO, looks);
         group
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.rows.settled().all(|settled| settled) && !self.wants_as_linked()
+    }
+
+    fn wants_as_linked(&self) -> bool {
+        let (fewest, most) = AS_LINKED_ROUNDS;
+        let is_uncalled =
+            |trial: &Trial| trial.answer().is_none_or(|it| it.call == Call::Unchanged);
+        let mut rows = self.rows.judged().zip(self.as_linked.judged());
+        self.variation.is_relinking()
+            && self.rounds >= AS_LINKED_FROM
+            && match self.as_linked_rounds {
+                few if few < fewest => self.rows.judged().any(|(_, trial)| is_uncalled(trial)),
+                rounds => {
+                    rounds < most
+                        && rows
+                            .any(|((_, all), (_, linked))| is_uncalled(all) && linked.lean() >= 1.0)
+                }
+            }
+    }
+
+    /// Leaves the benchmarks that have their answer out of the batch.
+    pub fn drop_settled(&mut self) {
+        let may_drop = self.rounds >= FEWEST_ROUNDS && !self.wants_as_linked();
+        if let Some(batch) = self.batch.as_mut().filter(|it| may_drop && it.members.len() > 1) {
+            let open = self.rows.keep_open();
+            batch.members.retain(|member| open.is_empty() || open.contains(name_of(member)));
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -105,12 +162,20 @@ impl<'a> Group<'a> {
         self.spent.div_f64(self.rounds.max(1) as f64)
     }
 
-    pub fn next_round(&mut self, timeout: Duration) -> Round {
-        let Rules { benchmark, mode, .. } = self.rules;
+    pub fn next_round(&mut self, timeout: Duration, layout: Layout) -> Round {
+        let Rules { benchmark, mode, scenario, .. } = self.rules;
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
-        let run = self.narrowed.as_ref().unwrap_or(&benchmark.run);
+        let is_due = AS_LINKED_FROM + 3 * self.as_linked_rounds <= self.rounds
+            || self.rows.settled().all(|it| it);
+        self.is_as_linked = is_due && self.wants_as_linked();
+        let whole = sample::task(benchmark, scenario, mode, timeout);
+        let mut tasks = Sides::from_fn(|side| match &self.batch {
+            Some(batch) => batch.task(side, whole.clone()),
+            None => Some(whole.clone()),
+        });
+        self.variation.apply(&mut tasks, Some(layout).filter(|_| !self.is_as_linked));
         Round {
-            task: sample::task(benchmark, run, self.rules.scenario, mode, timeout),
+            tasks,
             load: sample::load_test(benchmark),
             first: if base_first { Side::Base } else { Side::Head },
             together: self.is_duet(),
@@ -119,15 +184,26 @@ impl<'a> Group<'a> {
 
     /// A side has no outcome when the other used up the job's time.
     pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>, took: Duration, looks: &Looks) {
-        if self.voids.excuses(outcomes, self.rounds) {
+        let relink_failed = Side::BOTH
+            .iter()
+            .flat_map(|side| &outcomes[*side])
+            .any(|it| it.fault == Some(Fault::Relink));
+        if !relink_failed && self.voids.excuses(outcomes, self.rounds) {
             return;
         }
         let samples = Side::BOTH.map(|side| self.read(side, outcomes[side].as_ref()?));
         let [Some(base), Some(head)] = samples else {
-            self.ending = Some(StopReason::Failed);
+            if !self.is_as_linked && self.variation.takes_blame(outcomes) {
+                (self.rows, self.rounds) = (Rows::new(self.rules), 0);
+                self.failures.clear();
+                self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
+            } else {
+                self.ending = Some(StopReason::Failed);
+            }
             return;
         };
         let round = self.select(Sides { base, head });
+        self.variation.learn(self.rules, outcomes, &round);
         if !round.head.failed.is_empty() && self.marked_log.is_none() {
             self.marked_log = outcomes.head.as_ref().map(|outcome| outcome.log.clone());
         }
@@ -142,8 +218,12 @@ impl<'a> Group<'a> {
         }
         let renames = self.renames.iter().flatten();
         let was = renames.map(|(old, new)| (new.as_str(), old.as_str()));
-        self.rows.record(&round, &was.collect(), looks);
-        self.rounds += 1;
+        let (rows, rounds) = match self.is_as_linked {
+            true => (&mut self.as_linked, &mut self.as_linked_rounds),
+            false => (&mut self.rows, &mut self.rounds),
+        };
+        rows.record(&round, &was.collect(), looks);
+        *rounds += 1;
         self.spent += took;
     }
 
@@ -168,17 +248,33 @@ impl<'a> Group<'a> {
         }
         let round_time = self.round_time();
         let ran_out = self.ending != Some(StopReason::Settled);
-        let rows = match voided {
-            Some(error) => vec![Row {
-                verdict: Some(Verdict::Failed),
-                error: Some(error),
-                ..Row::new(self.rules.key(&name, "time"), "ns")
-            }],
-            None => self.rows.into_rows(looks, ran_out),
+        let failed = |benchmark: &str| Row {
+            verdict: Some(Verdict::Failed),
+            error: voided.clone(),
+            ..Row::new(self.rules.key(benchmark, "time"), "ns")
         };
+        let mut rows = match (&voided, &self.batch) {
+            (Some(_), Some(_)) => self.all_members.iter().map(name_of).map(failed).collect(),
+            (Some(_), None) => vec![failed(&name)],
+            (None, _) => self.rows.into_rows(looks, ran_out),
+        };
+        let is_called =
+            |row: &Row| matches!(row.verdict, Some(Verdict::Regressed | Verdict::Improved));
+        let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(is_called);
+        let as_linked: HashMap<_, _> = as_linked.map(|row| (row.key, row.change)).collect();
+        for row in rows.iter_mut().filter(|_| self.variation.is_relinking()) {
+            row.relinked = true;
+            row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !is_called(row));
+        }
+        let mut caveats = CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use);
+        caveats.extend(match self.variation.relinking {
+            Relinking::Impossible => Some(CaveatKind::OneBuild),
+            Relinking::Failed => Some(CaveatKind::RelinkFailed),
+            Relinking::Off | Relinking::On => None,
+        });
         Results {
             notes: self.voids.notes(&name),
-            caveats: CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use),
+            caveats,
             name,
             rows,
             failures: self.failures,
@@ -191,8 +287,11 @@ impl<'a> Group<'a> {
     }
 
     fn read(&mut self, side: Side, outcome: &Outcome) -> Option<Parsed> {
-        let narrowed = self.narrowed.is_some();
-        match sample::read(self.rules.benchmark, self.rules.mode, narrowed, outcome) {
+        let read = match &self.batch {
+            Some(batch) => sample::read_batch(self.rules, batch, side, outcome),
+            None => sample::read(self.rules.benchmark, self.rules.mode, false, outcome),
+        };
+        match read {
             Ok(parsed) => Some(parsed),
             Err(reason) => {
                 let failure = self.failure(Some(side), reason, &outcome.log);
@@ -214,8 +313,8 @@ impl<'a> Group<'a> {
 
     /// Gives the base's benchmarks their new names, and keeps what the filter picks.
     fn select(&mut self, mut round: Sides<Parsed>) -> Sides<Parsed> {
-        let is_first = self.renames.is_none();
-        let renames = (self.renames).get_or_insert_with(|| self.rules.renames(&round));
+        let renames = (self.renames)
+            .get_or_insert_with(|| self.rules.renames(&Sides::from_fn(|side| round[side].names())));
         let Parsed { readings, failed } = &mut round.base;
         let failed = failed.iter_mut().map(|it| &mut it.benchmark);
         for name in readings.iter_mut().map(|it| &mut it.benchmark).chain(failed) {
@@ -229,36 +328,7 @@ impl<'a> Group<'a> {
                 failed.retain(|it| self.rules.picks(glob, &it.benchmark));
             }
         }
-        if is_first {
-            self.narrow(&round);
-        }
+
         round
     }
-
-    /// Both sides get the same command, since what a harness ran earlier can change a timing.
-    fn narrow(&mut self, seen: &Sides<Parsed>) {
-        let Rules { suite, benchmark, .. } = self.rules;
-        // A harness's own filter would not know a benchmark's earlier name, nor a stage's.
-        let renames = suite.rules.iter().any(|rule| rule.was.is_some());
-        let renames = renames || benchmark.service.is_some();
-        if let (Some(format), Some(glob), false) = (&benchmark.format, self.filter, renames) {
-            let readings = seen.base.readings.iter().chain(&seen.head.readings);
-            let seen: Vec<&str> = readings.map(|it| it.benchmark.as_str()).collect();
-            let glob = without_scenario(glob.as_str(), self.rules.scenario);
-            let narrower = formats::narrow(format, &benchmark.run, &glob, &seen);
-            self.narrowed = narrower.or(self.narrowed.take());
-        }
-    }
-}
-
-/// A harness's names lack the scenario, so it must not be asked for a word that may be the scenario's.
-fn without_scenario(glob: &str, scenario: &Scenario) -> String {
-    let (ending, is_letter) = (qualified("", scenario), |c: char| c.is_alphanumeric() || c == '_');
-    let parts = glob.split_inclusive(|c| !is_letter(c)).map(|part| {
-        match part.trim_end_matches(|c| !is_letter(c)) {
-            word if !word.is_empty() && ending.contains(word) => part.replacen(word, "*", 1),
-            _ => part.to_owned(),
-        }
-    });
-    parts.collect()
 }

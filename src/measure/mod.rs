@@ -1,9 +1,11 @@
 //! The one measuring path: from two commits and a suite to a run file.
 //!
-//! `compare` drives the rig. All else is pure: `rounds` picks a `group`, whose `sample`s go
-//! into its `rows` under the suite's `rules`, and the `conclusion` sums the groups up.
+//! `compare` drives the rig, and has `split` cut each harness into batches. The rest is pure: `rounds`
+//! picks a `group`, whose `variation` makes each `sample` differ in what should not matter. Samples go
+//! into `rows` under the suite's `rules`, and the `conclusion` sums the groups up.
 
 mod artifacts;
+mod batch;
 pub mod bisect;
 mod calibration;
 mod caveat;
@@ -11,15 +13,19 @@ mod compare;
 mod conclusion;
 mod explore;
 mod group;
+mod identical;
 mod load;
+mod outlook;
 mod plan;
 mod prepare;
 mod rounds;
 mod rows;
 mod rules;
 mod sample;
+mod split;
 #[cfg(test)]
 mod tests;
+mod variation;
 
 pub use self::compare::compare;
 pub use self::plan::{Plan, Progress};

@@ -2,6 +2,7 @@
 
 use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
 use crate::git::Source;
+use crate::model::Outlook;
 use crate::model::{JobKind, Mode, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
 use crate::rig::RigError;
 
@@ -15,6 +16,8 @@ pub struct Plan {
     pub siblings: Vec<(String, Source)>,
     /// For the coin that orders each round. It starts out random.
     pub seed: u64,
+    /// The rows are wanted for their own sake, so even identical outputs are measured.
+    pub needs_rows: bool,
 }
 
 impl Plan {
@@ -27,6 +30,8 @@ impl Plan {
         if let Some(extends) = &suite.extends {
             return Err(RigError::Refused(format!("the suite needs a commit of {}", extends.repo)));
         }
+        let needs_rows =
+            request.kind != JobKind::Compare || request.rounds.is_some() || request.smoke;
         if let JobKind::Bisect { row } = request.kind.clone() {
             request.kind = JobKind::Compare;
             row.iter().for_each(|row| narrow_to(row, &suite, &mut request));
@@ -39,7 +44,7 @@ impl Plan {
         }
         // Small enough for every JSON reader to keep exactly.
         let seed = rand::random::<u32>().into();
-        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed })
+        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed, needs_rows })
     }
 
     /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.
@@ -107,6 +112,7 @@ impl Plan {
                 _ => self.suite.measure.mode,
             },
             filter: self.request.filter.clone(),
+            smoke: self.request.smoke,
             repeat: self.repeat(Some(head.sha.as_str())),
             ..RunFile::new(&self.request.suite, base.sha, head.sha)
         }
@@ -143,7 +149,10 @@ impl Plan {
 
 /// Has only the row's benchmark measured, and only in its scenario, as far as the suite allows.
 fn narrow_to(row: &RowKey, suite: &Suite, request: &mut Request) {
-    let is_whole = suite.benchmarks.iter().any(|it| it.name == row.group && it.format.is_none());
+    let is_whole = suite
+        .benchmarks
+        .iter()
+        .any(|it| it.name == row.group && it.format.is_none() && it.list.is_none());
     let glob = globset::escape(if is_whole { &row.group } else { row.harness_name() });
     if glob.parse::<NameGlob>().is_ok() {
         request.filter = Some(glob);
@@ -166,6 +175,8 @@ pub enum Progress {
         settled: usize,
         rows: usize,
     },
+    /// Now and then, once every benchmark has had a round.
+    Outlook(Outlook),
     /// Text for the job's log. It may be the measured code's own.
     Log(String),
     /// A file to keep with the job. Its bytes are untrusted.

@@ -1,5 +1,9 @@
 //! Which benchmark gets the next round, and when each has had enough. Time is only ever passed in.
 
+use super::outlook::outlook;
+use super::split::Tried;
+use super::variation::Layout;
+use crate::model::Outlook;
 use std::time::Duration;
 
 use super::Progress;
@@ -17,6 +21,10 @@ const MAX_PAIRS: usize = 2_500_000;
 /// A benchmark keeps the rig this long, so that its adjacent rounds meet the same conditions.
 const TURN: Duration = Duration::from_secs(1);
 
+/// A row that leans by so many thresholds goes first until it has had so many rounds, so that a
+/// large change is known early.
+const URGENT: (f64, usize) = (6.0, 30);
+
 /// One pass over a suite.
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
@@ -32,6 +40,21 @@ pub struct Pass<'a> {
     pub seed: u64,
 }
 
+impl<'a> Pass<'a> {
+    /// Each `[[benchmark]]` in each scenario, unless the filter rules it out.
+    pub fn benchmarks(self) -> impl Iterator<Item = Rules<'a>> {
+        let Pass { suite, filter, .. } = self;
+        let each = move |benchmark| self.scenarios.iter().map(move |it| (benchmark, it));
+        suite.benchmarks.iter().flat_map(each).filter_map(move |(benchmark, scenario)| {
+            // A harness times itself, and both other modes would distort its figures.
+            let mode = if benchmark.is_one_command() { self.mode } else { Mode::Paired };
+            let rules = Rules { suite, benchmark, scenario, mode };
+            let has_parts = !benchmark.is_one_command() || benchmark.list.is_some();
+            (has_parts || filter.is_none_or(|glob| rules.picks_whole(glob))).then_some(rules)
+        })
+    }
+}
+
 pub struct RoundPlanner<'a> {
     pass: Pass<'a>,
     groups: Vec<Group<'a>>,
@@ -40,51 +63,86 @@ pub struct RoundPlanner<'a> {
     rows_are_known: bool,
     current: usize,
     turn_spent: Duration,
+    layout: Layout,
 }
 
 impl<'a> RoundPlanner<'a> {
-    pub fn new(pass: Pass<'a>) -> Self {
-        let Pass { suite, filter, .. } = pass;
-        let each = |benchmark| pass.scenarios.iter().map(move |it| (benchmark, it));
-        let groups = (0..).zip(suite.benchmarks.iter().flat_map(each));
-        let groups = groups.filter_map(|(index, (benchmark, scenario))| {
-            // A harness times itself, and both other modes would distort its figures.
-            let mode = if benchmark.is_one_command() { pass.mode } else { Mode::Paired };
-            let rules = Rules { suite, benchmark, scenario, mode };
-            let picked = filter.is_none_or(|glob| rules.picks_whole(glob));
-            (picked || !benchmark.is_one_command())
-                .then(|| Group::new(rules, filter, pass.seed.wrapping_add(index)))
-        });
+    /// `batches` has those of each of the pass's benchmarks, or none for one that runs whole.
+    pub fn new(pass: Pass<'a>, batches: impl IntoIterator<Item = Option<Vec<Tried>>>) -> Self {
+        let (mut groups, looks) = (Vec::new(), Looks::new(Rounds::UpTo(1), 1));
+        for (rules, batches) in pass.benchmarks().zip(batches) {
+            let seed = |groups: &[Group]| pass.seed.wrapping_add(groups.len() as u64);
+            if batches.is_none() {
+                groups.push(Group::new(rules, pass.filter, seed(&groups)));
+            }
+            for tried in batches.into_iter().flatten() {
+                groups.push(Group::of_batch(rules, tried, seed(&groups), &looks));
+            }
+        }
+        let layout = Layout { seed: pass.seed, number: 0 };
         RoundPlanner {
             pass,
-            groups: groups.collect(),
-            looks: Looks::new(Rounds::UpTo(1), 1),
+            groups,
+            looks,
             rows_are_known: false,
             current: 0,
             turn_spent: Duration::ZERO,
+            layout,
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.groups.is_empty()
     }
 
     /// None when the run is over. `left` is the time until the job's timeout.
     pub fn next(&mut self, left: Duration) -> Option<Round> {
         self.end_groups(left);
-        let has_turn = self.groups.get(self.current)?.ending.is_none() && self.turn_spent < TURN;
+        let current = self.groups.get(self.current)?;
+        let has_turn =
+            current.ending.is_none() && self.turn_spent < TURN && !current.variation.is_relinking();
         if !has_turn || !self.rows_are_known {
-            // First enough rounds of each for an answer, then an equal share of the time.
-            let groups = self.groups.iter().enumerate();
-            let open = groups.filter(|(_, group)| group.ending.is_none());
-            let need = |group: &Group| match group.rounds {
-                few @ ..FEWEST_ROUNDS => (few, Duration::ZERO),
-                _ => (FEWEST_ROUNDS, group.spent),
-            };
-            (self.current, _) = open.min_by_key(|(_, group)| need(group))?;
+            self.current = self.neediest()?;
             self.turn_spent = Duration::ZERO;
         }
-        Some(self.groups[self.current].next_round(left))
+        let group = &mut self.groups[self.current];
+        self.layout.number += u64::from(group.variation.has_had(self.layout));
+        Some(group.next_round(left, self.layout))
+    }
+
+    /// First a round of each, then the urgent ones, then enough rounds of each for an answer, and then
+    /// an equal share of the time.
+    fn neediest(&self) -> Option<usize> {
+        let may_hurry =
+            matches!(self.pass.rounds, Rounds::UpTo(_)) && self.spent() < self.pass.budget / 4;
+        let need = |group: &Group| {
+            let mut rows = group.rows.judged();
+            let is_urgent = may_hurry
+                && group.rounds < URGENT.1
+                && rows.any(|(_, trial)| trial.answer().is_none() && trial.lean() >= URGENT.0);
+            match group.rounds {
+                0 => (0, Duration::ZERO),
+                _ if is_urgent => (1, group.spent),
+                few @ ..FEWEST_ROUNDS => (1 + few, Duration::ZERO),
+                _ => (1 + FEWEST_ROUNDS, group.spent),
+            }
+        };
+        let open = self.groups.iter().enumerate().filter(|(_, group)| group.ending.is_none());
+        let needs: Vec<_> = open.map(|(place, group)| (need(group), place)).collect();
+        let ((rank, spent), neediest) = *needs.iter().min()?;
+        // Before the next layout is linked, this one serves each group that is not far ahead.
+        let near =
+            needs.iter().filter(|((its_rank, its), _)| *its_rank == rank && *its <= spent + TURN);
+        let unserved =
+            near.filter(|(_, place)| !self.groups[*place].variation.has_had(self.layout));
+        Some(unserved.min().map_or(neediest, |(_, place)| *place))
+    }
+
+    fn spent(&self) -> Duration {
+        self.groups.iter().map(|group| group.spent).sum()
+    }
+
+    /// None until each group has had a round.
+    pub fn outlook(&self, left: Duration) -> Option<Outlook> {
+        let left = left.min(self.pass.budget.saturating_sub(self.spent()));
+        self.rows_are_known
+            .then(|| outlook(&self.groups, &self.looks, self.pass.rounds.most(), left))
     }
 
     /// Of the round that `next` gave.
@@ -102,6 +160,9 @@ impl<'a> RoundPlanner<'a> {
     pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>, took: Duration) {
         self.turn_spent += took;
         self.groups[self.current].record(outcomes, took, &self.looks);
+        if matches!(self.pass.rounds, Rounds::UpTo(_)) {
+            self.groups[self.current].drop_settled();
+        }
         if self.groups.iter().map(|it| it.rows.len()).sum::<usize>() * self.pass.builds > MAX_ROWS {
             let group = &mut self.groups[self.current];
             group.fail(format!("took the run over its limit of {MAX_ROWS} rows"));
@@ -114,7 +175,7 @@ impl<'a> RoundPlanner<'a> {
     }
 
     fn end_groups(&mut self, left: Duration) {
-        let spent: Duration = self.groups.iter().map(|group| group.spent).sum();
+        let spent = self.spent();
         let pairs = self.groups.iter().map(|it| it.rows.len() * it.rounds);
         let is_full = pairs.sum::<usize>() * self.pass.builds >= MAX_PAIRS;
         let Pass { rounds, budget, .. } = self.pass;
@@ -134,10 +195,7 @@ impl<'a> RoundPlanner<'a> {
                 // A round that the timeout cut short would count against its side.
                 (StopReason::Timeout, left <= 2 * group.round_time() + TURN / 4),
                 (StopReason::Full, is_full),
-                (
-                    StopReason::Settled,
-                    may_settle && is_readable && group.rows.settled().all(|settled| settled),
-                ),
+                (StopReason::Settled, may_settle && is_readable && group.is_settled()),
             ];
             group.ending = endings.into_iter().find_map(|(why, is)| is.then_some(why));
         }

@@ -17,7 +17,7 @@ pub fn is_usable(value: f64) -> bool {
 pub struct Rows<'a> {
     rules: Rules<'a>,
     /// By benchmark and metric.
-    lines: IndexMap<(String, String), RowSamples>,
+    rows: IndexMap<(String, String), RowSamples>,
     /// Benchmarks that the harness marked as failed, and why.
     failed: IndexMap<String, Sides<Option<String>>>,
     rounds: usize,
@@ -29,13 +29,15 @@ struct RowSamples {
     /// The report's risk is shared out among the rows that its first round paired.
     has_share: bool,
     trial: Trial,
+    /// It had settled, and so was left out of later rounds.
+    has_stopped: bool,
     /// Values from rounds in which the other side had none.
     alone: Sides<Vec<f64>>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(rules: Rules<'a>) -> Self {
-        Rows { rules, lines: IndexMap::new(), failed: IndexMap::new(), rounds: 0 }
+        Rows { rules, rows: IndexMap::new(), failed: IndexMap::new(), rounds: 0 }
     }
 
     /// `was` gives the base's name of each renamed benchmark.
@@ -43,14 +45,14 @@ impl<'a> Rows<'a> {
         let mut values = IndexMap::<usize, Sides<Option<f64>>>::new();
         for side in [Side::Head, Side::Base] {
             for reading in &round[side].readings {
-                let index = self.line_for(reading, was);
-                if self.lines[index].admits(reading) {
+                let index = self.place_of(reading, was);
+                if self.rows[index].admits(reading) {
                     values.entry(index).or_default()[side] = Some(reading.value);
                 }
             }
         }
         for (index, values) in values {
-            self.lines[index].record(values, self.rounds == 0, looks);
+            self.rows[index].record(values, self.rounds == 0, looks);
         }
         self.record_failed(round);
         self.rounds += 1;
@@ -67,18 +69,33 @@ impl<'a> Rows<'a> {
     }
 
     pub fn len(&self) -> usize {
-        self.lines.len() + self.failed.len()
+        self.rows.len() + self.failed.len()
     }
 
-    /// For each row that will get a verdict, whether it is settled.
+    /// The rows that will get a verdict.
+    pub fn judged(&self) -> impl Iterator<Item = (&Row, &Trial)> {
+        let judged = self.rows.values().filter(|it| {
+            it.gets_verdict()
+                && it.row.error.is_none()
+                && !self.failed.contains_key(it.row.key.harness_name())
+        });
+        judged.map(|it| (&it.row, &it.trial))
+    }
+
+    /// For each of those, whether it is settled.
     pub fn settled(&self) -> impl Iterator<Item = bool> {
-        let open = |line: &&RowSamples| {
-            line.gets_verdict()
-                && line.row.error.is_none()
-                && !self.failed.contains_key(line.row.key.harness_name())
-        };
-        let lines = self.lines.values().filter(open);
-        lines.map(|line| line.trial.is_settled())
+        self.judged().map(|(_, trial)| trial.is_settled())
+    }
+
+    /// The benchmarks that need more rounds. All others are to get none.
+    pub fn keep_open(&mut self) -> HashSet<String> {
+        let open = self.judged().filter(|(_, trial)| !trial.is_settled());
+        let open: HashSet<String> =
+            open.map(|(row, _)| row.key.harness_name().to_owned()).collect();
+        for it in self.rows.values_mut().filter(|_| !open.is_empty()) {
+            it.has_stopped = !open.contains(it.row.key.harness_name());
+        }
+        open
     }
 
     /// The benchmarks that fail on the head alone, and that no rule ignores.
@@ -92,22 +109,22 @@ impl<'a> Rows<'a> {
     /// `ran_out` says that the limits ended the benchmark, and not its own results.
     pub fn into_rows(mut self, looks: &Looks, ran_out: bool) -> Vec<Row> {
         self.fail_changed_kinds();
-        let known: HashSet<String> = self.lines.keys().map(|(name, _)| name.clone()).collect();
+        let known: HashSet<String> = self.rows.keys().map(|(name, _)| name.clone()).collect();
         let unseen = self.failed.keys().filter(|name| !known.contains(*name));
         for reading in unseen.map(|name| placeholder(name)).collect::<Vec<_>>() {
-            self.line_for(&reading, &HashMap::new());
+            self.place_of(&reading, &HashMap::new());
         }
-        let rows = self.lines.into_values().map(|mut line| {
-            let marked = self.failed.get(line.row.key.harness_name()).map(explain_failure);
-            line.row.error = marked.or(line.row.error);
-            line.into_row(looks, ran_out)
+        let rows = self.rows.into_values().map(|mut it| {
+            let marked = self.failed.get(it.row.key.harness_name()).map(explain_failure);
+            it.row.error = marked.or(it.row.error);
+            it.into_row(looks, ran_out)
         });
         rows.collect()
     }
 
-    fn line_for(&mut self, reading: &Reading, was: &HashMap<&str, &str>) -> usize {
+    fn place_of(&mut self, reading: &Reading, was: &HashMap<&str, &str>) -> usize {
         let Reading { benchmark, metric, unit, .. } = reading;
-        let entry = self.lines.entry((benchmark.clone(), metric.clone()));
+        let entry = self.rows.entry((benchmark.clone(), metric.clone()));
         let index = entry.index();
         entry.or_insert_with(|| {
             let setting = self.rules.setting(reading);
@@ -120,6 +137,7 @@ impl<'a> Rows<'a> {
                 },
                 judged: setting.judged,
                 has_share: false,
+                has_stopped: false,
                 trial: Trial::new(setting.criteria),
                 alone: Sides::default(),
             }
@@ -131,14 +149,14 @@ impl<'a> Rows<'a> {
     /// pass as one row removed and another added.
     fn fail_changed_kinds(&mut self) {
         let mut by_benchmark = IndexMap::<&str, Vec<(usize, &RowSamples)>>::new();
-        for (index, line) in self.lines.values().enumerate() {
-            let lines = by_benchmark.entry(line.row.key.harness_name()).or_default();
-            lines.push((index, line));
+        for (index, it) in self.rows.values().enumerate() {
+            let rows = by_benchmark.entry(it.row.key.harness_name()).or_default();
+            rows.push((index, it));
         }
-        let only_on = |line: &RowSamples, side: Side| line.only_side() == Some(side);
+        let only_on = |it: &RowSamples, side: Side| it.only_side() == Some(side);
         let mut errors = HashMap::new();
-        for lines in by_benchmark.values() {
-            if let [(new, head), (old, base)] = lines[..]
+        for rows in by_benchmark.values() {
+            if let [(new, head), (old, base)] = rows[..]
                 && only_on(head, Side::Head)
                 && only_on(base, Side::Base)
             {
@@ -147,10 +165,10 @@ impl<'a> Rows<'a> {
             }
         }
         let mut index = 0..;
-        self.lines.retain(|_, line| {
+        self.rows.retain(|_, it| {
             match index.next().and_then(|index| errors.remove(&index)) {
                 Some(None) => return false,
-                Some(error) => line.row.error = error,
+                Some(error) => it.row.error = error,
                 None => (),
             }
             true
@@ -194,7 +212,7 @@ impl RowSamples {
         if self.row.error.is_some() {
             return Row { verdict: verdict(Verdict::Failed), ..self.row };
         }
-        let settled = self.trial.answer().filter(|_| !ran_out);
+        let settled = self.trial.answer().filter(|_| !ran_out || self.has_stopped);
         let Some(judgement) = settled.or_else(|| self.trial.last_look(looks)) else {
             return Row {
                 verdict: verdict(match self.only_side() {

@@ -1,10 +1,10 @@
 //! How a row is judged: the defaults for its metric, then the suite's rules in order.
 
+use indexmap::IndexSet;
 use std::collections::HashMap;
 
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
-use crate::formats::Parsed;
 use crate::model::scenario::qualified;
 use crate::model::{Better, Mode, Reading, Row, RowKey, Scenario, Sides};
 use crate::stats::Criteria;
@@ -72,20 +72,18 @@ impl Rules<'_> {
 
     /// The head's name for each benchmark that a rule knows by another name on the base.
     /// Once the new name has reached the base, the rule no longer applies.
-    pub fn renames(&self, round: &Sides<Parsed>) -> HashMap<String, String> {
+    pub fn renames(&self, Sides { base, head }: &Sides<IndexSet<&str>>) -> HashMap<String, String> {
         let mut renames = HashMap::new();
         for rule in &self.suite.rules {
             let (Some(glob), Some(was)) = (&rule.benchmark, &rule.was) else {
                 continue;
             };
-            let old = names(&round.base).find(|name| name == was || self.short(name) == was);
-            let is_new = |name: &&str| names(&round.base).all(|known| known != *name);
-            let named = |name: &&str| self.is_named(glob, name);
-            let new = names(&round.head).filter(named).find(is_new);
-            let is_gone = |old: &&str| names(&round.head).all(|name| name != *old);
+            let old = base.iter().find(|name| **name == was || self.short(name) == was);
+            let new = head.iter().find(|name| self.is_named(glob, name) && !base.contains(**name));
+            let is_gone = |old: &&&str| !head.contains(**old);
             if let (Some(old), Some(new)) = (old.filter(is_gone), new) {
                 renames.retain(|_, taken| taken != new);
-                renames.insert(old.to_owned(), new.to_owned());
+                renames.insert(old.to_string(), new.to_string());
             }
         }
         renames
@@ -141,10 +139,4 @@ pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
     };
     let unused = suite.rules.iter().zip(1..).filter(|(rule, _)| !is_used(rule));
     unused.map(|(_, number)| format!("Rule {number} of the suite matched no row. Rules use the names and metrics of this report.")).collect()
-}
-
-fn names(parsed: &Parsed) -> impl Iterator<Item = &str> {
-    let failed = parsed.failed.iter().map(|it| it.benchmark.as_str());
-    let read = parsed.readings.iter().map(|it| it.benchmark.as_str());
-    read.chain(failed)
 }

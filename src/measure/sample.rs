@@ -1,5 +1,8 @@
 //! One invocation of a benchmark: the task to give the rig, and the readings in what comes back.
 
+use super::batch::Batch;
+use super::rules::Rules;
+use crate::model::Side;
 use std::time::Duration;
 
 use super::load;
@@ -10,14 +13,7 @@ use crate::model::scenario::environment;
 use crate::model::{Better, Mode, Reading, Scenario};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
 
-/// `run` is the benchmark's command, perhaps narrowed by a filter.
-pub fn task(
-    benchmark: &Benchmark,
-    run: &str,
-    scenario: &Scenario,
-    mode: Mode,
-    timeout: Duration,
-) -> Task {
+pub fn task(benchmark: &Benchmark, scenario: &Scenario, mode: Mode, timeout: Duration) -> Task {
     Task {
         before: benchmark.before.clone(),
         after: benchmark.after.clone(),
@@ -29,7 +25,7 @@ pub fn task(
         },
         env: environment(scenario),
         count_instructions: mode == Mode::Instructions,
-        ..Task::new(run, timeout)
+        ..Task::new(&benchmark.run, timeout)
     }
 }
 
@@ -38,15 +34,15 @@ pub fn load_test(benchmark: &Benchmark) -> Option<Load> {
 }
 
 /// The error reads as the end of a sentence that starts with the benchmark's name.
-/// A command that a filter has `narrowed` may rightly print no benchmarks.
+/// A command that has `selected` some may rightly print no benchmarks.
 pub fn read(
     benchmark: &Benchmark,
     mode: Mode,
-    narrowed: bool,
+    selected: bool,
     outcome: &Outcome,
 ) -> Result<Parsed, String> {
     match (&benchmark.format, &outcome.fault) {
-        (Some(format), _) if benchmark.service.is_none() => read_harness(format, narrowed, outcome),
+        (Some(format), _) if benchmark.service.is_none() => read_harness(format, selected, outcome),
         (_, Some(fault)) => Err(fault.to_string()),
         (Some(format), None) => load::read(format, &benchmark.stages, &outcome.stages),
         (None, None) if !benchmark.steps.is_empty() => Ok(read_steps(benchmark, outcome)),
@@ -55,6 +51,21 @@ pub fn read(
             failed: Vec::new(),
         }),
     }
+}
+
+/// A side that lacks the batch's benchmarks has run nothing.
+pub fn read_batch(
+    rules: Rules<'_>,
+    batch: &Batch,
+    side: Side,
+    outcome: &Outcome,
+) -> Result<Parsed, String> {
+    if batch.names(side).is_empty() {
+        return Ok(Parsed::default());
+    }
+    let mut parsed = read(rules.benchmark, rules.mode, batch.invocations[side].is_some(), outcome)?;
+    batch.claim(side, &rules.benchmark.name, &mut parsed);
+    Ok(parsed)
 }
 
 fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
@@ -69,7 +80,7 @@ fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
     Parsed { readings: readings.collect(), failed: Vec::new() }
 }
 
-fn read_harness(format: &Format, narrowed: bool, outcome: &Outcome) -> Result<Parsed, String> {
+fn read_harness(format: &Format, selected: bool, outcome: &Outcome) -> Result<Parsed, String> {
     let accepted =
         |fault: &&Fault| matches!(fault, Fault::Exit(code) if format.accepts_exit(*code));
     let fault = outcome.fault.as_ref().filter(|fault| !accepted(fault));
@@ -78,7 +89,7 @@ fn read_harness(format: &Format, narrowed: bool, outcome: &Outcome) -> Result<Pa
         // The benchmarks that the harness marked explain its status, and the others stand.
         (Ok(parsed), Some(Fault::Exit(_))) if !parsed.failed.is_empty() => Ok(parsed),
         (_, Some(fault)) => Err(fault.to_string()),
-        (Err(FormatError::NoBenchmarks), None) if narrowed => Ok(Parsed::default()),
+        (Err(FormatError::NoBenchmarks), None) if selected => Ok(Parsed::default()),
         (Err(error), None) => Err(format!("gave no results: {error}")),
     }
 }

@@ -24,6 +24,9 @@ pub struct RunFile {
     pub seed: u64,
     pub mode: Mode,
     pub filter: Option<String>,
+    /// It only shows that the suite runs.
+    #[serde(default)]
+    pub smoke: bool,
     /// The chance that all the intervals hold their true changes at once.
     pub confidence: f64,
     /// Of the change in each benchmark's main metric, turned so that above zero is worse.
@@ -64,6 +67,7 @@ impl RunFile {
             seed: 0,
             mode: Mode::Paired,
             filter: None,
+            smoke: false,
             confidence: CONFIDENCE,
             geometric_mean: None,
             rows: Vec::new(),
@@ -163,6 +167,11 @@ pub struct Row {
     /// The rounds behind the change and the verdict. Fewer than `rounds` where other rows kept the
     /// benchmark going, and the later rounds gave no clear answer of their own.
     pub judged_rounds: usize,
+    /// Whether each round ran programs that were linked anew, in a layout of their own.
+    #[serde(default)]
+    pub relinked: bool,
+    /// A change that the two builds show as they were linked, and that other layouts do not.
+    pub as_linked: Option<f64>,
     /// What the interval rests on.
     pub basis: Option<Basis>,
     /// On an inconclusive row, the smallest change that this run would probably have called.
@@ -191,6 +200,8 @@ impl Row {
             threshold: 0.0,
             rounds: 0,
             judged_rounds: 0,
+            relinked: false,
+            as_linked: None,
             basis: None,
             detectable: None,
             shape: None,

@@ -83,9 +83,8 @@ pub fn outputs(run: &RunFile, medium: Medium) -> Section {
         }),
     );
     match run.outputs.iter().all(|output| output.identical) {
-        true => table.with_note(
-            "Both sides built identical outputs, so any difference comes from something else.",
-        ),
+        true if run.rows.is_empty() => table.with_note("Both sides built identical outputs and the benchmarks use nothing else that differs, so no rounds were taken. `rounds=N` measures them anyway."),
+true => table.with_note("Both sides built identical outputs, so any difference comes from something else."),
         false => table,
     }
 }
@@ -162,6 +161,7 @@ fn method(run: &RunFile, medium: Medium) -> String {
             None => format!("{} mode", run.mode),
         }),
         rounds,
+        run.rows.iter().any(|row| row.relinked).then(|| "a new link layout in each".to_owned()),
         filter,
         Some(format!("seed {}", run.seed)),
     ];

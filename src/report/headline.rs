@@ -2,7 +2,12 @@
 
 use super::rows::worst_first;
 use super::units;
+use crate::model::{Better, Row};
 use crate::model::{Failure, FailureStage, RunFile, Sensitivity, Verdict};
+use indexmap::IndexSet;
+
+/// To rule out only a doubling says nothing.
+const MOST_RULED_OUT: f64 = 1.0;
 
 /// One plain line. It holds only our own words and numbers, so it is safe anywhere.
 pub fn headline(run: &RunFile) -> String {
@@ -11,7 +16,27 @@ pub fn headline(run: &RunFile) -> String {
     clauses.extend(run.exploration.as_ref().map(super::exploration::headline));
     match &run.calibration {
         Some(rows) if clauses.is_empty() || !rows.is_empty() => clauses.push(calibration(rows)),
-        _ => clauses.extend(counts(run).into_iter().chain(geometric_mean(run))),
+        _ if run.smoke && clauses.is_empty() => {
+            let count = |verdict: &[Verdict]| {
+                run.rows
+                    .iter()
+                    .filter(|row| row.verdict.is_some_and(|it| verdict.contains(&it)))
+                    .count()
+            };
+            let failed = Some(count(&[Verdict::Failed])).filter(|failed| *failed > 0);
+            let outcome =
+                failed.map_or("everything ran".to_owned(), |failed| format!("{failed} failed"));
+            clauses.push(format!("smoke run: {outcome}; one round gives no verdict on speed"));
+        }
+        _ if run.rows.is_empty() && run.verdict == Verdict::Unchanged => {
+            clauses.push("no change: both sides built identical outputs".to_owned())
+        }
+        _ => clauses.extend(
+            counts(run)
+                .into_iter()
+                .chain(ruled_out(run).filter(|_| run.verdict != Verdict::Inconclusive))
+                .chain(geometric_mean(run)),
+        ),
     }
     let line = match clauses.is_empty() {
         true => "nothing was compared".to_owned(),
@@ -78,20 +103,70 @@ fn counts(run: &RunFile) -> Option<String> {
             Some(format!(" ({label}{})", units::change(row.change?)))
         });
         let size = size.unwrap_or_default();
-        (!rows.is_empty()).then(|| format!("{} {}{size}", rows.len(), word(verdict)))
+        (!rows.is_empty()).then(|| {
+            format!(
+                "{} {}{size}{}",
+                rows.len(),
+                word(verdict),
+                extreme.and_then(|_| metrics(&rows)).unwrap_or_default()
+            )
+        })
     };
     let order = [Regressed, Failed, Improved, Inconclusive, Added, Removed, Unchanged];
     let counts: Vec<String> = order.into_iter().filter_map(count).collect();
     let opening = match run.verdict {
-        Unchanged => "no change: ",
-        Inconclusive => "no clear answer: ",
-        _ => "",
+        Unchanged => "no change: ".to_owned(),
+        Inconclusive => ruled_out(run).unwrap_or("no clear answer".to_owned()) + ": ",
+        _ => String::new(),
     };
     (!counts.is_empty()).then(|| format!("{opening}{}", counts.join(", ")))
 }
 
+/// " in time", " in time and memory" and so on. A metric's own name may be the harness's, so it is not used.
+fn metrics(rows: &[&Row]) -> Option<String> {
+    let kind = |row: &&Row| match (row.key.metric.as_str(), row.unit.as_str()) {
+        ("cpu", _) => "CPU time",
+        (_, "ns") => "time",
+        ("allocs", _) => "allocations",
+        ("instructions", _) => "instructions",
+        ("max_rss" | "alloc_bytes" | "service_rss", _) => "memory",
+        (_, unit) if unit.ends_with("/s") => "throughput",
+        _ => "other metrics",
+    };
+    let kinds: IndexSet<&str> = rows.iter().map(kind).collect();
+    match &Vec::from_iter(kinds)[..] {
+        [] | ["other metrics"] => None,
+        [only] => Some(format!(" in {only}")),
+        [most @ .., last] => Some(format!(" in {} and {last}", most.join(", "))),
+    }
+}
+
+/// The worst that the open rows could be hiding. None unless each has an interval.
+fn ruled_out(run: &RunFile) -> Option<String> {
+    let open = worst_first(run, Verdict::Inconclusive);
+    let loss = |row: &&Row| {
+        let [low, high] = row.interval.filter(|_| row.error.is_none())?;
+        Some(if row.better == Better::Lower { high } else { -low }.max(row.threshold))
+    };
+    let worst = open.iter().map(loss).collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)?;
+    // A row that is unchanged has ruled out only its own threshold.
+    let is_speed = |row: &&Row| row.unit == "ns" || row.unit.ends_with("/s");
+    let others =
+        worst_first(run, Verdict::Unchanged).into_iter().filter(is_speed).map(|row| row.threshold);
+    let worst = others.fold(worst, f64::max);
+    let has = |verdict| run.rows.iter().any(|row| row.verdict == Some(verdict));
+    let (else_, way) = (
+        if has(Verdict::Regressed) { " else" } else { "" },
+        if open.iter().all(is_speed) { "slower" } else { "worse" },
+    );
+    (worst < MOST_RULED_OUT && !has(Verdict::Failed))
+        .then(|| format!("nothing{else_} {way} by more than {}", units::percent(worst)))
+}
+
+/// With open rows it would be mostly noise.
 fn geometric_mean(run: &RunFile) -> Option<String> {
-    let mean = run.geometric_mean?;
+    let is_open = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
+    let mean = run.geometric_mean.filter(|_| !run.rows.iter().any(is_open))?;
     let size = units::percent(mean);
     Some(match run.verdict {
         // With nothing called, "worse" would claim more than the run has shown.

@@ -5,23 +5,31 @@ mod exploration;
 mod headline;
 mod layout;
 mod medium;
+mod outlook;
 mod rows;
 pub mod units;
 
 pub use self::headline::{headline, word};
 use self::medium::Column::{Left, Right};
-use self::medium::Medium;
+pub use self::medium::Medium;
+pub use self::outlook::{early_regressions, forecast};
 pub use self::rows::worst_first;
 use crate::model::{Reading, RunFile};
+
+const SCREEN_LINES: usize = 24;
 
 /// A comment of at most `max_bytes`, in which nothing that the measured code wrote is markup.
 pub fn markdown(run: &RunFile, max_bytes: usize) -> String {
     render(run, Medium::Markdown, max_bytes)
 }
 
-/// The same report with every row, and no escape sequences.
+/// The same report with every row, and no escape sequences. One that will scroll ends with its verdict too.
 pub fn terminal(run: &RunFile) -> String {
-    render(run, Medium::Terminal, usize::MAX)
+    let report = render(run, Medium::Terminal, usize::MAX);
+    match report.lines().count() > SCREEN_LINES {
+        true => format!("{report}\n{}", lead(run, Medium::Terminal)),
+        false => report,
+    }
 }
 
 /// What was read from a harness's output, for a terminal.
@@ -53,6 +61,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
     let comparison = run.calibration.is_none();
     // In reading order, each with its rank in the claim on a comment's limited room.
     let sections = [
+        Some((0, tables.shared_prefix())),
         Some((
             1,
             run.calibration
@@ -61,6 +70,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
         )),
         Some((2, tables.failed())),
         Some((0, context::failures(run, medium))),
+        comparison.then(|| (5, tables.as_linked())),
         comparison.then(|| (5, tables.shapes())),
         Some((4, context::caveats(run, medium))),
         comparison.then(|| (7, context::outputs(run, medium))),

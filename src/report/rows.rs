@@ -1,5 +1,6 @@
 //! The tables of rows: what changed, what did not, and the distributions behind them.
 
+use crate::model::Better;
 use std::collections::{HashMap, HashSet};
 
 use super::headline::{emoji, word};
@@ -38,6 +39,8 @@ pub struct Tables<'a> {
     medium: Medium,
     /// Names that several groups print, and that therefore need their group.
     shared_names: HashSet<&'a str>,
+    /// What all names start with, which a terminal has no room to repeat.
+    prefix: &'a str,
 }
 
 impl<'a> Tables<'a> {
@@ -49,7 +52,41 @@ impl<'a> Tables<'a> {
             })
             .map(|row| row.key.benchmark.as_str())
             .collect();
-        Tables { run, medium, shared_names }
+        let prefix = if medium == Medium::Terminal { shared_prefix(run) } else { "" };
+        Tables { run, medium, shared_names, prefix }
+    }
+
+    pub fn shared_prefix(&self) -> Section {
+        let line = format!("Every name starts with {}", self.medium.code(self.prefix));
+        Section::lines(Some(line).filter(|_| !self.prefix.is_empty()))
+    }
+
+    /// Differences that come from where the linker happened to put the code.
+    pub fn as_linked(&self) -> Section {
+        Section::lines(self.run.rows.iter().filter_map(|row| {
+            let change = row.as_linked?;
+            let way = match (
+                row.unit == "ns" || row.unit.ends_with("/s"),
+                (change > 0.0) == (row.better == Better::Lower),
+            ) {
+                (true, true) => "slower",
+                (true, false) => "faster",
+                (false, true) => "worse",
+                (false, false) => "better",
+            };
+            let found = if row.verdict == Some(Verdict::Unchanged) {
+                "no change"
+            } else {
+                "no clear change"
+            };
+            let name = self.medium.code(&self.name(&row.key.group, &row.key.benchmark));
+            let (metric, size) = (self.metric(&row.key.metric), units::percent(change));
+            let line = format!(
+                "{name} {metric}: {size} {way} as linked, {found} over {} layouts.",
+                row.rounds
+            );
+            Some(format!("- {}", self.medium.marked("🧩", &line)))
+        }))
     }
 
     pub fn changed(&self) -> Section {
@@ -66,8 +103,8 @@ impl<'a> Tables<'a> {
         );
         let confidence = (self.run.confidence * 100.0).round();
         let legend = format!(
-            "Base and head are medians. The change comes from paired rounds, and all intervals \
-             hold at once with {confidence}% confidence.{}",
+            "The base is a median, and the head is that with the change found in paired rounds. All \
+             intervals hold at once with {confidence}% confidence.{}",
             assumption(&rows)
         );
         table.with_note(&self.medium.small(&legend))
@@ -203,9 +240,10 @@ impl<'a> Tables<'a> {
     }
 
     fn name(&self, group: &str, benchmark: &str) -> String {
+        let short = benchmark.strip_prefix(self.prefix).unwrap_or(benchmark);
         match self.shared_names.contains(benchmark) {
-            true => format!("{group}: {benchmark}"),
-            false => benchmark.to_owned(),
+            true => format!("{group}: {short}"),
+            false => short.to_owned(),
         }
     }
 
@@ -239,19 +277,34 @@ impl<'a> Tables<'a> {
 
     /// The cells of [`NAME`] and [`COMPARISON`], then `rest`.
     fn compared(&self, row: &Row, rest: [String; 2]) -> Vec<String> {
-        let median = |side| summary(row, side).map(|summary| quantity(summary.median, &row.unit));
+        // Two separate medians can lie far apart where the pairs show no change, as with two modes.
+        let [base, head] = Side::BOTH.map(|side| summary(row, side).map(|summary| summary.median));
+        let paired = base.zip(row.change).map(|(base, change)| base * (1.0 + change));
+        let paired = paired.or(base.zip(row.difference).map(|(base, by)| base + by));
+        let [base, head] = [base, paired.or(head)].map(|value| Some(quantity(value?, &row.unit)));
         let difference = || row.difference.map(|by| units::difference(by, &row.unit));
         let change =
             row.change.map(units::change).or_else(difference).map(|change| match row.verdict {
                 Some(Verdict::Regressed | Verdict::Improved) => self.medium.strong(&change),
                 _ => change,
             });
-        let cells = [median(Side::Base), median(Side::Head), change, interval(row)];
+        let cells = [base, head, change, interval(row)];
         self.named(
             row,
             cells.map(|cell| cell.unwrap_or(NOTHING.to_owned())).into_iter().chain(rest),
         )
     }
+}
+
+/// Up to a separator, and empty unless it is long enough to matter.
+fn shared_prefix(run: &RunFile) -> &str {
+    let names = || run.rows.iter().map(|row| row.key.benchmark.as_str());
+    let Some((first, last)) = names().min().zip(names().max()).filter(|(a, b)| a != b) else {
+        return "";
+    };
+    let shared = first.char_indices().zip(last.chars()).take_while(|((_, a), b)| a == b);
+    let ends = shared.filter(|((at, c), _)| "/.:> ".contains(*c) && at + 1 < first.len());
+    ends.last().map(|((at, _), _)| &first[..=at]).filter(|it| it.len() >= 10).unwrap_or_default()
 }
 
 fn summary(row: &Row, side: Side) -> Option<&Summary> {

@@ -1,5 +1,6 @@
 //! Conducting one sample of a load test, on one machine or across several.
 
+use super::Vary;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::future::join_all;
@@ -119,26 +120,26 @@ pub async fn sample(
     }
     let played = driver.play().await;
     let after = |machine: &LoadMachine| task.after.clone().filter(|_| !machine.services.is_empty());
-    let cues = driver
+    let requests = driver
         .machines
         .iter()
         .map(|machine| LoadRequest::Close { after: after(machine) })
         .collect();
-    let (played, closed) = (played?, driver.request(cues).await?);
+    let (played, closed) = (played?, driver.request(requests).await?);
     // A loader fails when its service dies, and it is the service that should be named.
     let explains = matches!(closed.fault, Some(Fault::Service(_) | Fault::Logged));
     Ok(match (&played.fault, &closed.fault) {
         (None, Some(_)) => closed,
         (Some(Fault::Loader(_)), _) if explains => closed,
-        _ => played,
+        _ => Outcome { programs: closed.programs, ..played },
     })
 }
 
 impl LoadDriver<'_> {
     async fn play(&mut self) -> Result<Outcome, RigError> {
-        let cues =
+        let requests =
             self.machines.iter().map(|machine| LoadRequest::Open(self.opening(machine))).collect();
-        let mut outcome = self.request(cues).await?;
+        let mut outcome = self.request(requests).await?;
         let mut stages = Vec::new();
         for stage in &self.load.stages {
             for (duration, counts) in [(stage.warmup, false), (stage.duration, true)] {
@@ -160,6 +161,7 @@ impl LoadDriver<'_> {
             ready_timeout: service.ready_timeout,
             fail_on: service.fail_on.clone(),
             env: self.env(machine.services.start),
+            vary: if machine.services.is_empty() { Vary::Nothing } else { self.task.vary.clone() },
             services: machine.services.clone().map(|n| self.env(n)).collect(),
             spread: self.machines.len() > 1,
         }
@@ -174,7 +176,7 @@ impl LoadDriver<'_> {
         let error =
             self.machines.iter().map(|machine| machine.clock.error).max().unwrap_or_default();
         let start = Instant::now() + LEAD + 4 * error;
-        let cues = self.machines.iter().map(|machine| {
+        let requests = self.machines.iter().map(|machine| {
             LoadRequest::Drive(RunLoaders {
                 run: stage.run.clone().unwrap_or_else(|| self.task.run.clone()),
                 loaders: machine
@@ -186,7 +188,7 @@ impl LoadDriver<'_> {
                 duration,
             })
         });
-        let mut outcome = self.request(cues.collect()).await?;
+        let mut outcome = self.request(requests.collect()).await?;
         let whole = outcome.stages.drain(..).fold(StageResult::default(), |mut whole, part| {
             whole.loaders.extend(part.loaders);
             whole.service_cpu += part.service_cpu;
@@ -228,9 +230,9 @@ impl LoadDriver<'_> {
     }
 
     /// Gives each machine its request at once. The first fault stands, and servers come first.
-    async fn request(&mut self, cues: Vec<LoadRequest>) -> Result<Outcome, RigError> {
+    async fn request(&mut self, requests: Vec<LoadRequest>) -> Result<Outcome, RigError> {
         let (build, left) = (self.build, self.task.timeout.saturating_sub(self.started.elapsed()));
-        let machines = self.machines.iter_mut().zip(cues);
+        let machines = self.machines.iter_mut().zip(requests);
         let outcomes = join_all(
             machines.map(|(machine, request)| machine.agent.request(build, request, left)),
         )

@@ -21,6 +21,7 @@ pub use self::load::Load;
 pub use self::local::check_sandbox;
 pub use self::rigs::{Gauge, Rigs, Setup};
 pub use crate::agent::protocol::load::StageResult;
+pub use crate::agent::protocol::vary::{Hooks, LAUNCHES_FILE, Program, Vary};
 pub use crate::agent::protocol::{Capture, Counters, Env, Fault, Outcome, Phase, Task, Usage};
 
 #[cfg(not(feature = "ec2"))]

@@ -4,6 +4,8 @@
 //! count of those below is a fair random walk, and the chance that it *ever* leaves a given corridor
 //! can be worked out exactly. This is error spending (Lan and DeMets, 1983) for the sign test.
 
+use super::estimate::detectable;
+use super::summary::{quantile, sorted};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// The chance that every interval of a report holds at every look.
@@ -16,6 +18,8 @@ const EARLY_LOOKS: [(usize, f64); 2] = [(7, 0.01), (10, 0.04)];
 /// The share that ranks may spend before the last look. The rest waits, as a budget can end a run
 /// at any round.
 const INTERIM_SHARE: f64 = 0.1;
+/// Of a ratio on a shared machine. It stands in until the run has shown its own.
+const USUAL_NOISE: f64 = 0.05;
 /// An interval that can set no outlier aside is wider than the normal one, and no use.
 const USEFUL_RANK: usize = 2;
 
@@ -87,6 +91,20 @@ impl Looks {
     pub(super) fn constants_are_no_accident(&self, rounds: usize, last: bool) -> bool {
         let share = if last { 0.5 } else { EARLY_LOOKS[0].1 };
         2.0 * 0.25_f64.powf(rounds as f64) <= self.row_risk * share
+    }
+
+    /// The change that so many rounds would probably call, given some [`deviations`](super::Trial::deviations).
+    pub fn detectable(&self, rounds: usize, deviations: &[f64]) -> Option<f64> {
+        let Look::Normal { t } =
+            (rounds >= FEWEST_ROUNDS).then(|| normal_look(rounds, self.row_risk))?
+        else {
+            return None;
+        };
+        let sizes = sorted(deviations.iter().map(|it| it.abs()));
+        // Half of normal noise is smaller than 0.67 standard deviations.
+        let noise = if sizes.len() < 5 { USUAL_NOISE } else { quantile(&sizes, 0.5) / 0.67 };
+        let margin = t * noise / (rounds as f64).sqrt();
+        Some(detectable([(-margin).exp_m1(), margin.exp_m1()]))
     }
 
     /// The number of standard errors that noise exceeds in one row with that row's whole risk.

@@ -4,9 +4,15 @@ use super::Pair;
 use super::estimate::{Basis, Estimate};
 use super::looks::{FEWEST_ROUNDS, Look, Looks};
 use super::shape::{Shape, Shapes};
+use super::summary::{quantile, sorted};
 
 /// While more rounds can be had, the normal assumption only calls a change known to exceed this.
 const LARGE_CHANGE: f64 = 0.1;
+/// A call needs an interval that stays this share of the threshold away from zero. Otherwise a true
+/// change of half the threshold is called whenever noise lifts its estimate over the line.
+const CLEARANCE: f64 = 0.25;
+/// A change's size is known when its interval is no wider than this share of it.
+const KNOWN_WIDTH: f64 = 0.4;
 /// So that 100 to 102 reaches a threshold of 2%, however the division rounds.
 const ROUNDING: f64 = 1e-9;
 
@@ -44,13 +50,28 @@ pub struct Judgement {
     pub threshold: f64,
     /// The rounds that it rests on. Any later ones gave no clear answer of their own.
     pub rounds: usize,
+    /// Whether all of the interval lies beyond the threshold.
+    is_certain: bool,
+}
+
+impl Judgement {
+    fn is_provisional(&self) -> bool {
+        self.call != Call::Unchanged && !self.is_certain
+    }
+
+    fn is_sized(&self) -> bool {
+        let widest = (KNOWN_WIDTH * self.estimate.rise.abs()).max(self.threshold);
+        let is_narrow = self.estimate.bounds.is_some_and(|(_, [low, high])| high - low <= widest);
+        self.call == Call::Unchanged || self.is_certain && is_narrow
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Trial {
     criteria: Criteria,
     pairs: Vec<Pair>,
-    /// The latest clear answer. All looks hold at once, so any of them may be reported.
+    /// The latest clear answer. All looks hold at once, so any of them may be reported, unless it was
+    /// called for an estimate that has since moved.
     answer: Option<Judgement>,
     shape_in_doubt: bool,
 }
@@ -77,6 +98,8 @@ impl Trial {
         let is_premature = judgement.estimate.basis() == Some(Basis::Normal) && self.is_constant();
         if is_clear_with_rounds_to_spare(&judgement) && !is_premature {
             self.answer = Some(judgement);
+        } else {
+            self.answer.take_if(|answer| answer.is_provisional());
         }
         self.shape_in_doubt = self.answer.is_some_and(|it| it.call == Call::Unchanged)
             && Shapes::of(&self.pairs, &self.criteria).in_doubt(looks.z());
@@ -84,11 +107,11 @@ impl Trial {
 
     /// Whether this row needs no more rounds.
     pub fn is_settled(&self) -> bool {
-        self.answer.is_some() && !self.shape_in_doubt
+        self.answer.is_some_and(|answer| answer.is_sized()) && !self.shape_in_doubt
     }
 
-    /// The answer of a settled trial that was stopped for that reason. It gets no further look,
-    /// since the data chose the moment.
+    /// The answer so far. A trial that was stopped because it had settled gets no further look, since
+    /// the data chose the moment.
     pub fn answer(&self) -> Option<Judgement> {
         self.answer
     }
@@ -98,9 +121,27 @@ impl Trial {
         self.pairs.first()?;
         let judgement = self.judge(looks.last(self.pairs.len()), looks, true);
         match judgement.call {
-            Call::Inconclusive => self.answer.or(Some(judgement)),
+            Call::Inconclusive => self.answer.filter(|it| !it.is_provisional()).or(Some(judgement)),
             _ => Some(judgement),
         }
+    }
+
+    /// The change so far, in thresholds and without a sign. It proves nothing.
+    pub fn lean(&self) -> f64 {
+        let Some(estimate) = self.pairs.first().map(|_| Estimate::of(&self.pairs, None, 0.0))
+        else {
+            return 0.0;
+        };
+        let Criteria { threshold, floor, .. } = self.criteria;
+        if estimate.difference().abs() <= floor { 0.0 } else { estimate.rise.abs() / threshold }
+    }
+
+    /// Each round's log ratio, less their median once there are enough for one.
+    pub fn deviations(&self) -> impl Iterator<Item = f64> {
+        let ratios = self.pairs.iter().map(|pair| (pair.head / pair.base).ln());
+        let ratios = sorted(ratios.filter(|ratio| ratio.is_finite()));
+        let centre = if ratios.len() > FEWEST_ROUNDS { quantile(&ratios, 0.5) } else { 0.0 };
+        ratios.into_iter().map(move |ratio| ratio - centre)
     }
 
     pub fn shape(&self, looks: &Looks) -> Option<Shape> {
@@ -124,6 +165,9 @@ impl Trial {
             estimate,
             threshold,
             rounds: self.pairs.len(),
+            is_certain: estimate
+                .bounds
+                .is_some_and(|(_, [low, high])| low.max(-high) >= limit * (1.0 - ROUNDING)),
         }
     }
 
@@ -144,8 +188,8 @@ fn call(estimate: &Estimate, limit: f64, higher_is_worse: bool) -> Call {
     let Some((_, [low, high])) = estimate.bounds else {
         return Call::Inconclusive;
     };
-    let excludes_zero = low > 0.0 || high < 0.0;
-    if excludes_zero && estimate.rise.abs() >= limit * (1.0 - ROUNDING) {
+    let is_apart = low > CLEARANCE * limit || high < -CLEARANCE * limit;
+    if is_apart && estimate.rise.abs() >= limit * (1.0 - ROUNDING) {
         match (estimate.rise > 0.0) == higher_is_worse {
             true => Call::Worse,
             false => Call::Better,

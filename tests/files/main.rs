@@ -3,13 +3,14 @@
 mod commands;
 mod config;
 mod docs;
-mod filter;
+
 mod formats;
 mod fuzz;
 mod history;
 mod imports;
 mod inert;
 mod report;
+mod selection;
 
 use std::path::{Path, PathBuf};
 

@@ -149,7 +149,7 @@ fn too_noisy_to_tell_is_never_worded_as_no_change() {
     let lines = [Verdict::Unchanged, Verdict::Inconclusive].map(|verdict| headline(&one(verdict)));
     assert_snapshot!(lines.join("\n"), @r#"
     No change: 1 unchanged; geometric mean +0.4%
-    No clear answer: 1 inconclusive; geometric mean +0.4%
+    Nothing slower by more than 2.0%: 1 inconclusive
     "#);
     assert!(markdown(&one(Verdict::Inconclusive), COMMENT_LIMIT).contains("<details open>"));
 }
@@ -213,4 +213,22 @@ fn numbers_have_three_digits_in_a_unit_that_suits_them() {
     }
     let changes = [0.051, -0.0004, 0.0, 1e-7, 12.5].map(units::change);
     assert_eq!(changes, ["+5.1%", "-0.04%", "0%", "+0.00%", "+1250%"]);
+}
+
+#[test]
+fn base_head_and_change_agree_although_the_medians_lie_far_apart() {
+    let mut bimodal = row("parse", Verdict::Unchanged, 792.0, 0.0);
+    bimodal.head = Summary::of(vec![1220.0; 3]);
+    let comment = markdown(&run(Verdict::Unchanged, vec![bimodal]), COMMENT_LIMIT);
+    assert!(comment.replace(' ', "").contains("|792ns|792ns|0%|"), "{comment}");
+}
+
+#[test]
+fn a_terminal_drops_what_all_names_share_and_a_smoke_run_says_that_it_is_one() {
+    let rows = ["example.org/shop.Parse", "example.org/shop.Print"];
+    let run =
+        run(Verdict::Unchanged, rows.map(|name| row(name, Verdict::Unchanged, 9.0, 0.0)).into());
+    let report = terminal(&run);
+    assert!(report.contains("│ Parse ") && report.matches("example.org").count() == 1, "{report}");
+    assert!(headline(&RunFile { smoke: true, ..run }).starts_with("Smoke run: everything ran"));
 }

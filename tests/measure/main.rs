@@ -1,6 +1,8 @@
 //! `benchbot run` and `benchbot calibrate`, through the built binary and real repositories.
 
+mod batches;
 mod commits;
+mod layouts;
 mod matrices;
 mod measuring;
 mod repo;

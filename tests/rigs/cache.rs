@@ -1,5 +1,6 @@
 //! Builds are made once, and shared only where that is safe.
 
+use benchbot::internals::measure::{Progress, compare};
 use benchbot::internals::model::Side;
 use benchbot::internals::rig::{Claim, Rigs};
 
@@ -87,5 +88,33 @@ async fn a_program_from_the_cache_and_one_just_built_are_both_read_afresh() {
         }
         lease.release().await;
         lab.push("true");
+    }
+}
+
+#[tokio::test]
+async fn a_build_from_the_cache_is_relinked_in_the_sandbox_like_a_new_one() {
+    let suite =
+        "build = 'cc app.c -o app'\n[[benchmark]]\nname = 'app'\nrun = './app'\nformat = 'go'";
+    let program = r#"extern char __executable_start; int printf(const char *, ...);
+        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", (char *)main - &__executable_start); }"#;
+    for mut lab in Lab::for_each_account() {
+        lab.write("repo/app.c", program);
+        lab.push("true");
+        lab.sources.base = lab.sources.head.clone();
+        let rigs = lab.rigs().await;
+        for (job, is_cached) in [(1, false), (2, true)] {
+            let (mut lease, mut log) =
+                (rigs.acquire("default", &claim(job)).await.unwrap(), String::new());
+            let mut progress = |progress| {
+                if let Progress::Log(text) = progress {
+                    log += &text
+                }
+            };
+            let run = compare(lease.agent(), &lab.plan(suite, 6), &mut progress).await.unwrap();
+            assert_eq!(log.contains("comes from the cache"), is_cached);
+            let places = run.rows[0].head.as_ref().unwrap();
+            assert!(run.rows[0].relinked && places.min < places.max, "{log}{run:?}");
+            lease.release().await;
+        }
     }
 }

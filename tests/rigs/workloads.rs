@@ -255,3 +255,21 @@ fn a_mistake_in_a_workload_is_named() {
         assert!(mistake.contains(words), "{text}: {mistake}");
     }
 }
+
+#[tokio::test]
+async fn a_load_tests_service_is_relinked_too() {
+    let mut lab = Lab::new();
+    lab.write("repo/service.c", r#"#include <stdio.h>
+        #include <unistd.h>
+        extern char __executable_start;
+        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", (char *)main - &__executable_start); fflush(stdout); pause(); }"#);
+    lab.push("true");
+    lab.sources.base = lab.sources.head.clone();
+    let suite = format!(
+        "build = 'cc service.c -o service'\n[[benchmark]]\nname = 'it'\nformat = 'go'\nrun = 'cat place'\nafter = 'rm place'\n\
+         [benchmark.service]\nrun = './service >place'\nready = 'test -s place'\n{SATURATION}"
+    );
+    let run = lab.run(&suite, 4).await;
+    let places = run.rows[0].head.as_ref().unwrap_or_else(|| panic!("{run:?}"));
+    assert!(run.rows[0].relinked && places.min < places.max, "{run:?}");
+}

@@ -172,7 +172,7 @@ async fn a_timeline_shows_its_steps_and_overlays_series_relative_to_a_release_wi
             commits[25]
         ),
     );
-    has(&marks, format!("The rig or the suite changed, at {}", commits[40].short()));
+    has(&marks, format!("The rig, the suite or the method changed, at {}", commits[40].short()));
     assert_eq!((browser.count("path.band").await, browser.count("line.mark").await), (1, 2));
     browser.inspect("timeline").await;
 

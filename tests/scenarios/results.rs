@@ -142,3 +142,26 @@ async fn a_narrowed_run_says_so_and_leaves_the_full_result_in_view() {
     has(results[1].lines().next().unwrap(), "`/bench default filter=Render`");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn the_status_comment_says_what_the_budget_will_show_and_names_a_regression_early() {
+    let noisy = "sed 's/.*/Benchmark& ns\\/op/; s/ / 1 /' src/numbers; echo BenchmarkNoisy 1 1$(od -An -N2 -tu2 /dev/urandom | tr -d ' ') ns/op";
+    let long =
+        crate::sample::SUITE.replace("max_rounds = 16", "max_rounds = 10000\nthreshold = '0.01%'");
+    let files = crate::sample::suite("default", &long).and("bench.sh", noisy);
+    let mut world = World::with().files(files).start().await;
+    world.hold_rig();
+    let pr = world.ask("will", slower()).await;
+    let says = |world: &World, words: &str| {
+        world.github.bot_comments(pr).iter().any(|it| it.body.contains(words))
+    };
+    world.until("it foretells", async |world| says(world, "which should show a change of")).await;
+    let early = async |world: &World| {
+        world.advance(std::time::Duration::from_secs(15)).await;
+        says(world, "Regressed so far: `Parse time` +20.0%.")
+    };
+    world.until("it names the regression", early).await;
+    world.comment(pr, "will", "/bench cancel").await;
+    world.release_rig().await;
+    world.finish().await;
+}

@@ -193,7 +193,7 @@ impl Host {
             self.runners.insert(build, self.start_runner(build, opening.spread)?);
         }
         if let Some(runner) = self.runners.get_mut(&build) {
-            runner.send(&RunnerRequest::Cue { request, checkout, timeout });
+            runner.send(&RunnerRequest::Load { request, checkout, timeout });
         }
         let outcome = self.outcome(build, link, Instant::now() + timeout + GRACE);
         if closes {

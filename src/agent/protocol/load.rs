@@ -1,5 +1,6 @@
 //! The protocol of a load test. Its sample spans several requests, between which the service lives.
 
+use super::vary::Vary;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,7 @@ pub struct StartServices {
     pub fail_on: Option<String>,
     /// For `before` and `after`.
     pub env: Env,
+    pub vary: Vary,
     /// One for each service.
     pub services: Vec<Env>,
     /// The other roles are on other machines. So this one needs the rig's own network, and need

@@ -1,7 +1,9 @@
 //! What benchbot and the agent on a rig say to each other.
 
 pub mod load;
+pub mod vary;
 
+use self::vary::{Hooks, Program, Vary};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -130,6 +132,8 @@ pub struct Task {
     pub env: Env,
     pub capture: Capture,
     pub count_instructions: bool,
+    pub hooks: Hooks,
+    pub vary: Vary,
     /// For all the commands together, though `after` always gets some time.
     pub timeout: Duration,
 }
@@ -140,11 +144,12 @@ impl Task {
             before: None,
             run: run.into(),
             steps: Vec::new(),
-
             after: None,
             env: Env::new(),
             capture: Capture::Nothing,
             count_instructions: false,
+            hooks: Hooks::None,
+            vary: Vary::Nothing,
             timeout,
         }
     }
@@ -169,6 +174,8 @@ pub struct Outcome {
     pub steps: Vec<Usage>,
     /// Of a load test.
     pub stages: Vec<StageResult>,
+    /// What [`Vary::Watch`] found.
+    pub programs: Vec<Program>,
     pub fault: Option<Fault>,
     /// The end of what the commands printed. Untrusted.
     pub log: String,
@@ -201,6 +208,7 @@ pub enum Fault {
     TooMuchOutput,
     NoOutputFile,
     NoCounter,
+    Relink,
     /// The sandbox died under it.
     Lost,
     Before(Box<Fault>),
@@ -236,6 +244,7 @@ impl fmt::Display for Fault {
                 "could not be counted: the rig has no hardware counters, so it needs valgrind",
             ),
             Fault::Step(number, fault) => write!(f, "stopped at step {number}, which {fault}"),
+            Fault::Relink => f.write_str("could not be relinked"),
             Fault::NotReady => f.write_str("had a service that never became ready"),
             Fault::Service(fault) => write!(f, "lost its service, which {fault}"),
             Fault::Logged => f.write_str("had a service that logged the pattern in `fail_on`"),
@@ -285,6 +294,10 @@ pub struct Counters {
     pub busy: u64,
     /// Clock ticks that the hypervisor gave to someone else.
     pub steal: u64,
+    /// The part of `busy` that went to the agent and all that it started.
+    pub ours: u64,
+    /// Of all cores, busy or idle.
+    pub ticks: u64,
     /// Times that heat or a CPU quota held the machine back.
     pub throttled: u64,
     pub load: f64,

@@ -79,6 +79,10 @@ impl Launcher {
         })
     }
 
+    pub fn variable(&self, name: &str) -> Option<String> {
+        Some(self.env.get(OsStr::new(name))?.to_str().ok()?[name.len() + 1..].to_owned())
+    }
+
     pub fn start(&self, launch: &Launch<'_>) -> io::Result<Running> {
         let shell = |script: String| self.program(launch, &["/bin/sh".into(), "-c".into(), script]);
         let words = shell::plain_words(launch.command);

@@ -1,5 +1,6 @@
 //! One machine's part in a sample of a load test, from starting its services to ending them.
 
+use super::programs::Varied;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
@@ -46,13 +47,14 @@ pub struct LoadTest<'a> {
     deadline: Instant,
     services: Vec<Running>,
     log: Streams,
-    visitors: Vec<ShortCommand>,
+    commands: Vec<ShortCommand>,
     load_usage: LoadUsage,
     next_look: Instant,
     /// The first thing that went wrong with the services. Each later request reports it.
     trouble: Option<Fault>,
     /// What the last command other than a service printed, if it failed.
     complaint: String,
+    varied: Varied,
 }
 
 impl LoadTest<'_> {
@@ -67,11 +69,12 @@ impl LoadTest<'_> {
             log: Streams::watching(opening.fail_on.as_deref())?,
             deadline: Instant::now() + timeout,
             services: Vec::new(),
-            visitors: Vec::new(),
+            commands: Vec::new(),
             load_usage: LoadUsage::default(),
             next_look: Instant::now(),
             trouble: None,
             complaint: String::new(),
+            varied: Varied::default(),
             runner,
             opening,
             checkout,
@@ -80,11 +83,15 @@ impl LoadTest<'_> {
         loop {
             Frame::message(&RunnerReply::Ran(load_test.outcome(went)))?
                 .write(&mut load_test.runner.host)?;
-            went = match load_test.next_cue()? {
+            went = match load_test.next_request()? {
                 LoadRequest::Drive(drive) => load_test.drive(&drive)?.map(|driven| vec![driven]),
                 LoadRequest::Close { after } => {
                     let closed = load_test.close(after.as_deref())?;
-                    return Ok(load_test.outcome(closed.map(|()| Vec::new())));
+                    let programs = load_test.varied.used();
+                    return Ok(Outcome {
+                        programs,
+                        ..load_test.outcome(closed.map(|()| Vec::new()))
+                    });
                 }
                 LoadRequest::Open(_) => {
                     return Err(io::Error::other("a load test is already open"));
@@ -104,9 +111,18 @@ impl LoadTest<'_> {
     fn open(&mut self) -> SideResult<()> {
         let opening = self.opening;
         if let Some(before) = &opening.before
-            && let Err(fault) = self.visit(before, &opening.env, self.deadline)?
+            && let Err(fault) = self.run_command(before, &opening.env, self.deadline)?
         {
             return Ok(Err(Fault::Before(fault.into())));
+        }
+        if let Some(relink) = opening.vary.relink_command()
+            && self.run_command(&relink, &opening.env, self.deadline)?.is_err()
+        {
+            return Ok(Err(Fault::Relink));
+        }
+        match self.runner.vary(&opening.vary, self.checkout) {
+            Ok(varied) => self.varied = varied,
+            Err(_) => return Ok(Err(Fault::Relink)),
         }
         for env in &opening.services {
             let log = self.log.log.writer.as_fd();
@@ -115,7 +131,7 @@ impl LoadTest<'_> {
         }
         let limit = Instant::now() + opening.ready_timeout;
         for env in &opening.services {
-            while self.visit(&opening.ready, env, limit)?.is_err() {
+            while self.run_command(&opening.ready, env, limit)?.is_err() {
                 let pause = Instant::now() + READY_INTERVAL;
                 match self.watch(|_| Instant::now() >= pause, limit)? {
                     Ok(()) => {}
@@ -137,15 +153,15 @@ impl LoadTest<'_> {
         {
             return Ok(Err(fault));
         }
-        self.visitors.clear();
+        self.commands.clear();
         self.load_usage = LoadUsage::begin(&self.runner.processes);
         std::thread::sleep(start.saturating_duration_since(Instant::now()));
         let cores = self.cores()?.1;
         for env in &drive.loaders {
-            self.admit(&drive.run, env, cores, drive.start)?;
+            self.start_command(&drive.run, env, cores, drive.start)?;
         }
         let end = start + drive.duration;
-        let over = |load_test: &Self| match &load_test.visitors[..] {
+        let over = |load_test: &Self| match &load_test.commands[..] {
             [] => Instant::now() >= end,
             loaders => loaders.iter().all(|loader| loader.ended.is_some()),
         };
@@ -162,7 +178,7 @@ impl LoadTest<'_> {
         self.load_usage.take(&self.runner.processes, &[]);
         let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
         let mut loaders = Vec::new();
-        for mut visitor in std::mem::take(&mut self.visitors) {
+        for mut visitor in std::mem::take(&mut self.commands) {
             let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
             let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
             let Some(output) = output.filter(|_| fault.is_none()) else {
@@ -181,7 +197,7 @@ impl LoadTest<'_> {
     fn close(&mut self, after: Option<&str>) -> SideResult<()> {
         let trouble = self.watch(|_| true, self.deadline)?.err();
         self.services.clear();
-        self.visitors.clear();
+        self.commands.clear();
         self.runner.processes.signal(Signal::SIGTERM);
         let limit = Instant::now() + STOPPING_TIME;
         while self.runner.processes.has_members() && Instant::now() < limit {
@@ -193,7 +209,7 @@ impl LoadTest<'_> {
         (self.trouble, self.log.alarm) = (None, None);
         self.deadline = self.deadline.max(Instant::now() + CLEANUP_TIME);
         let tidied = match after {
-            Some(after) => self.visit(after, &self.opening.env, self.deadline)?,
+            Some(after) => self.run_command(after, &self.opening.env, self.deadline)?,
             None => Ok(()),
         };
         self.runner.processes.end();
@@ -201,14 +217,14 @@ impl LoadTest<'_> {
     }
 
     /// Keeps watch until the agent speaks.
-    fn next_cue(&mut self) -> io::Result<LoadRequest> {
-        self.visitors.clear();
+    fn next_request(&mut self) -> io::Result<LoadRequest> {
+        self.commands.clear();
         loop {
             let fds = [self.runner.host.as_fd(), self.log.log.reader.as_fd()];
             sys::any_ready(&fds, LOOK_INTERVAL)?;
             if sys::any_ready(&fds[..1], Duration::ZERO)? {
                 return match Frame::read(&mut self.runner.host)?.parse()? {
-                    RunnerRequest::Cue { request, .. } => Ok(request),
+                    RunnerRequest::Load { request, .. } => Ok(request),
                     _ => Err(io::Error::other("a load test is still open")),
                 };
             }
@@ -217,17 +233,17 @@ impl LoadTest<'_> {
     }
 
     /// Runs a command to its end.
-    fn visit(&mut self, command: &str, env: &Env, limit: Instant) -> SideResult<()> {
-        self.visitors.clear();
-        self.admit(command, env, self.cores()?.1, SystemTime::now())?;
-        let watched = self.watch(|load_test| load_test.visitors[0].ended.is_some(), limit)?;
-        let mut visitor = self.visitors.remove(0);
+    fn run_command(&mut self, command: &str, env: &Env, limit: Instant) -> SideResult<()> {
+        self.commands.clear();
+        self.start_command(command, env, self.cores()?.1, SystemTime::now())?;
+        let watched = self.watch(|load_test| load_test.commands[0].ended.is_some(), limit)?;
+        let mut visitor = self.commands.remove(0);
         let went = watched.and(visitor.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
         self.complaint = if went.is_err() { visitor.streams.tail() } else { String::new() };
         Ok(went)
     }
 
-    fn admit(
+    fn start_command(
         &mut self,
         command: &str,
         env: &Env,
@@ -238,7 +254,7 @@ impl LoadTest<'_> {
         let pipes = [streams.stdout.writer.as_fd(), streams.log.writer.as_fd()];
         let running = self.start(command, env, pipes, cores)?;
         let (late_by, started) = (due.elapsed().unwrap_or_default(), Instant::now());
-        self.visitors.push(ShortCommand { running, streams, late_by, ended: None, started });
+        self.commands.push(ShortCommand { running, streams, late_by, ended: None, started });
         Ok(())
     }
 
@@ -288,7 +304,7 @@ impl LoadTest<'_> {
             }
             let mut fds = vec![self.runner.host.as_fd(), self.log.log.reader.as_fd()];
             for ShortCommand { running, streams, .. } in
-                self.visitors.iter().filter(|one| one.ended.is_none())
+                self.commands.iter().filter(|one| one.ended.is_none())
             {
                 fds.extend([
                     running.end.as_fd(),
@@ -296,7 +312,7 @@ impl LoadTest<'_> {
                     streams.stdout.reader.as_fd(),
                 ]);
             }
-            let pause = if self.visitors.is_empty() { READY_INTERVAL } else { LOOK_INTERVAL };
+            let pause = if self.commands.is_empty() { READY_INTERVAL } else { LOOK_INTERVAL };
             if sys::any_ready(&fds, pause)? && sys::any_ready(&fds[..1], Duration::ZERO)? {
                 return Err(io::Error::other("the agent is gone"));
             }
@@ -308,7 +324,7 @@ impl LoadTest<'_> {
         let has_ended = |running: &Running| {
             sys::any_ready(&[running.end.as_fd()], Duration::ZERO).unwrap_or(true)
         };
-        for visitor in self.visitors.iter_mut().filter(|one| one.ended.is_none()) {
+        for visitor in self.commands.iter_mut().filter(|one| one.ended.is_none()) {
             if has_ended(&visitor.running) {
                 let (usage, fault) = launcher.finish(&visitor.running)?;
                 visitor.ended = Some((usage, fault, visitor.started.elapsed()));
@@ -329,11 +345,11 @@ impl LoadTest<'_> {
             .filter(|_| self.log.alarm.is_some())
             .or(trouble);
         if Instant::now() >= self.next_look {
-            let visitors: Vec<Pid> = self.visitors.iter().map(|one| one.running.pid).collect();
+            let commands: Vec<Pid> = self.commands.iter().map(|one| one.running.pid).collect();
             let ours =
-                self.services.iter().map(|service| service.pid).chain(visitors.iter().copied());
+                self.services.iter().map(|service| service.pid).chain(commands.iter().copied());
             processes.reap_all_but(&ours.collect::<Vec<_>>());
-            self.load_usage.take(processes, &visitors);
+            self.load_usage.take(processes, &commands);
             if let Some(offence) = processes.offence() {
                 processes.signal(Signal::SIGKILL);
                 trouble = Some(offence);

@@ -7,11 +7,14 @@ mod launch;
 mod load_test;
 mod load_usage;
 mod process_tree;
+mod programs;
 mod sample;
 mod shell;
 mod spawn;
 mod streams;
 
+use self::programs::Varied;
+use super::protocol::vary::Vary;
 use std::fs::File;
 use std::io;
 use std::io::Read;
@@ -56,7 +59,7 @@ pub enum RunnerRequest {
     /// Answers [`RunnerReply::Waiting`].
     Go,
     Inspect(PathBuf),
-    Cue {
+    Load {
         request: LoadRequest,
         checkout: PathBuf,
         timeout: Duration,
@@ -89,6 +92,13 @@ struct Runner {
     counter: Option<InstructionCounter>,
 }
 
+impl Runner {
+    fn vary(&self, vary: &Vary, checkout: &Path) -> io::Result<Varied> {
+        let home = self.launcher.variable("HOME").filter(|_| self.processes.is_sandboxed());
+        Varied::begin(vary, checkout, home.map(PathBuf::from))
+    }
+}
+
 /// Serves the socket on stdin until it closes.
 pub fn serve() -> Result<()> {
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -108,10 +118,10 @@ pub fn serve() -> Result<()> {
         report = match order.parse()? {
             RunnerRequest::Run(job) => RunnerReply::Ran(Sample::take(&mut runner, &job)?),
             RunnerRequest::Inspect(path) => RunnerReply::File(inspect(&path).ok()),
-            RunnerRequest::Cue { request: LoadRequest::Open(opening), checkout, timeout } => {
+            RunnerRequest::Load { request: LoadRequest::Open(opening), checkout, timeout } => {
                 RunnerReply::Ran(LoadTest::play(&mut runner, &opening, &checkout, timeout)?)
             }
-            RunnerRequest::Go | RunnerRequest::Cue { .. } => {
+            RunnerRequest::Go | RunnerRequest::Load { .. } => {
                 anyhow::bail!("told to go on with nothing begun")
             }
         };

@@ -1,5 +1,9 @@
 //! One task, from `before` to the end of every process that it started.
 
+use super::programs::Varied;
+use crate::agent::layouts::hooks;
+use crate::agent::protocol::Env;
+use crate::agent::protocol::vary::{Hooks, Program};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -25,6 +29,9 @@ pub struct Sample<'a> {
     runner: &'a mut Runner,
     job: &'a RunOrder,
     streams: Streams,
+    /// The task's, with that of its hooks.
+    env: Env,
+    programs: Vec<Program>,
     deadline: Instant,
     /// Of a lifecycle, so far.
     steps: Vec<Usage>,
@@ -34,7 +41,16 @@ pub struct Sample<'a> {
 
 impl Sample<'_> {
     pub fn take(runner: &mut Runner, job: &RunOrder) -> io::Result<Outcome> {
+        let mut env = job.task.env.clone();
+        if job.task.hooks != Hooks::None {
+            let var =
+                |name: &str| env.get(name).cloned().or_else(|| runner.launcher.variable(name));
+            // Without them the report says that the side cannot be relinked.
+            env.extend(hooks::install(job.task.hooks, &job.checkout, var).unwrap_or_default());
+        }
         let mut sample = Sample {
+            env,
+            programs: Vec::new(),
             streams: Streams::new(job.log_allowance)?,
             deadline: Instant::now() + job.task.timeout,
             steps: Vec::new(),
@@ -43,12 +59,12 @@ impl Sample<'_> {
             job,
         };
         let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
-        let Sample { runner, mut streams, steps, .. } = sample;
+        let Sample { runner, mut streams, steps, programs, .. } = sample;
         runner.processes.end();
         while streams.pump(&mut runner.host)? {}
         let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
         let log = streams.finish(&mut runner.host)?;
-        Ok(Outcome { usage, fault, log, steps, ..Outcome::default() })
+        Ok(Outcome { usage, fault, log, steps, programs, ..Outcome::default() })
     }
 
     /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
@@ -71,16 +87,36 @@ impl Sample<'_> {
         if let Capture::File(path) = &task.capture {
             fs::remove_file(self.job.checkout.join(path)).ok();
         }
-        let unready = self.untimed(task.before.as_deref())?;
-        self.wait_for_partner()?;
-        let (usage, fault) = match unready {
-            Some(fault) => (Usage::default(), Some(Fault::Before(fault.into()))),
-            None => self.timed()?,
+        let ready = match self.untimed(task.before.as_deref())? {
+            Some(fault) => Err(Fault::Before(fault.into())),
+            None => self.vary()?,
         };
         self.wait_for_partner()?;
+        let (usage, fault) = match &ready {
+            Err(fault) => (Usage::default(), Some(fault.clone())),
+            Ok(_) => self.timed()?,
+        };
+        self.wait_for_partner()?;
+        self.programs = ready.map(|mut varied| varied.used()).unwrap_or_default();
         let missing = self.adopt_output_file()?;
         let untidy = self.clean_up()?;
         Ok((usage, fault.or(missing).or(untidy)))
+    }
+
+    fn vary(&mut self) -> io::Result<Result<Varied, Fault>> {
+        let RunOrder { task, checkout, .. } = self.job;
+        match self.untimed(task.vary.relink_command().as_deref())? {
+            None => {}
+            Some(Fault::Timeout) => return Ok(Err(Fault::Timeout)),
+            Some(_) => return Ok(Err(Fault::Relink)),
+        }
+        match self.runner.vary(&task.vary, checkout) {
+            Ok(varied) => Ok(Ok(varied)),
+            Err(error) => {
+                self.streams.note(format!("{error}\n").as_bytes(), &mut self.runner.host)?;
+                Ok(Err(Fault::Relink))
+            }
+        }
     }
 
     fn untimed(&mut self, command: Option<&str>) -> io::Result<Option<Fault>> {
@@ -151,7 +187,7 @@ impl Sample<'_> {
         let started = self.runner.launcher.start(&Launch {
             command,
             wrapper,
-            env: &self.job.task.env,
+            env: &self.env,
             checkout: &self.job.checkout,
             stdout: match capture {
                 Capture::Nothing => None,

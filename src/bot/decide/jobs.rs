@@ -152,7 +152,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         };
         match (&mut job.state, news) {
             (State::Queued { place, .. }, RigEvent::Placed(new)) => *place = Some(*new),
-            (State::OnRig { phase, .. }, RigEvent::Progressed(new)) => *phase = *new,
+            (State::OnRig { phase, .. }, RigEvent::Progressed(new)) => phase.clone_from(new),
             (State::OnRig { .. }, RigEvent::Measured { outcome, took }) => {
                 self.end(&mut job, State::Measured { outcome: outcome.clone(), took: *took })?
             }

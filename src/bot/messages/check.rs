@@ -67,7 +67,7 @@ pub fn job_of(external_id: &str) -> Option<JobId> {
 
 pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Option<Check> {
     let conclusion = conclusion(job);
-    let on_rig = matches!(job.state, State::OnRig { phase, .. } if phase != Phase::Provisioning);
+    let on_rig = matches!(&job.state, State::OnRig { phase, .. } if *phase != Phase::Provisioning);
     let (title, summary) = match &job.state {
         // The comment shows progress; repeating it here would double the edits.
         State::OnRig { .. } if on_rig => ("Running".to_owned(), super::audit(job)),

@@ -6,6 +6,7 @@ use crate::bot::job::{
 };
 use crate::model::RunFile;
 use crate::report;
+use crate::report::Medium;
 use crate::text::code;
 
 /// GitHub takes 65,535 bytes; the rest is for what goes around the table.
@@ -91,8 +92,15 @@ fn detail(job: &Job) -> String {
                 time(place.expected_start)
             )
         }
-        State::OnRig { phase: Phase::Measuring { round }, .. } if *round > 1 => {
-            format!("Now at round {round}.")
+        State::OnRig { phase: Phase::Measuring { round, outlook }, .. } => {
+            let early =
+                outlook.as_ref().and_then(|it| report::early_regressions(it, Medium::Markdown));
+            let parts = [
+                (*round > 1).then(|| format!("Now at round {round}.")),
+                outlook.as_ref().map(report::forecast),
+                early,
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
         State::Queued { .. } | State::OnRig { .. } | State::Measured { .. } => String::new(),
         State::Abandoned { reason } => reason.clone(),

@@ -1,5 +1,7 @@
 //! Progress on stderr: a live line in a terminal, and an occasional one in a log.
 
+use crate::model::Outlook;
+use crate::report::{self, Medium};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -15,6 +17,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 pub struct ProgressLine {
     line: ProgressBar,
     last_logged: Option<Instant>,
+    /// The last that was printed.
+    outlook: Option<Outlook>,
 }
 
 impl ProgressLine {
@@ -26,6 +30,7 @@ impl ProgressLine {
                 .with_style(style.expect("a valid template"))
                 .with_finish(ProgressFinish::AndClear),
             last_logged: None,
+            outlook: None,
         }
     }
 
@@ -33,6 +38,15 @@ impl ProgressLine {
         match progress {
             Progress::Building(side) => self.print(&format!("Building {side}\n")),
             Progress::Artifact { .. } => {}
+            Progress::Outlook(outlook) if outlook.is_news_after(self.outlook.as_ref()) => {
+                let is_worse =
+                    outlook.regressed > self.outlook.as_ref().map_or(0, |it| it.regressed);
+                let early =
+                    report::early_regressions(&outlook, Medium::Terminal).filter(|_| is_worse);
+                self.print(&(early.unwrap_or_else(|| report::forecast(&outlook)) + "\n"));
+                self.outlook = Some(outlook);
+            }
+            Progress::Outlook(_) => {}
             Progress::Log(text) => {
                 let end = if text.ends_with('\n') { "\n" } else { "" };
                 self.print(&format!("{}{end}", plain_lines(&text)));

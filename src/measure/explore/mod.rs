@@ -117,7 +117,7 @@ impl<'a> Driver<'a> {
         side: Side,
     ) -> Result<Outcome, RigError> {
         let (mode, timeout) = (samples.rules(benchmark).mode, samples.patience(self.time_left()));
-        let task = sample::task(benchmark, &benchmark.run, scenario, mode, timeout);
+        let task = sample::task(benchmark, scenario, mode, timeout);
         self.sample(side, &task, sample::load_test(benchmark).as_ref()).await
     }
 }

@@ -3,6 +3,7 @@
 mod history;
 mod steps;
 
+use crate::rig::Hooks;
 use std::time::{Duration, Instant};
 
 use self::steps::{BuildCommand, OnFailure};
@@ -112,7 +113,7 @@ impl Preparation<'_> {
         }
         steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
-        self.recipe += &format!("{:?}", (commands, &contents.tags));
+        self.recipe += &format!("{:?}", (commands, &contents.tags, self.hooks()));
         let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
@@ -138,6 +139,10 @@ impl Preparation<'_> {
             self.agent.sample(side, &Task::new(&command, self.time_left())).await?;
         }
         Ok(())
+    }
+
+    fn hooks(&self) -> Hooks {
+        if self.suite.measure.layouts { Hooks::Links } else { Hooks::None }
     }
 
     fn time_left(&self) -> Duration {
@@ -174,7 +179,9 @@ impl Preparation<'_> {
     }
 
     async fn run(&mut self, side: Side, step: &BuildCommand) -> Result<Outcome, RigError> {
-        let task = Task { capture: Capture::Log, ..Task::new(&step.command, self.time_left()) };
+        let hooks = if step.phase == Phase::Build { self.hooks() } else { Hooks::None };
+        let task =
+            Task { capture: Capture::Log, hooks, ..Task::new(&step.command, self.time_left()) };
         let progress = &mut *self.progress;
         let log = &mut |text| progress(Progress::Log(text));
         self.agent.run(side.into(), step.phase, &task, log).await

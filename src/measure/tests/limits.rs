@@ -91,10 +91,67 @@ fn a_cold_start_and_a_command_too_short_to_time_are_pointed_out() {
 #[test]
 fn steal_and_throttling_are_pointed_out() {
     let before = Counters::default();
-    let after = |steal, throttled| Counters { busy: 1000, steal, throttled, load: 0.0 };
+    let after = |steal, throttled| Counters {
+        busy: 1000,
+        steal,
+        throttled,
+        ours: 1000,
+        ..Counters::default()
+    };
+    let busy = |ours| Counters { busy: 1000, ours, ticks: 2000, ..Counters::default() };
+    assert_eq!(CaveatKind::about_machine(&before, &busy(900)), []);
+    assert_eq!(
+        CaveatKind::about_machine(&before, &busy(400)),
+        [CaveatKind::OtherWork { share: 0.3 }]
+    );
     assert_eq!(CaveatKind::about_machine(&before, &after(10, 0)), []);
     let caveats = CaveatKind::about_machine(&before, &after(120, 1));
     assert_eq!(caveats, [CaveatKind::Steal { share: 0.12 }, CaveatKind::Throttled]);
     let cause = caveats[0].explain(Vec::new()).cause;
     assert_eq!(cause, "The hypervisor gave other machines 12% of the CPU time.");
+}
+
+/// Noise of up to `size` either way, which differs with the `seed`, the round and the side.
+fn noise(ask: &Ask, seed: u64, size: f64) -> f64 {
+    use rand::{RngExt, SeedableRng};
+    let seed = seed << 32 | (ask.round as u64) << 1 | ask.pick(0, 1);
+    1.0 + rand::rngs::StdRng::seed_from_u64(seed).random_range(-size..size)
+}
+
+#[test]
+fn a_change_that_is_called_is_measured_until_its_size_is_known() {
+    for seed in 0..10 {
+        let run = measure(COMMAND, |ask| takes(0.1 * ask.pick(1.0, 1.1) * noise(&ask, seed, 0.05)));
+        let [low, high] = run.rows[0].interval.unwrap();
+        assert!(run.verdict == Verdict::Regressed && high - low <= 0.045, "{low} to {high}");
+        assert!(run.rows[0].rounds < 400);
+    }
+}
+
+#[test]
+fn half_the_threshold_is_not_called_because_its_estimate_once_reached_the_line() {
+    for seed in 0..100 {
+        let run =
+            measure(COMMAND, |ask| takes(0.1 * ask.pick(1.0, 1.01) * noise(&ask, seed, 0.04)));
+        assert_ne!(run.verdict, Verdict::Regressed, "{seed}");
+    }
+}
+
+#[test]
+fn the_outlook_foretells_what_the_budget_will_show() {
+    let suite = parse(COMMAND);
+    let mut planner = RoundPlanner::new(usual(&suite), [None]);
+    let mut foretold = None;
+    for round in 0.. {
+        let Some(_) = planner.next(suite.timeout) else { break };
+        if round == 12 {
+            foretold = planner.outlook(suite.timeout);
+        }
+        let ask = |side| Ask { side, run: "", round, together: false };
+        let outcomes = Sides::from_fn(|side| Some(takes(5.0 * noise(&ask(side), 1, 0.3))));
+        planner.record(&outcomes, Duration::from_secs(10));
+    }
+    let (foretold, row) = (foretold.unwrap(), &planner.finish()[0].rows[0]);
+    assert!(foretold.rounds.abs_diff(row.rounds) <= 1);
+    assert!((0.5..2.0).contains(&(foretold.detectable.unwrap() / row.detectable.unwrap())));
 }

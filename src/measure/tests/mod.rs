@@ -63,9 +63,10 @@ fn usual(suite: &Suite) -> Pass<'_> {
 }
 
 fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<Results> {
-    let (mut schedule, mut left, mut round) = (RoundPlanner::new(pass), pass.suite.timeout, 0);
+    let (mut schedule, mut left, mut round) =
+        (RoundPlanner::new(pass, std::iter::repeat_with(|| None)), pass.suite.timeout, 0);
     while let Some(next) = schedule.next(left) {
-        let (run, together) = (&next.task.run, next.together);
+        let (run, together) = (&next.tasks.head.as_ref().unwrap().run, next.together);
         let outcomes = Sides::from_fn(|side| Some(rig(Ask { side, run, round, together })));
         let samples = [&outcomes.base, &outcomes.head].into_iter().flatten();
         let took = samples.map(|it| it.usage.wall).sum();

@@ -156,13 +156,13 @@ fn a_load_generators_errors_never_pass_as_a_gain() {
 }
 
 #[test]
-fn a_filter_skips_commands_reaches_the_harness_and_must_match_something() {
+fn a_filter_skips_commands_picks_rows_and_must_match_something() {
     let suite = parse(&format!("{COMMAND}{GO}"));
     let filtered = |glob: &str| {
         let glob: NameGlob = glob.parse().unwrap();
         let filter = Some(&glob);
         report(Pass { filter, ..usual(&suite) }, |ask| {
-            assert!(ask.run.contains("-bench '^Benchmark"), "ran {}", ask.run);
+            assert_ne!(ask.run, "app");
             go(&[("Parse/a", 1.0), ("Parse/b", 1.0)])
         })
     };

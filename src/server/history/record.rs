@@ -46,7 +46,9 @@ async fn setup(app: &App, job: &Job, run: &RunFile) -> Result<String> {
     let project = read_project(&app.repos.git(job.owner.repo), &job.suite.commit).await?;
     let suite = project.suites.get(&job.ask.request.suite).and_then(|suite| suite.as_ref().ok());
     let machine = ["cpu", "cores", "instance_type"].map(|fact| run.rig.facts.get(fact));
-    Ok(hex::encode(&Sha256::digest(serde_json::to_vec(&(&job.suite.rig, machine, suite))?)[..8]))
+    let relinked = run.rows.iter().any(|row| row.relinked);
+    let setup = serde_json::to_vec(&(&job.suite.rig, machine, suite, relinked))?;
+    Ok(hex::encode(&Sha256::digest(setup)[..8]))
 }
 
 /// Takes out of a branch's history what a force-push took off the branch.

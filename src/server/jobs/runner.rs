@@ -23,6 +23,7 @@ use crate::server::scheduler::Work;
 use crate::{history, measure};
 
 const EDIT_EVERY: Duration = Duration::from_mins(1);
+const NEWS_EVERY: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_secs(30);
 
 #[tracing::instrument(name = "job", skip_all, fields(job = job.id.0))]
@@ -119,7 +120,9 @@ async fn try_once(
     let wait = |reason: String| RigError::Wait { reason, retry_after: PAUSE };
     app.store.check_room().map_err(|error| wait(error.to_string()))?;
     app.store.flush().await?;
-    let plan = plan::plan(app, job, cleared).await?;
+    let mut plan = plan::plan(app, job, cleared).await?;
+    // A timeline needs its points.
+    plan.needs_rows |= job.ask.cause.branch().is_some();
     let claim = Claim {
         job: job.id.0,
         repo: job.owner.repo.0,
@@ -134,9 +137,15 @@ async fn try_once(
     let (phase, phases) = watch::channel(Phase::Provisioning);
     let mut observe = move |progress| match progress {
         Progress::Building(side) => _ = phase.send_replace(Phase::Building(side)),
-        Progress::Measuring { round, .. } => {
-            _ = phase.send_replace(Phase::Measuring { round: round as u32 })
-        }
+        Progress::Measuring { round, .. } => phase.send_modify(|phase| match phase {
+            Phase::Measuring { round: shown, .. } => *shown = round as u32,
+            _ => *phase = Phase::Measuring { round: round as u32, outlook: None },
+        }),
+        Progress::Outlook(latest) => phase.send_modify(|phase| {
+            if let Phase::Measuring { outlook, .. } = phase {
+                *outlook = Some(latest)
+            }
+        }),
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
         Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
@@ -147,21 +156,29 @@ async fn try_once(
     Ok(run)
 }
 
-/// A new phase is reported at once, a new round only now and then.
+/// A new phase is reported at once, and so is the first outlook of a long run. Later news waits a
+/// little, and a new round longer.
 async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<Phase>) {
     let (mut shown, mut shown_at) = (Phase::Provisioning, app.now());
     while phases.changed().await.is_ok() {
-        let mut phase = *phases.borrow_and_update();
-        match (shown, &mut phase) {
-            (Phase::Measuring { .. }, Phase::Measuring { .. })
-                if app.now() < after(shown_at, EDIT_EVERY) =>
-            {
-                continue;
+        let mut phase = phases.borrow_and_update().clone();
+        match (&shown, &mut phase) {
+            (Phase::Measuring { outlook: told, .. }, Phase::Measuring { outlook, .. }) => {
+                let pause = match (told, outlook) {
+                    (None, Some(first)) if first.seconds_left >= NEWS_EVERY.as_secs_f64() => {
+                        Duration::ZERO
+                    }
+                    (Some(told), Some(latest)) if latest.is_news_after(Some(told)) => NEWS_EVERY,
+                    _ => EDIT_EVERY,
+                };
+                if app.now() < after(shown_at, pause) {
+                    continue;
+                }
             }
-            (Phase::Provisioning | Phase::Building(_), Phase::Measuring { round }) => *round = 0,
+            (_, Phase::Measuring { round, .. }) => *round = 0,
             _ => {}
         }
-        (shown, shown_at) = (phase, app.now());
+        (shown, shown_at) = (phase.clone(), app.now());
         if let Err(error) =
             apply::report(app, job.owner, &Event::Rig(job.id, RigEvent::Progressed(phase))).await
         {

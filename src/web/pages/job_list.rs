@@ -59,7 +59,7 @@ pub fn state(job: &Job) -> Markup {
         @match &job.state {
             State::Queued { place: Some(place), .. } => { ", number " (place.position) }
             State::OnRig { phase: Phase::Building(side), .. } => { " " (side) " on " (job.suite.rig) }
-            State::OnRig { phase: Phase::Measuring { round }, .. } => { " round " (round) " on " (job.suite.rig) }
+            State::OnRig { phase: Phase::Measuring { round, .. }, .. } => { " round " (round) " on " (job.suite.rig) }
             _ => {}
         }
     }

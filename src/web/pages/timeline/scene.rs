@@ -128,7 +128,7 @@ impl<'a> Scene<'a> {
             let (from, to) = (chosen.series.unit_of(before), chosen.series.unit_of(after));
             let what = match (from != to, earlier.setup != commit.setup) {
                 (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
-                (false, true) => "The rig or the suite changed".to_owned(),
+                (false, true) => "The rig, the suite or the method changed".to_owned(),
                 (false, false) => return None,
             };
             let link = self.commit_link(&commit.sha, &what);

@@ -1,0 +1,110 @@
+//! Verdicts on a real project: how often nothing is called, and how often a planted slowdown is.
+//!
+//!     cargo bench --no-default-features --bench projects -- PROJECT BRANCH:REPORTS... [-- RUN_OPTION...]
+//!
+//! PROJECT is a checkout with a suite and a branch `base`. BRANCH is compared with that; a glob takes
+//! its branches in turn. A commit says what it plants in lines such as `Slower: 5% Parse`, which name
+//! the end of a benchmark's name. Any other call is false. `BENCHBOT` names another binary to measure.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use benchbot::internals::model::{Row, RunFile, Summary, Verdict};
+
+#[derive(Default)]
+struct Tally {
+    reports: usize,
+    with_false_call: usize,
+    /// Of the rows in which nothing was planted.
+    rows: usize,
+    unchanged: usize,
+    /// By size: how many were found, and how many planted.
+    planted: BTreeMap<u32, (usize, usize)>,
+    half_widths: Vec<f64>,
+    seconds: Vec<f64>,
+}
+
+fn main() -> Result<()> {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let mut parts = words.splitn(2, |word| word == "--");
+    let (project, cases) = parts.next().and_then(<[_]>::split_first).context("name a project")?;
+    let options = parts.next().unwrap_or_default();
+    let benchbot = std::env::var("BENCHBOT").unwrap_or(env!("CARGO_BIN_EXE_benchbot").to_owned());
+    let git = |words: &[&str]| output(Command::new("git").current_dir(project).args(words));
+    for case in cases {
+        let (glob, reports) = case.rsplit_once(':').context("write BRANCH:REPORTS")?;
+        let branches = git(&["branch", "--list", "--format=%(refname:short)", glob])?;
+        ensure!(!branches.is_empty(), "no branch matches {glob}");
+        let mut tally = Tally::default();
+        for branch in branches.lines().cycle().take(reports.parse()?) {
+            let mut run = Command::new(&benchbot);
+            run.current_dir(project).args(["run", "--json", "--base=base", "--head", branch]);
+            let run: RunFile = serde_json::from_str(&output(run.args(options))?)?;
+            tally.add(&run, &git(&["log", "-1", "--format=%B", branch])?)?;
+        }
+        tally.print(glob);
+    }
+    Ok(())
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    // Cargo's library path would slow the start of every program.
+    let done = command.env_remove("LD_LIBRARY_PATH").output()?;
+    ensure!(done.status.success(), "{command:?}: {}", String::from_utf8_lossy(&done.stderr));
+    Ok(String::from_utf8(done.stdout)?)
+}
+
+impl Tally {
+    fn add(&mut self, run: &RunFile, message: &str) -> Result<()> {
+        let planted =
+            message.lines().filter_map(|line| line.strip_prefix("Slower: ")?.split_once("% "));
+        let planted: Vec<_> = planted.collect();
+        let is_planted = |row: &Row, name: &str| row.key.benchmark.ends_with(name);
+        let times = || run.rows.iter().filter(|row| row.key.metric == "time");
+        for (size, name) in &planted {
+            let row = times()
+                .find(|row| is_planted(row, name))
+                .with_context(|| format!("no row {name}"))?;
+            let (found, all) = self.planted.entry(size.parse()?).or_default();
+            *found += usize::from(row.verdict == Some(Verdict::Regressed));
+            *all += 1;
+        }
+        let others =
+            run.rows.iter().filter(|row| !planted.iter().any(|(_, name)| is_planted(row, name)));
+        let others: Vec<_> = others.filter(|row| row.verdict.is_some()).collect();
+        let is_called =
+            |row: &&&Row| matches!(row.verdict, Some(Verdict::Regressed | Verdict::Improved));
+        for row in others.iter().filter(is_called) {
+            eprintln!("false call: {} {} {:?}", row.key.benchmark, row.key.metric, row.interval);
+        }
+        self.with_false_call += usize::from(others.iter().any(|row| is_called(&row)));
+        // Counts and sizes are nearly always unchanged, and would flatter the share.
+        let speeds = || others.iter().filter(|row| row.key.metric == "time");
+        self.rows += speeds().count();
+        self.unchanged += speeds().filter(|row| row.verdict == Some(Verdict::Unchanged)).count();
+        self.half_widths
+            .extend(times().filter_map(|row| row.interval).map(|[low, high]| (high - low) / 2.0));
+        self.seconds.push(run.seconds);
+        self.reports += 1;
+        Ok(())
+    }
+
+    fn print(self, glob: &str) {
+        let median = |values| Summary::of(values).map_or(f64::NAN, |all| all.median);
+        let found = self
+            .planted
+            .iter()
+            .map(|(size, (found, all))| format!("{size}% found in {found} of {all}; "));
+        println!(
+            "{glob}: a false call in {} of {} reports; {} of {} times unchanged; {}median interval ±{:.1}%; {:.0} s a report",
+            self.with_false_call,
+            self.reports,
+            self.unchanged,
+            self.rows,
+            found.collect::<String>(),
+            100.0 * median(self.half_widths),
+            median(self.seconds),
+        );
+    }
+}

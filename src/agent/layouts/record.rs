@@ -1,0 +1,146 @@
+//! Keeping a link's command, and those of its inputs that the compiler is about to delete.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{fingerprint, link_folder};
+use crate::agent::protocol::Env;
+
+/// Starts of the names of programs that only serve a build.
+const HELPERS: [&str; 4] = ["build_script_", "cmTC_", "conftest", "sanitycheck"];
+/// Starts of the options of a build that chooses its own layout, or whose linker compiles.
+const LEFT_ALONE: [&str; 7] = [
+    "-T",
+    "--script",
+    "--symbol-ordering-file",
+    "--section-ordering-file",
+    "--call-graph-ordering-file",
+    "--emit-relocs",
+    "-plugin-opt=mcpu",
+];
+/// Starts of the names of the variables that a linker reads.
+const VARIABLES: [&str; 8] =
+    ["PATH", "COLLECT_", "COMPILER_PATH", "LIBRARY_PATH", "LD_", "GO", "CGO_", "SOURCE_DATE_EPOCH"];
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkRecord {
+    pub program: String,
+    /// Without the output.
+    pub words: Vec<String>,
+    pub env: Env,
+    pub folder: String,
+    pub is_go: bool,
+    /// An lld that can stand in for a linker that cannot shuffle.
+    pub lld: Option<PathBuf>,
+    /// Where the checkout was at the time.
+    pub checkout: String,
+    /// Of the output.
+    pub size: u64,
+}
+
+impl LinkRecord {
+    pub fn read(folder: &Path) -> Result<LinkRecord> {
+        Ok(serde_json::from_slice(&fs::read(folder.join("record.json"))?)?)
+    }
+}
+
+/// `command` has just linked.
+pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
+    let mut words = Vec::new();
+    for word in command.get_args().map(|word| word.to_string_lossy()) {
+        match word.strip_prefix('@') {
+            Some(file) if is_go => {
+                words.extend(fs::read_to_string(file)?.lines().map(String::from))
+            }
+            Some(file) => {
+                words.extend(shlex::split(&fs::read_to_string(file)?).context("bad quoting")?)
+            }
+            None => words.push(word.into_owned()),
+        }
+    }
+    let output = PathBuf::from(take_option(&mut words, "-o").unwrap_or("a.out".to_owned()));
+    let name = output.file_name().unwrap_or_default().to_string_lossy();
+    ensure!(
+        !HELPERS.iter().any(|helper| name.starts_with(helper)) && !words.contains(&"-r".into())
+    );
+    ensure!(is_go || !is_left_alone(&words));
+    // GCC names its plugin for link-time optimisation in every link, with files that will be gone.
+    take_option(&mut words, "-plugin");
+    words.retain(|word| !word.starts_with("-plugin-opt"));
+
+    let folder = link_folder(checkout, &fingerprint(&output)?);
+    _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder)?;
+    let mut inputs = Inputs { folder: &folder, kept: 0 };
+    if let Some(list) = take_option(&mut words, "-importcfg") {
+        let packages = fs::read_to_string(list)?;
+        let packages =
+            packages.lines().map(|line| inputs.keep(line)).collect::<Result<Vec<_>>>()?;
+        fs::write(folder.join("importcfg"), packages.join("\n"))?;
+    }
+    let env = env::vars_os()
+        .chain(command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))));
+    let env = env.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let record = LinkRecord {
+        program: command.get_program().to_string_lossy().into_owned(),
+        words: words.iter().map(|word| inputs.keep(word)).collect::<Result<_>>()?,
+        env: env.filter(|(name, _)| VARIABLES.iter().any(|it| name.starts_with(it))).collect(),
+        folder: env::current_dir()?.to_string_lossy().into_owned(),
+        is_go,
+        lld: which::which("ld.lld").or_else(|_| which::which("rust-lld")).ok(),
+        checkout: checkout.to_string_lossy().into_owned(),
+        size: output.metadata()?.len(),
+    };
+    Ok(fs::write(folder.join("record.json"), serde_json::to_vec(&record)?)?)
+}
+
+fn take_option(words: &mut Vec<String>, option: &str) -> Option<String> {
+    let at = words.iter().position(|word| word == option).filter(|at| at + 1 < words.len())?;
+    words.drain(at..at + 2).next_back()
+}
+
+fn is_left_alone(words: &[String]) -> bool {
+    let flags = ["COLLECT_GCC_OPTIONS", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"];
+    let flags: String = flags.into_iter().flat_map(env::var).collect();
+    ["'-flto", "profile-use"].iter().any(|flag| flags.contains(flag))
+        || words.iter().any(|word| LEFT_ALONE.iter().any(|option| word.starts_with(option)))
+}
+
+struct Inputs<'a> {
+    folder: &'a Path,
+    kept: usize,
+}
+
+impl Inputs<'_> {
+    /// `word`, where a temporary file that it names, alone or after `=`, has been replaced by a lasting one.
+    fn keep(&mut self, word: &str) -> Result<String> {
+        let start = word.rfind('=').filter(|_| !Path::new(word).is_file()).map_or(0, |at| at + 1);
+        let (option, file) = (&word[..start], Path::new(&word[start..]));
+        if !file.is_file() || !is_temporary(file) {
+            return Ok(word.to_owned());
+        }
+        // Linkers pick some inputs by name, so that stays.
+        self.kept += 1;
+        let folder = self.folder.join(self.kept.to_string());
+        let kept = folder.join(file.file_name().unwrap_or_default());
+        fs::create_dir(folder)?;
+        fs::hard_link(file.canonicalize()?, &kept).or_else(|_| fs::copy(file, &kept).map(drop))?;
+        Ok(format!("{option}{}", kept.display()))
+    }
+}
+
+fn is_temporary(file: &Path) -> bool {
+    let is_scratch = |folder: &Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let rest = |start| name.strip_prefix(start).unwrap_or_default();
+        rest("rustc").len() == 6
+            || ["go-build", "go-link-"].iter().any(|it| rest(it).parse::<u64>().is_ok())
+    };
+    file.extension().is_some_and(|ending| ending == "o")
+        || file.parent() == Some(&env::temp_dir())
+        || file.ancestors().skip(1).any(is_scratch)
+}

@@ -1,0 +1,188 @@
+//! Finding the programs that a sample uses, and giving later samples new copies of them.
+//!
+//! Where a file's pages lie in memory can change its speed by several percent for as long as it exists.
+
+use std::collections::HashMap;
+use std::collections::HashSet;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
+use walkdir::WalkDir;
+
+use super::open_file;
+use crate::agent::layouts;
+use crate::agent::protocol::vary::{Program, Vary};
+
+/// The most that is copied before each sample. Programs that the build linked come first.
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_PROGRAMS: usize = 500;
+
+/// Dropping it puts the build's own files back.
+#[derive(Default)]
+pub struct Varied {
+    checkout: PathBuf,
+    /// Watched although they are no programs.
+    files: HashSet<PathBuf>,
+    watch: Option<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)>,
+    /// Each path that holds a copy, and that copy's facts.
+    copies: Vec<(PathBuf, Metadata)>,
+}
+
+impl Varied {
+    /// A layout must have been linked already. `home` is given where it is the build's own.
+    pub fn begin(vary: &Vary, checkout: &Path, home: Option<PathBuf>) -> io::Result<Varied> {
+        let mut varied = Varied::default();
+        varied.checkout = checkout.to_owned();
+        match vary {
+            Vary::Nothing => {}
+            Vary::Watch(files) => {
+                varied.files = files.iter().map(|file| checkout.join(file)).collect();
+                varied.watch =
+                    match watch([checkout.to_owned()].into_iter().chain(home), &varied.files) {
+                        // A machine that has run out of watches can still measure.
+                        Err(_) if files.is_empty() => None,
+                        watch => Some(watch?),
+                    };
+            }
+            Vary::Copy { programs, layout } => {
+                programs.iter().try_for_each(|program| varied.replace(program, *layout))?
+            }
+        }
+        Ok(varied)
+    }
+
+    /// The programs that have been opened since the watch began.
+    pub fn used(&mut self) -> Vec<Program> {
+        let Some((inotify, mut paths)) = self.watch.take() else { return Vec::new() };
+        let events = std::iter::from_fn(|| inotify.read_events().ok()).flatten();
+        let opened = events.filter(|event| event.mask.contains(AddWatchFlags::IN_OPEN));
+        let opened: Vec<_> = opened.filter_map(|event| paths.remove(&event.wd)).collect();
+        let mut used: Vec<Program> =
+            opened.into_iter().filter_map(|paths| self.describe(paths)).collect();
+        used.sort_by_key(|program| (program.link.is_none(), program.size));
+        let mut bytes = 0;
+        used.truncate(MAX_PROGRAMS);
+        used.retain(|program| {
+            bytes += program.size;
+            bytes <= MAX_BYTES
+        });
+        drop(paths);
+        // Each later command's peak memory starts from the runner's.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it only gives free memory back.
+        unsafe {
+            libc::malloc_trim(0)
+        };
+        used
+    }
+
+    fn describe(&self, paths: Vec<PathBuf>) -> Option<Program> {
+        let (facts, mut magic) = (paths[0].metadata().ok()?, [0; 4]);
+        _ = open_file(&paths[0]).ok()?.read_exact(&mut magic);
+        if magic != *b"\x7fELF" && !paths.iter().any(|path| self.files.contains(path)) {
+            return None;
+        }
+        let within = |path: &PathBuf| path.strip_prefix(&self.checkout).unwrap_or(path).to_owned();
+        Some(Program {
+            link: layouts::link_of(&self.checkout, &paths[0]),
+            paths: paths.iter().map(within).collect(),
+            size: facts.len(),
+            modified: facts.modified().ok()?,
+        })
+    }
+
+    fn replace(&mut self, program: &Program, layout: Option<u32>) -> io::Result<()> {
+        let paths: Vec<_> = program.paths.iter().map(|path| self.checkout.join(path)).collect();
+        let Some((first, facts)) =
+            paths.iter().find_map(|it| Some((it, it.symlink_metadata().ok()?)))
+        else {
+            return Ok(());
+        };
+        let source = match program.link.as_ref().zip(layout) {
+            // The command has made it again, and the recorded link may no longer be its own.
+            Some(_) if (facts.len(), facts.modified()?) != (program.size, program.modified) => {
+                return Err(io::Error::other(format!(
+                    "{} has changed since the build",
+                    first.display()
+                )));
+            }
+            Some((link, seed)) => layouts::layout_file(&self.checkout, link, seed),
+            None => first.clone(),
+        };
+        let draft = beside(first, "copy");
+        let replaced = copy(&source, &draft, &facts).and_then(|copy| {
+            let is_same =
+                |path: &&PathBuf| path.symlink_metadata().is_ok_and(|it| it.ino() == facts.ino());
+            for path in paths.iter().filter(is_same) {
+                fs::rename(path, beside(path, "built"))?;
+                self.copies.push((path.clone(), copy.clone()));
+                fs::hard_link(&draft, path)?;
+            }
+            Ok(())
+        });
+        _ = fs::remove_file(draft);
+        // A library in a folder that is read-only is no reason to stop.
+        if program.link.is_some() && layout.is_some() { replaced } else { Ok(()) }
+    }
+}
+
+impl Drop for Varied {
+    fn drop(&mut self) {
+        for (path, copy) in &self.copies {
+            let stamp = |facts: &Metadata| (facts.ino(), facts.modified().ok());
+            // What the command itself wrote there stays.
+            if path.symlink_metadata().is_ok_and(|now| stamp(&now) != stamp(copy)) {
+                _ = fs::remove_file(beside(path, "built"));
+            } else {
+                _ = fs::remove_file(path);
+                _ = fs::rename(beside(path, "built"), path);
+            }
+        }
+    }
+}
+
+fn watch(
+    roots: impl Iterator<Item = PathBuf>,
+    files: &HashSet<PathBuf>,
+) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)> {
+    let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
+    let mut paths = HashMap::<_, Vec<_>>::new();
+    let is_ours = |entry: &walkdir::DirEntry| entry.path().ends_with(".git/benchbot/links");
+    let entries =
+        roots.flat_map(|root| WalkDir::new(root).into_iter().filter_entry(|it| !is_ours(it)));
+    for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
+        let name = entry.file_name().to_string_lossy();
+        let is_library = name.ends_with(".so") || name.ends_with(".node") || name.contains(".so.");
+        if is_library
+            || files.contains(entry.path())
+            || entry.path().metadata().is_ok_and(|facts| facts.mode() & 0o100 != 0)
+        {
+            // Hard links share one watch.
+            if let Ok(watch) =
+                inotify.add_watch(entry.path(), AddWatchFlags::IN_OPEN | AddWatchFlags::IN_ONESHOT)
+            {
+                paths.entry(watch).or_default().push(entry.into_path());
+            }
+        }
+    }
+    Ok((inotify, paths))
+}
+
+fn beside(path: &Path, what: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.{what}", path.file_name().unwrap_or_default().display()))
+}
+
+/// Not `fs::copy`, which may share the blocks and leave the sample to read them from the disk.
+/// The time stays, or a build tool would take the program for new.
+fn copy(from: &Path, to: &Path, like: &Metadata) -> io::Result<Metadata> {
+    let (mut source, mut chunk) = (open_file(from)?, [0; 64 << 10]);
+    let mut file = File::options().write(true).create_new(true).mode(like.mode()).open(to)?;
+    while let length @ 1.. = source.read(&mut chunk)? {
+        file.write_all(&chunk[..length])?;
+    }
+    file.set_modified(like.modified()?)?;
+    file.metadata()
+}

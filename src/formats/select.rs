@@ -1,0 +1,187 @@
+//! Having a harness list its benchmarks, and run only some of them.
+//!
+//! A selection may take in more than was asked for, as other results are dropped. One that misses a
+//! benchmark is found out at its first run, and then the suite's own command is used as it is.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::scan::pattern;
+use crate::model::HarnessLaunch;
+
+/// How to drive one harness.
+pub struct Harness {
+    pub start: Start,
+    /// Makes the command list its benchmarks or, without `names`, run them as briefly as it can.
+    pub list: fn(&mut Command),
+    pub names: Option<fn(&str) -> Vec<String>>,
+    pub select: fn(&mut Command, &Selection<'_>),
+    /// How many values of [`Selection::way`] are worth trying.
+    pub ways: usize,
+}
+
+/// How to tell that a suite's command starts the harness.
+pub enum Start {
+    /// It is this launcher, which will say what it would start.
+    Launcher([&'static str; 2]),
+    /// One of its words starts like this, so further words reach the harness too.
+    Word(&'static str),
+}
+
+pub struct Selection<'a> {
+    /// As the harness's reader gives them. Untrusted.
+    pub names: &'a [&'a str],
+    /// How long to time each for, unless the suite has chosen that itself.
+    pub length: Duration,
+    /// A later way is for when the one before it fails, or takes far longer than `length`.
+    pub way: usize,
+}
+
+/// One simple shell command, whose words can be changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    before: String,
+    words: Vec<Word>,
+    after: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Word {
+    text: String,
+    /// As the shell is to read it.
+    source: String,
+}
+
+impl Harness {
+    /// None unless `run` is one command, perhaps after a `cd`, that starts this harness.
+    pub fn command(&self, run: &str) -> Option<Command> {
+        let command = Command::parse(run)?;
+        let fits = match self.start {
+            Start::Launcher(launcher) => {
+                let is_setting = |word: &&str| word.contains('=') || word.starts_with('+');
+                command.words().filter(|word| !is_setting(word)).take(2).eq(launcher)
+            }
+            Start::Word(start) => command.words().any(|word| word.starts_with(start)),
+        };
+        fits.then_some(command)
+    }
+}
+
+impl Command {
+    fn parse(run: &str) -> Option<Command> {
+        let parts = pattern!(r"^(cd [\w./-]+ && )?(.*?)( 2>&1)?$").captures(run.trim())?;
+        let word = pattern!(r#"(?:'[^']*'|"[^"\\`]*"|[^\s'"\\|;&#()`<>])+"#);
+        if !word.replace_all(&parts[2], "").trim().is_empty() {
+            return None;
+        }
+        let words = word.find_iter(&parts[2]).map(|found| {
+            Some(Word {
+                text: shlex::split(found.as_str())?.concat(),
+                source: found.as_str().into(),
+            })
+        });
+        let [before, after] =
+            [1, 3].map(|part| parts.get(part).map_or("", |it| it.as_str()).into());
+        Some(Command { before, words: words.collect::<Option<_>>()?, after })
+    }
+
+    pub fn of_launch(launch: &HarnessLaunch) -> Command {
+        let before = format!("cd {} && exec ", quote(&launch.folder));
+        let mut command = Command { before, words: Vec::new(), after: String::new() };
+        command.add(&launch.words);
+        command
+    }
+
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(|word| word.text.as_str())
+    }
+
+    pub(super) fn add(&mut self, words: impl IntoIterator<Item = impl AsRef<str>>) {
+        let word = |text: &str| Word { text: text.to_owned(), source: quote(text) };
+        self.words.extend(words.into_iter().map(|text| word(text.as_ref())));
+    }
+
+    /// `keep` gets each word but the first, and the word before it.
+    pub(super) fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
+        let mut before: Option<String> = None;
+        self.words.retain(|word| {
+            before.replace(word.text.clone()).is_none_or(|before| keep(&word.text, &before))
+        });
+    }
+
+    /// Of `option VALUE` or `option=VALUE`.
+    fn value(&self, option: &str) -> Option<&str> {
+        let apart = self.words().skip_while(|word| *word != option).nth(1);
+        apart.or_else(|| self.words().find_map(|word| word.strip_prefix(option)?.strip_prefix('=')))
+    }
+
+    /// Whether the suite leaves `option` out, or has it as `benchbot init` writes it.
+    pub(super) fn is_usual(&self, option: &str, usual: &str) -> bool {
+        self.value(option).is_none_or(|value| value == usual)
+    }
+
+    pub(super) fn remove(&mut self, option: &str) {
+        self.retain(|word, before| word.split('=').next() != Some(option) && before != option);
+    }
+
+    pub(super) fn set(&mut self, option: &str, value: impl fmt::Display) {
+        self.remove(option);
+        self.add([format!("{option}={value}")]);
+    }
+
+    /// For Rust's harnesses, where a word that is no option's value selects benchmarks.
+    pub(super) fn remove_rust_filters(&mut self) {
+        let takes_value = |word: &str| {
+            word.starts_with('-') && !word.contains('=') && !RUST_FLAGS.contains(&word)
+        };
+        self.retain(|word, before| {
+            word != "--exact" && word.starts_with('-') || takes_value(before)
+        });
+    }
+}
+
+/// The options of Criterion, Divan and libtest that take no value.
+const RUST_FLAGS: [&str; 15] = [
+    "--bench",
+    "--discard-baseline",
+    "--exact",
+    "--ignored",
+    "--include-ignored",
+    "--nocapture",
+    "--no-capture",
+    "--noplot",
+    "--quick",
+    "--quiet",
+    "--show-output",
+    "--verbose",
+    "-n",
+    "-q",
+    "-v",
+];
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words: Vec<&str> = self.words.iter().map(|word| word.source.as_str()).collect();
+        write!(f, "{}{}{}", self.before, words.join(" "), self.after)
+    }
+}
+
+fn quote(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or("''".into()).into_owned()
+}
+
+/// A regular expression for any of `names`. Dialects escape differently, so a dot stands for each
+/// character that could be special.
+pub fn any_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let loose = |name| pattern!(r"[\\^$*+?()\[\]{}|]").replace_all(name, ".").into_owned();
+    let names: indexmap::IndexSet<String> = names.into_iter().map(loose).collect();
+    format!("({})", Vec::from_iter(names).join("|"))
+}
+
+/// The names in the `--list` of libtest, which Criterion imitates.
+pub fn rust_names(text: &str) -> Vec<String> {
+    let names = text
+        .lines()
+        .filter_map(|line| line.strip_suffix(": benchmark").or(line.strip_suffix(": bench")));
+    names.map(|name| name.trim().to_owned()).collect()
+}

@@ -1,0 +1,83 @@
+//! Some of a harness's benchmarks, usually one, that run in a process of their own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::formats::{Command, GO_CORES, Harness, Parsed, Selection};
+use crate::model::{Side, Sides};
+use crate::rig::{Env, Task};
+
+/// Tells a command with a `list` which benchmark to run.
+pub const PLACEHOLDER: &str = "BENCHBOT_BENCHMARK";
+
+/// One way to start a harness. A suite's command may stand for several, as for each Go package.
+pub struct Invocation {
+    pub harness: &'static Harness,
+    pub command: Command,
+    pub env: Env,
+}
+
+/// A benchmark's name on each side that has it. They differ where a rule renames it.
+pub type Member = Sides<Option<String>>;
+
+#[derive(Clone)]
+pub struct Batch {
+    /// None where the suite's own `list` gave the names.
+    pub invocations: Sides<Option<Arc<Invocation>>>,
+    pub members: Vec<Member>,
+    pub length: Duration,
+    pub way: usize,
+    /// For Go.
+    pub one_core: bool,
+}
+
+/// The name that the report uses.
+pub fn name_of(member: &Member) -> &str {
+    member.head.as_ref().or(member.base.as_ref()).map_or("", String::as_str)
+}
+
+impl Batch {
+    pub fn names(&self, side: Side) -> Vec<&str> {
+        self.members.iter().filter_map(|member| member[side].as_deref()).collect()
+    }
+
+    /// `whole` runs all of the benchmarks. None where the side has none of these.
+    pub fn task(&self, side: Side, mut whole: Task) -> Option<Task> {
+        let names = self.names(side);
+        let first = names.first()?;
+        let Some(invocation) = &self.invocations[side] else {
+            whole.env.insert(PLACEHOLDER.to_owned(), first.to_string());
+            return Some(whole);
+        };
+        whole.env.extend(self.one_core.then(|| (GO_CORES.to_owned(), "1".to_owned())));
+        let mut command = invocation.command.clone();
+        let selection = Selection { names: &names, length: self.length, way: self.way };
+        (invocation.harness.select)(&mut command, &selection);
+        Some(invocation.task(&command, whole))
+    }
+
+    /// Leaves only what belongs to the members. `group` is the name that a bare command's readings have.
+    pub fn claim(&self, side: Side, group: &str, parsed: &mut Parsed) {
+        let names = self.names(side);
+        if self.invocations[side].is_some() {
+            parsed.readings.retain(|it| names.contains(&it.benchmark.as_str()));
+            parsed.failed.retain(|it| names.contains(&it.benchmark.as_str()));
+        } else if let [listed] = names[..] {
+            let failed = parsed.failed.iter_mut().map(|it| &mut it.benchmark);
+            for name in parsed.readings.iter_mut().map(|it| &mut it.benchmark).chain(failed) {
+                if name == group {
+                    *name = listed.to_owned();
+                } else if !name.contains(listed) {
+                    *name = format!("{listed}/{name}");
+                }
+            }
+        }
+    }
+}
+
+impl Invocation {
+    pub fn task(&self, command: &Command, mut whole: Task) -> Task {
+        whole.env.extend(self.env.clone());
+        Task { run: command.to_string(), ..whole }
+    }
+}

@@ -1,0 +1,144 @@
+//! What differs from one sample of a group to the next: the copy of each program, its layout, and the
+//! size of the environment. Whatever stayed fixed for one side would pass for a change.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::rules::Rules;
+use crate::formats::Parsed;
+use crate::model::{Mode, Side, Sides};
+use crate::rig::{Fault, Outcome, Program, Task, Vary};
+
+/// Its length moves the stack, and with it what the stack shares a cache line or a page offset with.
+const PADDING: &str = "BENCHBOT_PADDING";
+const MAX_PADDING: usize = 4096;
+/// A failure in so many first layouts is put down to relinking. A later one is the program's own.
+const TRIAL_LAYOUTS: usize = 3;
+/// Where other people's programs are installed.
+const DEPENDENCIES: [&str; 3] = ["node_modules", "site-packages", ".venv"];
+
+/// Counts a pass's layouts. Groups share each, so that one link serves all of a program's benchmarks,
+/// but no group has one twice, so that its rounds are independent.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct Layout {
+    pub seed: u64,
+    pub number: u64,
+}
+
+impl Layout {
+    /// With one seed for both sides, a small edit could shift the head in the same way in every layout.
+    fn seed_for(self, side: Side) -> u32 {
+        let mut hasher = DefaultHasher::new();
+        (self, side).hash(&mut hasher);
+        // Linkers take zero for "none" or "random", and some read a signed number.
+        (hasher.finish() as u32 >> 1).max(1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Relinking {
+    /// It is not wanted, or there is no native code.
+    Off,
+    On,
+    Impossible,
+    /// A link failed, or the program that it gave did.
+    Failed,
+}
+
+pub struct Variation {
+    /// None until a first round has shown them.
+    programs: Option<Sides<Vec<Program>>>,
+    pub relinking: Relinking,
+    /// A count of instructions depends on none of this, except for what it would add.
+    is_wanted: bool,
+    last: Option<Layout>,
+    layouts: usize,
+    rng: StdRng,
+}
+
+impl Variation {
+    pub fn new(mode: Mode, seed: u64) -> Variation {
+        Variation {
+            programs: None,
+            relinking: Relinking::Off,
+            is_wanted: mode != Mode::Instructions,
+            last: None,
+            layouts: 0,
+            rng: StdRng::seed_from_u64(!seed),
+        }
+    }
+
+    pub fn is_relinking(&self) -> bool {
+        self.relinking == Relinking::On
+    }
+
+    pub fn has_had(&self, layout: Layout) -> bool {
+        self.is_relinking() && self.last == Some(layout)
+    }
+
+    /// Without a `layout` the programs are as the build linked them.
+    pub fn apply(&mut self, tasks: &mut Sides<Option<Task>>, layout: Option<Layout>) {
+        let layout = layout.filter(|_| self.is_relinking());
+        self.last = layout.or(self.last);
+        self.layouts += usize::from(layout.is_some());
+        for side in Side::BOTH.into_iter().filter(|_| self.is_wanted) {
+            let Some(task) = &mut tasks[side] else { continue };
+            task.env.insert(PADDING.to_owned(), "x".repeat(self.rng.random_range(0..MAX_PADDING)));
+            task.vary =
+                self.programs.as_ref().map_or(Vary::Watch(Vec::new()), |programs| Vary::Copy {
+                    programs: programs[side].clone(),
+                    layout: layout.map(|layout| layout.seed_for(side)),
+                });
+        }
+    }
+
+    /// Only the first round tells it anything.
+    pub fn learn(
+        &mut self,
+        rules: Rules<'_>,
+        outcomes: &Sides<Option<Outcome>>,
+        round: &Sides<Parsed>,
+    ) {
+        if self.programs.is_some() {
+            return;
+        }
+        let used = |side: Side| outcomes[side].iter().flat_map(|outcome| &outcome.programs);
+        self.programs = Some(Sides::from_fn(|side| used(side).cloned().collect()));
+        let ran = Side::BOTH.into_iter().filter(|side| round[*side] != Parsed::default());
+        let links: Vec<usize> =
+            ran.map(|side| used(side).filter(|it| it.link.is_some()).count()).collect();
+        let is_foreign = |it: &Program| {
+            it.paths.iter().flatten().any(|part| DEPENDENCIES.iter().any(|name| part == *name))
+        };
+        let is_native =
+            Side::BOTH.into_iter().flat_map(used).any(|it| it.link.is_some() || !is_foreign(it));
+        // A figure such as the program's size would be that of the padded copy.
+        let is_timing =
+            round.head.readings.iter().all(|it| it.unit == "ns" || it.unit.ends_with("/s"));
+        let may_change =
+            is_timing || !rules.benchmark.format.as_ref().is_some_and(|it| it.is_general());
+        self.relinking = match () {
+            () if !rules.suite.measure.layouts || !is_native => Relinking::Off,
+            // Shuffled code is a little slower, so it is both sides or neither.
+            () if may_change && links.iter().all(|count| *count > 0 && *count == links[0]) => {
+                Relinking::On
+            }
+            () => Relinking::Impossible,
+        };
+    }
+
+    /// Whether a round that failed may have done so for its layout. If so there will be no more.
+    pub fn takes_blame(&mut self, outcomes: &Sides<Option<Outcome>>) -> bool {
+        let faults =
+            || [&outcomes.base, &outcomes.head].into_iter().flatten().flat_map(|it| &it.fault);
+        let is_suspect = self.layouts <= TRIAL_LAYOUTS && faults().all(|it| *it != Fault::Timeout);
+        let to_blame =
+            self.is_relinking() && (is_suspect || faults().any(|it| *it == Fault::Relink));
+        if to_blame {
+            self.relinking = Relinking::Failed;
+        }
+        to_blame
+    }
+}

@@ -1,0 +1,13 @@
+//! How a launcher such as `cargo bench` starts a harness.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HarnessLaunch {
+    /// The program, then its arguments.
+    pub words: Vec<String>,
+    pub folder: String,
+    pub env: BTreeMap<String, String>,
+}

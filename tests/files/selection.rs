@@ -1,0 +1,97 @@
+//! How each harness is told to run only some of its benchmarks.
+
+use std::time::Duration;
+
+use benchbot::internals::formats::{Command, Format, Selection};
+use benchbot::internals::model::HarnessLaunch;
+use proptest::prelude::*;
+use regex::Regex;
+
+/// The words of `run`, once it selects `names`. For a launcher, `run` is what that starts.
+fn selecting(format: &str, run: &str, names: &[&str]) -> Vec<String> {
+    let harness = format.parse::<Format>().unwrap().harness().unwrap();
+    let launch = HarnessLaunch {
+        words: shlex::split(run).unwrap(),
+        folder: "/".into(),
+        env: Default::default(),
+    };
+    let mut command = harness.command(run).unwrap_or(Command::of_launch(&launch));
+    (harness.select)(&mut command, &Selection { names, length: Duration::from_millis(20), way: 0 });
+    shlex::split(command.to_string().trim_start_matches("cd / && exec ")).unwrap()
+}
+
+#[test]
+fn each_harness_gets_its_own_options_in_place_of_the_suites_selection() {
+    let cases: [(&str, &str, &[&str]); 11] = [
+        (
+            "criterion",
+            "b parse --noplot --warm-up-time 0.1 --measurement-time 0.2 --bench",
+            &["parse/1 (kB)"],
+        ),
+        (
+            "criterion",
+            "b --measurement-time 3 --exact parse --bench",
+            &["parse", "a long na... #2"],
+        ),
+        ("divan", "b --sample-count 30 --bench", &["shop/total/8/t=2"]),
+        ("libtest", "b --skip slow total --bench", &["cart::total"]),
+        (
+            "go",
+            "b -test.bench=. -test.count=5",
+            &["example.org/db.Load/size=1", "example.org/db.Save"],
+        ),
+        (
+            "google-benchmark",
+            "./b --benchmark_filter=Copy --benchmark_min_time=2x",
+            &["BM_Copy<int*>/8"],
+        ),
+        ("catch2", "./b '*' --benchmark-samples 20", &["Cart, large/total", "Sort/10/ints"]),
+        (
+            "pytest-benchmark",
+            "pytest --benchmark-json=o.json tests/",
+            &["tests/test_a.py::test_b[1]"],
+        ),
+        ("vitest", "vitest bench --outputJson=o.json", &["a.bench.js > sort > ints"]),
+        ("jmh", "java -jar b.jar -rf json", &["shop.Cart.total/kind=map"]),
+        (
+            "benchmarkdotnet",
+            "dotnet run -- --filter '*' --exporters json",
+            &["Shop.Cart.Total(n: 1)"],
+        ),
+    ];
+    let commands = cases.map(|(format, run, names)| selecting(format, run, names).join(" "));
+    insta::assert_snapshot!(commands.join("\n"));
+}
+
+#[test]
+fn only_one_plain_command_that_starts_the_harness_is_split() {
+    let is_split = |run| Format::Criterion.harness().unwrap().command(run).is_some();
+    for run in ["cargo bench", "cd x && A=1 cargo +nightly bench --features \"$BENCH_GC\" 2>&1"] {
+        assert!(is_split(run), "{run}");
+    }
+    for run in [
+        "cargo bench | tee log",
+        "./prepare && cargo bench",
+        "taskset -c 1 cargo bench",
+        "cargo bench >out",
+        "cargo bench # all",
+        "cargo bench\ncargo bench -p b",
+        "cargo bench $(cat flags)",
+        "make bench",
+        "cargo bench 'a",
+    ] {
+        assert!(!is_split(run), "{run}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_name_stays_one_word_whose_pattern_matches_it(name in "[ -~é]{1,20}") {
+        let words = selecting("google-benchmark", "./b --benchmark_min_time=1", &[&name]);
+        prop_assert_eq!(words.len(), 3);
+        let pattern = words[2].strip_prefix("--benchmark_filter=").unwrap();
+        prop_assert!(Regex::new(pattern).unwrap().is_match(&name));
+    }
+}

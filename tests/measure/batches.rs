@@ -1,0 +1,147 @@
+//! A harness's benchmarks run one at a time, through the real launchers.
+
+use std::fs;
+
+use benchbot::internals::model::{RunFile, Verdict};
+
+use crate::repo::{Repo, run_file};
+
+/// Answers as Criterion does, with the numbers in `costs`, and writes down what each process ran.
+/// `jitter` depends on the layout, and never settles within 2%.
+const CRITERION: &str = r#"
+use std::io::Write;
+fn main() {
+    let words: Vec<String> = std::env::args().collect();
+    let (costs, mut ran) = (std::fs::read_to_string("costs").unwrap(), Vec::new());
+    let pattern = words.iter().find_map(|word| word.strip_prefix("^(")?.strip_suffix(")$"));
+    for (name, cost) in costs.lines().map(|line| line.split_once(' ').unwrap()) {
+        if words.iter().any(|word| word == "--list") {
+            println!("{name}: benchmark");
+        } else if pattern.is_none_or(|names| names.split('|').any(|it| it == name)) {
+            assert!(cost != "second" || !ran.is_empty());
+            let place = (main as fn() as usize - &PLACE as *const _ as usize) / 16 % 251;
+            let ns = cost.parse().unwrap_or(if cost == "jitter" { 500 + place } else { 7 });
+            println!("{name} time: [{ns} ns {ns} ns {ns} ns]");
+            ran.push(name);
+        }
+    }
+    let mut log = std::fs::File::options().create(true).append(true).open(std::env::var("RAN").unwrap()).unwrap();
+    writeln!(log, "{}", ran.join(" ")).unwrap();
+}
+static PLACE: u8 = 1;
+"#;
+
+fn cargo_project(run: &str, rest: &str, costs: &str) -> Repo {
+    let repo = Repo::with_suite(&format!(
+        "build = 'cargo bench --offline --no-run --bench b'\n[measure]\nmax_rounds = 24\n\
+         [[benchmark]]\nname = 'b'\nrun = '{run}'\nformat = 'criterion'\n{rest}"
+    ));
+    let manifest =
+        "[package]\nname = 'p'\nedition = '2021'\n[[bench]]\nname = 'b'\nharness = false";
+    repo.write("Cargo.toml", manifest);
+    repo.write("benches/b.rs", CRITERION);
+    repo.commit("costs", costs);
+    repo
+}
+
+/// The run, and what each process ran.
+fn compare(repo: &Repo, options: &str) -> (RunFile, String) {
+    let mut command = repo.benchbot(&format!("run --base HEAD~ --head HEAD {options}"));
+    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
+    command.env("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+    command.env("RAN", repo.outside("ran")).env("GOTOOLCHAIN", "local");
+    (run_file(command), fs::read_to_string(repo.outside("ran")).unwrap_or_default())
+}
+
+fn verdicts(run: &RunFile) -> Vec<(&str, Verdict)> {
+    let times = run.rows.iter().filter(|row| row.key.metric == "time");
+    times.map(|row| (row.key.benchmark.rsplit('.').next().unwrap(), row.verdict.unwrap())).collect()
+}
+
+const CARGO: &str = "cargo bench --offline --bench b";
+
+#[test]
+fn each_benchmark_stops_once_it_is_clear_and_sides_may_differ_in_which_they_have() {
+    use Verdict::{Added, Inconclusive, Regressed, Removed, Unchanged};
+    let rename = "[[rule]]\nmatch = 'draw'\nwas = 'render'";
+    let repo = cargo_project(CARGO, rename, "parse 100\nrender 50\nnoisy jitter\nold 9");
+    repo.commit("costs", "parse 125\ndraw 50\nnoisy jitter\nnew 9");
+    let (run, ran) = compare(&repo, "--seed 1");
+    let expected = [
+        ("parse", Regressed),
+        ("draw", Unchanged),
+        ("noisy", Inconclusive),
+        ("new", Added),
+        ("old", Removed),
+    ];
+    assert_eq!(verdicts(&run), expected, "{:?}", run.notes);
+    assert!(run.rows[0].rounds < 15 && run.rows[2].rounds == 24 && run.rows[2].relinked);
+    assert!(ran.lines().any(|line| line == "noisy"), "{ran}");
+}
+
+#[test]
+fn a_filter_keeps_the_other_benchmarks_from_running_at_all() {
+    let repo = cargo_project(CARGO, "", "parse 100\nrender 50");
+    repo.commit("costs", "parse 100\nrender 99");
+    let (run, ran) = compare(&repo, "--filter r*");
+    assert_eq!(verdicts(&run), [("render", Verdict::Regressed)]);
+    assert!(!ran.contains("parse"), "{ran}");
+}
+
+#[test]
+fn a_harness_that_cannot_be_split_runs_whole_and_the_report_says_why() {
+    let piped = format!("{CARGO} | cat");
+    for (command, why) in
+        [(CARGO, "render run alone exited"), (&piped, "more than one plain command")]
+    {
+        let repo = cargo_project(command, "", "parse 100\nrender second");
+        repo.commit("costs", "parse 120\nrender second");
+        let (run, _) = compare(&repo, "--rounds 3");
+        assert_eq!(verdicts(&run), [("parse", Verdict::Regressed), ("render", Verdict::Unchanged)]);
+        assert!(run.notes.concat().contains(why), "{:?}", run.notes);
+    }
+}
+
+#[test]
+fn any_command_can_list_its_benchmarks_whose_names_stay_text() {
+    let repo = Repo::with_suite(
+        "[[benchmark]]\nname = 'files'\nlist = 'ls data'\nformat = 'regex:(?<value>\\d+) (?<unit>ns)'\n\
+         run = 'cat \"data/$BENCHBOT_BENCHMARK\"'",
+    );
+    repo.write("data/$(reboot) a", "5 ns");
+    repo.commit("data/b", "100 ns");
+    repo.commit("data/b", "120 ns");
+    assert_eq!(
+        verdicts(&compare(&repo, "").0),
+        [("$(reboot) a/result", Verdict::Unchanged), ("b/result", Verdict::Regressed)]
+    );
+}
+
+#[test]
+fn go_packages_and_sub_benchmarks_are_split_with_the_suite_that_init_writes() {
+    let repo = Repo::with_suite(
+        &include_str!("../../suites/go.toml")
+            .replace("{{target}}", "./...")
+            .replace("{{name}}", "go"),
+    );
+    let test = |package: &str, cost: u32| {
+        format!(
+            "package {package}\nimport \"testing\"\nfunc Benchmark{}(b *testing.B) {{\n\
+         for _, name := range []string{{\"a+b\", \"c\"}} {{ b.Run(name, func(b *testing.B) {{ b.ReportMetric({cost}, \"ns/op\") }}) }}\n}}",
+            package.to_uppercase()
+        )
+    };
+    repo.write("go.mod", "module example.org/shop\ngo 1.19\n");
+    repo.write("cart/a_test.go", &test("cart", 100));
+    repo.commit("db/a_test.go", &test("db", 100));
+    repo.commit("db/a_test.go", &test("db", 150));
+    let (run, _) = compare(&repo, "--rounds 3");
+    let (same, worse) = (Verdict::Unchanged, Verdict::Regressed);
+    assert_eq!(
+        verdicts(&run),
+        [("CART/a+b", same), ("CART/c", same), ("DB/a+b", worse), ("DB/c", worse)]
+    );
+    assert_eq!(run.notes, [""; 0]);
+    // Go can shuffle from version 1.23.
+    assert!(run.rows[0].relinked || run.caveats.iter().any(|it| it.kind == "relink_failed"));
+}

@@ -1,0 +1,123 @@
+//! Fresh copies and layouts of real programs. They print facts about themselves in place of times.
+
+use std::collections::HashSet;
+
+use benchbot::internals::model::{RunFile, Verdict};
+
+use crate::repo::{Repo, row, stderr};
+
+/// `TIME` is a C expression. `as_linked` is whether the program's size is what the build gave.
+const PROGRAM: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+extern char __executable_start;
+int main(void) {
+    struct stat self, built;
+    stat("/proc/self/exe", &self);
+    stat("built", &built);
+    long as_linked = self.st_size == built.st_size, offset = (char *)main - &__executable_start;
+    printf("BenchmarkWork 1 %ld ns/op\n", (long)(TIME));
+}
+"#;
+
+fn program(build: &str, measure: &str, time: &str) -> Repo {
+    let repo = Repo::with_suite(&format!(
+        "build = '{build} && cp app built'\n[measure]\n{measure}\n\
+         [[benchmark]]\nname = 'app'\nrun = './app'\nafter = 'cmp app built'\nformat = 'go'"
+    ));
+    repo.commit("app.c", &PROGRAM.replace("TIME", time));
+    repo
+}
+
+const CC: &str = "cc -O1 app.c -o app";
+const ITSELF: &str = "run --base HEAD --head HEAD --rounds 8";
+
+/// How many different values the head gave.
+fn values(run: &RunFile) -> usize {
+    let samples = &row(run, "time").head.as_ref().unwrap().samples;
+    samples.iter().map(|value| *value as u64).collect::<HashSet<_>>().len()
+}
+
+fn caveats(run: &RunFile) -> Vec<&str> {
+    let kinds = run.caveats.iter().map(|caveat| caveat.kind.as_str());
+    kinds.filter(|kind| ["one_build", "relink_failed"].contains(kind)).collect()
+}
+
+#[test]
+fn each_round_has_its_own_layout_however_the_program_was_linked() {
+    let library =
+        "cc -c app.c && ar rcs libapp.a app.o && cc -o first -L. -lapp && strip -o app first";
+    for build in [CC, library, "cc -static -Wl,--gc-sections app.c -o app"] {
+        let run = program(build, "", "offset").run(ITSELF);
+        assert!(values(&run) >= 6 && row(&run, "time").relinked, "{build}: {run:?}");
+        assert_eq!(caveats(&run), [""; 0]);
+    }
+}
+
+#[test]
+fn without_layouts_the_build_is_measured_as_it_is_but_from_new_copies_and_environments() {
+    let off = "layouts = false";
+    let run = program(CC, off, "offset").run(ITSELF);
+    assert_eq!((values(&run), caveats(&run)), (1, vec![]));
+    let is_a_copy = "self.st_ctime * 1000 + self.st_ctim.tv_nsec / 1000000 > built.st_mtime * 1000 + built.st_mtim.tv_nsec / 1000000";
+    let run = program(CC, off, &format!("1 + (({is_a_copy}) && self.st_mtime <= built.st_mtime)"))
+        .run(ITSELF);
+    assert_eq!(row(&run, "time").head.as_ref().unwrap().samples, [2.0; 8]);
+    assert!(values(&program(CC, off, "1 + strlen(getenv(\"BENCHBOT_PADDING\"))").run(ITSELF)) >= 6);
+}
+
+#[test]
+fn a_difference_that_only_the_build_as_linked_shows_is_told_and_is_no_regression() {
+    let repo = program(CC, "", "1000 + offset % 64 / 16");
+    repo.commit("app.c", &PROGRAM.replace("TIME", "as_linked ? 1100 : 1000 + offset % 64 / 16"));
+    let done = repo.output("run --base HEAD~ --head HEAD --fail-on-regression");
+    let report = String::from_utf8_lossy(&done.stdout);
+    assert!(done.status.success() && report.starts_with("No change"), "{report}{}", stderr(&done));
+    assert!(report.contains("% slower as linked, no change over "), "{report}");
+}
+
+#[test]
+fn a_build_that_cannot_be_relinked_is_measured_as_it_is_and_the_report_says_so() {
+    let changed_input = "cc -c app.c && ar rcs libapp.a app.o && cc -o app -L. -lapp && cc -O2 -c app.c && ar rcs libapp.a app.o";
+    for (build, time, caveat) in [
+        ("cc -O1 -flto app.c -o app", "offset", "one_build"),
+        ("cc app.c -o app && echo payload >>app", "offset", "one_build"),
+        (changed_input, "offset", "relink_failed"),
+        (CC, "as_linked ? offset : (exit(3), 0)", "relink_failed"),
+    ] {
+        let run = program(build, "", time).run(ITSELF);
+        assert_eq!(
+            (run.verdict, values(&run), caveats(&run)),
+            (Verdict::Unchanged, 1, vec![caveat]),
+            "{build}"
+        );
+        assert_eq!((row(&run, "time").rounds, row(&run, "time").relinked), (8, false));
+    }
+}
+
+#[test]
+fn a_figure_that_is_no_time_comes_from_the_build_as_it_is() {
+    let repo = program(CC, "", "1");
+    let suite = format!(
+        "build = '{CC}'\n[[benchmark]]\nname = 'size'\nrun = 'echo size $(wc -c <app) B'\n"
+    );
+    let format = r"format = 'regex:(?<metric>size) (?<value>\d+) (?<unit>B)'";
+    repo.commit(".benchbot/suites/default.toml", &(suite + format));
+    assert_eq!(row(&repo.run(ITSELF), "size").interval, Some([0.0, 0.0]));
+}
+
+#[test]
+fn identical_outputs_need_no_rounds_unless_the_benchmark_reads_something_that_changed() {
+    let repo = Repo::with_suite(
+        "build = 'cp source app'\noutputs = ['app']\n[[benchmark]]\nname = 'app'\nrun = 'sh app'\nformat = 'go'",
+    );
+    repo.commit("source", "echo BenchmarkWork 1 $(cat cost) ns/op");
+    repo.commit("README", "words");
+    let run = repo.run("run --base HEAD~");
+    assert_eq!((run.verdict, run.rows.len()), (Verdict::Unchanged, 0));
+    assert_eq!(repo.run("run --base HEAD~ --rounds 3").rows[0].rounds, 3);
+    repo.commit("cost", "200");
+    assert_eq!(repo.run("run --base HEAD~").verdict, Verdict::Regressed);
+}

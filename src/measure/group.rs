@@ -267,6 +267,8 @@ impl<'a> Group<'a> {
             row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !is_called(row));
         }
         let mut caveats = CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use);
+        // A batch was warmed by its trials, and among many batches one will start slowly by chance.
+        caveats.retain(|it| *it != CaveatKind::SlowFirstRound || self.batch.is_none());
         caveats.extend(match self.variation.relinking {
             Relinking::Impossible => Some(CaveatKind::OneBuild),
             Relinking::Failed => Some(CaveatKind::RelinkFailed),

@@ -363,7 +363,7 @@ impl<'s, 'a> Splitter<'s, 'a> {
             // Each of a `list`'s names may be a program of its own.
             let known = self.programs[side].clone().filter(|_| self.harness.is_some());
             match (&known, patience) {
-                (None, _) => task.vary = Vary::Watch(Vec::new()),
+                (None, _) => task.vary = Vary::Watch,
                 (Some(_), None) => {}
                 (Some(_), Some(patience)) => task.timeout = task.timeout.min(patience),
             }

@@ -86,11 +86,10 @@ impl Variation {
         for side in Side::BOTH.into_iter().filter(|_| self.is_wanted) {
             let Some(task) = &mut tasks[side] else { continue };
             task.env.insert(PADDING.to_owned(), "x".repeat(self.rng.random_range(0..MAX_PADDING)));
-            task.vary =
-                self.programs.as_ref().map_or(Vary::Watch(Vec::new()), |programs| Vary::Copy {
-                    programs: programs[side].clone(),
-                    layout: layout.map(|layout| layout.seed_for(side)),
-                });
+            task.vary = self.programs.as_ref().map_or(Vary::Watch, |programs| Vary::Copy {
+                programs: programs[side].clone(),
+                layout: layout.map(|layout| layout.seed_for(side)),
+            });
         }
     }
 

@@ -111,9 +111,9 @@ fn a_figure_that_is_no_time_comes_from_the_build_as_it_is() {
 #[test]
 fn identical_outputs_need_no_rounds_unless_the_benchmark_reads_something_that_changed() {
     let repo = Repo::with_suite(
-        "build = 'cp source app'\noutputs = ['app']\n[[benchmark]]\nname = 'app'\nrun = 'sh app'\nformat = 'go'",
+        "build = 'cp source app && cp cost installed'\noutputs = ['app']\n[[benchmark]]\nname = 'app'\nrun = 'sh app'\nformat = 'go'",
     );
-    repo.commit("source", "echo BenchmarkWork 1 $(cat cost) ns/op");
+    repo.commit("source", "echo BenchmarkWork 1 $(cat installed) ns/op | tee printed");
     repo.commit("README", "words");
     let run = repo.run("run --base HEAD~");
     assert_eq!((run.verdict, run.rows.len()), (Verdict::Unchanged, 0));

@@ -176,6 +176,8 @@ pub struct Outcome {
     pub stages: Vec<StageResult>,
     /// What [`Vary::Watch`] found.
     pub programs: Vec<Program>,
+    /// What [`Vary::Trace`] found, unless it lost track.
+    pub digest: Option<String>,
     pub fault: Option<Fault>,
     /// The end of what the commands printed. Untrusted.
     pub log: String,

@@ -23,8 +23,10 @@ pub enum Hooks {
 pub enum Vary {
     #[default]
     Nothing,
-    /// Find out which of the build's programs the command uses. These files count as programs too.
-    Watch(Vec<PathBuf>),
+    /// Find out which of the build's programs the command uses.
+    Watch,
+    /// Take a digest of all the build's files that the command opens.
+    Trace,
     /// Run from new copies of these. With the seed of a layout, relink those that can be.
     Copy { programs: Vec<Program>, layout: Option<u32> },
 }

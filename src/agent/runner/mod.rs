@@ -12,6 +12,7 @@ mod sample;
 mod shell;
 mod spawn;
 mod streams;
+mod trace;
 
 use self::programs::Varied;
 use super::protocol::vary::Vary;
@@ -94,8 +95,18 @@ struct Runner {
 
 impl Runner {
     fn vary(&self, vary: &Vary, checkout: &Path) -> io::Result<Varied> {
-        let home = self.launcher.variable("HOME").filter(|_| self.processes.is_sandboxed());
-        Varied::begin(vary, checkout, home.map(PathBuf::from))
+        let mut roots = vec![checkout.to_owned()];
+        // Outside a sandbox, both sides share these.
+        if self.processes.is_sandboxed() {
+            roots.extend(
+                self.launcher
+                    .variable("HOME")
+                    .into_iter()
+                    .chain(["/tmp".to_owned()])
+                    .map(PathBuf::from),
+            );
+        }
+        Varied::begin(vary, checkout, &roots)
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Where a file's pages lie in memory can change its speed by several percent for as long as it exists.
 
+use super::trace::Trace;
 use std::collections::HashMap;
-use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -24,29 +24,22 @@ const MAX_PROGRAMS: usize = 500;
 #[derive(Default)]
 pub struct Varied {
     checkout: PathBuf,
-    /// Watched although they are no programs.
-    files: HashSet<PathBuf>,
     watch: Option<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)>,
+    pub trace: Option<Trace>,
     /// Each path that holds a copy, and that copy's facts.
     copies: Vec<(PathBuf, Metadata)>,
 }
 
 impl Varied {
-    /// A layout must have been linked already. `home` is given where it is the build's own.
-    pub fn begin(vary: &Vary, checkout: &Path, home: Option<PathBuf>) -> io::Result<Varied> {
+    /// A layout must have been linked already. `roots` hold the build's files.
+    pub fn begin(vary: &Vary, checkout: &Path, roots: &[PathBuf]) -> io::Result<Varied> {
         let mut varied = Varied::default();
         varied.checkout = checkout.to_owned();
         match vary {
             Vary::Nothing => {}
-            Vary::Watch(files) => {
-                varied.files = files.iter().map(|file| checkout.join(file)).collect();
-                varied.watch =
-                    match watch([checkout.to_owned()].into_iter().chain(home), &varied.files) {
-                        // A machine that has run out of watches can still measure.
-                        Err(_) if files.is_empty() => None,
-                        watch => Some(watch?),
-                    };
-            }
+            // A machine that has run out of watches can still measure.
+            Vary::Watch => varied.watch = watch(roots).ok(),
+            Vary::Trace => varied.trace = Trace::begin(roots).ok(),
             Vary::Copy { programs, layout } => {
                 programs.iter().try_for_each(|program| varied.replace(program, *layout))?
             }
@@ -82,7 +75,7 @@ impl Varied {
     fn describe(&self, paths: Vec<PathBuf>) -> Option<Program> {
         let (facts, mut magic) = (paths[0].metadata().ok()?, [0; 4]);
         _ = open_file(&paths[0]).ok()?.read_exact(&mut magic);
-        if magic != *b"\x7fELF" && !paths.iter().any(|path| self.files.contains(path)) {
+        if magic != *b"\x7fELF" {
             return None;
         }
         let within = |path: &PathBuf| path.strip_prefix(&self.checkout).unwrap_or(path).to_owned();
@@ -144,22 +137,17 @@ impl Drop for Varied {
     }
 }
 
-fn watch(
-    roots: impl Iterator<Item = PathBuf>,
-    files: &HashSet<PathBuf>,
-) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)> {
+fn watch(roots: &[PathBuf]) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)> {
     let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
     let mut paths = HashMap::<_, Vec<_>>::new();
     let is_ours = |entry: &walkdir::DirEntry| entry.path().ends_with(".git/benchbot/links");
-    let entries =
-        roots.flat_map(|root| WalkDir::new(root).into_iter().filter_entry(|it| !is_ours(it)));
+    let entries = roots
+        .iter()
+        .flat_map(|root| WalkDir::new(root).into_iter().filter_entry(|it| !is_ours(it)));
     for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
         let name = entry.file_name().to_string_lossy();
         let is_library = name.ends_with(".so") || name.ends_with(".node") || name.contains(".so.");
-        if is_library
-            || files.contains(entry.path())
-            || entry.path().metadata().is_ok_and(|facts| facts.mode() & 0o100 != 0)
-        {
+        if is_library || entry.path().metadata().is_ok_and(|facts| facts.mode() & 0o100 != 0) {
             // Hard links share one watch.
             if let Ok(watch) =
                 inotify.add_watch(entry.path(), AddWatchFlags::IN_OPEN | AddWatchFlags::IN_ONESHOT)

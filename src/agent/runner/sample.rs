@@ -32,6 +32,7 @@ pub struct Sample<'a> {
     /// The task's, with that of its hooks.
     env: Env,
     programs: Vec<Program>,
+    digest: Option<String>,
     deadline: Instant,
     /// Of a lifecycle, so far.
     steps: Vec<Usage>,
@@ -51,6 +52,7 @@ impl Sample<'_> {
         let mut sample = Sample {
             env,
             programs: Vec::new(),
+            digest: None,
             streams: Streams::new(job.log_allowance)?,
             deadline: Instant::now() + job.task.timeout,
             steps: Vec::new(),
@@ -59,12 +61,12 @@ impl Sample<'_> {
             job,
         };
         let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
-        let Sample { runner, mut streams, steps, programs, .. } = sample;
+        let Sample { runner, mut streams, steps, programs, digest, .. } = sample;
         runner.processes.end();
         while streams.pump(&mut runner.host)? {}
         let fault = fault.or(streams.overflowed().then_some(Fault::TooMuchOutput));
         let log = streams.finish(&mut runner.host)?;
-        Ok(Outcome { usage, fault, log, steps, programs, ..Outcome::default() })
+        Ok(Outcome { usage, fault, log, steps, programs, digest, ..Outcome::default() })
     }
 
     /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
@@ -97,7 +99,10 @@ impl Sample<'_> {
             Ok(_) => self.timed()?,
         };
         self.wait_for_partner()?;
-        self.programs = ready.map(|mut varied| varied.used()).unwrap_or_default();
+        if let Ok(mut varied) = ready {
+            self.programs = varied.used();
+            self.digest = varied.trace.take().and_then(|trace| trace.digest());
+        }
         let missing = self.adopt_output_file()?;
         let untidy = self.clean_up()?;
         Ok((usage, fault.or(missing).or(untidy)))

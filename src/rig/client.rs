@@ -218,7 +218,7 @@ impl Agent {
         match self.perform(request, timeout, &mut |_| ()).await? {
             (AgentReply::Duet(mut outcomes), [base, head]) => {
                 (outcomes.base.output, outcomes.head.output) = (base, head);
-                Ok(outcomes)
+                Ok(*outcomes)
             }
             _ => Err(confused()),
         }

@@ -47,7 +47,9 @@ fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Re
             return host.run(build, phase, task, link).map(AgentReply::Ran);
         }
         AgentRequest::Duet { builds, tasks, first } => {
-            return host.duet(builds, &tasks, first, link).map(AgentReply::Duet);
+            return host
+                .duet(builds, &tasks, first, link)
+                .map(|both| AgentReply::Duet(both.into()));
         }
         AgentRequest::Inspect(build, path) => {
             return host.inspect(build, &path, link).map(AgentReply::File);

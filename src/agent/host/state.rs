@@ -193,7 +193,7 @@ impl Host {
             self.runners.insert(build, self.start_runner(build, opening.spread)?);
         }
         if let Some(runner) = self.runners.get_mut(&build) {
-            runner.send(&RunnerRequest::Load { request, checkout, timeout });
+            runner.send(&RunnerRequest::Load { request: request.into(), checkout, timeout });
         }
         let outcome = self.outcome(build, link, Instant::now() + timeout + GRACE);
         if closes {
@@ -285,7 +285,7 @@ impl Host {
 
     fn outcome(&mut self, build: Build, link: &mut Link, deadline: Instant) -> Result<Outcome> {
         let outcome = match self.report(build, link, deadline)? {
-            Ok(RunnerReply::Ran(outcome)) => outcome,
+            Ok(RunnerReply::Ran(outcome)) => *outcome,
             Ok(_) => bail!("a runner answered out of turn"),
             Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
         };

@@ -65,7 +65,7 @@ pub enum AgentReply {
     Opened(Machine),
     Done,
     Ran(Outcome),
-    Duet(Sides<Outcome>),
+    Duet(Box<Sides<Outcome>>),
     File(Option<FileFacts>),
     Counters(Counters),
     Located(LoadHost),

@@ -81,7 +81,7 @@ impl LoadTest<'_> {
         };
         let mut went = load_test.open()?.map(|()| Vec::new());
         loop {
-            Frame::message(&RunnerReply::Ran(load_test.outcome(went)))?
+            Frame::message(&RunnerReply::Ran(load_test.outcome(went).into()))?
                 .write(&mut load_test.runner.host)?;
             went = match load_test.next_request()? {
                 LoadRequest::Drive(drive) => load_test.drive(&drive)?.map(|driven| vec![driven]),
@@ -224,7 +224,7 @@ impl LoadTest<'_> {
             sys::any_ready(&fds, LOOK_INTERVAL)?;
             if sys::any_ready(&fds[..1], Duration::ZERO)? {
                 return match Frame::read(&mut self.runner.host)?.parse()? {
-                    RunnerRequest::Load { request, .. } => Ok(request),
+                    RunnerRequest::Load { request, .. } => Ok(*request),
                     _ => Err(io::Error::other("a load test is still open")),
                 };
             }

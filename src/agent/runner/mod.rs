@@ -61,7 +61,7 @@ pub enum RunnerRequest {
     Go,
     Inspect(PathBuf),
     Load {
-        request: LoadRequest,
+        request: Box<LoadRequest>,
         checkout: PathBuf,
         timeout: Duration,
     },
@@ -82,7 +82,7 @@ pub enum RunnerReply {
     Ready,
     Waiting,
     /// Follows the task's output.
-    Ran(Outcome),
+    Ran(Box<Outcome>),
     File(Option<FileFacts>),
 }
 
@@ -127,12 +127,15 @@ pub fn serve() -> Result<()> {
             return Ok(());
         };
         report = match order.parse()? {
-            RunnerRequest::Run(job) => RunnerReply::Ran(Sample::take(&mut runner, &job)?),
+            RunnerRequest::Run(job) => RunnerReply::Ran(Sample::take(&mut runner, &job)?.into()),
             RunnerRequest::Inspect(path) => RunnerReply::File(inspect(&path).ok()),
-            RunnerRequest::Load { request: LoadRequest::Open(opening), checkout, timeout } => {
-                RunnerReply::Ran(LoadTest::play(&mut runner, &opening, &checkout, timeout)?)
+            RunnerRequest::Load { request, checkout, timeout } => {
+                let LoadRequest::Open(opening) = *request else {
+                    anyhow::bail!("no load test is open")
+                };
+                RunnerReply::Ran(LoadTest::play(&mut runner, &opening, &checkout, timeout)?.into())
             }
-            RunnerRequest::Go | RunnerRequest::Load { .. } => {
+            RunnerRequest::Go => {
                 anyhow::bail!("told to go on with nothing begun")
             }
         };

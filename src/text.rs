@@ -90,6 +90,11 @@ pub fn prose(untrusted: &str) -> String {
     tokens.collect::<Vec<_>>().join(" ")
 }
 
+/// One word for a shell. No word can hold a NUL, so one with it becomes empty.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or("''".into()).into_owned()
+}
+
 /// A file's bytes as text, honouring a byte-order mark.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0

@@ -1,6 +1,5 @@
 //! A job: one suite, one head and one base, fixed when it is made.
 
-use crate::model::Outlook;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,7 +9,7 @@ use super::event::{Act, Order};
 use super::ids::{JobId, OwnerId, User};
 use super::policy::{Approval, Cleared};
 use super::records::Regression;
-use crate::model::{Finding, JobKind, Request, RowKey, Sha, Side};
+use crate::model::{Finding, JobKind, Outlook, Request, RowKey, Sha, Side};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {

@@ -1,6 +1,5 @@
 //! `benchbot agent`, which benchbot itself starts on a rig.
 
-use crate::agent::layouts::{hooks, relink};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use url::Url;
 
+use crate::agent::layouts::{hooks, relink};
 use crate::agent::{download, host, runner};
 
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
 //! BenchmarkDotNet's JSON exporters.
 
-use super::select::{Command, Harness, Selection, Start};
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
+use super::select::{Command, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]
@@ -36,8 +36,7 @@ struct Memory {
     bytes_allocated_per_operation: Option<Number>,
 }
 
-pub const HARNESS: Harness =
-    Harness { start: Start::Word("--filter"), list: |_| (), names: None, select, ways: 1 };
+pub const HARNESS: Harness = Harness::new(Start::Word("--filter"), select);
 
 fn select(command: &mut Command, selection: &Selection<'_>) {
     let methods = selection.names.iter().filter_map(|name| name.split(['(', '/']).next());

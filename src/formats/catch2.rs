@@ -1,10 +1,10 @@
 //! Catch2's console reporter, versions 2 and 3.
 
-use super::select::{Command, Harness, Selection, Start};
 use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::scan::{duration, pattern};
+use super::select::{Command, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 
 /// No title or name wraps to more lines than this.
@@ -23,8 +23,7 @@ struct Reader<'a> {
     awaiting_mean: Option<String>,
 }
 
-pub const HARNESS: Harness =
-    Harness { start: Start::Word("--benchmark-"), list: |_| (), names: None, select, ways: 1 };
+pub const HARNESS: Harness = Harness::new(Start::Word("--benchmark-"), select);
 
 /// Catch2 selects test cases, each with all of its benchmarks.
 fn select(command: &mut Command, selection: &Selection<'_>) {

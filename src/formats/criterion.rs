@@ -5,11 +5,12 @@ use super::select::{Command, Harness, Selection, Start, any_of, rust_names};
 use super::sheet::{Rates, Read, Sheet};
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Launcher(["cargo", "bench"]),
     list: |command| command.add(["--list"]),
     names: Some(rust_names),
-    select,
     ways: 3,
+    // Or it would ask Cargo for the folder at every start.
+    env: &[("CRITERION_HOME", "target/criterion")],
+    ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 
 /// Lengths that are set in the code beat the options, but not `--quick`, which takes about 0.2 s.

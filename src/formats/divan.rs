@@ -27,16 +27,18 @@ struct Node {
 }
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Launcher(["cargo", "bench"]),
     // Its own list leaves arguments and thread counts out.
     list: |command| {
         command.set("--sample-count", 1);
         command.set("--sample-size", 1);
         command.set("--min-time", 0);
     },
-    names: None,
-    select,
-    ways: 1,
+    count: Some(|command, count| {
+        command.set("--sample-count", 1);
+        command.set("--sample-size", count);
+        command.set("--min-time", 0);
+    }),
+    ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 
 fn select(command: &mut Command, selection: &Selection<'_>) {

@@ -15,20 +15,16 @@ struct Entry<'a> {
     outcome: Result<&'a str, &'a str>,
 }
 
-/// With this at 1, no collector or idle thread runs beside the benchmark. On a shared machine, that cuts
-/// the noise of a short sample to about a third.
-pub const GO_CORES: &str = "GOMAXPROCS";
-
 pub const HARNESS: Harness = Harness {
-    start: Start::Launcher(["go", "test"]),
     // Sub-benchmarks are known only once their parent runs.
     list: |command| {
         only_benchmarks(command);
         command.set("-test.benchtime", "1x");
     },
-    names: None,
-    select,
-    ways: 1,
+    count: Some(|command, count| command.set("-test.benchtime", format!("{count}x"))),
+    // With no collector or idle thread beside it, a short sample on a shared machine has a third of the noise.
+    cores: Some("GOMAXPROCS"),
+    ..Harness::new(Start::Launcher(["go", "test"]), select)
 };
 
 fn only_benchmarks(command: &mut Command) {

@@ -1,6 +1,5 @@
 //! Google Benchmark's `--benchmark_format=json`.
 
-use super::select::{Command, Harness, Selection, Start, any_of};
 use std::collections::HashSet;
 
 use serde::Deserialize;
@@ -8,6 +7,7 @@ use serde::Deserialize;
 use super::json;
 use super::json::Number;
 use super::scan::time_unit;
+use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 
 #[derive(Deserialize)]
@@ -36,11 +36,11 @@ struct Record {
 }
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Word("--benchmark_"),
     list: |command| command.set("--benchmark_list_tests", true),
     names: Some(|text| text.lines().map(|name| name.trim().to_owned()).collect()),
-    select,
-    ways: 1,
+    // From version 1.8.
+    count: Some(|command, count| command.set("--benchmark_min_time", format!("{count}x"))),
+    ..Harness::new(Start::Word("--benchmark_"), select)
 };
 
 fn select(command: &mut Command, selection: &Selection<'_>) {

@@ -1,13 +1,12 @@
 //! JMH's `-rf json`.
 
-use super::select::{Command, Harness, Selection, Start, any_of};
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
 use super::json;
 use super::json::{Number, Parameters};
+use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]
@@ -30,7 +29,6 @@ struct Metric {
 }
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Word("-rf"),
     // Its own list does not show the names that modes and parameters lead to.
     list: |command| {
         for (option, value) in [("-f", "1"), ("-wi", "0"), ("-i", "1"), ("-r", "1ms")] {
@@ -38,9 +36,7 @@ pub const HARNESS: Harness = Harness {
             command.add([option, value]);
         }
     },
-    names: None,
-    select,
-    ways: 1,
+    ..Harness::new(Start::Word("-rf"), select)
 };
 
 /// A pattern would be added to the suite's own, so all else is excluded. Lengths stay, for the JIT's sake.

@@ -5,11 +5,9 @@ use super::select::{Command, Harness, Selection, Start, rust_names};
 use super::sheet::{Rates, Read, Sheet};
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Launcher(["cargo", "bench"]),
     list: |command| command.add(["--list"]),
     names: Some(rust_names),
-    select,
-    ways: 1,
+    ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 
 /// libtest chooses how long to run.

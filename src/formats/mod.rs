@@ -26,13 +26,12 @@ mod sheet;
 mod vitest;
 mod wrk;
 
-use indexmap::IndexSet;
 use std::fmt;
 use std::str::FromStr;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-pub use self::go::GO_CORES;
 pub use self::pattern::Pattern;
 pub use self::select::{Command, Harness, Selection, Start};
 use self::sheet::{Read, Sheet};

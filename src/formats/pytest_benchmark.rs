@@ -1,10 +1,10 @@
 //! pytest-benchmark's `--benchmark-json`.
 
-use super::select::{Command, Harness, Selection, Start};
 use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
+use super::select::{Command, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]
@@ -25,15 +25,12 @@ struct Stats {
 }
 
 pub const HARNESS: Harness = Harness {
-    start: Start::Word("--benchmark-json"),
     // Collecting tests does not show which of them are benchmarks.
     list: |command| {
         command.set("--benchmark-max-time", 1e-6);
         command.set("--benchmark-min-rounds", 1);
     },
-    names: None,
-    select,
-    ways: 1,
+    ..Harness::new(Start::Word("--benchmark-json"), select)
 };
 
 fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_>) {

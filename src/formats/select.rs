@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::scan::pattern;
 use crate::model::HarnessLaunch;
+use crate::text::quote;
 
 /// How to drive one harness.
 pub struct Harness {
@@ -18,6 +19,12 @@ pub struct Harness {
     pub select: fn(&mut Command, &Selection<'_>),
     /// How many values of [`Selection::way`] are worth trying.
     pub ways: usize,
+    /// Makes a command that has selected one benchmark run it exactly so many times.
+    pub count: Option<fn(&mut Command, u64)>,
+    /// For the programs that a launcher would start, where it does not set these itself.
+    pub env: &'static [(&'static str, &'static str)],
+    /// A variable that, at 1, keeps the harness's runtime to one core.
+    pub cores: Option<&'static str>,
 }
 
 /// How to tell that a suite's command starts the harness.
@@ -53,6 +60,25 @@ struct Word {
 }
 
 impl Harness {
+    /// Lists its benchmarks by running them all as they are.
+    pub(super) const fn new(start: Start, select: fn(&mut Command, &Selection<'_>)) -> Harness {
+        Harness {
+            start,
+            list: |_| (),
+            names: None,
+            select,
+            ways: 1,
+            count: None,
+            env: &[],
+            cores: None,
+        }
+    }
+
+    /// Whether its launcher is in `run`, if only as a part.
+    pub fn is_launched_by(&self, run: &str) -> bool {
+        matches!(self.start, Start::Launcher(words) if run.contains(&words.join(" ")))
+    }
+
     /// None unless `run` is one command, perhaps after a `cd`, that starts this harness.
     pub fn command(&self, run: &str) -> Option<Command> {
         let command = Command::parse(run)?;
@@ -164,10 +190,6 @@ impl fmt::Display for Command {
         let words: Vec<&str> = self.words.iter().map(|word| word.source.as_str()).collect();
         write!(f, "{}{}{}", self.before, words.join(" "), self.after)
     }
-}
-
-fn quote(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or("''".into()).into_owned()
 }
 
 /// A regular expression for any of `names`. Dialects escape differently, so a dot stands for each

@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Failed, FormatError, MAX_NAME_BYTES, MAX_ROWS, Parsed, scan};
 use crate::model::{Better, Reading};
+use crate::stats::median;
 use crate::text::shorten;
 
 /// Beyond this, a sum of squares could overflow. No real measurement comes near it.
@@ -168,7 +169,7 @@ impl Sheet {
                 metric,
                 unit: repeats.unit,
                 better: repeats.better,
-                value: median(repeats.values),
+                value: median(&repeats.values),
             })
             .collect();
         let failed = (self.failed.into_iter())
@@ -176,9 +177,4 @@ impl Sheet {
             .collect();
         Ok(Parsed { readings, failed })
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }

@@ -1,11 +1,12 @@
 //! Vitest: `--outputJson` up to version 4, and the JSON reporter from version 5.
 
-use super::select::{Command, Harness, Selection, Start, any_of};
-use serde::Deserialize;
 use std::collections::BTreeSet;
+
+use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
+use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet};
 
 #[derive(Default, Deserialize)]
@@ -58,8 +59,7 @@ struct Test {
     benchmarks: Vec<Group>,
 }
 
-pub const HARNESS: Harness =
-    Harness { start: Start::Word("--output"), list: |_| (), names: None, select, ways: 1 };
+pub const HARNESS: Harness = Harness::new(Start::Word("--output"), select);
 
 /// From version 5, which has no `--outputJson`, a benchmark is selected by the test that it is in.
 fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::formats::{Command, GO_CORES, Harness, Parsed, Selection};
-use crate::model::{Side, Sides};
+use crate::formats::{Command, Harness, Parsed, Selection};
+use crate::model::{Mode, Side, Sides};
 use crate::rig::{Env, Task};
 
 /// Tells a command with a `list` which benchmark to run.
@@ -20,15 +20,17 @@ pub struct Invocation {
 /// A benchmark's name on each side that has it. They differ where a rule renames it.
 pub type Member = Sides<Option<String>>;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Batch {
     /// None where the suite's own `list` gave the names.
     pub invocations: Sides<Option<Arc<Invocation>>>,
     pub members: Vec<Member>,
     pub length: Duration,
     pub way: usize,
-    /// For Go.
     pub one_core: bool,
+    /// In any but the paired mode, the one member runs `iterations` times and the whole process is measured.
+    pub mode: Mode,
+    pub iterations: Option<u64>,
 }
 
 /// The name that the report uses.
@@ -49,10 +51,15 @@ impl Batch {
             whole.env.insert(PLACEHOLDER.to_owned(), first.to_string());
             return Some(whole);
         };
-        whole.env.extend(self.one_core.then(|| (GO_CORES.to_owned(), "1".to_owned())));
+        let cores = invocation.harness.cores.filter(|_| self.one_core);
+        whole.env.extend(cores.map(|name| (name.to_owned(), "1".to_owned())));
+        whole.count_instructions = self.mode == Mode::Instructions;
         let mut command = invocation.command.clone();
         let selection = Selection { names: &names, length: self.length, way: self.way };
         (invocation.harness.select)(&mut command, &selection);
+        if let (Some(count), Some(iterations)) = (invocation.harness.count, self.iterations) {
+            count(&mut command, iterations);
+        }
         Some(invocation.task(&command, whole))
     }
 

@@ -41,7 +41,7 @@ pub fn sensitivities(
 
     let mut found = IndexMap::<_, Vec<ModeSensitivity>>::new();
     for (mode, results) in passes {
-        for group in results {
+        for group in results.iter().filter(|group| group.mode == *mode) {
             let rounds = affordable(share, group.round_time).min(f64::from(measure.max_rounds));
             for row in group.rows.iter().filter(|row| row.verdict.is_some()) {
                 let metric = match (mode, row.key.metric.as_str()) {

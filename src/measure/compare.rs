@@ -1,11 +1,8 @@
 //! Drives a rig through a plan. This is the only part of measuring that waits on anything.
 
-use super::split::{SplitError, Splitter, Tried};
-use crate::model::Verdict;
-use crate::stats::FEWEST_ROUNDS;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -17,12 +14,14 @@ use super::prepare::prepare;
 use super::rounds::{Pass, RoundPlanner};
 use super::{Plan, Progress};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
+use crate::formats::Format;
 use crate::model::scenario::{environment, named_in, qualified};
 use crate::model::{
-    Build, Failure, JobKind, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides,
+    Build, Failure, JobKind, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides, Verdict,
 };
 use crate::rig::{Agent, Fault, Load, Outcome, RigError, Task};
 use crate::stats::Rounds;
+use crate::text::quote;
 
 const SIMULATOR_START: Duration = Duration::from_secs(20);
 const OUTLOOK_EVERY: Duration = Duration::from_secs(2);
@@ -43,7 +42,8 @@ pub async fn compare(
         plan,
         progress,
         raw: String::new(),
-        notes: Vec::new(),
+        notes: IndexSet::new(),
+        linked: Sides::default(),
         started: Instant::now(),
     };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
@@ -104,7 +104,9 @@ pub(super) struct Driver<'a> {
     pub progress: &'a mut (dyn FnMut(Progress) + Send),
     /// What the loaders have printed.
     pub raw: String,
-    notes: Vec<String>,
+    pub notes: IndexSet<String>,
+    /// The commands that made the latest layouts.
+    linked: Sides<Option<String>>,
     started: Instant,
 }
 
@@ -143,7 +145,7 @@ impl Driver<'_> {
             return Ok(());
         };
         for failure in results.iter().flat_map(|group| &group.failures) {
-            (self.progress)(Progress::Log(format!("{}\n", failure.log.trim_end())));
+            self.log(&failure.log);
         }
         let after = self.agent.counters().await?;
         let steal = json!(after.steal_since(&before));
@@ -162,9 +164,7 @@ impl Driver<'_> {
         run: &mut RunFile,
         build: &Scenario,
     ) -> Result<Option<Failure>, RigError> {
-        let export = |(name, value): (String, String)| {
-            format!("export {name}={}\n", shlex::try_quote(&value).unwrap_or_default())
-        };
+        let export = |(name, value): (String, String)| format!("export {name}={}\n", quote(&value));
         let exports: String = environment(build).into_iter().map(export).collect();
         let suite = Suite {
             build: (self.plan.suite.build.as_ref()).map(|command| format!("{exports}{command}")),
@@ -178,6 +178,10 @@ impl Driver<'_> {
         run.notes.extend(prepared.notes);
         let group = (!build.is_empty()).then(|| qualified("build", build));
         Ok(prepared.failure.map(|failure| Failure { group, ..failure }))
+    }
+
+    pub(super) fn log(&mut self, text: &str) {
+        (self.progress)(Progress::Log(format!("{}\n", text.trim_end())));
     }
 
     pub(super) fn time_left(&self) -> Duration {
@@ -212,7 +216,10 @@ impl Driver<'_> {
         let paired = trial_pass(usual, Mode::Paired);
         let mut passes = vec![(Mode::Paired, self.measure(paired, limit).await?)];
         let mut commands = usual.suite.clone();
-        commands.benchmarks.retain(|it| it.is_one_command());
+        let counts = |format: &Format| format.harness().is_some_and(|it| it.count.is_some());
+        commands
+            .benchmarks
+            .retain(|it| it.is_one_command() || it.format.as_ref().is_some_and(counts));
         let can_count = self.agent.facts().machine.instruction_counter.is_some();
         for mode in [Mode::Duet].into_iter().chain(can_count.then_some(Mode::Instructions)) {
             let mut pass = trial_pass(usual, mode);
@@ -250,34 +257,6 @@ impl Driver<'_> {
         Ok(planner.finish())
     }
 
-    /// The batches of each of the pass's benchmarks, or none for one that runs whole.
-    async fn split(&mut self, pass: Pass<'_>) -> Result<Vec<Option<Vec<Tried>>>, RigError> {
-        let mut all = Vec::new();
-        for rules in pass.benchmarks() {
-            let (name, run) = (&rules.benchmark.name, &rules.benchmark.run);
-            let split = match Splitter::new(self, rules, pass.rounds.most() >= FEWEST_ROUNDS) {
-                Some(splitter) => splitter.split(pass.filter).await.map(Some),
-                None if ["cargo bench", "go test"].iter().any(|it| run.contains(it))
-                    && rules.benchmark.format.as_ref().is_some_and(|it| it.harness().is_some()) =>
-                {
-                    Err(SplitError::Whole("its `run` is more than one plain command".to_owned()))
-                }
-                None => Ok(None),
-            };
-            all.push(match split {
-   Ok(batches) => batches,
-   Err(SplitError::Rig(error)) => return Err(error),
-   Err(SplitError::Whole(why)) => {
-    let one_build = if run.contains("go test") { ", and the verdict is about this one build" } else { "" };
-    let note = format!("The benchmarks of {name} ran all together, as {why}. That gives wider intervals{one_build}.");
-    self.notes.extend(Some(note).filter(|note| !self.notes.contains(note)));
-    None
-   }
-  });
-        }
-        Ok(all)
-    }
-
     pub(super) async fn sample(
         &mut self,
         side: Side,
@@ -290,6 +269,22 @@ impl Driver<'_> {
         }
     }
 
+    /// Links both sides at once, so that no link comes between the samples of a pair. A sample that
+    /// finds its layout missing links it again, and reports any failure.
+    async fn relink(&mut self, tasks: Sides<&Task>) -> Result<(), RigError> {
+        let commands = Sides::from_fn(|side| tasks[side].vary.relink_command());
+        if commands != self.linked && commands.base.is_some() {
+            // Only a duet's `run` is kept to one core.
+            let link = |side: Side| Task {
+                before: commands[side].clone(),
+                ..Task::new("true", tasks[side].timeout)
+            };
+            self.agent.duet(Sides::from_fn(Build::from), &Sides::from_fn(link), Side::Base).await?;
+            self.linked = commands;
+        }
+        Ok(())
+    }
+
     async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
         let Round { mut tasks, load, first, together } = round;
         if let (true, Some(base), Some(head)) = (together, &tasks.base, &tasks.head) {
@@ -299,6 +294,9 @@ impl Driver<'_> {
             return Ok(Sides { base: Some(base), head: Some(head) });
         }
         let start = Instant::now();
+        if let (None, Some(base), Some(head)) = (&load, &tasks.base, &tasks.head) {
+            self.relink(Sides { base, head }).await?;
+        }
         let mut outcomes = Sides::<Option<Outcome>>::default();
         for side in [first, first.other()] {
             let Some(mut task) = tasks[side].take() else {
@@ -309,7 +307,7 @@ impl Driver<'_> {
             let outcome = outcomes[side].insert(self.sample(side, &task, load.as_ref()).await?);
             self.keep_raw_output(side, outcome);
             if outcome.fault == Some(Fault::Relink) {
-                (self.progress)(Progress::Log(format!("{}\n", outcome.log.trim_end())));
+                self.log(&outcome.log);
             }
             if outcome.fault.as_ref().is_some_and(is_timeout) {
                 break;

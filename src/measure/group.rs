@@ -1,25 +1,22 @@
 //! One `[[benchmark]]` of a suite, or one batch of it, from its warm-up to its rows.
 
-use super::batch::{Batch, Member, name_of};
-use super::split::Tried;
-use super::variation::{Layout, Relinking, Variation};
-use crate::rig::Fault;
-use crate::stats::FEWEST_ROUNDS;
-use crate::stats::{Call, Trial};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use super::batch::{Batch, Member, name_of};
 use super::caveat::{CaveatKind, CpuUse};
 use super::load::VoidSamples;
 use super::rows::Rows;
 use super::rules::Rules;
 use super::sample;
+use super::split::Tried;
+use super::variation::{Layout, Relinking, Variation};
 use crate::config::NameGlob;
 use crate::formats::Parsed;
 use crate::model::scenario::qualified;
 use crate::model::{Failure, FailureStage, Mode, Row, Side, Sides, Verdict};
-use crate::rig::{Load, Outcome, Task};
-use crate::stats::{Coin, Looks};
+use crate::rig::{Fault, Load, Outcome, Task};
+use crate::stats::{Call, Coin, FEWEST_ROUNDS, Looks, Trial};
 
 /// Once a group has had so many layouts, every fourth round is of the builds as they were linked.
 const AS_LINKED_FROM: usize = 12;
@@ -60,6 +57,7 @@ pub struct Group<'a> {
     as_linked: Rows<'a>,
     as_linked_rounds: usize,
     is_as_linked: bool,
+
     /// From a benchmark's name on the base to its name on the head. Known after one invocation.
     renames: Option<HashMap<String, String>>,
     coin: Coin,
@@ -79,6 +77,7 @@ pub struct Group<'a> {
 /// What a group gave.
 pub struct Results {
     pub name: String,
+    pub mode: Mode,
     pub rows: Vec<Row>,
     pub failures: Vec<Failure>,
     pub caveats: Vec<CaveatKind>,
@@ -97,6 +96,7 @@ impl<'a> Group<'a> {
             as_linked: Rows::new(rules),
             as_linked_rounds: 0,
             is_as_linked: false,
+
             renames: None,
             coin: Coin::new(seed),
             // Only on its own can a command show that it wants several cores.
@@ -114,6 +114,7 @@ impl<'a> Group<'a> {
 
     pub fn of_batch(rules: Rules<'a>, (batch, first): Tried, seed: u64, looks: &Looks) -> Self {
         let all_members = batch.members.clone();
+        let rules = Rules { mode: batch.mode, ..rules };
         let mut group = Group { batch: Some(batch), all_members, ..Group::new(rules, None, seed) };
         group.warmups_left = group.warmups_left.max(1);
         group.record(&first, Duration::ZERO, looks);
@@ -266,6 +267,17 @@ impl<'a> Group<'a> {
             row.relinked = true;
             row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !is_called(row));
         }
+        let named: HashSet<&str> = rows.iter().map(|row| row.key.harness_name()).collect();
+        let silent = self
+            .all_members
+            .iter()
+            .map(name_of)
+            .filter(|it| self.rules.benchmark.list.is_none() && !named.contains(it));
+        let silent: Vec<_> = silent
+            .map(|it| {
+                format!("`{it}` is listed, but gave no result. It may be skipped or ignored.")
+            })
+            .collect();
         let mut caveats = CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use);
         // A batch was warmed by its trials, and among many batches one will start slowly by chance.
         caveats.retain(|it| *it != CaveatKind::SlowFirstRound || self.batch.is_none());
@@ -275,7 +287,8 @@ impl<'a> Group<'a> {
             Relinking::Off | Relinking::On => None,
         });
         Results {
-            notes: self.voids.notes(&name),
+            notes: self.voids.notes(&name).into_iter().chain(silent).collect(),
+            mode: self.rules.mode,
             caveats,
             name,
             rows,

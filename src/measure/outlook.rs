@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::group::Group;
-use crate::model::Outlook;
+use crate::model::{Outlook, is_speed};
 use crate::stats::{Call, Looks};
 
 const WORST_NAMED: usize = 5;
@@ -20,11 +20,8 @@ pub fn outlook(groups: &[Group<'_>], looks: &Looks, most: usize, left: Duration)
     let rounds = rounds.get(rounds.len() / 2).copied().unwrap_or_default();
 
     // Counts and sizes hardly vary, and would make the times look better than they are.
-    let times = || {
-        open.iter()
-            .flat_map(|group| group.rows.judged())
-            .filter(|(row, _)| row.unit == "ns" || row.unit.ends_with("/s"))
-    };
+    let times =
+        || open.iter().flat_map(|group| group.rows.judged()).filter(|(row, _)| is_speed(&row.unit));
     let deviations: Vec<f64> = times().flat_map(|(_, trial)| trial.deviations()).collect();
     let threshold = times().map(|(row, _)| row.threshold).reduce(f64::min).unwrap_or_default();
 

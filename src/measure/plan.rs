@@ -2,9 +2,9 @@
 
 use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
 use crate::git::Source;
-use crate::model::Outlook;
-use crate::model::{JobKind, Mode, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
+use crate::model::{JobKind, Mode, Outlook, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
 use crate::rig::RigError;
+use crate::text::quote;
 
 /// A request with all that it refers to at hand.
 #[derive(Clone, Debug)]
@@ -133,7 +133,7 @@ impl Plan {
             ("samples", samples),
             ("seed", Some(self.seed.to_string())),
         ];
-        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+
         let axes =
             self.request.axes.iter().map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
         let options = options.into_iter().chain(axes).filter_map(|(name, value)| {

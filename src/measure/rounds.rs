@@ -1,16 +1,15 @@
 //! Which benchmark gets the next round, and when each has had enough. Time is only ever passed in.
 
-use super::outlook::outlook;
-use super::split::Tried;
-use super::variation::Layout;
-use crate::model::Outlook;
 use std::time::Duration;
 
 use super::Progress;
 use super::group::{Group, Results, Round, StopReason};
+use super::outlook::outlook;
 use super::rules::Rules;
+use super::split::Tried;
+use super::variation::Layout;
 use crate::config::{NameGlob, Suite};
-use crate::model::{Mode, Scenario, Sides};
+use crate::model::{Mode, Outlook, Scenario, Sides};
 use crate::rig::Outcome;
 use crate::stats::{FEWEST_ROUNDS, Looks, Rounds};
 
@@ -46,7 +45,7 @@ impl<'a> Pass<'a> {
         let Pass { suite, filter, .. } = self;
         let each = move |benchmark| self.scenarios.iter().map(move |it| (benchmark, it));
         suite.benchmarks.iter().flat_map(each).filter_map(move |(benchmark, scenario)| {
-            // A harness times itself, and both other modes would distort its figures.
+            // A harness times itself. Only a batch with a fixed count can have another mode.
             let mode = if benchmark.is_one_command() { self.mode } else { Mode::Paired };
             let rules = Rules { suite, benchmark, scenario, mode };
             let has_parts = !benchmark.is_one_command() || benchmark.list.is_some();

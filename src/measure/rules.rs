@@ -1,7 +1,8 @@
 //! How a row is judged: the defaults for its metric, then the suite's rules in order.
 
-use indexmap::IndexSet;
 use std::collections::HashMap;
+
+use indexmap::IndexSet;
 
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
 use crate::config::{Benchmark, NameGlob, Rule, Suite};

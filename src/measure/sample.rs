@@ -1,16 +1,15 @@
 //! One invocation of a benchmark: the task to give the rig, and the readings in what comes back.
 
-use super::batch::Batch;
-use super::rules::Rules;
-use crate::model::Side;
 use std::time::Duration;
 
+use super::batch::Batch;
 use super::load;
+use super::rules::Rules;
 use crate::config::Benchmark;
 use crate::formats;
 use crate::formats::{Format, FormatError, Parsed};
 use crate::model::scenario::environment;
-use crate::model::{Better, Mode, Reading, Scenario};
+use crate::model::{Better, Mode, Reading, Scenario, Side, is_speed};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
 
 pub fn task(benchmark: &Benchmark, scenario: &Scenario, mode: Mode, timeout: Duration) -> Task {
@@ -65,6 +64,14 @@ pub fn read_batch(
     }
     let mut parsed = read(rules.benchmark, rules.mode, batch.invocations[side].is_some(), outcome)?;
     batch.claim(side, &rules.benchmark.name, &mut parsed);
+    if let Some(iterations) = batch.iterations.filter(|_| batch.mode != Mode::Paired)
+        && let Some(name) = parsed.readings.first().map(|it| it.benchmark.clone())
+    {
+        // The harness's own clock counts the other side's turns, or a simulator's work.
+        parsed.readings.retain(|it| !is_speed(&it.unit));
+        let whole = read_usage(&name, batch.mode, outcome.usage)?.swap_remove(0);
+        parsed.readings.insert(0, Reading { value: whole.value / iterations as f64, ..whole });
+    }
     Ok(parsed)
 }
 

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::rules::Rules;
 use crate::formats::Parsed;
-use crate::model::{Mode, Side, Sides};
+use crate::model::{Mode, Side, Sides, is_speed};
 use crate::rig::{Fault, Outcome, Program, Task, Vary};
 
 /// Its length moves the stack, and with it what the stack shares a cache line or a page offset with.
@@ -114,12 +114,11 @@ impl Variation {
         let is_native =
             Side::BOTH.into_iter().flat_map(used).any(|it| it.link.is_some() || !is_foreign(it));
         // A figure such as the program's size would be that of the padded copy.
-        let is_timing =
-            round.head.readings.iter().all(|it| it.unit == "ns" || it.unit.ends_with("/s"));
+        let is_timing = round.head.readings.iter().all(|it| is_speed(&it.unit));
         let may_change =
             is_timing || !rules.benchmark.format.as_ref().is_some_and(|it| it.is_general());
         self.relinking = match () {
-            () if !rules.suite.measure.layouts || !is_native => Relinking::Off,
+            () if !rules.suite.measure.layouts || !self.is_wanted || !is_native => Relinking::Off,
             // Shuffled code is a little slower, so it is both sides or neither.
             () if may_change && links.iter().all(|count| *count > 0 && *count == links[0]) => {
                 Relinking::On

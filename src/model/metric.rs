@@ -17,3 +17,8 @@ pub struct Reading {
     pub better: Better,
     pub value: f64,
 }
+
+/// Whether a value in `unit` is a time or a rate, which vary, and not a count or a size.
+pub fn is_speed(unit: &str) -> bool {
+    unit == "ns" || unit.ends_with("/s")
+}

@@ -1,10 +1,10 @@
 //! The verdict of a run in one line.
 
+use indexmap::IndexSet;
+
 use super::rows::worst_first;
 use super::units;
-use crate::model::{Better, Row};
-use crate::model::{Failure, FailureStage, RunFile, Sensitivity, Verdict};
-use indexmap::IndexSet;
+use crate::model::{Better, Failure, FailureStage, Row, RunFile, Sensitivity, Verdict, is_speed};
 
 /// To rule out only a doubling says nothing.
 const MOST_RULED_OUT: f64 = 1.0;
@@ -150,14 +150,14 @@ fn ruled_out(run: &RunFile) -> Option<String> {
     };
     let worst = open.iter().map(loss).collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)?;
     // A row that is unchanged has ruled out only its own threshold.
-    let is_speed = |row: &&Row| row.unit == "ns" || row.unit.ends_with("/s");
+    let is_timed = |row: &&Row| is_speed(&row.unit);
     let others =
-        worst_first(run, Verdict::Unchanged).into_iter().filter(is_speed).map(|row| row.threshold);
+        worst_first(run, Verdict::Unchanged).into_iter().filter(is_timed).map(|row| row.threshold);
     let worst = others.fold(worst, f64::max);
     let has = |verdict| run.rows.iter().any(|row| row.verdict == Some(verdict));
     let (else_, way) = (
         if has(Verdict::Regressed) { " else" } else { "" },
-        if open.iter().all(is_speed) { "slower" } else { "worse" },
+        if open.iter().all(is_timed) { "slower" } else { "worse" },
     );
     (worst < MOST_RULED_OUT && !has(Verdict::Failed))
         .then(|| format!("nothing{else_} {way} by more than {}", units::percent(worst)))

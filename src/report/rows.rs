@@ -1,6 +1,5 @@
 //! The tables of rows: what changed, what did not, and the distributions behind them.
 
-use crate::model::Better;
 use std::collections::{HashMap, HashSet};
 
 use super::headline::{emoji, word};
@@ -9,7 +8,9 @@ use super::medium::Column::{Left, Right};
 use super::medium::{Column, Medium};
 use super::units;
 use super::units::quantity;
-use crate::model::{Basis, Mode, Row, RunFile, Sensitivity, Shape, Side, Summary, Verdict};
+use crate::model::{
+    Basis, Better, Mode, Row, RunFile, Sensitivity, Shape, Side, Summary, Verdict, is_speed,
+};
 
 /// Marks a change whose interval rests on an assumption.
 const ASSUMED: &str = "†";
@@ -65,10 +66,7 @@ impl<'a> Tables<'a> {
     pub fn as_linked(&self) -> Section {
         Section::lines(self.run.rows.iter().filter_map(|row| {
             let change = row.as_linked?;
-            let way = match (
-                row.unit == "ns" || row.unit.ends_with("/s"),
-                (change > 0.0) == (row.better == Better::Lower),
-            ) {
+            let way = match (is_speed(&row.unit), (change > 0.0) == (row.better == Better::Lower)) {
                 (true, true) => "slower",
                 (true, false) => "faster",
                 (false, true) => "worse",

@@ -1,11 +1,10 @@
 //! Conducting one sample of a load test, on one machine or across several.
 
-use super::Vary;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::future::join_all;
 
-use super::{Agent, Env, Fault, Outcome, RigError, Task};
+use super::{Agent, Env, Fault, Outcome, RigError, Task, Vary};
 use crate::agent::protocol::load::{LoadRequest, RunLoaders, StageResult, StartServices};
 use crate::config::{LoadStage, Service};
 use crate::model::Build;

@@ -26,17 +26,3 @@ pub use crate::agent::protocol::{Capture, Counters, Env, Fault, Outcome, Phase, 
 
 #[cfg(not(feature = "ec2"))]
 pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`";
-
-/// `word` as one word of a shell command.
-pub(crate) fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_quoted_word_stays_one_word() {
-        let word = "it's $(a) `b` \"c\" \\ \n";
-        assert_eq!(shlex::split(&super::quote(word)).unwrap(), [word]);
-    }
-}

@@ -123,7 +123,7 @@ impl Login {
         if let Some(user) = &self.host.user {
             command.args(["-l", user]);
         }
-        let [script, path, word] = [script, &path.to_string_lossy(), word].map(super::quote);
+        let [script, path, word] = [script, &path.to_string_lossy(), word].map(crate::text::quote);
         command.args(["--", &self.host.name, &format!("sh -c {script} sh {path} {word}")]);
         command
     }

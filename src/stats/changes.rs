@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::summary::{quantile, sorted};
+use super::summary::{median, quantile, sorted};
 
 /// Fewer points than this at a new level are outliers.
 const SHORTEST_LEVEL: usize = 4;
@@ -176,10 +176,6 @@ fn strength(values: &[f64], at: usize, z: f64) -> f64 {
     let noise = MAD_TO_SIGMA * quantile(&distances, 0.5);
     let proof = (rank_scores(values)[at] / z).max(f64::from(is_glaring((before, after))));
     proof.min((new - old).abs() / noise.max(SMALLEST_CHANGE * old.abs()))
-}
-
-fn median(values: &[f64]) -> f64 {
-    quantile(&sorted(values.iter().copied()), 0.5)
 }
 
 #[cfg(test)]

@@ -4,9 +4,10 @@
 //! count of those below is a fair random walk, and the chance that it *ever* leaves a given corridor
 //! can be worked out exactly. This is error spending (Lan and DeMets, 1983) for the sign test.
 
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
 use super::estimate::detectable;
 use super::summary::{quantile, sorted};
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// The chance that every interval of a report holds at every look.
 pub const CONFIDENCE: f64 = 0.99;

@@ -20,7 +20,7 @@ pub use self::coin::Coin;
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;
-pub use self::summary::Summary;
+pub use self::summary::{Summary, median};
 pub use self::trial::{Call, Criteria, Judgement, Trial};
 pub use self::variance::{Explanation, explain};
 

@@ -45,6 +45,11 @@ pub(super) fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
+/// `values` is not empty.
+pub fn median(values: &[f64]) -> f64 {
+    quantile(&sorted(values.iter().copied()), 0.5)
+}
+
 /// Interpolates linearly, as R and NumPy do. `ordered` is not empty.
 pub(super) fn quantile(ordered: &[f64], share: f64) -> f64 {
     let position = share * (ordered.len() - 1) as f64;

@@ -17,7 +17,7 @@ fn main() {
     for (name, cost) in costs.lines().map(|line| line.split_once(' ').unwrap()) {
         if words.iter().any(|word| word == "--list") {
             println!("{name}: benchmark");
-        } else if pattern.is_none_or(|names| names.split('|').any(|it| it == name)) {
+        } else if cost != "silent" && pattern.is_none_or(|names| names.split('|').any(|it| it == name)) {
             assert!(cost != "second" || !ran.is_empty());
             let place = (main as fn() as usize - &PLACE as *const _ as usize) / 16 % 251;
             let ns = cost.parse().unwrap_or(if cost == "jitter" { 500 + place } else { 7 });
@@ -144,4 +144,73 @@ fn go_packages_and_sub_benchmarks_are_split_with_the_suite_that_init_writes() {
     assert_eq!(run.notes, [""; 0]);
     // Go can shuffle from version 1.23.
     assert!(run.rows[0].relinked || run.caveats.iter().any(|it| it.kind == "relink_failed"));
+}
+
+#[test]
+fn a_benchmark_that_is_listed_and_prints_nothing_is_not_left_out_in_silence() {
+    let repo = cargo_project(CARGO, "", "parse 100\nmute silent");
+    repo.commit("costs", "parse 100\nmute silent\n");
+    let (run, _) = compare(&repo, "--rounds 3");
+    assert_eq!(verdicts(&run), [("parse", Verdict::Unchanged)]);
+    assert!(run.notes.concat().contains("`mute` is listed, but gave no result"), "{:?}", run.notes);
+}
+
+/// Answers as Google Benchmark does. `fixed` sets its own count, as `->Iterations(n)` would.
+const GOOGLE: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1e9 + t.tv_nsec; }
+int main(int count, char **words) {
+    long n = 200, steps = strcmp(getenv("BENCH_SIZE"), "large") ? 10000 : LARGE;
+    const char *name = "loop";
+    for (int i = 1; i < count; i++) {
+        if (strstr(words[i], "list_tests")) return puts("loop\nfixed") < 0;
+        if (strstr(words[i], "(fixed)")) name = "fixed";
+        if (strstr(words[i], "min_time") && words[i][strlen(words[i]) - 1] == 'x') n = atol(strchr(words[i], '=') + 1);
+    }
+    if (*name == 'f') n = 1;
+    double start = now();
+    for (volatile long i = 0; i < n * steps; i++);
+    printf("{\"benchmarks\": [{\"name\": \"%s\", \"real_time\": %f}]}", name, (now() - start) / n);
+}
+"#;
+
+fn counted_project(mode: &str) -> Repo {
+    let repo = Repo::with_suite(&format!(
+        "build = 'cc b.c -o b'\n[measure]\nmode = '{mode}'\n[matrix]\nsize = ['small', 'large']\n\
+         [[benchmark]]\nname = 'b'\nrun = './b --benchmark_format=json'\nformat = 'google-benchmark'"
+    ));
+    repo.commit("b.c", &GOOGLE.replace("LARGE", "20000"));
+    repo.commit("b.c", &GOOGLE.replace("LARGE", "30000"));
+    repo
+}
+
+#[test]
+fn a_harness_that_obeys_a_count_has_its_instructions_counted_in_each_scenario() {
+    let (run, _) = compare(&counted_project("instructions"), "--rounds 3");
+    let rows = run.rows.iter().map(|row| (&*row.key.benchmark, &*row.key.metric));
+    assert_eq!(
+        rows.collect::<Vec<_>>(),
+        [
+            ("loop/size=small", "instructions"),
+            ("fixed/size=small", "time"),
+            ("loop/size=large", "instructions"),
+            ("fixed/size=large", "time")
+        ]
+    );
+    let [small, large] = [0, 2].map(|row| run.rows[row].change.unwrap());
+    assert!(small.abs() < 0.001 && (0.45..0.501).contains(&large), "{small} {large}");
+    assert!(!run.rows[0].relinked && run.rows[1].relinked);
+}
+
+#[test]
+fn calibration_tries_a_duet_only_for_the_benchmarks_that_obey_a_count() {
+    let repo = counted_project("paired");
+    let run = repo.run("calibrate --rounds 4 --axis size=small");
+    let modes = run.calibration.unwrap().into_iter().map(|it| (it.key.benchmark, it.modes.len()));
+    let modes: Vec<_> = modes.collect();
+    assert!(modes[0].0 == "loop/size=small" && modes[0].1 > 1, "{modes:?}");
+    assert_eq!(modes[1], ("fixed/size=small".to_owned(), 1));
 }

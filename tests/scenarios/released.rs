@@ -1,6 +1,5 @@
 //! Data that a release stored opens whole, and its open work finishes. See fixtures/format-1.
 
-use crate::program::fails;
 use std::collections::HashSet;
 use std::fs;
 use std::fs::File;
@@ -8,7 +7,6 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
-use tokio::process::Command;
 
 use benchbot::internals::bot::ids::RepoId;
 use benchbot::internals::fake_github::Pr;
@@ -16,10 +14,11 @@ use benchbot::internals::history;
 use benchbot::internals::store::Store;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
+use tokio::process::Command;
 
 use crate::clock::ManualClock;
 use crate::github::{Snapshot, TestGitHub};
-use crate::program::{benchbot, succeeds};
+use crate::program::{benchbot, fails, succeeds};
 use crate::sample::tweak;
 use crate::world::{BAKE, World, grant_roles, has};
 

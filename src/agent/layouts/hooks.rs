@@ -1,6 +1,7 @@
 //! Scripts that compilers and launchers are told to call, and that call the agent in turn.
 
-use std::env::{self, consts::ARCH};
+use std::env::consts::ARCH;
+use std::env::{self};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;

@@ -1,11 +1,11 @@
 //! The protocol of a load test. Its sample spans several requests, between which the service lives.
 
-use super::vary::Vary;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::Env;
+use super::vary::Vary;
 
 /// The most that one loader may print. It travels inside the reply.
 pub const MAX_LOADER_OUTPUT: u64 = 128 << 10;

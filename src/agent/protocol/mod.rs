@@ -3,7 +3,6 @@
 pub mod load;
 pub mod vary;
 
-use self::vary::{Hooks, Program, Vary};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -14,6 +13,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use self::load::{LoadHost, LoadRequest, MAX_LOADER_OUTPUT, StageResult};
+use self::vary::{Hooks, Program, Vary};
 use crate::model::{Build, Sha, Side, Sides};
 
 /// The agent's first line. An agent of any other version is refused.

@@ -1,6 +1,5 @@
 //! One machine's part in a sample of a load test, from starting its services to ending them.
 
-use super::programs::Varied;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
@@ -12,6 +11,7 @@ use nix::unistd::Pid;
 
 use super::launch::{Launch, Running};
 use super::load_usage::LoadUsage;
+use super::programs::Varied;
 use super::streams::Streams;
 use super::{Runner, RunnerReply, RunnerRequest};
 use crate::agent::frame::Frame;

@@ -14,8 +14,6 @@ mod spawn;
 mod streams;
 mod trace;
 
-use self::programs::Varied;
-use super::protocol::vary::Vary;
 use std::fs::File;
 use std::io;
 use std::io::Read;
@@ -33,9 +31,11 @@ use serde::{Deserialize, Serialize};
 use self::launch::Launcher;
 use self::load_test::LoadTest;
 use self::process_tree::ProcessTree;
+use self::programs::Varied;
 use self::sample::Sample;
 use super::frame::Frame;
 use super::protocol::load::LoadRequest;
+use super::protocol::vary::Vary;
 use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
 
 /// The first message to a runner.

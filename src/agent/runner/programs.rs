@@ -2,7 +2,6 @@
 //!
 //! Where a file's pages lie in memory can change its speed by several percent for as long as it exists.
 
-use super::trace::Trace;
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
@@ -13,6 +12,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use walkdir::WalkDir;
 
 use super::open_file;
+use super::trace::Trace;
 use crate::agent::layouts;
 use crate::agent::protocol::vary::{Program, Vary};
 

@@ -1,9 +1,5 @@
 //! One task, from `before` to the end of every process that it started.
 
-use super::programs::Varied;
-use crate::agent::layouts::hooks;
-use crate::agent::protocol::Env;
-use crate::agent::protocol::vary::{Hooks, Program};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -13,11 +9,14 @@ use nix::sched::CpuSet;
 
 use super::instructions::Count;
 use super::launch::{Launch, Running};
+use super::programs::Varied;
 use super::spawn::CANNOT_START;
 use super::streams::Streams;
 use super::{RunOrder, Runner, RunnerReply, open_file};
 use crate::agent::frame::Frame;
-use crate::agent::protocol::{CLEANUP_TIME, Capture, Fault, Outcome, Usage};
+use crate::agent::layouts::hooks;
+use crate::agent::protocol::vary::{Hooks, Program};
+use crate::agent::protocol::{CLEANUP_TIME, Capture, Env, Fault, Outcome, Usage};
 use crate::agent::sys;
 
 /// How often the caps are checked. A shorter command is never disturbed.

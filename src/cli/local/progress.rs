@@ -1,13 +1,13 @@
 //! Progress on stderr: a live line in a terminal, and an occasional one in a log.
 
-use crate::model::Outlook;
-use crate::report::{self, Medium};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::measure::Progress;
+use crate::model::Outlook;
+use crate::report::{self, Medium};
 use crate::text::{plain, plain_lines};
 
 /// Drawing takes CPU time from what is being measured, so it is done seldom.

@@ -3,7 +3,6 @@
 mod history;
 mod steps;
 
-use crate::rig::Hooks;
 use std::time::{Duration, Instant};
 
 use self::steps::{BuildCommand, OnFailure};
@@ -11,7 +10,7 @@ use super::Progress;
 use crate::config::Suite;
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
-use crate::rig::{Agent, Capture, Outcome, Phase, RigError, Task};
+use crate::rig::{Agent, Capture, Hooks, Outcome, Phase, RigError, Task};
 
 #[derive(Debug, Default)]
 pub struct Prepared {

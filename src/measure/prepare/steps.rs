@@ -6,7 +6,8 @@ use super::history::Contents;
 use crate::config::{Download, Prebuilt, Suite};
 use crate::git::Source;
 use crate::model::Side;
-use crate::rig::{Phase, quote};
+use crate::rig::Phase;
+use crate::text::quote;
 
 pub struct BuildCommand {
     pub command: String,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::config::rig::Ec2Rig;
-use crate::rig::quote;
+use crate::text::quote;
 
 const SCRIPT: &str = include_str!("../../../rig/boot.sh");
 const PREPARE_HOST: &str = include_str!("../../../rig/prepare-host.sh");

@@ -1,6 +1,5 @@
 //! Starting and stopping the server, in this process or as the real binary.
 
-use crate::script::install_script;
 use std::fs;
 use std::fs::File;
 use std::net::SocketAddr;
@@ -12,6 +11,7 @@ use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::World;
+use crate::script::install_script;
 
 const EXE: &str = env!("CARGO_BIN_EXE_benchbot");
 

@@ -7,12 +7,14 @@ default_permissions:
   contents: read # fetching commits, suites and CODEOWNERS
   issues: write # hearing comments, and an issue for a regression that no pull request brought
   members: read # teams named in CODEOWNERS
+  merge_queues: read # hearing of merge groups, which need the gate's check
   metadata: read # who has write access
   pull_requests: write # comments and labels
 
 default_events:
   - check_run
   - issue_comment
+  - merge_group
   - pull_request
   - pull_request_review
   - push

@@ -113,8 +113,12 @@ fn run(commit: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunFile)> {
         }
     });
     let committed_at = jiff::Timestamp::from_second(1_700_000_000 + 3600 * commit as i64)?;
-    let entry =
-        CommitInfo { depth: commit, committed_at, job: Some(JobId(commit)), setup: String::new() };
+    let entry = CommitInfo {
+        depth: commit,
+        committed_at,
+        job: Some(JobId(commit)),
+        setups: Default::default(),
+    };
     Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", sha.clone(), sha) }))
 }
 

@@ -56,5 +56,5 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
 
 fn agree(got: &Reading, expected: &Reading) -> bool {
     let close = (got.value - expected.value).abs() <= 1e-6 * expected.value.abs();
-    close && Reading { value: expected.value, ..got.clone() } == *expected
+    close && Reading { value: expected.value, direction_unknown: false, ..got.clone() } == *expected
 }

@@ -19,6 +19,7 @@ mod history;
 mod matrix;
 mod measure;
 mod model;
+mod paths;
 mod random;
 mod report;
 mod rig;

@@ -42,6 +42,14 @@ pub enum Event {
     Merged {
         author: User,
     },
+    /// A merge queue has made a commit of the pull request and those ahead of it.
+    Grouped {
+        head: Sha,
+        /// The commit that it was put on top of.
+        base: Sha,
+    },
+    /// That commit has been merged, or given up.
+    Ungrouped(Sha),
     /// Something changed; GitHub is asked what.
     Changed,
     /// A bake may be over, or a schedule's time have come.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::codeowners::CodeOwners;
+use super::gate::Gate;
 use super::ids::{JobId, User, UserId};
 use super::job::Job;
 use super::records::{Person, Regression, RepoRecord};
@@ -49,6 +50,10 @@ pub trait Facts {
     fn person(&self, user: UserId) -> Known<Person>;
     fn record(&self) -> Known<RepoRecord>;
     fn regression(&self, key: &str) -> Known<Option<Regression>>;
+    /// The base branch of each other open pull request that has this head.
+    fn proposed_for(&self, head: &Sha) -> Known<Vec<String>>;
+    /// Of another pull request.
+    fn gates(&self, pull: u64) -> Known<Vec<Gate>>;
     /// Jobs that a person has open elsewhere in the repository.
     fn open_elsewhere(&self, user: UserId, unasked_too: bool) -> usize;
     fn next_job(&self) -> Known<JobId>;

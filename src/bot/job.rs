@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Act, Order};
+use super::gate;
 use super::ids::{JobId, OwnerId, User};
 use super::policy::{Approval, Cleared};
 use super::records::Regression;
@@ -35,6 +36,12 @@ pub struct Job {
     /// Whether the repository gated on regressions when the job was last cleared.
     pub gated: bool,
     pub regression: Option<Regression>,
+    /// The branch that its pull request was for, unless that is the default one.
+    #[serde(default)]
+    pub base_branch: Option<String>,
+    /// The commit is proposed for another branch, so this job must not pass for the gate's check.
+    #[serde(default)]
+    pub is_aside: bool,
     /// A different request awaited approval before this one, so an approver may have meant that one.
     pub followed_another: bool,
     /// Edits notify nobody, so each call for approval is a new comment.
@@ -116,6 +123,8 @@ pub enum Cause {
     Idle(String),
     /// A step showed in a branch's history.
     Suspicion,
+    /// The pull request is in a merge queue, and the head is the queue's.
+    MergeGroup,
 }
 
 impl Cause {
@@ -124,7 +133,7 @@ impl Cause {
     /// A free rig goes to the lowest rank that waits for it.
     pub fn rank(&self) -> u8 {
         match self {
-            Cause::Asked | Cause::Push | Cause::Auto | Cause::Api => 0,
+            Cause::Asked | Cause::Push | Cause::Auto | Cause::Api | Cause::MergeGroup => 0,
             Cause::Schedule(_) | Cause::Suspicion => 1,
             Cause::Idle(_) => Cause::IDLE_RANK,
         }
@@ -266,6 +275,8 @@ pub enum JobOutcome {
     Regressed,
     Improved,
     NothingCalled,
+    /// Nothing regressed, but not all was shown to be fine.
+    Unproven,
     Failed,
     /// The head may well be sound.
     BaseFailed,
@@ -286,6 +297,8 @@ pub enum Cancellation {
     AskerLostRight,
     /// The commit left its branch, or the branch its schedule.
     OffSchedule,
+    /// The merge group is gone.
+    Dequeued,
     Unreachable,
 }
 
@@ -318,6 +331,8 @@ impl Job {
             rig_failures: 0,
             gated: false,
             regression: None,
+            base_branch: None,
+            is_aside: false,
             followed_another: false,
             status_comment: StatusComment { job: JobId(0), number: 0 },
             check_run: 0,
@@ -328,13 +343,29 @@ impl Job {
 
     /// None for background work, which would bury a commit's other checks.
     pub fn check_name(&self) -> Option<String> {
+        let named = |kind| Some(format!("benchbot / {} ({kind})", self.ask.request.title()));
         match self.ask.cause {
             _ if self.ask.request.is_bisection() => None,
             Cause::Idle(_) => None,
-            // It has a base of its own choosing.
-            Cause::Api => Some(format!("benchbot / {} (custom)", self.ask.request.title())),
+            // These have other bases, and a check counts for any pull request with its commit.
+            Cause::Api => named("custom"),
+            Cause::Schedule(_) if self.gated => named("scheduled"),
+            _ if self.is_aside => named("other base"),
             _ => Some(self.ask.request.check_name()),
         }
+    }
+
+    pub fn is_in_merge_group(&self) -> bool {
+        self.ask.cause == Cause::MergeGroup
+    }
+
+    /// Nobody asked for it or was called to approve it, so it comments only if it has news.
+    pub fn is_quiet(&self) -> bool {
+        matches!(self.ask.cause, Cause::Auto | Cause::MergeGroup) && self.status_comment.number == 0
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.ended_as(JobOutcome::Improved) || self.ended_as(JobOutcome::NothingCalled)
     }
 
     /// A narrowed run must not hide what the full one found on the same commit.
@@ -345,6 +376,7 @@ impl Job {
             && other.has_result()
             && !theirs.is_bisection()
             && ours.title() == theirs.title()
+            && self.is_in_merge_group() == other.is_in_merge_group()
             && !is_narrower
     }
 
@@ -353,14 +385,18 @@ impl Job {
     }
 
     pub fn succeeded(&self) -> bool {
-        [JobOutcome::Regressed, JobOutcome::Improved, JobOutcome::NothingCalled]
-            .into_iter()
-            .any(|outcome| self.ended_as(outcome))
+        [
+            JobOutcome::Regressed,
+            JobOutcome::Improved,
+            JobOutcome::NothingCalled,
+            JobOutcome::Unproven,
+        ]
+        .into_iter()
+        .any(|outcome| self.ended_as(outcome))
     }
 
-    /// Keyed by tree, so that an empty commit or a second pull request is no second draw.
     pub fn gate_key(&self) -> String {
-        format!("{}/{}", self.head_tree, self.ask.request.title())
+        gate::key(&self.head_tree, &self.ask.request, self.base_branch.as_deref())
     }
 
     pub fn cleared(&self) -> Option<&Cleared> {

@@ -5,11 +5,12 @@ pub mod command;
 pub mod decide;
 pub mod event;
 pub mod facts;
+pub mod gate;
 pub mod ids;
 pub mod job;
 pub mod messages;
 pub mod owner;
-mod paths;
+
 pub mod policy;
 pub mod pull;
 pub mod queue;

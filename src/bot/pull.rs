@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::Order;
+use super::gate::Gate;
 use super::ids::{JobId, OwnerId, User, UserId};
 use super::job::{Ask, Job};
 use super::owner::JobOwner;
@@ -31,6 +32,9 @@ pub struct PullState {
     pub owners_were_asked: bool,
     /// Recent cancels, which also void an earlier request that is handled after them.
     pub withdrawals: Vec<Withdrawal>,
+    /// Of the head, and then of its merge groups. Empty without `gate = true`.
+    #[serde(default)]
+    pub gates: Vec<Gate>,
 
     #[serde(skip)]
     pub jobs: Vec<Job>,
@@ -48,6 +52,8 @@ pub struct Head {
     pub renewed: bool,
     pub auto_considered: bool,
     pub setup_checked: bool,
+    #[serde(default)]
+    pub gates_considered: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +80,7 @@ impl JobOwner for PullState {
             unwanted: BTreeSet::new(),
             owners_were_asked: false,
             withdrawals: Vec::new(),
+            gates: Vec::new(),
             jobs: Vec::new(),
         }
     }
@@ -92,7 +99,14 @@ impl JobOwner for PullState {
 
     fn jobs_that_matter(&self) -> BTreeSet<JobId> {
         let recent = self.jobs.iter().rev().take(RECENT_JOBS);
-        let all = self.open_jobs().chain(self.latest_results()).chain(recent);
+        let newest = self
+            .jobs
+            .iter()
+            .filter(|job| job.gated && self.gates.iter().any(|gate| gate.commit == job.head));
+        let newest: BTreeMap<_, _> =
+            newest.map(|job| ((&job.head, job.check_name()), job)).collect();
+        let all =
+            self.open_jobs().chain(self.latest_results()).chain(newest.into_values()).chain(recent);
         all.map(|job| job.id).collect()
     }
 }
@@ -102,11 +116,18 @@ impl PullState {
         self.head.as_ref().is_some_and(|head| head.sha == *sha)
     }
 
+    /// Whether the job measures the head, alone or in a merge group.
+    pub fn is_about_head(&self, job: &Job) -> bool {
+        let is_since = |head: &Head| job.is_in_merge_group() && job.made >= head.since;
+        self.is_head(&job.head) || self.head.as_ref().is_some_and(is_since)
+    }
+
     /// The newest result under each check name.
     pub fn latest_results(&self) -> impl Iterator<Item = &Job> {
         let results = self.jobs.iter().filter(|job| job.has_result());
-        let latest: BTreeMap<_, _> =
-            results.map(|job| (job.ask.request.check_name(), job)).collect();
+        let latest: BTreeMap<_, _> = results
+            .map(|job| ((job.ask.request.check_name(), job.is_in_merge_group()), job))
+            .collect();
         latest.into_values()
     }
 }

@@ -47,6 +47,9 @@ pub struct Regression {
     pub job: JobId,
     pub found: Timestamp,
     pub accepted: Option<Acceptance>,
+    /// It was only not ruled out, so a later run can clear it.
+    #[serde(default)]
+    pub is_doubt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

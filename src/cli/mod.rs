@@ -81,7 +81,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Exit codes: 0 done, 1 a regression under `--fail-on-regression`, 2 any error.
+/// Exit codes: 0 done, 1 a run that does not pass under `--fail-on-regression`, 2 any error.
 pub fn main() -> ExitCode {
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

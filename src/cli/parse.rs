@@ -37,6 +37,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for failed in &parsed.failed {
         eprintln!("failed: {}: {}", plain(&failed.benchmark), plain(&failed.reason));
     }
+    for note in &parsed.notes {
+        eprintln!("note: {}", plain(note));
+    }
     ensure!(!parsed.readings.is_empty(), "{file}: every benchmark failed");
     Ok(ExitCode::SUCCESS)
 }

@@ -13,7 +13,7 @@ pub struct Args {
     /// The commit to compare against, or last-release [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Exit with 1 if anything regressed
+    /// Exit with 1 unless every row is there, and is shown to have no regression or large slowdown
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]
@@ -21,6 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let verdict = local::measure(JobKind::Compare, args.base, args.options)?;
-    Ok(local::exit_code(verdict, args.fail_on_regression))
+    let run = local::measure(JobKind::Compare, args.base, args.options)?;
+    Ok(local::exit_code(&run, args.fail_on_regression))
 }

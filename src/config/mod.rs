@@ -26,6 +26,6 @@ pub use self::repository::{Auto, Policy, Repository, Trust};
 pub use self::rig::{Rig, RigKind};
 pub use self::schedule::{Schedule, When};
 pub use self::space::{Point, Space};
-pub use self::suite::{Benchmark, MAX_ROUNDS, Measure, Rule, Suite};
+pub use self::suite::{BaseRun, Benchmark, MAX_ROUNDS, Measure, Rule, Suite};
 pub use self::suite_values::{Download, NameGlob, Prebuilt};
 pub use self::workload::{LoadStage, MachineCount, Service};

@@ -37,6 +37,7 @@ pub struct Policy {
     pub follow_pushes: bool,
     pub require_checks: Vec<String>,
     pub gate: bool,
+    pub measure_merge_groups: bool,
     pub max_open_jobs: usize,
 }
 
@@ -50,6 +51,7 @@ impl Default for Policy {
             follow_pushes: true,
             require_checks: Vec::new(),
             gate: false,
+            measure_merge_groups: false,
             max_open_jobs: 3,
         }
     }
@@ -74,9 +76,11 @@ pub struct Auto {
 }
 
 impl Auto {
-    /// Whether a change to `path` starts the suite. Without `paths`, any change does.
-    pub fn matches(&self, path: &str) -> bool {
-        self.paths.is_empty() || self.paths.iter().any(|glob| glob.matches(path))
+    /// Without `paths`, a change to anything but documentation starts the suite.
+    pub fn is_started_by(&self, changed: &[String]) -> bool {
+        let is_ours =
+            |path: &str| self.paths.is_empty() || self.paths.iter().any(|glob| glob.matches(path));
+        changed.iter().any(|path| is_ours(path) && !crate::paths::is_documentation(path))
     }
 }
 

@@ -58,6 +58,9 @@ pub struct Suite {
     pub pins: Vec<Scenario>,
     #[serde(default, rename = "hypothesis", deserialize_with = "hypotheses")]
     pub hypotheses: Vec<Hypothesis>,
+    /// Set while measuring: what to try on a side that is from before `build`, and fails with it.
+    #[serde(skip)]
+    pub older_builds: Sides<Option<String>>,
 }
 
 impl Suite {
@@ -131,9 +134,29 @@ pub struct Benchmark {
     pub stages: Vec<LoadStage>,
     #[serde(default, rename = "step")]
     pub steps: Vec<Step>,
+    /// Set while measuring, where the base is from before `run`.
+    #[serde(skip)]
+    pub base_run: BaseRun,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum BaseRun {
+    #[default]
+    Same,
+    Own(String),
+    Absent,
 }
 
 impl Benchmark {
+    /// None where the side does not have the benchmark.
+    pub fn run_on(&self, side: Side) -> Option<&str> {
+        match (side, &self.base_run) {
+            (Side::Head, _) | (_, BaseRun::Same) => Some(&self.run),
+            (_, BaseRun::Own(run)) => Some(run),
+            (_, BaseRun::Absent) => None,
+        }
+    }
+
     fn check(&self) -> Result<(), String> {
         if self.format.is_none() && self.output.is_some() {
             return Err("`output` needs a `format` to read it with".to_owned());

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
+use super::scan::pattern;
 use super::select::{Command, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 
@@ -70,6 +71,8 @@ impl Record {
     }
 
     fn add_as(&self, name: &str, sheet: &mut Sheet) -> Read {
+        // A job without a name of its own gets a random one in each process.
+        let name = &sheet.distinct(&pattern!(r"\bJob-[A-Z]{6}\b").replace_all(name, "Job"), "")?;
         let Some(statistics) = &self.statistics else {
             return sheet.fail(name, "BenchmarkDotNet has no statistics for it");
         };

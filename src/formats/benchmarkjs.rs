@@ -10,9 +10,11 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     for line in text.lines() {
         if let Some(found) = result.captures(line) {
             let rate = number(&found[2]).unwrap_or(f64::NAN);
-            sheet.rates(found[1].trim(), Rates::operations(rate))?;
+            let name = sheet.distinct(found[1].trim(), "")?;
+            sheet.rates(&name, Rates::operations(rate))?;
         } else if let Some(found) = failure.captures(line) {
-            sheet.fail(&found[1], &found[2])?;
+            let name = sheet.distinct(&found[1], "")?;
+            sheet.mark(&name, &found[2], found[2].trim().is_empty())?;
         }
     }
     Ok(())

@@ -2,12 +2,34 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
 
+use super::direction::direction;
 use super::json;
 use super::json::{Number, Parameters};
 use super::scan::slug;
 use super::sheet::{Rates, Read, Sheet};
-use crate::model::Better;
+
+/// In order, and with any name that comes twice, of which a map would keep only the last.
+struct Report(Vec<(String, Benchmark)>);
+
+impl<'de> Deserialize<'de> for Report {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Report, D::Error> {
+        from.deserialize_map(Report(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Report {
+    type Value = Report;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Report, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Report)
+    }
+}
 
 type Measures = IndexMap<String, Measure>;
 
@@ -30,7 +52,7 @@ struct Measure {
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    json::each(text, |report: IndexMap<String, Benchmark>| {
+    json::each(text, |Report(report)| {
         report.iter().try_for_each(|(name, benchmark)| match benchmark {
             Benchmark::Plain(measures) => add(name, measures, sheet),
             Benchmark::Variants(variants) => variants.iter().try_for_each(|variant| {
@@ -42,17 +64,15 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 }
 
 fn add(name: &str, measures: &Measures, sheet: &mut Sheet) -> Read {
-    sheet.check_name(name)?;
+    let name = &sheet.distinct(name, "")?;
     for (label, measure) in measures {
-        let Some(Number(value)) = measure.value else {
-            continue;
-        };
+        let value = measure.value.map_or(f64::NAN, |it| it.0);
         match slug(label).as_str() {
             "latency" => sheet.time(name, "time", value),
             "throughput" => sheet.rates(name, Rates::operations(value)),
             "build_time" => sheet.time(name, "build_time", value * 1e9),
             "file_size" => sheet.bytes(name, "file_size", value),
-            other => sheet.add(name, other, "", Better::Lower, value),
+            other => sheet.add(name, other, "", direction(label, ""), value),
         }?;
     }
     Ok(())

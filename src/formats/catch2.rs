@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::mem::take;
+use std::rc::Rc;
 
 use super::scan::{duration, pattern};
 use super::select::{Command, Harness, Selection, Start};
-use super::sheet::{Read, Sheet};
+use super::sheet::{Read, Sheet, UNFINISHED};
 
 /// No title or name wraps to more lines than this.
 const MAX_LINES: usize = 64;
@@ -17,10 +18,16 @@ struct Reader<'a> {
     block_above: Vec<&'a str>,
     width: usize,
     /// The test case and its sections.
-    path: String,
+    path: Rc<str>,
     /// Under `--benchmark-no-analysis` the mean stands on the name's own line.
     mean_is_inline: bool,
+    /// Where the names end, and what a benchmark prints begins.
+    name_width: usize,
+    /// A benchmark that has printed something after its name.
+    printing: Option<String>,
     awaiting_mean: Option<String>,
+    /// Each with its path.
+    results: Vec<(Rc<str>, String, Result<f64, &'a str>)>,
 }
 
 pub const HARNESS: Harness = Harness::new(Start::Word("--benchmark-"), select);
@@ -37,44 +44,90 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let mut reader = Reader::default();
-    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-    lines.try_for_each(|line| reader.take(line, sheet))
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        reader.take(line);
+    }
+    reader.end_table();
+    let tables: Vec<_> = reader.results.chunk_by(|a, b| Rc::ptr_eq(&a.0, &b.0)).collect();
+    for (at, table) in tables.iter().enumerate() {
+        // Code outside a section runs again for each section, and that is a repeat.
+        let (path, next) = (&table[0].0, tables.get(at + 1).map(|next| &*next[0].0));
+        let section =
+            next.and_then(|next| next.strip_prefix(&**path)).filter(|it| it.starts_with('/'));
+        for (_, name, outcome) in *table {
+            let name = sheet.distinct(&format!("{path}/{name}"), section.unwrap_or_default())?;
+            match outcome {
+                Ok(ns) => sheet.time(&name, "time", *ns)?,
+                Err(reason) => sheet.fail(&name, reason)?,
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Reader<'a> {
-    fn take(&mut self, line: &'a str, sheet: &mut Sheet) -> Read {
+    fn take(&mut self, line: &'a str) {
         let text = line.trim();
         let is_rule = |c: char| text.len() >= 20 && text.chars().all(|drawn| drawn == c);
-        let samples = pattern!(r"(?:^|\s)[0-9,]+\s+[0-9,]+\s+([0-9][0-9.,e+-]*\s\S+)$");
+        let at_end = pattern!(r"(?:^|\s)([0-9,]+)\s+[0-9,]+\s+([0-9][0-9.,e+-]*\s\S+)\s*$");
+        let before_print = pattern!(r"\s\s([0-9,]+)\s\s+[0-9,]+\s\s+([0-9][0-9.,e+-]*\s\S+)\s");
+        let (cell, printed) = line.split_at(line.floor_char_boundary(self.name_width));
+        let has_name = !cell.starts_with(' ') && cell.ends_with("  ");
         if is_rule('-') {
             (self.block_above, self.width) = (take(&mut self.block), text.len());
         } else if is_rule('.') {
-            self.path = title(&take(&mut self.block_above), self.width);
+            self.end_table();
+            self.path = title(&take(&mut self.block_above), self.width).into();
         } else if text.starts_with("benchmark name") && text.contains("iterations") {
             self.mean_is_inline = text.ends_with("mean");
+            self.name_width = line.find("samples").unwrap_or_default();
         } else if let Some((piece, reason)) = text.split_once("Benchmark failed (") {
-            let name = self.awaiting_mean.take().unwrap_or_else(|| self.name(piece, line));
-            sheet.fail(&name, reason.strip_suffix(')').unwrap_or(reason))?;
-        } else if let Some(name) = self.awaiting_mean.take() {
-            match pattern!(r"^\S+\s\S+").find(text).and_then(|mean| duration(mean.as_str())) {
-                Some(ns) => sheet.time(&name, "time", ns)?,
-                None => self.awaiting_mean = Some(name),
+            let name = self.awaiting_mean.take().or(self.printing.take());
+            let name = name.unwrap_or_else(|| self.name(if has_name { cell } else { piece }, line));
+            self.add(name, Err(reason.strip_suffix(')').unwrap_or(reason)));
+        } else if self.awaiting_mean.is_some() {
+            let mean =
+                pattern!(r"^\s+(\S+\s\S+)").captures(line).and_then(|mean| duration(&mean[1]));
+            if let Some((ns, name)) = mean.and_then(|ns| Some((ns, self.awaiting_mean.take()?))) {
+                self.add(name, Ok(ns));
             }
-        } else if let Some(found) = samples.captures(text)
-            && let Some(ns) = duration(&found[1]).filter(|_| !self.path.is_empty())
+        } else if let Some(found) = before_print.captures(line).or_else(|| at_end.captures(line))
+            && let Some(ns) = duration(&found[2]).filter(|_| !self.path.is_empty())
         {
-            let name = self.name(&text[..text.len() - found[0].len()], line);
+            let before = &line[..found.get(1).map_or(0, |it| it.start())];
+            let has_name = has_name && before.len() >= cell.len();
+            let name = self.printing.take().filter(|_| !has_name);
+            let name = name.unwrap_or_else(|| {
+                self.name(if has_name { cell } else { before }, &line[..found.get_match().end()])
+            });
             match self.mean_is_inline {
-                true => sheet.time(&name, "time", ns)?,
+                true => self.add(name, Ok(ns)),
                 false => self.awaiting_mean = Some(name),
             }
+        } else if has_name
+            && self.printing.is_none()
+            && !printed.starts_with(' ')
+            && !printed.is_empty()
+        {
+            self.printing = Some(self.name(cell, cell));
         } else {
             if self.block.len() == MAX_LINES {
                 self.block.remove(0);
             }
             self.block.push(line);
         }
-        Ok(())
+    }
+
+    fn add(&mut self, name: String, outcome: Result<f64, &'a str>) {
+        self.block.clear();
+        self.results.push((self.path.clone(), name, outcome));
+    }
+
+    fn end_table(&mut self) {
+        self.printing = None;
+        if let Some(name) = self.awaiting_mean.take() {
+            self.add(name, Err(UNFINISHED));
+        }
     }
 
     /// Joins the pieces of a wrapped name, the last of which starts `line`.
@@ -87,7 +140,7 @@ impl<'a> Reader<'a> {
         let wrapped = block.iter().rev().take_while(is_piece).count();
         let pieces = block[block.len() - wrapped..].iter().chain([&last]);
         let pieces: Vec<&str> = pieces.map(|piece| piece.trim()).collect();
-        format!("{}/{}", self.path, pieces.join(" ").trim())
+        pieces.join(" ").trim().to_owned()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::scan::{pattern, quantity, rate};
 use super::select::{Command, Harness, Selection, Start, any_of, rust_names};
-use super::sheet::{Rates, Read, Sheet};
+use super::sheet::{Rates, Read, Sheet, UNFINISHED};
 
 pub const HARNESS: Harness = Harness {
     list: |command| command.add(["--list"]),
@@ -48,29 +48,40 @@ fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    let (mut above, mut running) = ("", None);
+    // It says what is running only where its progress goes to the same stream.
+    let (mut above, mut running) = ("", None::<&str>);
+    let stage =
+        pattern!("Benchmarking (.+): (Warming up for|Collecting [0-9]+ samples|Analyzing$)");
+    let zero = pattern!("At least one measurement of benchmark (.+) took zero time");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
-        if let Some((name, value, unit)) = estimate(line, "time:") {
+        let (failed, reason) = if let Some((name, value, unit)) = estimate(line, "time:") {
             let name = if name.is_empty() { above } else { name };
-            sheet.quantity(name, None, value, unit)?;
+            // What the benchmark printed without a newline comes before its name.
+            let name = running.take().filter(|own| name.ends_with(*own)).unwrap_or(name);
+            let name = sheet.distinct(name, "")?;
+            sheet.quantity(&name, None, value, unit)?;
             let mut rates = Rates::default();
             while let Some(line) = lines.next_if(|line| line.starts_with("thrpt:")) {
                 let found = estimate(line, "thrpt:").and_then(|(_, value, unit)| rate(value, unit));
                 rates = rates.or(found.unwrap_or_default());
             }
-            sheet.rates(name, rates)?;
+            sheet.rates(&name, rates)?;
+            continue;
+        } else if let Some((_, [name, _])) = stage.captures(line).map(|found| found.extract()) {
+            (running.replace(name).filter(|before| *before != name), UNFINISHED)
+        } else if let Some((_, [name])) = zero.captures(line).map(|found| found.extract()) {
             running = None;
-        } else if let Some(progress) = line.strip_prefix("Benchmarking ") {
-            let stage = pattern!(": (?:Warming up for|Collecting [0-9]+ samples|Analyzing$)");
-            running = stage.split(progress).next();
-        } else if let Some(name) = running.take_if(|_| line.contains(" panicked at ")) {
-            sheet.fail(name, line)?;
+            (Some(name), "Criterion says that an iteration took zero time")
         } else {
             above = line;
+            (running.take_if(|_| line.contains(" panicked at ")), line)
+        };
+        if let Some(name) = failed {
+            sheet.fail_next(name, reason)?;
         }
     }
-    Ok(())
+    running.map_or(Ok(()), |name| sheet.fail_next(name, UNFINISHED))
 }
 
 /// What precedes `label`, and the middle of the `[low middle high]` after it.

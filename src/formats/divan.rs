@@ -67,7 +67,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         let first = cells.map_or(line, |(first, _)| first);
         if let Some(name) = table.descend(first, cells.map(|(_, median)| median)) {
             close(node.take(), sheet)?;
-            sheet.check_name(&name)?;
+            let name = sheet.distinct(&name, "")?;
             let finished = first.contains("(ignored)");
             node = Some(Node { name, finished, ..Node::default() });
         }

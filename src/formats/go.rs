@@ -1,9 +1,12 @@
 //! `go test -bench`.
 
+use std::collections::HashMap;
+
 use super::FormatError;
+use super::direction::direction;
 use super::scan::{number, pattern, slug};
 use super::select::{Command, Harness, Selection, Start, any_of};
-use super::sheet::{Rates, Read, Sheet};
+use super::sheet::{Read, Sheet, UNFINISHED};
 use crate::model::Better;
 
 /// What one line says about a benchmark.
@@ -46,7 +49,15 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    let suffix = shared_suffix(text)?;
+    let (suffix, is_sure) = shared_suffix(text)?;
+    sheet.suffix = if is_sure { String::new() } else { suffix.to_owned() };
+    let units =
+        pattern!(r"(?m)^\s*Unit\s+(\S+)[ \t].*\bbetter=(higher|lower)\b").captures_iter(text);
+    let stated = units
+        .map(|found| found.extract().1)
+        .map(|[unit, way]| (unit, if way == "higher" { Better::Higher } else { Better::Lower }));
+    let stated: HashMap<&str, Better> = stated.collect();
+    // Go gives each benchmark of a package its own name, so one that comes again is a repeat.
     scan(text, |entry| {
         let name = entry.name.strip_suffix(suffix).unwrap_or(entry.name);
         let name = match entry.package {
@@ -55,7 +66,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         };
         match entry.outcome {
             Ok(values) => {
-                pairs(values).try_for_each(|(value, unit)| add(sheet, &name, value, unit))
+                pairs(values).try_for_each(|(value, unit)| add(sheet, &name, value, unit, &stated))
             }
             Err(reason) => sheet.fail(&name, reason),
         }
@@ -69,47 +80,82 @@ pub fn short_name(name: &str) -> &str {
     start.map_or(name, |dot| &name[dot.start() + 1..])
 }
 
-fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
-    let mut package = "";
-    // A benchmark that prints pushes its numbers to a later line.
-    let mut running = None;
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
-    while let Some(line) = lines.next() {
-        let (name, outcome) = if let Some(name) = line.strip_prefix("pkg:") {
-            (package, running) = (name.trim(), None);
-            continue;
-        } else if let Some((_, rest)) = line.split_once("--- FAIL: Benchmark") {
-            let logged = lines.peek().filter(|next| next.contains(".go:"));
-            let reason = logged.copied().unwrap_or("go test marked it as failed");
-            (Some(first_word(rest).0), Err(reason))
-        } else if line.starts_with("panic: ") || line.starts_with("fatal error: ") {
-            (running, Err(line))
-        } else if line.contains("--- SKIP: Benchmark") {
-            running = None;
-            continue;
-        } else if let Some((name, rest)) = benchmark_line(line) {
-            running = Some(name);
-            let Some(values) = values(rest) else { continue };
-            (running, Ok(values))
-        } else if let Some(values) = values(line).filter(|values| values.contains('/')) {
-            (running, Ok(values))
-        } else {
-            continue;
-        };
-        running = None;
-        if let Some(name) = name {
-            visit(Entry { package, name, outcome })?;
-        }
-    }
-    Ok(())
+/// A benchmark whose name has been printed. What it prints itself comes before its numbers.
+struct Running<'a> {
+    name: &'a str,
+    /// A tab follows the name, as it does only when Go has begun the line of a result.
+    is_owed: bool,
+    /// What looked like its numbers, and stands unless Go's own follow.
+    values: Option<&'a str>,
 }
 
-/// Go takes `BenchmarkX` and `Benchmark_x` for benchmarks, but not `Benchmarking`.
-fn benchmark_line(line: &str) -> Option<(&str, &str)> {
-    let (word, rest) = first_word(line);
-    let name = word.strip_prefix("Benchmark")?;
-    let legal = name.starts_with(|c: char| !c.is_lowercase() && c != ':');
-    legal.then_some((name, rest))
+impl<'a> Running<'a> {
+    /// Its entry, where nothing more will come.
+    fn end(self, package: &'a str) -> Option<Entry<'a>> {
+        let outcome = self.values.map(Ok).or(self.is_owed.then_some(Err(UNFINISHED)))?;
+        Some(Entry { package, name: self.name, outcome })
+    }
+}
+
+fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
+    let (mut package, mut running) = ("", None::<Running<'a>>);
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty()).peekable();
+    while let Some(line) = lines.next() {
+        let is_waiting = running.as_ref().is_some_and(|it| it.is_owed && it.values.is_none());
+        let mut rest = line.trim();
+        if let Some((_, [mark, name])) =
+            pattern!(r"--- (FAIL|SKIP): Benchmark(\S+)").captures(line).map(|it| it.extract())
+        {
+            let ended = running.take().filter(|it| it.values.is_some());
+            ended.and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            let logged = lines.peek().filter(|next| next.contains(".go:"));
+            let reason = logged.copied().unwrap_or("go test marked it as failed");
+            if mark == "FAIL" {
+                visit(Entry { package, name, outcome: Err(reason) })?;
+            }
+            continue;
+        } else if let Some(name) = rest.strip_prefix("pkg:") {
+            running.take().and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            package = name.trim();
+            continue;
+        } else if let Some(crash) = pattern!(r"(?:^|\t)((?:panic|fatal error): .*)").captures(rest)
+        {
+            if let Some(Running { name, .. }) = running.take_if(|it| it.values.is_none()) {
+                visit(Entry { package, name, outcome: Err(crash.extract::<1>().1[0]) })?;
+            }
+            continue;
+        } else if let Some((name, after, is_owed)) = name_in(line).filter(|it| it.2 || !is_waiting)
+        {
+            let next = Running { name, is_owed, values: None };
+            running.replace(next).and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            rest = after;
+            running.iter_mut().for_each(|it| it.values = values(after));
+        } else if let Some(it) = running.as_mut().filter(|it| it.values.is_none()) {
+            it.values = values(rest).filter(|values| values.contains('/'));
+        }
+        // Output that ends without a newline runs into the count.
+        if let Some(own) = pattern!(r"[0-9]\t *[0-9.]+ ns/op").find(rest) {
+            visit(match running.take() {
+                Some(it) => Entry { package, name: it.name, outcome: Ok(&rest[own.start() + 1..]) },
+                None => Entry {
+                    package,
+                    name: "(unnamed)",
+                    outcome: Err("a result has no name before it"),
+                },
+            })?;
+        }
+    }
+    running.and_then(|it| it.end(package)).map_or(Ok(()), visit)
+}
+
+/// A name less `Benchmark`, what follows it, and whether that is a tab. With a tab, it may come after
+/// what was printed. Go takes `BenchmarkX` and `Benchmark_x` for benchmarks, but not `Benchmarking`.
+fn name_in(line: &str) -> Option<(&str, &str, bool)> {
+    let own = pattern!(r"Benchmark([^\s\p{Ll}:]\S*) *\t(.*)").captures(line);
+    let is_own = own.is_some();
+    let found = own.or_else(|| pattern!(r"^\s*Benchmark([^\s\p{Ll}:]\S*)(.*)").captures(line))?;
+    let (_, [name, rest]) = found.extract();
+    Some((name, rest, is_own))
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -120,12 +166,7 @@ fn first_word(text: &str) -> (&str, &str) {
 /// What follows the count of iterations, if it is values with units.
 fn values(text: &str) -> Option<&str> {
     let (iterations, rest) = first_word(text);
-    if number(iterations).is_some() && pairs(rest).next().is_some() {
-        return Some(rest);
-    }
-    // Output that ends without a newline runs into the count.
-    let glued = pattern!(r"[0-9]\t *[0-9.]+ ns/op").find(text)?;
-    Some(&text[glued.start() + 1..])
+    (number(iterations).is_some() && pairs(rest).next().is_some()).then_some(rest)
 }
 
 fn pairs(text: &str) -> impl Iterator<Item = (f64, &str)> {
@@ -134,11 +175,13 @@ fn pairs(text: &str) -> impl Iterator<Item = (f64, &str)> {
         .take_while(|(_, unit)| number(unit).is_none())
 }
 
-/// The `-N` that GOMAXPROCS added, known by every result having it.
-fn shared_suffix(text: &str) -> Result<&str, FormatError> {
-    let mut shared = None;
+/// The `-N` that GOMAXPROCS added, known by every result having it. That is sure only where some
+/// result is of a whole function, as a sub-benchmark can be called `size-64`.
+fn shared_suffix(text: &str) -> Result<(&str, bool), FormatError> {
+    let (mut shared, mut is_sure) = (None, false);
     scan(text, |entry| {
         if entry.outcome.is_ok() {
+            is_sure |= !entry.name.contains('/');
             let stem = entry.name.trim_end_matches(|c: char| c.is_ascii_digit());
             let suffix = match stem.strip_suffix('-') {
                 Some(name) if stem.len() < entry.name.len() => &entry.name[name.len()..],
@@ -149,16 +192,23 @@ fn shared_suffix(text: &str) -> Result<&str, FormatError> {
         }
         Ok(())
     })?;
-    Ok(shared.unwrap_or_default())
+    Ok((shared.unwrap_or_default(), is_sure))
 }
 
-fn add(sheet: &mut Sheet, name: &str, value: f64, unit: &str) -> Read {
-    match unit {
-        "ns/op" => sheet.time(name, "time", value),
-        "MB/s" => sheet.rates(name, Rates::bytes(value * 1e6)),
-        "B/op" => sheet.bytes(name, "alloc_bytes", value),
-        "allocs/op" => sheet.count(name, "allocs", value),
-        rate if rate.ends_with("/s") => sheet.add(name, &slug(unit), unit, Better::Higher, value),
-        _ => sheet.add(name, &slug(unit), unit, Better::Lower, value),
-    }
+fn add(
+    sheet: &mut Sheet,
+    name: &str,
+    value: f64,
+    unit: &str,
+    stated: &HashMap<&str, Better>,
+) -> Read {
+    let custom = slug(unit);
+    let (metric, shown, value) = match unit {
+        "ns/op" => ("time", "ns", value),
+        "MB/s" => ("throughput", "B/s", value * 1e6),
+        "B/op" => ("alloc_bytes", "B", value),
+        "allocs/op" => ("allocs", "count", value),
+        _ => (&*custom, unit, value),
+    };
+    sheet.add(name, metric, shown, stated.get(unit).copied().or_else(|| direction("", unit)), value)
 }

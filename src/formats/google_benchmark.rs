@@ -1,12 +1,15 @@
 //! Google Benchmark's `--benchmark_format=json`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::direction::direction;
 use super::json;
 use super::json::Number;
-use super::scan::time_unit;
+use super::scan::{slug, time_unit};
 use super::select::{Command, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 
@@ -33,7 +36,15 @@ struct Record {
     error_message: String,
     #[serde(default)]
     skipped: bool,
+    family_index: Option<u64>,
+    per_family_instance_index: Option<u64>,
+    repetition_index: Option<u64>,
+    /// The user's counters are among these.
+    #[serde(flatten)]
+    others: IndexMap<String, Value>,
 }
+
+const NO_COUNTERS: [&str; 3] = ["iterations", "repetitions", "threads"];
 
 pub const HARNESS: Harness = Harness {
     list: |command| command.set("--benchmark_list_tests", true),
@@ -55,13 +66,26 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |Report { benchmarks }| {
         let iterations = benchmarks.iter().filter(|record| record.is_iteration());
         let iterated: HashSet<&str> = iterations.map(Record::run).collect();
+        let medians = benchmarks.iter().filter(|record| record.name.ends_with("_median"));
+        let summed: HashSet<&str> =
+            medians.map(|record| record.name.trim_end_matches("_median")).collect();
+        let mut names = HashMap::new();
         for record in &benchmarks {
             let is_median = record.aggregate_name.as_deref() == Some("median");
             let counts = record.is_iteration() || is_median && !iterated.contains(record.run());
-            if record.error_occurred {
-                sheet.fail(record.run(), &record.error_message)?;
-            } else if counts && !record.skipped {
-                record.add_to(sheet)?;
+            if record.skipped || !counts && !record.error_occurred {
+                continue;
+            }
+            let id = (record.run(), record.family_index, record.per_family_instance_index);
+            // Older versions number only the repetitions, and the oldest only follow them with a median.
+            let may_repeat = record.family_index.is_some()
+                || record.repetition_index.map_or(summed.contains(record.run()), |index| index > 0);
+            if !may_repeat || !names.contains_key(&id) {
+                names.insert(id, sheet.distinct(record.run(), "")?);
+            }
+            match record.error_occurred {
+                true => sheet.fail(&names[&id], &record.error_message)?,
+                false => record.add_as(&names[&id], sheet)?,
             }
         }
         Ok(())
@@ -77,17 +101,30 @@ impl Record {
         self.run_type.as_ref().is_none_or(|kind| kind == "iteration")
     }
 
-    fn add_to(&self, sheet: &mut Sheet) -> Read {
+    fn add_as(&self, name: &str, sheet: &mut Sheet) -> Read {
         let ns = time_unit(self.time_unit.as_deref().unwrap_or("ns")).unwrap_or(f64::NAN);
         for (metric, time) in [("time", self.real_time), ("cpu", self.cpu_time)] {
             if let Some(Number(time)) = time {
-                sheet.time(self.run(), metric, time * ns)?;
+                sheet.time(name, metric, time * ns)?;
             }
         }
         let rates = Rates {
             operations: self.items_per_second.map(|rate| rate.0),
             bytes: self.bytes_per_second.map(|rate| rate.0),
         };
-        sheet.rates(self.run(), rates)
+        sheet.rates(name, rates)?;
+        for (label, value) in
+            self.others.iter().filter(|(label, _)| !NO_COUNTERS.contains(&label.as_str()))
+        {
+            let Some(value) = value.as_f64() else { continue };
+            let metric = match slug(label) {
+                own if ["time", "cpu", "throughput", "transfer"].contains(&&*own) => {
+                    own + "_counter"
+                }
+                metric => metric,
+            };
+            sheet.add(name, &metric, "", direction(label, ""), value)?;
+        }
+        Ok(())
     }
 }

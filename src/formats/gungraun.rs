@@ -23,7 +23,8 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         // `show_grid` draws bars and dashes in the margin.
         let line = line.trim().trim_start_matches(['|', '-', ' ']);
         if let Some(next) = header(line) {
-            (name, block, tools) = (Some(next), Block::Totals, HashSet::new());
+            (name, block, tools) =
+                (Some(sheet.distinct(&next, "")?), Block::Totals, HashSet::new());
         } else if line.starts_with("Comparison with") {
             block = Block::Comparison;
         } else if line.starts_with("===") {

@@ -9,25 +9,26 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let finished = pattern!(r"^finished in .*\s([0-9][0-9,.]*)\sreq/s,\s+([0-9][0-9,.]*\s?\w+)/s");
     let failed = pattern!(r"^requests:.*\s([0-9][0-9,]*)\sfailed");
     // The columns differ between versions.
-    let mut header = "";
+    let (mut header, mut name) = ("", NAME.to_owned());
     for line in text.lines().map(str::trim) {
         if let Some(found) = finished.captures(line) {
             let (operations, bytes) = (number(&found[1]), binary_bytes(&found[2]));
-            sheet.rates(NAME, Rates { operations, bytes })?;
+            name = sheet.distinct(NAME, "")?;
+            sheet.rates(&name, Rates { operations, bytes })?;
         } else if let Some(count) = failed.captures(line).and_then(|found| number(&found[1])) {
-            sheet.count(NAME, "errors", count)?;
+            sheet.count(&name, "errors", count)?;
         } else if line.starts_with("min") && line.contains("mean") {
             header = line;
         } else if let Some((label, cells)) = line.split_once(':')
             && matches!(label.trim_end(), "time for request" | "request")
         {
-            latencies(std::mem::take(&mut header), cells, sheet)?;
+            latencies(&name, std::mem::take(&mut header), cells, sheet)?;
         }
     }
     Ok(())
 }
 
-fn latencies(header: &str, cells: &str, sheet: &mut Sheet) -> Read {
+fn latencies(name: &str, header: &str, cells: &str, sheet: &mut Sheet) -> Read {
     for (title, cell) in header.split_whitespace().zip(cells.split_whitespace()) {
         let metric = match title {
             "mean" => "latency_mean",
@@ -37,7 +38,7 @@ fn latencies(header: &str, cells: &str, sheet: &mut Sheet) -> Read {
             _ => continue,
         };
         if let Some(ns) = duration(cell) {
-            sheet.time(NAME, metric, ns)?;
+            sheet.time(name, metric, ns)?;
         }
     }
     Ok(())

@@ -28,7 +28,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 }
 
 fn add(record: &Record, sheet: &mut Sheet) -> Read {
-    let name = json::with_parameters(&record.command, &record.parameters);
+    let name = sheet.distinct(&json::with_parameters(&record.command, &record.parameters), "")?;
     match record.exit_codes.iter().find(|code| **code != Some(0)) {
         Some(Some(code)) => return sheet.fail(&name, &format!("it exited with status {code}")),
         Some(None) => return sheet.fail(&name, "a signal ended it"),

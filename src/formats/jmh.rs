@@ -31,7 +31,9 @@ struct Metric {
 pub const HARNESS: Harness = Harness {
     // Its own list does not show the names that modes and parameters lead to.
     list: |command| {
-        for (option, value) in [("-f", "1"), ("-wi", "0"), ("-i", "1"), ("-r", "1ms")] {
+        for (option, value) in
+            [("-f", "1"), ("-foe", "true"), ("-wi", "0"), ("-i", "1"), ("-r", "1ms")]
+        {
             command.remove(option);
             command.add([option, value]);
         }
@@ -66,7 +68,7 @@ fn add(record: &Record, sheet: &mut Sheet) -> Read {
     if matches!(record.mode.as_str(), "sample" | "ss") {
         name = format!("{name}/{}", record.mode);
     }
-    let primary = &record.primary_metric;
+    let (name, primary) = (sheet.distinct(&name, &record.mode)?, &record.primary_metric);
     sheet.quantity(&name, None, primary.score.0, &primary.score_unit)?;
     for (label, metric) in &record.secondary_metrics {
         if label.trim_start_matches(|c: char| !c.is_ascii()) == "gc.alloc.rate.norm" {

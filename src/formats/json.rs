@@ -14,13 +14,17 @@ use super::sheet::Read;
 /// Bounds the memory that a file of tiny records can take.
 const MAX_OBJECTS: usize = 500_000;
 
-/// Calls `visit` with each document of shape `T` that starts a line or follows another.
+/// Each look for a document in the middle of a line could read all the rest.
+const MAX_GLUED: usize = 20;
+
+/// Calls `visit` with each document of shape `T`.
 pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -> Read {
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(FormatError::TooManyRows);
     }
     let text = with_null_for_nan(text);
     let (mut rest, mut found, mut fault) = (text.trim_start(), false, None);
+    let mut glued_tries = MAX_GLUED;
     while !rest.is_empty() {
         let mut document_length = None;
         if pattern!(r#"^(?:\{\s*["}]|\[\s*[{\]]|[{\[]\s*$)"#).is_match(rest) {
@@ -40,6 +44,20 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
                     fault.get_or_insert_with(|| malformed(&text[..start], &error));
                 }
                 Err(error) => return Err(malformed(&text[..start], &error)),
+            }
+        }
+        // What a benchmark printed without a newline may come before a document.
+        if document_length.is_none() && glued_tries > 0 && !rest.starts_with('"') {
+            let line = rest.lines().next().unwrap_or_default();
+            if let Some(start) = pattern!(r#"\[?\{"|\[?[{\[]\s*$"#).find(line).map(|it| it.start())
+            {
+                glued_tries -= 1;
+                let mut stream = serde_json::Deserializer::from_str(&rest[start..]).into_iter();
+                if let Some(Ok(document)) = stream.next() {
+                    document_length = Some(start + stream.byte_offset());
+                    visit(document)?;
+                    found = true;
+                }
             }
         }
         // Only now: many documents can share one long line.
@@ -79,7 +97,7 @@ pub struct Number(pub f64);
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a number")]
-enum Written {
+pub enum Written {
     Number(f64),
     Text(String),
 }

@@ -2,7 +2,7 @@
 
 use super::scan::{number, pattern};
 use super::select::{Command, Harness, Selection, Start, rust_names};
-use super::sheet::{Rates, Read, Sheet};
+use super::sheet::{Rates, Read, Sheet, UNFINISHED};
 
 pub const HARNESS: Harness = Harness {
     list: |command| command.add(["--list"]),
@@ -19,27 +19,33 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let result = pattern!(r"bench:\s+([0-9][0-9,.]*)\s(\S+/iter)(?:.*=\s+([0-9][0-9,.]*)\sMB/s)?");
     // Whatever a benchmark prints comes between its name and its result.
-    let mut running = None;
+    let (mut running, mut is_owed) = (None, false);
     for line in text.lines().map(str::trim) {
         let mut rest = line;
         if let Some((name, after)) = line.strip_prefix("test ").and_then(split_name) {
-            (running, rest) = (Some(name.trim()), after.trim());
+            if let Some(before) = running.replace(name.trim()).filter(|_| is_owed) {
+                sheet.fail_next(before, UNFINISHED)?;
+            }
+            (rest, is_owed) = (after.trim(), true);
         }
         let Some(name) = running else { continue };
         if let Some(found) = result.captures(rest) {
-            let value = |group: usize| number(found.get(group)?.as_str());
-            sheet.quantity(name, None, value(1).unwrap_or(f64::NAN), &found[2])?;
+            let (name, value) =
+                (sheet.distinct(name, "")?, |group| number(found.get(group)?.as_str()));
+            sheet.quantity(&name, None, value(1).unwrap_or(f64::NAN), &found[2])?;
             if let Some(megabytes) = value(3) {
-                sheet.rates(name, Rates::bytes(megabytes * 1e6))?;
+                sheet.rates(&name, Rates::bytes(megabytes * 1e6))?;
             }
-        } else if rest == "FAILED" {
-            sheet.fail(name, "it panicked")?;
-        } else if rest != "ok" && !rest.starts_with("ignored") {
-            continue;
+            running = None;
+        } else if rest.ends_with("FAILED") {
+            sheet.fail_next(name, "it panicked")?;
+            running = None;
+        } else if rest.ends_with("ok") || rest.starts_with("ignored") {
+            // The benchmark may have printed that, so a result can still follow.
+            is_owed = false;
         }
-        running = None;
     }
-    Ok(())
+    running.filter(|_| is_owed).map_or(Ok(()), |name| sheet.fail_next(name, UNFINISHED))
 }
 
 fn split_name(text: &str) -> Option<(&str, &str)> {

@@ -4,9 +4,11 @@ mod benchmarkdotnet;
 mod benchmarkjs;
 mod bmf;
 mod catch2;
+mod commas;
 mod criterion;
 mod custom_json;
 mod dacapo;
+mod direction;
 mod divan;
 mod go;
 mod google_benchmark;
@@ -16,7 +18,6 @@ mod hyperfine;
 mod jmh;
 mod json;
 mod libtest;
-
 mod opensearch_benchmark;
 mod pattern;
 mod pytest_benchmark;
@@ -34,6 +35,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::pattern::Pattern;
 pub use self::select::{Command, Harness, Selection, Start};
+pub use self::sheet::unnumbered;
 use self::sheet::{Read, Sheet};
 use crate::model::Reading;
 use crate::text::{decode, suggestion};
@@ -42,6 +44,7 @@ use crate::text::{decode, suggestion};
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The most rows that one invocation may give.
 pub const MAX_ROWS: usize = 20_000;
+/// A longer name is shortened.
 pub const MAX_NAME_BYTES: usize = 2048;
 
 /// Declares each harness once: its variant, its name in a suite, and the module that reads it.
@@ -114,9 +117,28 @@ pub struct Parsed {
     pub readings: Vec<Reading>,
     /// Benchmarks that the harness marked as failed. They have no readings.
     pub failed: Vec<Failed>,
+    /// What a reader of the report should know of how the output was read.
+    pub notes: IndexSet<String>,
+    /// An ending that was taken off every name, but that may be part of them.
+    pub suffix: String,
 }
 
 impl Parsed {
+    pub fn names_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let failed = self.failed.iter_mut().map(|it| &mut it.benchmark);
+        self.readings.iter_mut().map(|it| &mut it.benchmark).chain(failed)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.readings.retain(|it| keep(&it.benchmark));
+        self.failed.retain(|it| keep(&it.benchmark));
+    }
+
+    pub fn restore_suffix(&mut self) {
+        let suffix = std::mem::take(&mut self.suffix);
+        self.names_mut().for_each(|name| name.push_str(&suffix));
+    }
+
     /// Of the benchmarks, passed or failed.
     pub fn names(&self) -> IndexSet<&str> {
         let failed = self.failed.iter().map(|it| it.benchmark.as_str());
@@ -129,6 +151,8 @@ pub struct Failed {
     pub benchmark: String,
     /// Often the harness's own words, so untrusted.
     pub reason: String,
+    /// The line that marks it may be only a heading.
+    pub is_doubtful: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -137,7 +161,7 @@ pub enum FormatError {
     TooLarge,
     #[error("the output has more than the limit of {MAX_ROWS} rows; split the benchmark")]
     TooManyRows,
-    #[error("the output has a name longer than the limit of {MAX_NAME_BYTES} bytes")]
+    #[error("the output's names are together longer than the limit of {} MiB", sheet::MAX_LABEL_BYTES >> 20)]
     NameTooLong,
     #[error("no benchmarks in the output; if the harness prints them to stderr, add 2>&1")]
     NoBenchmarks,

@@ -13,6 +13,7 @@ struct Layout {
     columns: [usize; 4],
 }
 
+/// A workload's tasks have names of their own, and each run adds a table, so a task that comes again is a repeat.
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let mut layout = None;
     for line in text.lines() {

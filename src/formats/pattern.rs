@@ -1,9 +1,10 @@
 //! The user's own regular expression, for output that no other format reads.
 
-use regex::{Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder};
 
-use super::scan::{number, slug};
-use super::sheet::{Read, Sheet};
+use super::commas::Commas;
+use super::scan::slug;
+use super::sheet::{Quantity, Read, Sheet};
 use crate::text::suggestion;
 
 pub const EXAMPLE: &str = r"regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$";
@@ -40,21 +41,31 @@ impl Pattern {
     }
 
     pub(super) fn read(&self, text: &str, sheet: &mut Sheet) -> Read {
+        let values = self.0.captures_iter(text).filter_map(|found| group(&found, "value"));
+        let commas = Commas::of(text, values);
         for found in self.0.captures_iter(text) {
-            let group =
-                |name| Some(found.name(name)?.as_str().trim()).filter(|text| !text.is_empty());
-            let Some(value) = group("value") else {
+            let Some(value) = group(&found, "value") else {
                 continue;
             };
-            let name = group("name").unwrap_or(UNNAMED);
-            let (metric, unit) = (group("metric").map(slug), group("unit").unwrap_or_default());
-            match number(value) {
-                Some(value) => sheet.quantity(name, metric.as_deref(), value, unit)?,
-                None => sheet.fail(name, &format!("`{value}` is not a number such as 1234.5"))?,
-            }
+            let (metric, unit) =
+                (group(&found, "metric").map(slug), group(&found, "unit").unwrap_or_default());
+            let kind = metric.as_deref().unwrap_or(Quantity::of(1.0, unit).metric);
+            // Without names there is one benchmark, and each further value is a repeat.
+            let name = group(&found, "name").map(|name| sheet.distinct(name, kind)).transpose()?;
+            commas.add(
+                sheet,
+                name.as_deref().unwrap_or(UNNAMED),
+                metric.as_deref(),
+                value,
+                unit,
+            )?;
         }
         Ok(())
     }
+}
+
+fn group<'t>(found: &Captures<'t>, name: &str) -> Option<&'t str> {
+    Some(found.name(name)?.as_str().trim()).filter(|text| !text.is_empty())
 }
 
 impl PartialEq for Pattern {

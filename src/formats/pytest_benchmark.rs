@@ -44,13 +44,16 @@ fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_
             |name: &&str| name.strip_prefix(path).is_some_and(|rest| rest.starts_with(['/', ':']));
         !(word == "." || path.ends_with(".py") && !path.starts_with('-') || names.iter().any(holds))
     });
-    command.add(names);
+    // A name that was shortened selects its test with all of that test's parameters.
+    command
+        .add(names.iter().filter_map(|name| name.split(|c| c == '[' && name.contains('…')).next()));
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |Report { benchmarks }| {
-        let add =
-            |record: &Record| sheet.time(&record.fullname, "time", record.stats.median.0 * 1e9);
-        benchmarks.iter().try_for_each(add)
+        benchmarks.iter().try_for_each(|record| {
+            let name = sheet.distinct(&record.fullname, "")?;
+            sheet.time(&name, "time", record.stats.median.0 * 1e9)
+        })
     })
 }

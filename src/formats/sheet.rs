@@ -1,7 +1,12 @@
 //! Collecting what a harness printed into one reading for each benchmark and metric.
 
-use indexmap::{IndexMap, IndexSet};
+use std::borrow::Cow;
+use std::collections::HashMap;
 
+use indexmap::{IndexMap, IndexSet};
+use sha2::{Digest, Sha256};
+
+use super::direction::direction;
 use super::{Failed, FormatError, MAX_NAME_BYTES, MAX_ROWS, Parsed, scan};
 use crate::model::{Better, Reading};
 use crate::stats::median;
@@ -11,6 +16,10 @@ use crate::text::shorten;
 const LARGEST_VALUE: f64 = 1e100;
 /// Bounds the work on output that repeats a few rows without end.
 const MAX_ENTRIES: usize = 25 * MAX_ROWS;
+
+/// Bounds the work on output in which many rows share one very long part of their names.
+pub const MAX_LABEL_BYTES: usize = 256 << 20;
+pub const UNFINISHED: &str = "it started, but gave no result that can be read";
 
 /// An error ends the reading at once.
 pub type Read = Result<(), FormatError>;
@@ -40,9 +49,35 @@ impl Rates {
     }
 }
 
+/// A value in our own unit for its kind, and the metric that it is unless it has a name.
+pub struct Quantity<'a> {
+    pub metric: &'static str,
+    unit: &'a str,
+    value: f64,
+}
+
+impl Quantity<'_> {
+    pub fn of(value: f64, unit: &str) -> Quantity<'_> {
+        let each = ["/op", "/iter"].iter().find_map(|per| unit.strip_suffix(per));
+        let rates = scan::rate(value, unit).unwrap_or_default();
+        let (metric, unit, value) = if let Some(ns) = scan::time_unit(each.unwrap_or(unit)) {
+            ("time", "ns", value * ns)
+        } else if let Some(bytes) = scan::byte_unit(unit) {
+            ("size", "B", value * bytes)
+        } else if let Some(rate) = rates.operations {
+            ("throughput", "ops/s", rate)
+        } else if let Some(rate) = rates.bytes {
+            ("throughput", "B/s", rate)
+        } else {
+            ("value", unit, value)
+        };
+        Quantity { metric, unit, value }
+    }
+}
+
 struct Repeats {
     unit: String,
-    better: Better,
+    better: Option<Better>,
     values: Vec<f64>,
 }
 
@@ -50,22 +85,45 @@ struct Repeats {
 #[derive(Default)]
 pub struct Sheet {
     rows: IndexMap<(String, String), Repeats>,
-    failed: IndexMap<String, String>,
+    failed: IndexMap<String, Failed>,
     /// Benchmarks that gave NaN or infinity for some metric.
     unusable: IndexSet<String>,
+    /// How often each name has been taken, by kind.
+    taken: HashMap<(String, String), usize>,
+    notes: IndexSet<String>,
+    pub suffix: String,
     entries: usize,
+    label_bytes: usize,
 }
 
 impl Sheet {
+    /// The name for a benchmark that is no repeat: from its second time, `name #2` and so on. Each
+    /// `kind` is counted apart, for output that gives a benchmark's metrics apart.
+    pub fn distinct(&mut self, name: &str, kind: &str) -> Result<String, FormatError> {
+        let mut name = name.to_owned();
+        loop {
+            self.admit(&[&name, kind])?;
+            let times = self.taken.entry((name.clone(), kind.to_owned())).or_default();
+            *times += 1;
+            if *times == 1 {
+                return Ok(name);
+            }
+            name = format!("{name} #{times}");
+        }
+    }
+
+    /// Values under one name and metric are repeats, and give their median.
     pub fn add(
         &mut self,
         name: &str,
         metric: &str,
         unit: &str,
-        better: Better,
+        better: impl Into<Option<Better>>,
         value: f64,
     ) -> Read {
         self.admit(&[name, metric, unit])?;
+        let ([name, metric, unit], better) = ([name, metric, unit].map(fit), better.into());
+        let [name, metric, unit] = [&*name, &*metric, &*unit];
         if value.is_nan() || value.abs() > LARGEST_VALUE {
             self.unusable.insert(name.to_owned());
             return Ok(());
@@ -111,29 +169,32 @@ impl Sheet {
 
     /// A value whose meaning is known only by its unit, unless `metric` names it.
     pub fn quantity(&mut self, name: &str, metric: Option<&str>, value: f64, unit: &str) -> Read {
-        let each = ["/op", "/iter"].iter().find_map(|per| unit.strip_suffix(per));
-        let rates = scan::rate(value, unit).unwrap_or_default();
-        let (usual, unit, better, value) = if let Some(ns) = scan::time_unit(each.unwrap_or(unit)) {
-            ("time", "ns", Better::Lower, value * ns)
-        } else if let Some(bytes) = scan::byte_unit(unit) {
-            ("size", "B", Better::Lower, value * bytes)
-        } else if let Some(rate) = rates.operations {
-            ("throughput", "ops/s", Better::Higher, rate)
-        } else if let Some(rate) = rates.bytes {
-            ("throughput", "B/s", Better::Higher, rate)
-        } else {
-            ("value", unit, Better::Lower, value)
-        };
-        self.add(name, metric.unwrap_or(usual), unit, better, value)
+        let Quantity { metric: usual, unit, value } = Quantity::of(value, unit);
+        let metric = metric.unwrap_or(usual);
+        self.add(name, metric, unit, direction(metric, unit), value)
     }
 
     /// Marks a benchmark as failed, which voids all its numbers.
     pub fn fail(&mut self, name: &str, reason: &str) -> Read {
+        self.mark(name, reason, false)
+    }
+
+    /// The same for a benchmark that is no repeat, and has no name of its own yet.
+    pub fn fail_next(&mut self, name: &str, reason: &str) -> Read {
+        let name = self.distinct(name, "")?;
+        self.fail(&name, reason)
+    }
+
+    pub fn mark(&mut self, name: &str, reason: &str, is_doubtful: bool) -> Read {
         self.admit(&[name])?;
-        let first_line = reason.trim().lines().next().unwrap_or("it failed");
-        let failure = self.failed.entry(name.to_owned());
-        failure.or_insert_with(|| shorten(first_line, 300));
+        let (benchmark, first_line) = (fit(name).into_owned(), reason.trim().lines().next());
+        let reason = shorten(first_line.unwrap_or("it failed"), 300);
+        self.failed.entry(benchmark.clone()).or_insert(Failed { benchmark, reason, is_doubtful });
         Ok(())
+    }
+
+    pub fn note(&mut self, note: &str) {
+        self.notes.insert(note.to_owned());
     }
 
     /// Holds a name that gives no row of its own to the same limits.
@@ -144,7 +205,8 @@ impl Sheet {
     fn admit(&mut self, labels: &[&str]) -> Read {
         self.entries += 1;
         let rows = self.rows.len() + self.failed.len() + self.unusable.len();
-        if labels.iter().any(|label| label.len() > MAX_NAME_BYTES) {
+        self.label_bytes += labels.iter().map(|label| label.len()).sum::<usize>();
+        if self.label_bytes > MAX_LABEL_BYTES {
             Err(FormatError::NameTooLong)
         } else if rows > MAX_ROWS || self.entries > MAX_ENTRIES {
             Err(FormatError::TooManyRows)
@@ -158,23 +220,31 @@ impl Sheet {
         for (benchmark, _) in self.rows.keys() {
             self.unusable.swap_remove(benchmark);
         }
-        for benchmark in self.unusable {
-            let failure = self.failed.entry(benchmark);
-            failure.or_insert_with(|| "its result is not a usable number".to_owned());
+        for benchmark in std::mem::take(&mut self.unusable) {
+            self.fail(&benchmark, "its result is not a usable number")?;
         }
         let readings = (self.rows.into_iter())
             .filter(|((benchmark, _), _)| !self.failed.contains_key(benchmark))
-            .map(|((benchmark, metric), repeats)| Reading {
-                benchmark,
-                metric,
-                unit: repeats.unit,
-                better: repeats.better,
-                value: median(&repeats.values),
+            .map(|((name, metric), it)| {
+                Reading::new(&name, &metric, &it.unit, it.better, median(&it.values))
             })
             .collect();
-        let failed = (self.failed.into_iter())
-            .map(|(benchmark, reason)| Failed { benchmark, reason })
-            .collect();
-        Ok(Parsed { readings, failed })
+        let failed = self.failed.into_values().collect();
+        Ok(Parsed { readings, failed, notes: self.notes, suffix: self.suffix })
+    }
+}
+
+/// A name without the number that [`Sheet::distinct`] may have given it.
+pub fn unnumbered(name: &str) -> &str {
+    scan::pattern!(" #[0-9]+$").split(name).next().unwrap_or(name)
+}
+
+/// The digest keeps apart two names that differ only in what is cut.
+fn fit(label: &str) -> Cow<'_, str> {
+    match label.len() > MAX_NAME_BYTES {
+        true => {
+            format!("{} ~{}", shorten(label, 300), hex::encode(&Sha256::digest(label)[..4])).into()
+        }
+        false => label.into(),
     }
 }

@@ -90,7 +90,7 @@ fn add_test(file: &str, test: &Test, sheet: &mut Sheet) -> Read {
     if let (Some(reason), []) = (failure, test.benchmarks.as_slice()) {
         let titles = test.ancestor_titles.iter().chain([&test.title]);
         let name = titles.fold(file.to_owned(), |name, title| name + " > " + title);
-        return sheet.fail(&name, reason);
+        return sheet.fail_next(&name, reason);
     }
     for group in &test.benchmarks {
         let name = format!("{file} > {}", group.name);
@@ -102,7 +102,7 @@ fn add_test(file: &str, test: &Test, sheet: &mut Sheet) -> Read {
 
 fn add(group: &str, tasks: &[Task], failure: Option<&str>, sheet: &mut Sheet) -> Read {
     tasks.iter().try_for_each(|task| {
-        let name = format!("{group} > {}", task.name);
+        let name = sheet.distinct(&format!("{group} > {}", task.name), "")?;
         match (failure, task.mean.or(task.latency.as_ref().map(|latency| latency.mean))) {
             (None, Some(Number(ms))) => sheet.time(&name, "time", ms * 1e6),
             _ => sheet.fail(&name, failure.unwrap_or("Vitest has no result for it")),

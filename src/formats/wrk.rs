@@ -1,19 +1,20 @@
 //! The load generators wrk and wrk2.
 
-use std::mem::take;
+use std::mem::{replace, take};
 
-use super::scan::{binary_bytes, duration, number, percentile};
-use super::sheet::{Rates, Read, Sheet};
+use super::scan::{binary_bytes, duration, number, pattern, percentile};
+use super::sheet::{Rates, Read, Sheet, UNFINISHED};
 
 /// Not the URL, whose port may differ from run to run.
 const NAME: &str = "wrk";
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    let (mut errors, mut in_distribution) = (0.0, false);
+    let (mut errors, mut in_distribution, mut is_owed) = (0.0, false, false);
+    let mut name = sheet.distinct(NAME, "")?;
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
         if in_distribution && let Some((metric, ns)) = percentile_line(line) {
-            sheet.time(NAME, &metric, ns)?;
+            sheet.time(&name, &metric, ns)?;
             continue;
         }
         in_distribution = line.starts_with("Latency Distribution") && !line.contains("Uncorrected");
@@ -25,13 +26,19 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
             let transfer = lines.peek().and_then(|next| next.strip_prefix("Transfer/sec:"));
             let operations = Some(number(rate).unwrap_or(f64::NAN));
-            sheet.rates(NAME, Rates { operations, bytes: transfer.and_then(binary_bytes) })?;
-            sheet.count(NAME, "errors", take(&mut errors))?;
+            sheet.rates(&name, Rates { operations, bytes: transfer.and_then(binary_bytes) })?;
+            sheet.count(&name, "errors", take(&mut errors))?;
+            (name, is_owed) = (sheet.distinct(NAME, "")?, false);
+        } else if pattern!(r"^Running \S+ test @ ").is_match(line) {
+            if replace(&mut is_owed, true) {
+                sheet.fail(&name, UNFINISHED)?;
+                name = sheet.distinct(NAME, "")?;
+            }
         } else if let Some(ns) = mean_latency(line) {
-            sheet.time(NAME, "latency_mean", ns)?;
+            sheet.time(&name, "latency_mean", ns)?;
         }
     }
-    Ok(())
+    if is_owed { sheet.fail(&name, UNFINISHED) } else { Ok(()) }
 }
 
 fn mean_latency(line: &str) -> Option<f64> {

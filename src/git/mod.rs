@@ -2,6 +2,7 @@
 
 pub mod mirror;
 pub mod read;
+mod snapshot;
 pub mod worktree;
 
 use std::ffi::OsStr;
@@ -50,19 +51,25 @@ impl Git {
     /// The commit that `name` points to, if any.
     pub async fn resolve(&self, name: &str) -> Result<Option<Sha>> {
         let name = format!("{name}^{{commit}}");
-        self.find(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name]).await
+        let found =
+            self.find(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name]).await?;
+        Ok(found.and_then(|sha| sha.parse().ok()))
     }
 
     /// None when the two share no history.
     pub async fn merge_base(&self, a: &Sha, b: &Sha) -> Result<Option<Sha>> {
-        self.find(&["merge-base", a.as_str(), b.as_str()]).await
+        Ok(self
+            .find(&["merge-base", a.as_str(), b.as_str()])
+            .await?
+            .map(|sha| sha.parse())
+            .transpose()?)
     }
 
-    /// For commands that exit with 1 to say that there is no such commit.
-    async fn find(&self, args: &[&str]) -> Result<Option<Sha>> {
+    /// For commands that exit with 1 to say that there is no such thing. Any other failure is an error.
+    async fn find(&self, args: &[&str]) -> Result<Option<String>> {
         let done = self.command(args).output().await.context(NO_GIT)?;
         match done.status.code() {
-            Some(0) => Ok(String::from_utf8_lossy(&done.stdout).trim().parse().ok()),
+            Some(0) => Ok(Some(String::from_utf8_lossy(&done.stdout).trim().to_owned())),
             Some(1) => Ok(None),
             _ => bail!("git: {}", String::from_utf8_lossy(&done.stderr).trim()),
         }

@@ -26,9 +26,9 @@ impl Git {
 
     /// Unlike `rev-parse`, this takes no expression such as `main~2` or `:/text`.
     async fn exact_ref(&self, name: &str) -> Result<Option<Sha>> {
-        match self.run(["show-ref", "--verify", "--hash", "--", name]).await {
-            Ok(object) => self.resolve(&object).await,
-            Err(_) => Ok(None),
+        match self.find(&["show-ref", "--verify", "--quiet", "--", name]).await? {
+            Some(_) => self.resolve(name).await,
+            None => Ok(None),
         }
     }
 
@@ -45,9 +45,8 @@ impl Git {
                 return Ok(Some(sha));
             }
         }
-        // An ambiguous prefix is an error to git, and no commit to us.
-        let Some(sha) = (if is_id { self.resolve(name).await.unwrap_or(None) } else { None })
-        else {
+
+        let Some(sha) = (if is_id { self.resolve(name).await? } else { None }) else {
             return Ok(None);
         };
         let beyond =
@@ -99,6 +98,17 @@ impl Git {
             .await?;
         let branches = listing.lines().filter_map(|line| line.rsplit_once(' '));
         branches.map(|(name, tip)| Ok((name.to_owned(), tip.parse()?))).collect()
+    }
+
+    pub async fn branches_with(&self, commit: &Sha) -> Result<Vec<String>> {
+        let list = [
+            "for-each-ref",
+            "--format=%(refname:strip=2)",
+            "--contains",
+            commit.as_str(),
+            "refs/heads",
+        ];
+        Ok(self.run(list).await?.lines().map(str::to_owned).collect())
     }
 
     pub async fn reaches(&self, tip: &Sha, commit: &Sha) -> Result<bool> {

@@ -1,12 +1,10 @@
-//! The user's own checkout: its default branch, and its working tree as a commit.
+//! The user's own checkout, and its default branch.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use tempfile::TempDir;
 
-use super::{Git, Source, output};
+use super::{Git, Source};
 use crate::model::Sha;
 
 const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
@@ -15,13 +13,6 @@ pub struct Worktree {
     /// At the top of the working tree.
     pub git: Git,
     origin: String,
-}
-
-/// The working tree as a commit. It lives in a repository of its own, which borrows the user's
-/// objects and is removed on drop, so theirs gains no object, ref or index entry.
-pub struct Snapshot {
-    pub source: Source,
-    _folder: TempDir,
 }
 
 impl Worktree {
@@ -56,9 +47,8 @@ impl Worktree {
             tips.retain(|tip| tip != head);
         }
         let commits = [head].into_iter().chain(&tips).map(Sha::as_str);
-        let fork = self.git.run(["merge-base"].into_iter().chain(commits)).await;
-        match fork.ok().and_then(|fork| fork.parse().ok()) {
-            Some(fork) => Ok((fork, branch)),
+        match self.git.find(&Vec::from_iter(["merge-base"].into_iter().chain(commits))).await? {
+            Some(fork) => Ok((fork.parse()?, branch)),
             None => bail!(
                 "no commit is shared with `{branch}`; fetch more history, or name a base with --base"
             ),
@@ -79,86 +69,43 @@ impl Worktree {
         Ok(Some((release.sha, release.name)))
     }
 
-    /// Its name, and its local and remote tips.
+    /// Its name, and its tips: the local one, and those of the remotes that changes go to.
     async fn default_branch(&self) -> Result<(String, Vec<Sha>)> {
-        let remote = self.git.run(["symbolic-ref", "refs/remotes/origin/HEAD"]).await;
-        let remote = remote.unwrap_or_default().replace("refs/remotes/origin/", "");
-        let configured = self.git.run(["config", "init.defaultBranch"]).await;
-        let configured = configured.unwrap_or_default();
-        let list = ["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"];
-        let only = Some(self.git.run(list).await?).filter(|all| !all.contains('\n'));
-        let names = [&*remote].into_iter().chain(USUAL_BRANCHES);
-        for name in names.chain([&*configured]).chain(only.as_deref()) {
+        let git = &self.git;
+        let current =
+            git.find(&["symbolic-ref", "--quiet", "--short", "HEAD"]).await?.unwrap_or_default();
+        let tracked = git.find(&["config", &format!("branch.{current}.remote")]).await?;
+        let remotes =
+            tracked.as_deref().into_iter().chain(["upstream", "origin"]).filter(|it| *it != ".");
+        let places: Vec<String> = remotes.map(|remote| format!("refs/remotes/{remote}/")).collect();
+        let mut names = Vec::new();
+        for place in &places {
+            let head = git.find(&["symbolic-ref", "--quiet", &format!("{place}HEAD")]).await?;
+            names.extend(head.map(|name| name.replace(place, "")));
+        }
+        names.extend(USUAL_BRANCHES.map(String::from));
+        names.extend(git.find(&["config", "init.defaultBranch"]).await?);
+        // In a clone of one branch, that branch need not be the default.
+        let all = git
+            .run(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads", "refs/remotes"])
+            .await?;
+        names.extend(Some(all).filter(|all| !all.contains('\n')));
+        for name in names {
             let mut tips = Vec::new();
-            for place in ["refs/heads", "refs/remotes/origin"] {
-                tips.extend(self.git.resolve(&format!("{place}/{name}")).await?);
+            for place in places.iter().map(String::as_str).chain(["refs/heads/"]) {
+                tips.extend(git.resolve(&format!("{place}{name}")).await?);
             }
             if !tips.is_empty() {
-                return Ok((name.to_owned(), tips));
+                return Ok((name, tips));
             }
         }
-        bail!("cannot tell which branch is the default; name a base with --base")
+        bail!(
+            "cannot tell which branch is the default; fetch more history, or name a base with --base"
+        )
     }
 
-    /// With uncommitted and untracked files, but not ignored ones. None when it equals `parent`.
-    pub async fn snapshot(&self, parent: &Sha) -> Result<Option<Snapshot>> {
-        let folder = TempDir::with_prefix("benchbot-tree-")?;
-        let scratch = self.borrower(folder.path()).await?;
-        let in_scratch = |args: &[&str]| {
-            let settings = ["-c", "core.splitIndex=false", "-c", "core.safecrlf=false"];
-            let mut command = self.git.command(settings.iter().chain(args));
-            command.env("GIT_INDEX_FILE", folder.path().join("index"));
-            command.env("GIT_OBJECT_DIRECTORY", folder.path().join("objects"));
-            command
-        };
-        output(&mut in_scratch(&["add", "--all"])).await?;
-        let tree = output(&mut in_scratch(&["write-tree"])).await?;
-        let tree = String::from_utf8_lossy(&tree).trim().to_owned();
-        let show = ["log", "-1", "--no-show-signature", "--format=%T %ct", parent.as_str()];
-        let shown = self.git.run(show).await?;
-        let (parent_tree, date) = shown.split_once(' ').context("git: no such commit")?;
-        if tree == parent_tree {
-            return Ok(None);
-        }
-        let mut commit = scratch.command(["commit-tree", "--no-gpg-sign", "-m", "Working tree"]);
-        // Nothing but the files decides the id, so a rig's cache knows the same tree again.
-        for role in ["AUTHOR", "COMMITTER"] {
-            commit.env(format!("GIT_{role}_NAME"), "benchbot");
-            commit.env(format!("GIT_{role}_EMAIL"), "");
-            commit.env(format!("GIT_{role}_DATE"), format!("@{date} +0000"));
-        }
-        let sha = output(commit.args(["-p", parent.as_str(), &tree])).await?;
-        let source =
-            Source { git: scratch, ..self.source(String::from_utf8_lossy(&sha).trim().parse()?) };
-        Ok(Some(Snapshot { source, _folder: folder }))
-    }
-
-    /// Makes a repository in `folder` that sees this one's objects and tags, with a copy of its index.
-    async fn borrower(&self, folder: &Path) -> Result<Git> {
-        let scratch = Git::new(folder);
-        let format = self.git.run(["rev-parse", "--show-object-format"]).await?;
-        let mut init =
-            scratch.command(["init", "--bare", "--template=", "--object-format", &format]);
-        output(init.env("GIT_DEFAULT_REF_FORMAT", "files")).await?;
-        let objects = self.path("objects").await?.into_os_string();
-        fs::write(folder.join("objects/info/alternates"), objects.as_encoded_bytes())?;
-        let tags = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
-        let tags = output(&mut self.git.command(tags)).await?;
-        fs::write(folder.join("packed-refs"), tags)?;
-        for name in ["shallow", "index"] {
-            let (original, copy) = (self.path(name).await?, folder.join(name));
-            if let Ok(facts) = fs::metadata(&original) {
-                fs::copy(&original, &copy)?;
-                // Git goes by the index's age to decide which files it must read again.
-                fs::File::open(copy)?.set_modified(facts.modified()?)?;
-            }
-        }
-        Ok(scratch)
-    }
-
-    async fn path(&self, name: &str) -> Result<PathBuf> {
-        let path = self.git.run(["rev-parse", "--git-path", name]).await?;
-        Ok(self.git.dir.join(path))
+    pub async fn is_shallow(&self) -> Result<bool> {
+        Ok(self.git.run(["rev-parse", "--is-shallow-repository"]).await? == "true")
     }
 }
 

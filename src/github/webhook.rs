@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde::de::{IgnoredAny, IntoDeserializer, value};
 
 use super::model::{Account, Id, Label, Repository};
-use crate::bot::command;
 use crate::bot::command::Command;
 use crate::bot::event::{About, Act, Button, Event, Order, RepoEvent};
 use crate::bot::ids::{JobId, Repo, RepoId, User};
 use crate::bot::messages::{check, label};
+use crate::bot::{command, gate};
 use crate::clock::after;
 use crate::model::Sha;
 
@@ -22,6 +22,7 @@ pub fn matters(kind: &str) -> bool {
         "issue_comment"
             | "pull_request"
             | "pull_request_review"
+            | "merge_group"
             | "push"
             | "release"
             | "check_run"
@@ -100,6 +101,7 @@ struct Payload {
     #[serde(rename = "ref")]
     pushed_ref: Option<String>,
     release: Option<Release>,
+    merge_group: Option<MergeGroup>,
     before: Option<String>,
     after: Option<Sha>,
     label: Option<Label>,
@@ -113,6 +115,13 @@ struct Payload {
 #[derive(Deserialize)]
 struct Release {
     tag_name: String,
+}
+
+#[derive(Deserialize)]
+struct MergeGroup {
+    head_sha: Sha,
+    head_ref: String,
+    base_sha: Sha,
 }
 
 #[derive(Deserialize)]
@@ -207,6 +216,15 @@ impl Payload {
             }
             ("pull_request", _) => {
                 news_of(self.pull_request.as_ref()?.number, self.pull_events(receipt)?, None)
+            }
+            ("merge_group", action @ ("checks_requested" | "destroyed")) => {
+                let MergeGroup { head_sha: head, head_ref, base_sha: base } = self.merge_group?;
+                let event = if action == "destroyed" {
+                    Event::Ungrouped(head)
+                } else {
+                    Event::Grouped { head, base }
+                };
+                news_of(gate::queued_pull(&head_ref)?, vec![event], None)
             }
             ("push", _) => {
                 let name = self.pushed_ref?;

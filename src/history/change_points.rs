@@ -1,7 +1,11 @@
 //! Finding the steps in one series, and telling the code's from the machine's.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
 use super::{ChangePoint, Evidence, MeasuredCommit, Noise, Point, Series};
-use crate::model::Verdict;
+use crate::model::{Sha, Verdict};
 use crate::stats;
 
 /// How many commits to either side of a change point its cause may lie.
@@ -17,13 +21,20 @@ type Track<'a> = [(&'a MeasuredCommit, Point)];
 
 /// Brings what the series says of its points up to date. `track` is in order, and not empty.
 pub fn digest(series: &mut Series, track: &Track<'_>) {
-    // A level means nothing across a change of rig, suite or unit.
-    let stretches =
-        || track.chunk_by(|(a, at_a), (b, at_b)| a.setup == b.setup && at_a.unit == at_b.unit);
-    let mut steps: Vec<ChangePoint> =
-        stretches().flat_map(|stretch| steps(series, stretch)).collect();
-    series.steps = steps.split_off(steps.len().saturating_sub(MAX_STEPS));
-    series.noise = stretches().next_back().and_then(noise);
+    // A level means nothing across a change of rig, suite or unit, but a pool's hosts take turns.
+    let mut setups = IndexMap::<_, Vec<usize>>::new();
+    for (at, (commit, point)) in track.iter().enumerate() {
+        setups.entry((commit.setup_of(&series.key), point.unit)).or_default().push(at);
+    }
+    let mut steps = paired_steps(track);
+    for places in setups.values() {
+        add_levels(series, track, places, &mut steps);
+    }
+    let steps = steps.into_values().filter(|_| !series.direction_unknown);
+    series.steps = steps.rev().take(MAX_STEPS).collect();
+    series.steps.reverse();
+    let latest = setups.values().max_by_key(|places| places.last());
+    series.noise = latest.and_then(|places| noise(track, places));
 
     let newest = track[track.len() - 1].1;
     series.unit = series.unit_of(&newest).to_owned();
@@ -34,60 +45,86 @@ pub fn digest(series: &mut Series, track: &Track<'_>) {
         .collect();
 }
 
-fn steps(series: &Series, stretch: &Track<'_>) -> Vec<ChangePoint> {
-    let is_called = |index: &usize| {
-        matches!(stretch[*index].1.verdict, Some(Verdict::Regressed | Verdict::Improved))
+/// None where the commit was paired with itself, which shows nothing about its code.
+fn verdict((commit, point): &(&MeasuredCommit, Point)) -> Option<Verdict> {
+    point.verdict.filter(|_| commit.base.as_ref() != Some(&commit.sha))
+}
+
+fn is_called(entry: &(&MeasuredCommit, Point)) -> bool {
+    matches!(verdict(entry), Some(Verdict::Regressed | Verdict::Improved))
+}
+
+/// By place. Both sides of a paired run had one setup, so its call holds whatever came before.
+fn paired_steps(track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
+    let called =
+        track.iter().enumerate().filter(|(at, entry)| is_called(entry) && !is_echo(track, *at));
+    let steps = called.filter_map(|(at, (commit, point))| {
+        let good = at.checked_sub(1).map(|before| &track[before].0.sha).or(commit.base.as_ref())?;
+        let step = ChangePoint {
+            at: commit.sha.clone(),
+            good: good.clone(),
+            bad: commit.sha.clone(),
+            change: point.change.map(f64::from),
+            is_worse: point.verdict == Some(Verdict::Regressed),
+            evidence: Evidence::Paired,
+        };
+        Some((at, step))
+    });
+    steps.collect()
+}
+
+/// Adds the new levels among the points at `places`, unless they are steps that are known already.
+fn add_levels(
+    series: &Series,
+    track: &Track<'_>,
+    places: &[usize],
+    steps: &mut BTreeMap<usize, ChangePoint>,
+) {
+    if places.iter().all(|at| track[*at].1.verdict.is_none()) {
+        return;
+    }
+    let medians: Vec<f64> = places.iter().map(|at| f64::from(track[*at].1.median)).collect();
+    // From the last point that is surely before the step, to the first that is surely after it.
+    let around = |index: usize, reach: usize| {
+        (places[index.saturating_sub(reach + 1)], places[(index + reach).min(places.len() - 1)])
     };
-    let step = |at: usize, (good, bad): (usize, usize), change, is_worse, evidence| {
-        let [at_sha, good, bad] = [at, good, bad].map(|index| stretch[index].0.sha.clone());
-        (at, ChangePoint { at: at_sha, good, bad, change, is_worse, evidence })
-    };
-    let paired =
-        (1..stretch.len()).filter(is_called).filter(|at| !is_echo(stretch, *at)).map(|at| {
-            let point = stretch[at].1;
-            let is_worse = point.verdict == Some(Verdict::Regressed);
-            step(at, (at - 1, at), point.change.map(f64::from), is_worse, Evidence::Paired)
+    let mut found = Vec::new();
+    for stats::Change { index, change } in stats::changes(&medians) {
+        let (from, to) = around(index, SAME_STEP);
+        let is_known = track[from + 1..=to].iter().any(is_called)
+            || steps.range(from + 1..=to).next().is_some();
+        if is_known || change.is_some_and(|by| by.abs() < series.threshold) {
+            continue;
+        }
+        let (good, bad) = around(index, REACH);
+        // A run covers the commits since the point before it only if its base is no later.
+        let held = (good + 1..=bad).all(|at| {
+            let is_measured =
+                |base: &Sha| track[..at].iter().rev().any(|(commit, _)| commit.sha == *base);
+            verdict(&track[at]) == Some(Verdict::Unchanged)
+                && track[at].0.base.as_ref().is_none_or(is_measured)
         });
-    let medians: Vec<f64> = stretch.iter().map(|(_, point)| f64::from(point.median)).collect();
-    let around = |at: usize, reach: usize| {
-        at.saturating_sub(reach).max(1)..=(at + reach).min(stretch.len() - 1)
-    };
-    let is_judged = stretch.iter().any(|(_, point)| point.verdict.is_some());
-    let levels = (stats::changes(&medians).into_iter())
-        .filter(|found| is_judged && found.change.is_none_or(|by| by.abs() >= series.threshold))
-        .filter(|found| !around(found.index, SAME_STEP).any(|index| is_called(&index)))
-        .map(|found| {
-            let near = around(found.index, REACH);
-            let range = (near.start() - 1, *near.end());
-            let held =
-                stretch[near].iter().all(|(_, point)| point.verdict == Some(Verdict::Unchanged));
-            let evidence = if held { Evidence::Machine } else { Evidence::Level };
-            step(
-                found.index,
-                range,
-                found.change,
-                series.is_worse(found.change.unwrap_or(f64::INFINITY)),
-                evidence,
-            )
-        });
-    let mut steps: Vec<(usize, ChangePoint)> = paired.chain(levels).collect();
-    steps.sort_by_key(|(at, _)| *at);
-    steps.into_iter().map(|(_, step)| step).collect()
+        let [at, good, bad] = [places[index], good, bad].map(|place| track[place].0.sha.clone());
+        let is_worse = series.is_worse(change.unwrap_or(f64::INFINITY));
+        let evidence = if held { Evidence::Machine } else { Evidence::Level };
+        found.push((places[index], ChangePoint { at, good, bad, change, is_worse, evidence }));
+    }
+    steps.extend(found);
 }
 
 /// Whether a call only repeats an earlier commit's. That happens when the commits just before were
 /// filled in later, as its base then lies further back than they do.
-fn is_echo(stretch: &Track<'_>, at: usize) -> bool {
-    let (commit, point) = stretch[at];
+fn is_echo(track: &Track<'_>, at: usize) -> bool {
+    let (commit, point) = track[at];
     let mut filled_in =
-        stretch[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
+        track[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
     filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
 }
 
-fn noise(stretch: &Track<'_>) -> Option<Noise> {
-    let last = &stretch[stretch.len().saturating_sub(NOISE_RUNS.1)..];
+fn noise(track: &Track<'_>, places: &[usize]) -> Option<Noise> {
+    let last = &places[places.len().saturating_sub(NOISE_RUNS.1)..];
     let inconclusive =
-        last.iter().filter(|(_, point)| point.verdict == Some(Verdict::Inconclusive)).count();
+        last.iter().filter(|at| track[**at].1.verdict == Some(Verdict::Inconclusive)).count();
     let runs = last.len();
     (runs >= NOISE_RUNS.0 && 2 * inconclusive >= runs).then_some(Noise { inconclusive, runs })
 }

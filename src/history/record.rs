@@ -24,7 +24,7 @@ pub struct CommitInfo {
     pub depth: u64,
     pub committed_at: Timestamp,
     pub job: Option<JobId>,
-    pub setup: String,
+    pub setups: BTreeMap<String, String>,
 }
 
 /// Records each run's head, in any order of commits. A commit measured again keeps the later run.
@@ -34,6 +34,23 @@ pub async fn record(
     runs: Vec<(CommitInfo, RunFile)>,
 ) -> Result<()> {
     change(store, timeline, move |edit| edit.add(&runs)).await
+}
+
+/// Gives the commits of format 1 that have the hash `setup` the `setups` that it stood for.
+pub async fn name_setups(
+    store: &Store,
+    timeline: &Timeline,
+    setup: String,
+    setups: BTreeMap<String, String>,
+) -> Result<()> {
+    change(store, timeline, move |mut edit| {
+        for commit in edit.commits.iter_mut().filter(|commit| commit.setup == setup) {
+            commit.setups.clone_from(&setups);
+            edit.batch.put(&COMMITS, &tables::commit_key(&edit.head.timeline, commit), commit)?;
+        }
+        Ok(edit.batch)
+    })
+    .await
 }
 
 /// Forgets commits that a force-push removed. With its last commit, the timeline goes too.
@@ -102,7 +119,9 @@ impl Edit {
             committed_at: entry.committed_at,
             label: run.head.label.clone().filter(|label| *label != timeline.branch),
             job: entry.job,
-            setup: short_hash(&[&entry.setup]),
+            base: Some(run.base.sha.clone()),
+            setups: entry.setups.clone(),
+            setup: String::new(),
             slot: earlier.map_or(self.head.slots, |earlier| earlier.slot),
         };
         self.batch.put(&COMMITS, &tables::commit_key(timeline, &commit), &commit)?;
@@ -131,6 +150,7 @@ impl Edit {
             id: id.clone(),
             key: row.key.clone(),
             better: row.better,
+            direction_unknown: false,
             threshold: row.threshold,
             units: Vec::new(),
             unit: String::new(),
@@ -139,6 +159,7 @@ impl Edit {
             noise: None,
         });
         series.key.clone_from(&row.key);
+        series.direction_unknown = row.direction_unknown;
         (series.better, series.threshold) = (row.better, row.threshold);
         let unit = series.units.iter().position(|unit| *unit == row.unit).unwrap_or_else(|| {
             series.units.push(row.unit.clone());

@@ -117,6 +117,9 @@ fn no_worse(all: &Exploration, series: &Series) -> Answer {
         Some((trial.last_look(&looks)?, *value))
     });
     let judged: Vec<_> = judged.collect();
+    if series.direction_unknown && judged.iter().any(|(it, _)| it.call != Call::Unchanged) {
+        return OPEN;
+    }
     let worse = judged.iter().filter(|(it, _)| it.call == Call::Worse);
     let size = |change: Option<f64>| change.map_or(f64::INFINITY, f64::abs);
     match worse.max_by(|a, b| size(a.0.estimate.change()).total_cmp(&size(b.0.estimate.change()))) {

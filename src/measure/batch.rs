@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::formats::{Command, Harness, Parsed, Selection};
+use crate::formats::{Command, Harness, Parsed, Selection, unnumbered};
 use crate::model::{Mode, Side, Sides};
 use crate::rig::{Env, Task};
 
@@ -55,6 +55,10 @@ impl Batch {
         whole.env.extend(cores.map(|name| (name.to_owned(), "1".to_owned())));
         whole.count_instructions = self.mode == Mode::Instructions;
         let mut command = invocation.command.clone();
+        // Benchmarks that share a name run together, and so keep their numbers.
+        let is_numbered = invocation.harness.names.is_none();
+        let names: Vec<_> =
+            names.iter().map(|name| if is_numbered { unnumbered(name) } else { name }).collect();
         let selection = Selection { names: &names, length: self.length, way: self.way };
         (invocation.harness.select)(&mut command, &selection);
         if let (Some(count), Some(iterations)) = (invocation.harness.count, self.iterations) {
@@ -67,11 +71,23 @@ impl Batch {
     pub fn claim(&self, side: Side, group: &str, parsed: &mut Parsed) {
         let names = self.names(side);
         if self.invocations[side].is_some() {
-            parsed.readings.retain(|it| names.contains(&it.benchmark.as_str()));
-            parsed.failed.retain(|it| names.contains(&it.benchmark.as_str()));
+            if !parsed.names().iter().any(|name| names.contains(name)) {
+                parsed.restore_suffix();
+            }
+            parsed.suffix.clear();
+            let is_missing = |listed: &&str| !parsed.names().contains(listed);
+            let missing: Vec<&str> = names.iter().copied().filter(is_missing).collect();
+            for name in parsed.names_mut().filter(|name| !names.contains(&name.as_str())) {
+                // What a benchmark prints without a newline comes before its name.
+                if let Some(listed) =
+                    missing.iter().filter(|it| name.ends_with(**it)).max_by_key(|it| it.len())
+                {
+                    *name = listed.to_string();
+                }
+            }
+            parsed.retain(|name| names.contains(&name));
         } else if let [listed] = names[..] {
-            let failed = parsed.failed.iter_mut().map(|it| &mut it.benchmark);
-            for name in parsed.readings.iter_mut().map(|it| &mut it.benchmark).chain(failed) {
+            for name in parsed.names_mut() {
                 if name == group {
                     *name = listed.to_owned();
                 } else if !name.contains(listed) {

@@ -8,8 +8,9 @@ use tokio::time::Instant;
 
 use super::calibration::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
-use super::conclusion::conclude;
+use super::conclusion::{conclude, note_benchmark_edits};
 use super::group::{Results, Round};
+use super::older::OwnSuites;
 use super::prepare::prepare;
 use super::rounds::{Pass, RoundPlanner};
 use super::{Plan, Progress};
@@ -44,6 +45,7 @@ pub async fn compare(
         raw: String::new(),
         notes: IndexSet::new(),
         linked: Sides::default(),
+        own_suites: OwnSuites::read(&plan.request.suite, &plan.measured_sources()).await?,
         started: Instant::now(),
     };
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
@@ -54,6 +56,15 @@ pub async fn compare(
         _ => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
     }
     run.notes.extend(job.notes);
+    let Sides { base, head } = plan.measured_sources();
+    // A caller of the library may have the two in different repositories.
+    if head.git.resolve(base.sha.as_str()).await?.is_some() {
+        note_benchmark_edits(
+            &mut run,
+            &plan.suite,
+            &head.git.changed_files(&base.sha, &head.sha).await?,
+        );
+    }
     run.seconds = job.started.elapsed().as_secs_f64();
     Ok(run)
 }
@@ -105,6 +116,7 @@ pub(super) struct Driver<'a> {
     /// What the loaders have printed.
     pub raw: String,
     pub notes: IndexSet<String>,
+    pub own_suites: OwnSuites,
     /// The commands that made the latest layouts.
     linked: Sides<Option<String>>,
     started: Instant,
@@ -129,7 +141,9 @@ impl Driver<'_> {
                 return self.keep_artifacts(run).await;
             }
             before = before.or(Some(self.agent.counters().await?));
+            let suite = self.runnable(Pass { scenarios, ..pass }).await?;
             let pass = Pass {
+                suite: &suite,
                 scenarios,
                 builds: builds.len(),
                 budget: pass.budget / builds.len() as u32,
@@ -166,14 +180,15 @@ impl Driver<'_> {
     ) -> Result<Option<Failure>, RigError> {
         let export = |(name, value): (String, String)| format!("export {name}={}\n", quote(&value));
         let exports: String = environment(build).into_iter().map(export).collect();
+        let older = self.own_suites.builds(&self.plan.suite);
         let suite = Suite {
-            build: (self.plan.suite.build.as_ref()).map(|command| format!("{exports}{command}")),
+            build: self.plan.suite.build.as_ref().map(|command| format!("{exports}{command}")),
+            older_builds: Sides::from_fn(|side| Some(format!("{exports}{}", older[side]?))),
             timeout: self.time_left(),
             ..self.plan.suite.clone()
         };
-        let sources = self.plan.measured_sources();
-        let mut prepared =
-            prepare(self.agent, &suite, &sources, &self.plan.siblings, self.progress).await?;
+        let (sources, siblings) = (self.plan.measured_sources(), &self.plan.siblings);
+        let mut prepared = prepare(self.agent, &suite, &sources, siblings, self.progress).await?;
         prepared.notes.retain(|note| !run.notes.contains(note));
         run.notes.extend(prepared.notes);
         let group = (!build.is_empty()).then(|| qualified("build", build));

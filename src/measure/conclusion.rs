@@ -2,17 +2,24 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::caveat::CaveatKind;
 use super::group::Results;
+use super::pairing::named;
+use crate::config::Suite;
+use crate::formats::Format;
 use crate::model::{Better, Failure, Row, RunFile, Verdict};
+use crate::paths;
 use crate::stats::geometric_mean;
 
 const ERROR_METRICS: [&str; 2] = ["errors", "error_rate"];
 
+const MAX_HINTS: usize = 10;
+
 pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<CaveatKind>) {
     let mut caveats: Vec<(CaveatKind, Vec<String>)> = Vec::new();
+    let mut notes = IndexSet::new();
     for mut group in results {
         if discount_errors(&mut group.rows) {
             group.caveats.push(CaveatKind::LoadErrors);
@@ -25,9 +32,12 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Cav
             }
         }
         run.rows.extend(group.rows);
-        run.notes.extend(group.notes);
+        notes.extend(group.notes);
         run.failures.extend(group.failures);
     }
+    let changed = run.rows.iter().filter(|row| row.verdict == Some(Verdict::Changed));
+    notes.extend(changed.map(how_to_settle).collect::<IndexSet<_>>().into_iter().take(MAX_HINTS));
+    run.notes.extend(notes);
     caveats.extend(about_machine.into_iter().map(|caveat| (caveat, Vec::new())));
     let caveats = caveats.into_iter().map(|(it, groups)| it.explain(groups));
     run.caveats.extend(caveats);
@@ -36,6 +46,19 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Cav
     }
     run.geometric_mean = mean_change(&run.rows);
     run.verdict = verdict(run);
+}
+
+fn how_to_settle(row: &Row) -> String {
+    let quoted = |name: &str| toml::Value::from(globset::escape(name));
+    // Only by its benchmark can one `value` be told from another.
+    let name = (row.key.metric == "value")
+        .then(|| format!("`match = {}`, ", quoted(row.key.harness_name())));
+    format!(
+        "Nothing says which way is better for `{}`. Add a `[[rule]]` with {}`metric = {}` and `better = \"higher\"` or `\"lower\"`.",
+        row.key.metric,
+        name.unwrap_or_default(),
+        quoted(&row.key.metric)
+    )
 }
 
 /// A server that refuses requests answers quickly, so a side with errors cannot be the better one.
@@ -65,7 +88,7 @@ fn discount_errors(rows: &mut [Row]) -> bool {
 /// One row for each benchmark, so that a steady `max_rss` does not halve the change in time.
 fn mean_change(rows: &[Row]) -> Option<f64> {
     let mut main_rows = IndexMap::new();
-    for row in rows.iter().filter(|row| row.verdict.is_some()) {
+    for row in rows.iter().filter(|row| row.verdict.is_some() && !row.direction_unknown) {
         let main = main_rows.entry((&row.key.group, &row.key.benchmark)).or_insert(row);
         if row.key.metric == "time" {
             *main = row;
@@ -90,17 +113,33 @@ fn verdict(run: &RunFile) -> Verdict {
     use Verdict::*;
     let found: HashSet<Verdict> = run.rows.iter().filter_map(|row| row.verdict).collect();
     let has = |verdict| found.contains(&verdict);
-    let compared = [Regressed, Improved, Unchanged, Inconclusive].into_iter().any(has);
+    let compared = [Regressed, Improved, Changed, Unchanged, Inconclusive].into_iter().any(has);
+    let is_open = has(Failed) || has(Changed);
     let is_ignored = |row: &Row| row.verdict.is_none() && row.difference.is_some();
     if !run.failures.is_empty() || has(Failed) && !compared {
         Failed
     } else if has(Regressed) {
         Regressed
-    } else if has(Improved) && !has(Failed) {
+    } else if has(Improved) && !is_open {
         Improved
-    } else if has(Inconclusive) || has(Failed) || !(compared || run.rows.iter().any(is_ignored)) {
+    } else if has(Inconclusive) || is_open || !(compared || run.rows.iter().any(is_ignored)) {
         Inconclusive
     } else {
         Unchanged
+    }
+}
+
+/// A call may then be about what is measured, and not about the code.
+pub fn note_benchmark_edits(run: &mut RunFile, suite: &Suite, changed: &[String]) {
+    let has_go = suite.benchmarks.iter().any(|it| it.format == Some(Format::Go));
+    let code =
+        changed.iter().filter(|path| !paths::is_documentation(path) && !paths::is_setup(path));
+    let (edited, others): (Vec<&String>, Vec<_>) =
+        code.partition(|path| paths::is_benchmark(path) || has_go && path.ends_with("_test.go"));
+    if run.rows.iter().any(Row::is_called) {
+        run.only_benchmarks_changed = !edited.is_empty() && others.is_empty();
+        let what =
+            "is benchmark code and differs between the sides, so they may not do the same work.";
+        run.notes.extend(named(&edited, what));
     }
 }

@@ -1,6 +1,6 @@
 //! One `[[benchmark]]` of a suite, or one batch of it, from its warm-up to its rows.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::batch::{Batch, Member, name_of};
@@ -8,9 +8,9 @@ use super::caveat::{CaveatKind, CpuUse};
 use super::load::VoidSamples;
 use super::rows::Rows;
 use super::rules::Rules;
-use super::sample;
 use super::split::Tried;
 use super::variation::{Layout, Relinking, Variation};
+use super::{pairing, sample};
 use crate::config::NameGlob;
 use crate::formats::Parsed;
 use crate::model::scenario::qualified;
@@ -67,6 +67,8 @@ pub struct Group<'a> {
     marked_log: Option<String>,
     cpu_use: CpuUse,
     voids: VoidSamples,
+    /// From the first round's outputs.
+    notes: Vec<String>,
     pub rows: Rows<'a>,
     pub rounds: usize,
     /// In measured rounds.
@@ -105,6 +107,7 @@ impl<'a> Group<'a> {
             marked_log: None,
             cpu_use: CpuUse::default(),
             voids: VoidSamples::default(),
+            notes: Vec::new(),
             rows: Rows::new(rules),
             rounds: 0,
             spent: Duration::ZERO,
@@ -169,10 +172,15 @@ impl<'a> Group<'a> {
         let is_due = AS_LINKED_FROM + 3 * self.as_linked_rounds <= self.rounds
             || self.rows.settled().all(|it| it);
         self.is_as_linked = is_due && self.wants_as_linked();
-        let whole = sample::task(benchmark, scenario, mode, timeout);
-        let mut tasks = Sides::from_fn(|side| match &self.batch {
-            Some(batch) => batch.task(side, whole.clone()),
-            None => Some(whole.clone()),
+        let mut tasks = Sides::from_fn(|side| {
+            let whole = Task {
+                run: benchmark.run_on(side)?.to_owned(),
+                ..sample::task(benchmark, scenario, mode, timeout)
+            };
+            match &self.batch {
+                Some(batch) => batch.task(side, whole),
+                None => Some(whole),
+            }
         });
         self.variation.apply(&mut tasks, Some(layout).filter(|_| !self.is_as_linked));
         Round {
@@ -259,25 +267,20 @@ impl<'a> Group<'a> {
             (Some(_), None) => vec![failed(&name)],
             (None, _) => self.rows.into_rows(looks, ran_out),
         };
-        let is_called =
-            |row: &Row| matches!(row.verdict, Some(Verdict::Regressed | Verdict::Improved));
-        let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(is_called);
+        let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(Row::is_called);
         let as_linked: HashMap<_, _> = as_linked.map(|row| (row.key, row.change)).collect();
         for row in rows.iter_mut().filter(|_| self.variation.is_relinking()) {
             row.relinked = true;
-            row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !is_called(row));
+            row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !row.is_called());
         }
-        let named: HashSet<&str> = rows.iter().map(|row| row.key.harness_name()).collect();
-        let silent = self
-            .all_members
-            .iter()
-            .map(name_of)
-            .filter(|it| self.rules.benchmark.list.is_none() && !named.contains(it));
-        let silent: Vec<_> = silent
-            .map(|it| {
-                format!("`{it}` is listed, but gave no result. It may be skipped or ignored.")
-            })
-            .collect();
+        let listed =
+            self.all_members.iter().map(name_of).filter(|_| self.rules.benchmark.list.is_none());
+        let mut notes = self.voids.notes(&name);
+        notes.extend(self.notes.into_iter().chain(pairing::notes(
+            self.rules,
+            &rows,
+            &listed.collect::<Vec<_>>(),
+        )));
         let mut caveats = CaveatKind::about(&rows, self.rules, self.ending, self.cpu_use);
         // A batch was warmed by its trials, and among many batches one will start slowly by chance.
         caveats.retain(|it| *it != CaveatKind::SlowFirstRound || self.batch.is_none());
@@ -287,7 +290,7 @@ impl<'a> Group<'a> {
             Relinking::Off | Relinking::On => None,
         });
         Results {
-            notes: self.voids.notes(&name).into_iter().chain(silent).collect(),
+            notes,
             mode: self.rules.mode,
             caveats,
             name,
@@ -304,6 +307,7 @@ impl<'a> Group<'a> {
     fn read(&mut self, side: Side, outcome: &Outcome) -> Option<Parsed> {
         let read = match &self.batch {
             Some(batch) => sample::read_batch(self.rules, batch, side, outcome),
+            None if self.rules.benchmark.run_on(side).is_none() => Ok(Parsed::default()),
             None => sample::read(self.rules.benchmark, self.rules.mode, false, outcome),
         };
         match read {
@@ -328,22 +332,22 @@ impl<'a> Group<'a> {
 
     /// Gives the base's benchmarks their new names, and keeps what the filter picks.
     fn select(&mut self, mut round: Sides<Parsed>) -> Sides<Parsed> {
+        pairing::reconcile(&mut round);
+        if self.renames.is_none() {
+            self.notes.extend(round.head.notes.union(&round.base.notes).cloned());
+        }
         let renames = (self.renames)
             .get_or_insert_with(|| self.rules.renames(&Sides::from_fn(|side| round[side].names())));
-        let Parsed { readings, failed } = &mut round.base;
-        let failed = failed.iter_mut().map(|it| &mut it.benchmark);
-        for name in readings.iter_mut().map(|it| &mut it.benchmark).chain(failed) {
+        for name in round.base.names_mut() {
             if let Some(new) = renames.get(name) {
                 name.clone_from(new);
             }
         }
         if let Some(glob) = self.filter {
-            for Parsed { readings, failed } in [&mut round.base, &mut round.head] {
-                readings.retain(|it| self.rules.picks(glob, &it.benchmark));
-                failed.retain(|it| self.rules.picks(glob, &it.benchmark));
-            }
+            Side::BOTH
+                .into_iter()
+                .for_each(|side| round[side].retain(|name| self.rules.picks(glob, name)));
         }
-
         round
     }
 }

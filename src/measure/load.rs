@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::config::LoadStage;
 use crate::formats;
 use crate::formats::{Failed, Format, Parsed};
-use crate::model::{Better, Reading, Side, Sides};
+use crate::model::{Better, Reading, Side, Sides, is_rate};
 use crate::rig::{Fault, Outcome, StageResult};
 
 pub const LOADER_BUSY: &str = "loader_busy";
@@ -30,7 +30,7 @@ pub fn read(
         let outputs: Vec<Parsed> = outputs
             .collect::<Result<_, _>>()
             .map_err(|error| format!("gave no results from a loader: {error}"))?;
-        let Parsed { mut readings, failed } = together(&stage.name, outputs);
+        let Parsed { mut readings, failed, .. } = together(&stage.name, outputs);
         let held =
             stage.rate.map(|rate| is_held(rate.get() as f64, &readings) && failed.is_empty());
         let busy = driven.loaders.iter().map(|loader| loader.busy).fold(0.0, f64::max);
@@ -40,12 +40,8 @@ pub fn read(
             Some((SERVICE_RSS, "B", Better::Lower, driven.service_rss as f64)),
             Some((LOADER_BUSY, "", Better::Lower, busy)),
         ];
-        readings.extend(ours.into_iter().flatten().map(|(metric, unit, better, value)| Reading {
-            benchmark: stage.name.clone(),
-            metric: metric.to_owned(),
-            unit: unit.to_owned(),
-            better,
-            value,
+        readings.extend(ours.into_iter().flatten().map(|(metric, unit, better, value)| {
+            Reading::new(&stage.name, metric, unit, Some(better), value)
         }));
         all.readings.extend(readings);
         all.failed.extend(failed);
@@ -66,7 +62,7 @@ fn together(stage: &str, outputs: Vec<Parsed>) -> Parsed {
         for new in &output.readings {
             let benchmark = rename(&new.benchmark);
             let row = rows.entry((benchmark.clone(), &new.metric));
-            let adds = new.unit.ends_with("/s") || new.unit == "count";
+            let adds = is_rate(&new.unit) || new.unit == "count";
             row.and_modify(|row| {
                 row.value = match new.better {
                     _ if adds => row.value + new.value,
@@ -79,7 +75,7 @@ fn together(stage: &str, outputs: Vec<Parsed>) -> Parsed {
         let marked = output.failed.iter();
         failed.extend(marked.map(|it| Failed { benchmark: rename(&it.benchmark), ..it.clone() }));
     }
-    Parsed { readings: rows.into_values().collect(), failed }
+    Parsed { readings: rows.into_values().collect(), failed, ..Parsed::default() }
 }
 
 fn is_held(rate: f64, readings: &[Reading]) -> bool {

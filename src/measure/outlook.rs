@@ -26,7 +26,11 @@ pub fn outlook(groups: &[Group<'_>], looks: &Looks, most: usize, left: Duration)
     let threshold = times().map(|(row, _)| row.threshold).reduce(f64::min).unwrap_or_default();
 
     let worse = groups.iter().flat_map(|group| group.rows.judged()).filter_map(|(row, trial)| {
-        let change = trial.answer().filter(|it| it.call == Call::Worse)?.estimate.change()?;
+        let change = trial
+            .answer()
+            .filter(|it| it.call == Call::Worse && !row.direction_unknown)?
+            .estimate
+            .change()?;
         Some((row.key.benchmark.clone(), row.key.metric.clone(), change))
     });
     let mut worst: Vec<_> = worse.collect();

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::rules::Rules;
 use crate::formats::Parsed;
-use crate::model::{Better, Reading, Row, Side, Sides, Summary, Verdict};
-use crate::stats::{Judgement, Looks, Pair, Trial, detectable};
+use crate::model::{Reading, Row, Side, Sides, Summary, Verdict};
+use crate::stats::{Call, Judgement, Looks, Pair, Trial, detectable};
 
 /// Whether no ratio or sum of squares can overflow, so that every figure can be stored as JSON.
 pub fn is_usable(value: f64) -> bool {
@@ -131,6 +131,7 @@ impl<'a> Rows<'a> {
             RowSamples {
                 row: Row {
                     better: setting.better,
+                    direction_unknown: setting.direction_unknown,
                     threshold: setting.criteria.threshold,
                     was: was.get(benchmark.as_str()).map(|old| old.to_string()),
                     ..Row::new(self.rules.key(benchmark, metric), unit)
@@ -230,7 +231,10 @@ impl RowSamples {
     }
 
     fn compared_row(self, judgement: Judgement, looks: &Looks) -> Row {
-        let verdict = self.gets_verdict().then_some(judgement.call.into());
+        let verdict = self.gets_verdict().then_some(match judgement.call {
+            Call::Worse | Call::Better if self.row.direction_unknown => Verdict::Changed,
+            call => call.into(),
+        });
         let steady = matches!(verdict, Some(Verdict::Unchanged | Verdict::Inconclusive));
         let detectable = judgement.estimate.interval().map(detectable);
         let detectable = detectable.filter(|_| verdict == Some(Verdict::Inconclusive));
@@ -255,13 +259,7 @@ impl RowSamples {
 
 /// Stands for a benchmark that never gave a number.
 fn placeholder(benchmark: &str) -> Reading {
-    Reading {
-        benchmark: benchmark.to_owned(),
-        metric: "time".to_owned(),
-        unit: "ns".to_owned(),
-        better: Better::Lower,
-        value: 0.0,
-    }
+    Reading::cost(benchmark, "time", "ns", 0.0)
 }
 
 fn incompatible(one: &str, other: &str) -> String {

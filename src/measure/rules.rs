@@ -28,6 +28,7 @@ pub struct Rules<'a> {
 pub struct Setting {
     pub judged: bool,
     pub better: Better,
+    pub direction_unknown: bool,
     pub criteria: Criteria,
 }
 
@@ -46,7 +47,8 @@ impl Rules<'_> {
             SERVICE_CPU | LOADER_BUSY if self.benchmark.service.is_some() => false,
             _ => true,
         };
-        let mut better = self.benchmark.better.unwrap_or(reading.better);
+        let mut better =
+            self.benchmark.better.or((!reading.direction_unknown).then_some(reading.better));
         let mut criteria = Criteria::with_threshold(self.suite.measure.threshold.fraction());
         if is_command && metric == "max_rss" || metric == SERVICE_RSS {
             (criteria.grain, criteria.floor) = (RSS_GRAIN, RSS_FLOOR);
@@ -59,7 +61,7 @@ impl Rules<'_> {
             let asks = rule.metric.is_some() && rule.was.is_none();
             judged |= asks;
             ignored = rule.ignore.unwrap_or(ignored);
-            better = rule.better.unwrap_or(better);
+            better = rule.better.or(better);
             if let Some(threshold) = rule.threshold {
                 criteria.threshold = threshold.fraction();
                 if asks {
@@ -67,8 +69,9 @@ impl Rules<'_> {
                 }
             }
         }
+        let (direction_unknown, better) = (better.is_none(), better.unwrap_or(reading.better));
         criteria.higher_is_worse = better == Better::Lower;
-        Setting { judged: judged && !ignored, better, criteria }
+        Setting { judged: judged && !ignored, better, direction_unknown, criteria }
     }
 
     /// The head's name for each benchmark that a rule knows by another name on the base.

@@ -9,7 +9,7 @@ use crate::config::Benchmark;
 use crate::formats;
 use crate::formats::{Format, FormatError, Parsed};
 use crate::model::scenario::environment;
-use crate::model::{Better, Mode, Reading, Scenario, Side, is_speed};
+use crate::model::{Mode, Reading, Scenario, Side, is_speed};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
 
 pub fn task(benchmark: &Benchmark, scenario: &Scenario, mode: Mode, timeout: Duration) -> Task {
@@ -47,7 +47,7 @@ pub fn read(
         (None, None) if !benchmark.steps.is_empty() => Ok(read_steps(benchmark, outcome)),
         (None, None) => Ok(Parsed {
             readings: read_usage(&benchmark.name, mode, outcome.usage)?,
-            failed: Vec::new(),
+            ..Parsed::default()
         }),
     }
 }
@@ -77,14 +77,9 @@ pub fn read_batch(
 
 fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
     let steps = benchmark.steps.iter().zip(&outcome.steps);
-    let readings = steps.map(|(step, usage)| Reading {
-        benchmark: step.name.clone(),
-        metric: "time".to_owned(),
-        unit: "ns".to_owned(),
-        better: Better::Lower,
-        value: usage.wall.as_nanos() as f64,
-    });
-    Parsed { readings: readings.collect(), failed: Vec::new() }
+    let readings = steps
+        .map(|(step, usage)| Reading::cost(&step.name, "time", "ns", usage.wall.as_nanos() as f64));
+    Parsed { readings: readings.collect(), ..Parsed::default() }
 }
 
 fn read_harness(format: &Format, selected: bool, outcome: &Outcome) -> Result<Parsed, String> {
@@ -102,13 +97,7 @@ fn read_harness(format: &Format, selected: bool, outcome: &Outcome) -> Result<Pa
 }
 
 fn read_usage(name: &str, mode: Mode, usage: Usage) -> Result<Vec<Reading>, String> {
-    let reading = |metric: &str, unit: &str, value: f64| Reading {
-        benchmark: name.to_owned(),
-        metric: metric.to_owned(),
-        unit: unit.to_owned(),
-        better: Better::Lower,
-        value,
-    };
+    let reading = |metric, unit, value| Reading::cost(name, metric, unit, value);
     if mode == Mode::Instructions {
         // Under a simulator, every other figure is the simulator's.
         let count = usage.instructions.ok_or(Fault::NoCounter.to_string())?;

@@ -105,7 +105,7 @@ impl Variation {
         }
         let used = |side: Side| outcomes[side].iter().flat_map(|outcome| &outcome.programs);
         self.programs = Some(Sides::from_fn(|side| used(side).cloned().collect()));
-        let ran = Side::BOTH.into_iter().filter(|side| round[*side] != Parsed::default());
+        let ran = Side::BOTH.into_iter().filter(|side| !round[*side].names().is_empty());
         let links: Vec<usize> =
             ran.map(|side| used(side).filter(|it| it.link.is_some()).count()).collect();
         let is_foreign = |it: &Program| {

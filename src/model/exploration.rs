@@ -26,6 +26,8 @@ pub struct Series {
     pub key: RowKey,
     pub unit: String,
     pub better: Better,
+    #[serde(default)]
+    pub direction_unknown: bool,
     pub threshold: f64,
     /// By sample.
     pub values: Vec<Option<f64>>,
@@ -44,6 +46,7 @@ impl Series {
             key,
             unit: unit.to_owned(),
             better,
+            direction_unknown: false,
             threshold,
             values: Vec::new(),
             release_values: Vec::new(),

@@ -10,6 +10,7 @@ mod request;
 mod row_key;
 mod run_file;
 pub mod scenario;
+mod shortfall;
 mod side;
 
 pub use self::commit::*;
@@ -22,4 +23,5 @@ pub use self::request::*;
 pub use self::row_key::RowKey;
 pub use self::run_file::*;
 pub use self::scenario::Scenario;
+pub use self::shortfall::Shortfall;
 pub use self::side::*;

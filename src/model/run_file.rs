@@ -27,6 +27,9 @@ pub struct RunFile {
     /// It only shows that the suite runs.
     #[serde(default)]
     pub smoke: bool,
+    /// A row was called, and the two commits differ in no code but the benchmarks' own.
+    #[serde(default)]
+    pub only_benchmarks_changed: bool,
     /// The chance that all the intervals hold their true changes at once.
     pub confidence: f64,
     /// Of the change in each benchmark's main metric, turned so that above zero is worse.
@@ -68,6 +71,7 @@ impl RunFile {
             mode: Mode::Paired,
             filter: None,
             smoke: false,
+            only_benchmarks_changed: false,
             confidence: CONFIDENCE,
             geometric_mean: None,
             rows: Vec::new(),
@@ -85,12 +89,14 @@ impl RunFile {
     }
 }
 
-/// Of a run or of a row. A run is never `Added` or `Removed`.
+/// Of a run or of a row. A run is never `Changed`, `Added` or `Removed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Regressed,
     Improved,
+    /// In a metric of which nothing says which way is better.
+    Changed,
     Unchanged,
     Inconclusive,
     Added,
@@ -154,6 +160,9 @@ pub struct Row {
     pub key: RowKey,
     pub unit: String,
     pub better: Better,
+    /// Nothing says which way is better, and `better` only fills the place.
+    #[serde(default)]
+    pub direction_unknown: bool,
     /// None on a row that is shown but not judged.
     pub verdict: Option<Verdict>,
     /// Head over base, less 1. None where the base is zero or nothing was compared.
@@ -187,12 +196,27 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn is_called(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Regressed | Verdict::Improved | Verdict::Changed))
+    }
+
+    /// The greatest loss that its interval allows.
+    pub fn possible_loss(&self) -> Option<f64> {
+        let [low, high] = self.interval.filter(|_| self.error.is_none())?;
+        Some(match self.better {
+            _ if self.direction_unknown => high.max(-low),
+            Better::Lower => high,
+            Better::Higher => -low,
+        })
+    }
+
     /// A row with no samples, where lower is better.
     pub fn new(key: RowKey, unit: &str) -> Row {
         Row {
             key,
             unit: unit.to_owned(),
             better: Better::Lower,
+            direction_unknown: false,
             verdict: None,
             change: None,
             interval: None,

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::rows::worst_first;
 use super::units;
-use crate::model::{Better, Failure, FailureStage, Row, RunFile, Sensitivity, Verdict, is_speed};
+use crate::model::{Failure, FailureStage, Row, RunFile, Sensitivity, Verdict, is_rate, is_speed};
 
 /// To rule out only a doubling says nothing.
 const MOST_RULED_OUT: f64 = 1.0;
@@ -38,6 +38,9 @@ pub fn headline(run: &RunFile) -> String {
                 .chain(geometric_mean(run)),
         ),
     }
+    clauses.extend(
+        run.only_benchmarks_changed.then(|| "but only the benchmarks' own code changed".to_owned()),
+    );
     let line = match clauses.is_empty() {
         true => "nothing was compared".to_owned(),
         false => clauses.join("; "),
@@ -49,6 +52,7 @@ pub fn word(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Regressed => "regressed",
         Verdict::Improved => "improved",
+        Verdict::Changed => "changed",
         Verdict::Unchanged => "unchanged",
         Verdict::Inconclusive => "inconclusive",
         Verdict::Added => "added",
@@ -62,6 +66,7 @@ pub fn emoji(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Regressed => "🔴",
         Verdict::Improved => "🚀",
+        Verdict::Changed => "🔶",
         Verdict::Unchanged => "✅",
         Verdict::Inconclusive => "❔",
         Verdict::Added => "➕",
@@ -89,12 +94,17 @@ pub fn verb(stage: FailureStage) -> &'static str {
     }
 }
 
+pub fn has_lost_rows(run: &RunFile) -> bool {
+    run.rows.iter().any(|row| row.verdict == Some(Verdict::Removed))
+}
+
 fn counts(run: &RunFile) -> Option<String> {
-    use Verdict::{Added, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
+    use Verdict::{Added, Changed, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
     let count = |verdict| {
         let rows = worst_first(run, verdict);
         let extreme = match verdict {
             Regressed => rows.first().map(|row| ("worst ", row)),
+            Changed => rows.first().map(|row| ("most ", row)),
             Improved => rows.last().map(|row| ("best ", row)),
             _ => None,
         };
@@ -112,9 +122,10 @@ fn counts(run: &RunFile) -> Option<String> {
             )
         })
     };
-    let order = [Regressed, Failed, Improved, Inconclusive, Added, Removed, Unchanged];
+    let order = [Regressed, Failed, Changed, Improved, Inconclusive, Added, Removed, Unchanged];
     let counts: Vec<String> = order.into_iter().filter_map(count).collect();
     let opening = match run.verdict {
+        Unchanged if has_lost_rows(run) => "no change in what is left: ".to_owned(),
         Unchanged => "no change: ".to_owned(),
         Inconclusive => ruled_out(run).unwrap_or("no clear answer".to_owned()) + ": ",
         _ => String::new(),
@@ -130,7 +141,7 @@ fn metrics(rows: &[&Row]) -> Option<String> {
         ("allocs", _) => "allocations",
         ("instructions", _) => "instructions",
         ("max_rss" | "alloc_bytes" | "service_rss", _) => "memory",
-        (_, unit) if unit.ends_with("/s") => "throughput",
+        (_, unit) if is_rate(unit) => "throughput",
         _ => "other metrics",
     };
     let kinds: IndexSet<&str> = rows.iter().map(kind).collect();
@@ -144,10 +155,7 @@ fn metrics(rows: &[&Row]) -> Option<String> {
 /// The worst that the open rows could be hiding. None unless each has an interval.
 fn ruled_out(run: &RunFile) -> Option<String> {
     let open = worst_first(run, Verdict::Inconclusive);
-    let loss = |row: &&Row| {
-        let [low, high] = row.interval.filter(|_| row.error.is_none())?;
-        Some(if row.better == Better::Lower { high } else { -low }.max(row.threshold))
-    };
+    let loss = |row: &&Row| Some(row.possible_loss()?.max(row.threshold));
     let worst = open.iter().map(loss).collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)?;
     // A row that is unchanged has ruled out only its own threshold.
     let is_timed = |row: &&Row| is_speed(&row.unit);
@@ -159,7 +167,7 @@ fn ruled_out(run: &RunFile) -> Option<String> {
         if has(Verdict::Regressed) { " else" } else { "" },
         if open.iter().all(is_timed) { "slower" } else { "worse" },
     );
-    (worst < MOST_RULED_OUT && !has(Verdict::Failed))
+    (worst < MOST_RULED_OUT && ![Verdict::Failed, Verdict::Changed].into_iter().any(has))
         .then(|| format!("nothing{else_} {way} by more than {}", units::percent(worst)))
 }
 

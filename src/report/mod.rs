@@ -14,7 +14,7 @@ use self::medium::Column::{Left, Right};
 pub use self::medium::Medium;
 pub use self::outlook::{early_regressions, forecast};
 pub use self::rows::worst_first;
-use crate::model::{Reading, RunFile};
+use crate::model::{Reading, RunFile, Verdict};
 
 const SCREEN_LINES: usize = 24;
 
@@ -43,7 +43,10 @@ pub fn readings(readings: &[Reading]) -> String {
             if !units::is_known(&reading.unit) {
                 value += &format!(" {}", medium.cell(&reading.unit));
             }
-            let better = format!("{:?}", reading.better).to_lowercase();
+            let better = match reading.direction_unknown {
+                true => "unknown".to_owned(),
+                false => format!("{:?}", reading.better).to_lowercase(),
+            };
             [vec![medium.cell(&reading.benchmark), medium.cell(&reading.metric), value, better]]
         }),
     );
@@ -85,6 +88,9 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
 fn lead(run: &RunFile, medium: Medium) -> String {
     let emoji = match run.calibration {
         Some(_) if run.failures.is_empty() => "📏",
+        _ if run.verdict == Verdict::Unchanged && headline::has_lost_rows(run) => {
+            headline::emoji(Verdict::Removed)
+        }
         _ => headline::emoji(run.verdict),
     };
     let (verdict, suite) = (medium.strong(&headline(run)), medium.code(&run.suite));

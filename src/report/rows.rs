@@ -26,7 +26,7 @@ pub fn worst_first(run: &RunFile, verdict: Verdict) -> Vec<&Row> {
     let size =
         |row: &Row| row.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs());
     match verdict {
-        Verdict::Regressed | Verdict::Inconclusive => {
+        Verdict::Regressed | Verdict::Changed | Verdict::Inconclusive => {
             rows.sort_by(|a, b| size(b).total_cmp(&size(a)))
         }
         Verdict::Improved => rows.sort_by(|a, b| size(a).total_cmp(&size(b))),
@@ -67,6 +67,7 @@ impl<'a> Tables<'a> {
         Section::lines(self.run.rows.iter().filter_map(|row| {
             let change = row.as_linked?;
             let way = match (is_speed(&row.unit), (change > 0.0) == (row.better == Better::Lower)) {
+                _ if row.direction_unknown => "different",
                 (true, true) => "slower",
                 (true, false) => "faster",
                 (false, true) => "worse",
@@ -88,8 +89,13 @@ impl<'a> Tables<'a> {
     }
 
     pub fn changed(&self) -> Section {
-        let rows =
-            self.with(&[Verdict::Regressed, Verdict::Improved, Verdict::Added, Verdict::Removed]);
+        let rows = self.with(&[
+            Verdict::Regressed,
+            Verdict::Changed,
+            Verdict::Improved,
+            Verdict::Added,
+            Verdict::Removed,
+        ]);
         let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
         let table = self.medium.table(
             &columns,
@@ -192,8 +198,9 @@ impl<'a> Tables<'a> {
     }
 
     pub fn statistics(&self) -> Section {
-        use Verdict::{Added, Improved, Inconclusive, Regressed, Removed, Unchanged};
-        let mut rows = self.with(&[Regressed, Improved, Added, Removed, Inconclusive, Unchanged]);
+        use Verdict::{Added, Changed, Improved, Inconclusive, Regressed, Removed, Unchanged};
+        let mut rows =
+            self.with(&[Regressed, Changed, Improved, Added, Removed, Inconclusive, Unchanged]);
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
         let figures = ["n", "mean", "stddev", "min", "p25", "p50", "p75", "p90", "p99", "max"];
         let columns = [&NAME[..], &[Left("Side")], &figures.map(Right)].concat();
@@ -283,7 +290,9 @@ impl<'a> Tables<'a> {
         let difference = || row.difference.map(|by| units::difference(by, &row.unit));
         let change =
             row.change.map(units::change).or_else(difference).map(|change| match row.verdict {
-                Some(Verdict::Regressed | Verdict::Improved) => self.medium.strong(&change),
+                Some(Verdict::Regressed | Verdict::Changed | Verdict::Improved) => {
+                    self.medium.strong(&change)
+                }
                 _ => change,
             });
         let cells = [base, head, change, interval(row)];

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bot::event::Event;
+use crate::bot::gate::Gate;
 use crate::bot::ids::{JobId, OwnerId};
 use crate::config::Mistake;
 use crate::model::Sha;
@@ -53,6 +54,10 @@ pub enum OutboxAction {
     },
     Acknowledge {
         comment: u64,
+    },
+    Gate {
+        number: u64,
+        gate: Gate,
     },
     SetupCheck {
         head: Sha,

@@ -26,6 +26,9 @@ pub const REGRESSIONS: Table<Regression> = Table::new("regressions");
 pub const DURATIONS: Table<Duration> = Table::new("durations");
 pub const RESULTS: Table<Inserted> = Table::new("results");
 
+/// By repository, commit and pull request: the branch that a gate is to let the commit into.
+pub const PROPOSALS: Table<String> = Table::new("proposals");
+
 /// By owner: its state, and the jobs to load with it.
 pub const fn owners<D>() -> Table<(D, BTreeSet<JobId>)> {
     Table::new("owners")
@@ -78,6 +81,10 @@ pub fn queue_key(owner: OwnerId, number: u64) -> String {
 
 pub fn repo_key(repo: RepoId, rest: impl std::fmt::Display) -> String {
     format!("{repo}/{rest}")
+}
+
+pub fn proposal_key(owner: OwnerId, head: &Sha) -> String {
+    format!("{}/{head}/{}", owner.repo, owner.pull.unwrap_or(0))
 }
 
 pub fn job_key(job: JobId) -> String {

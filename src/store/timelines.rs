@@ -1,5 +1,7 @@
 //! What history is made of: one point for each measured commit and row, and the steps in them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -32,11 +34,24 @@ pub struct MeasuredCommit {
     /// Such as a release's tag.
     pub label: Option<String>,
     pub job: Option<JobId>,
-    /// A hash that changes with the rig or the suite.
+    /// The commit that it was measured beside.
+    #[serde(default)]
+    pub base: Option<Sha>,
+    /// By `[[benchmark]]`, a hash of all that sets its level but the code.
+    #[serde(default)]
+    pub setups: BTreeMap<String, String>,
+    /// Format 1 has only this, for the whole suite.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub setup: String,
     /// Where its points are stored. Slots are given in order of arrival, so nothing moves when an
     /// older commit is filled in.
     pub slot: usize,
+}
+
+impl MeasuredCommit {
+    pub fn setup_of(&self, row: &RowKey) -> &str {
+        self.setups.get(&row.group).unwrap_or(&self.setup)
+    }
 }
 
 /// One row through a timeline's commits, with what is worth knowing without reading its points.
@@ -47,6 +62,9 @@ pub struct Series {
     #[serde(flatten)]
     pub key: RowKey,
     pub better: Better,
+    /// Then no step in it is for the better or the worse.
+    #[serde(default)]
+    pub direction_unknown: bool,
     pub threshold: f64,
     /// Every unit that it has had. A point names its own by position.
     pub units: Vec<String>,
@@ -146,7 +164,8 @@ pub struct BisectedStep {
 /// p25, median, p75, change, the verdict's initial, and the unit's position.
 type PackedPoint = (f32, f32, f32, Option<f32>, char, usize);
 
-const INITIALS: [(char, Verdict); 5] = [
+const INITIALS: [(char, Verdict); 6] = [
+    ('c', Verdict::Changed),
     ('r', Verdict::Regressed),
     ('i', Verdict::Improved),
     ('u', Verdict::Unchanged),

@@ -137,10 +137,13 @@ fn auto_paths_cover_folders_and_a_star_stays_within_one() {
         "[[auto]]\nsuite = 'a'\npaths = ['src/**', './lib/', '*.lock']\n[[auto]]\nsuite = 'b'";
     let auto = config(text).unwrap().auto;
     for path in ["src/a/b.rs", "lib/c.rs", "Cargo.lock"] {
-        assert!(auto[0].matches(path), "{path}");
+        assert!(auto[0].is_started_by(&[path.to_owned()]), "{path}");
     }
-    for path in ["docs/src/a.md", "library.rs", "web/yarn.lock"] {
-        assert!(!auto[0].matches(path) && auto[1].matches(path), "{path}");
+    for path in ["web/src/a.js", "library.rs", "web/yarn.lock"] {
+        assert!(
+            !auto[0].is_started_by(&[path.to_owned()]) && auto[1].is_started_by(&[path.to_owned()]),
+            "{path}"
+        );
     }
 }
 

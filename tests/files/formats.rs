@@ -262,13 +262,13 @@ fn many_documents_may_share_one_line() {
 
 #[test]
 fn a_pattern_reads_any_other_output() {
-    let output = "load took 1,500 us\nserve took 20 req/s\nsave took 1,5 ms\nGC Pause: 3 ms\n";
+    let output = "load took 1,500 us\nserve took 2.5 req/s\nsave took 1,,5 ms\nGC Pause: 3 ms\n";
     let named = rows(r"regex:^(?<name>\w+) took (?<value>\S+) (?<unit>\S+)$", output);
     let unnamed = rows(r"regex:(?<metric>GC \w+): (?<value>\d+) (?<unit>\w+)", output);
     assert_snapshot!(named + &unnamed, @r#"
     load | time 1500000 ns Lower
-    serve | throughput 20 ops/s Higher
-    save | FAILED `1,5` is not a number such as 1234.5
+    serve | throughput 2.5 ops/s Higher
+    save | FAILED `1,,5` is not a number such as 1234.5
     result | gc_pause 3000000 ns Lower
     "#);
 }
@@ -353,7 +353,7 @@ fn output_past_a_limit_is_refused() {
     assert_eq!(go(benchmarks(MAX_ROWS)), Ok(MAX_ROWS));
     assert_eq!(go(benchmarks(MAX_ROWS + 1)), Err(FormatError::TooManyRows));
     assert_eq!(
-        go(format!("pkg: {}\n", "p".repeat(3000)) + &benchmarks(1)),
+        go(format!("pkg: {}\n", "p".repeat(1 << 20)) + &benchmarks(300)),
         Err(FormatError::NameTooLong)
     );
     assert_eq!(go(" ".repeat(MAX_OUTPUT_BYTES + 1)), Err(FormatError::TooLarge));
@@ -363,4 +363,65 @@ fn output_past_a_limit_is_refused() {
 fn only_gungraun_may_exit_with_its_own_regression_code() {
     assert!(Format::Gungraun.accepts_exit(3) && Format::Go.accepts_exit(0));
     assert!(!Format::Gungraun.accepts_exit(1) && !Format::Go.accepts_exit(3));
+}
+
+#[test]
+fn a_comma_is_read_as_the_other_numbers_have_it_or_else_the_doubt_is_told() {
+    let format = r"regex:^(?<name>\w+) (?<value>[0-9.,]+) (?<unit>\w+)$";
+    let outputs = [
+        "a 2,500 s\nb 0,25 s",
+        "a 2,500 s\n(12,5 % idle)",
+        "a 2,500 s\nb 1,000,000 ns",
+        "a 2,500 s",
+        "a 1.250,5 ns",
+    ];
+    assert_snapshot!(outputs.map(|output| rows(format, output)).concat(), @r"
+    a | time 2500000000 ns Lower
+    b | time 250000000 ns Lower
+    a | time 2500000000 ns Lower
+    a | time 2500000000000 ns Lower
+    b | time 1000000 ns Lower
+    a | FAILED the comma in `2,500` could mark decimals or thousands; print the number without it, as with LC_ALL=C
+    a | time 1250.5 ns Lower
+    ");
+    assert_eq!(parse(&format.parse().unwrap(), b"a 2,500 ms").unwrap().notes.len(), 1);
+}
+
+#[test]
+fn a_benchmark_that_started_and_gave_no_result_is_failed() {
+    let outputs = [
+        ("go", "BenchmarkA-2 \tdone\nBenchmarkB-2 \t 5\t 7 ns/op\n"),
+        ("libtest", "test a ... done\ntest b ... bench: 7 ns/iter\n"),
+        (
+            "criterion",
+            "Benchmarking a: Warming up for 1 s\nBenchmarking b: Analyzing\nb time: [7 ns 7 ns 7 ns]\n",
+        ),
+        (
+            "criterion",
+            "Criterion.rs ERROR: At least one measurement of benchmark a took zero time per iteration.\nb time: [7 ns 7 ns 7 ns]",
+        ),
+        (
+            "dacapo",
+            "== DaCapo 23 a starting ==\n== DaCapo 23 b starting ==\n== DaCapo 23 b PASSED in 7 msec ==\n",
+        ),
+        ("wrk", "Running 1s test @ http://a\nRunning 1s test @ http://b\nRequests/sec: 7\n"),
+        ("bmf", r#"{"a": {"latency": {}}, "b": {"latency": {"value": 7}}}"#),
+    ];
+    for (format, output) in outputs {
+        let parsed = parse(&format.parse().unwrap(), output.as_bytes()).unwrap();
+        assert_eq!((parsed.failed.len(), parsed.names().len()), (1, 2), "{format}: {parsed:?}");
+    }
+}
+
+#[test]
+fn go_says_which_way_its_units_go_and_google_benchmark_has_counters() {
+    let go = "BenchmarkA 1 2 points 3 jobs/sec\nUnit points assume=exact better=higher\nUnit jobs/sec better=lower\n";
+    let google = r#"{"benchmarks": [{"name": "a", "iterations": 9, "threads": 1, "real_time": 1, "CacheMisses": 4, "time": 5}]}"#;
+    assert_snapshot!(rows("go", go) + &rows("google-benchmark", google), @r"
+    A | points 2 points Higher
+    A | jobs_per_sec 3 jobs/sec Lower
+    a | time 1 ns Lower
+    a | cachemisses 4  Lower
+    a | time_counter 5  Lower
+    ");
 }

@@ -18,12 +18,12 @@ fn sha(commit: u64) -> Sha {
 fn measured(commit: u64, ns: f64, verdict: Verdict) -> (CommitInfo, RunFile) {
     let jitter = 1.0 + (commit * 7 % 5) as f64 / 1000.0;
     let mut run = run(verdict, vec![row("parse", verdict, ns * jitter, 0.0)]);
-    run.head.sha = sha(commit);
+    (run.base.sha, run.head.sha) = (sha(commit.saturating_sub(1)), sha(commit));
     let entry = CommitInfo {
         depth: commit,
         committed_at: jiff::Timestamp::UNIX_EPOCH,
         job: None,
-        setup: "a".to_owned(),
+        setups: [("micro".to_owned(), "a".to_owned())].into(),
     };
     (entry, run)
 }
@@ -140,7 +140,7 @@ async fn a_step_that_paired_runs_rule_out_is_the_machines() {
 #[tokio::test]
 async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
     let changes: [fn(&mut (CommitInfo, RunFile)); 3] = [
-        |(entry, _)| entry.setup = "b".to_owned(),
+        |(entry, _)| _ = entry.setups.insert("micro".to_owned(), "b".to_owned()),
         |(_, run)| run.rows[0].unit = "cycles".to_owned(),
         |(_, run)| run.rows[0].verdict = Some(Improved),
     ];
@@ -213,4 +213,41 @@ async fn a_pull_requests_table_notes_a_row_that_is_noisy_on_its_own_rig() {
     let note = "The time of `parse` is known to be noisy on this rig: 6 of its last 6 runs on `release/1` were inconclusive.";
     assert_eq!(notes(None), [note]);
     assert_eq!(notes(Some("quiet")), [""; 0]);
+}
+
+/// The commits take turns on two hosts, of which the second is three times as slow.
+fn on_two_hosts(mut runs: Vec<(CommitInfo, RunFile)>) -> Vec<(CommitInfo, RunFile)> {
+    for (entry, run) in runs.iter_mut().skip(1).step_by(2) {
+        entry.setups.insert("micro".to_owned(), "b".to_owned());
+        run.rows[0].head.as_mut().unwrap().median *= 3.0;
+    }
+    runs
+}
+
+#[tokio::test]
+async fn a_paired_call_stands_whatever_else_changed_and_a_pool_shows_its_steps() {
+    let mut runs = slower_from_20(called_at_20);
+    assert_eq!(Branch::with(on_two_hosts(runs.clone())).await.suspects(), [(sha(19), sha(20))]);
+    assert_eq!(Branch::with(runs.split_off(20)).await.suspects(), [(sha(19), sha(20))]);
+    let unclear = on_two_hosts(slower_from_20(|_| Inconclusive));
+    assert_eq!(Branch::with(unclear).await.suspects(), [(sha(14), sha(24))]);
+}
+
+#[tokio::test]
+async fn a_run_that_was_paired_with_itself_does_not_blame_the_machine() {
+    let mut runs = slower_from_20(|_| Unchanged);
+    runs[20].1.base.sha = sha(20);
+    assert_eq!(Branch::with(runs).await.suspects(), [(sha(17), sha(22))]);
+}
+
+#[test]
+fn only_what_bears_on_a_row_changes_its_setup() {
+    let setup = |top: &str, own: &str| {
+        let suite = format!("{top}\n[[benchmark]]\nname = 'micro'\nrun = 'a'\n{own}");
+        history::setups("default", &suite.parse().unwrap(), &measured(1, 1.0, Unchanged).1)
+    };
+    let others = "[[benchmark]]\nname = 'other'\nrun = 'b'\n[[rule]]\nignore = true\n[measure]\nbudget = '1m'";
+    assert_eq!(setup("", ""), setup("timeout = '2h' # longer", others));
+    assert_ne!(setup("", ""), setup("build = 'make'", ""));
+    assert_ne!(setup("", ""), setup("", "before = 'c'"));
 }

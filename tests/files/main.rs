@@ -11,6 +11,7 @@ mod imports;
 mod inert;
 mod report;
 mod selection;
+mod tenfold;
 
 use std::path::{Path, PathBuf};
 

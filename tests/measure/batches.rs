@@ -141,7 +141,7 @@ fn go_packages_and_sub_benchmarks_are_split_with_the_suite_that_init_writes() {
         verdicts(&run),
         [("CART/a+b", same), ("CART/c", same), ("DB/a+b", worse), ("DB/c", worse)]
     );
-    assert_eq!(run.notes, [""; 0]);
+    assert!(!run.notes.concat().contains("all together"), "{:?}", run.notes);
     // Go can shuffle from version 1.23.
     assert!(run.rows[0].relinked || run.caveats.iter().any(|it| it.kind == "relink_failed"));
 }

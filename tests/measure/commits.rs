@@ -176,3 +176,66 @@ fn the_last_release_is_the_highest_version_before_the_head() {
     let run = repo.run("run --base last-release");
     assert_eq!((costs(&run), run.base.label.as_deref()), ([120.0, 140.0], Some("v1.10.0")));
 }
+
+#[test]
+fn what_is_not_committed_in_a_submodule_is_measured_and_left_as_it_is() {
+    let (repo, library) =
+        (Repo::with_suite(&COST_SUITE.replace("cat cost", "cat lib/cost")), Repo::with_suite(""));
+    repo.git(&format!(
+        "-c protocol.file.allow=always submodule add '{}' lib",
+        library.path("").display()
+    ));
+    repo.commit("README", "words");
+    repo.write("lib/cost", "900");
+    assert_eq!(costs(&repo.run("run --rounds 3")), [100.0, 900.0]);
+    assert_eq!(repo.git("-C lib status --short"), "M cost");
+
+    repo.git(
+        "-C lib -c user.name=test -c user.email=test@example.org commit --all --message=unpushed",
+    );
+    assert_eq!(costs(&repo.run("run --rounds 3")), [100.0, 900.0]);
+}
+
+#[test]
+fn in_a_fork_the_base_is_on_the_remote_that_the_branch_tracks() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.git("update-ref refs/remotes/origin/main HEAD");
+    repo.git("switch --create topic");
+    let theirs = repo.commit("cost", "300");
+    repo.git("remote add theirs ../nowhere");
+    repo.git(&format!("update-ref refs/remotes/theirs/main {theirs}"));
+    repo.git("branch --set-upstream-to theirs/main");
+    repo.commit("README", "words");
+    assert_eq!(costs(&repo.run("run --rounds 3")), [300.0, 300.0]);
+}
+
+#[test]
+fn a_clone_that_has_nothing_to_compare_with_says_to_fetch_more() {
+    let repo = Repo::with_suite(COST_SUITE);
+    repo.commit("cost", "150");
+    repo.git("branch topic");
+    for (folder, options) in [("one", "--single-branch --branch topic"), ("shallow", "--depth 1")] {
+        repo.git(&format!("clone {options} 'file://{}' ../{folder}", repo.path("").display()));
+        if folder == "one" {
+            repo.git("-C ../one update-ref --no-deref -d refs/remotes/origin/HEAD");
+        }
+        let done = repo.benchbot("run").current_dir(repo.outside(folder)).output().unwrap();
+        assert!(
+            done.status.code() == Some(2) && stderr(&done).contains("fetch more history"),
+            "{}",
+            stderr(&done)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_failure_of_git_is_no_missing_branch() {
+    let repo = Repo::with_suite(COST_SUITE);
+    let git = benchbot::internals::git::Git::new(repo.path(""));
+    assert!(git.branch_tip("main").await.unwrap().is_some());
+    for missing in ["other", "main~1", "a..b", "abcdef1"] {
+        assert_eq!(git.own_commit(missing).await.unwrap(), None);
+    }
+    repo.write(".git/config", "[damaged");
+    assert!(git.branch_tip("main").await.is_err() && git.own_commit("abcdef1").await.is_err());
+}

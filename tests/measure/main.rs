@@ -2,7 +2,9 @@
 
 mod batches;
 mod commits;
+mod gate;
 mod layouts;
 mod matrices;
 mod measuring;
+mod older;
 mod repo;

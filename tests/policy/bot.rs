@@ -10,6 +10,7 @@ use benchbot::internals::bot::event::{About, Event, RigEvent, Setback};
 use benchbot::internals::bot::facts::{
     Access, Branch, Change, Facts, Grant, Known, Permission, PullInfo, Unknown,
 };
+use benchbot::internals::bot::gate::Gate;
 use benchbot::internals::bot::ids::{JobId, OwnerId, RepoId, User, UserId};
 use benchbot::internals::bot::job::{Job, JobOutcome, State};
 use benchbot::internals::bot::owner::JobOwner;
@@ -22,7 +23,8 @@ use jiff::Timestamp;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use crate::github::{Deed, GitHub, LOGINS, PEOPLE, sha, user};
+use crate::checks::Checks;
+use crate::github::{Deed, Gating, GitHub, LOGINS, PEOPLE, is_documentation, sha, user};
 use crate::oracle::Oracle;
 
 struct InboxItem {
@@ -35,6 +37,8 @@ pub struct Bot {
     pub pull: PullState,
     pub people: BTreeMap<UserId, Person>,
     record: RepoRecord,
+    regressions: BTreeMap<String, Regression>,
+    pub checks: Checks,
     inbox: Vec<InboxItem>,
     arrivals: u64,
     last_job: u64,
@@ -47,6 +51,8 @@ impl Bot {
             pull,
             people: BTreeMap::new(),
             record: RepoRecord::default(),
+            regressions: BTreeMap::new(),
+            checks: Checks::default(),
             inbox: Vec::new(),
             arrivals: 0,
             last_job: 0,
@@ -89,6 +95,9 @@ impl Bot {
                 ]
             }
             Deed::Retarget => vec![Event::Changed],
+            Deed::Accept => vec![say(Command::Accept { reason: "it is worth it".to_owned() })],
+            Deed::Group(head) => vec![Event::Grouped { head, base: sha(0) }],
+            Deed::Ungroup(head) => vec![Event::Ungrouped(head)],
             Deed::Trust(whom, true) => vec![say(Command::Trust(user(whom).login))],
             Deed::Trust(whom, false) => vec![say(Command::Untrust(user(whom).login))],
         };
@@ -127,6 +136,7 @@ impl Bot {
             self.decide(github, oracle, &Event::Offered(id), patience(rng, failure));
             if let Some(job) = self.pull.job(id)
                 && let State::OnRig { cleared, .. } = &job.state
+                && !self.checks.is_of_group(github, job)?
             {
                 oracle.may_run(github, job, cleared.commit())?;
             }
@@ -134,12 +144,17 @@ impl Bot {
         Ok(())
     }
 
-    pub fn finish_runs(&mut self, github: &GitHub, oracle: &mut Oracle) {
+    pub fn finish_runs(&mut self, github: &GitHub, oracle: &mut Oracle, rng: &mut StdRng) {
         for job in self.jobs(|state| matches!(state, State::OnRig { .. })) {
-            let measured = Event::Rig(
-                job,
-                RigEvent::Measured { outcome: JobOutcome::NothingCalled, took: Duration::ZERO },
-            );
+            let outcome = match rng.random_range(0..10) {
+                _ if github.gating == Gating::Off => JobOutcome::NothingCalled,
+                0 => JobOutcome::Regressed,
+                1 => JobOutcome::Unproven,
+                2 => JobOutcome::Failed,
+                _ => JobOutcome::NothingCalled,
+            };
+            self.checks.measured(github, self.pull.job(job).unwrap(), &outcome);
+            let measured = Event::Rig(job, RigEvent::Measured { outcome, took: Duration::ZERO });
             assert!(self.decide(github, oracle, &measured, 0), "a result must need no look-up");
             oracle.finished(self.pull.job(job).unwrap());
         }
@@ -183,13 +198,21 @@ impl Bot {
         if facts.looked.get() && !matches!(event, Event::Unlabelled { .. }) {
             oracle.bot_looked(github);
         }
+        for job in decision.state.jobs.iter().filter(|job| self.pull.job(job.id) != Some(job)) {
+            self.checks.write_job(github, job);
+        }
         self.pull = decision.state;
         self.last_job = self.pull.jobs.iter().map(|job| job.id.0).fold(self.last_job, u64::max);
         self.people.extend(decision.people);
         self.record = decision.record.unwrap_or(std::mem::take(&mut self.record));
         for effect in decision.effects {
-            if let Effect::Remind(due, event) = effect {
-                self.inbox.push(InboxItem { event: *event, due, deed: None });
+            match effect {
+                Effect::Remind(due, event) => {
+                    self.inbox.push(InboxItem { event: *event, due, deed: None })
+                }
+                Effect::Gate { key, regression } => _ = self.regressions.insert(key, regression),
+                Effect::ShowGate(gate) => self.checks.write_gate(&gate),
+                _ => {}
             }
         }
         true
@@ -209,6 +232,8 @@ struct Lookups<'a> {
     users: [User; 5],
     access: [Access; 5],
     change: Change,
+    branches: BTreeMap<String, Sha>,
+    own: Vec<OwnCommit>,
     grant: Grant,
 }
 
@@ -228,10 +253,23 @@ impl<'a> Lookups<'a> {
             change: Change {
                 merge_base: sha(0),
                 head_tree: github.head().clone(),
-                files: Vec::new(),
+                files: vec![
+                    if is_documentation(github.head()) { "README.md" } else { "main.c" }.to_owned(),
+                ],
             },
+            branches: BTreeMap::new(),
+            own: [sha(0)]
+                .iter()
+                .chain(github.group())
+                .map(|sha| OwnCommit {
+                    name: sha.to_string(),
+                    sha: sha.clone(),
+                    tree: sha.clone(),
+                    committed: github.now,
+                })
+                .collect(),
             grant: Grant {
-                rigs: vec!["default".to_owned()],
+                rigs: vec!["default".to_owned(), "arm".to_owned()],
                 idle_rigs: Vec::new(),
                 max_timeout: Duration::MAX,
             },
@@ -298,8 +336,8 @@ impl Facts for Lookups<'_> {
         self.remote(Some(&self.change))
     }
 
-    fn own_commit(&self, _: &str, _: &str) -> Known<Option<&OwnCommit>> {
-        self.remote(None)
+    fn own_commit(&self, _: &str, name: &str) -> Known<Option<&OwnCommit>> {
+        self.remote(self.own.iter().find(|commit| commit.name == name))
     }
 
     fn reaches(&self, _: &Sha, _: &Sha) -> Known<bool> {
@@ -311,7 +349,7 @@ impl Facts for Lookups<'_> {
     }
 
     fn branches(&self) -> Known<&BTreeMap<String, Sha>> {
-        Err(Unknown)
+        self.remote(&self.branches)
     }
 
     fn first_parents(&self, _: &Sha) -> Known<&[OwnCommit]> {
@@ -338,8 +376,16 @@ impl Facts for Lookups<'_> {
         Ok(self.bot.record.clone())
     }
 
-    fn regression(&self, _: &str) -> Known<Option<Regression>> {
-        Ok(None)
+    fn regression(&self, key: &str) -> Known<Option<Regression>> {
+        Ok(self.bot.regressions.get(key).cloned())
+    }
+
+    fn proposed_for(&self, _: &Sha) -> Known<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn gates(&self, _: u64) -> Known<Vec<Gate>> {
+        Ok(Vec::new())
     }
 
     fn open_elsewhere(&self, _: UserId, _: bool) -> usize {

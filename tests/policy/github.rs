@@ -34,26 +34,57 @@ pub fn sha(number: usize) -> Sha {
     format!("{number:07x}{:033}", 0).parse().unwrap()
 }
 
-/// The default branch under each `trust` setting, read once for all histories.
-pub struct Setups([(bool, Branch); 2]);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gating {
+    Off,
+    On,
+    MeasuresGroups,
+}
+
+/// The default branch under each setting of `trust` and the gate, read once for all histories.
+pub struct Setups(Vec<(bool, Gating, Branch)>);
 
 impl Setups {
     pub fn new() -> Setups {
-        let branch = |trust| {
-            let config = format!("[policy]\nallow = ['Friend']\ntrust = '{trust}'");
+        let branch = |trust, gating| {
+            let config = format!(
+                "[policy]\nallow = ['Friend']\ntrust = '{trust}'\ngate = {}\nmeasure_merge_groups = {}",
+                gating != Gating::Off,
+                gating == Gating::MeasuresGroups
+            );
             let mut files =
                 BTreeMap::from([(".benchbot/config.toml".to_owned(), config.into_bytes())]);
             files.extend(SUITES.map(|name| {
-                (Project::suite_file(name), b"[[benchmark]]\nname = 'a'\nrun = 'a'".to_vec())
+                let matrix = if name == "other" && gating != Gating::Off {
+                    "[matrix]\nrig = ['default', 'arm']\n"
+                } else {
+                    ""
+                };
+                (
+                    Project::suite_file(name),
+                    format!("{matrix}[[benchmark]]\nname = 'a'\nrun = 'a'").into_bytes(),
+                )
             }));
-            Branch {
-                tip: sha(0),
-                project: Project::load(&files),
-                owners: Some(CodeOwners::parse("* @OWNER")),
-            }
+            let owners = Some(CodeOwners::parse("* @OWNER"));
+            (
+                trust == "after-run",
+                gating,
+                Branch { tip: sha(0), project: Project::load(&files), owners },
+            )
         };
-        Setups([(true, branch("after-run")), (false, branch("never"))])
+        let gatings = [Gating::Off, Gating::On, Gating::MeasuresGroups];
+        Setups(
+            ["after-run", "never"]
+                .into_iter()
+                .flat_map(|trust| gatings.map(|it| branch(trust, it)))
+                .collect(),
+        )
     }
+}
+
+/// Some commits change only documentation.
+pub fn is_documentation(commit: &Sha) -> bool {
+    commit.short().ends_with(['3', '7'])
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +98,10 @@ pub enum Deed {
     Push(Sha),
     Retarget,
     Trust(u64, bool),
+    Accept,
+    /// The merge queue makes this commit of the head.
+    Group(Sha),
+    Ungroup(Sha),
 }
 
 #[derive(Debug)]
@@ -86,6 +121,7 @@ pub struct GitHub<'a> {
     pub info: PullInfo,
     pub branch: &'a Branch,
     pub trust_after_run: bool,
+    pub gating: Gating,
     pub writer_has_access: bool,
     pub access_has_changed: bool,
     pub heads: Vec<Sha>,
@@ -101,7 +137,7 @@ impl<'a> GitHub<'a> {
             5 => (Origin::UserFork(user(STRANGER)), Some(STRANGER)),
             _ => (Origin::UserFork(user(author)), Some(author)),
         };
-        let (trust_after_run, branch) = setups.0.choose(rng).unwrap();
+        let (trust_after_run, gating, branch) = setups.0.choose(rng).unwrap();
         let info = PullInfo {
             open: true,
             draft: false,
@@ -118,6 +154,7 @@ impl<'a> GitHub<'a> {
             info,
             branch,
             trust_after_run: *trust_after_run,
+            gating: *gating,
             writer_has_access: true,
             access_has_changed: false,
             heads: Vec::new(),
@@ -133,6 +170,17 @@ impl<'a> GitHub<'a> {
 
     pub fn new_commit(&self) -> Sha {
         sha(self.heads.len() + 1)
+    }
+
+    /// The merge group that is in the queue. Any change to the pull request takes it out.
+    pub fn group(&self) -> Option<&Sha> {
+        let ends = |deed: &&Deed| {
+            matches!(deed, Deed::Group(_) | Deed::Ungroup(_) | Deed::Push(_) | Deed::Retarget)
+        };
+        match self.deeds.iter().map(|done| &done.deed).rfind(ends)? {
+            Deed::Group(commit) => Some(commit),
+            _ => None,
+        }
     }
 
     pub fn can_write(&self, who: u64) -> bool {

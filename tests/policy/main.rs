@@ -2,14 +2,16 @@
 //!
 //! `github` is the truth, `bot` stores and retries as the server does, and `oracle` knows the rules
 //! as the manual gives them. No commit may run without the right to, and no allowed request be lost.
+//! `checks` sees that a required check always arrives, and is never green without cause.
 
 mod bot;
+mod checks;
 mod github;
 mod oracle;
 
 use benchbot::internals::bot::owner::JobOwner;
 use bot::Bot;
-use github::{Deed, GitHub, LOGINS, OWNER, PEOPLE, SUITES, Setups, WRITER};
+use github::{Deed, GitHub, LOGINS, OWNER, PEOPLE, SUITES, Setups, WRITER, sha};
 use oracle::Oracle;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -21,17 +23,18 @@ const STEPS: usize = 40;
 #[test]
 fn no_commit_runs_without_the_right_to_and_no_allowed_request_is_lost() {
     let setups = Setups::new();
-    let mut tally = oracle::Rows::default();
+    let (mut tally, mut checks) = (oracle::Rows::default(), [0; 5]);
     for seed in 0..HISTORIES {
         let mut history = History::new(seed, &setups);
         if let Err(fault) = history.play() {
             panic!("seed {seed}: {fault}\n{}", history.tell());
         }
         tally += history.oracle.tally;
+        checks = std::array::from_fn(|kind| checks[kind] + history.bot.checks.seen[kind]);
     }
     // Otherwise a bot that never ran anything, or histories too tame to matter, would pass.
     let counts = [tally.approved, tally.baked, tally.at_once, tally.requests_kept, tally.held_back];
-    assert!(counts.iter().all(|count| *count > 200), "{tally:?}");
+    assert!(counts.iter().chain(&checks).all(|count| *count > 200), "{tally:?} {checks:?}");
 }
 
 struct History<'a> {
@@ -72,9 +75,16 @@ impl<'a> History<'a> {
         }
         self.calm_down()?;
         self.oracle.nothing_is_lost(&self.github, &self.bot)?;
+        self.bot.checks.are_true(&self.github)?;
         let head = self.github.head().clone();
         self.act(OWNER, Deed::ApproveSha(head));
         self.calm_down()?;
+        self.bot.checks.are_true(&self.github)?;
+        for deed in [Deed::Group(sha(0x1000)), Deed::Accept, Deed::Group(sha(0x2000))] {
+            self.act(self.owner, deed);
+            self.calm_down()?;
+            self.bot.checks.are_true(&self.github)?;
+        }
         match self.bot.pull.open_jobs().next() {
             Some(job) => Err(format!(
                 "job {} is still {} after an owner approved its commit",
@@ -101,7 +111,7 @@ impl<'a> History<'a> {
             .nth(rng.random_range(0..2))
             .unwrap_or(&self.github.heads[0])
             .clone();
-        match rng.random_range(0..100) {
+        match rng.random_range(0..108) {
             0..12 => self.act(likely, Deed::Ask(suite)),
             12..19 => self.act(approver, Deed::Approve),
             19..23 => self.act(approver, Deed::ApproveSha(read)),
@@ -136,7 +146,14 @@ impl<'a> History<'a> {
             75..82 => self.bot.work(&self.github, &mut self.oracle, rng, 0.5),
             82..85 => self.bot.restart(&self.github, &mut self.oracle),
             85..94 => self.bot.offer_rig(&self.github, &mut self.oracle, rng, 0.2)?,
-            _ => self.bot.finish_runs(&self.github, &mut self.oracle),
+            94..98 => self.act(approver, Deed::Accept),
+            98..102 => match self.github.group().cloned() {
+                Some(group) => self.act(OWNER, Deed::Ungroup(group)),
+                None => {
+                    self.act(OWNER, Deed::Group(sha(0x100 * self.github.deeds.len() + 0x10000)))
+                }
+            },
+            _ => self.bot.finish_runs(&self.github, &mut self.oracle, rng),
         }
         Ok(())
     }
@@ -171,7 +188,7 @@ impl<'a> History<'a> {
         for _ in 0..3 {
             self.bot.work(&self.github, &mut self.oracle, &mut self.rng, 0.0);
             self.bot.offer_rig(&self.github, &mut self.oracle, &mut self.rng, 0.0)?;
-            self.bot.finish_runs(&self.github, &mut self.oracle);
+            self.bot.finish_runs(&self.github, &mut self.oracle, &mut self.rng);
             self.github.wait(700);
         }
         Ok(())

@@ -74,7 +74,8 @@ impl Oracle {
     }
 
     pub fn finished(&mut self, job: &Job) {
-        self.author_had_approved_run |= self.had_approval[&job.id];
+        self.author_had_approved_run |=
+            job.succeeded() && self.had_approval.get(&job.id) == Some(&true);
         self.measured.insert((job.ask.request.suite.clone(), job.head.clone()));
     }
 

@@ -124,8 +124,9 @@ fn made_up_run(index: u64, mut run: RunFile) -> (CommitInfo, RunFile) {
             ..Row::new(RowKey::new("soak", "Soak", "time", &Scenario::new()), "ns")
         });
     }
-    let (setup, committed_at) = ((index < 40).to_string(), jiff::Timestamp::UNIX_EPOCH);
-    (CommitInfo { depth: index + 2, committed_at, job: None, setup }, run)
+    let (setups, committed_at) =
+        ([("micro".to_owned(), (index < 40).to_string())].into(), jiff::Timestamp::UNIX_EPOCH);
+    (CommitInfo { depth: index + 2, committed_at, job: None, setups }, run)
 }
 
 /// Fifty measured commits, with the tag `v1` on number 30, and then one that is not measured.
@@ -145,9 +146,10 @@ async fn world_with_history() -> (World, Vec<benchbot::internals::model::Sha>) {
     let repo = store.scan(&REPOS, "").next().unwrap().unwrap().1.id;
     for suite in ["default", "other"] {
         let line = Timeline { repo, branch: "main".to_owned(), suite: suite.to_owned() };
-        let runs = (0..50)
-            .zip(&commits)
-            .map(|(index, sha)| made_up_run(index, RunFile::new(suite, sha.clone(), sha.clone())));
+        let runs = commits[..50].iter().enumerate().map(|(index, sha)| {
+            let base = commits[index.saturating_sub(1)].clone();
+            made_up_run(index as u64, RunFile::new(suite, base, sha.clone()))
+        });
         history::record(&store, &line, runs.collect()).await.unwrap();
     }
     drop(store);

@@ -142,6 +142,9 @@ async fn assert_open_work_finishes(mut world: World) {
     let before = world.own_jobs().await.len();
     world.commit_to("stable", tweak("later")).await;
     assert_eq!(world.own_jobs().await.len(), before + 1);
+    let page = world.get("/repos/acme/widget/timeline?branch=stable").await.text().await.unwrap();
+    has(&page, "<svg");
+    assert!(!page.contains("method changed, at"), "the upgrade cut a series");
     world.finish().await;
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use benchbot::internals::fake_github::Edit;
 use benchbot::internals::model::Sha;
 
-use crate::sample::{slower, tweak};
-use crate::world::World;
+use crate::sample::{parse_takes, slower, tweak};
+use crate::world::{World, has};
 
 pub fn on(when: &str) -> String {
     format!("[[schedule]]\nsuite = 'default'\nbranches = ['main', 'release/*']\non = '{when}'\n")
@@ -196,5 +196,24 @@ async fn idle_work_leaves_commits_older_than_its_days_alone() {
     world.advance(Duration::from_hours(8 * 24)).await;
     let newest = world.commit_to("main", Edit::file(crate::sample::CONFIG, on("idle"))).await;
     assert_eq!(world.own_jobs().await, [job(&older, &newest, "succeeded")]);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_timeline_relative_to_a_tag_of_another_branch_takes_that_commits_value_or_none() {
+    let config = "[[schedule]]\nsuite = 'default'\nbranches = ['main', 'release']\non = 'push'";
+    let world = World::with().config(config).start().await;
+    for name in ["release", "unmeasured"] {
+        world.branch(name).await;
+        let commit = world.commit_to(name, crate::sample::tweak(name)).await;
+        world.github.tag(world.repo, &format!("{name}-1.0.1"), &commit).await.unwrap();
+    }
+    world.commit_to("main", parse_takes(1500)).await;
+    let page = async |tag: &str| {
+        let path = format!("/repos/acme/widget/timeline?branch=main&to={tag}");
+        world.get(&path).await.text().await.unwrap()
+    };
+    has(&page("release-1.0.1").await, ">+50.0%, at ");
+    has(&page("unmeasured-1.0.1").await, "not drawn: it was not measured there");
     world.finish().await;
 }

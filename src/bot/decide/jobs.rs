@@ -190,6 +190,12 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         Ok(())
     }
 
+    /// Whether its commit is also proposed for another branch. Only the default branch then keeps the check.
+    pub(super) fn is_outranked(&self, job: &Job) -> Known<bool> {
+        let Some(branch) = &job.base_branch else { return Ok(false) };
+        Ok(self.facts.proposed_for(&job.head)?.iter().any(|other| other != branch))
+    }
+
     /// Every job ends here, so that no way of ending can replace a gate's failed check with a better one.
     pub(super) fn end(&mut self, job: &mut Job, state: State) -> Known<()> {
         job.state = state;
@@ -203,9 +209,13 @@ impl<'a, D: JobOwner> Decider<'a, D> {
             return Ok(());
         }
         let key = job.gate_key();
-        job.regression = self.facts.regression(&key)?;
-        if on_pull && job.regression.is_none() && job.ended_as(JobOutcome::Regressed) {
-            let regression = Regression { job: job.id, found: self.now, accepted: None };
+        let is_doubt = !job.ended_as(JobOutcome::Regressed);
+        // A doubt gives way to a clear answer, and its acceptance does not cover a regression.
+        let stands = |held: &Regression| !held.is_doubt || on_pull && is_doubt && !job.has_passed();
+        job.regression = self.facts.regression(&key)?.filter(stands);
+        job.is_aside |= self.is_outranked(job)?;
+        if on_pull && job.regression.is_none() && job.has_result() && !job.has_passed() {
+            let regression = Regression { job: job.id, found: self.now, accepted: None, is_doubt };
             job.regression = Some(regression.clone());
             self.effects.push(Effect::Gate { key, regression });
         }

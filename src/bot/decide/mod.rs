@@ -13,6 +13,7 @@ pub use self::pull::decide;
 pub use self::repo::decide_repo;
 use super::event::Event;
 use super::facts::{Facts, Known, Unknown};
+use super::gate::Gate;
 use super::ids::{JobId, User, UserId};
 use super::messages::reply::Refusal;
 use super::owner::JobOwner;
@@ -43,6 +44,10 @@ pub enum Effect {
         key: String,
         regression: Regression,
     },
+    /// Bring the gate's own check up to date.
+    ShowGate(Gate),
+    /// The branch that the commit is now proposed for, if any.
+    Propose(Sha, Option<String>),
     /// Enter this job's result in its branch's history.
     Record(JobId),
     /// Commits have left this branch.

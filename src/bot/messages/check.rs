@@ -1,13 +1,14 @@
-//! Check runs: a job's own, and the one on a pull request that changes `.benchbot/`.
+//! Check runs: a job's own, a gate's, and the one on a pull request that changes `.benchbot/`.
 
 use serde::Serialize;
 
 use super::comment;
 use crate::bot::event::Button;
+use crate::bot::gate::{Gate, GateStatus};
 use crate::bot::ids::JobId;
 use crate::bot::job::{Job, JobOutcome, Phase, State};
 use crate::config::Mistake;
-use crate::model::{RunFile, Sha};
+use crate::model::{Request, RunFile, Sha};
 use crate::{report, text};
 
 /// GitHub's limit for one request.
@@ -96,7 +97,9 @@ pub fn of_job(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Opt
         output: Output { title: text::shorten(&title, 200), summary, annotations: Vec::new() },
         actions: buttons(&job.state)
             .iter()
-            .filter(|_| job.owner.pull.is_some())
+            .filter(|_| {
+                job.owner.pull.is_some() && (job.state.is_open() || !job.is_in_merge_group())
+            })
             .map(|button| action(*button))
             .collect(),
     })
@@ -108,12 +111,11 @@ fn conclusion(job: &Job) -> Option<&'static str> {
         // Buttons show only on a completed check.
         State::AwaitingApproval(_) => "action_required",
         _ if job.holds_gate() => "failure",
-        State::Measured { outcome: JobOutcome::Failed | JobOutcome::BaseFailed, .. } => "failure",
-        State::Measured { outcome: JobOutcome::Regressed, .. } => "neutral",
-        State::Measured { .. } => "success",
-        // The commit was measured before, and accepted.
+        _ if job.has_passed() => "success",
+        // The commit has been accepted.
         _ if job.regression.is_some() => "neutral",
-        State::Abandoned { .. } => "failure",
+        State::Measured { outcome: JobOutcome::Regressed | JobOutcome::Unproven, .. } => "neutral",
+        State::Measured { .. } | State::Abandoned { .. } => "failure",
         State::Cancelled(_) | State::Superseded { .. } => "cancelled",
     })
 }
@@ -134,6 +136,51 @@ fn action(identifier: Button) -> Action {
         Button::Rerun => ("Re-run", "Measure this commit again"),
     };
     Action { identifier, label, description }
+}
+
+/// `number` is new each time, since only a new check run can follow a job's.
+pub fn of_gate(gate: &Gate, number: u64) -> Check {
+    let ask = format!("`/bench {}`", gate.suite);
+    let (conclusion, title, detail) = match gate.status {
+        GateStatus::OnlyDocumentation => (Some("skipped"), "Only documentation changed", format!("{ask} measures it anyway.")),
+        GateStatus::OutsidePaths => {
+            (Some("skipped"), "Nothing in the suite's paths changed", format!("{ask} measures it anyway."))
+        }
+        GateStatus::Passed => (Some("success"), "Passed", "Its runs found nothing that holds the gate.".to_owned()),
+        GateStatus::Accepted => (Some("neutral"), "Accepted", "An approver has accepted what its runs found.".to_owned()),
+        GateStatus::Running => (None, "Waiting for its runs", "Each rig's run has a check of its own.".to_owned()),
+        GateStatus::NeedsApproval => {
+            (Some("action_required"), "Waiting for approval", "An approver must let this commit run.".to_owned())
+        }
+        GateStatus::Draft => {
+            (Some("action_required"), "Waiting until it is ready", format!("Mark the pull request as ready for review, or comment {ask}."))
+        }
+        GateStatus::NeedsRequest => {
+            (Some("action_required"), "Waiting for /bench", format!("Comment {ask} on the pull request to measure it."))
+        }
+        GateStatus::Shared => (
+            Some("action_required"),
+            "Waiting for a commit of its own",
+            "Another pull request proposes this commit for another branch, and one check cannot speak for both. Close one of them, or push a new commit.".to_owned(),
+        ),
+        GateStatus::Failed => (
+            Some("failure"),
+            "Held",
+            "A run found a regression or could not rule one out. An approver can comment `/bench accept REASON` on its pull request.".to_owned(),
+        ),
+    };
+    let carried = "This merge group takes its status from its pull requests. ";
+    let summary = format!("{}{detail}", if gate.requests.is_empty() { carried } else { "" });
+    Check {
+        name: Request::of(&gate.suite).check_name(),
+        head: gate.commit.clone(),
+        external_id: format!("gate.{number}"),
+        status: conclusion.map_or("in_progress", |_| "completed"),
+        conclusion,
+        details_url: None,
+        output: Output { title: title.to_owned(), summary, annotations: Vec::new() },
+        actions: Vec::new(),
+    }
 }
 
 pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {

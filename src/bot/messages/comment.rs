@@ -2,9 +2,9 @@
 
 use super::{audit, finding, list, name, page, time, typed};
 use crate::bot::job::{
-    ApprovalReason, ApprovalRequest, Cancellation, Job, Phase, State, Successor,
+    ApprovalReason, ApprovalRequest, Cancellation, Job, JobOutcome, Phase, State, Successor,
 };
-use crate::model::RunFile;
+use crate::model::{RunFile, Shortfall};
 use crate::report;
 use crate::report::Medium;
 use crate::text::code;
@@ -23,6 +23,7 @@ pub enum Status {
 
 pub fn status(job: &Job, public_url: Option<&str>) -> Status {
     match &job.state {
+        _ if job.is_quiet() => Status::Remove,
         State::Measured { .. }
         | State::Abandoned { .. }
         | State::Superseded { successor: Successor::WithNewComment, .. } => Status::Remove,
@@ -33,6 +34,15 @@ pub fn status(job: &Job, public_url: Option<&str>) -> Status {
             Status::Show(describe(job) + &link.unwrap_or_default())
         }
     }
+}
+
+/// Whether the job has a result that is worth a comment.
+pub fn has_news(job: &Job, run: Option<&RunFile>) -> bool {
+    let is_dull = job.ended_as(JobOutcome::NothingCalled)
+        || job.ended_as(JobOutcome::Unproven)
+            && run.and_then(RunFile::shortfall) == Some(Shortfall::Open);
+    // The record stays once it is accepted, so a comment that was posted is kept up to date.
+    job.has_result() && !(job.is_quiet() && is_dull && job.regression.is_none())
 }
 
 /// A few words on the job's state.
@@ -148,6 +158,7 @@ fn cancelled(why: &Cancellation) -> String {
         Cancellation::By(user) => format!("The run was cancelled by {}.", name(user)),
         Cancellation::LabelRemoved(user) => format!("The run was cancelled: {} removed its label.", name(user)),
         Cancellation::OffSchedule => "The run was cancelled: its commit is no longer on a scheduled branch.".to_owned(),
+        Cancellation::Dequeued => "The run was cancelled: its commit has left the merge queue.".to_owned(),
         Cancellation::Closed => "The run was cancelled: the pull request is closed.".to_owned(),
         Cancellation::Draft => "The run was cancelled: the pull request is a draft.".to_owned(),
         Cancellation::AskerLostRight => {
@@ -158,16 +169,22 @@ fn cancelled(why: &Cancellation) -> String {
 }
 
 /// What the gate has to say about a finished job, if anything.
-fn gate(job: &Job) -> Option<String> {
+fn gate(job: &Job, run: Option<&RunFile>) -> Option<String> {
     let regression = job.regression.as_ref()?;
     Some(match &regression.accepted {
         Some(acceptance) => {
             format!(
-                "The regression was accepted by {}: {}",
+                "The {} was accepted by {}: {}",
+                if regression.is_doubt { "result" } else { "regression" },
                 name(&acceptance.by),
                 code(&acceptance.reason)
             )
         }
+        None if regression.is_doubt => format!(
+            "Job {} {}, so the check fails until a run shows that all is fine or an approver comments `/bench accept REASON`.",
+            if job.has_result() { job.id } else { regression.job },
+            run.and_then(RunFile::shortfall).unwrap_or(Shortfall::Failed)
+        ),
         None => format!(
             "Job {} found a regression in this code, so the check fails until it is mended or an approver comments `/bench accept REASON`.",
             regression.job
@@ -183,7 +200,8 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
     );
     let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
     let footer = format!("<sub>Job {}. {}{}</sub>", job.id, audit(job), link.unwrap_or_default());
-    let parts = [finding::summary(job), Some(table.trim_end().to_owned()), gate(job), Some(footer)];
+    let parts =
+        [finding::summary(job), Some(table.trim_end().to_owned()), gate(job, run), Some(footer)];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 

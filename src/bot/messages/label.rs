@@ -18,7 +18,10 @@ pub fn of(pull: &PullState) -> Option<String> {
         "needs approval"
     } else if pull.open_jobs().any(|job| !job.ask.request.is_bisection()) {
         "running"
-    } else if counted.clone().any(|job| job.ended_as(JobOutcome::Regressed) || job.holds_gate()) {
+    } else if counted.clone().any(|job| {
+        job.ended_as(JobOutcome::Regressed)
+            || job.holds_gate() && job.regression.iter().all(|it| !it.is_doubt)
+    }) {
         "regressed"
     } else if counted.any(|job| job.ended_as(JobOutcome::Improved)) {
         "improved"

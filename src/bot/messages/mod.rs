@@ -67,6 +67,7 @@ pub fn audit(job: &Job) -> String {
         Cause::Api => format!("Asked by {by} through the API"),
         Cause::Schedule(_) | Cause::Idle(_) => "Started by `[[schedule]]`".to_owned(),
         Cause::Suspicion => "Started by a step in the history".to_owned(),
+        Cause::MergeGroup => "Started by the merge queue".to_owned(),
         Cause::Auto => "Started by `[[auto]]`".to_owned(),
     };
     let rule = job.cleared().map(|cleared| match cleared.rule() {

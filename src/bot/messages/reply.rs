@@ -40,7 +40,7 @@ For approvers (a code owner with write access, or an admin):
 | `/bench approve [SHA]` | Lets one commit run |
 | `/bench smoke=true` | Takes one short round, to see that the suite runs |
 | `/bench suite-from=head` | Runs this pull request's own suite on both sides |
-| `/bench accept REASON` | Lets a regression through the gate |
+| `/bench accept REASON` | Lets a regression or a doubtful result through the gate |
 | `/bench trust @USER`, `/bench untrust @USER` | Says whose runs start without approval |";
 
 pub const GAVE_UP: &str = "benchbot kept failing to handle a command on this pull request and has \
@@ -127,7 +127,7 @@ Refusal::AlreadyEnded => "That job has already ended.".to_owned(),
                 not_covered(why)
             ),
             Refusal::NothingToApprove => "No run is waiting for approval. Start one with `/bench`.".to_owned(),
-            Refusal::NothingToAccept => "No regression holds the gate on this commit.".to_owned(),
+            Refusal::NothingToAccept => "No regression or doubtful result holds the gate on this commit.".to_owned(),
             Refusal::RerunOfOldCommit => {
                 "That check is for an earlier commit. Comment `/bench` to measure the current one.".to_owned()
             }
@@ -238,8 +238,8 @@ pub fn status(pull: &PullState) -> String {
         let acceptance =
             job.regression.as_ref().and_then(|regression| regression.accepted.as_ref());
         let gate = match acceptance {
-            Some(acceptance) => format!(" Regression accepted by {}.", name(&acceptance.by)),
-            None if job.holds_gate() => " A regression holds the gate.".to_owned(),
+            Some(acceptance) => format!(" Accepted by {}.", name(&acceptance.by)),
+            None if job.holds_gate() => " It holds the gate.".to_owned(),
             None => String::new(),
         };
         let (request, head, base) = (typed(&job.ask.request), job.head.short(), job.base.short());
@@ -269,7 +269,7 @@ pub fn trust(user: &User, trusted: bool, writer: bool) -> String {
 }
 
 pub fn accepted(by: &User, suites: &[String], reason: &str) -> String {
-    format!("{} accepted the regression in {}: {}", name(by), list(suites, 30), code(reason))
+    format!("{} accepted the result of {}: {}", name(by), list(suites, 30), code(reason))
 }
 
 pub fn muted(user: &User, until: Timestamp) -> String {

@@ -72,11 +72,14 @@ fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((axis.to_owned(), value.to_owned()))
 }
 
-pub fn exit_code(verdict: Verdict, fail_on_regression: bool) -> ExitCode {
-    ExitCode::from(match verdict {
-        Verdict::Failed => 2,
-        Verdict::Regressed if fail_on_regression => 1,
-        _ => 0,
+pub fn exit_code(run: &RunFile, fail_on_regression: bool) -> ExitCode {
+    ExitCode::from(match run.shortfall().filter(|_| fail_on_regression) {
+        _ if run.verdict == Verdict::Failed => 2,
+        Some(shortfall) => {
+            eprintln!("The run does not pass: it {shortfall}.");
+            1
+        }
+        None => 0,
     })
 }
 
@@ -93,7 +96,7 @@ fn json(mut run: RunFile) -> serde_json::Result<String> {
     serde_json::to_string(&Flat { run, exploration })
 }
 
-pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<Verdict> {
+pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<RunFile> {
     for name in HOOK_VARIABLES {
         // SAFETY: the runtime has not started, so there is no other thread.
         unsafe { std::env::remove_var(name) };
@@ -115,10 +118,10 @@ pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<
             eprintln!("  {}", plain(&failure.reason));
         }
     }
-    let verdict = run.verdict;
+
     let page = options.html.as_ref().map(|file| (file, pages::standalone(&run)));
     let text = match options.json {
-        true => json(run)?,
+        true => json(run.clone())?,
         false => report::terminal(&run),
     };
     let printed = writeln!(std::io::stdout(), "{}", text.trim_end());
@@ -128,7 +131,7 @@ pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<
     }
     match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(verdict),
+        _ => Ok(run),
     }
 }
 
@@ -160,6 +163,12 @@ async fn compare(request: Request, options: &Options, bench: &mut HeldRig) -> Re
         None => tree.snapshot(&committed).await?,
         Some(_) => None,
     };
+    let is_guess = request.kind == JobKind::Compare && request.base.is_none();
+    if is_guess && snapshot.is_none() && base == committed && tree.is_shallow().await? {
+        bail!(
+            "this shallow clone has no commit to compare with; fetch more history, or name a base with --base"
+        );
+    }
     let (head, head_label) = match &snapshot {
         Some(snapshot) => (snapshot.source.clone(), "working tree"),
         None => (tree.source(committed), head_name),

@@ -168,7 +168,10 @@ impl<'a> Samples<'a> {
             (!self.is_crowded).then_some(())?;
             let series =
                 Series::new(key.clone(), &reading.unit, setting.better, setting.criteria.threshold);
-            self.series.insert(key.clone(), series);
+            self.series.insert(
+                key.clone(),
+                Series { direction_unknown: setting.direction_unknown, ..series },
+            );
         }
         self.series.get_mut(&key).filter(|it| it.unit == reading.unit)
     }

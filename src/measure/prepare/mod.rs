@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use self::steps::{BuildCommand, OnFailure};
 use super::Progress;
+use super::older::BEHIND;
 use crate::config::Suite;
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
@@ -56,6 +57,9 @@ async fn prepare_machine(
     siblings: &[(String, Source)],
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Prepared, RigError> {
+    let older = Sides::from_fn(|side| {
+        Some(Suite { build: Some(suite.older_builds[side].clone()?), ..suite.clone() })
+    });
     let mut work = Preparation {
         recipe: String::new(),
         started: Instant::now(),
@@ -72,11 +76,30 @@ async fn prepare_machine(
         work.recipe = work.agent.image().await?;
     }
     // The base goes first, so that it is in the cache before any of the head's code has run.
+    let mut note = None;
     for side in Side::BOTH {
-        if work.prepared.failure.is_none() {
+        work.suite = suite;
+        work.side(side).await?;
+        if let Some(older) = older[side].as_ref().filter(|_| side == Side::Base || note.is_some())
+            && work.prepared.failure.take().is_some()
+        {
+            work.suite = older;
             work.side(side).await?;
+            note = Some(match side {
+                Side::Base => {
+                    "The base fails with the suite's `build`, so it was built with its own."
+                        .to_owned()
+                }
+                Side::Head => format!(
+                    "{BEHIND}, so both sides were built as that branch had it when they parted."
+                ),
+            });
+        }
+        if work.prepared.failure.is_some() {
+            break;
         }
     }
+    work.prepared.notes.extend(note);
     if work.prepared.failure.is_none() {
         work.level().await?;
     }

@@ -45,7 +45,7 @@ impl Splitter<'_, '_> {
         harness: &'static Harness,
     ) -> Result<Vec<Invocation>, SplitError> {
         let Start::Launcher(_) = harness.start else {
-            let command = harness.command(&self.rules.benchmark.run);
+            let command = harness.command(&self.whole(side).run);
             return Ok(Vec::from_iter(command.map(|command| Invocation {
                 harness,
                 command,
@@ -54,7 +54,7 @@ impl Splitter<'_, '_> {
         };
         let capture = Capture::File(LAUNCHES_FILE.to_owned());
         let launches =
-            self.ask(side, Task { hooks: Hooks::Launches, capture, ..self.whole() }).await?;
+            self.ask(side, Task { hooks: Hooks::Launches, capture, ..self.whole(side) }).await?;
         let invocations = launches.lines().map(|line| {
             let mut launch: HarnessLaunch = serde_json::from_str(line).ok()?;
             for (name, value) in harness.env {
@@ -70,9 +70,12 @@ impl Splitter<'_, '_> {
     pub(super) async fn list(&mut self, side: Side) -> Result<Listing, SplitError> {
         let (mut listing, mut names) = (Listing::default(), Vec::new());
         self.show("listing");
+        if self.rules.benchmark.run_on(side).is_none() {
+            return Ok(listing);
+        }
         if let Some(list) = self.rules.benchmark.list.clone() {
             let listed = self
-                .ask(side, Task { run: list, capture: Capture::Stdout, ..self.whole() })
+                .ask(side, Task { run: list, capture: Capture::Stdout, ..self.whole(side) })
                 .await?;
             names.extend(listed.lines().map(|name| (name.trim().to_owned(), None)));
         } else if let Some(harness) = self.harness {
@@ -111,7 +114,7 @@ impl Splitter<'_, '_> {
     ) -> Result<Vec<String>, SplitError> {
         let mut command = invocation.command.clone();
         (invocation.harness.list)(&mut command);
-        let task = invocation.task(&command, self.whole());
+        let task = invocation.task(&command, self.whole(side));
         if let Some(names) = invocation.harness.names {
             return Ok(names(&self.ask(side, Task { capture: Capture::Stdout, ..task }).await?));
         }

@@ -17,7 +17,7 @@ use super::rounds::Pass;
 use super::rules::Rules;
 use super::{Progress, sample};
 use crate::config::NameGlob;
-use crate::formats::{Format, Harness, Parsed};
+use crate::formats::{Format, Harness};
 use crate::model::{Mode, Side, Sides};
 use crate::rig::{Outcome, Program, RigError, Task};
 use crate::stats::FEWEST_ROUNDS;
@@ -135,7 +135,9 @@ impl<'s, 'a> Splitter<'s, 'a> {
             }
         }
         let is_silent = |(batch, first): &Tried| {
-            Side::BOTH.iter().all(|side| self.read(batch, *side, first) == Ok(Parsed::default()))
+            Side::BOTH
+                .iter()
+                .all(|side| self.read(batch, *side, first).is_ok_and(|it| it.names().is_empty()))
         };
         match !tried.is_empty() && tried.iter().all(is_silent) {
             true => Err(SplitError::Whole("its benchmarks gave no results alone".to_owned())),
@@ -143,13 +145,10 @@ impl<'s, 'a> Splitter<'s, 'a> {
         }
     }
 
-    fn whole(&self) -> Task {
-        sample::task(
-            self.rules.benchmark,
-            self.rules.scenario,
-            self.rules.mode,
-            self.driver.time_left(),
-        )
+    fn whole(&self, side: Side) -> Task {
+        let Rules { benchmark, scenario, mode, .. } = self.rules;
+        let run = benchmark.run_on(side).unwrap_or_default().to_owned();
+        Task { run, ..sample::task(benchmark, scenario, mode, self.driver.time_left()) }
     }
 
     fn give_up(&mut self, outcome: &Outcome, why: String) -> SplitError {

@@ -103,7 +103,8 @@ impl Splitter<'_, '_> {
     }
 
     fn sets_length(&self, batch: &Batch) -> bool {
-        let run = |batch: &Batch| Side::BOTH.map(|side| Some(batch.task(side, self.whole())?.run));
+        let run =
+            |batch: &Batch| Side::BOTH.map(|side| Some(batch.task(side, self.whole(side))?.run));
         run(batch) != run(&Batch { length: 2 * batch.length, ..batch.clone() })
     }
 
@@ -147,7 +148,7 @@ impl Splitter<'_, '_> {
     ) -> Result<Sides<Option<Outcome>>, RigError> {
         let mut round = Sides::<Option<Outcome>>::default();
         for side in Side::BOTH {
-            let Some(mut task) = batch.task(side, self.whole()) else {
+            let Some(mut task) = batch.task(side, self.whole(side)) else {
                 round[side] = Some(Outcome::default());
                 continue;
             };

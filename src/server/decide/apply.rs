@@ -20,7 +20,8 @@ use crate::server::scheduler::Work;
 use crate::server::transaction::Transaction;
 use crate::store::items::{InboxItem, OutboxAction};
 use crate::store::tables::{
-    BISECTIONS, DURATIONS, INBOX, PEOPLE, REGRESSIONS, REPO_RECORDS, repo_key,
+    BISECTIONS, DURATIONS, INBOX, PEOPLE, PROPOSALS, REGRESSIONS, REPO_RECORDS, proposal_key,
+    repo_key,
 };
 
 /// Looks up whatever the decision asks for, until it asks for no more. The item `inbox_key` leaves
@@ -135,6 +136,16 @@ fn add_effect(
         }
         Effect::Gate { key, regression } => {
             return transaction.batch.put(&REGRESSIONS, &repo_key(owner.repo, key), regression);
+        }
+        Effect::ShowGate(gate) => {
+            OutboxAction::Gate { number: app.store.next_number(), gate: gate.clone() }
+        }
+        Effect::Propose(head, Some(branch)) => {
+            return transaction.batch.put(&PROPOSALS, &proposal_key(owner, head), branch);
+        }
+        Effect::Propose(head, None) => {
+            transaction.batch.remove(&PROPOSALS, &proposal_key(owner, head));
+            return Ok(());
         }
         Effect::Remind(due, event) => {
             return transaction.add_to_inbox(InboxItem::new(owner, (**event).clone(), *due));

@@ -10,15 +10,17 @@ use futures::future::BoxFuture;
 
 use super::lookup::{Lookup, find_base, read_branch, read_change, read_pull};
 use crate::bot::facts::{Access, Branch, Change, Facts, Grant, Known, PullInfo, Unknown};
-use crate::bot::ids::{JobId, User, UserId};
+use crate::bot::gate::Gate;
+use crate::bot::ids::{JobId, OwnerId, User, UserId};
 use crate::bot::job::{Cause, Job};
+use crate::bot::pull::PullState;
 use crate::bot::records::{Person, Regression, RepoRecord};
 use crate::config::{Project, Repository};
 use crate::model::{OwnCommit, Sha};
 use crate::server::repos::read_project;
 use crate::server::retry::RetryError;
 use crate::store::Store;
-use crate::store::tables::{PEOPLE, REGRESSIONS, REPO_RECORDS, repo_key};
+use crate::store::tables::{PEOPLE, PROPOSALS, REGRESSIONS, REPO_RECORDS, proposal_key, repo_key};
 use crate::sync::lock;
 
 /// How far back a branch is searched for the last measured commit, or for idle work.
@@ -221,6 +223,16 @@ impl Facts for KnownFacts {
 
     fn regression(&self, key: &str) -> Known<Option<Regression>> {
         self.stored(|store| store.get(&REGRESSIONS, &repo_key(self.at.repo.id, key)))
+    }
+
+    fn proposed_for(&self, head: &Sha) -> Known<Vec<String>> {
+        let (own, prefix) = (proposal_key(self.at.owner, head), repo_key(self.at.repo.id, head));
+        let all: Vec<_> = self.stored(|store| store.scan(&PROPOSALS, &prefix).collect())?;
+        Ok(all.into_iter().filter(|(key, _)| *key != own).map(|(_, branch)| branch).collect())
+    }
+
+    fn gates(&self, pull: u64) -> Known<Vec<Gate>> {
+        self.stored(|store| Ok(store.owner::<PullState>(OwnerId::of(self.at.repo.id, pull))?.gates))
     }
 
     fn jobs_on(&self, head: &Sha) -> Known<Vec<Job>> {

@@ -1,17 +1,19 @@
 //! Entering scheduled results in a branch's timeline, and taking out what a force-push removed.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
 
 use super::suspects::bisect_new_steps;
 use crate::bot::ids::{JobId, RepoId};
 use crate::bot::job::Job;
+use crate::config::{MAX_FILE_BYTES, Project};
 use crate::history;
 use crate::history::{CommitInfo, Timeline};
 use crate::model::RunFile;
 use crate::server::app::App;
-use crate::server::repos::read_project;
 use crate::store::tables::{BISECTED_STEPS, repo_key};
+use crate::text::decode;
 
 pub async fn record(app: &App, id: JobId) -> Result<()> {
     let job = app.store.job(id)?.context("the job is gone")?;
@@ -34,21 +36,33 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
             .first()
             .map_or(job.made, |commit| commit.committed),
         job: Some(id),
-        setup: setup(app, &job, &run).await?,
+        setups: setups(app, &job, &run).await?,
     };
     let timeline = Timeline { repo: job.owner.repo, branch, suite: job.ask.request.title() };
+    carry_over_setup(app, &timeline).await?;
     history::record(&app.store, &timeline, vec![(entry, run)]).await?;
     bisect_new_steps(app, &job, &timeline).await
 }
 
-/// Changes when a step in the numbers need not be the code's doing.
-async fn setup(app: &App, job: &Job, run: &RunFile) -> Result<String> {
-    let project = read_project(&app.repos.git(job.owner.repo), &job.suite.commit).await?;
-    let suite = project.suites.get(&job.ask.request.suite).and_then(|suite| suite.as_ref().ok());
-    let machine = ["cpu", "cores", "instance_type"].map(|fact| run.rig.facts.get(fact));
-    let relinked = run.rows.iter().any(|row| row.relinked);
-    let setup = serde_json::to_vec(&(&job.suite.rig, machine, suite, relinked))?;
-    Ok(hex::encode(&Sha256::digest(setup)[..8]))
+async fn setups(app: &App, job: &Job, run: &RunFile) -> Result<BTreeMap<String, String>> {
+    let (git, path) = (app.repos.git(job.owner.repo), Project::suite_file(&job.ask.request.suite));
+    let file =
+        git.file(&job.suite.commit, &path, MAX_FILE_BYTES).await?.context("the suite is gone")?;
+    Ok(history::setups(&job.suite.rig, &decode(&file).parse()?, run))
+}
+
+/// Format 1's hash cannot be compared with ours, so ours is worked out from its last job, if that is
+/// still at hand. The upgrade then cuts no series.
+async fn carry_over_setup(app: &App, timeline: &Timeline) -> Result<()> {
+    let last = history::commits(&app.store, timeline)?.into_iter().rfind(|it| !it.setup.is_empty());
+    if let Some(last) = last.filter(|commit| commit.setups.is_empty())
+        && let Some(job) = last.job.map(|job| app.store.job(job)).transpose()?.flatten()
+        && let Ok(run) = app.files.run(job.id)
+        && let Ok(setups) = setups(app, &job, &run).await
+    {
+        history::name_setups(&app.store, timeline, last.setup, setups).await?;
+    }
+    Ok(())
 }
 
 /// Takes out of a branch's history what a force-push took off the branch.

@@ -15,7 +15,7 @@ use crate::bot::job::{Job, JobOutcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
 use crate::measure::Progress;
-use crate::model::{JobKind, RunFile, Side, Verdict};
+use crate::model::{JobKind, RunFile, Shortfall, Side, Verdict};
 use crate::rig::{Claim, Lease, RigError};
 use crate::server::app::App;
 use crate::server::decide::apply;
@@ -101,11 +101,13 @@ async fn record(
 
 fn outcome(job: &Job, run: &RunFile) -> JobOutcome {
     let blames_base = run.failures.iter().any(|failure| failure.side == Some(Side::Base));
+    let shortfall = run.shortfall();
     match run.verdict {
         Verdict::Failed if blames_base => JobOutcome::BaseFailed,
         Verdict::Failed => JobOutcome::Failed,
         _ if job.ask.request.kind == JobKind::Calibrate => JobOutcome::NothingCalled,
-        Verdict::Regressed => JobOutcome::Regressed,
+        _ if shortfall == Some(Shortfall::Regressed) => JobOutcome::Regressed,
+        _ if shortfall.is_some() && job.ask.request.compares() => JobOutcome::Unproven,
         Verdict::Improved => JobOutcome::Improved,
         _ => JobOutcome::NothingCalled,
     }

@@ -10,6 +10,7 @@ use super::finding;
 use super::writes::{IfDeleted, Publisher};
 use crate::bot::ids::{JobId, OwnerId};
 use crate::bot::job::{Job, StatusComment};
+use crate::bot::messages::check::Check;
 use crate::bot::messages::comment::Status;
 use crate::bot::messages::{check, comment, label};
 use crate::model::{RunFile, Sha};
@@ -131,6 +132,11 @@ impl Round<'_> {
             OutboxAction::Acknowledge { comment } => {
                 attempt(app, key, publisher.acknowledge(*comment)).await
             }
+            OutboxAction::Gate { number, gate } => {
+                let name =
+                    format!("gate:{}{}/{}", owner_prefix(self.owner), gate.commit, gate.suite);
+                self.check(key, &name, &check::of_gate(gate, *number)).await
+            }
             OutboxAction::SetupCheck { head, mistakes } => {
                 let name = format!("setup:{}", repo_key(repo, head));
                 let check = check::of_setup(head, mistakes);
@@ -156,22 +162,27 @@ impl Round<'_> {
         else {
             return Ok(comments);
         };
+        Ok(sooner(
+            comments,
+            self.check(&format!("{key}/check"), &format!("check:{id}"), &check).await,
+        ))
+    }
+
+    async fn check(&mut self, key: &str, name: &str, check: &Check) -> RetryAt {
         let place = (check.name.clone(), check.head.clone());
-        let mut checked = self.stuck_checks.get(&place).copied();
-        if checked.is_none() {
-            let name = format!("check:{id}");
-            checked =
-                attempt(app, &format!("{key}/check"), self.publisher.check(&name, &check)).await;
-            self.stuck_checks.extend(checked.map(|again| (place, again)));
+        if let Some(again) = self.stuck_checks.get(&place) {
+            return Some(*again);
         }
-        Ok(sooner(comments, checked))
+        let again = attempt(self.app, key, self.publisher.check(name, check)).await;
+        self.stuck_checks.extend(again.map(|again| (place, again)));
+        again
     }
 
     async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), RetryError> {
         if job.owner.pull.is_none() {
             return Ok(());
         }
-        if job.has_result() {
+        if comment::has_news(job, run) {
             let result = comment::result(job, run, self.app.config.public_url.as_deref());
             let body = if job.folded { comment::fold(job, &result) } else { result };
             let key = format!("result:{}", job.id);

@@ -265,7 +265,7 @@ components:
         unit: { type: string }
         verdict:
           type: [string, "null"]
-          enum: [regressed, improved, unchanged, inconclusive, added, removed, failed, null]
+          enum: [regressed, improved, changed, unchanged, inconclusive, added, removed, failed, null]
         change: { type: [number, "null"], description: "Head over base, less 1" }
         interval: { type: [array, "null"], items: { type: number } }
         rounds: { type: integer }

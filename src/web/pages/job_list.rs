@@ -71,7 +71,7 @@ fn summary(job: &Job) -> (&'static str, &'static str) {
         State::Measured { outcome: JobOutcome::Regressed, .. } => ("bad", "regressed"),
         State::Measured { outcome: JobOutcome::Improved, .. } => ("good", "improved"),
         State::Measured {
-            outcome: JobOutcome::NothingCalled | JobOutcome::Bisected { .. },
+            outcome: JobOutcome::NothingCalled | JobOutcome::Unproven | JobOutcome::Bisected { .. },
             ..
         } => ("", "nothing called"),
         _ if job.state.name() == "failed" => ("bad", "failed"),

@@ -70,8 +70,8 @@ fn explanations(exploration: &Exploration, most: usize) -> Markup {
 }
 
 fn most_notable_first(run: &RunFile) -> impl Iterator<Item = &Row> {
-    use Verdict::{Added, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
-    let order = [Regressed, Improved, Inconclusive, Failed, Added, Removed, Unchanged];
+    use Verdict::{Added, Changed, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
+    let order = [Regressed, Changed, Improved, Inconclusive, Failed, Added, Removed, Unchanged];
     let judged = order.into_iter().flat_map(|verdict| report::worst_first(run, verdict));
     // A figure that is not judged and was always zero, as I/O often is, has nothing to show.
     let moved =

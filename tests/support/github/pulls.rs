@@ -66,6 +66,30 @@ impl TestGitHub {
         Ok(())
     }
 
+    /// Puts it in its base branch's merge queue, behind the group `ahead` if there is one.
+    pub async fn enqueue(&self, pr: Pr, login: &str, ahead: Option<&Sha>) -> Result<Sha> {
+        let branch = self.hub.state().pull(pr).base_ref.clone();
+        let base = ahead.cloned().unwrap_or(self.resolve(pr.repo, &branch).await?);
+        let head = merge_commit(&self.history(pr.repo), &base, &self.head(pr)).await?;
+        let name = format!("gh-readonly-queue/{branch}/pr-{}-{base}", pr.number);
+        self.set_branch(pr.repo, &name, &head).await?;
+        let group = json!({
+            "head_sha": head, "head_ref": format!("refs/heads/{name}"),
+            "base_sha": base, "base_ref": format!("refs/heads/{branch}"),
+        });
+        self.act(|state| {
+            let sender = state.user(login);
+            state.emit(
+                "merge_group",
+                pr.repo,
+                sender,
+                json!({"action": "checks_requested", "merge_group": group}),
+            );
+        })
+        .await;
+        Ok(head)
+    }
+
     /// While it is locked, the App cannot comment.
     pub async fn set_locked(&self, pr: Pr, login: &str, locked: bool) {
         self.edit_pull(pr, |pull| pull.locked = locked);

@@ -11,7 +11,7 @@ impl Decider<'_, PullState> {
     pub(super) fn accept(&mut self, act: &Act, reason: &str) -> Flow {
         self.require_approver(act, "accept a regression")?;
         let mut suites = Vec::new();
-        for mut job in self.jobs(|job| job.holds_gate() && self.state.is_head(&job.head)) {
+        for mut job in self.jobs(|job| job.holds_gate() && self.state.is_about_head(job)) {
             let key = job.gate_key();
             // Nobody can have accepted what was not yet found.
             if let Some(regression) =

@@ -111,7 +111,11 @@ impl<'a> Decider<'a, PullState> {
     }
 
     fn grant(&mut self, config: &'a Repository, act: &Act, draft: Job) -> Flow {
-        let twin = self.state.open_jobs().find(|job| job.ask.request == draft.ask.request).cloned();
+        let twin = self
+            .state
+            .open_jobs()
+            .find(|job| job.ask.request == draft.ask.request && !job.is_in_merge_group())
+            .cloned();
         let mut job = match &twin {
             Some(twin) => asked_again(twin.clone(), draft.ask),
             None => {
@@ -192,6 +196,7 @@ impl<'a> Decider<'a, PullState> {
         let head = (info.head.clone(), change.head_tree.clone());
         Ok(Job {
             base_name,
+            base_branch: self.other_branch(&info.base_branch),
             followed_another,
             ..Job::new(self.state.id, ask, suite, head, base, self.now)
         })

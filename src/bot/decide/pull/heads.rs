@@ -12,11 +12,11 @@ use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cancellation, Cause, Job, State, Successor};
 use crate::bot::messages::reply;
 use crate::bot::messages::reply::Refusal;
-use crate::bot::paths;
 use crate::bot::pull::{Head, PullState};
 use crate::clock::after;
 use crate::config::Auto;
 use crate::model::{Request, Sha};
+use crate::paths;
 
 /// How long GitHub's API may lag behind its own webhooks.
 const API_LAG: Duration = Duration::from_secs(15);
@@ -45,11 +45,21 @@ impl<'a> Decider<'a, PullState> {
         self.state.author = info.author.as_ref().map(|author| author.id);
         if !info.open {
             self.cancel_all(|job| !job.ask.request.is_bisection(), Cancellation::Closed)?;
-            self.state.head.iter_mut().for_each(|head| head.auto_considered = false);
+            self.state
+                .head
+                .iter_mut()
+                .for_each(|head| (head.auto_considered, head.gates_considered) = (false, false));
+            self.drop_gates(|_| true);
             return Ok(info);
         }
         let mut old = Vec::new();
+        let is_retargeted =
+            self.state.head.as_ref().is_some_and(|head| head.base_branch != info.base_branch);
+        let is_moved = is_retargeted || !self.state.is_head(&info.head);
         if self.move_head(info) {
+            self.drop_gates(|_| is_moved);
+            // What they showed against another branch says nothing of this one.
+            self.state.jobs.iter_mut().for_each(|job| job.is_aside |= is_retargeted && job.gated);
             old = self.jobs(|job| job.state.is_open() && !job.ask.request.is_bisection());
             for job in &mut old {
                 self.end(
@@ -63,6 +73,7 @@ impl<'a> Decider<'a, PullState> {
         // Nobody asked, so a broken config or a full quota is no reason to speak.
         let _ = caught(self.run_unasked(info))?;
         old.into_iter().for_each(|job| self.hand_over(job, &info.head));
+        let _ = caught(self.open_gates(info))?;
         self.check_setup(info)?;
         Ok(info)
     }
@@ -101,6 +112,7 @@ impl<'a> Decider<'a, PullState> {
             renewed: !self.state.had_a_turn.insert(info.head.clone()),
             auto_considered: false,
             setup_checked: false,
+            gates_considered: false,
         });
         true
     }
@@ -144,13 +156,12 @@ impl<'a> Decider<'a, PullState> {
                 .map(move |request| (auto, request))
         };
         for (auto, request) in config.auto.iter().flat_map(requests) {
-            let wanted = |path: &String| auto.matches(path) && !paths::is_documentation(path);
             let covers = |job: &Job| {
-                let counts =
-                    job.state.is_open() || (job.has_result() && job.base == change.merge_base);
+                let counts = job.state.is_open()
+                    || (job.has_result() && job.base == change.merge_base && !job.is_aside);
                 counts && job.head == info.head && job.ask.request == request
             };
-            if change.files.iter().any(wanted)
+            if auto.is_started_by(&change.files)
                 && !self.state.unwanted.contains(&auto.suite)
                 && !self.state.jobs.iter().any(covers)
             {

@@ -5,12 +5,14 @@ mod approve;
 mod ask;
 mod bisect;
 mod cancel;
+mod gates;
 mod heads;
+mod merge_group;
 mod settle;
 
 use jiff::Timestamp;
 
-use super::{Decider, Decision, Flow};
+use super::{Decider, Decision, Flow, Halt};
 use crate::bot::command::Command;
 use crate::bot::event::{Act, Button, Event};
 use crate::bot::facts::{Facts, Known};
@@ -31,6 +33,9 @@ pub fn decide(
 ) -> Known<Decision<PullState>> {
     let mut step = Decider::new(pull, facts, now)?;
     let went = step.on(event);
+    if !matches!(went, Err(Halt::Unknown)) {
+        step.show_gates()?;
+    }
     step.conclude(event, went)
 }
 
@@ -58,6 +63,8 @@ impl Decider<'_, PullState> {
                 self.note_push(before.as_ref(), after, by.as_ref(), *at)
             }
             Event::Merged { author } => self.person(author.id)?.had_pull_merged = true,
+            Event::Grouped { head, base } => self.join_group(head, base)?,
+            Event::Ungrouped(head) => self.leave_group(head)?,
             Event::Changed => self.reconsider()?,
             Event::Due => self.end_bakes()?,
             Event::Offered(job) => self.take_rig(*job)?,

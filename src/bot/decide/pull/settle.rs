@@ -6,11 +6,12 @@ use crate::bot::decide::{Decider, Effect, Flow, caught};
 use crate::bot::event::Event;
 use crate::bot::facts::Known;
 use crate::bot::job::{ApprovalReason, ApprovalRequest, Cancellation, Cause, Job, State};
+use crate::bot::policy;
 use crate::bot::policy::Ruling;
 use crate::bot::pull::PullState;
-use crate::bot::{paths, policy};
 use crate::clock::{after, between};
 use crate::config::Repository;
+use crate::paths;
 
 /// GitHub stops notifying at 50 mentions, and each costs a look-up.
 const MAX_MENTIONS: usize = 30;
@@ -21,10 +22,15 @@ impl<'a> Decider<'a, PullState> {
         if job.ask.request.is_bisection() {
             return self.settle_search(job);
         }
+        // Whoever put it in the queue may merge it.
+        if job.is_in_merge_group() {
+            return Ok(());
+        }
         if job.ask.cause == Cause::Auto && job.approval.is_none() && self.facts.pull()?.draft {
             return Ok(self.end(job, State::Cancelled(Cancellation::Draft))?);
         }
         job.gated = config.policy.gate && !job.ask.request.is_custom();
+        job.is_aside = job.gated && self.is_outranked(job)?;
         let state = match (self.judge(config)?.rule(job, self.now)?, &job.state) {
             (Ruling::AskerLostRight, _) => {
                 return Ok(self.end(job, State::Cancelled(Cancellation::AskerLostRight))?);
@@ -93,6 +99,7 @@ impl<'a> Decider<'a, PullState> {
 
     /// Rights, labels or checks may have changed.
     pub(super) fn reconsider(&mut self) -> Flow {
+        self.state.head.iter_mut().for_each(|head| head.gates_considered = false);
         self.look()?;
         for mut job in self.jobs(|job| job.state.is_waiting()) {
             let config = self.config()?;

@@ -1,5 +1,6 @@
 //! How a branch has moved: a chart of the chosen series, their steps, and all the timeline's series.
 
+mod anchor;
 mod route;
 mod scene;
 
@@ -25,6 +26,8 @@ pub struct Chosen<'a> {
     pub series: &'a Series,
     pub commits: &'a [MeasuredCommit],
     pub points: Vec<Option<Point>>,
+    /// Its value at the commit that the chart is relative to.
+    pub reference: Option<f64>,
 }
 
 /// What the form asked for, as typed.
@@ -44,8 +47,8 @@ pub struct View<'a> {
     pub listed: &'a [Series],
     pub chosen: &'a [Chosen<'a>],
     pub choice: &'a Choice,
-    /// The depth of the commit that `relative_to` names, if it names one.
-    pub anchor: Option<u64>,
+    /// Whether `relative_to` names a commit.
+    pub has_anchor: bool,
 }
 
 pub fn empty(place: RepoLinks<'_>) -> Page {
@@ -71,7 +74,7 @@ pub fn page(view: &View<'_>) -> Page {
     let body = html! {
         (place.heading(Tab::Timeline))
         (place.timelines(Tab::Timeline, view.timelines, timeline, &kept))
-        @if !choice.relative_to.is_empty() && view.anchor.is_none() {
+        @if !choice.relative_to.is_empty() && !view.has_anchor {
             p.notice { "There is no commit or release " code { (name(&choice.relative_to)) } "." }
         }
         @if let Some(scene) = &scene {

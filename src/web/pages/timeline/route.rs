@@ -7,9 +7,9 @@ use anyhow::Result;
 use axum::extract::{Path, Query};
 use axum::response::Response;
 
+use super::anchor::Anchor;
 use super::{Choice, Chosen, MAX_CHOSEN, View, empty, most_notable, page};
 use crate::bot::ids::Repo;
-use crate::git::Git;
 use crate::history;
 use crate::history::Timeline;
 use crate::server::App;
@@ -35,17 +35,10 @@ pub async fn show(
             relative_to: field(&fields, "to").to_owned(),
             last: field(&fields, "last").parse().ok(),
         };
-        let anchor = depth_of(&visit.app.repos.git(repo.id), &choice.relative_to).await;
+        let anchor = Anchor::find(&visit.app.repos.git(repo.id), &choice.relative_to).await?;
         visit.draw(move |app| draw(app, &repo, (&timelines, &timeline), &choice, anchor)).await
     };
     visit.answer(page.await)
-}
-
-/// Of a tag, a branch or a commit, which need not have been measured.
-async fn depth_of(mirror: &Git, name: &str) -> Option<u64> {
-    let name = Some(name).filter(|name| !name.is_empty())?;
-    let commit = mirror.own_commit(name).await.ok()??;
-    mirror.depth(&commit).await.ok()
 }
 
 fn draw(
@@ -53,7 +46,7 @@ fn draw(
     repo: &Repo,
     (timelines, timeline): (&[Timeline], &Timeline),
     choice: &Choice,
-    anchor: Option<u64>,
+    anchor: Option<Anchor>,
 ) -> Result<Page> {
     let listed = history::series(&app.store, timeline)?;
     let ticked = choice.series.iter().map(|id| history::series_by_id(&app.store, repo.id, id));
@@ -67,25 +60,24 @@ fn draw(
             vacant.insert(history::commits(&app.store, timeline)?);
         }
     }
+    let anchor = anchor
+        .map_or_else(|| Anchor::measured(app, timelines, &choice.relative_to), |it| Ok(Some(it)))?;
     let chosen = ticked.iter().map(|(timeline, series)| {
         let commits = &commits[&timeline.id()];
-        Ok(Chosen {
-            points: history::points(&app.store, timeline, series, commits)?,
-            timeline,
-            series,
-            commits,
-        })
+        let points = history::points(&app.store, timeline, series, commits)?;
+        let chosen = Chosen { points, timeline, series, commits, reference: None };
+        let reference = anchor.as_ref().map(|it| it.value(app, timelines, &chosen)).transpose()?;
+        Ok(Chosen { reference: reference.flatten(), ..chosen })
     });
     let chosen: Vec<Chosen<'_>> = chosen.collect::<Result<_>>()?;
-    // The mirror of a quiet repository may have been removed.
-    let measured = || {
-        let name = choice.relative_to.as_str();
-        let is_named = |commit: &&history::MeasuredCommit| {
-            commit.label.as_deref() == Some(name)
-                || name.len() >= 7 && commit.sha.as_str().starts_with(name)
-        };
-        Some(commits.values().flatten().find(is_named)?.depth)
-    };
-    let (place, anchor) = (RepoLinks::new(app, repo), anchor.or_else(measured));
-    Ok(page(&View { place, timelines, timeline, listed: &listed, chosen: &chosen, choice, anchor }))
+    let (place, has_anchor) = (RepoLinks::new(app, repo), anchor.is_some());
+    Ok(page(&View {
+        place,
+        timelines,
+        timeline,
+        listed: &listed,
+        chosen: &chosen,
+        choice,
+        has_anchor,
+    }))
 }

@@ -17,8 +17,8 @@ pub struct Scene<'a> {
     view: &'a View<'a>,
     /// Of all the chosen timelines, oldest first.
     commits: Vec<&'a MeasuredCommit>,
-    /// The depth of the commit at which every series is 1. None where values are drawn as they are.
-    anchor: Option<u64>,
+    /// Whether each series is drawn as a share of one of its values.
+    is_relative: bool,
 }
 
 fn order(commit: &MeasuredCommit) -> (u64, &Sha) {
@@ -48,10 +48,9 @@ impl<'a> Scene<'a> {
         commits.drain(
             ..commits.len().saturating_sub(view.choice.last.map_or(usize::MAX, |last| last.max(2))),
         );
-        let (first, unit) = (commits.first()?.depth, &view.chosen.first()?.series.unit);
+        let (_, unit) = (commits.first()?, &view.chosen.first()?.series.unit);
         let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == *unit);
-        let anchor = view.anchor.or((!share_a_unit).then_some(first));
-        Some(Scene { view, commits, anchor })
+        Some(Scene { view, commits, is_relative: view.has_anchor || !share_a_unit })
     }
 
     pub fn chart(&self) -> Markup {
@@ -66,10 +65,10 @@ impl<'a> Scene<'a> {
         marks.sort_by_key(|mark| mark.commit);
         marks.drain(..marks.len().saturating_sub(MAX_MARKS));
         html! {
-            @match (self.view.anchor, self.anchor) {
-                (Some(_), _) => p { "Relative to " code { (name(&self.view.choice.relative_to)) } ", or the last measured commit before it." },
-                (None, Some(_)) => p { "The units differ, so each series is relative to its first commit here." },
-                (None, None) => {}
+            @match (self.view.has_anchor, self.is_relative) {
+                (true, _) => p { "Relative to " code { (name(&self.view.choice.relative_to)) } ", or the last measured commit before it." },
+                (false, true) => p { "The units differ, so each series is relative to its first commit here." },
+                (false, false) => {}
             }
             (chart::draw(self, &traces, &marks))
         }
@@ -104,16 +103,16 @@ impl<'a> Scene<'a> {
         if self.view.chosen.iter().any(|other| other.timeline != self.view.timeline) {
             name += &format!(", {}", timeline_name(chosen.timeline));
         }
-        let scale = self.anchor.map_or(1.0, |depth| {
-            let at_anchor =
-                comparable(chosen).take_while(|(commit, _)| commit.depth <= depth).last();
-            at_anchor
-                .or(comparable(chosen).next())
-                .map_or(0.0, |(_, point)| f64::from(point.median))
-        });
-        if scale == 0.0 {
-            return Trace { name: name + " (not drawn: it was zero there)", dots: Vec::new() };
-        }
+        let first = || comparable(chosen).find(|(commit, _)| self.place(commit).is_some());
+        let scale = match (self.view.has_anchor, self.is_relative) {
+            (true, _) => chosen.reference,
+            (false, true) => first().map(|(_, point)| f64::from(point.median)),
+            (false, false) => Some(1.0),
+        };
+        let Some(scale) = scale.filter(|scale| *scale != 0.0) else {
+            let why = if scale.is_some() { "was zero" } else { "was not measured" };
+            return Trace { name: format!("{name} (not drawn: it {why} there)"), dots: Vec::new() };
+        };
         let dots = comparable(chosen).filter_map(|(commit, point)| {
             let [low, value, high] =
                 [point.p25, point.median, point.p75].map(|value| f64::from(value) / scale);
@@ -126,7 +125,10 @@ impl<'a> Scene<'a> {
         let pairs = measured(chosen).zip(measured(chosen).skip(1));
         let marks = pairs.filter_map(|((earlier, before), (commit, after))| {
             let (from, to) = (chosen.series.unit_of(before), chosen.series.unit_of(after));
-            let what = match (from != to, earlier.setup != commit.setup) {
+            let what = match (
+                from != to,
+                earlier.setup_of(&chosen.series.key) != commit.setup_of(&chosen.series.key),
+            ) {
                 (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
                 (false, true) => "The rig, the suite or the method changed".to_owned(),
                 (false, false) => return None,
@@ -168,10 +170,10 @@ impl chart::Scene for Scene<'_> {
     }
 
     fn value_label(&self, value: f64) -> String {
-        match self.anchor {
+        match self.is_relative {
             // Rounded, so that the tick at the anchor reads 0%.
-            Some(_) => units::change((value * 1e6).round() / 1e6 - 1.0),
-            None => units::quantity(value, &self.view.chosen[0].series.unit),
+            true => units::change((value * 1e6).round() / 1e6 - 1.0),
+            false => units::quantity(value, &self.view.chosen[0].series.unit),
         }
     }
 

@@ -1,5 +1,9 @@
 //! What kind of file a changed path is.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Files that decide what a build or a measurement does, which an approver should read first.
 pub fn is_sensitive(path: &str) -> bool {
     const NAMES: &[&str] = &[
@@ -72,6 +76,15 @@ pub fn is_documentation(path: &str) -> bool {
         || path.starts_with("doc/")
         || STEMS.contains(&stem)
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// By the usual names of a benchmark's own code.
+pub fn is_benchmark(path: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let source = r"(?i:(?:^|[/_.-])(?:bench(?:es|marks?|marking)?|jmh)(?:[/_.-]|$))|Bench(?:marks?)?(?:[A-Z.])";
+        Regex::new(source).expect("a valid pattern")
+    });
+    NAME.is_match(path)
 }
 
 fn file_name(path: &str) -> String {

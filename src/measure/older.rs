@@ -1,0 +1,101 @@
+//! Measuring a commit that is older than the suite, and so lacks a target that the suite names.
+//!
+//! The suite's commands come first. Only where one fails, and the base's own suite file has another or
+//! none in its place, is that taken for the cause. No command comes from the head's own file.
+
+use super::compare::Driver;
+use super::rounds::Pass;
+use super::sample;
+use crate::config::{BaseRun, Benchmark, MAX_FILE_BYTES, Project, Suite};
+use crate::git::Source;
+use crate::model::{Mode, Scenario, Side, Sides};
+use crate::rig::RigError;
+
+pub const BEHIND: &str = "This branch is behind its base branch";
+
+/// The suite's file as each commit has it.
+pub struct OwnSuites(Sides<Option<Suite>>);
+
+impl OwnSuites {
+    pub async fn read(name: &str, sources: &Sides<Source>) -> Result<OwnSuites, RigError> {
+        let (path, mut suites) = (Project::suite_file(name), Sides::default());
+        for side in Side::BOTH {
+            let file =
+                sources[side].git.file(&sources[side].sha, &path, MAX_FILE_BYTES + 1).await?;
+            let suite = file.and_then(|bytes| Suite::parse(&path, &bytes).ok());
+            suites[side] = suite.filter(|it| it.extends.is_none());
+        }
+        Ok(OwnSuites(suites))
+    }
+
+    /// For each side, the `build` to try if that of `suite` fails.
+    pub fn builds(&self, suite: &Suite) -> Sides<Option<&str>> {
+        let base = self.0.base.as_ref().filter(|own| own.build != suite.build);
+        let head =
+            base.filter(|base| self.0.head.as_ref().is_some_and(|own| own.build == base.build));
+        let [base, head] = [base, head].map(|own| Some(own?.build.as_deref().unwrap_or("true")));
+        Sides { base, head }
+    }
+
+    /// What the side's own suite has in place of `benchmark`. None if it has no suite.
+    fn instead(&self, side: Side, benchmark: &Benchmark) -> Option<BaseRun> {
+        let own = self.0[side].as_ref()?.benchmarks.iter().find(|it| it.name == benchmark.name);
+        Some(match own {
+            None => BaseRun::Absent,
+            Some(own) if own.run == benchmark.run || own.format != benchmark.format => {
+                BaseRun::Same
+            }
+            Some(own) => BaseRun::Own(own.run.clone()),
+        })
+    }
+}
+
+impl Driver<'_> {
+    /// The pass's suite, with what the built sides can run.
+    pub(super) async fn runnable(&mut self, pass: Pass<'_>) -> Result<Suite, RigError> {
+        let mut suite = Suite { benchmarks: Vec::new(), ..pass.suite.clone() };
+        for benchmark in &pass.suite.benchmarks {
+            let (name, mut kept) = (&benchmark.name, benchmark.clone());
+            let scenario =
+                pass.benchmarks().find(|it| it.benchmark.name == *name).map(|it| it.scenario);
+            let instead =
+                self.own_suites.instead(Side::Base, benchmark).filter(|it| *it != BaseRun::Same);
+            if let Some((instead, scenario)) = instead.zip(scenario)
+                && self.fails(Side::Base, benchmark, scenario).await?
+            {
+                let is_behind = self.own_suites.instead(Side::Head, benchmark).as_ref()
+                    == Some(&instead)
+                    && self.fails(Side::Head, benchmark, scenario).await?;
+                self.notes.insert(match (is_behind, &instead) {
+                    (true, BaseRun::Absent) => format!("{BEHIND}, and does not have `{name}` yet."),
+                    (true, _) => {
+                        format!("{BEHIND}, so `{name}` ran as that branch had it when they parted.")
+                    }
+                    (false, BaseRun::Absent) => format!("The base does not have `{name}`."),
+                    (false, _) => {
+                        format!("The base fails with the new `run` of `{name}`, so it ran its own.")
+                    }
+                });
+                match (is_behind, instead) {
+                    (true, BaseRun::Own(run)) => kept.run = run,
+                    (true, _) => continue,
+                    (false, instead) => kept.base_run = instead,
+                }
+            }
+            suite.benchmarks.push(kept);
+        }
+        // With nothing left, the failures are the result.
+        Ok(if suite.benchmarks.is_empty() { pass.suite.clone() } else { suite })
+    }
+
+    async fn fails(
+        &mut self,
+        side: Side,
+        benchmark: &Benchmark,
+        scenario: &Scenario,
+    ) -> Result<bool, RigError> {
+        let task = sample::task(benchmark, scenario, Mode::Paired, self.time_left());
+        let outcome = self.sample(side, &task, sample::load_test(benchmark).as_ref()).await?;
+        Ok(sample::read(benchmark, Mode::Paired, false, &outcome).is_err())
+    }
+}

@@ -1,0 +1,49 @@
+//! The rule of a gate and of `--fail-on-regression`: a run passes only what it has shown to be fine.
+
+use super::{Row, RunFile, Verdict};
+
+/// A slowdown of this size, or of a row's threshold if that is more, must be ruled out.
+const LARGE: f64 = 0.1;
+
+/// Why a run does not pass. The text ends a sentence that starts with the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Shortfall {
+    #[error("found a regression")]
+    Regressed,
+    #[error("could not measure everything")]
+    Failed,
+    #[error("found a benchmark or a metric that the head no longer has")]
+    Removed,
+    #[error("found a change that may be for the worse")]
+    Changed,
+    #[error("could not rule out a large slowdown")]
+    Open,
+}
+
+impl RunFile {
+    /// The gravest, or None if the run passes.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        let of_row = |row: &Row| match row.verdict? {
+            Verdict::Regressed => Some(Shortfall::Regressed),
+            Verdict::Failed => Some(Shortfall::Failed),
+            Verdict::Removed => Some(Shortfall::Removed),
+            Verdict::Changed => Some(Shortfall::Changed),
+            Verdict::Inconclusive => {
+                let is_fine =
+                    row.possible_loss().is_some_and(|loss| loss < LARGE.max(row.threshold));
+                (!is_fine).then_some(Shortfall::Open)
+            }
+            Verdict::Improved | Verdict::Unchanged | Verdict::Added => None,
+        };
+        let of_run = match self.verdict {
+            Verdict::Regressed => Some(Shortfall::Regressed),
+            Verdict::Failed => Some(Shortfall::Failed),
+            _ => None,
+        };
+        // The same programs cannot have become slower, though a benchmark of them can be lost.
+        let is_same = !self.outputs.is_empty() && self.outputs.iter().all(|it| it.identical);
+        let counts =
+            |it: &Shortfall| !is_same || matches!(it, Shortfall::Failed | Shortfall::Removed);
+        self.rows.iter().filter_map(of_row).chain(of_run).filter(counts).min()
+    }
+}

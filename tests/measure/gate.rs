@@ -1,0 +1,95 @@
+//! What `--fail-on-regression` lets pass: only what was shown to be fine.
+
+use benchbot::internals::model::Verdict;
+
+use crate::repo::{COST_SUITE, Repo, row, stderr};
+
+/// Each side prints its file `src/out`.
+fn printing(format: &str, rest: &str, base: &str, head: &str) -> Repo {
+    let repo = Repo::with_suite(&format!(
+        "{rest}\n[[benchmark]]\nname = 'b'\nrun = 'cat src/out'\nformat = '{format}'"
+    ));
+    repo.commit("src/out", base);
+    repo.write("src/other", "differs");
+    repo.commit("src/out", head);
+    repo
+}
+
+/// The exit code, and all that was printed.
+fn gate(repo: &Repo, options: &str) -> (i32, String) {
+    let done = repo.output(&format!("run --base HEAD~ --fail-on-regression {options}"));
+    (
+        done.status.code().unwrap(),
+        String::from_utf8_lossy(&done.stdout).into_owned() + &stderr(&done),
+    )
+}
+
+#[test]
+fn too_few_rounds_or_a_lost_benchmark_do_not_pass_but_a_new_one_does() {
+    let (one, two) = ("BenchmarkA 1 10 ns/op\n", "BenchmarkA 1 10 ns/op\nBenchmarkB 1 10 ns/op\n");
+    let (code, said) = gate(&printing("go", "", one, "BenchmarkA 1 100 ns/op"), "--rounds 2");
+    assert!(code == 1 && said.contains("could not rule out a large slowdown"), "{said}");
+    let (code, said) = gate(&printing("go", "", two, one), "");
+    assert!(code == 1 && said.starts_with("No change in what is left: 1 removed"), "{said}");
+    assert_eq!(gate(&printing("go", "", one, two), "").0, 0);
+}
+
+#[test]
+fn builds_with_identical_outputs_pass_whatever_the_rounds_show() {
+    let build = "build = 'echo same > app'\noutputs = ['app']";
+    let repo = printing("go", build, "BenchmarkA 1 10 ns/op", "BenchmarkA 1 20 ns/op");
+    let (code, said) = gate(&repo, "");
+    assert!(code == 0 && said.contains("add those to `outputs`"), "{said}");
+}
+
+#[test]
+fn a_metric_of_unknown_direction_is_changed_until_the_rule_that_the_report_gives_is_added() {
+    let [base, head] = [80, 40]
+        .map(|value| format!(r#"[{{"name": "play*", "unit": "points", "value": {value}}}]"#));
+    let (code, said) = gate(&printing("custom-json", "", &base, &head), "");
+    assert!(code == 1 && said.starts_with("No clear answer: 1 changed (-50.0%)"), "{said}");
+    let keys = said.split('`').filter(|part| part.contains(" = ")).collect::<Vec<_>>().join("\n");
+    let repo = printing("custom-json", &format!("[[rule]]\n{keys}"), &base, &head);
+    assert_eq!(repo.run("run --base HEAD~").verdict, Verdict::Regressed);
+}
+
+#[test]
+fn what_one_output_leaves_open_is_settled_by_the_other() {
+    let repo = printing(
+        "go",
+        "",
+        "BenchmarkCopy/kb-4 1 10 ns/op",
+        "BenchmarkCopy/kb-4 1 20 ns/op\nBenchmarkCopy/kb-8 1 9 ns/op",
+    );
+    let run = repo.run("run --base HEAD~");
+    assert_eq!(
+        (&*run.rows[0].key.benchmark, run.rows[0].verdict),
+        ("Copy/kb-4", Some(Verdict::Regressed))
+    );
+
+    let base = "Sorting: \nquick x 9 ops/sec\nmerge x 9 ops/sec\n";
+    assert_eq!(gate(&printing("benchmarkjs", "", base, base), "").0, 0);
+    let (code, said) =
+        gate(&printing("benchmarkjs", "", base, "Sorting: \nquick x 9 ops/sec\nmerge: \n"), "");
+    assert!(code == 2 && said.contains("marked 1 of its benchmarks as failed"), "{said}");
+}
+
+#[test]
+fn a_call_that_comes_of_editing_only_the_benchmark_says_so_in_its_first_line() {
+    let repo = Repo::with_suite(&COST_SUITE.replace("cat cost", "cat benches/cost"));
+    repo.commit("benches/cost", "100");
+    repo.write("README.md", "words");
+    repo.commit("benches/cost", "50");
+    let (_, said) = gate(&repo, "");
+    assert!(
+        said.lines().next().unwrap().contains("only the benchmarks' own code changed"),
+        "{said}"
+    );
+    repo.write("src/lib.c", "code");
+    let run = repo.run("run --base HEAD~");
+    assert!(
+        !run.only_benchmarks_changed
+            && run.notes.concat().contains("`benches/cost` is benchmark code")
+    );
+    assert_eq!(row(&run, "time").verdict, Some(Verdict::Improved));
+}

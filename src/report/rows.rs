@@ -309,7 +309,10 @@ fn shared_prefix(run: &RunFile) -> &str {
     let Some((first, last)) = names().min().zip(names().max()).filter(|(a, b)| a != b) else {
         return "";
     };
-    let shared = first.char_indices().zip(last.chars()).take_while(|((_, a), b)| a == b);
+    let shared = first
+        .char_indices()
+        .zip(last.chars())
+        .take_while(|((_, a), b)| a == b && !"([".contains(*a));
     let ends = shared.filter(|((at, c), _)| "/.:> ".contains(*c) && at + 1 < first.len());
     ends.last().map(|((at, _), _)| &first[..=at]).filter(|it| it.len() >= 10).unwrap_or_default()
 }

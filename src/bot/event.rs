@@ -50,6 +50,8 @@ pub enum Event {
     },
     /// That commit has been merged, or given up.
     Ungrouped(Sha),
+    /// Another pull request has come to have the same head, or has ceased to.
+    Rivalled,
     /// Something changed; GitHub is asked what.
     Changed,
     /// A bake may be over, or a schedule's time have come.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::JobId;
 use super::job::{Job, State};
 use crate::model::{Request, Sha};
 
@@ -17,6 +18,8 @@ pub struct Gate {
     pub status: GateStatus,
     /// Whether the newest check of its name is its own, with that status.
     pub is_shown: bool,
+    /// An earlier job's check may lie under another pull request's, and cannot stand for the gate.
+    pub first_job: JobId,
 }
 
 /// From the best to the worst. Those up to `Accepted` let a commit merge.
@@ -33,6 +36,8 @@ pub enum GateStatus {
     NeedsRequest,
     /// Other pull requests propose the commit for other branches.
     Shared,
+    /// The base branch's own setup lets no run start.
+    Broken,
     Failed,
 }
 
@@ -52,7 +57,13 @@ pub fn queued_pull(branch: &str) -> Option<u64> {
 }
 
 impl Gate {
-    pub fn new(commit: &Sha, suite: &str, requests: Vec<Request>, idle: GateStatus) -> Gate {
+    pub fn new(
+        commit: &Sha,
+        suite: &str,
+        requests: Vec<Request>,
+        idle: GateStatus,
+        first_job: JobId,
+    ) -> Gate {
         Gate {
             commit: commit.clone(),
             suite: suite.to_owned(),
@@ -60,6 +71,7 @@ impl Gate {
             idle,
             status: idle,
             is_shown: false,
+            first_job,
         }
     }
 
@@ -70,12 +82,11 @@ impl Gate {
                 job.head == self.commit && job.ask.request == *request && !job.is_aside
             };
             let job = jobs.iter().rfind(is_ours)?;
-            (job.gated && !matches!(job.state, State::Superseded { .. }))
-                .then(|| GateStatus::of(job))
+            (job.gated && !matches!(job.state, State::Superseded { .. })).then_some(job)
         };
         let all: Vec<_> = self.requests.iter().map(newest).collect();
-        let worst = all.iter().map(|status| status.unwrap_or(self.idle)).max();
-        (worst.unwrap_or(self.idle), matches!(all[..], [Some(_)]))
+        let worst = all.iter().map(|job| job.map_or(self.idle, GateStatus::of)).max();
+        (worst.unwrap_or(self.idle), matches!(all[..], [Some(job)] if job.id >= self.first_job))
     }
 }
 

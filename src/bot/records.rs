@@ -33,6 +33,9 @@ pub struct RepoRecord {
     /// Whom each login in `allow` meant when first read, so that its next holder inherits nothing.
     pub allowed: BTreeMap<String, Option<UserId>>,
     pub replies: Allowance,
+    /// What the config last said, for while it cannot be read.
+    #[serde(default)]
+    pub has_gate: bool,
 }
 
 impl RepoRecord {

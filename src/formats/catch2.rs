@@ -68,13 +68,15 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 impl<'a> Reader<'a> {
     fn take(&mut self, line: &'a str) {
         let text = line.trim();
-        let is_rule = |c: char| text.len() >= 20 && text.chars().all(|drawn| drawn == c);
+        // What a test prints without a newline comes before the rule above its title.
+        let length = |c: char| text.len() - text.trim_end_matches(c).len();
+        let is_rule = |c: char| length(c) >= 20 && (length(c) == text.len() || c == '-');
         let at_end = pattern!(r"(?:^|\s)([0-9,]+)\s+[0-9,]+\s+([0-9][0-9.,e+-]*\s\S+)\s*$");
         let before_print = pattern!(r"\s\s([0-9,]+)\s\s+[0-9,]+\s\s+([0-9][0-9.,e+-]*\s\S+)\s");
         let (cell, printed) = line.split_at(line.floor_char_boundary(self.name_width));
         let has_name = !cell.starts_with(' ') && cell.ends_with("  ");
         if is_rule('-') {
-            (self.block_above, self.width) = (take(&mut self.block), text.len());
+            (self.block_above, self.width) = (take(&mut self.block), length('-'));
         } else if is_rule('.') {
             self.end_table();
             self.path = title(&take(&mut self.block_above), self.width).into();

@@ -103,8 +103,11 @@ impl<'a> Table<'a> {
         let label = cell[branch.end()..].trim();
         let label = match median {
             Some("") => label.trim_end_matches("(ignored)"),
-            Some(_) => pattern!(r"\s[0-9.,]+\s\S+$").split(label).next()?,
-            None => label.split("  ").next()?,
+            // Two spaces end a name, and what the benchmark prints follows them.
+            Some(_) if !label.contains("  ") => {
+                pattern!(r"\s[0-9.,]+\s\S+$").split(label).next()?
+            }
+            _ => label.split("  ").next()?,
         };
         let width = branch.as_str().chars().count().saturating_sub(self.indent);
         self.path.truncate((width / LEVEL).max(1));

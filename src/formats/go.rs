@@ -6,7 +6,7 @@ use super::FormatError;
 use super::direction::direction;
 use super::scan::{number, pattern, slug};
 use super::select::{Command, Harness, Selection, Start, any_of};
-use super::sheet::{Read, Sheet, UNFINISHED};
+use super::sheet::{Read, Sheet, UNFINISHED, UNNAMED};
 use crate::model::Better;
 
 /// What one line says about a benchmark.
@@ -137,11 +137,7 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
         if let Some(own) = pattern!(r"[0-9]\t *[0-9.]+ ns/op").find(rest) {
             visit(match running.take() {
                 Some(it) => Entry { package, name: it.name, outcome: Ok(&rest[own.start() + 1..]) },
-                None => Entry {
-                    package,
-                    name: "(unnamed)",
-                    outcome: Err("a result has no name before it"),
-                },
+                None => Entry { package, name: UNNAMED.0, outcome: Err(UNNAMED.1) },
             })?;
         }
     }

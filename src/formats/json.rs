@@ -74,6 +74,9 @@ fn malformed(before: &str, error: &serde_json::Error) -> FormatError {
         line: before.matches('\n').count() + error.line(),
         cause: match error.is_eof() {
             true => "it is cut short, as when the harness crashes".to_owned(),
+            false if error.is_syntax() && error.line() > 1 => format!(
+                "{cause}; if a benchmark prints, have the harness write a file and name it in `output`"
+            ),
             false => crate::text::shorten(cause, 200),
         },
     }

@@ -2,7 +2,7 @@
 
 use super::scan::{number, pattern};
 use super::select::{Command, Harness, Selection, Start, rust_names};
-use super::sheet::{Rates, Read, Sheet, UNFINISHED};
+use super::sheet::{Rates, Read, Sheet, UNFINISHED, UNNAMED};
 
 pub const HARNESS: Harness = Harness {
     list: |command| command.add(["--list"]),
@@ -22,13 +22,22 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let (mut running, mut is_owed) = (None, false);
     for line in text.lines().map(str::trim) {
         let mut rest = line;
-        if let Some((name, after)) = line.strip_prefix("test ").and_then(split_name) {
+        // What a benchmark prints without a newline may come before its line too.
+        let own = line
+            .strip_prefix("test ")
+            .or_else(|| Some(line.split_once("test ")?.1).filter(|it| it.contains(" ... bench:")));
+        if let Some((name, after)) = own.and_then(split_name) {
             if let Some(before) = running.replace(name.trim()).filter(|_| is_owed) {
                 sheet.fail_next(before, UNFINISHED)?;
             }
             (rest, is_owed) = (after.trim(), true);
         }
-        let Some(name) = running else { continue };
+        let Some(name) = running else {
+            if result.is_match(rest) {
+                sheet.fail(UNNAMED.0, UNNAMED.1)?;
+            }
+            continue;
+        };
         if let Some(found) = result.captures(rest) {
             let (name, value) =
                 (sheet.distinct(name, "")?, |group| number(found.get(group)?.as_str()));

@@ -111,11 +111,21 @@ impl Command {
         Some(Command { before, words: words.collect::<Option<_>>()?, after })
     }
 
+    /// It starts from the checkout, wherever that is by then.
     pub fn of_launch(launch: &HarnessLaunch) -> Command {
-        let before = format!("cd {} && exec ", quote(&launch.folder));
-        let mut command = Command { before, words: Vec::new(), after: String::new() };
-        command.add(&launch.words);
-        command
+        let source = |text: &str| {
+            text.split(&launch.checkout).map(quote).collect::<Vec<_>>().join("\"$top\"")
+        };
+        let is_path = |name: &str, value: &str| {
+            value.contains(&launch.checkout) && pattern!(r"^[A-Za-z_]\w*$").is_match(name)
+        };
+        let paths = launch.env.iter().filter(|(name, value)| is_path(name, value));
+        let exports: String =
+            paths.map(|(name, value)| format!("export {name}={} && ", source(value))).collect();
+        let words =
+            launch.words.iter().map(|text| Word { text: text.clone(), source: source(text) });
+        let before = format!("top=$(pwd -P) && {exports}cd {} && exec ", source(&launch.folder));
+        Command { before, words: words.collect(), after: String::new() }
     }
 
     pub(super) fn words(&self) -> impl Iterator<Item = &str> {

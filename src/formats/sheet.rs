@@ -21,6 +21,9 @@ const MAX_ENTRIES: usize = 25 * MAX_ROWS;
 pub const MAX_LABEL_BYTES: usize = 256 << 20;
 pub const UNFINISHED: &str = "it started, but gave no result that can be read";
 
+/// The name and the reason for a result that belongs to nothing.
+pub const UNNAMED: (&str, &str) = ("(unnamed)", "a result has no name before it");
+
 /// An error ends the reading at once.
 pub type Read = Result<(), FormatError>;
 

@@ -171,17 +171,17 @@ impl Git {
 
     /// A renamed file is there under both names.
     pub async fn changed_files(&self, from: &Sha, to: &Sha) -> Result<Vec<String>> {
-        let names = self
-            .run([
-                "diff-tree",
-                "-r",
-                "-z",
-                "--name-only",
-                "--no-renames",
-                from.as_str(),
-                to.as_str(),
-            ])
-            .await?;
+        self.diff(from, to, "ADMT").await
+    }
+
+    /// Those that only one of the two has.
+    pub async fn unshared_files(&self, from: &Sha, to: &Sha) -> Result<Vec<String>> {
+        self.diff(from, to, "AD").await
+    }
+
+    async fn diff(&self, from: &Sha, to: &Sha, kinds: &str) -> Result<Vec<String>> {
+        let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter", kinds];
+        let names = self.run(diff.iter().chain(&[from.as_str(), to.as_str()])).await?;
         Ok(names.split_terminator('\0').map(str::to_owned).collect())
     }
 

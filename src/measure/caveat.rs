@@ -113,7 +113,9 @@ impl CaveatKind {
             (2 * slow_starts.count() > times.len()).then_some(CaveatKind::SlowFirstRound),
             (is_command && times.iter().flatten().any(is_short)).then_some(CaveatKind::TooShort),
             cpu.objection().filter(|_| rules.mode == Mode::Duet),
-            (rules.benchmark.format.is_some() && rules.suite.measure.mode != Mode::Paired)
+            (rules.benchmark.format.is_some()
+                && rules.suite.measure.mode != rules.mode
+                && rules.mode == Mode::Paired)
                 .then_some(CaveatKind::HarnessKeptPaired),
             ending
                 .filter(|_| rows.iter().any(is_unclear))
@@ -204,7 +206,7 @@ impl CaveatKind {
             ),
             CaveatKind::HarnessKeptPaired => (
                 "harness_paired",
-                "A harness takes its own timings, so it ran in paired mode.",
+                "Some of its benchmarks ran in paired mode, as they cannot fill a process with a fixed count of iterations.",
                 "Remove its `format` to measure the whole command in the suite's mode.",
             ),
             CaveatKind::SaturatedLoader => (

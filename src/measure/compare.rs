@@ -164,6 +164,9 @@ impl Driver<'_> {
         let after = self.agent.counters().await?;
         let steal = json!(after.steal_since(&before));
         run.rig.facts.insert("steal".to_owned(), steal);
+        if pass.filter.is_none() {
+            run.rows.extend(self.own_suites.removed(pass.suite));
+        }
         conclude(run, results, CaveatKind::about_machine(&before, &after));
         // With a matrix, a rule may be for a scenario that this run left out.
         if pass.filter.is_none() && run.failures.is_empty() && pass.suite.matrix.is_empty() {

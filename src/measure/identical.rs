@@ -3,7 +3,8 @@
 use super::compare::Driver;
 use super::rounds::Pass;
 use super::sample;
-use crate::model::{Output, Side};
+use crate::model::{Output, Side, Sides};
+use crate::paths;
 use crate::rig::{RigError, Task, Vary};
 
 impl Driver<'_> {
@@ -21,6 +22,12 @@ impl Driver<'_> {
         });
         let are_identical = !outputs.is_empty() && outputs.iter().all(|it| it.identical);
         if self.plan.needs_rows || !is_plain || !are_identical {
+            return Ok(false);
+        }
+        // A command can depend on a file's being there without opening it.
+        let Sides { base, head } = &self.plan.sources;
+        let unshared = head.git.unshared_files(&base.sha, &head.sha).await;
+        if !unshared.is_ok_and(|files| files.iter().all(|path| paths::is_documentation(path))) {
             return Ok(false);
         }
         for rules in pass.benchmarks() {

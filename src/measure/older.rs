@@ -8,7 +8,7 @@ use super::rounds::Pass;
 use super::sample;
 use crate::config::{BaseRun, Benchmark, MAX_FILE_BYTES, Project, Suite};
 use crate::git::Source;
-use crate::model::{Mode, Scenario, Side, Sides};
+use crate::model::{Mode, Row, RowKey, Scenario, Side, Sides, Verdict};
 use crate::rig::RigError;
 
 pub const BEHIND: &str = "This branch is behind its base branch";
@@ -35,6 +35,22 @@ impl OwnSuites {
             base.filter(|base| self.0.head.as_ref().is_some_and(|own| own.build == base.build));
         let [base, head] = [base, head].map(|own| Some(own?.build.as_deref().unwrap_or("true")));
         Sides { base, head }
+    }
+
+    /// A row for each benchmark that the head has taken out of the suite, where that is the one measured.
+    pub fn removed(&self, suite: &Suite) -> Vec<Row> {
+        let Sides { base: Some(base), head: Some(head) } = &self.0 else { return Vec::new() };
+        let is_kept = |old: &Benchmark| {
+            let is_same = |new: &Benchmark| {
+                new.name == old.name || (&new.run, &new.steps) == (&old.run, &old.steps)
+            };
+            suite.benchmarks.iter().chain(&head.benchmarks).any(is_same)
+        };
+        let row = |Benchmark { name, .. }: &Benchmark| Row {
+            verdict: Some(Verdict::Removed),
+            ..Row::new(RowKey::new(name, name, "time", &Scenario::new()), "ns")
+        };
+        base.benchmarks.iter().filter(|old| !is_kept(old)).map(row).collect()
     }
 
     /// What the side's own suite has in place of `benchmark`. None if it has no suite.

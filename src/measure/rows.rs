@@ -227,7 +227,16 @@ impl RowSamples {
                 ..self.row
             };
         };
-        self.compared_row(judgement, looks)
+        let is_late = self.judged && !self.has_share;
+        let row = self.compared_row(judgement, looks);
+        match is_late {
+            true => Row {
+                verdict: Some(Verdict::Inconclusive),
+                error: Some("not called, as the first round lacked it".to_owned()),
+                ..row
+            },
+            false => row,
+        }
     }
 
     fn compared_row(self, judgement: Judgement, looks: &Looks) -> Row {

@@ -9,5 +9,7 @@ pub struct HarnessLaunch {
     /// The program, then its arguments.
     pub words: Vec<String>,
     pub folder: String,
+    /// Where the checkout was, as it moves for a duet outside a sandbox.
+    pub checkout: String,
     pub env: BTreeMap<String, String>,
 }

@@ -7,6 +7,9 @@ use crate::model::Outlook;
 pub fn forecast(outlook: &Outlook) -> String {
     let (rounds, left) = (outlook.rounds, units::elapsed(outlook.seconds_left));
     match outlook.detectable {
+        Some(10.0..) => format!(
+            "The limits allow about {rounds} rounds, too few to show even a tenfold change."
+        ),
         Some(change) => format!(
             "The limits allow about {rounds} rounds, which should show a change of {} or more, in at most {left}.",
             units::percent(change)

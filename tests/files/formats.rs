@@ -425,3 +425,16 @@ fn go_says_which_way_its_units_go_and_google_benchmark_has_counters() {
     a | time_counter 5  Lower
     ");
 }
+
+#[test]
+fn what_is_printed_without_a_newline_is_no_part_of_a_name() {
+    for (format, before, printed) in
+        [("catch2", "----------", "ready: 5"), ("divan", "1 m   ", "worker 5 up")]
+    {
+        let clean = fixture(&format.parse().unwrap());
+        let noisy = clean.replace(&format!("\n{before}"), &format!("\n{printed}{before}"));
+        let noisy = noisy.replace(&format!("  {before}"), &format!("  {printed}{before}"));
+        assert_ne!(noisy, clean);
+        assert_eq!(rows(format, &noisy), rows(format, &clean));
+    }
+}

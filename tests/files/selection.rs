@@ -11,13 +11,14 @@ use regex::Regex;
 fn selecting(format: &str, run: &str, names: &[&str]) -> Vec<String> {
     let harness = format.parse::<Format>().unwrap().harness().unwrap();
     let launch = HarnessLaunch {
+        checkout: "/src".to_owned(),
         words: shlex::split(run).unwrap(),
         folder: "/".into(),
         env: Default::default(),
     };
     let mut command = harness.command(run).unwrap_or(Command::of_launch(&launch));
     (harness.select)(&mut command, &Selection { names, length: Duration::from_millis(20), way: 0 });
-    shlex::split(command.to_string().trim_start_matches("cd / && exec ")).unwrap()
+    shlex::split(command.to_string().rsplit(" exec ").next().unwrap()).unwrap()
 }
 
 #[test]

@@ -123,7 +123,11 @@ fn lines(format: &Format, at: usize, Benchmark { name, ns, prints }: &Benchmark)
         }
         Format::Gungraun => format!("{apart}a::b::c {word}:1\n  Instructions: {ns}|N/A\n"),
         Format::H2load => format!("{apart}finished in 1s, {rate} req/s, 1MB/s\n"),
-        Format::Libtest => format!("test {name} ... {prints}bench: {ns} ns/iter (+/- 1)\n"),
+        Format::Libtest => format!(
+            "{}test {name} ... {}bench: {ns} ns/iter (+/- 1)\n",
+            ["", prints][at % 2],
+            [*prints, ""][at % 2]
+        ),
         Format::Wrk => format!("{apart}Running 1s test @ http://a/{word}\nRequests/sec: {rate}\n"),
         _ => format!("{prints}{name} took {ns},0 us\n"),
     }

@@ -214,3 +214,18 @@ fn calibration_tries_a_duet_only_for_the_benchmarks_that_obey_a_count() {
     assert!(modes[0].0 == "loop/size=small" && modes[0].1 > 1, "{modes:?}");
     assert_eq!(modes[1], ("fixed/size=small".to_owned(), 1));
 }
+
+#[test]
+fn go_benchmarks_have_a_duet_outside_a_sandbox_too() {
+    let suite = include_str!("../../suites/go.toml")
+        .replace("{{target}}", "./...")
+        .replace("{{name}}", "go");
+    let repo = Repo::with_suite(&format!("{suite}\n[measure]\nmode = 'duet'"));
+    repo.write("go.mod", "module example.org/shop\ngo 1.19\n");
+    let test = "package cart\nimport \"testing\"\nvar n int\nfunc BenchmarkSum(b *testing.B) { for i := 0; i < 1000*b.N; i++ { n += i } }";
+    repo.commit("cart/a_test.go", test);
+    repo.commit("README", "words");
+    let (run, _) = compare(&repo, "--rounds 3");
+    assert_eq!((&*run.rows[0].key.metric, run.rows[0].rounds), ("cpu", 3), "{:?}", run.failures);
+    assert!(run.caveats.iter().all(|it| it.kind != "harness_paired"));
+}

@@ -118,6 +118,8 @@ fn identical_outputs_need_no_rounds_unless_the_benchmark_reads_something_that_ch
     let run = repo.run("run --base HEAD~");
     assert_eq!((run.verdict, run.rows.len()), (Verdict::Unchanged, 0));
     assert_eq!(repo.run("run --base HEAD~ --rounds 3").rows[0].rounds, 3);
+    repo.commit("flag", "");
+    assert_eq!(repo.run("run --base HEAD~").rows.len(), 1);
     repo.commit("cost", "200");
     assert_eq!(repo.run("run --base HEAD~").verdict, Verdict::Regressed);
 }

@@ -73,11 +73,15 @@ fn a_branch_that_is_behind_has_what_it_has_measured() {
 }
 
 #[test]
-fn a_head_that_takes_a_target_out_of_its_own_suite_still_fails() {
+fn a_head_that_takes_a_target_out_of_its_own_suite_does_not_pass() {
     let repo = project();
     repo.git("switch --create topic");
     repo.git("rm new.src");
     repo.commit(FILE, &suite(&["old"]));
+    assert_eq!(
+        verdicts(&repo.run("run")),
+        [("new", Verdict::Removed), ("Old", Verdict::Unchanged)]
+    );
     repo.git("switch main");
     assert_eq!(repo.run("run --base main --head topic").verdict, Verdict::Failed);
 }

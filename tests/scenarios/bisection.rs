@@ -17,7 +17,7 @@ async fn commits(world: &World, edits: impl IntoIterator<Item = Edit>) -> Vec<Sh
 }
 
 /// Only the last push is heard of, so one run spans them all.
-async fn hear_of_the_last(world: &World) {
+pub async fn hear_of_the_last(world: &World) {
     let webhooks = world.github.take_webhooks();
     world.github.deliver(webhooks.iter().rfind(|webhook| webhook.event == "push").unwrap()).await;
     world.settle().await;

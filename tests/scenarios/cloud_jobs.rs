@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::cloud::{Cloud, Fault};
+use crate::layouts;
 use crate::sample::{SUITE, slower, suite, tweak};
 use crate::world::{Builder, World, has};
 
@@ -129,4 +130,18 @@ async fn a_rig_that_keeps_failing_gets_three_instances_and_is_not_blamed_on_the_
     has(&world.result(pr), "rig");
     world.until("they have all ended", async |_| cloud.remains().await.is_empty()).await;
     world.finish().await;
+}
+
+#[tokio::test]
+async fn programs_are_relinked_and_run_one_benchmark_at_a_time_on_an_instance() {
+    let cloud = Cloud::start().await;
+    let native = suite("default", &format!("rig = 'cloud'{}", layouts::SUITE))
+        .then(layouts::program(100, 0));
+    let mut world = world_on(&cloud, "", "").files(native).real_binary().start().await;
+    let pr = world.open("will", layouts::program(130, 50)).await;
+    world.comment(pr, "will", "/bench").await;
+    world.until_states(pr, &["succeeded"]).await;
+    let row = &world.run_file(pr).await["rows"][0];
+    assert_eq!((&row["relinked"], &row["head"]["median"]), (&true.into(), &130.0.into()));
+    world.stop_bot().await;
 }

@@ -242,3 +242,42 @@ async fn an_older_pull_request_passes_with_what_it_has_once_main_has_gained_a_ta
     assert_eq!(gate(&world, pr), "success");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_pull_request_gets_its_own_check_back_when_a_twin_for_another_branch_comes_and_goes() {
+    let (mut world, pr) = gated(slower()).await;
+    let head = world.github.head(pr);
+    world.github.close(pr, "will").await;
+    world.github.set_branch(world.repo, "slow", &head).await.unwrap();
+    let twin =
+        world.open_in(world.repo, NewPr { base: "slow", ..NewPr::by("will", tweak("a")) }).await;
+    world.github.force_push(twin, "will", &head).await.unwrap();
+    world.settle().await;
+    assert_eq!(gate(&world, twin), "skipped");
+
+    world.github.reopen(pr, "will").await;
+    world.settle().await;
+    assert_eq!(gate(&world, pr), "failure");
+    world.github.close(pr, "will").await;
+    world.settle().await;
+    assert_eq!(gate(&world, twin), "skipped");
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_repair_of_a_broken_setup_can_be_accepted_and_pass_the_queue() {
+    let broken = [
+        suite("default", &format!("rig = 'none'\n{SUITE}")),
+        Edit::file(crate::sample::CONFIG, "[policy]\ngate = yes"),
+    ];
+    for edit in broken {
+        let (mut world, _) = gated(slower()).await;
+        world.commit_to("main", edit).await;
+        let pr = world.open("will", tweak("repair")).await;
+        assert_eq!(gate(&world, pr), "failure");
+        has(&world.answer_to(pr, "mara", "/bench accept it mends the setup").await, "accepted");
+        assert_eq!(gate(&world, pr), "neutral");
+        assert_eq!(required(&world, &enqueue(&world, pr, None).await), "neutral");
+        world.finish().await;
+    }
+}

@@ -33,6 +33,7 @@ mod faults;
 mod gate;
 mod install;
 mod labels;
+mod layouts;
 mod matrices;
 mod owners;
 mod pushes;

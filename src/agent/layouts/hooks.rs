@@ -108,7 +108,12 @@ fn note_launch(checkout: &Path, words: Vec<OsString>, temporary: bool) -> Result
     let ours = folder(checkout).to_string_lossy().into_owned();
     let env = env::vars_os().filter_map(|(name, value)| text(name).ok().zip(text(value).ok()));
     let env = env.filter(|(_, value)| !value.contains(&ours)).collect();
-    let launch = HarnessLaunch { words, folder: text(env::current_dir()?.into())?, env };
+    let launch = HarnessLaunch {
+        words,
+        folder: text(env::current_dir()?.into())?,
+        checkout: text(checkout.into())?,
+        env,
+    };
     let mut file = File::options().create(true).append(true).open(checkout.join(LAUNCHES_FILE))?;
     Ok(file.write_all((serde_json::to_string(&launch)? + "\n").as_bytes())?)
 }

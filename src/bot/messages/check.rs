@@ -163,7 +163,8 @@ pub fn of_gate(gate: &Gate, number: u64) -> Check {
             "Waiting for a commit of its own",
             "Another pull request proposes this commit for another branch, and one check cannot speak for both. Close one of them, or push a new commit.".to_owned(),
         ),
-        GateStatus::Failed => (
+        GateStatus::Broken => (Some("failure"), "Cannot be measured", format!("The base branch's `.benchbot/` lets no run start, and {ask} says why. An approver can comment `/bench accept REASON` to let this merge.")),
+GateStatus::Failed => (
             Some("failure"),
             "Held",
             "A run found a regression or could not rule one out. An approver can comment `/bench accept REASON` on its pull request.".to_owned(),

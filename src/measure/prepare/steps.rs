@@ -42,7 +42,8 @@ pub fn fill(side: Side, source: &Source, has: &Contents, at_home: bool) -> Vec<B
     let missing = |what| OnFailure::Note(format!("The {side}'s {what}; the job's log says why."));
     let mut steps = vec![checkout(source)];
     if has.submodules {
-        let on_failure = missing("submodules could not all be fetched");
+        let on_failure =
+            missing("submodules could not all be fetched, as when a commit is not pushed");
         steps.push(online(submodules(source, at_home), on_failure));
     }
     if has.lfs {

@@ -14,6 +14,7 @@ use crate::bot::messages::label;
 use crate::bot::owner::JobOwner;
 use crate::bot::pull::PullState;
 use crate::bot::repo::RepoState;
+use crate::model::Sha;
 use crate::server::app::App;
 use crate::server::retry::RetryError;
 use crate::server::scheduler::Work;
@@ -140,12 +141,8 @@ fn add_effect(
         Effect::ShowGate(gate) => {
             OutboxAction::Gate { number: app.store.next_number(), gate: gate.clone() }
         }
-        Effect::Propose(head, Some(branch)) => {
-            return transaction.batch.put(&PROPOSALS, &proposal_key(owner, head), branch);
-        }
-        Effect::Propose(head, None) => {
-            transaction.batch.remove(&PROPOSALS, &proposal_key(owner, head));
-            return Ok(());
+        Effect::Propose(head, branch) => {
+            return propose(app, transaction, owner, head, branch.as_ref());
         }
         Effect::Remind(due, event) => {
             return transaction.add_to_inbox(InboxItem::new(owner, (**event).clone(), *due));
@@ -157,6 +154,34 @@ fn add_effect(
         Effect::Submitted(_) => return Ok(()),
     };
     transaction.add_to_outbox(owner, action)
+}
+
+/// Any change is news to the other pull requests with this head.
+fn propose(
+    app: &App,
+    transaction: &mut Transaction,
+    owner: OwnerId,
+    head: &Sha,
+    branch: Option<&String>,
+) -> Result<()> {
+    let key = proposal_key(owner, head);
+    match branch {
+        Some(branch) => transaction.batch.put(&PROPOSALS, &key, branch)?,
+        None => transaction.batch.remove(&PROPOSALS, &key),
+    }
+    if app.store.get(&PROPOSALS, &key)?.as_ref() != branch {
+        for entry in app.store.scan(&PROPOSALS, &repo_key(owner.repo, head)) {
+            let pull = entry?.0.rsplit('/').next().and_then(|number| number.parse().ok());
+            if pull != owner.pull {
+                transaction.add_to_inbox(InboxItem::new(
+                    OwnerId { pull, ..owner },
+                    Event::Rivalled,
+                    app.now(),
+                ))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Has a runner at work exactly while its job is on a rig.

@@ -103,6 +103,12 @@ fn outcome(job: &Job, run: &RunFile) -> JobOutcome {
     let blames_base = run.failures.iter().any(|failure| failure.side == Some(Side::Base));
     let shortfall = run.shortfall();
     match run.verdict {
+        // A failure elsewhere must not make a regression into a doubt, which a re-run could clear.
+        Verdict::Failed
+            if job.gated && job.owner.pull.is_some() && shortfall == Some(Shortfall::Regressed) =>
+        {
+            JobOutcome::Regressed
+        }
         Verdict::Failed if blames_base => JobOutcome::BaseFailed,
         Verdict::Failed => JobOutcome::Failed,
         _ if job.ask.request.kind == JobKind::Calibrate => JobOutcome::NothingCalled,

@@ -2,6 +2,8 @@
 
 use crate::bot::decide::{Decider, Effect, Flow};
 use crate::bot::event::Act;
+use crate::bot::gate::GateStatus;
+use crate::bot::job::Job;
 use crate::bot::messages::reply;
 use crate::bot::messages::reply::Refusal;
 use crate::bot::pull::PullState;
@@ -9,9 +11,26 @@ use crate::bot::records::Acceptance;
 
 impl Decider<'_, PullState> {
     pub(super) fn accept(&mut self, act: &Act, reason: &str) -> Flow {
+        self.reconsider_gates();
         self.require_approver(act, "accept a regression")?;
+        let branch = self.other_branch(&self.facts.pull()?.base_branch);
         let mut suites = Vec::new();
-        for mut job in self.jobs(|job| job.holds_gate() && self.state.is_about_head(job)) {
+        // Only what has been shown can have been meant.
+        let is_shown_before =
+            self.state.head.as_ref().is_some_and(|head| head.since <= act.order.at);
+        for gate in self
+            .state
+            .gates
+            .iter_mut()
+            .filter(|gate| is_shown_before && gate.idle == GateStatus::Broken)
+        {
+            gate.idle = GateStatus::Accepted;
+            suites.push(gate.suite.clone());
+        }
+        let is_meant = |job: &Job| {
+            self.state.is_about_head(job) && (!job.is_aside || job.base_branch == branch)
+        };
+        for mut job in self.jobs(|job| job.holds_gate() && is_meant(job)) {
             let key = job.gate_key();
             // Nobody can have accepted what was not yet found.
             if let Some(regression) =

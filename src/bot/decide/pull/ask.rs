@@ -74,6 +74,7 @@ impl<'a> Decider<'a, PullState> {
         request: &Request,
         label: Option<&str>,
     ) -> Flow {
+        self.reconsider_gates();
         self.look_open()?;
         let config = self.config()?;
         let judge = self.judge(config)?;

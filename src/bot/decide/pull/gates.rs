@@ -3,11 +3,11 @@
 use std::mem::{replace, take};
 
 use crate::bot::decide::jobs::for_each_rig;
-use crate::bot::decide::{Decider, Effect, Flow};
-use crate::bot::facts::{Change, Known, PullInfo};
+use crate::bot::decide::{Decider, Effect, Flow, caught};
+use crate::bot::facts::{Branch, Change, Known, PullInfo};
 use crate::bot::gate::{self, Gate, GateStatus};
 use crate::bot::pull::PullState;
-use crate::config::{Project, Repository};
+use crate::config::{Auto, Project, Repository};
 use crate::model::Request;
 use crate::paths;
 
@@ -18,18 +18,25 @@ impl Decider<'_, PullState> {
         if is_done || !self.facts.has_setup(Some(&info.head))? {
             return Ok(());
         }
-        let config = self.settings()?;
-        if !config.policy.gate {
+        let config = caught(self.settings())?.ok();
+        self.record.has_gate = config.map_or(self.record.has_gate, |config| config.policy.gate);
+        if !self.record.has_gate {
             self.drop_gates(|_| true);
             return Ok(());
         }
-        let project = &self.base_branch()?.project;
+        let Branch { project, tip, .. } = self.base_branch()?;
         let change = self.facts.change(&info.base_branch, &info.head)?;
         let (mut gates, branch) = (Vec::new(), self.other_branch(&info.base_branch));
-        for suite in project.suites.keys().filter(|suite| is_for_pulls(config, project, suite)) {
+        for suite in project
+            .suites
+            .keys()
+            .filter(|suite| config.is_none_or(|it| is_for_pulls(it, project, suite)))
+        {
             let requests =
                 for_each_rig(project, Request::of(suite)).unwrap_or(vec![Request::of(suite)]);
-            let mut idle = without_a_job(config, suite, info, change);
+            let old =
+                self.state.gates.iter().find(|old| old.commit == info.head && old.suite == *suite);
+            let mut idle = without_a_job(config.map_or(&[], |it| &it.auto), suite, info, change);
             // What a run has found in this tree stands, though the next head would start no run.
             for (request, change) in requests.iter().filter_map(|request| Some((request, change?)))
             {
@@ -42,14 +49,16 @@ impl Decider<'_, PullState> {
                     idle = GateStatus::NeedsRequest;
                 }
             }
-            let new = Gate::new(&info.head, suite, requests, idle);
-            let old =
-                self.state.gates.iter().find(|old| old.commit == info.head && old.suite == *suite);
-            gates.push(old.map_or(new.clone(), |old| Gate {
-                status: old.status,
-                is_shown: old.is_shown,
-                ..new
-            }));
+            let can_start =
+                config.is_some() && requests.iter().all(|it| self.suite(project, tip, it).is_ok());
+            if !can_start && idle > GateStatus::Accepted {
+                let is_accepted = old.is_some_and(|old| old.idle == GateStatus::Accepted);
+                idle = if is_accepted { GateStatus::Accepted } else { GateStatus::Broken };
+            }
+            gates.push(match old {
+                Some(old) => Gate { requests, idle, ..old.clone() },
+                None => Gate::new(&info.head, suite, requests, idle, self.facts.next_job()?),
+            });
         }
         self.drop_gates(|old| {
             old.commit == info.head && gates.iter().all(|new| new.suite != old.suite)
@@ -57,6 +66,21 @@ impl Decider<'_, PullState> {
         self.effects.push(Effect::Propose(info.head.clone(), Some(info.base_branch.clone())));
         gates.extend(take(&mut self.state.gates).into_iter().filter(|old| old.commit != info.head));
         self.state.gates = gates;
+        Ok(())
+    }
+
+    /// The base branch's setup may have changed since the gates were opened.
+    pub(super) fn reconsider_gates(&mut self) {
+        self.state.head.iter_mut().for_each(|head| head.gates_considered = false);
+    }
+
+    /// Another pull request with this head has come or gone, and its checks are the newest.
+    pub(super) fn show_gates_again(&mut self) -> Known<()> {
+        let first_job = self.facts.next_job()?;
+        self.state
+            .gates
+            .iter_mut()
+            .for_each(|gate| (gate.is_shown, gate.first_job) = (false, first_job));
         Ok(())
     }
 
@@ -118,7 +142,7 @@ fn is_for_pulls(config: &Repository, project: &Project, suite: &String) -> bool 
 }
 
 fn without_a_job(
-    config: &Repository,
+    autos: &[Auto],
     suite: &str,
     info: &PullInfo,
     change: Option<&Change>,
@@ -126,7 +150,7 @@ fn without_a_job(
     let Some(Change { files, .. }) = change else {
         return GateStatus::NeedsRequest;
     };
-    let autos: Vec<_> = config.auto.iter().filter(|auto| auto.suite == suite).collect();
+    let autos: Vec<_> = autos.iter().filter(|auto| auto.suite == suite).collect();
     if files.iter().all(|path| paths::is_documentation(path)) {
         GateStatus::OnlyDocumentation
     } else if autos.is_empty() {

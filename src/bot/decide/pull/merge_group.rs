@@ -5,19 +5,22 @@ use crate::bot::facts::Known;
 use crate::bot::gate::{Gate, GateStatus, queued_pull};
 use crate::bot::ids::User;
 use crate::bot::job::{Ask, Cancellation, Cause, Job, State};
+use crate::bot::messages::reply::Refusal;
 use crate::bot::pull::PullState;
 use crate::model::Sha;
 
 impl Decider<'_, PullState> {
     pub(super) fn join_group(&mut self, head: &Sha, base: &Sha) -> Flow {
-        self.state.head.iter_mut().for_each(|head| head.gates_considered = false);
+        self.reconsider_gates();
         self.look_open()?;
         self.show_gates()?;
         if self.state.gates.is_empty() || self.state.gates.iter().any(|gate| gate.commit == *head) {
             return Ok(());
         }
-        let (measures, ahead) =
-            (self.settings()?.policy.measure_merge_groups, self.gates_ahead(head)?);
+        let (measures, ahead) = (
+            self.settings().is_ok_and(|it| it.policy.measure_merge_groups),
+            self.gates_ahead(head)?,
+        );
         let own: Vec<Gate> = self
             .state
             .gates
@@ -33,26 +36,26 @@ impl Decider<'_, PullState> {
                     && job.regression.is_some()
                     && !job.holds_gate()
             };
-            // Those ahead have passed once, and each has a group of its own. But that need not pass
-            // for this one to merge them.
-            let carried = match ahead
-                .iter()
-                .any(|gate| gate.suite == suite && gate.status == GateStatus::Failed)
-            {
-                true => Some(GateStatus::Failed),
-                false if self.state.jobs.iter().any(is_accepted) => Some(GateStatus::Accepted),
-                false if measures && matches!(status, GateStatus::Passed | GateStatus::Running) => {
-                    None
+            // A queue can be set to merge those ahead on this group's check alone.
+            let has_ahead =
+                |wanted| ahead.iter().any(|gate| gate.suite == suite && gate.status == wanted);
+            let has_code = match status {
+                GateStatus::OnlyDocumentation | GateStatus::OutsidePaths => {
+                    has_ahead(GateStatus::Passed) && !has_ahead(GateStatus::Accepted)
                 }
-                false => Some(GateStatus::BEST),
+                status => matches!(status, GateStatus::Passed | GateStatus::Running),
             };
             let mut gate =
-                Gate::new(head, &suite, Vec::new(), carried.unwrap_or(GateStatus::NeedsRequest));
-            if carried.is_none() {
+                Gate::new(head, &suite, Vec::new(), GateStatus::BEST, self.facts.next_job()?);
+            if has_ahead(GateStatus::Failed) {
+                gate.idle = GateStatus::Failed;
+            } else if self.state.jobs.iter().any(is_accepted) {
+                gate.idle = GateStatus::Accepted;
+            } else if measures && has_code {
                 gate.requests = requests;
-                if caught(self.measure_group(&gate, base))?.is_err() {
-                    gate.idle = GateStatus::Failed;
-                }
+                let accepted = has_ahead(GateStatus::Accepted).then_some(base);
+                let started = caught(self.measure_group(&gate, accepted))?;
+                gate.idle = started.map_or(GateStatus::Broken, |()| GateStatus::NeedsRequest);
             }
             self.state.gates.push(gate);
         }
@@ -68,20 +71,23 @@ impl Decider<'_, PullState> {
             {
                 let all = self.facts.gates(pull)?;
                 let its_head = all.first().map(|gate| gate.commit.clone());
-                gates
-                    .extend(all.into_iter().filter(|gate| Some(&gate.commit) == its_head.as_ref()));
+                gates.extend(
+                    all.into_iter().filter(|gate| {
+                        gate.commit == *tip || Some(&gate.commit) == its_head.as_ref()
+                    }),
+                );
             }
         }
         Ok(gates)
     }
 
-    /// Against the commit before it, so that what was accepted of those ahead is on both sides.
-    fn measure_group(&mut self, gate: &Gate, base: &Sha) -> Flow {
+    /// Against the branch that it will go into, or else the group before it, where that has something `accepted`.
+    fn measure_group(&mut self, gate: &Gate, accepted: Option<&Sha>) -> Flow {
         let branch = &self.facts.pull()?.base_branch;
-        let (head, base) = (
-            self.own_commit(branch, gate.commit.as_str())?,
-            self.own_commit(branch, base.as_str())?,
-        );
+        let head = self.own_commit(branch, gate.commit.as_str())?;
+        let fork = self.facts.change(branch, &head.sha)?.map(|change| &change.merge_base);
+        let base = accepted.or(fork).ok_or_else(|| Refusal::NoBase(branch.clone()))?;
+        let base = self.own_commit(branch, base.as_str())?;
         for request in gate.requests.clone() {
             let ask = Ask {
                 request,

@@ -65,6 +65,7 @@ impl Decider<'_, PullState> {
             Event::Merged { author } => self.person(author.id)?.had_pull_merged = true,
             Event::Grouped { head, base } => self.join_group(head, base)?,
             Event::Ungrouped(head) => self.leave_group(head)?,
+            Event::Rivalled => self.show_gates_again()?,
             Event::Changed => self.reconsider()?,
             Event::Due => self.end_bakes()?,
             Event::Offered(job) => self.take_rig(*job)?,

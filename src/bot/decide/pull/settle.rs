@@ -99,7 +99,7 @@ impl<'a> Decider<'a, PullState> {
 
     /// Rights, labels or checks may have changed.
     pub(super) fn reconsider(&mut self) -> Flow {
-        self.state.head.iter_mut().for_each(|head| head.gates_considered = false);
+        self.reconsider_gates();
         self.look()?;
         for mut job in self.jobs(|job| job.state.is_waiting()) {
             let config = self.config()?;

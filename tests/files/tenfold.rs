@@ -48,7 +48,7 @@ fn output(format: &Format, all: &[Benchmark]) -> String {
     };
     let document = match format {
         Format::BenchmarkDotNet => json!({"Benchmarks": records(&|_, name, ns| {
-            let id = if ns as u64 % 2 == 0 { "ABCDEF" } else { "GHIJKL" };
+            let id = if (ns as u64).is_multiple_of(2) { "ABCDEF" } else { "GHIJKL" };
             json!({"FullName": name, "DisplayInfo": format!("T.M: Job-{id}(Jit=A)"), "Statistics": {"Median": ns}})
         })}),
         Format::CustomJson => json!(records(&|at, name, ns| {

@@ -72,7 +72,7 @@ async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_repor
     lab.push(&link("http://10.8.0.1/acme/library.git"));
     let mut lease = lab.lease().await;
     let (prepared, log) = lab.prepare(lease.agent(), "").await;
-    let note = "The head's submodules could not all be fetched; the job's log says why.";
+    let note = "The head's submodules could not all be fetched, as when a commit is not pushed; the job's log says why.";
     assert_eq!((prepared.failure, prepared.notes), (None, vec![note.to_owned()]), "{log}");
     assert_eq!(stdout(lease.agent(), Side::Base, "cat lib/side").await, "base");
 }

@@ -133,7 +133,10 @@ async fn assert_open_work_finishes(mut world: World) {
         assert_eq!(world.states(pr).await, ["succeeded"]);
         assert!(world.statuses(pr).is_empty());
     }
-    assert_eq!(world.checks_on(&world.github.head(trusteds)).len(), 1);
+    // The job goes on in the check that it had, and the gate then shows its own.
+    let checks = world.checks_on(&world.github.head(trusteds));
+    let checks = checks.iter().map(|check| (check.external_id.starts_with("gate"), check.state()));
+    assert_eq!(checks.collect::<Vec<_>>(), [(false, "success"), (true, "success")]);
     let next = world.ask("nico", tweak("next")).await;
     assert_eq!(world.states(next).await, ["baking"]);
     world.advance(BAKE).await;

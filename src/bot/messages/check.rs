@@ -148,7 +148,7 @@ pub fn of_gate(gate: &Gate, number: u64) -> Check {
         }
         GateStatus::Passed => (Some("success"), "Passed", "Its runs found nothing that holds the gate.".to_owned()),
         GateStatus::Accepted => (Some("neutral"), "Accepted", "An approver has accepted what its runs found.".to_owned()),
-        GateStatus::Running => (None, "Waiting for its runs", "Each rig's run has a check of its own.".to_owned()),
+        GateStatus::Running => (None, "Waiting for its runs", "Each run has a check of its own.".to_owned()),
         GateStatus::NeedsApproval => {
             (Some("action_required"), "Waiting for approval", "An approver must let this commit run.".to_owned())
         }

@@ -5,12 +5,14 @@
 //! PROJECT is a checkout with a suite and a branch `base`. BRANCH is compared with that; a glob takes
 //! its branches in turn. A commit says what it plants in lines such as `Slower: 5% Parse`, which name
 //! the end of a benchmark's name. Any other call is false. `BENCHBOT` names another binary to measure.
+//! A line `Cause: parse lex` says that a profile should name a function whose name ends in one of those
+//! words, and `Cause: none` that it should name none.
 
 use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use benchbot::internals::model::{Row, RunFile, Summary, Verdict};
+use benchbot::internals::model::{Cause, Row, RunFile, Summary, Verdict};
 
 #[derive(Default)]
 struct Tally {
@@ -23,6 +25,12 @@ struct Tally {
     planted: BTreeMap<u32, (usize, usize)>,
     half_widths: Vec<f64>,
     seconds: Vec<f64>,
+    /// For each planted cause, its place among those named.
+    places: Vec<Option<usize>>,
+    /// For each slowdown without a cause, whether a function was named.
+    misnamed: Vec<bool>,
+    /// As a share of the time spent measuring.
+    profiling: Vec<f64>,
 }
 
 fn main() -> Result<()> {
@@ -85,9 +93,29 @@ impl Tally {
         self.unchanged += speeds().filter(|row| row.verdict == Some(Verdict::Unchanged)).count();
         self.half_widths
             .extend(times().filter_map(|row| row.interval).map(|[low, high]| (high - low) / 2.0));
+        self.add_causes(run, message);
         self.seconds.push(run.seconds);
         self.reports += 1;
         Ok(())
+    }
+
+    fn add_causes(&mut self, run: &RunFile, message: &str) {
+        self.profiling.push(run.profiling_seconds / run.measuring_seconds);
+        let causes = || run.rows.iter().flat_map(|row| &row.causes);
+        let Some(planted) = message.lines().find_map(|line| line.strip_prefix("Cause: ")) else {
+            return;
+        };
+        let is_planted = |it: &Cause| planted.split(' ').any(|name| it.function.ends_with(name));
+        match planted {
+            "none" => self.misnamed.push(causes().next().is_some()),
+            _ => self.places.push(causes().position(is_planted)),
+        }
+        let named: Vec<_> =
+            causes().map(|it| format!("{} {:.0}%", it.function, 100.0 * it.share)).collect();
+        let changes: Vec<_> =
+            run.rows.iter().filter(|row| row.is_called()).flat_map(|row| row.change).collect();
+        let (measuring, profiling) = (run.measuring_seconds, run.profiling_seconds);
+        eprintln!("{planted}: {changes:.2?} in {measuring:.1} + {profiling:.1} s, named {named:?}");
     }
 
     fn print(self, glob: &str) {
@@ -105,6 +133,15 @@ impl Tally {
             found.collect::<String>(),
             100.0 * median(self.half_widths),
             median(self.seconds),
+        );
+        println!(
+            "  of {} causes, {} first and {} named; a function named in {} of {} without a cause; profiling added at most {:.0}%",
+            self.places.len(),
+            self.places.iter().filter(|place| **place == Some(0)).count(),
+            self.places.iter().flatten().count(),
+            self.misnamed.iter().filter(|named| **named).count(),
+            self.misnamed.len(),
+            100.0 * self.profiling.into_iter().fold(0.0, f64::max),
         );
     }
 }

@@ -1,5 +1,6 @@
 //! What kind of file a changed path is.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -85,6 +86,13 @@ pub fn is_benchmark(path: &str) -> bool {
         Regex::new(source).expect("a valid pattern")
     });
     NAME.is_match(path)
+}
+
+/// Whether it lies where other people's code is kept or installed.
+pub fn is_dependency(path: &Path) -> bool {
+    const FOLDERS: &[&str] =
+        &[".venv", "_deps", "node_modules", "site-packages", "third_party", "vendor"];
+    path.iter().any(|part| FOLDERS.iter().any(|name| part == *name))
 }
 
 fn file_name(path: &str) -> String {

@@ -9,6 +9,7 @@ pub mod host;
 pub mod layouts;
 mod link;
 mod machine;
+pub mod profile;
 pub mod protocol;
 pub mod runner;
 mod sandbox;

@@ -8,7 +8,8 @@ use anyhow::Result;
 use url::Url;
 
 use crate::agent::layouts::{hooks, relink};
-use crate::agent::{download, host, runner};
+use crate::agent::protocol::vary::Relink;
+use crate::agent::{download, host, profile, runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +27,14 @@ enum Part {
     #[command(hide = true)]
     Hook { checkout: PathBuf, name: String, words: Vec<OsString> },
     #[command(hide = true)]
-    Relink { seed: u32, links: Vec<String> },
+    Relink {
+        #[arg(long)]
+        symbols: bool,
+        seed: u32,
+        links: Vec<String>,
+    },
+    #[command(hide = true)]
+    Profile { order: String },
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -34,9 +42,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => host::serve()?,
         Some(Part::Runner) => runner::serve()?,
         Some(Part::Hook { checkout, name, words }) => return hooks::run(&checkout, &name, words),
-        Some(Part::Relink { seed, links }) => {
+        Some(Part::Profile { order }) => return profile::run(&serde_json::from_str(&order)?),
+        Some(Part::Relink { symbols, seed, links }) => {
             let checkout = std::env::current_dir()?;
-            links.iter().try_for_each(|link| relink::relink(&checkout, link, seed))?;
+            links
+                .iter()
+                .try_for_each(|link| relink::relink(&checkout, link, Relink { seed, symbols }))?;
         }
         Some(Part::Download { url, sha256, file }) => {
             super::block_on(download::fetch(url, &sha256, &file))?;

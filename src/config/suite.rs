@@ -64,6 +64,12 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// A link leaves it out again, but an object file or an archive among the `outputs` would grow by it.
+    pub fn wants_debug_info(&self) -> bool {
+        let is_unlinked = |path: &String| [".a", ".o", ".rlib"].iter().any(|it| path.ends_with(it));
+        self.measure.profile && !self.outputs.iter().any(is_unlinked)
+    }
+
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Suite, Mistake> {
         let mut suite: Suite = parse(file, bytes)?;
         if let Some(extends) = &mut suite.extends {
@@ -96,6 +102,8 @@ pub struct Measure {
     pub mode: Mode,
     /// Whether native code is measured over many link layouts.
     pub layouts: bool,
+    /// Whether the rows that changed are profiled.
+    pub profile: bool,
 }
 
 impl Default for Measure {
@@ -107,6 +115,7 @@ impl Default for Measure {
             threshold: Threshold::DEFAULT,
             mode: Mode::Paired,
             layouts: true,
+            profile: true,
         }
     }
 }

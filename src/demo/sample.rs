@@ -15,7 +15,7 @@ pub const AFTER: &str = "    let mut seen = Vec::new();
         }
     }";
 
-const SUITE: &str = r#"build = '"$RUSTC" -O words.rs'
+const SUITE: &str = r#"build = '"$RUSTC" -O -g words.rs'
 
 [measure]
 warmup = 3

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::rc::Rc;
 
 use super::scan::{duration, pattern};
-use super::select::{Command, Harness, Selection, Start};
+use super::select::{Command, Frames, Harness, Selection, Start};
 use super::sheet::{Read, Sheet, UNFINISHED};
 
 /// No title or name wraps to more lines than this.
@@ -30,7 +30,10 @@ struct Reader<'a> {
     results: Vec<(Rc<str>, String, Result<f64, &'a str>)>,
 }
 
-pub const HARNESS: Harness = Harness::new(Start::Word("--benchmark-"), select);
+pub const HARNESS: Harness = Harness {
+    frames: Some(Frames { timing: "^Catch::Benchmark::Chronometer::measure", all: "^Catch::" }),
+    ..Harness::new(Start::Word("--benchmark-"), select)
+};
 
 /// Catch2 selects test cases, each with all of its benchmarks.
 fn select(command: &mut Command, selection: &Selection<'_>) {

@@ -1,7 +1,7 @@
 //! Criterion.rs's console report.
 
 use super::scan::{pattern, quantity, rate};
-use super::select::{Command, Harness, Selection, Start, any_of, rust_names};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of, rust_names};
 use super::sheet::{Rates, Read, Sheet, UNFINISHED};
 
 pub const HARNESS: Harness = Harness {
@@ -10,6 +10,7 @@ pub const HARNESS: Harness = Harness {
     ways: 3,
     // Or it would ask Cargo for the folder at every start.
     env: &[("CRITERION_HOME", "target/criterion")],
+    frames: Some(Frames { timing: "criterion::bencher::.*::ite", all: "criterion::" }),
     ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 

@@ -1,7 +1,7 @@
 //! Divan's tree of results.
 
 use super::scan::{byte_unit, duration, pattern, quantity, rate};
-use super::select::{Command, Harness, Selection, Start, any_of};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 
 /// A tree's level is drawn this many characters wide.
@@ -38,6 +38,7 @@ pub const HARNESS: Harness = Harness {
         command.set("--sample-size", count);
         command.set("--min-time", 0);
     }),
+    frames: Some(Frames { timing: "divan::.*sample_recorde", all: "divan::" }),
     ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::FormatError;
 use super::direction::direction;
 use super::scan::{number, pattern, slug};
-use super::select::{Command, Harness, Selection, Start, any_of};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet, UNFINISHED, UNNAMED};
 use crate::model::Better;
 
@@ -27,6 +27,7 @@ pub const HARNESS: Harness = Harness {
     count: Some(|command, count| command.set("-test.benchtime", format!("{count}x"))),
     // With no collector or idle thread beside it, a short sample on a shared machine has a third of the noise.
     cores: Some("GOMAXPROCS"),
+    frames: Some(Frames { timing: r"^testing\.\(\*B\)\.runN", all: r"^testing\." }),
     ..Harness::new(Start::Launcher(["go", "test"]), select)
 };
 

@@ -10,7 +10,7 @@ use super::direction::direction;
 use super::json;
 use super::json::Number;
 use super::scan::{slug, time_unit};
-use super::select::{Command, Harness, Selection, Start, any_of};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
 
 #[derive(Deserialize)]
@@ -46,11 +46,15 @@ struct Record {
 
 const NO_COUNTERS: [&str; 3] = ["iterations", "repetitions", "threads"];
 
+const OWN_FUNCTIONS: &str = r"^benchmark::|^\[libbenchmark";
+
 pub const HARNESS: Harness = Harness {
     list: |command| command.set("--benchmark_list_tests", true),
     names: Some(|text| text.lines().map(|name| name.trim().to_owned()).collect()),
     // From version 1.8.
     count: Some(|command, count| command.set("--benchmark_min_time", format!("{count}x"))),
+    // As a shared library it has no names for the functions that do the timing.
+    frames: Some(Frames { timing: OWN_FUNCTIONS, all: OWN_FUNCTIONS }),
     ..Harness::new(Start::Word("--benchmark_"), select)
 };
 

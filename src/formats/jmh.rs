@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::json;
 use super::json::{Number, Parameters};
-use super::select::{Command, Harness, Selection, Start, any_of};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]
@@ -38,6 +38,7 @@ pub const HARNESS: Harness = Harness {
             command.add([option, value]);
         }
     },
+    frames: Some(Frames { timing: r"_jmhStub$", all: r"^org\.openjdk\.jmh\.|\.jmh_generated\." }),
     ..Harness::new(Start::Word("-rf"), select)
 };
 

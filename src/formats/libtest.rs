@@ -1,12 +1,13 @@
 //! Rust's `#[bench]`, and Criterion's `--output-format bencher`.
 
 use super::scan::{number, pattern};
-use super::select::{Command, Harness, Selection, Start, rust_names};
+use super::select::{Command, Frames, Harness, Selection, Start, rust_names};
 use super::sheet::{Rates, Read, Sheet, UNFINISHED, UNNAMED};
 
 pub const HARNESS: Harness = Harness {
     list: |command| command.add(["--list"]),
     names: Some(rust_names),
+    frames: Some(Frames { timing: "^test::bench::ns_iter_inne", all: "^<?test::" }),
     ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 

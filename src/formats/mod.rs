@@ -34,7 +34,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::pattern::Pattern;
-pub use self::select::{Command, Harness, Selection, Start};
+pub use self::select::{Command, Frames, Harness, Selection, Start};
 pub use self::sheet::unnumbered;
 use self::sheet::{Read, Sheet};
 use crate::model::Reading;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
-use super::select::{Command, Harness, Selection, Start};
+use super::select::{Command, Frames, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 
 #[derive(Deserialize)]
@@ -30,6 +30,7 @@ pub const HARNESS: Harness = Harness {
         command.set("--benchmark-max-time", 1e-6);
         command.set("--benchmark-min-rounds", 1);
     },
+    frames: Some(Frames { timing: r"^pytest_benchmark\..*runner$", all: r"^(_?pytest|pluggy)" }),
     ..Harness::new(Start::Word("--benchmark-json"), select)
 };
 

@@ -25,6 +25,15 @@ pub struct Harness {
     pub env: &'static [(&'static str, &'static str)],
     /// A variable that, at 1, keeps the harness's runtime to one core.
     pub cores: Option<&'static str>,
+    pub frames: Option<Frames>,
+}
+
+/// Patterns for the names of a harness's own functions in a profile.
+#[derive(Clone, Copy)]
+pub struct Frames {
+    /// The one that calls a benchmark and times it.
+    pub timing: &'static str,
+    pub all: &'static str,
 }
 
 /// How to tell that a suite's command starts the harness.
@@ -71,6 +80,7 @@ impl Harness {
             count: None,
             env: &[],
             cores: None,
+            frames: None,
         }
     }
 

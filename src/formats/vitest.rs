@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::json;
 use super::json::Number;
-use super::select::{Command, Harness, Selection, Start, any_of};
+use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet};
 
 #[derive(Default, Deserialize)]
@@ -59,7 +59,13 @@ struct Test {
     benchmarks: Vec<Group>,
 }
 
-pub const HARNESS: Harness = Harness::new(Start::Word("--output"), select);
+pub const HARNESS: Harness = Harness {
+    frames: Some(Frames {
+        timing: r"\(tinybench\)$",
+        all: r"\((tinybench|vitest|@vitest/.*|vite|vite-node)\)$",
+    }),
+    ..Harness::new(Start::Word("--output"), select)
+};
 
 /// From version 5, which has no `--outputJson`, a benchmark is selected by the test that it is in.
 fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {

@@ -41,9 +41,13 @@ impl Driver<'_> {
             files.extend(matches!(fault, None | Some(Fault::Exit(_))).then_some((name, output)));
         }
         for (name, bytes) in files.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
-            run.artifacts.push(name.to_owned());
-            (self.progress)(Progress::Artifact { name, bytes });
+            self.keep_file(run, name, bytes);
         }
         Ok(())
+    }
+
+    pub(super) fn keep_file(&mut self, run: &mut RunFile, name: &'static str, bytes: Vec<u8>) {
+        run.artifacts.push(name.to_owned());
+        (self.progress)(Progress::Artifact { name, bytes });
     }
 }

@@ -12,6 +12,7 @@ use super::conclusion::{conclude, note_benchmark_edits};
 use super::group::{Results, Round};
 use super::older::OwnSuites;
 use super::prepare::prepare;
+use super::profile::Measured;
 use super::rounds::{Pass, RoundPlanner};
 use super::{Plan, Progress};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
@@ -130,7 +131,10 @@ impl Driver<'_> {
         }
         let builds = by_build(pass.suite, pass.scenarios.to_vec());
         let (mut results, mut before) = (Vec::new(), None);
+        let (mut measured, mut explained) = (Measured::default(), Vec::new());
         for (done, (build, scenarios)) in builds.iter().enumerate() {
+            // This build takes the place of the one before it.
+            explained.extend(self.profile(std::mem::take(&mut measured), builds.len()).await);
             if let Some(failure) = self.build(run, build).await? {
                 run.failures.push(failure);
                 break;
@@ -150,10 +154,16 @@ impl Driver<'_> {
                 ..pass
             };
             let limit = self.time_left() / (builds.len() - done) as u32;
-            results.extend(match self.plan.request.kind {
+            let began = Instant::now();
+            let mut groups = match self.plan.request.kind {
                 JobKind::Calibrate => self.calibrate(run, pass, limit).await?,
                 _ => self.measure(pass, limit).await?,
-            });
+            };
+            let subjects = groups.iter_mut().flat_map(|group| group.subjects.drain(..));
+            let subjects = subjects.filter(|_| self.plan.needs_causes).collect();
+            measured = Measured { subjects, took: began.elapsed() };
+            run.measuring_seconds += measured.took.as_secs_f64();
+            results.extend(groups);
         }
         let Some(before) = before else {
             return Ok(());
@@ -172,7 +182,11 @@ impl Driver<'_> {
         if pass.filter.is_none() && run.failures.is_empty() && pass.suite.matrix.is_empty() {
             run.notes.extend(super::rules::unused(pass.suite, pass.mode, &run.rows));
         }
-        self.keep_artifacts(run).await
+        self.keep_artifacts(run).await?;
+        // Last, so that even a rig that it brings down costs the run nothing.
+        explained.extend(self.profile(measured, builds.len()).await);
+        self.keep_profiles(run, explained);
+        Ok(())
     }
 
     /// Makes both sides ready, with the values of the axes in `build`.
@@ -289,7 +303,7 @@ impl Driver<'_> {
 
     /// Links both sides at once, so that no link comes between the samples of a pair. A sample that
     /// finds its layout missing links it again, and reports any failure.
-    async fn relink(&mut self, tasks: Sides<&Task>) -> Result<(), RigError> {
+    pub(super) async fn relink(&mut self, tasks: Sides<&Task>) -> Result<(), RigError> {
         let commands = Sides::from_fn(|side| tasks[side].vary.relink_command());
         if commands != self.linked && commands.base.is_some() {
             // Only a duet's `run` is kept to one core.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::batch::{Batch, Member, name_of};
 use super::caveat::{CaveatKind, CpuUse};
 use super::load::VoidSamples;
+use super::profile::Subject;
 use super::rows::Rows;
 use super::rules::Rules;
 use super::split::Tried;
@@ -60,6 +61,8 @@ pub struct Group<'a> {
 
     /// From a benchmark's name on the base to its name on the head. Known after one invocation.
     renames: Option<HashMap<String, String>>,
+    /// How many benchmarks one process printed, whatever the filter picks.
+    printed: usize,
     coin: Coin,
     warmups_left: u32,
     failures: Vec<Failure>,
@@ -85,6 +88,7 @@ pub struct Results {
     pub caveats: Vec<CaveatKind>,
     pub notes: Vec<String>,
     pub round_time: Duration,
+    pub subjects: Vec<Subject>,
 }
 
 impl<'a> Group<'a> {
@@ -100,6 +104,7 @@ impl<'a> Group<'a> {
             is_as_linked: false,
 
             renames: None,
+            printed: 0,
             coin: Coin::new(seed),
             // Only on its own can a command show that it wants several cores.
             warmups_left: (rules.suite.measure.warmup).max(u32::from(rules.mode == Mode::Duet)),
@@ -289,7 +294,16 @@ impl<'a> Group<'a> {
             Relinking::Failed => Some(CaveatKind::RelinkFailed),
             Relinking::Off | Relinking::On => None,
         });
+        let batch = self.batch.as_ref().map(|batch| (batch, &self.all_members[..]));
         Results {
+            subjects: Subject::all(
+                self.rules,
+                &rows,
+                self.printed,
+                batch,
+                &self.variation,
+                round_time / 2,
+            ),
             notes,
             mode: self.rules.mode,
             caveats,
@@ -334,6 +348,7 @@ impl<'a> Group<'a> {
     fn select(&mut self, mut round: Sides<Parsed>) -> Sides<Parsed> {
         pairing::reconcile(&mut round);
         if self.renames.is_none() {
+            self.printed = round.head.names().len();
             self.notes.extend(round.head.notes.union(&round.base.notes).cloned());
         }
         let renames = (self.renames)

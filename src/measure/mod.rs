@@ -2,7 +2,7 @@
 //!
 //! `compare` drives the rig, and has `split` cut each harness into batches. The rest is pure: `rounds`
 //! picks a `group`, whose `variation` makes each `sample` differ in what should not matter. Samples go
-//! into `rows` under the suite's `rules`, and the `conclusion` sums the groups up.
+//! into `rows` under the suite's `rules`, and the `conclusion` sums the groups up. Last, `profile` asks why.
 
 mod artifacts;
 mod batch;
@@ -20,6 +20,7 @@ mod outlook;
 mod pairing;
 mod plan;
 mod prepare;
+mod profile;
 mod rounds;
 mod rows;
 mod rules;

@@ -18,6 +18,8 @@ pub struct Plan {
     pub seed: u64,
     /// The rows are wanted for their own sake, so even identical outputs are measured.
     pub needs_rows: bool,
+    /// The rows that changed most are profiled.
+    pub needs_causes: bool,
 }
 
 impl Plan {
@@ -44,7 +46,9 @@ impl Plan {
         }
         // Small enough for every JSON reader to keep exactly.
         let seed = rand::random::<u32>().into();
-        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed, needs_rows })
+        let needs_causes =
+            suite.measure.profile && request.kind == JobKind::Compare && !request.smoke;
+        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed, needs_rows, needs_causes })
     }
 
     /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.
@@ -177,6 +181,8 @@ pub enum Progress {
     },
     /// Now and then, once every benchmark has had a round.
     Outlook(Outlook),
+    /// The verdicts are in, and this benchmark's change is being looked into.
+    Profiling(String),
     /// Text for the job's log. It may be the measured code's own.
     Log(String),
     /// A file to keep with the job. Its bytes are untrusted.

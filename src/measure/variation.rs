@@ -3,21 +3,20 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use rand::rngs::StdRng;
+use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::rules::Rules;
 use crate::formats::Parsed;
 use crate::model::{Mode, Side, Sides, is_speed};
-use crate::rig::{Fault, Outcome, Program, Task, Vary};
+use crate::paths::is_dependency;
+use crate::rig::{Fault, Outcome, Program, Relink, Task, Vary};
 
 /// Its length moves the stack, and with it what the stack shares a cache line or a page offset with.
 const PADDING: &str = "BENCHBOT_PADDING";
 const MAX_PADDING: usize = 4096;
 /// A failure in so many first layouts is put down to relinking. A later one is the program's own.
 const TRIAL_LAYOUTS: usize = 3;
-/// Where other people's programs are installed.
-const DEPENDENCIES: [&str; 3] = ["node_modules", "site-packages", ".venv"];
 
 /// Counts a pass's layouts. Groups share each, so that one link serves all of a program's benchmarks,
 /// but no group has one twice, so that its rounds are independent.
@@ -47,6 +46,7 @@ pub enum Relinking {
     Failed,
 }
 
+#[derive(Clone)]
 pub struct Variation {
     /// None until a first round has shown them.
     programs: Option<Sides<Vec<Program>>>,
@@ -55,7 +55,7 @@ pub struct Variation {
     is_wanted: bool,
     last: Option<Layout>,
     layouts: usize,
-    rng: StdRng,
+    rng: SmallRng,
 }
 
 impl Variation {
@@ -66,7 +66,7 @@ impl Variation {
             is_wanted: mode != Mode::Instructions,
             last: None,
             layouts: 0,
-            rng: StdRng::seed_from_u64(!seed),
+            rng: SmallRng::seed_from_u64(!seed),
         }
     }
 
@@ -83,14 +83,43 @@ impl Variation {
         let layout = layout.filter(|_| self.is_relinking());
         self.last = layout.or(self.last);
         self.layouts += usize::from(layout.is_some());
-        for side in Side::BOTH.into_iter().filter(|_| self.is_wanted) {
+        for side in Side::BOTH {
             let Some(task) = &mut tasks[side] else { continue };
-            task.env.insert(PADDING.to_owned(), "x".repeat(self.rng.random_range(0..MAX_PADDING)));
-            task.vary = self.programs.as_ref().map_or(Vary::Watch, |programs| Vary::Copy {
-                programs: programs[side].clone(),
-                layout: layout.map(|layout| layout.seed_for(side)),
-            });
+            if self.is_wanted {
+                task.env
+                    .insert(PADDING.to_owned(), "x".repeat(self.rng.random_range(0..MAX_PADDING)));
+            }
+            task.vary = match &self.programs {
+                None => Vary::Watch,
+                Some(_) if !self.is_wanted => Vary::Nothing,
+                Some(programs) => Vary::Copy {
+                    programs: programs[side].clone(),
+                    layout: layout.map(|it| Relink { seed: it.seed_for(side), symbols: false }),
+                },
+            };
         }
+    }
+
+    /// For a profile: in `layout` if the rounds had layouts, and else in the build's own order.
+    pub fn with_symbols(&self, side: Side, layout: Layout) -> Vary {
+        let seed = if self.is_relinking() { layout.seed_for(side) } else { 0 };
+        Vary::Copy {
+            programs: self.programs.iter().flat_map(|it| it[side].clone()).collect(),
+            layout: (self.relinking != Relinking::Failed).then_some(Relink { seed, symbols: true }),
+        }
+    }
+
+    /// Whether the samples use a program or a library that is the project's own.
+    pub fn is_native(&self) -> bool {
+        self.used().any(|it| it.link.is_some() || !it.paths.iter().any(|path| is_dependency(path)))
+    }
+
+    pub fn has_go(&self) -> bool {
+        self.used().flat_map(|it| &it.link).any(|link| link.is_go)
+    }
+
+    fn used(&self) -> impl Iterator<Item = &Program> {
+        self.programs.iter().flat_map(|it| it.base.iter().chain(&it.head))
     }
 
     /// Only the first round tells it anything.
@@ -108,17 +137,15 @@ impl Variation {
         let ran = Side::BOTH.into_iter().filter(|side| !round[*side].names().is_empty());
         let links: Vec<usize> =
             ran.map(|side| used(side).filter(|it| it.link.is_some()).count()).collect();
-        let is_foreign = |it: &Program| {
-            it.paths.iter().flatten().any(|part| DEPENDENCIES.iter().any(|name| part == *name))
-        };
-        let is_native =
-            Side::BOTH.into_iter().flat_map(used).any(|it| it.link.is_some() || !is_foreign(it));
+
         // A figure such as the program's size would be that of the padded copy.
         let is_timing = round.head.readings.iter().all(|it| is_speed(&it.unit));
         let may_change =
             is_timing || !rules.benchmark.format.as_ref().is_some_and(|it| it.is_general());
         self.relinking = match () {
-            () if !rules.suite.measure.layouts || !self.is_wanted || !is_native => Relinking::Off,
+            () if !rules.suite.measure.layouts || !self.is_wanted || !self.is_native() => {
+                Relinking::Off
+            }
             // Shuffled code is a little slower, so it is both sides or neither.
             () if may_change && links.iter().all(|count| *count > 0 && *count == links[0]) => {
                 Relinking::On

@@ -3,13 +3,16 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Exploration, RowKey, Sha, Side};
+use super::{Better, Cause, Exploration, Profile, RowKey, Sha, Side, Sides};
 pub use crate::stats::{Basis, Shape, Summary};
 use crate::stats::{CONFIDENCE, Call};
 
 pub const SCHEMA: &str = "benchbot-run/1";
+pub const PROFILE_FILES: Sides<&str> =
+    Sides { base: "base.speedscope.json", head: "head.speedscope.json" };
 /// Every name that an artifact can have.
-pub const ARTIFACTS: [&str; 3] = ["base.tar.gz", "head.tar.gz", "loaders.txt"];
+pub const ARTIFACTS: [&str; 5] =
+    ["base.tar.gz", "head.tar.gz", "loaders.txt", PROFILE_FILES.base, PROFILE_FILES.head];
 
 /// Changes, intervals and thresholds are fractions: 0.05 is 5%. Names, units, errors, notes and
 /// logs may come from the measured code, and are untrusted.
@@ -36,6 +39,11 @@ pub struct RunFile {
     pub geometric_mean: Option<f64>,
     /// In the suite's order, then the harness's.
     pub rows: Vec<Row>,
+    /// Of the rows that changed most.
+    #[serde(default)]
+    pub profiles: Vec<Profile>,
+    /// With a commit, a slash and a path after it, this is the address of a file's page.
+    pub source_url: Option<String>,
     pub outputs: Vec<Output>,
     pub failures: Vec<Failure>,
     pub caveats: Vec<Caveat>,
@@ -48,8 +56,12 @@ pub struct RunFile {
     pub calibration: Option<Vec<Sensitivity>>,
     /// Only in an exploration, which has no rows.
     pub exploration: Option<Exploration>,
-    /// Building and measuring.
+    /// Of the whole run, with its builds.
     pub seconds: f64,
+    #[serde(default)]
+    pub measuring_seconds: f64,
+    #[serde(default)]
+    pub profiling_seconds: f64,
     /// In the currency of the rig's hourly price.
     pub cost: Option<f64>,
     /// The command that repeats the run locally.
@@ -75,6 +87,8 @@ impl RunFile {
             confidence: CONFIDENCE,
             geometric_mean: None,
             rows: Vec::new(),
+            profiles: Vec::new(),
+            source_url: None,
             outputs: Vec::new(),
             failures: Vec::new(),
             caveats: Vec::new(),
@@ -83,6 +97,8 @@ impl RunFile {
             calibration: None,
             exploration: None,
             seconds: 0.0,
+            measuring_seconds: 0.0,
+            profiling_seconds: 0.0,
             cost: None,
             repeat: String::new(),
         }
@@ -193,6 +209,9 @@ pub struct Row {
     pub error: Option<String>,
     pub base: Option<Summary>,
     pub head: Option<Summary>,
+    /// Largest first.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
 }
 
 impl Row {
@@ -233,6 +252,7 @@ impl Row {
             error: None,
             base: None,
             head: None,
+            causes: Vec::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What people read: a run file as a comment, or in a terminal.
 
+mod causes;
 mod context;
 mod exploration;
 mod headline;
@@ -63,7 +64,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
     let tables = rows::Tables::new(run, medium);
     let comparison = run.calibration.is_none();
     // In reading order, each with its rank in the claim on a comment's limited room.
-    let sections = [
+    let changes = [
         Some((0, tables.shared_prefix())),
         Some((
             1,
@@ -71,6 +72,9 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
                 .as_ref()
                 .map_or_else(|| tables.changed(), |rows| tables.calibration(rows)),
         )),
+    ];
+    let causes = tables.causes().into_iter().map(|section| Some((2, section)));
+    let rest = [
         Some((2, tables.failed())),
         Some((0, context::failures(run, medium))),
         comparison.then(|| (5, tables.as_linked())),
@@ -82,7 +86,8 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
         Some((9, tables.statistics())),
         Some((3, context::provenance(run, medium))),
     ];
-    layout::fit(lead(run, medium), sections.into_iter().flatten().collect(), max_bytes)
+    let sections = changes.into_iter().chain(causes).chain(rest);
+    layout::fit(lead(run, medium), sections.flatten().collect(), max_bytes)
 }
 
 fn lead(run: &RunFile, medium: Medium) -> String {

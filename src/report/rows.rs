@@ -114,6 +114,16 @@ impl<'a> Tables<'a> {
         table.with_note(&self.medium.small(&legend))
     }
 
+    pub fn causes(&self) -> Vec<Section> {
+        let sections = self.run.profiles.iter().filter_map(|profile| {
+            let row = self.run.rows.iter().find(|row| row.key == profile.key)?;
+            let name = self.medium.code(&self.name(&row.key.group, &row.key.benchmark));
+            let name = format!("{name} {}", self.metric(&row.key.metric));
+            Some(super::causes::section(self.run, row, profile, &name, self.medium))
+        });
+        sections.collect()
+    }
+
     pub fn failed(&self) -> Section {
         let rows = self.with(&[Verdict::Failed]);
         let columns = [&NAME[..], &[Left("Why it failed")]].concat();

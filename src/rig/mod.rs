@@ -21,8 +21,14 @@ pub use self::load::Load;
 pub use self::local::check_sandbox;
 pub use self::rigs::{Gauge, Rigs, Setup};
 pub use crate::agent::protocol::load::StageResult;
-pub use crate::agent::protocol::vary::{Hooks, LAUNCHES_FILE, Program, Vary};
-pub use crate::agent::protocol::{Capture, Counters, Env, Fault, Outcome, Phase, Task, Usage};
+pub use crate::agent::protocol::profile::{
+    Gap, MAX_RECORDED_FRAMES, MAX_RECORDINGS_BYTES, ProfileOrder, Profiler, RECORDINGS_FILE,
+    Recording, StackFrame,
+};
+pub use crate::agent::protocol::vary::{Hooks, LAUNCHES_FILE, Program, Relink, Vary};
+pub use crate::agent::protocol::{
+    Capture, Counters, Env, Fault, InstructionCounter, Outcome, Phase, Task, Usage,
+};
 
 #[cfg(not(feature = "ec2"))]
 pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`";

@@ -9,6 +9,7 @@ mod estimate;
 mod looks;
 mod neighbours;
 mod shape;
+mod share;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use self::coin::Coin;
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;
+pub use self::share::{Share, ShareChange};
 pub use self::summary::{Summary, median};
 pub use self::trial::{Call, Criteria, Judgement, Trial};
 pub use self::variance::{Explanation, explain};

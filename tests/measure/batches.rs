@@ -46,10 +46,7 @@ fn cargo_project(run: &str, rest: &str, costs: &str) -> Repo {
 
 /// The run, and what each process ran.
 fn compare(repo: &Repo, options: &str) -> (RunFile, String) {
-    let mut command = repo.benchbot(&format!("run --base HEAD~ --head HEAD {options}"));
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
-    command.env("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
-    command.env("RAN", repo.outside("ran")).env("GOTOOLCHAIN", "local");
+    let command = repo.with_toolchains(&format!("run --base HEAD~ --head HEAD {options}"));
     (run_file(command), fs::read_to_string(repo.outside("ran")).unwrap_or_default())
 }
 

@@ -7,4 +7,5 @@ mod layouts;
 mod matrices;
 mod measuring;
 mod older;
+mod profiles;
 mod repo;

@@ -62,6 +62,15 @@ impl Repo {
         self.command(env!("CARGO_BIN_EXE_benchbot"), args)
     }
 
+    /// With Rust and Go at hand, and `$RAN` naming the file `ran` outside the repository.
+    pub fn with_toolchains(&self, args: &str) -> Command {
+        let mut command = self.benchbot(args);
+        let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
+        command.env("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+        command.env("RAN", self.outside("ran")).env("GOTOOLCHAIN", "local");
+        command
+    }
+
     pub fn output(&self, args: &str) -> Output {
         self.benchbot(args).output().unwrap()
     }

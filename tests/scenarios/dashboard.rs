@@ -8,7 +8,7 @@ use benchbot::internals::store::Store;
 use benchbot::internals::store::tables::REPOS;
 use serde_json::json;
 
-use crate::browser::Browser;
+use crate::browser::{Browser, ENTER};
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{World, has, lacks};
 
@@ -266,5 +266,43 @@ async fn an_inserted_histogram_is_drawn_with_areas_that_show_its_counts() {
     );
     assert_eq!(bars, format!("{narrow}{wide}"));
     browser.inspect("results").await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_flame_graph_is_zoomed_and_searched_on_a_jobs_page_and_in_a_file() {
+    let (mut world, browser) = (crate::profiles::project().start().await, Browser::start().await);
+    world.ask("will", crate::profiles::program(5)).await;
+    let run: RunFile = world.get("/api/v1/jobs/1/run.json").await.json().await.unwrap();
+    let file = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
+    std::fs::write(&file, benchbot::internals::web::pages::standalone(&run)).unwrap();
+    let width = async |name: &str| {
+        let call = format!(
+            "[...document.querySelectorAll('.frames button')].find(e => e.textContent.includes('{name}'))"
+        );
+        let share = format!("(e => e.offsetWidth / e.parentElement.offsetWidth)({call})");
+        browser.eval(&share).await.as_f64().unwrap()
+    };
+    for url in [world.url("/jobs/1"), format!("file://{}", file.path().display())] {
+        browser.open(&url).await;
+        assert_eq!(browser.count("a[href$='app.c#L7']").await, 1);
+        assert_eq!(browser.count("a[download$='speedscope.json']").await, 2);
+        assert!(width("guilty").await < 0.95 && width("<img/src=x>").await > 0.05);
+        assert_eq!(browser.count("img").await, 0);
+
+        browser.tab_to("Search functions").await;
+        browser.press("GUIL").await;
+        assert_eq!(browser.count(".found").await, 1);
+        has(&browser.text().await, "1 found");
+        browser.inspect("flame").await;
+        browser.press(ENTER).await;
+        assert!(width("guilty").await > 0.99 && width("<img/src=x>").await == 0.0);
+
+        browser.tab_to("Reset zoom").await;
+        browser.press(ENTER).await;
+        browser.tab_to("<img/src=x>").await;
+        browser.press(ENTER).await;
+        assert!(width("guilty").await == 0.0 && width("main").await > 0.99);
+    }
     world.finish().await;
 }

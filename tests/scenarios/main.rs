@@ -36,6 +36,7 @@ mod labels;
 mod layouts;
 mod matrices;
 mod owners;
+mod profiles;
 mod pushes;
 mod released;
 mod results;

@@ -1,8 +1,9 @@
 //! Linking a built program again with its code in another order.
 //!
 //! `hooks` stand between a build and its linkers, `record` keeps what each link needs, and `relink`
-//! repeats it. All of this runs as the build's own code does, and writes only in the checkout.
+//! repeats it. `debug_info` is for the links that a profile needs. All of this runs as the build's own code does, and writes only in the checkout.
 
+mod debug_info;
 pub mod hooks;
 mod padding;
 mod record;
@@ -17,6 +18,7 @@ use aws_lc_rs::digest;
 use object::{Object, ObjectSection, ReadCache, SectionKind};
 
 use self::record::LinkRecord;
+use super::protocol::vary::Link;
 
 /// Git and most tools overlook it there, and it goes into the build cache with the checkout.
 pub fn own_folder(checkout: &Path) -> PathBuf {
@@ -32,10 +34,11 @@ pub fn layout_file(checkout: &Path, link: &str, seed: u32) -> PathBuf {
 }
 
 /// The recorded link that made this program. One that has grown since holds more than was linked.
-pub fn link_of(checkout: &Path, program: &Path) -> Option<String> {
+pub fn link_of(checkout: &Path, program: &Path) -> Option<Link> {
     let link = fingerprint(program).ok()?;
     let record = LinkRecord::read(&link_folder(checkout, &link)).ok()?;
-    (program.metadata().ok()?.len() <= record.size).then_some(link)
+    (program.metadata().ok()?.len() <= record.size)
+        .then_some(Link { name: link, is_go: record.is_go })
 }
 
 /// A digest of what is loaded into memory. It outlasts copying, `strip` and a new build id.

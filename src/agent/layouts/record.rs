@@ -50,18 +50,7 @@ impl LinkRecord {
 
 /// `command` has just linked.
 pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
-    let mut words = Vec::new();
-    for word in command.get_args().map(|word| word.to_string_lossy()) {
-        match word.strip_prefix('@') {
-            Some(file) if is_go => {
-                words.extend(fs::read_to_string(file)?.lines().map(String::from))
-            }
-            Some(file) => {
-                words.extend(shlex::split(&fs::read_to_string(file)?).context("bad quoting")?)
-            }
-            None => words.push(word.into_owned()),
-        }
-    }
+    let mut words = words(command, is_go)?;
     let output = PathBuf::from(take_option(&mut words, "-o").unwrap_or("a.out".to_owned()));
     let name = output.file_name().unwrap_or_default().to_string_lossy();
     ensure!(
@@ -96,6 +85,23 @@ pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
         size: output.metadata()?.len(),
     };
     Ok(fs::write(folder.join("record.json"), serde_json::to_vec(&record)?)?)
+}
+
+/// The arguments, with those that are passed in files.
+pub fn words(command: &Command, is_go: bool) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    for word in command.get_args().map(|word| word.to_string_lossy()) {
+        match word.strip_prefix('@') {
+            Some(file) if is_go => {
+                words.extend(fs::read_to_string(file)?.lines().map(String::from))
+            }
+            Some(file) => {
+                words.extend(shlex::split(&fs::read_to_string(file)?).context("bad quoting")?)
+            }
+            None => words.push(word.into_owned()),
+        }
+    }
+    Ok(words)
 }
 
 fn take_option(words: &mut Vec<String>, option: &str) -> Option<String> {

@@ -10,20 +10,23 @@ use rand::rngs::StdRng;
 
 use super::record::LinkRecord;
 use super::{fingerprint, layout_file, link_folder, padding};
+use crate::agent::protocol::vary::Relink;
 use crate::agent::sys;
 
 /// Most of a larger program is debug information, which no run loads and which is slow to link.
 const KEEP_DEBUG_BYTES: u64 = 16 << 20;
 /// How many of a link's inputs get padding before them.
 const MAX_PADDINGS: usize = 32;
+const STRIPPING: [&str; 4] = ["-s", "-S", "--strip-all", "--strip-debug"];
+const GO_STRIPPING: [&str; 4] = ["-s", "-w", "-s=true", "-w=true"];
 
 /// Makes the [`layout_file`], and removes the one before it.
-pub fn relink(checkout: &Path, link: &str, seed: u32) -> Result<()> {
+pub fn relink(checkout: &Path, link: &str, Relink { seed, symbols }: Relink) -> Result<()> {
     let (folder, output) = (link_folder(checkout, link), layout_file(checkout, link, seed));
     if output.exists() {
         return Ok(());
     }
-    let linker = Linker { record: LinkRecord::read(&folder)?, folder: &folder, checkout };
+    let linker = Linker { record: LinkRecord::read(&folder)?, folder: &folder, checkout, symbols };
     let layouts = output.parent().context("no folder")?;
     if layouts.exists() {
         fs::remove_dir_all(layouts)?;
@@ -44,24 +47,29 @@ struct Linker<'a> {
     record: LinkRecord,
     folder: &'a Path,
     checkout: &'a Path,
+    symbols: bool,
 }
 
 impl Linker<'_> {
     fn link_go(&self, seed: u32) -> Result<()> {
         let mut words = self.record.words.clone();
-        words.splice(..0, ["-w".to_owned(), format!("-randlayout={seed}")]);
+        words.retain(|word| !self.symbols || !GO_STRIPPING.contains(&word.as_str()));
+        words.splice(..0, (seed > 0).then(|| format!("-randlayout={seed}")));
+        words.insert(0, if self.symbols { "-compressdwarf=false" } else { "-w" }.to_owned());
         sys::run(&mut self.command(None, words)?)
     }
 
     /// Only lld and mold can shuffle functions. With any linker, padding moves each input.
     fn link_native(&self, seed: u32) -> Result<()> {
         let LinkRecord { program, lld, size, .. } = &self.record;
-        let mut words = self.padded_words(seed)?;
+        let mut words = if seed > 0 { self.padded_words(seed)? } else { self.record.words.clone() };
         words.extend((*size > KEEP_DEBUG_BYTES).then(|| "--strip-debug".to_owned()));
+        words.retain(|word| !self.symbols || !STRIPPING.contains(&word.as_str()));
         let chosen = words.iter().rev().find_map(|word| word.strip_prefix("-fuse-ld="));
         let shuffled = |how: String| [&words[..], &[format!("--shuffle-sections={how}")]].concat();
         let by_lld = shuffled(format!(".text*={seed}"));
         let shuffling = match chosen.or(program.rsplit('.').next()) {
+            _ if seed == 0 => None,
             Some("lld") => Some(self.command(None, by_lld)?),
             Some("mold") => Some(self.command(None, shuffled(seed.to_string()))?),
             _ => lld.as_deref().map(|lld| self.command(Some(lld), by_lld)).transpose()?,

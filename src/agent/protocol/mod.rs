@@ -1,6 +1,7 @@
 //! What benchbot and the agent on a rig say to each other.
 
 pub mod load;
+pub mod profile;
 pub mod vary;
 
 use std::collections::BTreeMap;
@@ -133,6 +134,8 @@ pub struct Task {
     pub capture: Capture,
     pub count_instructions: bool,
     pub hooks: Hooks,
+    /// Whether the hooks have compilers add what a profile needs.
+    pub debug_info: bool,
     pub vary: Vary,
     /// For all the commands together, though `after` always gets some time.
     pub timeout: Duration,
@@ -149,6 +152,7 @@ impl Task {
             capture: Capture::Nothing,
             count_instructions: false,
             hooks: Hooks::None,
+            debug_info: false,
             vary: Vary::Nothing,
             timeout,
         }

@@ -27,8 +27,16 @@ pub enum Vary {
     Watch,
     /// Take a digest of all the build's files that the command opens.
     Trace,
-    /// Run from new copies of these. With the seed of a layout, relink those that can be.
-    Copy { programs: Vec<Program>, layout: Option<u32> },
+    /// Run from new copies of these. With a layout, relink those that can be.
+    Copy { programs: Vec<Program>, layout: Option<Relink> },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Relink {
+    /// Zero keeps the build's own order.
+    pub seed: u32,
+    /// Whether names and debug information are kept, even if the build strips them.
+    pub symbols: bool,
 }
 
 /// An executable or a shared library among a build's files.
@@ -38,15 +46,27 @@ pub struct Program {
     pub paths: Vec<PathBuf>,
     pub size: u64,
     pub modified: SystemTime,
-    /// Names the record of the link that made it.
-    pub link: Option<String>,
+    /// The link that made it.
+    pub link: Option<Link>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    /// Of its record.
+    pub name: String,
+    pub is_go: bool,
 }
 
 impl Vary {
     /// The command that links the layout, if one is asked for.
     pub fn relink_command(&self) -> Option<String> {
-        let Vary::Copy { programs, layout: Some(seed) } = self else { return None };
-        let links: Vec<&str> = programs.iter().filter_map(|it| it.link.as_deref()).collect();
-        Some(format!("\"$BENCHBOT_AGENT\" agent relink {seed} {}", links.join(" ")))
+        let Vary::Copy { programs, layout: Some(Relink { seed, symbols }) } = self else {
+            return None;
+        };
+        let links: Vec<&str> =
+            programs.iter().filter_map(|it| Some(it.link.as_ref()?.name.as_str())).collect();
+        let option = if *symbols { "--symbols " } else { "" };
+        (!links.is_empty())
+            .then(|| format!("\"$BENCHBOT_AGENT\" agent relink {option}{seed} {}", links.join(" ")))
     }
 }

@@ -41,7 +41,8 @@ impl Varied {
             Vary::Watch => varied.watch = watch(roots).ok(),
             Vary::Trace => varied.trace = Trace::begin(roots).ok(),
             Vary::Copy { programs, layout } => {
-                programs.iter().try_for_each(|program| varied.replace(program, *layout))?
+                let seed = layout.map(|it| it.seed);
+                programs.iter().try_for_each(|program| varied.replace(program, seed))?
             }
         }
         Ok(varied)
@@ -102,7 +103,7 @@ impl Varied {
                     first.display()
                 )));
             }
-            Some((link, seed)) => layouts::layout_file(&self.checkout, link, seed),
+            Some((link, seed)) => layouts::layout_file(&self.checkout, &link.name, seed),
             None => first.clone(),
         };
         let draft = beside(first, "copy");

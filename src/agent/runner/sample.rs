@@ -46,7 +46,7 @@ impl Sample<'_> {
             let var =
                 |name: &str| env.get(name).cloned().or_else(|| runner.launcher.variable(name));
             // Without them the report says that the side cannot be relinked.
-            env.extend(hooks::install(job.task.hooks, &job.checkout, var).unwrap_or_default());
+            env.extend(hooks::install(&job.task, &job.checkout, var).unwrap_or_default());
         }
         let mut sample = Sample {
             env,

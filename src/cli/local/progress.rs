@@ -37,6 +37,7 @@ impl ProgressLine {
     pub fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Building(side) => self.print(&format!("Building {side}\n")),
+            Progress::Profiling(name) => self.print(&format!("Profiling {name}\n")),
             Progress::Artifact { .. } => {}
             Progress::Outlook(outlook) if outlook.is_news_after(self.outlook.as_ref()) => {
                 let is_worse =

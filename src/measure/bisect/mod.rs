@@ -82,6 +82,11 @@ impl Bisection {
         Next::Compare { base: self.commits[self.good].clone(), head: self.commits[head].clone() }
     }
 
+    /// Whether the comparison that `next` asks for can give the finding.
+    pub fn may_end(&self) -> bool {
+        self.stage == BisectStage::Confirming && self.middle().is_none()
+    }
+
     /// Known once the ends have been compared. A caller can filter later runs down to it.
     pub fn row(&self) -> Option<&RowKey> {
         self.row.as_ref()

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use self::steps::{BuildCommand, OnFailure};
 use super::Progress;
 use super::older::BEHIND;
-use crate::config::Suite;
+use crate::config::{Measure, Suite};
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
 use crate::rig::{Agent, Capture, Hooks, Outcome, Phase, RigError, Task};
@@ -135,7 +135,10 @@ impl Preparation<'_> {
         }
         steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
-        self.recipe += &format!("{:?}", (commands, &contents.tags, self.hooks()));
+        self.recipe += &format!(
+            "{:?}",
+            (commands, &contents.tags, self.hooks(), self.suite.wants_debug_info())
+        );
         let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
@@ -164,7 +167,8 @@ impl Preparation<'_> {
     }
 
     fn hooks(&self) -> Hooks {
-        if self.suite.measure.layouts { Hooks::Links } else { Hooks::None }
+        let Measure { layouts, profile, .. } = self.suite.measure;
+        if layouts || profile { Hooks::Links } else { Hooks::None }
     }
 
     fn time_left(&self) -> Duration {
@@ -202,8 +206,12 @@ impl Preparation<'_> {
 
     async fn run(&mut self, side: Side, step: &BuildCommand) -> Result<Outcome, RigError> {
         let hooks = if step.phase == Phase::Build { self.hooks() } else { Hooks::None };
-        let task =
-            Task { capture: Capture::Log, hooks, ..Task::new(&step.command, self.time_left()) };
+        let task = Task {
+            capture: Capture::Log,
+            hooks,
+            debug_info: self.suite.wants_debug_info(),
+            ..Task::new(&step.command, self.time_left())
+        };
         let progress = &mut *self.progress;
         let log = &mut |text| progress(Progress::Log(text));
         self.agent.run(side.into(), step.phase, &task, log).await

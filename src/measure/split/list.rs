@@ -53,8 +53,17 @@ impl Splitter<'_, '_> {
             })));
         };
         let capture = Capture::File(LAUNCHES_FILE.to_owned());
-        let launches =
-            self.ask(side, Task { hooks: Hooks::Launches, capture, ..self.whole(side) }).await?;
+        let launches = self
+            .ask(
+                side,
+                Task {
+                    hooks: Hooks::Launches,
+                    debug_info: self.rules.suite.wants_debug_info(),
+                    capture,
+                    ..self.whole(side)
+                },
+            )
+            .await?;
         let invocations = launches.lines().map(|line| {
             let mut launch: HarnessLaunch = serde_json::from_str(line).ok()?;
             for (name, value) in harness.env {

@@ -35,17 +35,20 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
         .map_err(|mistake| RigError::Refused(mistake.to_string()))?;
     let mut request = Request { rig: Some(job.suite.rig.clone()), ..request.clone() };
     let (mut base, mut head) = (job.base.clone(), cleared.commit().clone());
+    let mut is_reported = true;
     if request.is_bisection() {
         // Every commit of a search is an ancestor of the one that was cleared.
         let search = bisect::load(app, job).await?;
         let Next::Compare { base: good, head: probe } = search.next() else {
             return Err(anyhow!("the search has nothing to compare").into());
         };
+        is_reported = search.may_end();
         (base, head, request.kind) = (good, probe, JobKind::Bisect { row: search.row().cloned() });
     }
     let source =
         |sha: Sha| Source { git: git.clone(), sha, origin: Some(app.repos.clone_url(&repo)) };
     let sources = Sides { base: source(base), head: source(head) };
     let fetch = |name, commit| other_repos::source(app, &repo, name, commit);
-    Plan::with_other_repos(request, suite, sources, fetch).await
+    let plan = Plan::with_other_repos(request, suite, sources, fetch).await?;
+    Ok(Plan { needs_causes: plan.needs_causes && is_reported, ..plan })
 }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{bisect, plan};
 use crate::bot::event::{Event, RigEvent, Setback};
+use crate::bot::ids::Repo;
 use crate::bot::job::{Job, JobOutcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
@@ -154,6 +155,7 @@ async fn try_once(
                 *outlook = Some(latest)
             }
         }),
+        Progress::Profiling(name) => _ = writeln!(log, "Profiling {name}"),
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
         Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
@@ -161,6 +163,8 @@ async fn try_once(
     let measuring = async move { measure::compare(agent, &plan, &mut observe).await };
     let mut run = tokio::join!(measuring, report_progress(app, job, phases)).0?;
     run.base.label.clone_from(&job.base_name);
+    let source_url = |repo: Repo| format!("{}/{}/blob/", app.config.github.web_url, repo.name);
+    run.source_url = app.repos.get(job.owner.repo).ok().map(source_url);
     Ok(run)
 }
 

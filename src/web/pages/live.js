@@ -28,6 +28,8 @@ function swap(main, next) {
     focused: stop === document.activeElement,
   }));
   main.replaceWith(next);
+  // A script that is swapped in does not run by itself.
+  for (const script of next.querySelectorAll("script")) import(script.src);
   stops(next).slice(0, before.length).forEach((stop, index) => {
     const { left, top, focused } = before[index];
     stop.scrollTo(left, top);

@@ -9,8 +9,21 @@ const OUR_TAGS: [&str; 7] =
 
 /// The Markdown is inert already. Even so, other HTML is escaped, and links and images are dropped.
 pub fn to_html(markdown: &str) -> Markup {
+    with_links_under(markdown, None)
+}
+
+/// The same, but it keeps the links whose addresses start with `prefix`.
+pub fn with_links_under(markdown: &str, prefix: Option<&str>) -> Markup {
+    let mut is_kept = false;
     let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).flat_map(|event| match event {
         Event::Html(raw) | Event::InlineHtml(raw) => vec![Event::Html(only_our_tags(&raw).into())],
+        Event::Start(Tag::Link { ref dest_url, .. })
+            if prefix.is_some_and(|it| dest_url.starts_with(it)) =>
+        {
+            is_kept = true;
+            vec![event]
+        }
+        Event::End(TagEnd::Link) if std::mem::take(&mut is_kept) => vec![event],
         Event::Start(Tag::Link { .. } | Tag::Image { .. })
         | Event::End(TagEnd::Link | TagEnd::Image) => vec![],
         Event::Start(Tag::Table(_)) => {

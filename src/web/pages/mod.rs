@@ -25,10 +25,13 @@ pub use self::run::standalone;
 use super::site::Site;
 
 pub fn routes() -> Router<Site> {
-    let script = async || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], page::SCRIPT);
+    let script = |text: &'static str| {
+        get(async move || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], text))
+    };
     Router::new()
         .route("/", get(front::show))
-        .route(page::SCRIPT_PATH, get(script))
+        .route(page::SCRIPT_PATH, script(page::SCRIPT))
+        .route(chart::flame::SCRIPT_PATH, script(chart::flame::SCRIPT))
         .route("/jobs/{id}", get(job::show))
         .route("/jobs/{id}/cancel", post(job::cancel))
         .route("/compare", get(compare::show))

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::links;
 use crate::text::{plain, shorten};
 
-/// Keeps a page that is marked live up to date. Nothing else needs a script.
+/// Keeps a page that is marked live up to date.
 pub const SCRIPT: &str = include_str!("live.js");
 pub const SCRIPT_PATH: &str = "/live.js";
 const STYLE: &str = include_str!("style.css");

@@ -1,11 +1,12 @@
 //! A run's report and its distributions.
 
-use maud::{Markup, html};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{Markup, PreEscaped, html};
 
-use super::chart::{histogram, samples, shares};
+use super::chart::{flame, histogram, samples, shares};
 use super::markdown;
 use super::page::{Page, name};
-use crate::model::{Exploration, Row, RunFile, Series, Verdict};
+use crate::model::{Exploration, PROFILE_FILES, Row, RunFile, Series, Side, Verdict};
 use crate::report;
 use crate::report::units;
 
@@ -35,7 +36,8 @@ pub fn result(run: &RunFile, search: Option<&str>) -> Markup {
         .collect();
     let most = search.map_or(CHARTS_IN_A_FILE, |_| CHARTS_ON_A_PAGE);
     html! {
-        (markdown::to_html(&report::markdown(run, REPORT_BYTES)))
+        (markdown::with_links_under(&report::markdown(run, REPORT_BYTES), run.source_url.as_deref()))
+        (flame_graphs(run, search.is_some()))
         @if let Some(exploration) = &run.exploration { (explanations(exploration, most)) }
         @if !rows.is_empty() || !wanted.is_empty() { h2 #samples { "Samples" } }
         @if let Some(search) = search.filter(|search| rows.len() > most || !search.is_empty()) {
@@ -46,6 +48,26 @@ pub fn result(run: &RunFile, search: Option<&str>) -> Markup {
         }
         @for row in rows.iter().take(most) { (distributions(row, ["base", "head"])) }
         @if rows.len() > most { p.quiet { (rows.len() - most) " more rows are not drawn." } }
+    }
+}
+
+/// The downloads are in the page itself, so that they last as long as the run file.
+fn flame_graphs(run: &RunFile, is_served: bool) -> Markup {
+    let files = Side::BOTH.map(|side| Some((side, BASE64_STANDARD.encode(run.speedscope(side)?))));
+    html! {
+        @if files.iter().any(Option::is_some) {
+            h2 #profiles { "Where the time went" }
+            @for profile in run.profiles.iter().filter(|profile| !profile.calls.is_empty()) {
+                h3 { code { (name(&profile.key.benchmark)) } " " (name(&profile.key.metric)) }
+                (flame::draw(profile))
+            }
+            nav aria-label="Profiles" {
+                @for (side, file) in files.into_iter().flatten() {
+                    a download=(PROFILE_FILES[side]) href={ "data:application/json;base64," (file) } { "The " (side) "'s profile, for speedscope" }
+                }
+            }
+            @if is_served { script src=(flame::SCRIPT_PATH) defer {} } @else { script { (PreEscaped(flame::SCRIPT)) } }
+        }
     }
 }
 

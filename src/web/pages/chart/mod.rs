@@ -1,5 +1,6 @@
 //! Charts as SVG that needs no script. Places are in percent of the plot, from its top left.
 
+pub mod flame;
 pub mod histogram;
 pub mod samples;
 pub mod shares;

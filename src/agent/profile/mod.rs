@@ -1,0 +1,154 @@
+//! `benchbot agent profile`: runs a command, and writes down in which functions its time went.
+//!
+//! The `sampler` or `callgrind` gives native stacks as addresses, which `symbols` turns into
+//! functions. `runtimes` give their own. `project` tells the project's code from its libraries.
+
+mod callgrind;
+mod project;
+mod recorder;
+mod runtimes;
+mod sampler;
+mod symbols;
+mod unwind;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{SigHandler, Signal, signal};
+use nix::sys::time::TimeValLike;
+use nix::sys::wait::{WaitPidFlag, waitpid};
+
+use self::project::Project;
+use self::recorder::Recorder;
+use self::sampler::Sampler;
+use super::layouts::own_folder;
+use super::protocol::profile::{Gap, ProfileOrder, Profiler, RECORDINGS_FILE, Recording};
+use super::sys;
+
+/// Runs `$0` until the file `$1` exists. It is all one child, as the kernel may not sample a later one.
+const REPEAT: &str = r#"while :; do /bin/sh -c "$0" || exit; [ ! -e "$1" ] || exit 0; done"#;
+const READ_EVERY: Duration = Duration::from_millis(1);
+/// Less than a service gets, to leave time for writing.
+const STOPPING_TIME: Duration = Duration::from_secs(3);
+
+/// A place in a program or library: its number among the files, and an address as that file counts them.
+type Address = (usize, u64);
+
+#[derive(Default)]
+struct NativeStacks {
+    files: IndexSet<PathBuf>,
+    /// By process, how often each stack was seen. The innermost frame is first.
+    counts: HashMap<u32, HashMap<Vec<Address>, u64>>,
+}
+
+static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
+
+/// Ends as the command did.
+pub fn run(order: &ProfileOrder) -> Result<ExitCode> {
+    let checkout = std::env::current_dir()?;
+    fs::create_dir_all(own_folder(&checkout))?;
+    let scratch = tempfile::tempdir_in(own_folder(&checkout))?;
+    let mut recorder = Recorder::new(Project::read(&checkout)?);
+    let (status, recording) = match order.profiler {
+        Profiler::Callgrind if which::which("valgrind").is_err() => (None, Err(Gap::Valgrind)),
+        Profiler::Callgrind => {
+            let status = callgrind::command(&order.command, scratch.path()).status()?;
+            recorder.add_native(&callgrind::read(scratch.path())?, 1.0, |_| false);
+            (Some(status), Ok(Recording { user: 1.0, ..recorder.finish() }))
+        }
+        _ => match Sampler::open(order.period, order.keep_last).ok() {
+            None if order.profiler == Profiler::Native => (None, Err(Gap::Sampling)),
+            sampler => {
+                let (status, recording) = sample(order, sampler, recorder, scratch.path())?;
+                (Some(status), Ok(recording))
+            }
+        },
+    };
+    let mut file = File::options().create(true).append(true).open(RECORDINGS_FILE)?;
+    file.write_all((serde_json::to_string(&recording)? + "\n").as_bytes())?;
+    let code = |status: ExitStatus| status.code().or(status.signal().map(|it| 128 + it));
+    Ok(ExitCode::from(status.and_then(code).unwrap_or(0) as u8))
+}
+
+fn sample(
+    order: &ProfileOrder,
+    mut sampler: Option<Sampler>,
+    mut recorder: Recorder,
+    scratch: &Path,
+) -> Result<(ExitStatus, Recording)> {
+    outlive_service()?;
+    let (mut command, stop) = (Command::new("/bin/sh"), scratch.join("stop"));
+    match order.repeat_for.is_zero() {
+        true => command.args(["-c", &order.command]),
+        false => command.args(["-c", REPEAT, &order.command]).arg(&stop),
+    };
+    command.envs(runtimes::install(scratch)?);
+    let (used_before, began, mut child) = (cpu_of_children()?, Instant::now(), command.spawn()?);
+    let end = sys::pidfd(child.id() as i32)?;
+    while !sys::any_ready(&[end.as_fd()], READ_EVERY)? {
+        sampler.iter_mut().for_each(Sampler::read);
+        if began.elapsed() >= order.repeat_for && !stop.exists() {
+            fs::write(&stop, "")?;
+        }
+    }
+    let (wall, status) = (began.elapsed(), child.wait()?);
+    // A service's shell may end before the runtime below it has written its profile.
+    let limit = Instant::now() + STOPPING_TIME;
+    while TOLD_TO_STOP.load(Ordering::Relaxed)
+        && waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok()
+        && Instant::now() < limit
+    {
+        std::thread::sleep(READ_EVERY);
+    }
+    let used = cpu_of_children()?;
+    let [mut user, system] = [0, 1].map(|kind| used[kind] - used_before[kind]);
+    let cpu = user + system;
+    let (native, period, can_sample) = match sampler {
+        Some(sampler) => {
+            let period = sampler.period.as_nanos() as f64;
+            let (native, samples) = sampler.finish();
+            // The kernel's own split of CPU time rests on a few hundred ticks a second.
+            user = (samples as f64 * period).min(cpu);
+            (native, period, true)
+        }
+        None => (NativeStacks::default(), 0.0, false),
+    };
+    let (mut of_runtimes, gap) = runtimes::read(scratch, order.keep_last)?;
+    // An interpreter's native frames say nothing, unless its time goes to the project's own extension.
+    of_runtimes.retain(|pid, _| !recorder.is_mostly_own(&native, *pid));
+    recorder.add_native(&native, period, |pid| of_runtimes.contains_key(&pid));
+    of_runtimes.values().flatten().for_each(|stack| recorder.add_runtime(stack));
+    let recording = recorder.finish();
+    let unsampled = (!can_sample && recording.stacks.is_empty()).then_some(Gap::Sampling);
+    let (gap, waiting) = (gap.or(unsampled).or(recording.gap), wall.as_nanos() as f64 - cpu);
+    Ok((
+        status,
+        Recording { user, kernel: cpu - user, waiting: waiting.max(0.0), gap, ..recording },
+    ))
+}
+
+/// All of a service's processes get SIGTERM at once, and this one still has its profile to write.
+fn outlive_service() -> io::Result<()> {
+    extern "C" fn note(_: libc::c_int) {
+        TOLD_TO_STOP.store(true, Ordering::Relaxed);
+    }
+    // SAFETY: the handler only sets a flag.
+    unsafe { signal(Signal::SIGTERM, SigHandler::Handler(note)) }?;
+    Ok(nix::sys::prctl::set_child_subreaper(true)?)
+}
+
+/// Nanoseconds in user space, and in the kernel.
+fn cpu_of_children() -> io::Result<[f64; 2]> {
+    let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok([used.user_time(), used.system_time()].map(|time| time.num_nanoseconds() as f64))
+}

@@ -1,0 +1,249 @@
+//! Finding the functions behind the rows that changed most. docs/profiles.md has the method.
+//!
+//! This file drives the rig. A `subject` gives the commands, `stacks` holds what comes back, `scale` turns
+//! shares of it into time, `causes` and `tree` sum that up, and `sources` tells what the head edited.
+
+mod causes;
+mod scale;
+mod sources;
+mod stacks;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use self::scale::Scale;
+use self::sources::Sources;
+use self::stacks::{Functions, Stacks};
+pub use self::subject::Subject;
+use super::Progress;
+use super::compare::Driver;
+use super::variation::Layout;
+use crate::model::{Cause, PROFILE_FILES, Profile, Row, RunFile, Side, Sides, Verdict};
+use crate::rig::{
+    Capture, Fault, Gap, InstructionCounter, MAX_RECORDINGS_BYTES, Profiler, RECORDINGS_FILE,
+    RigError, Task,
+};
+
+const MAX_ROWS: usize = 3;
+/// Of the time that measuring took. The rest of a fifth is for a round that runs over.
+const SHARE: f64 = 0.17;
+/// With less than this for each, fewer rows are profiled.
+const TIME_FOR_A_ROW: Duration = Duration::from_secs(1);
+/// A first round may take this long, since a JVM's profiler or a large link is slow to start.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// The time is planned for the fewer.
+const ROUNDS: (u32, u64) = (4, 8);
+/// No round follows once the stacks of a row hold so many.
+const MAX_FRAMES: usize = 1_500_000;
+/// How many times as long a command takes under Callgrind.
+const SIMULATION: u32 = 50;
+
+/// The profile of one row.
+pub struct Explained {
+    causes: Vec<Cause>,
+    profile: Profile,
+    took: Duration,
+}
+
+/// The benchmarks of one build, and how long measuring them took.
+#[derive(Default)]
+pub struct Measured {
+    pub subjects: Vec<Subject>,
+    pub took: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ProfileError {
+    #[error("{0}")]
+    Missing(Gap),
+    #[error("Under the profiler, the {0}'s command {1}.")]
+    Command(Side, Fault),
+    #[error("The {0}'s profile could not be read, or is over the limit of {limit} MiB.", limit = MAX_RECORDINGS_BYTES >> 20)]
+    Unreadable(Side),
+    #[error(
+        "Its command runs other benchmarks too. Give the command a `list`, or the benchmark a test of its own."
+    )]
+    Shared,
+    #[error(
+        "One round would take longer than profiling may. It gets more with more `rounds` or, for Callgrind, a larger `budget`."
+    )]
+    TooSlow,
+    #[error("The rig failed: {0}")]
+    Rig(#[from] RigError),
+}
+
+impl Driver<'_> {
+    /// Whatever goes wrong here is only a note. `builds` share the limit on rows.
+    pub(super) async fn profile(&mut self, measured: Measured, builds: usize) -> Vec<Explained> {
+        let began = Instant::now();
+        let allowance = measured.took.mul_f64(SHARE);
+        let mut subjects = most_changed(measured.subjects, MAX_ROWS / builds, allowance);
+        let count = subjects.len();
+        let mut all = Vec::new();
+        for (done, subject) in subjects.iter_mut().enumerate() {
+            (self.progress)(Progress::Profiling(subject.row.key.benchmark.clone()));
+            let time = allowance.saturating_sub(began.elapsed()) / (count - done) as u32;
+            let simulated = self.plan.suite.measure.budget.mul_f64(SHARE) / (builds * count) as u32;
+            let started = Instant::now();
+            let (causes, profile) =
+                self.explain(subject, time, simulated).await.unwrap_or_else(|error| {
+                    let notes = vec![format!("It could not be profiled. {error}")];
+                    let (key, unit, calls) = (subject.row.key.clone(), String::new(), Vec::new());
+                    (Vec::new(), Profile { key, unit, notes, calls })
+                });
+            all.push(Explained { causes, profile, took: started.elapsed() });
+        }
+        all
+    }
+
+    /// Callgrind is too slow for `time`, and may take the `simulated` time in its place.
+    async fn explain(
+        &mut self,
+        subject: &mut Subject,
+        time: Duration,
+        simulated: Duration,
+    ) -> Result<(Vec<Cause>, Profile), ProfileError> {
+        if !subject.runs_alone {
+            return Err(ProfileError::Shared);
+        }
+        let (mut functions, mut profiler) = (Functions::default(), subject.profiler());
+        let mut has_switched = false;
+        let rounds = loop {
+            use ProfileError::{Command, Missing, TooSlow};
+            let rounds = self.rounds(subject, profiler, time, simulated, &mut functions).await;
+            profiler = match (rounds, profiler) {
+                (Err(Command(_, Fault::Relink)), _) if subject.stop_relinking() => continue,
+                (Err(Missing(Gap::Sampling)), _) if !has_switched && subject.can_be_simulated() => {
+                    Profiler::Callgrind
+                }
+                (Err(Missing(Gap::Valgrind) | TooSlow), Profiler::Callgrind) if !has_switched => {
+                    Profiler::Native
+                }
+                (rounds, _) => break rounds?,
+            };
+            has_switched = true;
+        };
+        let gap = rounds.iter().find_map(|round| round.head.gap.or(round.base.gap));
+        let sources = Sources::read(&self.plan.measured_sources(), &functions).await;
+        let scale = Scale::new(subject, &rounds, profiler);
+        let (found, scale) = causes::find(&rounds, &functions, &sources.unwrap_or_default(), scale);
+        let mut notes = Vec::from_iter(scale.notes(&found, &functions));
+        notes.extend(gap.map(|gap| gap.to_string()));
+        let (key, unit) = (subject.row.key.clone(), scale.unit.to_owned());
+        let says_much = functions.any_is_own() || !found.causes.is_empty();
+        let calls = if says_much { tree::calls(&rounds, &functions, &scale) } else { Vec::new() };
+        Ok((found.causes, Profile { key, unit, notes, calls }))
+    }
+
+    async fn rounds(
+        &mut self,
+        subject: &Subject,
+        profiler: Profiler,
+        time: Duration,
+        simulated: Duration,
+        functions: &mut Functions,
+    ) -> Result<Vec<Sides<Stacks>>, ProfileError> {
+        let counter = self.agent.facts().machine.instruction_counter;
+        let was_simulated = subject.is_counted() && counter == Some(InstructionCounter::Cachegrind);
+        let (most, time, least) = match profiler {
+            Profiler::Callgrind if was_simulated => (1, simulated, 3 * subject.round_time()),
+            Profiler::Callgrind => (1, simulated, SIMULATION * subject.round_time()),
+            _ => (ROUNDS.1, time, subject.round_time()),
+        };
+        let (began, limit) = (Instant::now(), time.max(PATIENCE).min(self.time_left()));
+        if least > limit {
+            return Err(ProfileError::TooSlow);
+        }
+        // Links and symbols take about a third of a round.
+        let length = time / (3 * ROUNDS.0);
+        let mut rounds = Vec::new();
+        for number in 0..most {
+            let layout = Layout { seed: !self.plan.seed, number };
+            let left = limit.saturating_sub(began.elapsed());
+            let tasks = Sides::from_fn(|side| subject.task(side, profiler, layout, length, left));
+            let started = Instant::now();
+            match self.round(subject, tasks, number % 2 == 0, functions).await {
+                Ok(round) => rounds.push(round),
+                Err(ProfileError::Command(_, Fault::Timeout)) if !rounds.is_empty() => break,
+                Err(error) => return Err(error),
+            }
+            let stacks = rounds.iter().flat_map(|it| it.base.shares.iter().chain(&it.head.shares));
+            if began.elapsed() + started.elapsed() > time
+                || stacks.map(|it| it.0.len()).sum::<usize>() > MAX_FRAMES
+            {
+                break;
+            }
+        }
+        Ok(rounds)
+    }
+
+    async fn round(
+        &mut self,
+        subject: &Subject,
+        mut tasks: Sides<subject::Command>,
+        base_first: bool,
+        functions: &mut Functions,
+    ) -> Result<Sides<Stacks>, ProfileError> {
+        let began = Instant::now();
+        self.relink(Sides::from_fn(|side| &tasks[side].task)).await?;
+        let (mut round, first) =
+            (Sides::default(), if base_first { Side::Base } else { Side::Head });
+        for side in [first, first.other()] {
+            let subject::Command { task, load } = &mut tasks[side];
+            task.timeout = task.timeout.saturating_sub(began.elapsed());
+            let outcome = self.sample(side, task, load.as_ref()).await?;
+            let take = format!(
+                "head -c {MAX_RECORDINGS_BYTES} {RECORDINGS_FILE}; rm -f {RECORDINGS_FILE}"
+            );
+            let take = Task { capture: Capture::Stdout, ..Task::new(take, PATIENCE) };
+            let recorded = self.agent.sample(side, &take).await?.output;
+            let stacks = Stacks::read(&recorded, subject.harness_frames(side), functions);
+            round[side] = match (stacks, outcome.fault.filter(|fault| !subject.accepts(fault))) {
+                (Some(Err(gap)), _) => return Err(ProfileError::Missing(gap)),
+                (_, Some(fault)) => {
+                    self.log(&outcome.log);
+                    return Err(ProfileError::Command(side, fault));
+                }
+                _ if subject.had_company(side, &outcome.output) => {
+                    return Err(ProfileError::Shared);
+                }
+                (Some(Ok(stacks)), None) => stacks,
+                (None, None) => return Err(ProfileError::Unreadable(side)),
+            };
+        }
+        Ok(round)
+    }
+
+    /// A row that has lost its verdict since, as for a load test's errors, needs no cause.
+    pub(super) fn keep_profiles(&mut self, run: &mut RunFile, all: Vec<Explained>) {
+        for Explained { causes, profile, took } in all {
+            run.profiling_seconds += took.as_secs_f64();
+            let is_its = |row: &&mut Row| row.key == profile.key && row.is_called();
+            if let Some(row) = run.rows.iter_mut().find(is_its) {
+                row.causes = causes;
+                run.profiles.push(profile);
+            }
+        }
+        for side in Side::BOTH {
+            if let Some(file) = run.speedscope(side) {
+                self.keep_file(run, PROFILE_FILES[side], file.into_bytes());
+            }
+        }
+    }
+}
+
+/// As many as `time` allows, but at least one. Regressions come first.
+fn most_changed(mut subjects: Vec<Subject>, most: usize, time: Duration) -> Vec<Subject> {
+    let size = |it: &Subject| it.row.change.map_or(0.0, |change| change.ln_1p().abs());
+    let is_gain = |it: &Subject| it.row.verdict == Some(Verdict::Improved);
+    subjects.sort_by(|a, b| is_gain(a).cmp(&is_gain(b)).then(size(b).total_cmp(&size(a))));
+    let slowest =
+        subjects.iter().take(most).map(Subject::round_time).fold(TIME_FOR_A_ROW, Duration::max);
+    subjects.truncate(most.min(time.div_duration_f64(slowest) as usize).max(1));
+    subjects
+}

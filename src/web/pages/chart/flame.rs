@@ -1,0 +1,51 @@
+//! A differential flame graph. It needs its script only to zoom and to search.
+
+use maud::{Markup, html};
+
+use crate::model::{CallNode, Profile};
+use crate::report::units;
+use crate::web::pages::page::name;
+
+pub const SCRIPT: &str = include_str!("../flame.js");
+pub const SCRIPT_PATH: &str = "/flame.js";
+/// Narrower calls are left out of the keyboard's way. A search reaches them.
+const TAB_STOP_WIDTH: f64 = 0.05;
+
+pub fn draw(profile: &Profile) -> Markup {
+    let size = |call: &CallNode| call.time.base + call.time.head;
+    let change = |call: &CallNode| call.time.head - call.time.base;
+    let top = || profile.calls.iter().filter(|call| call.depth == 0);
+    let (whole, whole_change) =
+        (top().map(size).sum::<f64>(), top().map(change).sum::<f64>().abs());
+    let rows = profile.calls.iter().map(|call| call.depth + 1).max().unwrap_or(0);
+    // Where the next call at each depth starts.
+    let mut next = vec![0.0];
+    let calls = profile.calls.iter().map(|call| {
+        next.resize(call.depth + 1, 0.0);
+        let (left, width) = (next[call.depth], size(call) / whole);
+        next[call.depth] += width;
+        next.push(left);
+        // Colour is for what explains the change, so a large call that only wavers stays pale.
+        let heat = (change(call).abs() / whole_change).min(1.0);
+        let [base, head] = [call.time.base, call.time.head].map(|time| units::quantity(time, &profile.unit));
+        html! {
+            button type="button" .slower[change(call) > 0.0] tabindex=[(width < TAB_STOP_WIDTH).then_some("-1")]
+                style=(format!("--left:{left:.6};--width:{width:.6};--depth:{};--heat:{:.0}%", call.depth, 60.0 * heat))
+                title={ (name(&call.function)) ": " (base) " → " (head) } { (name(&call.function)) }
+        }
+    });
+    html! {
+        figure.flame {
+            .fields {
+                label { "Search functions" input type="search"; }
+                button.reset type="button" { "Reset zoom" }
+                output {}
+            }
+            .frames role="group" aria-label="Flame graph" { div style={ "--rows:" (rows) } { @for call in calls { (call) } } }
+            figcaption {
+                "Each function lies below its caller, and is as wide as its time on both sides together. \
+                 Red got slower and blue faster: the deeper the colour, the more of the change it explains. Click one to zoom."
+            }
+        }
+    }
+}

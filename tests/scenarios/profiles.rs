@@ -1,0 +1,61 @@
+//! Causes as a pull request, a bisection and the job's page show them.
+
+use benchbot::internals::fake_github::Edit;
+
+use crate::sample::suite;
+use crate::world::{Builder, World, has, lacks};
+
+const SUITE: &str = "build = 'cc -O2 -s src/*.c -o app'\n[measure]\nmax_rounds = 12\n\
+                     [[benchmark]]\nname = 'app'\nrun = './app'\nformat = 'go'";
+
+/// It reports its amount of work as its time. One function has a name that is markup.
+pub fn program(load: u32) -> Edit {
+    let source = r#"#include <stdio.h>
+__attribute__((noinline)) void steady(void) __asm__("\"<img/src=x>`|[a](b)\"");
+void steady(void) {
+    for (volatile int i = 0; i < 9000000; i++);
+}
+static void guilty(void) {
+    for (volatile int i = 0; i < LOAD * 9000000; i++);
+}
+int main(void) {
+    steady();
+    guilty();
+    printf("BenchmarkWork 1 %d ns/op\n", 100 + LOAD * 100);
+}
+"#;
+    Edit::file("src/my app.c", source.replace("LOAD", &load.to_string()))
+}
+
+pub fn project() -> Builder {
+    World::with().files(suite("default", SUITE).then(program(1)))
+}
+
+#[tokio::test]
+async fn the_comment_names_the_function_and_links_to_its_line() {
+    let mut world = project().start().await;
+    let pr = world.ask("will", program(5)).await;
+    let (result, head) = (world.result(pr), world.github.head(pr));
+    has(&result, "**Why** `Work` time regressed");
+    has(&result, "`guilty` (touched)");
+    has(&result, format!("/acme/widget/blob/{head}/src/my%20app.c#L7)"));
+    assert_eq!(world.run_file(pr).await["rows"][0]["causes"][0]["file"], "src/my app.c");
+    assert_eq!(world.get("/api/v1/jobs/1/artifacts/base.speedscope.json").await.status(), 200);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_bisections_finding_carries_its_causes() {
+    let mut world = project().config(&crate::schedules::on("push")).start().await;
+    world.commit_to("main", Edit::file("src/other.c", "char other;")).await;
+    world.github.hold_webhooks();
+    world.commit_to("main", program(1).and("src/other.c", "int other;")).await;
+    let culprit = world.commit_to("main", program(5)).await;
+    world.commit_to("main", program(5).and("src/other.c", "long other;")).await;
+    crate::bisection::hear_of_the_last(&world).await;
+    let [issue] = &world.github.issues(world.repo)[..] else { panic!("not one issue") };
+    has(&issue.body, "`guilty` (touched)");
+    has(&issue.body, format!("/blob/{culprit}/src/"));
+    lacks(&issue.body, "<img");
+    world.finish().await;
+}

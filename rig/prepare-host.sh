@@ -39,18 +39,24 @@ tune() {
 }
 
 steady_timings() {
-  local cpu=/sys/devices/system/cpu timer
+  local cpu=/sys/devices/system/cpu
   tune performance "$cpu"/cpu*/cpufreq/scaling_governor
   tune 1 "$cpu/intel_pstate/no_turbo"
   tune 0 "$cpu/cpufreq/boost"
   tune off "$cpu/smt/control"
-  # Lets a process count its own instructions.
+  # Lets a process count its own instructions, and sample its own stacks.
   tune 2 /proc/sys/kernel/perf_event_paranoid
+}
+
+stop_timers() {
+  local timer
   for timer in apt-daily apt-daily-upgrade dnf-makecache fstrim man-db; do
     systemctl stop "$timer.timer" 2>/dev/null || true
   done
 }
 
+# First, or an upgrade that one of them starts meanwhile would run beside the job.
+[ "${1-}" = --no-tuning ] || stop_timers
 install_sandbox
 allow_user_namespaces
 [ "${1-}" = --no-tuning ] || steady_timings

@@ -42,7 +42,7 @@ jobs:
         run: |
           name="benchbot-$TARGET"
           mkdir "$name"
-          cp "target/$TARGET/release/benchbot" packaging/benchbot.service LICENSE README.md "$name"
+          cp -r "target/$TARGET/release/benchbot" packaging/benchbot.service rig LICENSE README.md "$name"
           tar czf "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v4
         with:

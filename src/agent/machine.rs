@@ -24,9 +24,12 @@ fn field(path: impl AsRef<Path>, key: &str) -> Option<String> {
     Some(value.trim_matches([' ', '\t', ':', '=', '"']).to_owned())
 }
 
-pub fn describe() -> Machine {
+/// `as_stranger` when commands will run under an account other than the agent's.
+pub fn describe(as_stranger: bool) -> Machine {
     let flag = |file: &str| read(format!("{CPU}/{file}")).map(|value| value == "1");
-    let hardware = instructions::hardware_works();
+    // Above 2, Debian's and Ubuntu's kernels keep the counters for root.
+    let level = read("/proc/sys/kernel/perf_event_paranoid").and_then(|it| it.parse::<i32>().ok());
+    let hardware = instructions::hardware_works() && !(as_stranger && level > Some(2));
     Machine {
         cpu: CpuInfo::current().ok().and_then(|cpus| Some(cpus.model_name(0)?.to_owned())),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
@@ -98,7 +101,7 @@ fn own_ticks() -> u64 {
 /// A digest of the processor and the toolchains, so that a base built before an upgrade is never
 /// compared with a head built after it. It looks at names, sizes and times, not contents.
 pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> String {
-    let Machine { cpu, arch, os, .. } = describe();
+    let Machine { cpu, arch, os, .. } = describe(false);
     let mut image = Image {
         digest: Sha256::new_with_prefix(format!("{:?}", (cpu, arch, os))),
         skipped,

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
+use nix::fcntl::{OFlag, open};
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::stat::Mode;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// Which of `watched` have their event, or have hung up, within `timeout`.
@@ -46,6 +48,19 @@ pub fn pass_fd(command: &mut Command, fd: OwnedFd, target: RawFd) {
         command.pre_exec(move || {
             Errno::result(libc::dup2(fd.as_raw_fd(), target))?;
             Errno::result(libc::fcntl(target, libc::F_SETFD, 0))?;
+            Ok(())
+        });
+    }
+}
+
+/// Has the kernel pick `command` and its children first when memory runs out. Once a sandbox has
+/// started, only root could set that.
+pub fn kill_first(command: &mut Command) {
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            let file = open(c"/proc/self/oom_score_adj", OFlag::O_WRONLY, Mode::empty())?;
+            nix::unistd::write(file, b"1000")?;
             Ok(())
         });
     }

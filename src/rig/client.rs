@@ -90,7 +90,8 @@ impl Agent {
     /// For the user's own code: no sandbox and no caps, and the environment is inherited.
     pub async fn unsandboxed(exe: &Path) -> Result<Agent, RigError> {
         let session = Session {
-            work_dir: std::env::temp_dir(),
+            // `/tmp` is often kept in memory.
+            work_dir: std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into()).into(),
             env: Env::new(),
             sandbox: None,
             max_log: ByteSize::mib(64),

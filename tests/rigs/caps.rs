@@ -4,7 +4,7 @@ use benchbot::internals::model::Side;
 use benchbot::internals::rig::Fault;
 use bytesize::ByteSize;
 
-use crate::lab::{Lab, Sleeper, attempt, stdout};
+use crate::lab::{EXE, Lab, Sleeper, attempt, stdout};
 
 #[tokio::test]
 async fn a_build_that_hangs_ends_at_the_suites_timeout() {
@@ -61,4 +61,23 @@ async fn a_flood_of_log_is_cut_and_a_failure_still_shows_its_end() {
     let failure = prepared.failure.unwrap();
     assert_eq!((failure.side, &*failure.reason), (Some(Side::Head), "exited with status 1"));
     assert!(failure.log.ends_with("500000\n"));
+}
+
+#[tokio::test]
+async fn samples_that_are_over_before_any_look_cannot_fill_the_disk() {
+    let mut lab = Lab::new();
+    let (disk, user) = (lab.path("data/work"), nix::unistd::geteuid());
+    let flags = if user.is_root() { "" } else { "--map-root-user" };
+    let mount = format!("mkdir -p {0} && mount -t tmpfs -o size=40m none {0}", disk.display());
+    lab.start_agents_with(&format!(
+        "exec unshare --mount {flags} sh -c '{mount} && exec {EXE} agent'"
+    ));
+
+    let mut lease = lab.ready().await;
+    let mut faults = Vec::new();
+    for _ in 0..6 {
+        faults
+            .extend(attempt(lease.agent(), Side::Head, "head -c 5M /dev/zero >>large").await.fault);
+    }
+    assert_eq!(faults.first(), Some(&Fault::Disk));
 }

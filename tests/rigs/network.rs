@@ -15,8 +15,11 @@ fn labs() -> Vec<Lab> {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rigs/internet.py");
         let www = lab.path("www");
         let start = format!("/usr/bin/python3 {script} {} {EXE} agent", www.display());
+        // As on Debian 13, `/tmp` is a shared mount of its own, though only within this namespace.
+        let start =
+            format!("sh -c 'mount --rbind /tmp /tmp && mount --make-shared /tmp && exec {start}'");
         lab.start_agents_with(&format!(
-            "PATH=$PATH:/usr/sbin exec unshare --net --mount {flags} {start}"
+            "PATH=$PATH:/usr/sbin exec unshare --net --mount --propagation private {flags} {start}"
         ));
         lab
     };
@@ -129,4 +132,13 @@ async fn without_the_tun_device_a_build_runs_offline_and_says_so() {
     assert!(rigs.check("default").await.unwrap_err().to_string().contains("/dev/net/tun"));
     let (prepared, log) = lab.prepare(lab.lease().await.agent(), "build = 'true'").await;
     assert!(prepared.failure.is_none() && log.contains("builds have no network"), "{log}");
+}
+
+#[tokio::test]
+async fn a_sandbox_is_the_first_to_go_when_memory_runs_out_whoever_started_it() {
+    for lab in labs() {
+        let score =
+            stdout(lab.ready().await.agent(), Side::Head, "cat /proc/self/oom_score_adj").await;
+        assert_eq!(score, "1000");
+    }
 }

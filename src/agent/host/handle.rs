@@ -40,6 +40,8 @@ impl Handle {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
         if sandboxed {
             sys::pass_fd(&mut command, info_writer.into(), INFO_FD);
+            // For when memory runs out between two looks at the cap.
+            sys::kill_first(&mut command);
         }
         let child = command.spawn().context("cannot start a runner")?;
         drop(command);
@@ -57,8 +59,6 @@ impl Handle {
         if sandboxed {
             let pid = init_pid(info)?;
             handle.init = Some((pid, sys::pidfd(pid)?));
-            // If memory runs out between two looks at the cap, the kernel picks these first.
-            std::fs::write(format!("/proc/{pid}/oom_score_adj"), "1000").ok();
         }
         Ok(handle)
     }

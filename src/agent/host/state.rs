@@ -59,7 +59,7 @@ impl Host {
         which::which("git").ok().context("the rig needs the package `git`")?;
         let owner = session.sandbox.as_ref().and(sandbox::stranger());
         let workspace = Workspace::create(&session.work_dir, owner)?;
-        let machine = machine::describe();
+        let machine = machine::describe(owner.is_some());
         let sandbox_builder =
             session.sandbox.map(|settings| SandboxBuilder::new(settings, &workspace, &machine));
         let sandbox_builder = sandbox_builder.transpose()?;

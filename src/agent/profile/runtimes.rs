@@ -20,6 +20,8 @@ const JFR_PERIOD_NS: f64 = 1e6;
 const JFR_SETTINGS: &str = r#"<configuration version="2.0"><event name="jdk.ExecutionSample">
 <setting name="enabled">true</setting><setting name="period">1 ms</setting></event></configuration>"#;
 
+type ByProcess = HashMap<u32, Vec<RuntimeStack>>;
+
 pub struct RuntimeStack {
     /// The innermost first.
     pub frames: Vec<RawFrame>,
@@ -51,12 +53,8 @@ pub fn install(folder: &Path) -> Result<Env> {
     Ok(joined.into())
 }
 
-/// By process.
-pub fn read(
-    folder: &Path,
-    keep_last: Duration,
-) -> Result<(HashMap<u32, Vec<RuntimeStack>>, Option<Gap>)> {
-    let (mut all, mut gap) = (HashMap::<_, Vec<_>>::new(), None);
+pub fn read(folder: &Path, keep_last: Duration) -> Result<(ByProcess, Option<Gap>)> {
+    let (mut all, mut gap) = (ByProcess::new(), None);
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();

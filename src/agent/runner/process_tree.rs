@@ -59,13 +59,17 @@ impl ProcessTree {
         if total(|one| one.resident) > caps.memory.0 && total(Process::share) > caps.memory.0 {
             return Some(Fault::Memory(caps.memory));
         }
+        self.judge_disk()
+    }
+
+    fn judge_disk(&self) -> Option<Fault> {
         free_disk().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
     }
 
-    /// For a peak that came and went between two looks.
-    pub fn judge_peak(&self, max_rss: u64) -> Option<Fault> {
+    /// For what a command did after the last look, or before the first.
+    pub fn judge_ended(&self, max_rss: u64) -> Option<Fault> {
         let cap = self.caps?.memory;
-        (max_rss > cap.0).then_some(Fault::Memory(cap))
+        (max_rss > cap.0).then_some(Fault::Memory(cap)).or_else(|| self.judge_disk())
     }
 
     /// Collects the orphans that have ended, since they count as processes until then.

@@ -206,7 +206,7 @@ impl Sample<'_> {
                 Some(fault) => fault,
                 None => {
                     let (usage, fault) = self.runner.launcher.finish(&running)?;
-                    return Ok((usage, self.runner.processes.judge_peak(usage.max_rss).or(fault)));
+                    return Ok((usage, self.runner.processes.judge_ended(usage.max_rss).or(fault)));
                 }
             },
             Err(error) => {

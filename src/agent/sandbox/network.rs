@@ -7,11 +7,12 @@ use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::ptr::null;
 
 use anyhow::{Context, Result, bail};
 use ipnet::Ipv4Net;
 use nix::errno::Errno;
-use nix::sched::{CloneFlags, setns};
+use nix::sched::{CloneFlags, setns, unshare};
 
 use crate::agent::sys;
 
@@ -80,7 +81,10 @@ impl Network {
         let mut command = Command::new("slirp4netns");
         command.args(["--configure", "--mtu=65520", "--cidr", SUBNET]);
         command.args(["--disable-host-loopback", "--enable-seccomp"]);
-        command.args(as_root.then_some("--enable-sandbox"));
+        if as_root {
+            command.arg("--enable-sandbox");
+            keep_mounts_private(&mut command);
+        }
         command.args(["--exit-fd=0", "--ready-fd=3", &guard.0.id().to_string(), "tap0"]);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         sys::pass_fd(&mut command, signal.into(), 3);
@@ -91,6 +95,20 @@ impl Network {
             bail!("slirp4netns failed: {}", said.unwrap_or_default().trim());
         }
         Ok(Network { _slirp: slirp })
+    }
+}
+
+/// slirp4netns mounts its sandbox on `/tmp`, having made only `/` private. Where `/tmp` is a shared mount of
+/// its own, as on Debian 13, that would cover the machine's.
+fn keep_mounts_private(command: &mut Command) {
+    // SAFETY: the closure makes only system calls, with strings that are static.
+    unsafe {
+        command.pre_exec(|| {
+            unshare(CloneFlags::CLONE_NEWNS)?;
+            let flags = libc::MS_REC | libc::MS_PRIVATE;
+            Errno::result(libc::mount(null(), c"/".as_ptr(), null(), flags, null()))?;
+            Ok(())
+        });
     }
 }
 

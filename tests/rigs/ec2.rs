@@ -134,6 +134,8 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
     made.insert("CreateTags");
 
     let policy = include_str!("../../rig/iam-policy.json").replace("APP_ID", &APP_ID.to_string());
+    // The limit of a managed policy.
+    assert!(policy.split_whitespace().map(str::len).sum::<usize>() <= 6144);
     let policy: serde_json::Value =
         serde_json::from_str(&policy.replace("INSTANCE_TYPE", "c6i.large")).unwrap();
     let mut allowed = BTreeSet::new();
@@ -159,8 +161,8 @@ async fn the_iam_policy_allows_the_calls_that_are_made_and_no_others() {
 }
 
 fn assert_meets(call: &crate::cloud::Call, resource: &str, conditions: &serde_json::Value) {
-    if let Some(instance_type) = conditions["ec2:InstanceType"].as_str() {
-        assert_eq!(call["InstanceType"], instance_type);
+    if let Some(types) = conditions["ec2:InstanceType"].as_array() {
+        assert!(types.contains(&call["InstanceType"].as_str().into()), "{call:?}");
     }
     if let Some(installation) = conditions["aws:RequestTag/benchbot"].as_str() {
         let key_of = |start: &str, wanted: &dyn Fn(&str) -> bool| {
@@ -229,6 +231,23 @@ async fn with_no_capacity_the_next_subnet_is_tried_with_a_new_token() {
     let launches = account.cloud.calls("RunInstances");
     assert_eq!(launches.iter().map(|call| call["SubnetId"].clone()).collect::<Vec<_>>(), subnets);
     assert_ne!(launches[0]["ClientToken"], launches[1]["ClientToken"]);
+}
+
+#[tokio::test]
+async fn a_type_that_no_zone_supports_is_refused_and_one_that_a_full_zone_supports_is_waited_for() {
+    let mut account = Account::new("").await;
+    let zones = account.use_subnets().await.len();
+    let rigs = account.lab.rigs().await;
+    account.fail("RunInstances", Fault::Error(400, "Unsupported"), zones);
+    let error = acquire(&rigs).await.err().unwrap();
+    assert!(matches!(&error, RigError::Refused(why) if why.contains("Unsupported")), "{error}");
+
+    account.fail("RunInstances", Fault::Error(500, "InsufficientInstanceCapacity"), 1);
+    account.fail("RunInstances", Fault::Error(400, "Unsupported"), zones - 1);
+    let error = acquire(&rigs).await.err().unwrap();
+    assert!(matches!(&error, RigError::Wait { .. }), "{error}");
+    rigs.close().await;
+    account.assert_empty().await;
 }
 
 #[tokio::test]

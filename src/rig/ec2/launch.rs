@@ -180,7 +180,7 @@ impl Fleet {
         order: &InstanceRequest<'_>,
         subnets: Range<usize>,
     ) -> Result<(String, usize), RigError> {
-        let (tags, mut subnet) = (order.tags, subnets.start);
+        let (tags, mut subnet, mut full) = (order.tags, subnets.start, None);
         loop {
             // Stored first, so that a restart knows that there may be an instance.
             self.shared.record(&tags.launch, LaunchStage::Asked(self.shared.clock.now())).await?;
@@ -191,12 +191,20 @@ impl Fleet {
                     return Ok((id, subnet));
                 }
                 Err(error) if error.kind == Kind::Unanswered => return Err(error.into()),
-                Err(error) if error.kind == Kind::NoCapacity && subnet + 1 < subnets.end => {
+                Err(error)
+                    if matches!(error.kind, Kind::NoCapacity | Kind::Unsupported)
+                        && subnet + 1 < subnets.end =>
+                {
+                    full = full.or((error.kind == Kind::NoCapacity).then_some(error));
                     subnet += 1
                 }
                 Err(error) => {
                     self.shared.record(&tags.launch, LaunchStage::Planned).await?;
-                    return Err(error.into());
+                    // A zone that is only full is worth waiting for.
+                    return Err(full
+                        .filter(|_| error.kind == Kind::Unsupported)
+                        .unwrap_or(error)
+                        .into());
                 }
             }
         }

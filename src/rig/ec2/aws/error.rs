@@ -17,6 +17,8 @@ pub enum Kind {
     Throttled,
     /// Another zone may have some.
     NoCapacity,
+    /// Another zone may do it, but this one never will.
+    Unsupported,
     Quota,
     /// For something new, this may only mean not yet.
     NotFound,
@@ -41,8 +43,8 @@ fn kind(code: &str, server_error: bool) -> Kind {
     match code {
         "InsufficientInstanceCapacity"
         | "InsufficientCapacity"
-        | "Unsupported"
         | "InsufficientFreeAddressesInSubnet" => Kind::NoCapacity,
+        "Unsupported" => Kind::Unsupported,
         "RequestLimitExceeded" | "Throttling" => Kind::Throttled,
         "InvalidInstanceID.NotFound"
         | "InvalidGroup.NotFound"
@@ -89,7 +91,7 @@ impl From<AwsError> for RigError {
             Kind::NoCapacity => wait("EC2 has no capacity for the rig's instance type", 60),
             Kind::Quota => wait("the AWS account is at its EC2 quota", 30),
             Kind::Throttled => wait("EC2 is throttling requests", 15),
-            Kind::Refused => {
+            Kind::Refused | Kind::Unsupported => {
                 RigError::Refused(format!("{error}; the server's log has the details"))
             }
             _ => RigError::Failed(error.to_string()),

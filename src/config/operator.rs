@@ -56,6 +56,7 @@ pub struct GitHubSettings {
     pub web_url: String,
     #[serde(default = "default_write_interval", with = "duration")]
     pub write_interval: Duration,
+    pub private_mode: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -154,6 +155,15 @@ impl Operator {
 }
 
 impl GitHubSettings {
+    /// Whether even a public repository is only for those who are signed in, as Enterprise Server has it by
+    /// default. What listens on loopback is a stand-in.
+    pub fn is_in_private_mode(&self) -> bool {
+        let host =
+            url::Url::parse(&self.web_url).ok().and_then(|url| url.host_str().map(String::from));
+        let is_open = matches!(host.as_deref(), Some("github.com" | "127.0.0.1" | "localhost"));
+        self.private_mode.unwrap_or(!is_open)
+    }
+
     /// Without the line ending that an editor adds.
     pub fn webhook_secret(&self) -> Result<String> {
         let file = self.webhook_secret_file.display();

@@ -64,6 +64,7 @@ impl State {
             "owner": self.user_json(owner), "fork": id != source, "private": repo.private,
             "visibility": if repo.private { "private" } else { "public" },
             "default_branch": "main", "archived": false, "description": null,
+            "license": {"key": "other", "name": "Other", "spdx_id": null, "url": null, "node_id": "L_0"},
             "url": format!("{}{API}/repos/{full_name}", self.url),
             "html_url": format!("{}/{full_name}", self.url),
             "clone_url": format!("{}/{full_name}.git", self.url),

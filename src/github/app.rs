@@ -1,23 +1,15 @@
 //! The calls that are made as the App itself, or to find out what it can reach.
 
-use std::time::Duration;
-
-use http::Method;
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::client::{As, GitHub};
 use super::error::Error;
 use super::model::{Id, Repository};
 use super::repo::optional;
 use crate::bot::ids::Repo;
-use crate::clock::after;
-use crate::sync::lock;
-
-/// More than a fetch may take, so that a token never expires during one.
-const TOKEN_MARGIN: Duration = Duration::from_secs(20 * 60);
 
 /// One try at delivering a webhook. A redelivery has a new `id` and the same `guid`.
 #[derive(Deserialize)]
@@ -29,7 +21,7 @@ pub struct Attempt {
     pub event: String,
 }
 
-pub enum LoadHost {
+pub enum Location {
     At { repo: Repo, private: bool },
     Gone,
 }
@@ -47,34 +39,8 @@ impl GitHub {
         Ok(format!("{}[bot]", slug.await?))
     }
 
-    /// A token that can only read this repository's contents.
-    pub async fn git_token(&self, repo: &Repo) -> Result<SecretString, Error> {
-        #[derive(Deserialize)]
-        struct Token {
-            token: String,
-            expires_at: Timestamp,
-        }
-        let key = (repo.installation, repo.id);
-        if let Some((token, expires)) = lock(&self.git_tokens).get(&key)
-            && after(self.clock.now(), TOKEN_MARGIN) < *expires
-        {
-            return Ok(token.clone());
-        }
-        self.check_pause(repo)?;
-        let path = format!("/app/installations/{}/access_tokens", repo.installation);
-        let scope = json!({ "repository_ids": [repo.id], "permissions": { "contents": "read" } });
-        let new: Token = self.call(As::App, Method::POST, &path, Some(&scope)).await?.json()?;
-        let token = SecretString::from(new.token);
-        lock(&self.git_tokens).insert(key, (token.clone(), new.expires_at));
-        Ok(token)
-    }
-
-    pub fn forget_git_token(&self, repo: &Repo) {
-        lock(&self.git_tokens).remove(&(repo.installation, repo.id));
-    }
-
     /// Finds a repository by its id, after a rename or a transfer too.
-    pub async fn locate(&self, known: &Repo) -> Result<LoadHost, Error> {
+    pub async fn locate(&self, known: &Repo) -> Result<Location, Error> {
         let mut repo = known.clone();
         let mut found = self.describe(&repo).await?;
         if let Some(found) = &found {
@@ -83,12 +49,12 @@ impl GitHub {
         if found.is_none() || !repo.owner().eq_ignore_ascii_case(known.owner()) {
             let path = format!("/repos/{}/installation", repo.name);
             let Some(Id { id }) = optional(self.get(As::App, &path).await)? else {
-                return Ok(LoadHost::Gone);
+                return Ok(Location::Gone);
             };
             repo.installation = id;
             found = self.describe(&repo).await?;
         }
-        Ok(found.map_or(LoadHost::Gone, |found| LoadHost::At {
+        Ok(found.map_or(Location::Gone, |found| Location::At {
             private: found.private != Some(false),
             repo: Repo {
                 name: found.full_name,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use bytes::Bytes;
+use futures::future::OptionFuture;
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
@@ -18,7 +19,8 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::error::{Error, UNSTATED_PAUSE, asked_pause, number};
-use crate::bot::ids::{Repo, RepoId};
+use super::tokens::{Scope, Tokens};
+use crate::bot::ids::Repo;
 use crate::clock::{Clock, after};
 use crate::config::GitHubSettings;
 use crate::sync::lock;
@@ -29,19 +31,14 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 /// For one installation. GitHub's secondary limit is 100.
 const CALLS_AT_ONCE: usize = 50;
 
-/// An installation, and perhaps just one of its repositories.
-type TokenScope = (u64, Option<RepoId>);
-
 pub struct GitHub {
-    app: Arc<Octocrab>,
-    /// Each renews its own token, which is good for one repository, so a reused name cannot mislead it.
-    clients: Mutex<HashMap<TokenScope, Arc<Octocrab>>>,
+    app: Octocrab,
+    pub(super) tokens: Tokens,
     quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
     write_interval: Duration,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) app_id: u64,
     pub(super) slug: OnceCell<String>,
-    pub(super) git_tokens: Mutex<HashMap<(u64, RepoId), (SecretString, Timestamp)>>,
 }
 
 /// The limits that an installation's calls share.
@@ -104,14 +101,13 @@ impl GitHub {
             )
             .build()?;
         Ok(GitHub {
-            app: Arc::new(app),
-            clients: Mutex::default(),
+            app,
+            tokens: Tokens::default(),
             quotas: Mutex::default(),
             write_interval: settings.write_interval,
             clock,
             app_id: settings.app_id,
             slug: OnceCell::new(),
-            git_tokens: Mutex::default(),
         })
     }
 
@@ -162,10 +158,22 @@ impl GitHub {
         }
         let _turn = quota.calls.acquire().await;
         quota.check_pause(self.clock.now())?;
-        let answer = tokio::time::timeout(CALL_TIMEOUT, self.send(who, method, path, body)).await;
+        let scope = match who {
+            As::Installation(id) => Some(Scope::Installation(id)),
+            As::Repo(repo) => Some(Scope::Repo(repo.installation, repo.id)),
+            As::App | As::User(_) => None,
+        };
+        let token = OptionFuture::from(scope.map(|scope| self.token(scope))).await.transpose()?;
+        let secret =
+            if let As::User(own) = who { Some(own) } else { token.as_ref().map(|it| &it.secret) };
+        let answer =
+            tokio::time::timeout(CALL_TIMEOUT, self.send(secret, method, path, body)).await;
         let answer =
             answer.unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
         let now = self.clock.now();
+        if let Some(scope) = scope.filter(|_| answer.as_ref().is_ok_and(|it| it.status == 401)) {
+            self.doubt(scope).await;
+        }
         let answer = answer.and_then(|answer| {
             if let Some(remaining) = number(&answer.headers, "x-ratelimit-remaining") {
                 *lock(&quota.remaining) = Some(remaining);
@@ -186,24 +194,37 @@ impl GitHub {
                 Ok(answer)
             }
             Err(Error::Limited(until)) => Err(Error::Limited(quota.limited(until, now))),
+            Err(Error::Refused { status: 403, message })
+                if token.is_some_and(|it| it.is_new(now)) && !message.contains("locked") =>
+            {
+                Err(Error::Unavailable(format!("it refused a new token: {message}")))
+            }
             failed => failed,
         }
     }
 
     /// For a call that is made as the App, but on an installation's behalf.
-    pub(super) fn check_pause(&self, repo: &Repo) -> Result<(), Error> {
-        self.quota(As::Repo(repo)).check_pause(self.clock.now())
+    pub(super) fn check_pause(&self, installation: u64) -> Result<(), Error> {
+        self.quota(As::Installation(installation)).check_pause(self.clock.now())
     }
 
+    /// As the App, unless there is a `token`.
     async fn send(
         &self,
-        who: As<'_>,
+        token: Option<&SecretString>,
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<Answer, Error> {
-        let fail = |error| self.failure(error);
-        let client = self.client(who).map_err(fail)?;
+        // The rest of its text is a backtrace.
+        let fail = |error: octocrab::Error| {
+            Error::Unavailable(error.to_string().lines().take(1).collect())
+        };
+        let holder = token
+            .map(|token| self.app.user_access_token(token.clone()))
+            .transpose()
+            .map_err(fail)?;
+        let client = holder.as_ref().unwrap_or(&self.app);
         let request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -213,47 +234,6 @@ impl GitHub {
         let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
         let body = body.map_err(|_| Error::Unavailable("the answer broke off".to_owned()))?;
         Ok(Answer { status: head.status, headers: head.headers, body: body.to_bytes() })
-    }
-
-    fn failure(&self, error: octocrab::Error) -> Error {
-        match error {
-            // Only renewing a token fails this way; 422 means that the repository left the installation.
-            octocrab::Error::GitHub { source, .. } => {
-                let headers = source.headers.clone().unwrap_or_default();
-                match Error::of_answer(
-                    source.status_code,
-                    &headers,
-                    &source.message,
-                    self.clock.now(),
-                ) {
-                    Error::Refused { status: 422, .. } => Error::NotFound,
-                    error => error,
-                }
-            }
-            // The rest of its text is a backtrace.
-            other => {
-                Error::Unavailable(other.to_string().lines().next().unwrap_or_default().to_owned())
-            }
-        }
-    }
-
-    fn client(&self, who: As<'_>) -> octocrab::Result<Arc<Octocrab>> {
-        let key @ (installation, repo) = match who {
-            As::App => return Ok(self.app.clone()),
-            As::User(token) => return self.app.user_access_token(token.clone()).map(Arc::new),
-            As::Installation(id) => (id, None),
-            As::Repo(repo) => (repo.installation, Some(repo.id)),
-        };
-        let mut clients = lock(&self.clients);
-        if let Some(client) = clients.get(&key) {
-            return Ok(client.clone());
-        }
-        let builder = self.app.installation_builder(installation.into());
-        let client = match repo {
-            Some(repo) => builder.repository_ids(vec![repo.0.into()]).build()?,
-            None => builder.build()?,
-        };
-        Ok(clients.entry(key).or_insert(Arc::new(client)).clone())
     }
 
     fn quota(&self, who: As<'_>) -> Arc<Quota> {

@@ -8,14 +8,18 @@ use super::model::Repository;
 use crate::bot::ids::Repo;
 
 impl GitHub {
-    pub async fn repos_of(&self, installation: u64) -> Result<Vec<Repo>, Error> {
+    /// Each with whether it is private.
+    pub async fn repos_of(&self, installation: u64) -> Result<Vec<(Repo, bool)>, Error> {
         #[derive(Deserialize)]
         struct Page {
             repositories: Vec<Repository>,
         }
         let mut repos = Vec::new();
         let take = |page: Page| {
-            repos.extend(page.repositories.into_iter().map(|found| found.through(installation)));
+            for found in page.repositories {
+                let private = found.private != Some(false);
+                repos.push((found.through(installation), private));
+            }
             true
         };
         self.pages(As::Installation(installation), "/installation/repositories", "", take).await?;

@@ -10,9 +10,10 @@ pub mod oauth;
 mod repo;
 pub mod settings;
 pub mod signature;
+mod tokens;
 pub mod webhook;
 
-pub use self::app::{Attempt, LoadHost};
+pub use self::app::{Attempt, Location};
 pub use self::client::GitHub;
 pub use self::error::Error;
 pub use self::repo::RepoApi;

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::retry::RetryError;
 use crate::bot::ids::{Repo, RepoId};
-use crate::clock::Clock;
+use crate::clock::{Clock, after};
 use crate::config::{MAX_FILE_BYTES, Operator, Project};
 use crate::git::Git;
 use crate::git::mirror::{Mirrors, Remote};
-use crate::github::{GitHub, LoadHost};
+use crate::github::{GitHub, Location};
 use crate::model::Sha;
 use crate::store::Store;
 use crate::store::tables::REPOS;
@@ -20,6 +21,9 @@ use crate::sync::lock;
 
 /// Far more than the suites that a repository may have.
 const MAX_SETUP_FILES: usize = 250;
+const PRIVACY_LASTS: Duration = Duration::from_mins(1);
+/// For each repository in a long list. A call lists 100, so visitors cost about 100 calls an hour.
+const PRIVACY_LASTS_EACH: Duration = Duration::from_millis(333);
 
 pub struct Repos {
     pub github: GitHub,
@@ -27,7 +31,7 @@ pub struct Repos {
     config: Operator,
     store: Store,
     clock: Arc<dyn Clock>,
-    /// Whether each was private when GitHub last said, and when that was.
+    /// Whether each was private when GitHub last said, and until when that is believed.
     privacy: Mutex<HashMap<RepoId, (bool, Timestamp)>>,
 }
 
@@ -53,25 +57,42 @@ impl Repos {
 
     /// Keeps what GitHub has just said about a repository.
     pub async fn learn_of(&self, repo: &Repo, private: bool) -> Result<()> {
-        self.note_privacy(repo.id, private);
+        self.note_privacy(repo.id, private, PRIVACY_LASTS);
         if self.get(repo.id)? != *repo {
             self.store.put(&REPOS, &repo.id.to_string(), repo).await?;
         }
         Ok(())
     }
 
-    pub fn note_privacy(&self, repo: RepoId, private: bool) {
-        lock(&self.privacy).insert(repo, (private, self.clock.now()));
+    fn note_privacy(&self, repo: RepoId, private: bool, lasts: Duration) {
+        let (mut all, until) = (lock(&self.privacy), after(self.clock.now(), lasts));
+        // An earlier end would only have the whole list fetched sooner.
+        let until = all.get(&repo).map_or(until, |(_, known)| until.max(*known));
+        all.insert(repo, (private, until));
     }
 
-    pub fn privacy(&self, repo: RepoId) -> Option<(bool, Timestamp)> {
-        lock(&self.privacy).get(&repo).copied()
+    /// None unless GitHub has said so lately.
+    pub fn is_private(&self, repo: RepoId) -> Option<bool> {
+        let (private, until) = *lock(&self.privacy).get(&repo)?;
+        (self.clock.now() < until).then_some(private)
+    }
+
+    /// Asks about all of an installation's repositories at once. One that is not listed counts as private.
+    pub async fn check_privacy(&self, installation: u64) -> Result<()> {
+        let listed = self.github.repos_of(installation).await.unwrap_or_default();
+        let lasts = PRIVACY_LASTS.max(PRIVACY_LASTS_EACH * listed.len() as u32);
+        let listed: HashMap<_, _> =
+            listed.into_iter().map(|(repo, private)| (repo.id, private)).collect();
+        for repo in self.all()?.iter().filter(|repo| repo.installation == installation) {
+            self.note_privacy(repo.id, listed.get(&repo.id) != Some(&false), lasts);
+        }
+        Ok(())
     }
 
     /// Succeeds if the repository is where the bot thought, so that a 404 or a 403 about it was meant.
     pub async fn confirm(&self, known: &Repo) -> Result<(), RetryError> {
         match self.github.locate(known).await? {
-            LoadHost::At { repo, private } if self.config.serves(repo.owner()) => {
+            Location::At { repo, private } if self.config.serves(repo.owner()) => {
                 self.learn_of(&repo, private).await?;
                 match (&repo.name, repo.installation) == (&known.name, known.installation) {
                     true => Ok(()),
@@ -98,7 +119,7 @@ impl Repos {
             None => self.mirrors.fetch_branches(repo.id.0, &remote).await,
         };
         if fetched.is_err() {
-            self.github.forget_git_token(repo);
+            self.github.doubt_git_token(repo).await;
             self.confirm(repo).await?;
         }
         Ok(fetched?)

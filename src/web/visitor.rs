@@ -23,7 +23,7 @@ use crate::server::decide::requests;
 use crate::server::decide::requests::Submission;
 use crate::store::tables::REPOS;
 
-/// How long GitHub's word holds that a repository is public, or that a signed-in user may read it.
+/// How long GitHub's word holds that a signed-in user may read a repository.
 const ANSWER_LASTS: Duration = Duration::from_mins(1);
 const LOOKUPS_AT_ONCE: usize = 8;
 
@@ -167,18 +167,16 @@ impl Visitor {
     }
 }
 
-/// One look-up a minute at most, so that visitors cannot use up the quota. No answer counts as private.
+/// Visitors share their look-ups, so that they cannot use up the quota. No answer counts as private.
 async fn is_public(Site { app, privacy_check, .. }: &Site, repo: &Repo) -> bool {
-    let known = || {
-        let fresh =
-            app.repos.privacy(repo.id).filter(|(_, said)| app.now() < after(*said, ANSWER_LASTS));
-        fresh.map(|(private, _)| !private)
-    };
-    if known().is_none() {
+    if app.config.github.is_in_private_mode() {
+        return false;
+    }
+    if app.repos.is_private(repo.id).is_none() {
         let _alone = privacy_check.lock().await;
-        if known().is_none() && app.repos.confirm(repo).await.is_err() && known().is_none() {
-            app.repos.note_privacy(repo.id, true);
+        if app.repos.is_private(repo.id).is_none() {
+            app.repos.check_privacy(repo.installation).await.ok();
         }
     }
-    known() == Some(true)
+    app.repos.is_private(repo.id) == Some(false)
 }

@@ -154,3 +154,18 @@ fn the_start_of_a_key_is_taken_for_that_key() {
         Some("bake_time")
     );
 }
+
+#[test]
+fn off_github_com_a_public_repository_is_not_for_everyone_unless_the_operator_says_so() {
+    use benchbot::internals::config::GitHubSettings;
+    let ours = "app_id = 1\nprivate_key_file = 'k'\nwebhook_secret_file = 's'\naccounts = ['acme']";
+    for (keys, is_private) in [
+        ("", false),
+        ("web_url = 'https://GitHub.com/'", false),
+        ("web_url = 'https://github.com.example.org'", true),
+        ("web_url = 'https://git.example.org'\nprivate_mode = false", false),
+    ] {
+        let settings: GitHubSettings = toml::from_str(&format!("{ours}\n{keys}")).unwrap();
+        assert_eq!(settings.is_in_private_mode(), is_private, "{keys}");
+    }
+}

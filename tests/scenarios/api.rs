@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use benchbot::internals::fake_github::{Edit, Role};
+use benchbot::internals::fake_github::{Edit, NewPr, Role};
 use serde_json::{Value, json};
 
 use crate::github::Fault;
@@ -291,5 +291,23 @@ async fn every_described_operation_answers_as_described() {
         }
     }
     assert_eq!(tried, 11);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn visitors_cost_one_call_a_minute_for_all_of_an_installations_repositories() {
+    let mut world = World::new().await;
+    for name in ["b", "c", "d", "e", "f"] {
+        let repo = add_repo(&world.github, "acme", name, Edit::default()).await;
+
+        world.open_in(repo, NewPr::by("will", slower())).await;
+    }
+    world.advance(Duration::from_mins(1)).await;
+    let before = world.github.calls().len();
+    for _tab in 0..10 {
+        has(&world.get("/").await.text().await.unwrap(), "acme/f");
+    }
+    let calls = world.github.calls().split_off(before);
+    assert!(calls.len() <= 2, "a token and a list: {calls:?}");
     world.finish().await;
 }

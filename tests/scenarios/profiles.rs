@@ -46,7 +46,7 @@ async fn the_comment_names_the_function_and_links_to_its_line() {
 
 #[tokio::test]
 async fn a_bisections_finding_carries_its_causes() {
-    let mut world = project().config(&crate::schedules::on("push")).start().await;
+    let world = project().config(&crate::schedules::on("push")).start().await;
     world.commit_to("main", Edit::file("src/other.c", "char other;")).await;
     world.github.hold_webhooks();
     world.commit_to("main", program(1).and("src/other.c", "int other;")).await;

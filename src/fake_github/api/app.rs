@@ -113,6 +113,7 @@ pub async fn issue_token(
     let answer = json!({
         "token": token.secret, "expires_at": token.expires_at, "permissions": token.permissions,
         "repository_selection": if token.repos.is_some() { "selected" } else { "all" },
+        "repositories": Vec::from_iter(token.repos.iter().flatten().map(|id| state.repo_json(RepoId(*id)))),
     });
     state.tokens.insert(token.secret.clone(), token);
     Ok(created(answer))

@@ -24,7 +24,7 @@ pub async fn find_schedules(app: &App) -> Result<Option<Timestamp>> {
     for installation in installations.iter().map(|found| found.id) {
         match app.repos.github.repos_of(installation).await {
             Ok(repos) => {
-                for repo in repos {
+                for (repo, _) in repos {
                     refresh(app, repo).await?;
                 }
             }

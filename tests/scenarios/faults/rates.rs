@@ -71,3 +71,20 @@ async fn an_ordinary_job_costs_at_most_twenty_calls() {
     world.assert_one_ending(pr);
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_new_token_that_github_does_not_know_yet_loses_no_write_and_is_not_made_again() {
+    let mut world = World::new().await;
+    let pr = world.open("will", slower()).await;
+    world.restart().await;
+    let before = world.calls_to("access_tokens").len();
+    world.github.inject("GET */info/refs", Fault::Fail(404), 2);
+    world.github.inject("POST */check-runs", Fault::Fail(403), 1);
+    world.comment(pr, "will", "/bench").await;
+    for _ in 0..6 {
+        world.advance(Duration::from_secs(3)).await;
+    }
+    assert_eq!(world.check(pr).state(), "neutral");
+    assert!(world.calls_to("access_tokens").len() - before <= 3, "one for each scope");
+    world.finish().await;
+}

@@ -1,0 +1,101 @@
+//! Installation tokens. octocrab's own handling fails on a repository whose licence has no SPDX id, and
+//! does not tell a token's age.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::Method;
+use jiff::Timestamp;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::client::{As, GitHub};
+use super::error::Error;
+use crate::bot::ids::{Repo, RepoId};
+use crate::clock::after;
+use crate::sync::lock;
+
+/// More than a fetch may take, so that a token never expires during one.
+const MARGIN: Duration = Duration::from_mins(20);
+/// For so long a new token may not have reached all of GitHub's servers.
+const SETTLING: Duration = Duration::from_secs(30);
+
+/// A token that is good for one repository cannot be misled by a reused name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Scope {
+    Installation(u64),
+    Repo(u64, RepoId),
+    /// Only to read its contents.
+    Git(u64, RepoId),
+}
+
+#[derive(Clone)]
+pub(super) struct Token {
+    pub secret: SecretString,
+    issued: Timestamp,
+    expires: Timestamp,
+}
+
+/// Each is locked while it is made, so that callers share it.
+#[derive(Default)]
+pub(super) struct Tokens(Mutex<HashMap<Scope, Slot>>);
+
+type Slot = Arc<tokio::sync::Mutex<Option<Token>>>;
+
+impl Token {
+    pub fn is_new(&self, now: Timestamp) -> bool {
+        now < after(self.issued, SETTLING)
+    }
+}
+
+impl GitHub {
+    pub async fn git_token(&self, repo: &Repo) -> Result<SecretString, Error> {
+        Ok(self.token(Scope::Git(repo.installation, repo.id)).await?.secret)
+    }
+
+    pub async fn doubt_git_token(&self, repo: &Repo) {
+        self.doubt(Scope::Git(repo.installation, repo.id)).await;
+    }
+
+    /// After a refusal. A token that is still new is kept, since another would start the wait again.
+    pub(super) async fn doubt(&self, scope: Scope) {
+        self.slot(scope).lock().await.take_if(|token| !token.is_new(self.clock.now()));
+    }
+
+    pub(super) async fn token(&self, scope: Scope) -> Result<Token, Error> {
+        #[derive(Deserialize)]
+        struct Made {
+            token: String,
+            expires_at: Timestamp,
+        }
+        let slot = self.slot(scope);
+        let mut slot = slot.lock().await;
+        if let Some(token) = slot.as_ref().filter(|it| after(self.clock.now(), MARGIN) < it.expires)
+        {
+            return Ok(token.clone());
+        }
+        let (installation, wanted) = match scope {
+            Scope::Installation(id) => (id, json!({})),
+            Scope::Repo(id, repo) => (id, json!({ "repository_ids": [repo] })),
+            Scope::Git(id, repo) => {
+                (id, json!({ "repository_ids": [repo], "permissions": { "contents": "read" } }))
+            }
+        };
+        self.check_pause(installation)?;
+        let path = format!("/app/installations/{installation}/access_tokens");
+        let made: Made =
+            match Box::pin(self.call(As::App, Method::POST, &path, Some(&wanted))).await {
+                // The repository has left the installation.
+                Err(Error::Refused { status: 422, .. }) => return Err(Error::NotFound),
+                answer => answer?.json()?,
+            };
+        let (secret, issued) = (made.token.into(), self.clock.now());
+        Ok(slot.insert(Token { secret, issued, expires: made.expires_at }).clone())
+    }
+
+    fn slot(&self, scope: Scope) -> Slot {
+        lock(&self.tokens.0).entry(scope).or_default().clone()
+    }
+}

@@ -20,8 +20,8 @@ impl Driver<'_> {
                 it.run.split_whitespace().any(|word| ["cargo", "go"].contains(&word));
             it.service.is_none() && it.list.is_none() && !has_launcher
         });
-        let are_identical = !outputs.is_empty() && outputs.iter().all(|it| it.identical);
-        if self.plan.needs_rows || !is_plain || !are_identical {
+
+        if self.plan.needs_rows || !is_plain || !Output::all_identical(outputs) {
             return Ok(false);
         }
         // A command can depend on a file's being there without opening it.

@@ -267,6 +267,13 @@ pub struct Output {
     pub identical: bool,
 }
 
+impl Output {
+    /// False if there are none.
+    pub fn all_identical(outputs: &[Output]) -> bool {
+        !outputs.is_empty() && outputs.iter().all(|it| it.identical)
+    }
+}
+
 /// Something that could not be built or measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {

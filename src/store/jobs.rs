@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use super::tables::{JOB_INDEX, JOBS, OPEN_JOBS, Scope, job_key, owner_prefix, owners};
+use super::tables::{
+    JOB_INDEX, JOBS, OPEN_JOBS, PROPOSALS, Scope, job_key, owner_prefix, owners, proposal_key,
+    repo_key,
+};
 use super::{Batch, Store};
 use crate::bot::ids::{JobId, OwnerId, RepoId};
 use crate::bot::job::Job;
@@ -12,6 +15,19 @@ use crate::model::Sha;
 impl Store {
     pub fn job(&self, id: JobId) -> Result<Option<Job>> {
         self.get(&JOBS, &job_key(id))
+    }
+
+    /// The repository's other owners that propose `head`, each with its base branch.
+    pub fn other_proposals(&self, owner: OwnerId, head: &Sha) -> Result<Vec<(OwnerId, String)>> {
+        let mut all = Vec::new();
+        for entry in self.scan(&PROPOSALS, &repo_key(owner.repo, head)) {
+            let (key, branch) = entry?;
+            let pull = key.rsplit('/').next().and_then(|number| number.parse().ok());
+            all.extend(
+                (key != proposal_key(owner, head)).then_some((OwnerId { pull, ..owner }, branch)),
+            );
+        }
+        Ok(all)
     }
 
     fn listed_job(&self, id: JobId) -> Result<Job> {

@@ -170,15 +170,8 @@ fn propose(
         None => transaction.batch.remove(&PROPOSALS, &key),
     }
     if app.store.get(&PROPOSALS, &key)?.as_ref() != branch {
-        for entry in app.store.scan(&PROPOSALS, &repo_key(owner.repo, head)) {
-            let pull = entry?.0.rsplit('/').next().and_then(|number| number.parse().ok());
-            if pull != owner.pull {
-                transaction.add_to_inbox(InboxItem::new(
-                    OwnerId { pull, ..owner },
-                    Event::Rivalled,
-                    app.now(),
-                ))?;
-            }
+        for (other, _) in app.store.other_proposals(owner, head)? {
+            transaction.add_to_inbox(InboxItem::new(other, Event::Rivalled, app.now()))?;
         }
     }
     Ok(())

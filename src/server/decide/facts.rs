@@ -20,7 +20,7 @@ use crate::model::{OwnCommit, Sha};
 use crate::server::repos::read_project;
 use crate::server::retry::RetryError;
 use crate::store::Store;
-use crate::store::tables::{PEOPLE, PROPOSALS, REGRESSIONS, REPO_RECORDS, proposal_key, repo_key};
+use crate::store::tables::{PEOPLE, REGRESSIONS, REPO_RECORDS, repo_key};
 use crate::sync::lock;
 
 /// How far back a branch is searched for the last measured commit, or for idle work.
@@ -226,9 +226,8 @@ impl Facts for KnownFacts {
     }
 
     fn proposed_for(&self, head: &Sha) -> Known<Vec<String>> {
-        let (own, prefix) = (proposal_key(self.at.owner, head), repo_key(self.at.repo.id, head));
-        let all: Vec<_> = self.stored(|store| store.scan(&PROPOSALS, &prefix).collect())?;
-        Ok(all.into_iter().filter(|(key, _)| *key != own).map(|(_, branch)| branch).collect())
+        let others = self.stored(|store| store.other_proposals(self.at.owner, head))?;
+        Ok(others.into_iter().map(|(_, branch)| branch).collect())
     }
 
     fn gates(&self, pull: u64) -> Known<Vec<Gate>> {

@@ -1,5 +1,6 @@
 //! How the demo looks in a terminal.
 
+use comfy_table::{Table, presets};
 use console::style;
 
 use crate::bot::messages::MARKER;
@@ -27,7 +28,8 @@ pub fn diff(before: &str, after: &str) {
 pub fn comment(who: &str, body: &str) {
     event(who, "commented");
     let open = body.split("<details>").next().unwrap_or(body);
-    for line in open.split(MARKER).next().unwrap_or(open).trim_end().lines() {
+    let paragraphs = open.split(MARKER).next().unwrap_or(open).trim_end().split("\n\n");
+    for line in Vec::from_iter(paragraphs.map(without_links)).join("\n\n").lines() {
         match line.strip_prefix("<sub>").and_then(|rest| rest.strip_suffix("</sub>")) {
             Some(small) => wrapped(small).iter().for_each(|part| note(&format!("  │ {part}"))),
             None => wrapped(line).iter().for_each(|part| println!("  {} {part}", style("│").dim())),
@@ -41,6 +43,21 @@ pub fn comment(who: &str, body: &str) {
 
 pub fn state(label: &str, check: &str, state: &str) {
     note(&format!("  label \"{label}\" · check \"{check}\": {state}"));
+}
+
+/// A table's links would make it too wide, so one that has any is drawn again with only their text.
+fn without_links(paragraph: &str) -> String {
+    if !paragraph.starts_with('|') || !paragraph.contains("](") {
+        return paragraph.to_owned();
+    }
+    let text = |cell: &str| {
+        cell.split("](").next().unwrap_or(cell).trim().trim_start_matches('[').to_owned()
+    };
+    let mut rows =
+        paragraph.lines().map(|line| Vec::from_iter(line.trim_matches('|').split('|').map(text)));
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN);
+    table.set_header(rows.next().unwrap_or_default()).add_rows(rows.skip(1)).to_string()
 }
 
 /// Prose is broken between words; a table's row stays whole.

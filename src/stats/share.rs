@@ -4,8 +4,6 @@ use super::summary::mean_and_stddev;
 
 /// Standard errors. Only a few functions are large enough to be named, so this holds for all of them.
 const MARGIN: f64 = 3.0;
-/// How much a function's time varies with where the linker put it.
-const LAYOUT_SPREAD: f64 = 0.025;
 
 /// Of one side in one round.
 #[derive(Clone, Copy)]
@@ -25,8 +23,9 @@ pub struct ShareChange {
 
 impl ShareChange {
     /// Each pair is a round's base and head. A few rounds can agree by luck, so the margin is never less
-    /// than the number of samples and of `layouts` would suggest.
-    pub fn of(pairs: &[[Share; 2]], layouts: Option<usize>) -> ShareChange {
+    /// than the number of samples suggests, and the `luck` by which a side's time in a function may be off, as a
+    /// fraction of that time.
+    pub fn of(pairs: &[[Share; 2]], luck: f64) -> ShareChange {
         let rounds = pairs.len() as f64;
         let side = |side: usize| {
             let share = pairs.iter().map(|pair| pair[side].value).sum::<f64>() / rounds;
@@ -35,9 +34,7 @@ impl ShareChange {
             let per_sample = each.sum::<f64>() / rounds.powi(2);
             // A function that no sample hit may still have had the time of one.
             let sampling = (spread + per_sample) * per_sample;
-            let layout =
-                layouts.map_or(0.0, |count| 2.0 * (LAYOUT_SPREAD * spread).powi(2) / count as f64);
-            (share, sampling + layout)
+            (share, sampling + 2.0 * (luck * spread).powi(2))
         };
         let ((base, base_variance), (head, head_variance)) = (side(0), side(1));
         let differences: Vec<f64> =

@@ -165,7 +165,7 @@ impl Search<'_> {
             };
             let pairs: Vec<_> =
                 (0..count).map(|round| Side::BOTH.map(|side| share(round, side))).collect();
-            let change = ShareChange::of(&pairs, self.scale.layouts);
+            let change = ShareChange::of(&pairs, self.scale.luck);
             is_sharp &= change.margin * self.scale.user().head < MOST * self.scale.change().abs();
             causes.extend(
                 self.judge(*function, account, change, with_callees).map(|it| (it, account)),

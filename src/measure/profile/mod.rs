@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::causes::Found;
 use self::scale::Scale;
 use self::sources::Sources;
 use self::stacks::{Functions, Stacks};
@@ -34,6 +35,8 @@ const MAX_ROWS: usize = 3;
 const SHARE: f64 = 0.17;
 /// With less than this for each, fewer rows are profiled.
 const TIME_FOR_A_ROW: Duration = Duration::from_secs(1);
+/// For a profile that was shorter than this, and too short to place the change.
+const SECOND_TRY: Duration = Duration::from_secs(2);
 /// A first round may take this long, since a JVM's profiler or a large link is slow to start.
 const PATIENCE: Duration = Duration::from_secs(15);
 /// The time is planned for the fewer.
@@ -112,8 +115,9 @@ impl Driver<'_> {
             return Err(ProfileError::Shared);
         }
         let (mut functions, mut profiler) = (Functions::default(), subject.profiler());
+        let began = Instant::now();
         let mut has_switched = false;
-        let rounds = loop {
+        let mut rounds = loop {
             use ProfileError::{Command, Missing, TooSlow};
             let rounds = self.rounds(subject, profiler, time, simulated, &mut functions).await;
             profiler = match (rounds, profiler) {
@@ -128,16 +132,32 @@ impl Driver<'_> {
             };
             has_switched = true;
         };
+        let (mut found, mut scale) = self.find_causes(subject, &rounds, &functions, profiler).await;
+        let is_unplaced = found.causes.is_empty() && !found.is_sharp && functions.any_is_own();
+        if is_unplaced && began.elapsed() < SECOND_TRY && profiler != Profiler::Callgrind {
+            let more = self.rounds(subject, profiler, SECOND_TRY, simulated, &mut functions).await;
+            rounds = more.unwrap_or(rounds);
+            (found, scale) = self.find_causes(subject, &rounds, &functions, profiler).await;
+        }
         let gap = rounds.iter().find_map(|round| round.head.gap.or(round.base.gap));
-        let sources = Sources::read(&self.plan.measured_sources(), &functions).await;
-        let scale = Scale::new(subject, &rounds, profiler);
-        let (found, scale) = causes::find(&rounds, &functions, &sources.unwrap_or_default(), scale);
         let mut notes = Vec::from_iter(scale.notes(&found, &functions));
         notes.extend(gap.map(|gap| gap.to_string()));
         let (key, unit) = (subject.row.key.clone(), scale.unit.to_owned());
         let says_much = functions.any_is_own() || !found.causes.is_empty();
         let calls = if says_much { tree::calls(&rounds, &functions, &scale) } else { Vec::new() };
         Ok((found.causes, Profile { key, unit, notes, calls }))
+    }
+
+    async fn find_causes(
+        &mut self,
+        subject: &Subject,
+        rounds: &[Sides<Stacks>],
+        functions: &Functions,
+        profiler: Profiler,
+    ) -> (Found, Scale) {
+        let sources =
+            Sources::read(&self.plan.measured_sources(), functions).await.unwrap_or_default();
+        causes::find(rounds, functions, &sources, Scale::new(subject, rounds, functions, profiler))
     }
 
     async fn rounds(

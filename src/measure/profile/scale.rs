@@ -18,6 +18,10 @@ const LEAST_CPU_CHANGE: (f64, f64) = (0.02, 0.2);
 const MANY_CORES: f64 = 1.2;
 /// Instructions do not all take the same time.
 const COUNTED_BIAS: f64 = 0.5;
+const JIT_BIAS: f64 = 0.3;
+/// How much a function's time varies with where the linker put it, or with how a process compiled it.
+const LAYOUT_SPREAD: f64 = 0.025;
+const JIT_SPREAD: f64 = 0.12;
 /// Of the change. The kernel or waiting wavers by less.
 const LEAST_OUTSIDE: f64 = 0.25;
 
@@ -34,8 +38,8 @@ pub struct Scale {
     /// Parts of the whole.
     pub kernel: Sides<f64>,
     pub waiting: Sides<f64>,
-    /// How many link layouts the rounds had. None where that makes no difference.
-    pub layouts: Option<usize>,
+    /// How far off a function's time may be for the few layouts or processes that the rounds had.
+    pub luck: f64,
     /// What the times are, where they are not the row's own.
     pub note: Option<&'static str>,
     /// The whole is CPU time, and does not show the change.
@@ -43,16 +47,32 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub fn new(subject: &Subject, rounds: &[Sides<Stacks>], profiler: Profiler) -> Scale {
+    pub fn new(
+        subject: &Subject,
+        rounds: &[Sides<Stacks>],
+        functions: &Functions,
+        profiler: Profiler,
+    ) -> Scale {
         let is_simulated = profiler == Profiler::Callgrind;
+        // Such a runtime's profile leaves out its start, and the threads that compile and collect.
+        let has_jit =
+            profiler == Profiler::Runtime && functions.files().any(|it| !it.ends_with(".py"));
+        let root = (rounds.len() as f64).sqrt();
         let mut scale = Scale {
             unit: if subject.is_counted() { "count" } else { "ns" },
-            bias: if is_simulated != subject.is_counted() { COUNTED_BIAS } else { 0.0 },
-            layouts: (!is_simulated).then_some(if subject.is_relinked() {
-                rounds.len()
+            bias: if is_simulated != subject.is_counted() {
+                COUNTED_BIAS
+            } else if has_jit {
+                JIT_BIAS
             } else {
-                1
-            }),
+                0.0
+            },
+            luck: match () {
+                () if is_simulated => 0.0,
+                () if has_jit => JIT_SPREAD / root,
+                () if subject.is_relinked() => LAYOUT_SPREAD / root,
+                () => LAYOUT_SPREAD,
+            },
             note: match (is_simulated, subject.is_counted()) {
                 (true, false) => Some(
                     "The rig allows no sampling, so the time is shared out by Callgrind's counts of instructions.",
@@ -78,7 +98,7 @@ impl Scale {
             scale.note = interval.map(|_| "The times are the service's CPU time for each request.");
             scale.split(rounds, true, false)
         } else if let Some((cpu, error)) =
-            cpu.filter(|it| it.0.base > MANY_CORES * scale.whole.base)
+            cpu.filter(|it| !has_jit && it.0.base > MANY_CORES * scale.whole.base)
         {
             scale.use_cpu(cpu, error, Some(scale.whole));
             scale.note = Some("The times are CPU time, of all threads together.");
@@ -143,7 +163,8 @@ impl Scale {
             };
             let pairs: Vec<_> =
                 rounds.iter().map(|it| [share(&it.base), share(&it.head)]).collect();
-            let ShareChange { base, head, margin } = ShareChange::of(&pairs, Some(rounds.len()));
+            let ShareChange { base, head, margin } =
+                ShareChange::of(&pairs, LAYOUT_SPREAD / (rounds.len() as f64).sqrt());
             let has_changed = (head - base) * self.change().signum() > margin || base >= MOSTLY;
             let (base, head) = (base * self.whole.base, head * self.whole.head);
             let times = self.outside(base, if has_changed { head } else { base });

@@ -61,7 +61,7 @@ fn find(base: Program<'_>, head: Program<'_>, source: &str, seed: u64) -> Found 
     };
     let rounds: Vec<_> = (0..4).map(|_| Sides::from_fn(&mut side)).collect();
     let whole = Sides::from_fn(|side| programs[side].iter().map(|it| it.1).sum());
-    let scale = Scale { whole, layouts: Some(4), ..Scale::default() }.split(&rounds, true, true);
+    let scale = Scale { whole, luck: 0.0125, ..Scale::default() }.split(&rounds, true, true);
     let texts = Sides { base: SOURCE.to_owned(), head: source.to_owned() };
     causes::find(&rounds, &functions, &Sources([("a.c".to_owned(), texts)].into()), scale).0
 }

@@ -100,12 +100,13 @@ impl Variation {
         }
     }
 
-    /// For a profile: in `layout` if the rounds had layouts, and else in the build's own order.
-    pub fn with_symbols(&self, side: Side, layout: Layout) -> Vary {
-        let seed = if self.is_relinking() { layout.seed_for(side) } else { 0 };
+    /// For a profile: in `layout` if the rounds had layouts, and else in the build's own order. With
+    /// none, the programs are as they were built.
+    pub fn with_symbols(&self, side: Side, layout: Option<Layout>) -> Vary {
+        let seed = |layout: Layout| if self.is_relinking() { layout.seed_for(side) } else { 0 };
         Vary::Copy {
             programs: self.programs.iter().flat_map(|it| it[side].clone()).collect(),
-            layout: (self.relinking != Relinking::Failed).then_some(Relink { seed, symbols: true }),
+            layout: layout.map(|layout| Relink { seed: seed(layout), symbols: true }),
         }
     }
 

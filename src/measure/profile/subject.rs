@@ -9,7 +9,7 @@ use crate::formats::{self, Frames, Harness};
 use crate::measure::batch::{Batch, Member, name_of};
 use crate::measure::rules::Rules;
 use crate::measure::sample;
-use crate::measure::variation::{Layout, Relinking, Variation};
+use crate::measure::variation::{Layout, Variation};
 use crate::model::{Mode, Row, Side, is_speed};
 use crate::rig::{Capture, Fault, Load, ProfileOrder, Profiler, Task};
 
@@ -33,6 +33,7 @@ pub struct Subject {
     benchmark: Benchmark,
     batch: Option<Batch>,
     variation: Variation,
+    may_relink: bool,
 }
 
 pub struct Command {
@@ -77,6 +78,7 @@ impl Subject {
                     ..batch.clone()
                 }),
                 variation: variation.clone(),
+                may_relink: true,
             })
         };
         by_name.iter().filter_map(subject).collect()
@@ -100,7 +102,7 @@ impl Subject {
     }
 
     pub fn is_relinked(&self) -> bool {
-        self.variation.is_relinking()
+        self.may_relink && self.variation.is_relinking()
     }
 
     pub fn stage(&self) -> Option<&LoadStage> {
@@ -133,9 +135,9 @@ impl Subject {
         2 * self.stage().map_or(self.sample_time, |stage| stage.warmup + Duration::from_secs(1))
     }
 
-    /// False if it was not being relinked anyway.
+    /// False if it had stopped already.
     pub fn stop_relinking(&mut self) -> bool {
-        std::mem::replace(&mut self.variation.relinking, Relinking::Failed) != Relinking::Failed
+        std::mem::take(&mut self.may_relink)
     }
 
     pub fn accepts(&self, fault: &Fault) -> bool {
@@ -156,7 +158,7 @@ impl Subject {
         let mut task = Task {
             run: benchmark.run_on(side).unwrap_or_default().to_owned(),
 
-            vary: self.variation.with_symbols(side, layout),
+            vary: self.variation.with_symbols(side, self.may_relink.then_some(layout)),
             ..sample::task(benchmark, &self.row.key.scenario, Mode::Paired, timeout)
         };
         if self.harness(side).is_none() {

@@ -10,6 +10,7 @@ default_permissions:
   merge_queues: read # hearing of merge groups, which need the gate's check
   metadata: read # who has write access
   pull_requests: write # comments and labels
+  statuses: read # other CI that `require_checks` names
 
 default_events:
   - check_run
@@ -18,3 +19,4 @@ default_events:
   - pull_request
   - pull_request_review
   - push
+  - status

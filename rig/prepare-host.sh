@@ -17,12 +17,14 @@ install_sandbox() {
   fi
 }
 
-# Ubuntu keeps user namespaces from programs that have no AppArmor profile.
+# Ubuntu keeps user namespaces from programs that have no AppArmor profile. From 25.04 it has one for
+# /usr/bin/bwrap, which a second would conflict with and which is too strict. So ours is for a copy.
 allow_user_namespaces() {
   grep -qs 1 /proc/sys/kernel/apparmor_restrict_unprivileged_userns || return 0
+  install -D /usr/bin/bwrap /usr/local/libexec/benchbot/bwrap
   cat >/etc/apparmor.d/benchbot-bwrap <<'PROFILE'
 abi <abi/4.0>,
-profile benchbot-bwrap /{usr/bin,benchbot}/bwrap flags=(unconfined) {
+profile benchbot-bwrap /{usr/local/libexec/,}benchbot/bwrap flags=(unconfined) {
   userns,
 }
 PROFILE

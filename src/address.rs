@@ -1,4 +1,4 @@
-//! Web addresses that people type.
+//! Web addresses that people type, and the way to them.
 
 use anyhow::{Context, Result};
 use url::{Host, Url};
@@ -21,4 +21,10 @@ pub fn below(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
+}
+
+/// It goes through the proxy that the environment names, unless `url` is on this machine.
+pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    let client = reqwest::Client::builder().user_agent("benchbot");
+    if is_loopback(url) { client.no_proxy() } else { client }
 }

@@ -1,15 +1,76 @@
-//! Files that only their owner can read, and that a crash cannot leave half written.
+//! Files that only their owner can read, and that a crash cannot leave half written or lying about.
 
-use std::fs::{DirBuilder, File};
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::fs::{DirBuilder, DirEntry, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use nix::unistd::geteuid;
+use tempfile::TempDir;
 
-const DRAFT: &str = ".draft";
+const DRAFT: &str = ".benchbot-draft-";
+const SCRATCH: &str = "benchbot-scratch-";
+
+/// A folder that goes when it is dropped or, if its process is killed, when the next is made.
+pub struct Scratch {
+    folder: TempDir,
+    _lock: File,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Scratch> {
+        Scratch::within(&std::env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> io::Result<Scratch> {
+        abandoned(parent, SCRATCH).for_each(|folder| _ = std::fs::remove_dir_all(folder));
+        let private = std::fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix(SCRATCH).permissions(private).tempdir_in(parent)?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        Ok(Scratch { folder, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// This user's files and folders with such a name that no living process has locked.
+pub fn abandoned(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
+    let is_abandoned = move |entry: &DirEntry| {
+        let facts = entry
+            .metadata()
+            .ok()
+            .filter(|it| it.uid() == geteuid().as_raw() && !it.is_symlink())?;
+        // What is new and still empty may be about to be locked.
+        let is_used = match facts.is_dir() {
+            true => entry.path().read_dir().ok()?.next().is_some(),
+            false => facts.len() > 0,
+        };
+        let is_old = facts.modified().ok()?.elapsed().is_ok_and(|age| age > Duration::from_mins(1));
+        Some((is_used || is_old) && File::open(entry.path()).ok()?.try_lock().is_ok())
+    };
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let named = entries
+        .filter(move |entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+    named.filter(move |entry| is_abandoned(entry) == Some(true)).map(|entry| entry.path())
+}
+
+/// Those that [`write_whole`] left when its process was killed.
+pub fn remove_drafts(folder: &Path) {
+    abandoned(folder, DRAFT).for_each(|draft| _ = std::fs::remove_file(draft));
+}
+
+pub fn free_space(folder: &Path) -> nix::Result<u64> {
+    let disk = nix::sys::statvfs::statvfs(folder)?;
+    Ok(disk.blocks_available().saturating_mul(disk.fragment_size()))
+}
 
 /// For its owner alone, whatever the data folder's own mode: it holds private repositories' matter.
 pub fn make_private_folder(folder: &Path) -> Result<()> {
@@ -22,6 +83,7 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> 
     let folder = std::path::absolute(path)?.with_file_name("");
     let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT, &folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
+    draft.as_file().lock()?;
     write(draft.as_file_mut())?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;

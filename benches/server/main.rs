@@ -1,7 +1,8 @@
 //! The figures in docs/figures.md: the real binary against the stand-in GitHub, all on loopback.
 //!
-//!     cargo bench --no-default-features --bench server -- [deliveries] [history] [job]
+//!     cargo bench --no-default-features --bench server -- [busy] [deliveries] [history] [job]
 
+mod busy;
 mod deliveries;
 #[path = "../../tests/support/github/mod.rs"]
 pub mod github;
@@ -22,6 +23,9 @@ async fn main() -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|it| it == part);
     if wants("job") {
         job::report().await?;
+    }
+    if wants("busy") {
+        busy::report().await?;
     }
     if wants("deliveries") {
         deliveries::report().await?;

@@ -36,6 +36,14 @@ name = "spin"
 run = "timeout 60 sh -c 'while :; do :; done'; true"
 "#;
 
+/// As many rows as a run may have, too noisy to settle.
+const LARGE: &str = r#"
+[[benchmark]]
+name = "many"
+run = """awk -v seed=$$ 'BEGIN { srand(seed + systime()); for (n = 0; n < 20000; n++) print "BenchmarkRow" n, 1, 1000 + int(500 * rand()), "ns/op" }'"""
+format = "go"
+"#;
+
 pub struct Site {
     pub github: TestGitHub,
     pub repo: RepoId,
@@ -64,6 +72,7 @@ impl Site {
         github.install("acme").await;
         let files = Edit::file(".benchbot/suites/default.toml", QUICK)
             .and(".benchbot/suites/busy.toml", BUSY)
+            .and(".benchbot/suites/large.toml", LARGE)
             .and(".github/CODEOWNERS", format!("* @{MAINTAINER}\n"))
             .and("nanoseconds", "1000");
         let repo = github.create_repo("acme", "widget", &files).await?;

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::{fs, io};
@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use super::link::Link;
 use super::protocol::History;
 use super::{frame, sys};
+use crate::files;
 use crate::model::{Build, Side};
 
 const PREFIX: &str = "benchbot-job-";
@@ -46,6 +47,7 @@ pub struct Workspace {
     live: Option<Build>,
     /// The folders of further repositories, beside `src` and as writable.
     siblings: HashMap<Build, Vec<String>>,
+    free_at_start: u64,
     _lock: File,
 }
 
@@ -53,14 +55,21 @@ impl Workspace {
     pub fn create(work_dir: &Path, owner: Option<u32>) -> Result<Workspace> {
         fs::create_dir_all(work_dir).context("cannot make the rig's work folder")?;
         let work_dir = work_dir.canonicalize()?;
-        remove_abandoned(&work_dir)?;
+        files::abandoned(&work_dir, PREFIX).for_each(|folder| _ = remove(&folder));
         let private = fs::Permissions::from_mode(0o700);
         let mut builder = tempfile::Builder::new();
         let root = builder.prefix(PREFIX).permissions(private).tempdir_in(work_dir)?.keep();
         let lock = File::open(&root)?;
         lock.lock()?;
-        let mut workspace =
-            Workspace { root, owner, live: None, siblings: HashMap::new(), _lock: lock };
+        let free_at_start = files::free_space(&root)?;
+        let mut workspace = Workspace {
+            root,
+            owner,
+            free_at_start,
+            live: None,
+            siblings: HashMap::new(),
+            _lock: lock,
+        };
         for side in Side::BOTH {
             fs::create_dir_all(workspace.objects(side).join("pack"))?;
             workspace.empty(side.into())?;
@@ -172,11 +181,14 @@ impl Workspace {
         sys::run(copy.args(found).arg(self.folder(to).join("home")))
     }
 
+    /// Whether its files are at least half of the space that has gone since it was made.
+    pub fn has_filled_disk(&self) -> Result<bool> {
+        let gone = self.free_at_start.saturating_sub(files::free_space(&self.root)?);
+        Ok(size(&self.root, "--block-size=1")? >= gone / 2)
+    }
+
     pub fn save(&self, build: Build, limit: u64, link: &mut Link) -> Result<()> {
-        let usage = Command::new("du").arg("-sb").arg(self.folder(build)).output()?.stdout;
-        let size: u64 =
-            String::from_utf8_lossy(&usage).split('\t').next().unwrap_or_default().parse()?;
-        anyhow::ensure!(size <= limit, "the build is too large");
+        anyhow::ensure!(size(&self.folder(build), "--bytes")? <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(build);
         tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(self.siblings(build));
@@ -205,6 +217,11 @@ impl Drop for Workspace {
     }
 }
 
+fn size(folder: &Path, unit: &str) -> Result<u64> {
+    let usage = Command::new("du").args(["-s", unit]).arg(folder).output()?.stdout;
+    Ok(String::from_utf8_lossy(&usage).split('\t').next().unwrap_or_default().parse()?)
+}
+
 /// A git that no setting of the rig's user can redirect.
 fn git(git_dir: &Path) -> Command {
     let mut git = Command::new("git");
@@ -227,22 +244,6 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
     output.stderr = errors.join().ok().and_then(Result::ok).unwrap_or_default().into();
     sys::succeeded(command, Ok(output))?;
     Ok(fed?)
-}
-
-/// Removes the folders of agents that were killed. A live agent fills its own only once locked.
-fn remove_abandoned(work_dir: &Path) -> Result<()> {
-    let me = nix::unistd::geteuid().as_raw();
-    for entry in fs::read_dir(work_dir)?.flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|facts| facts.is_dir() && facts.uid() == me)
-            && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
-            && let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
-        {
-            remove(&entry.path()).ok();
-        }
-    }
-    Ok(())
 }
 
 /// coreutils copes with any depth and follows no link. Go, for one, leaves folders read-only.

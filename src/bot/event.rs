@@ -158,6 +158,8 @@ pub enum About {
     HeadThen(Sha),
     /// A review or a button: this very commit.
     Commit(Sha),
+    /// GitHub's "Re-run": the commit's checks. It may be meant for other CI, so it approves nothing.
+    Checks(Sha),
 }
 
 /// Deliveries come out of order and are retried, so acts carry their own order.

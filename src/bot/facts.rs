@@ -63,6 +63,8 @@ pub trait Facts {
 
     /// `tip`, which must be the repository's own, and its recent first parents.
     fn first_parents(&self, tip: &Sha) -> Known<&[OwnCommit]>;
+    /// The tags that are versions, lowest first.
+    fn version_tags(&self) -> Known<&[String]>;
     /// The release with this tag and the one before it. Empty if the tag is no version.
     fn releases(&self, tag: &str) -> Known<&[OwnCommit]>;
     /// The stored jobs with this head.

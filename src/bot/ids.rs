@@ -71,3 +71,11 @@ impl Repo {
         self.name.split('/').next().unwrap_or_default()
     }
 }
+
+/// The name by which GitHub finds the account that it shows as `login`, in lower case.
+pub fn account_name(login: &str) -> String {
+    match login.to_ascii_lowercase() {
+        shown if shown == "copilot" => "copilot-swe-agent[bot]".to_owned(),
+        login => login,
+    }
+}

@@ -233,6 +233,9 @@ pub struct ApprovalRequest {
     pub owners: Vec<String>,
     /// Changed files that decide how the code is built or measured.
     pub sensitive: Vec<String>,
+    /// Entries of `allow` that cannot mean what they were written for.
+    #[serde(default)]
+    pub misspelt: Vec<String>,
 }
 
 /// Why code needs an approver.

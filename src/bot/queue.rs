@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::ids::{JobId, RepoId, UserId};
 use super::job::QueuePlace;
-use crate::clock::after;
+use crate::clock::{after, between};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Waiting {
@@ -92,9 +92,15 @@ pub fn forecast(
     order.iter().enumerate().map_while(place).collect()
 }
 
-/// Whether a new place is worth an edit. Far back in a long queue, one step forward is not.
-pub fn is_news(shown: Option<QueuePlace>, new: QueuePlace) -> bool {
-    shown.is_none_or(|shown| shown.position.abs_diff(new.position) * 4 >= shown.position)
+/// Whether a new place is worth an edit: the position has changed fourfold or is among the first three,
+/// or the wait has changed by half.
+pub fn is_news(shown: Option<QueuePlace>, new: QueuePlace, now: Timestamp) -> bool {
+    let Some(shown) = shown else { return true };
+    let (told, wait) = (between(now, shown.expected_start), between(now, new.expected_start));
+    let (low, high) = (shown.position.min(new.position), shown.position.max(new.position));
+    let has_moved = high >= 4 * low || low != high && new.position <= 3;
+    let is_off = told.abs_diff(wait) >= (told / 2).max(Duration::from_mins(15));
+    is_off || has_moved && wait >= Duration::from_mins(2)
 }
 
 #[cfg(test)]
@@ -137,6 +143,21 @@ mod tests {
             started.push(next);
         }
         assert_eq!(ids(&started), promised);
+    }
+
+    #[test]
+    fn draining_a_long_queue_takes_a_few_edits_of_each_comment() {
+        let (all, mut shown, mut edits) = (jobs(&[(1, 1); 172]), [None; 172], 0);
+        for done in 0..all.len() {
+            let now = after(Timestamp::UNIX_EPOCH, MINUTE * done as u32);
+            for (shown, place) in shown[done..].iter_mut().zip(forecast(&all[done..], [now])) {
+                if is_news(*shown, place, now) {
+                    edits += usize::from(shown.replace(place).is_some());
+                }
+                assert!(shown.is_some_and(|shown| shown.position < 4 * place.position.max(3)));
+            }
+        }
+        assert!(edits < 4 * all.len(), "{edits}");
     }
 
     #[test]

@@ -42,6 +42,13 @@ impl RepoRecord {
     pub fn allows(&self, user: &User) -> bool {
         self.allowed.values().any(|id| *id == Some(user.id))
     }
+
+    /// The logins that named no account, or that are `newcomer`'s without its `[bot]`.
+    pub fn misspelt(&self, newcomer: &User) -> Vec<String> {
+        let is_short = |login: &str| newcomer.login.eq_ignore_ascii_case(&format!("{login}[bot]"));
+        let wrong = self.allowed.iter().filter(|(login, id)| id.is_none() || is_short(login));
+        wrong.map(|(login, _)| login.clone()).take(10).collect()
+    }
 }
 
 /// A regression that holds the gate shut for one suite on one tree.
@@ -75,6 +82,14 @@ impl Allowance {
     pub fn spend(&mut self, rate: &Rate, now: Timestamp) {
         self.0.push(now);
         self.0.drain(..self.0.len().saturating_sub(rate.uses));
+    }
+
+    pub fn refund(&mut self) {
+        self.0.pop();
+    }
+
+    pub fn is_in_use(&self, rate: &Rate, now: Timestamp) -> bool {
+        self.0.last().is_some_and(|last| now < after(*last, rate.per))
     }
 
     pub fn is_spent(&self, rate: &Rate, now: Timestamp) -> bool {

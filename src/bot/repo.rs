@@ -21,6 +21,9 @@ pub struct RepoState {
     /// When each cron schedule last fired, or was first read.
     pub ticks: BTreeMap<String, Timestamp>,
     pub reminder: Option<Timestamp>,
+    /// The version tags as they were last seen, while releases are scheduled.
+    #[serde(default)]
+    pub tags: Option<BTreeSet<String>>,
     #[serde(skip)]
     pub jobs: Vec<Job>,
 }
@@ -32,6 +35,7 @@ impl JobOwner for RepoState {
             tips: BTreeMap::new(),
             ticks: BTreeMap::new(),
             reminder: None,
+            tags: None,
             jobs: Vec::new(),
         }
     }

@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use crate::clock::SystemClock;
 use crate::config::Operator;
 use crate::fake_github::{BOT, CheckRun, FakeGitHub, NewPr, Pr, RepoId, Role};
+use crate::files::Scratch;
 use crate::server::Options;
 use crate::web::Server;
 
@@ -33,7 +34,7 @@ const PATIENCE: Duration = Duration::from_mins(5);
 pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
     let mut interrupted = pin!(interruption()?);
     screen::note("The real benchbot server, against a stand-in for GitHub on this machine.");
-    let dir = tempfile::tempdir()?;
+    let dir = Scratch::new()?;
     let github = FakeGitHub::start(Arc::new(SystemClock), |routes, _| routes).await?;
     github.install(ORG).await;
     let server = start_server(&github, dir.path(), keep.then_some(port.unwrap_or(0))).await?;

@@ -28,7 +28,6 @@ use axum::extract::Request;
 use axum::http::header::USER_AGENT;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -37,6 +36,7 @@ use self::model::State;
 pub use self::model::{CheckRun, Pr, RepoId, Role};
 pub use self::pulls::NewPr;
 use crate::clock::Clock;
+use crate::files::Scratch;
 
 pub const APP_ID: u64 = 4242;
 pub const APP_SLUG: &str = "benchbot";
@@ -55,7 +55,7 @@ pub struct FakeGitHub {
 /// What the HTTP handlers share with the [`FakeGitHub`].
 pub struct Hub {
     state: Mutex<State>,
-    repositories: TempDir,
+    repositories: Scratch,
     /// Locked while delivering, so that webhooks leave in order.
     pub courier: tokio::sync::Mutex<reqwest::Client>,
 }
@@ -78,7 +78,7 @@ impl FakeGitHub {
         let courier = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let hub = Arc::new(Hub {
             state: Mutex::new(State::new(url, clock)),
-            repositories: tempfile::tempdir()?,
+            repositories: Scratch::new()?,
             courier: courier.build()?.into(),
         });
         let app = Router::new()

@@ -92,12 +92,34 @@ pub struct Repo {
     pub history: History,
     pub roles: BTreeMap<UserId, Role>,
     pub pulls: BTreeMap<u64, Pull>,
+    pub has_issues: bool,
     pub issues: Vec<Issue>,
+    pub commit_comments: Vec<(Sha, String)>,
+    /// The latest state, by commit and context.
+    pub statuses: BTreeMap<(Sha, String), String>,
     pub comments: Vec<Comment>,
     pub checks: Vec<CheckRun>,
 }
 
 impl Repo {
+    pub fn new(owner: UserId, name: &str, history: History) -> Repo {
+        Repo {
+            owner,
+            name: name.into(),
+            former_names: Vec::new(),
+            private: false,
+            history,
+            roles: BTreeMap::new(),
+            pulls: BTreeMap::new(),
+            has_issues: true,
+            issues: Vec::new(),
+            commit_comments: Vec::new(),
+            statuses: BTreeMap::new(),
+            comments: Vec::new(),
+            checks: Vec::new(),
+        }
+    }
+
     /// Issues and pull requests share their numbers.
     pub fn next_number(&self) -> u64 {
         (self.pulls.len() + self.issues.len()) as u64 + 1

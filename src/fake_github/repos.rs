@@ -1,7 +1,5 @@
 //! Making a repository, and pushing to its branches.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde_json::json;
 
@@ -18,18 +16,7 @@ impl FakeGitHub {
         let first = history.commit(None, files, id).await?;
         history.set_ref("refs/heads/main", &first).await?;
         let mut state = self.hub.state();
-        let repo = Repo {
-            owner: state.account(org, Kind::Organization),
-            name: name.into(),
-            former_names: Vec::new(),
-            private: false,
-            history,
-            roles: BTreeMap::new(),
-            pulls: BTreeMap::new(),
-            issues: Vec::new(),
-            comments: Vec::new(),
-            checks: Vec::new(),
-        };
+        let repo = Repo::new(state.account(org, Kind::Organization), name, history);
         state.repos.insert(RepoId(id), repo);
         Ok(RepoId(id))
     }

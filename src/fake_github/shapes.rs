@@ -10,9 +10,10 @@ use super::{API, APP_ID, APP_SLUG};
 impl State {
     pub fn user_json(&self, id: UserId) -> Value {
         let user = &self.users[&id];
+        let login = if user.login == "copilot-swe-agent[bot]" { "Copilot" } else { &user.login };
         let url = format!("{}{API}/user/{id}", self.url);
         json!({
-            "id": id, "node_id": format!("U_{id}"), "login": user.login, "type": user.kind,
+            "id": id, "node_id": format!("U_{id}"), "login": login, "type": user.kind,
             "site_admin": false, "url": url, "html_url": format!("{}/{}", self.url, user.login),
         })
     }
@@ -24,6 +25,7 @@ impl State {
             "permissions": self.app.manifest.default_permissions,
             "events": self.app.manifest.default_events,
             "installations_count": self.installations.len(),
+            "owner": self.installations.values().next().map(|first| self.user_json(first.account)),
         })
     }
 
@@ -64,6 +66,7 @@ impl State {
             "owner": self.user_json(owner), "fork": id != source, "private": repo.private,
             "visibility": if repo.private { "private" } else { "public" },
             "default_branch": "main", "archived": false, "description": null,
+            "has_issues": repo.has_issues,
             "license": {"key": "other", "name": "Other", "spdx_id": null, "url": null, "node_id": "L_0"},
             "url": format!("{}{API}/repos/{full_name}", self.url),
             "html_url": format!("{}/{full_name}", self.url),

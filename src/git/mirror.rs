@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::OnceCell;
 
 use super::{Git, output};
 use crate::files::make_private_folder;
@@ -16,6 +18,8 @@ use crate::model::Sha;
 use crate::sync::lock;
 
 const FETCH_TIMEOUT: Duration = Duration::from_mins(15);
+/// The prefix that every branch has.
+pub const ALL_BRANCHES: &[&str] = &[""];
 /// Git rewrites this file on every fetch.
 const LAST_USE: &str = "FETCH_HEAD";
 
@@ -27,13 +31,29 @@ pub struct Remote {
 
 pub struct Mirrors {
     folder: PathBuf,
-    /// One fetch at a time in each. The flag says that this process has made the mirror ready.
-    turns: Mutex<HashMap<u64, Arc<tokio::sync::Mutex<bool>>>>,
+    states: Mutex<HashMap<u64, Arc<Mirror>>>,
+}
+
+/// Pull requests' heads have a ref each, so they are fetched side by side and wait for nothing.
+#[derive(Default)]
+struct Mirror {
+    /// Held while the branches are fetched.
+    turn: tokio::sync::Mutex<()>,
+    /// It exists, and no git that failed has left a lock in it.
+    is_ready: AtomicBool,
+    next: Mutex<Option<Arc<SharedFetch>>>,
+}
+
+/// One fetch for all who asked before it began.
+#[derive(Default)]
+struct SharedFetch {
+    prefixes: Mutex<BTreeSet<String>>,
+    outcome: OnceCell<Result<(), String>>,
 }
 
 impl Mirrors {
     pub fn new(data_dir: &Path) -> Mirrors {
-        Mirrors { folder: data_dir.join("mirrors"), turns: Mutex::default() }
+        Mirrors { folder: data_dir.join("mirrors"), states: Mutex::default() }
     }
 
     pub fn git(&self, repo: u64) -> Git {
@@ -54,13 +74,42 @@ impl Mirrors {
         self.last_used(repo).is_some()
     }
 
-    fn turn(&self, repo: u64) -> Arc<tokio::sync::Mutex<bool>> {
-        lock(&self.turns).entry(repo).or_default().clone()
+    fn state(&self, repo: u64) -> Arc<Mirror> {
+        lock(&self.states).entry(repo).or_default().clone()
     }
 
-    /// Makes `refs/heads` and `refs/tags` the repository's own, and nothing else.
-    pub async fn fetch_branches(&self, repo: u64, remote: &Remote) -> Result<()> {
-        self.fetch(repo, remote, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).await
+    /// Makes the tags, and the branches that start with one of `prefixes`, the repository's own.
+    pub async fn fetch_branches(
+        &self,
+        repo: u64,
+        remote: &Remote,
+        prefixes: &[&str],
+    ) -> Result<()> {
+        let mirror = self.state(repo);
+        let shared = {
+            let mut next = lock(&mirror.next);
+            let shared = next.get_or_insert_default();
+            lock(&shared.prefixes).extend(prefixes.iter().map(ToString::to_string));
+            shared.clone()
+        };
+        let fetch = async || {
+            let _turn = mirror.turn.lock().await;
+            lock(&mirror.next).take_if(|next| Arc::ptr_eq(next, &shared));
+            if !mirror.is_ready.swap(false, Ordering::Relaxed) {
+                let git = self.git(repo);
+                make_private_folder(&git.dir)?;
+                remove_locks(&git.dir)?;
+                git.run(["init", "--quiet", "--bare", "--template="]).await?;
+            }
+            let branches = |prefix| format!("+refs/heads/{prefix}*:refs/heads/{prefix}*");
+            let mut refspecs: Vec<_> = lock(&shared.prefixes).iter().map(branches).collect();
+            refspecs.push("+refs/tags/*:refs/tags/*".to_owned());
+            self.fetch(repo, remote, &refspecs).await?;
+            mirror.is_ready.store(true, Ordering::Relaxed);
+            anyhow::Ok(())
+        };
+        let fetch = async || fetch().await.map_err(|error| format!("{error:#}"));
+        shared.outcome.get_or_init(fetch).await.clone().map_err(anyhow::Error::msg)
     }
 
     /// The pull request's ref holds its commits even when the fork is gone.
@@ -72,13 +121,13 @@ impl Mirrors {
         head: &Sha,
     ) -> Result<()> {
         let by_ref = self
-            .fetch(repo, remote, &[&format!("+refs/pull/{number}/head:refs/pull/{number}/head")])
+            .fetch(repo, remote, &[format!("+refs/pull/{number}/head:refs/pull/{number}/head")])
             .await;
         if by_ref.is_ok() && self.has(repo, head).await {
             return Ok(());
         }
         // The ref lags behind a push, or has moved on.
-        self.fetch(repo, remote, &[&format!("{head}:refs/keep/{head}")]).await
+        self.fetch(repo, remote, &[format!("{head}:refs/keep/{head}")]).await
     }
 
     /// With all its history: a fetch that was cut short can leave a commit without its parents.
@@ -87,14 +136,8 @@ impl Mirrors {
         self.exists(repo) && self.git(repo).run(connected).await.is_ok()
     }
 
-    async fn fetch(&self, repo: u64, remote: &Remote, refspecs: &[&str]) -> Result<()> {
-        let (git, turn) = (self.git(repo), self.turn(repo));
-        let mut ready = turn.lock().await;
-        if !std::mem::take(&mut *ready) {
-            make_private_folder(&git.dir)?;
-            remove_locks(&git.dir)?;
-            git.run(["init", "--quiet", "--bare", "--template="]).await?;
-        }
+    async fn fetch(&self, repo: u64, remote: &Remote, refspecs: &[String]) -> Result<()> {
+        let git = self.git(repo);
         let header = remote.token.as_ref().map(|token| {
             format!(
                 "Authorization: Basic {}",
@@ -126,18 +169,20 @@ impl Mirrors {
         }
         fetch.env("GIT_TRACE_REDACT", "1").env("GIT_ASKPASS", "");
         let fetched = tokio::time::timeout(FETCH_TIMEOUT, output(&mut fetch)).await;
-        let fetched = fetched.context("git fetch took too long")?;
-        if fetched.as_ref().is_err_and(means_damage) {
-            tokio::fs::remove_dir_all(&git.dir).await?;
+        let fetched = fetched.context("git fetch took too long").flatten();
+        if let Err(error) = &fetched {
+            self.state(repo).is_ready.store(false, Ordering::Relaxed);
+            if means_damage(error) {
+                tokio::fs::remove_dir_all(&git.dir).await?;
+            }
         }
-        *ready = fetched.is_ok();
         fetched.map(drop)
     }
 
     /// Drops what neither a branch, a tag nor one of `keep` reaches.
     pub async fn compact(&self, repo: u64, keep: &BTreeSet<Sha>) -> Result<()> {
-        let (git, turn) = (self.git(repo), self.turn(repo));
-        let no_fetch = turn.lock().await;
+        let (git, mirror) = (self.git(repo), self.state(repo));
+        let no_fetch = mirror.turn.lock().await;
         remove_locks(&git.dir)?;
         for name in git
             .run(["for-each-ref", "--format=%(refname)", "refs/pull", "refs/keep"])
@@ -168,9 +213,9 @@ impl Mirrors {
     }
 
     pub async fn remove(&self, repo: u64) -> Result<()> {
-        let turn = self.turn(repo);
-        let mut ready = turn.lock().await;
-        *ready = false;
+        let mirror = self.state(repo);
+        let _no_fetch = mirror.turn.lock().await;
+        mirror.is_ready.store(false, Ordering::Relaxed);
         let folder = self.git(repo).dir;
         if folder.exists() {
             tokio::fs::remove_dir_all(folder).await?;

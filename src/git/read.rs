@@ -1,6 +1,6 @@
 //! Reading commits without checking them out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
@@ -64,13 +64,20 @@ impl Git {
         }
     }
 
+    /// Lowest first.
+    pub async fn version_tags(&self) -> Result<Vec<String>> {
+        let tags = self.run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"]).await?;
+        let versions: BTreeSet<_> = tags.lines().filter_map(version).collect();
+        Ok(versions.into_iter().map(|(_, tag)| tag.to_owned()).collect())
+    }
+
     /// The tag and the version below it. Empty unless the tag is a version.
     pub async fn release_and_previous(&self, tag: &str) -> Result<Vec<OwnCommit>> {
-        let tags = self.run(["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"]).await?;
-        let Some(ours) = version(tag).filter(|_| tags.lines().any(|known| known == tag)) else {
+        let tags = self.version_tags().await?;
+        let Some(ours) = version(tag).filter(|_| tags.iter().any(|known| known == tag)) else {
             return Ok(Vec::new());
         };
-        let previous = tags.lines().filter_map(version).filter(|other| other.0 < ours.0).max();
+        let previous = tags.iter().filter_map(|tag| version(tag)).rfind(|other| other.0 < ours.0);
         let mut releases = Vec::new();
         for (_, tag) in [ours].into_iter().chain(previous) {
             releases.extend(self.tagged(tag).await?);

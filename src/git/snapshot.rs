@@ -5,23 +5,23 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::worktree::Worktree;
 use super::{Git, Source, output};
+use crate::files::Scratch;
 use crate::model::Sha;
 
 /// The working tree as a commit. It lives in a repository of its own, which borrows the user's
 /// objects and is removed on drop, so theirs gains no object, ref or index entry.
 pub struct Snapshot {
     pub source: Source,
-    _folder: TempDir,
+    _folder: Scratch,
 }
 
 impl Worktree {
     /// With uncommitted and untracked files, but not ignored ones. None when it equals `parent`.
     pub async fn snapshot(&self, parent: &Sha) -> Result<Option<Snapshot>> {
-        let folder = TempDir::with_prefix("benchbot-tree-")?;
+        let folder = Scratch::new()?;
         let scratch = self.borrower(folder.path()).await?;
         let tree = write_tree(&self.git, folder.path(), false).await?;
         let show = ["log", "-1", "--no-show-signature", "--format=%T %ct", parent.as_str()];
@@ -69,7 +69,7 @@ async fn write_tree(git: &Git, scratch: &Path, is_inner: bool) -> Result<String>
         .open(scratch.join("objects/info/alternates"))?;
     alternates
         .write_all(&[path(git, "objects").await?.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-    let folder = TempDir::new_in(scratch)?;
+    let folder = tempfile::tempdir_in(scratch)?;
     let index = folder.path().join("index");
     copy(&path(git, "index").await?, &index)?;
     let run = async |args: &[&str]| {

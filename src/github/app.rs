@@ -66,29 +66,13 @@ impl GitHub {
 
     /// By name while that, or its redirect, still leads to it; otherwise from the installation's list.
     async fn describe(&self, repo: &Repo) -> Result<Option<Repository>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            repositories: Vec<Repository>,
-        }
         let named: Option<Repository> =
             optional(self.get(As::Repo(repo), &format!("/repos/{}", repo.name)).await)?;
-        let mut found = named.filter(|named| named.id == repo.id);
-        if found.is_none() {
-            let take = |page: Page| {
-                found = page.repositories.into_iter().find(|listed| listed.id == repo.id);
-                found.is_none()
-            };
-            optional(
-                self.pages(
-                    As::Installation(repo.installation),
-                    "/installation/repositories",
-                    "",
-                    take,
-                )
-                .await,
-            )?;
+        if let Some(named) = named.filter(|named| named.id == repo.id) {
+            return Ok(Some(named));
         }
-        Ok(found)
+        let all = self.list(As::Installation(repo.installation), "/installation/repositories");
+        Ok(optional(all.await)?.into_iter().flatten().find(|listed| listed.id == repo.id))
     }
 
     pub async fn visitor_can_read(&self, token: &SecretString, repo: &Repo) -> bool {

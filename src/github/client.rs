@@ -10,8 +10,7 @@ use futures::future::OptionFuture;
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
-use octocrab::Octocrab;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,7 +18,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::error::{Error, UNSTATED_PAUSE, asked_pause, number};
+use super::key::Key;
 use super::tokens::{Scope, Tokens};
+use crate::address::client_for;
 use crate::bot::ids::Repo;
 use crate::clock::{Clock, after};
 use crate::config::GitHubSettings;
@@ -32,7 +33,9 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 const CALLS_AT_ONCE: usize = 50;
 
 pub struct GitHub {
-    app: Octocrab,
+    key: Key,
+    http: reqwest::Client,
+    api_url: String,
     pub(super) tokens: Tokens,
     quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
     write_interval: Duration,
@@ -89,19 +92,10 @@ impl Answer {
 
 impl GitHub {
     pub fn new(settings: &GitHubSettings, clock: Arc<dyn Clock>) -> anyhow::Result<GitHub> {
-        let file = settings.private_key_file.display();
-        let key = std::fs::read(&settings.private_key_file)
-            .with_context(|| format!("cannot read {file}"))?;
-        let key = octocrab::EncodingKey::from_rsa_pem(crate::text::decode(&key).as_bytes());
-        let app = Octocrab::builder()
-            .base_uri(settings.api_url.as_str())?
-            .app(
-                settings.app_id.into(),
-                key.with_context(|| format!("{file} is not an RSA private key"))?,
-            )
-            .build()?;
         Ok(GitHub {
-            app,
+            key: Key::read(&settings.private_key_file)?,
+            http: client_for(&settings.api_url.parse()?).timeout(CALL_TIMEOUT).build()?,
+            api_url: settings.api_url.clone(),
             tokens: Tokens::default(),
             quotas: Mutex::default(),
             write_interval: settings.write_interval,
@@ -166,10 +160,8 @@ impl GitHub {
         let token = OptionFuture::from(scope.map(|scope| self.token(scope))).await.transpose()?;
         let secret =
             if let As::User(own) = who { Some(own) } else { token.as_ref().map(|it| &it.secret) };
-        let answer =
-            tokio::time::timeout(CALL_TIMEOUT, self.send(secret, method, path, body)).await;
-        let answer =
-            answer.unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
+        let answer = self.send(secret, method, path, body).await;
+        let answer = answer.map_err(|error| Error::Unavailable(format!("{error:#}")));
         let now = self.clock.now();
         if let Some(scope) = scope.filter(|_| answer.as_ref().is_ok_and(|it| it.status == 401)) {
             self.doubt(scope).await;
@@ -215,24 +207,21 @@ impl GitHub {
         method: Method,
         path: &str,
         body: Option<&Value>,
-    ) -> Result<Answer, Error> {
-        // The rest of its text is a backtrace.
-        let fail = |error: octocrab::Error| {
-            Error::Unavailable(error.to_string().lines().take(1).collect())
-        };
-        let holder = token
-            .map(|token| self.app.user_access_token(token.clone()))
-            .transpose()
-            .map_err(fail)?;
-        let client = holder.as_ref().unwrap_or(&self.app);
-        let request = http::Request::builder()
-            .method(method)
-            .uri(path)
-            .header("accept", "application/vnd.github+json");
-        let request = client.build_request(request, body).map_err(fail)?;
-        let (head, body) = client.execute(request).await.map_err(fail)?.into_parts();
+    ) -> anyhow::Result<Answer> {
+        let token = token.map_or_else(|| self.key.jwt(self.app_id), |token| Ok(token.clone()))?;
+        let mut request = self
+            .http
+            .request(method, format!("{}{path}", self.api_url))
+            .bearer_auth(token.expose_secret())
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28");
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let answer = request.send().await.map_err(reqwest::Error::without_url)?;
+        let (head, body) = http::Response::from(answer).into_parts();
         let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
-        let body = body.map_err(|_| Error::Unavailable("the answer broke off".to_owned()))?;
+        let body = body.ok().context("the answer broke off")?;
         Ok(Answer { status: head.status, headers: head.headers, body: body.to_bytes() })
     }
 

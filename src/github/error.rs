@@ -32,6 +32,10 @@ impl Error {
         matches!(self, Error::Limited(_) | Error::Unavailable(_) | Error::Suspended)
     }
 
+    pub fn is_unauthorized(&self) -> bool {
+        matches!(self, Error::Unavailable(why) if why.starts_with("401"))
+    }
+
     pub(super) fn of_answer(
         status: StatusCode,
         headers: &HeaderMap,

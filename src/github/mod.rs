@@ -1,12 +1,14 @@
-//! GitHub, as an App. octocrab stays inside this module.
+//! GitHub, as an App.
 
 mod app;
 mod client;
 mod error;
 mod installations;
+pub mod key;
 pub mod manifest;
 mod model;
 pub mod oauth;
+pub mod probe;
 mod repo;
 pub mod settings;
 pub mod signature;
@@ -16,4 +18,4 @@ pub mod webhook;
 pub use self::app::{Attempt, Location};
 pub use self::client::GitHub;
 pub use self::error::Error;
-pub use self::repo::RepoApi;
+pub use self::repo::{Notice, RepoApi};

@@ -1,4 +1,4 @@
-//! The few fields that benchbot reads. octocrab's own models fail on a null user or an unknown action.
+//! The few fields that benchbot reads, so that a null or a new value elsewhere breaks nothing.
 
 use serde::Deserialize;
 

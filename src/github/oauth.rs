@@ -12,6 +12,7 @@ use super::client::{As, GitHub};
 use super::error::Error;
 use super::model::{Account, Id, Repository};
 use super::repo::optional;
+use crate::address::client_for;
 use crate::bot::ids::{Repo, User};
 use crate::config::Operator;
 use crate::text::decode;
@@ -64,7 +65,7 @@ impl<'a> OAuth<'a> {
             ("redirect_uri", &self.callback),
             ("code", code),
         ])?;
-        let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+        let client = client_for(&self.web_url.parse()?).build()?;
         let request = client
             .post(format!("{}/login/oauth/access_token", self.web_url))
             .header("accept", "application/json")
@@ -82,7 +83,7 @@ impl GitHub {
         match self.get::<Account>(As::User(token), "/user").await {
             Ok(account) => Ok(account.user()),
             Err(Error::Refused { .. } | Error::NotFound | Error::Suspended) => Ok(None),
-            Err(Error::Unavailable(why)) if why.starts_with("401") => Ok(None),
+            Err(error) if error.is_unauthorized() => Ok(None),
             Err(error) => Err(error),
         }
     }

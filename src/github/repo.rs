@@ -21,6 +21,15 @@ pub struct RepoApi<'a> {
     repo: &'a Repo,
 }
 
+/// Where news goes that belongs to no pull request.
+pub enum Notice<'a> {
+    Issue {
+        title: &'a str,
+    },
+    /// GitHub tells the commit's author.
+    OnCommit(&'a Sha),
+}
+
 #[derive(Deserialize)]
 pub struct CheckRun {
     pub id: u64,
@@ -29,6 +38,12 @@ pub struct CheckRun {
     pub status: String,
     conclusion: Option<String>,
     app: Option<Id>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    context: String,
+    state: String,
 }
 
 #[derive(Deserialize)]
@@ -150,19 +165,36 @@ impl RepoApi<'_> {
         Ok(runs)
     }
 
-    /// As for a required check: the latest run of a name counts, and neutral and skipped pass.
+    /// As for a required check: the latest run of a name counts, and neutral and skipped pass. A
+    /// commit status counts too, and where both have one name both must pass.
     pub async fn passed_checks(&self, head: &Sha) -> Result<Vec<String>, Error> {
-        let runs = self.check_runs(head, "").await?;
-        let latest: BTreeMap<_, _> =
-            runs.into_iter().map(|run| (run.name, run.conclusion)).collect();
-        let passed = |conclusion: &Option<String>| {
-            matches!(conclusion.as_deref(), Some("success" | "neutral" | "skipped"))
+        let (runs, statuses) = tokio::try_join!(self.check_runs(head, ""), self.statuses(head))?;
+        let has_passed = |run: &CheckRun| {
+            matches!(run.conclusion.as_deref(), Some("success" | "neutral" | "skipped"))
         };
-        Ok(latest
-            .into_iter()
-            .filter(|(_, conclusion)| passed(conclusion))
-            .map(|(name, _)| name)
-            .collect())
+        let mut all: BTreeMap<_, _> =
+            runs.iter().map(|run| (run.name.to_lowercase(), has_passed(run))).collect();
+        for Status { context, state } in statuses {
+            *all.entry(context.to_lowercase()).or_insert(true) &= state == "success";
+        }
+        Ok(all.into_iter().filter_map(|(name, passed)| passed.then_some(name)).collect())
+    }
+
+    /// The latest of each context. None if the installation has not granted them, as `doctor` tells.
+    async fn statuses(&self, head: &Sha) -> Result<Vec<Status>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            statuses: Vec<Status>,
+        }
+        let (path, mut all) = (self.path(&format!("/commits/{head}/status")), Vec::new());
+        let take = |page: Page| {
+            all.extend(page.statuses);
+            true
+        };
+        match self.github.pages(As::Repo(self.repo), &path, "", take).await {
+            Ok(()) | Err(Error::Refused { status: 403, .. }) => Ok(all),
+            Err(error) => Err(error),
+        }
     }
 
     /// Our own runs of a check's name on its commit, oldest first.
@@ -190,9 +222,25 @@ impl RepoApi<'_> {
         self.find_marked(&format!("/issues/{number}/comments"), "", marker).await
     }
 
-    pub async fn find_issue(&self, marker: &str) -> Result<Option<u64>, Error> {
-        let query = format!("&state=all&creator={}", part(&self.github.login().await?));
-        self.find_marked("/issues", &query, marker).await
+    pub async fn has_issues(&self) -> Result<bool, Error> {
+        let repo: Value = self.github.get(As::Repo(self.repo), &self.path("")).await?;
+        Ok(repo["has_issues"] != false)
+    }
+
+    pub async fn find_notice(
+        &self,
+        notice: &Notice<'_>,
+        marker: &str,
+    ) -> Result<Option<u64>, Error> {
+        match notice {
+            Notice::Issue { .. } => {
+                let query = format!("&state=all&creator={}", part(&self.github.login().await?));
+                self.find_marked("/issues", &query, marker).await
+            }
+            Notice::OnCommit(sha) => {
+                self.find_marked(&format!("/commits/{sha}/comments"), "", marker).await
+            }
+        }
     }
 
     /// Our own writing that ends in `marker`. Anyone can copy a marker, so the author counts too.
@@ -245,8 +293,15 @@ impl RepoApi<'_> {
         self.create(&format!("/issues/{number}/comments"), json!({ "body": body })).await
     }
 
-    pub async fn open_issue(&self, title: &str, body: &str) -> Result<u64, Error> {
-        self.create("/issues", json!({ "title": title, "body": body })).await
+    pub async fn create_notice(&self, notice: &Notice<'_>, body: &str) -> Result<u64, Error> {
+        match notice {
+            Notice::Issue { title } => {
+                self.create("/issues", json!({ "title": title, "body": body })).await
+            }
+            Notice::OnCommit(sha) => {
+                self.create(&format!("/commits/{sha}/comments"), json!({ "body": body })).await
+            }
+        }
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {

@@ -14,6 +14,15 @@ pub struct Grant {
     pub html_url: String,
     pub permissions: Permissions,
     pub events: Vec<String>,
+    #[serde(default)]
+    owner: serde_json::Value,
+}
+
+impl Grant {
+    /// Of the App. None for an enterprise.
+    pub fn owner(&self) -> Option<&str> {
+        self.owner["login"].as_str()
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,4 @@
-//! Installation tokens. octocrab's own handling fails on a repository whose licence has no SPDX id, and
-//! does not tell a token's age.
+//! Installation tokens, and how long each is believed.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -27,6 +27,7 @@ pub fn matters(kind: &str) -> bool {
             | "release"
             | "check_run"
             | "check_suite"
+            | "status"
             | "installation"
             | "installation_repositories"
     )
@@ -55,8 +56,10 @@ pub enum RepoChange {
         button: Button,
         by: User,
     },
-    RerunAll {
+    /// One of GitHub's own links, for one check or for all on the commit.
+    Rerun {
         head: Sha,
+        only: Option<JobId>,
         by: User,
     },
     Repo(RepoEvent),
@@ -104,6 +107,7 @@ struct Payload {
     merge_group: Option<MergeGroup>,
     before: Option<String>,
     after: Option<Sha>,
+    sha: Option<Sha>,
     label: Option<Label>,
     changes: Option<Changes>,
     check_run: Option<Check>,
@@ -240,27 +244,26 @@ impl Payload {
             ("release", "created" | "published") => {
                 Some(RepoChange::Repo(RepoEvent::Tagged(self.release?.tag_name)))
             }
+            ("status", _) => Some(RepoChange::CheckDone { head: self.sha? }),
             ("check_run", "completed") => {
                 Some(RepoChange::CheckDone { head: self.check_run?.head_sha })
             }
-            ("check_run", action @ ("requested_action" | "rerequested")) => {
-                let button = match action {
-                    "rerequested" => Button::Rerun,
-                    _ => {
-                        let name = self.requested_action?.identifier;
-                        Button::deserialize(name.into_deserializer())
-                            .map_err(|_: value::Error| ())
-                            .ok()?
-                    }
-                };
+            ("check_run", "requested_action") => {
+                let name = self.requested_action?.identifier.into_deserializer();
                 Some(RepoChange::Click {
                     job: check::job_of(&self.check_run?.external_id?)?,
-                    button,
+                    button: Button::deserialize(name).map_err(|_: value::Error| ()).ok()?,
                     by: self.sender?.user()?,
                 })
             }
-            ("check_suite", "rerequested") => Some(RepoChange::RerunAll {
+            ("check_run", "rerequested") => {
+                let Check { head_sha: head, external_id } = self.check_run?;
+                let only = Some(check::job_of(&external_id?)?);
+                Some(RepoChange::Rerun { head, only, by: self.sender?.user()? })
+            }
+            ("check_suite", "rerequested") => Some(RepoChange::Rerun {
                 head: self.check_suite?.head_sha,
+                only: None,
                 by: self.sender?.user()?,
             }),
             _ => None,

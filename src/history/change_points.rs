@@ -20,17 +20,31 @@ const NOISE_RUNS: (usize, usize) = (5, 20);
 type Track<'a> = [(&'a MeasuredCommit, Point)];
 
 /// Brings what the series says of its points up to date. `track` is in order, and not empty.
-pub fn digest(series: &mut Series, track: &Track<'_>) {
+///
+/// With `settled`, it is only the end of the series, and the steps before that place stand.
+pub fn digest(series: &mut Series, track: &Track<'_>, settled: Option<usize>) {
     // A level means nothing across a change of rig, suite or unit, but a pool's hosts take turns.
     let mut setups = IndexMap::<_, Vec<usize>>::new();
     for (at, (commit, point)) in track.iter().enumerate() {
         setups.entry((commit.setup_of(&series.key), point.unit)).or_default().push(at);
     }
-    let mut steps = paired_steps(track);
-    for places in setups.values() {
-        add_levels(series, track, places, &mut steps);
+    let (mut steps, mut earlier) = (paired_steps(track), Vec::new());
+    if let Some(settled) = settled {
+        steps = steps.split_off(&settled);
+        for old in std::mem::take(&mut series.steps) {
+            match track.iter().position(|(commit, _)| commit.sha == old.at) {
+                Some(at) => steps.extend((at < settled).then_some((at, old))),
+                None => earlier.push(old),
+            }
+        }
     }
-    let steps = steps.into_values().filter(|_| !series.direction_unknown);
+    // A step's place is not exact, so one may have moved to just before `settled`.
+    let first = settled.unwrap_or(0).saturating_sub(SAME_STEP);
+    for places in setups.values() {
+        add_levels(series, track, places, first, &mut steps);
+    }
+    let steps =
+        earlier.into_iter().chain(steps.into_values()).filter(|_| !series.direction_unknown);
     series.steps = steps.rev().take(MAX_STEPS).collect();
     series.steps.reverse();
     let latest = setups.values().max_by_key(|places| places.last());
@@ -73,11 +87,12 @@ fn paired_steps(track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
     steps.collect()
 }
 
-/// Adds the new levels among the points at `places`, unless they are steps that are known already.
+/// Adds the new levels among the points at `places` from `first` on, unless they are known already.
 fn add_levels(
     series: &Series,
     track: &Track<'_>,
     places: &[usize],
+    first: usize,
     steps: &mut BTreeMap<usize, ChangePoint>,
 ) {
     if places.iter().all(|at| track[*at].1.verdict.is_none()) {
@@ -93,7 +108,8 @@ fn add_levels(
         let (from, to) = around(index, SAME_STEP);
         let is_known = track[from + 1..=to].iter().any(is_called)
             || steps.range(from + 1..=to).next().is_some();
-        if is_known || change.is_some_and(|by| by.abs() < series.threshold) {
+        if is_known || places[index] < first || change.is_some_and(|by| by.abs() < series.threshold)
+        {
             continue;
         }
         let (good, bad) = around(index, REACH);

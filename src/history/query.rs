@@ -49,7 +49,7 @@ pub fn points(
     series: &Series,
     commits: &[MeasuredCommit],
 ) -> Result<Vec<Option<Point>>> {
-    let slots = slots(store, timeline.repo, &series.id)?;
+    let slots = slots(store, timeline.repo, &series.id, 0)?;
     Ok(commits.iter().map(|commit| *slots.get(commit.slot)?).collect())
 }
 
@@ -89,10 +89,16 @@ pub fn note_noise(store: &Store, repo: RepoId, run: &mut RunFile) -> Result<()> 
     Ok(())
 }
 
-/// A series' points, by slot.
-pub(super) fn slots(store: &Store, repo: RepoId, id: &str) -> Result<Vec<Option<Point>>> {
+/// A series' points, by slot. Those before `first` may be left out.
+pub(super) fn slots(
+    store: &Store,
+    repo: RepoId,
+    id: &str,
+    first: usize,
+) -> Result<Vec<Option<Point>>> {
     let (prefix, mut slots) = (series_key(repo, id), Vec::new());
-    for entry in store.scan(&POINTS, &prefix) {
+    let from = tables::chunk_key(repo, id, first / SLOTS_PER_CHUNK);
+    for entry in store.range(&POINTS, &from, &format!("{prefix}~")) {
         let (key, chunk) = entry?;
         slots.resize(key[prefix.len()..].parse::<usize>()? * SLOTS_PER_CHUNK, None);
         slots.extend(chunk);

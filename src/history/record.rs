@@ -11,9 +11,13 @@ use crate::model::{FailureStage, Row, RunFile, Sha, Side, Verdict};
 use crate::store::tables::{COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES};
 use crate::store::timelines::{TimelineHead, short_hash};
 use crate::store::{Batch, Store, tables};
+use crate::sync::blocking;
 
 /// Bounds a timeline whose benchmarks have new names at every run. Later names are left out.
 const MAX_SERIES: usize = 20_000;
+
+/// A new commit is analysed with so many before it. The steps among the older half stay as they are.
+const LOOK_BACK: usize = 500;
 
 /// Each change reads a timeline and writes it back.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -66,8 +70,7 @@ async fn change(
 ) -> Result<()> {
     let _alone = WRITING.lock().await;
     let (reader, timeline) = (store.clone(), timeline.clone());
-    let batch = tokio::task::spawn_blocking(move || how(Edit::open(reader, timeline)?));
-    store.commit(batch.await??).await
+    store.commit(blocking(move || how(Edit::open(reader, timeline)?)).await?).await
 }
 
 struct Edit {
@@ -103,7 +106,8 @@ impl Edit {
                 }
             }
         }
-        self.finish(&written, fresh)
+        let first = self.commits.iter().position(|commit| written.contains(&commit.slot));
+        self.finish(&written, fresh, first.unwrap_or(0).saturating_sub(LOOK_BACK))
     }
 
     fn add_commit(&mut self, entry: &CommitInfo, run: &RunFile) -> Result<usize> {
@@ -176,18 +180,20 @@ impl Edit {
             self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.timeline, &commit.sha));
             emptied.insert(commit.slot);
         }
-        self.finish(&emptied, HashMap::new())
+        self.finish(&emptied, HashMap::new(), 0)
     }
 
-    /// Gives each of the `written` slots its fresh point or none, in every series.
+    /// Gives each of the `written` slots its fresh point or none, in every series. The commits before
+    /// number `start` need not be read.
     fn finish(
         mut self,
         written: &BTreeSet<usize>,
         mut fresh: HashMap<String, NewPoints>,
+        start: usize,
     ) -> Result<Batch> {
         for (id, series) in std::mem::take(&mut self.series) {
             let fresh = fresh.remove(&id).unwrap_or_default();
-            self.rewrite(series, written, &fresh)?;
+            self.rewrite(series, written, &fresh, start)?;
         }
         let key = tables::timeline_key(&self.head.timeline);
         match self.commits.is_empty() {
@@ -202,9 +208,12 @@ impl Edit {
         mut series: Series,
         written: &BTreeSet<usize>,
         fresh: &NewPoints,
+        start: usize,
     ) -> Result<()> {
         let repo = self.head.timeline.repo;
-        let mut slots = query::slots(&self.store, repo, &series.id)?;
+        let first_slot =
+            self.commits[start..].iter().map(|commit| commit.slot).filter(|_| start > 0).min();
+        let mut slots = query::slots(&self.store, repo, &series.id, first_slot.unwrap_or(0))?;
         slots.resize(self.head.slots, None);
         let mut changed = BTreeSet::new();
         for &slot in written {
@@ -212,6 +221,9 @@ impl Edit {
             if std::mem::replace(&mut slots[slot], point) != point {
                 changed.insert(slot / SLOTS_PER_CHUNK);
             }
+        }
+        if changed.is_empty() && fresh.is_empty() {
+            return Ok(());
         }
         for (index, chunk) in
             slots.chunks(SLOTS_PER_CHUNK).enumerate().filter(|(index, _)| changed.contains(index))
@@ -222,14 +234,23 @@ impl Edit {
                 false => self.batch.remove(&POINTS, &key),
             }
         }
-        let track: Vec<(&MeasuredCommit, Point)> =
-            self.commits.iter().filter_map(|commit| Some((commit, slots[commit.slot]?))).collect();
+        let track: Vec<(&MeasuredCommit, Point)> = self.commits[start..]
+            .iter()
+            .filter_map(|commit| Some((commit, slots[commit.slot]?)))
+            .collect();
+        // A row that few commits have needs its older points too.
+        if start > 0 && track.len() <= LOOK_BACK / 2 {
+            return self.rewrite(series, written, fresh, 0);
+        }
         let key = tables::series_key(repo, &series.id);
         if track.is_empty() {
             self.batch.remove(&SERIES, &key);
             return Ok(());
         }
-        change_points::digest(&mut series, &track);
+        let half = self.commits.get(start + LOOK_BACK / 2).filter(|_| start > 0);
+        let settled =
+            track.partition_point(|(commit, _)| half.is_some_and(|it| commit.depth < it.depth));
+        change_points::digest(&mut series, &track, (start > 0).then_some(settled));
         self.batch.put(&SERIES, &key, &series)
     }
 }

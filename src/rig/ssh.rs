@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use object::{Architecture, Object};
 use tokio::process::Command;
 
 use super::connection::last_lines;
@@ -50,13 +51,23 @@ pub struct Binary {
     file: PathBuf,
     size: u64,
     name: String,
+    /// As EC2 names it. None for a script.
+    #[cfg_attr(not(feature = "ec2"), expect(dead_code))]
+    pub architecture: Option<&'static str>,
 }
 
 impl Binary {
     pub fn read(file: &Path) -> Result<Binary> {
         let facts = inspect(file).with_context(|| format!("cannot read {}", file.display()))?;
         let name = format!("agent-{}", &facts.sha256[..16]);
-        Ok(Binary { file: file.to_owned(), size: facts.size, name })
+        let bytes = object::ReadCache::new(std::fs::File::open(file)?);
+        let architecture =
+            object::File::parse(&bytes).ok().map(|program| match program.architecture() {
+                Architecture::X86_64 => "x86_64",
+                Architecture::Aarch64 => "arm64",
+                _ => "another architecture",
+            });
+        Ok(Binary { file: file.to_owned(), size: facts.size, name, architecture })
     }
 }
 

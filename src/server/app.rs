@@ -80,6 +80,11 @@ impl App {
         self.clock.now()
     }
 
+    /// A rig that has left the config still takes its jobs, so that they fail and say why.
+    pub fn capacity(&self, rig: &str) -> usize {
+        self.rigs.slots(rig).max(1)
+    }
+
     pub fn slots(&self) -> MutexGuard<'_, Slots> {
         lock(&self.slots)
     }

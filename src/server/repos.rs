@@ -17,13 +17,20 @@ use crate::github::{GitHub, Location};
 use crate::model::Sha;
 use crate::store::Store;
 use crate::store::tables::REPOS;
-use crate::sync::lock;
+use crate::sync::{blocking, lock};
 
 /// Far more than the suites that a repository may have.
 const MAX_SETUP_FILES: usize = 250;
 const PRIVACY_LASTS: Duration = Duration::from_mins(1);
 /// For each repository in a long list. A call lists 100, so visitors cost about 100 calls an hour.
 const PRIVACY_LASTS_EACH: Duration = Duration::from_millis(333);
+
+pub enum Wanted<'a> {
+    /// By their prefixes, and with the tags.
+    Branches(&'a [&'a str]),
+    /// Of a pull request. It comes after some branches, which make the mirror.
+    Head(u64, &'a Sha),
+}
 
 pub struct Repos {
     pub github: GitHub,
@@ -107,16 +114,19 @@ impl Repos {
         format!("{}/{}.git", self.config.github.web_url, repo.name)
     }
 
-    /// Fetches a pull request's head or, without one, the branches and tags.
-    pub async fn fetch(&self, repo: &Repo, head: Option<(u64, &Sha)>) -> Result<(), RetryError> {
+    pub async fn fetch(&self, repo: &Repo, wanted: Wanted<'_>) -> Result<(), RetryError> {
         let remote = match self.github.git_token(repo).await {
             Ok(token) => Remote { url: self.clone_url(repo), token: Some(token) },
             Err(error) if error.passes() => return Err(error.into()),
             Err(error) => return self.confirm(repo).await.and(Err(error.into())),
         };
-        let fetched = match head {
-            Some((number, head)) => self.mirrors.fetch_head(repo.id.0, &remote, number, head).await,
-            None => self.mirrors.fetch_branches(repo.id.0, &remote).await,
+        let fetched = match wanted {
+            Wanted::Head(number, head) => {
+                self.mirrors.fetch_head(repo.id.0, &remote, number, head).await
+            }
+            Wanted::Branches(prefixes) => {
+                self.mirrors.fetch_branches(repo.id.0, &remote, prefixes).await
+            }
         };
         if fetched.is_err() {
             self.github.doubt_git_token(repo).await;
@@ -138,5 +148,5 @@ pub async fn read_project(git: &Git, commit: &Sha) -> Result<Project> {
     let mut files: BTreeMap<_, _> =
         blobs.iter().map(|blob| (blob.path.clone(), Vec::new())).collect();
     files.extend(git.contents(&settings, MAX_FILE_BYTES + 1).await?);
-    Ok(tokio::task::spawn_blocking(move || Project::load(&files)).await?)
+    blocking(move || Ok(Project::load(&files))).await
 }

@@ -1,6 +1,6 @@
 //! What is to be done when. One piece of work never runs twice at once, and no repository crowds out another.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::mem::{Discriminant, discriminant};
 use std::sync::Mutex;
 
@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::store::items::InboxItem;
 use crate::sync::lock;
 
-/// For each kind of work in each repository.
+/// For each kind of work in each repository. As many again are for work that someone waits on.
 const AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,6 +55,7 @@ struct State {
     timer_of: HashMap<Work, Timestamp>,
     stages: HashMap<Work, WorkStage>,
     queues: HashMap<Group, Queue>,
+    awaited: HashSet<Work>,
 }
 
 #[derive(PartialEq)]
@@ -69,6 +70,18 @@ enum WorkStage {
 struct Queue {
     running: usize,
     waiting: VecDeque<Work>,
+}
+
+impl Queue {
+    fn start(&mut self, awaited: &mut HashSet<Work>) -> Option<Work> {
+        let mut waiting =
+            self.waiting.iter().take_while(|_| self.running < 2 * AT_ONCE && !awaited.is_empty());
+        let first = waiting.position(|work| awaited.contains(work));
+        let work = self.waiting.remove(first.or((self.running < AT_ONCE).then_some(0))?)?;
+        awaited.remove(&work);
+        self.running += 1;
+        Some(work)
+    }
 }
 
 impl State {
@@ -90,6 +103,12 @@ impl Scheduler {
         self.woken.notify_one();
     }
 
+    /// For work that a person or a rig waits on.
+    pub fn wake_first(&self, work: Work) {
+        lock(&self.state).awaited.insert(work);
+        self.wake(work);
+    }
+
     /// The caller starts each, and calls [`Scheduler::finish`] for it.
     pub fn take_due(&self, now: Timestamp) -> Vec<Work> {
         let state = &mut *lock(&self.state);
@@ -107,9 +126,7 @@ impl Scheduler {
         }
         let mut due = Vec::new();
         state.queues.retain(|_, queue| {
-            let starting = queue.waiting.len().min(AT_ONCE - queue.running);
-            due.extend(queue.waiting.drain(..starting));
-            queue.running += starting;
+            due.extend(std::iter::from_fn(|| queue.start(&mut state.awaited)));
             queue.running > 0
         });
         state.stages.extend(due.iter().map(|work| (*work, WorkStage::Running)));

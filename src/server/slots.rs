@@ -1,6 +1,6 @@
 //! The open jobs, and which of them hold a rig's slot. Rebuilt from the store at start.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,15 +12,19 @@ use crate::bot::job::{Cause, Job, State};
 use crate::bot::policy::Cleared;
 use crate::bot::queue;
 use crate::bot::queue::{Turns, Waiting};
-use crate::clock::after;
+use crate::clock::{after, between};
 
-/// How long a slot waits for GitHub to confirm a job's right to run, before it goes to the next.
-const OFFER_LASTS: Duration = Duration::from_secs(20);
+/// How long a free slot is kept for a job while GitHub confirms its right to run. Then the next job is
+/// offered it too, and whichever is confirmed first has it.
+const HEAD_START: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Slots {
     open: BTreeMap<JobId, Job>,
     slots: HashMap<JobId, Slot>,
+    offers: BTreeMap<JobId, Offer>,
+    /// The longer head starts of jobs that were confirmed too late, or a busy rig would never take them.
+    head_starts: HashMap<JobId, Duration>,
     /// Jobs whose right to run could not be confirmed, and when to try again.
     passed_over: HashMap<JobId, Timestamp>,
     turns: Turns,
@@ -28,12 +32,19 @@ pub struct Slots {
     pub starting: Vec<(Job, Cleared, CancellationToken)>,
 }
 
+/// A stopped runner keeps its slot until the rig is clear.
 struct Slot {
+    rig: String,
+    since: Timestamp,
+    stop: CancellationToken,
+}
+
+struct Offer {
     rig: String,
     owner: OwnerId,
     since: Timestamp,
-    /// None while it is only offered. A stopped runner keeps its slot until the rig is clear.
-    runner: Option<CancellationToken>,
+    /// None once its head start is over.
+    kept_until: Option<Timestamp>,
 }
 
 type SlotEvent = (OwnerId, JobId, RigEvent);
@@ -57,37 +68,48 @@ impl Slots {
         } else {
             self.open.remove(&job.id);
             self.passed_over.remove(&job.id);
+            self.head_starts.remove(&job.id);
+            self.offers.remove(&job.id);
         }
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.slots.is_empty()
+        !self.slots.is_empty() || !self.offers.is_empty()
     }
 
     pub fn offers_to(&self, owner: OwnerId) -> Vec<JobId> {
-        let offers =
-            self.slots.iter().filter(|(_, slot)| slot.owner == owner && slot.runner.is_none());
-        let mut jobs: Vec<_> = offers.map(|(job, _)| *job).collect();
-        jobs.sort();
-        jobs
+        let theirs = self.offers.iter().filter(|(_, offer)| offer.owner == owner);
+        theirs.map(|(job, _)| *job).collect()
+    }
+
+    /// Whether the job, which has just been confirmed, may start.
+    pub fn accept_offer(&mut self, job: JobId, capacity: usize, now: Timestamp) -> bool {
+        let Some(offer) = self.offers.get(&job) else { return false };
+        let is_free = self.slots.values().filter(|slot| slot.rig == offer.rig).count() < capacity;
+        if !is_free {
+            self.head_starts.insert(job, HEAD_START.max(2 * between(offer.since, now)));
+        }
+        is_free
     }
 
     /// Does nothing if the job took the offer.
     pub fn withdraw_offer(&mut self, job: JobId, not_before: Option<Timestamp>) {
-        self.slots.retain(|holder, slot| *holder != job || slot.runner.is_some());
-        self.passed_over.extend(not_before.map(|at| (job, at)));
+        self.offers.remove(&job);
+        if let Some(at) = not_before {
+            self.passed_over.insert(job, at);
+            self.head_starts.remove(&job);
+        }
     }
 
     pub fn start(&mut self, job: &Job, cleared: &Cleared, stop: CancellationToken, now: Timestamp) {
         self.starting.push((job.clone(), cleared.clone(), stop.clone()));
         self.turns.take(job.owner.repo, job.ask.by.id);
-        self.slots.insert(job.id, Slot::of(job, now, Some(stop)));
+        self.offers.remove(&job.id);
+        self.slots.insert(job.id, Slot { rig: job.suite.rig.clone(), since: now, stop });
     }
 
     pub fn stop(&mut self, job: JobId) {
-        if let Some(Slot { runner: Some(stop), .. }) = self.slots.get(&job) {
-            stop.cancel();
-        }
+        self.slots.get(&job).inspect(|slot| slot.stop.cancel());
     }
 
     pub fn vacate(&mut self, job: JobId) {
@@ -101,16 +123,22 @@ impl Slots {
         expected: impl Fn(&Job) -> Duration,
         now: Timestamp,
     ) -> Dispatch {
-        let stale = |slot: &Slot| slot.runner.is_none() && after(slot.since, OFFER_LASTS) <= now;
-        for (job, _) in self.slots.extract_if(|_, slot| stale(slot)) {
-            self.passed_over.insert(job, after(now, 3 * OFFER_LASTS));
+        for (job, offer) in &mut self.offers {
+            if offer.kept_until.take_if(|until| *until <= now).is_some() {
+                tracing::warn!(
+                    job = job.0,
+                    "GitHub is slow to confirm the right to run; other jobs may go first"
+                );
+            }
         }
         self.passed_over.retain(|_, until| now < *until);
         let mut plan = Dispatch::default();
         let mut queues: BTreeMap<String, Vec<Waiting>> = BTreeMap::new();
         let mut wake: Vec<_> = self.passed_over.values().copied().collect();
         for job in self.open.values().filter(|job| {
-            !self.slots.contains_key(&job.id) && !self.passed_over.contains_key(&job.id)
+            !self.slots.contains_key(&job.id)
+                && !self.offers.contains_key(&job.id)
+                && !self.passed_over.contains_key(&job.id)
         }) {
             match &job.state {
                 State::Queued { hold: Some(hold), .. } if now < hold.until => wake.push(hold.until),
@@ -126,21 +154,33 @@ impl Slots {
                 _ => {}
             }
         }
+        let late = self.offers.values().filter(|offer| offer.kept_until.is_none());
+        let slow_repos: HashSet<_> = late.map(|offer| offer.owner.repo).collect();
         for (rig, waiting) in queues {
-            let order = self.turns.order(waiting);
-            let taken = self.slots.values().filter(|slot| slot.rig == rig).count();
-            let (starting, behind) =
-                order.split_at(capacity(&rig).saturating_sub(taken).min(order.len()));
-            for job in starting.iter().map(|waiting| &self.open[&waiting.job]) {
-                self.slots.insert(job.id, Slot::of(job, now, None));
-                plan.offered.push(job.owner);
+            let mut order = self.turns.order(waiting);
+            let free = capacity(&rig).saturating_sub(self.holders(&rig).count());
+            // The other jobs of a slow repository would only keep the slot as long again.
+            let starting = order.extract_if(.., |job| !slow_repos.contains(&job.repo)).take(free);
+            for Waiting { job, .. } in starting {
+                let (owner, head_start) = (self.open[&job].owner, self.head_starts.get(&job));
+                let kept_until = Some(after(now, *head_start.unwrap_or(&HEAD_START)));
+                self.offers.insert(job, Offer { rig: rig.clone(), owner, since: now, kept_until });
+                plan.offered.push(owner);
             }
-            plan.news.extend(self.yields(&rig, behind));
-            plan.news.extend(self.places(&rig, behind, &expected, now));
+            plan.news.extend(self.places(&rig, &order, &expected, now));
+            order.retain(|job| !slow_repos.contains(&job.repo));
+            plan.news.extend(self.yields(&rig, &order));
         }
-        let offers = self.slots.values().filter(|slot| slot.runner.is_none());
-        plan.next = wake.into_iter().chain(offers.map(|slot| after(slot.since, OFFER_LASTS))).min();
+        plan.next = wake.into_iter().chain(self.offers.values().flat_map(|it| it.kept_until)).min();
         plan
+    }
+
+    /// The jobs that have one of the rig's slots or that one is kept for, and since when.
+    fn holders(&self, rig: &str) -> impl Iterator<Item = (&JobId, Timestamp)> {
+        let kept =
+            self.offers.iter().filter(move |(_, it)| it.rig == rig && it.kept_until.is_some());
+        let taken = self.slots.iter().filter(move |(_, slot)| slot.rig == rig);
+        kept.map(|(job, it)| (job, it.since)).chain(taken.map(|(job, it)| (job, it.since)))
     }
 
     /// Idle work gives up as many slots as other work waits for.
@@ -149,7 +189,7 @@ impl Slots {
             .slots
             .iter()
             .filter(|(_, slot)| slot.rig == rig)
-            .filter_map(|(job, slot)| Some((job, slot.runner.as_ref()?)));
+            .map(|(job, slot)| (job, &slot.stop));
         let (leaving, staying): (Vec<_>, Vec<_>) =
             runners.partition(|(_, stop)| stop.is_cancelled());
         let waiting = behind.iter().filter(|job| job.rank < Cause::IDLE_RANK).count();
@@ -169,25 +209,16 @@ impl Slots {
         expected: impl Fn(&Job) -> Duration,
         now: Timestamp,
     ) -> Vec<SlotEvent> {
-        let free_at = |(job, slot): (&JobId, &Slot)| match self.open.get(job) {
-            Some(job) if !job.ask.cause.is_idle() => after(slot.since, expected(job)).max(now),
+        let free_at = |(job, since): (&JobId, Timestamp)| match self.open.get(job) {
+            Some(job) if !job.ask.cause.is_idle() => after(since, expected(job)).max(now),
             _ => now,
         };
-        let forecast = queue::forecast(
-            behind,
-            self.slots.iter().filter(|(_, slot)| slot.rig == rig).map(free_at),
-        );
+        let forecast = queue::forecast(behind, self.holders(rig).map(free_at));
         let news = |(waiting, place): (&Waiting, _)| {
             let job = self.open.get(&waiting.job).filter(|job| job.owner.pull.is_some())?;
-            let is_news = matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place));
+            let is_news = matches!(job.state, State::Queued { place: shown, .. } if queue::is_news(shown, place, now));
             is_news.then_some((job.owner, job.id, RigEvent::Placed(place)))
         };
         behind.iter().zip(forecast).filter_map(news).collect()
-    }
-}
-
-impl Slot {
-    fn of(job: &Job, since: Timestamp, runner: Option<CancellationToken>) -> Slot {
-        Slot { rig: job.suite.rig.clone(), owner: job.owner, since, runner }
     }
 }

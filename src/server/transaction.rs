@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::app::App;
-use super::scheduler::Work;
+use super::scheduler::{Scheduler, Work};
 use crate::bot::ids::OwnerId;
 use crate::store::Batch;
 use crate::store::items::{InboxItem, OutboxAction, OutboxItem};
@@ -13,13 +13,15 @@ use crate::store::tables::{INBOX, OUTBOX, SEEN, queue_key};
 
 pub struct Transaction<'a> {
     pub batch: Batch,
+    /// Someone waits for what it leads to.
+    pub is_awaited: bool,
     app: &'a App,
     work: BTreeSet<Work>,
 }
 
 impl<'a> Transaction<'a> {
     pub fn new(app: &'a App) -> Self {
-        Transaction { batch: Batch::default(), app, work: BTreeSet::new() }
+        Transaction { batch: Batch::default(), is_awaited: false, app, work: BTreeSet::new() }
     }
 
     pub fn add_to_inbox(&mut self, item: InboxItem) -> Result<()> {
@@ -38,18 +40,23 @@ impl<'a> Transaction<'a> {
     pub async fn apply(self, applied: impl FnOnce()) -> Result<()> {
         self.app.store.apply(self.batch).await?;
         applied();
-        self.work.into_iter().for_each(|work| self.app.scheduler.wake(work));
+        wake(self.app, self.work, self.is_awaited);
         Ok(())
     }
 
     /// On disk, unless one of `marks` was seen before. Says whether it was written.
     pub async fn commit_once(self, marks: &[String]) -> Result<bool> {
         let is_new = self.app.store.commit_once(self.batch, &SEEN, marks, &self.app.now()).await?;
-        self.work.into_iter().for_each(|work| self.app.scheduler.wake(work));
+        wake(self.app, self.work, self.is_awaited);
         Ok(is_new)
     }
 
     pub async fn commit(self) -> Result<()> {
         self.commit_once(&[]).await.map(drop)
     }
+}
+
+fn wake(app: &App, work: BTreeSet<Work>, is_awaited: bool) {
+    let wake = if is_awaited { Scheduler::wake_first } else { Scheduler::wake };
+    work.into_iter().for_each(|work| wake(&app.scheduler, work));
 }

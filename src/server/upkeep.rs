@@ -12,6 +12,7 @@ use crate::bot::ids::RepoId;
 use crate::clock::after;
 use crate::store::Batch;
 use crate::store::tables::{SEEN, UPKEEP};
+use crate::sync::blocking;
 
 const SWEEP_EVERY: Duration = Duration::from_mins(1);
 const TIDY_EVERY: Duration = Duration::from_hours(24);
@@ -29,7 +30,7 @@ pub async fn tidy(app: &App) -> Result<Option<Timestamp>> {
     let before = |age| now.checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH);
     let files = app.files.clone();
     let expired = before(app.config.log_retention).try_into()?;
-    tokio::task::spawn_blocking(move || files.remove_logs_before(expired)).await??;
+    blocking(move || files.tidy(expired)).await?;
 
     let last = app.store.get(&UPKEEP, LAST_TIDY)?;
     if last.is_none_or(|last| after(last, TIDY_EVERY) <= now) {

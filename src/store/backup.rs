@@ -6,11 +6,16 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
+use jiff::Timestamp;
 
 use super::db::Record;
 use super::files::{Files, LOGS, RUNS};
-use super::{FOLDER, Store, fill, format_1, format_of, known_format, write_format};
-use crate::files::{make_private_folder, write_packed};
+use super::tables::{FIRST_JOB, JOBS};
+use super::{Batch, FOLDER, Store, fill, format_1, format_of, known_format, write_format};
+use crate::bot::ids::JobId;
+use crate::clock::between;
+use crate::files::{Scratch, make_private_folder, remove_drafts, write_packed};
+use crate::sync::blocking;
 
 const FORMAT_ENTRY: &str = "format";
 /// One line for each stored value: its key as a JSON string, a tab, and the value. A later line
@@ -21,7 +26,7 @@ impl Store {
     /// Every record as of one instant, in a nameless file.
     pub async fn snapshot(&self) -> Result<File> {
         let store = self.clone();
-        tokio::task::spawn_blocking(move || {
+        blocking(move || {
             let mut lines = BufWriter::new(tempfile::tempfile_in(&store.db.folder)?);
             store.db.snapshot(|(key, value)| {
                 serde_json::to_writer(&mut lines, &key)?;
@@ -31,7 +36,7 @@ impl Store {
             file.rewind()?;
             Ok(file)
         })
-        .await?
+        .await
     }
 }
 
@@ -45,6 +50,7 @@ fn records_in(text: impl Read) -> impl Iterator<Item = Result<Record>> {
 
 /// Run files are written before the records that name them, so reading them after `records` misses none.
 pub fn write(to: &Path, data_dir: &Path, records: impl Read, length: u64) -> Result<()> {
+    remove_drafts(&std::path::absolute(to)?.with_file_name(""));
     write_packed(to, |file| {
         let mut tar = tar::Builder::new(file);
         // A running server may be older than this program.
@@ -84,7 +90,7 @@ fn append(
 }
 
 /// Never overwrites data, and leaves nothing behind if the file is damaged.
-pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
+pub fn restore(file: File, data_dir: &Path) -> Result<()> {
     let in_use = |part: &&str| {
         data_dir.join(part).read_dir().is_ok_and(|mut entries| entries.next().is_some())
     };
@@ -94,15 +100,26 @@ pub fn restore(from: &Path, data_dir: &Path) -> Result<()> {
             data_dir.display()
         );
     }
-    let file = File::open(from).with_context(|| format!("cannot read {}", from.display()))?;
+
     make_private_folder(data_dir)?;
-    let staging = tempfile::tempdir_in(data_dir)?;
-    unpack(file, staging.path()).with_context(|| format!("cannot restore {}", from.display()))?;
+    let staging = Scratch::within(data_dir)?;
+    unpack(file, staging.path())?;
+    skip_job_numbers(&Store::open(staging.path())?)?;
     // The store last, as it names the files.
     for part in [RUNS, LOGS, FOLDER].into_iter().filter(|part| staging.path().join(part).exists()) {
         std::fs::rename(staging.path().join(part), data_dir.join(part))?;
     }
     Ok(())
+}
+
+/// Comments on GitHub link to the jobs that were made after the backup. No server makes one a second.
+fn skip_job_numbers(store: &Store) -> Result<()> {
+    let last = store.scan(&JOBS, "").next_back().transpose()?;
+    let since = last.map_or(0, |(_, job)| between(job.made, Timestamp::now()).as_secs());
+    let mut batch = Batch::default();
+    batch.put(&FIRST_JOB, "", &JobId(store.next_job()?.0 + 1000 + since))?;
+    store.db.write(batch.0)?;
+    store.db.flush()
 }
 
 fn unpack(file: File, into: &Path) -> Result<()> {

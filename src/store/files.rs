@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use flate2::read::GzDecoder;
 
 use crate::bot::ids::JobId;
-use crate::files::{make_private_folder, write_packed, write_whole};
+use crate::files::{make_private_folder, remove_drafts, write_packed, write_whole};
 use crate::model::RunFile;
 
 pub const RUNS: &str = "runs";
@@ -84,7 +84,11 @@ impl Files {
         File::open(self.path(LOGS, job, known)).ok()
     }
 
-    pub fn remove_logs_before(&self, cutoff: SystemTime) -> Result<()> {
+    /// Removes drafts, and the logs from before `cutoff`.
+    pub fn tidy(&self, cutoff: SystemTime) -> Result<()> {
+        [RUNS, LOGS, super::FOLDER]
+            .iter()
+            .for_each(|folder| remove_drafts(&self.data_dir.join(folder)));
         for entry in self.data_dir.join(LOGS).read_dir()? {
             let entry = entry?;
             if entry

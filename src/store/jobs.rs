@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use super::tables::{
-    JOB_INDEX, JOBS, OPEN_JOBS, PROPOSALS, Scope, job_key, owner_prefix, owners, proposal_key,
-    repo_key,
+    FIRST_JOB, JOB_INDEX, JOBS, OPEN_JOBS, PROPOSALS, Scope, job_key, owner_prefix, owners,
+    proposal_key, repo_key,
 };
 use super::{Batch, Store};
 use crate::bot::ids::{JobId, OwnerId, RepoId};
@@ -36,7 +36,8 @@ impl Store {
 
     pub fn next_job(&self) -> Result<JobId> {
         let last = self.scan(&JOBS, "").next_back().transpose()?;
-        Ok(JobId(last.map_or(0, |(_, job)| job.id.0) + 1))
+        let next = JobId(last.map_or(0, |(_, job)| job.id.0) + 1);
+        Ok(self.get(&FIRST_JOB, "")?.map_or(next, |first| first.max(next)))
     }
 
     pub fn open_jobs(&self) -> Result<Vec<Job>> {

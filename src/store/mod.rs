@@ -18,6 +18,7 @@ pub mod timelines;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::marker::PhantomData;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,7 +29,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::db::{Db, Record, starting_with};
-use crate::files::{make_private_folder, write_whole};
+use crate::files::{free_space, make_private_folder, write_whole};
 
 /// Raised, with a migration, whenever a stored value changes its shape or meaning.
 const FORMAT: u32 = 2;
@@ -95,6 +96,12 @@ impl Store {
             );
             write_format(&folder)?;
         }
+        let owner = folder.metadata()?.uid();
+        ensure!(
+            owner == 0 || !nix::unistd::geteuid().is_root(),
+            "{} belongs to user {owner}, who could not open what root writes there; run as that user",
+            folder.display()
+        );
         if format_of(data_dir)? == 1 {
             tracing::info!("migrating the store to format {FORMAT}");
             format_1::migrate(&folder)
@@ -195,8 +202,7 @@ impl Store {
 }
 
 pub fn check_room(folder: &Path) -> Result<()> {
-    let disk = nix::sys::statvfs::statvfs(folder)?;
-    if disk.blocks_available().saturating_mul(disk.fragment_size()) < RESERVE_BYTES {
+    if free_space(folder)? < RESERVE_BYTES {
         bail!("the disk that holds the data folder is full");
     }
     Ok(())

@@ -44,6 +44,8 @@ pub const POSTED: Table<Posted> = Table::new("posted");
 pub const JOBS: Table<Job> = Table::new("jobs");
 pub const OPEN_JOBS: Table<JobId> = Table::new("open-jobs");
 pub const BISECTIONS: Table<Bisection> = Table::new("bisections");
+/// One entry: the lowest number that a new job may have after a restore.
+pub const FIRST_JOB: Table<JobId> = Table::new("first-job");
 /// By [`Scope`], then job.
 pub const JOB_INDEX: Table<JobId> = Table::new("job-index");
 

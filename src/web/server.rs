@@ -32,6 +32,7 @@ impl Server {
             webhook_secret,
             sessions: Arc::default(),
             privacy_check: Arc::default(),
+            refusals: Arc::default(),
         };
         app.spawn(super::http::serve(site, listener));
         Ok(Server { app, address })

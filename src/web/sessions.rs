@@ -1,6 +1,6 @@
 //! Who is signed in. Sessions live only in memory, so users' tokens never reach the disk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,6 +24,8 @@ pub struct Session {
     ends: Timestamp,
     /// Whether the user can read each repository, and until when that holds.
     reads: Mutex<HashMap<RepoId, (bool, Timestamp)>>,
+    /// The same for the front page, by installation. Locked while GitHub is asked, so that tabs ask once.
+    pub lists: tokio::sync::Mutex<HashMap<u64, (HashSet<RepoId>, Timestamp)>>,
 }
 
 impl Session {
@@ -53,7 +55,8 @@ impl Sessions {
             all.retain(|key, _| Some(*key) != oldest);
         }
         let (cookie, ends) = (random_secret(), after(now, SESSION_LIFE));
-        let session = Session { user, token, ends, reads: Mutex::default() };
+        let session =
+            Session { user, token, ends, reads: Mutex::default(), lists: Default::default() };
         all.insert(key(&cookie), Arc::new(session));
         cookie
     }

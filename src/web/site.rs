@@ -1,10 +1,13 @@
 //! What the routes share.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use axum::extract::FromRef;
 
 use super::sessions::Sessions;
+use crate::bot::ids::UserId;
+use crate::bot::records::Allowance;
 use crate::github::signature::Secret;
 use crate::server::App;
 
@@ -15,6 +18,7 @@ pub struct Site {
     pub sessions: Arc<Sessions>,
     /// Held while GitHub is asked whether a repository is public, so that many visitors ask once.
     pub privacy_check: Arc<tokio::sync::Mutex<()>>,
+    pub refusals: Arc<Mutex<HashMap<UserId, Allowance>>>,
 }
 
 impl FromRef<Site> for Arc<App> {

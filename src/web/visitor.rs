@@ -1,5 +1,6 @@
 //! Who is calling, and what they may see. What they may not looks as if it were not there.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,16 +17,22 @@ use super::error::HttpError;
 use super::sessions::Session;
 use super::sign_in;
 use super::site::Site;
-use crate::bot::ids::{JobId, Repo, User};
+use crate::bot::ids::{JobId, Repo, User, UserId};
 use crate::bot::job::Job;
+use crate::bot::records::Rate;
 use crate::clock::after;
 use crate::server::decide::requests;
 use crate::server::decide::requests::Submission;
 use crate::store::tables::REPOS;
+use crate::sync::lock;
 
 /// How long GitHub's word holds that a signed-in user may read a repository.
 const ANSWER_LASTS: Duration = Duration::from_mins(1);
+/// The same for the list on the front page, for each repository in a long one.
+const LIST_LASTS_EACH: Duration = Duration::from_secs(2);
 const LOOKUPS_AT_ONCE: usize = 8;
+/// Each refusal has cost the App calls, and anyone with an account can ask.
+const REFUSALS: Rate = Rate { uses: 30, per: Duration::from_hours(1) };
 
 pub struct Visitor {
     site: Site,
@@ -96,10 +103,58 @@ impl Visitor {
         }
     }
 
+    /// Like [`Self::may_read`], but a session's calls do not grow with each private repository.
+    async fn may_list(&self, repo: &Repo) -> bool {
+        let app = &self.site.app;
+        let Credentials::Session(session) = &self.credentials else {
+            return self.may_read(repo).await;
+        };
+        if !app.config.serves(repo.owner()) || is_public(&self.site, repo).await {
+            return app.config.serves(repo.owner());
+        }
+        let mut lists = session.lists.lock().await;
+        if lists.get(&repo.installation).is_none_or(|(_, until)| *until <= app.now()) {
+            let listed = app.repos.github.repos_of_user(&session.token, repo.installation).await;
+            let listed = HashSet::from_iter(listed.unwrap_or_default());
+            let lasts = ANSWER_LASTS.max(LIST_LASTS_EACH * listed.len() as u32);
+            lists.insert(repo.installation, (listed, after(app.now(), lasts)));
+        }
+        let is_listed = lists[&repo.installation].0.contains(&repo.id);
+        session.could_read(repo.id, app.now()).unwrap_or(is_listed)
+    }
+
+    /// For whatever asks GitHub with the App's own token.
+    pub async fn act<T>(
+        &self,
+        user: UserId,
+        act: impl Future<Output = Result<T, HttpError>>,
+    ) -> Result<T, HttpError> {
+        let now = self.site.app.now();
+        {
+            let mut all = lock(&self.site.refusals);
+            all.retain(|_, allowance| allowance.is_in_use(&REFUSALS, now));
+            let theirs = all.entry(user).or_default();
+            if theirs.is_spent(&REFUSALS, now) {
+                let why = format!(
+                    "{} of your requests were refused within an hour; try again later",
+                    REFUSALS.uses
+                );
+                return Err(HttpError(StatusCode::TOO_MANY_REQUESTS, why));
+            }
+            // Beforehand, so that many requests at once count too.
+            theirs.spend(&REFUSALS, now);
+        }
+        let done = act.await;
+        if !matches!(done, Err(HttpError(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, _))) {
+            lock(&self.site.refusals).entry(user).or_default().refund();
+        }
+        done
+    }
+
     /// Every repository that the visitor may read.
     pub async fn repos(&self) -> Result<Vec<Repo>> {
         let repos = futures::stream::iter(self.site.app.repos.all()?);
-        let checked = repos.map(|repo| async move { self.may_read(&repo).await.then_some(repo) });
+        let checked = repos.map(|repo| async move { self.may_list(&repo).await.then_some(repo) });
         let checked: Vec<_> = checked.buffered(LOOKUPS_AT_ONCE).collect().await;
         Ok(checked.into_iter().flatten().collect())
     }
@@ -142,14 +197,18 @@ impl Visitor {
         repo: &str,
         submission: Submission,
     ) -> Result<(Job, Repo), HttpError> {
-        let repo = self.repo_to_act_on(repo).await?;
-        Ok((requests::submit(&self.site.app, &repo, user, submission).await?, repo))
+        self.act(user.id, async {
+            let repo = self.repo_to_act_on(repo).await?;
+            Ok((requests::submit(&self.site.app, &repo, user, submission).await?, repo))
+        })
+        .await
     }
 
     pub async fn cancel(&self, id: JobId) -> Result<(Job, Repo), HttpError> {
         let user = self.identify().await?;
         let (job, repo) = self.job(id).await?;
-        Ok((requests::cancel(&self.site.app, &job, user).await?, repo))
+        self.act(user.id, async { Ok((requests::cancel(&self.site.app, &job, user).await?, repo)) })
+            .await
     }
 
     /// Like [`Self::repo`], but also finds one that has sent no webhook yet.

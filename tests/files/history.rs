@@ -251,3 +251,24 @@ fn only_what_bears_on_a_row_changes_its_setup() {
     assert_ne!(setup("", ""), setup("build = 'make'", ""));
     assert_ne!(setup("", ""), setup("", "before = 'c'"));
 }
+
+#[tokio::test]
+async fn a_long_history_that_grows_a_commit_at_a_time_has_the_steps_of_one_recorded_whole() {
+    let commit = |number: u64| {
+        let level = [100, 255, 280, 510].iter().filter(|from| number >= **from).count();
+        let verdict = if number == 280 { Regressed } else { Inconclusive };
+        measured(number, 100.0 + 20.0 * level as f64, verdict)
+    };
+    let whole = Branch::with((0..820).map(commit).collect()).await;
+    let grown = Branch::with((0..495).map(commit).collect()).await;
+    for number in 495..820 {
+        grown.record(commit(number)).await;
+    }
+    let [whole, grown] =
+        [whole, grown].map(|it| history::series(&it.store, &it.timeline).unwrap().remove(0));
+    let places = |series: &history::Series| {
+        Vec::from_iter(series.steps.iter().map(|step| (step.at.clone(), step.evidence)))
+    };
+    assert_eq!((places(&grown), &grown.recent), (places(&whole), &whole.recent));
+    assert_eq!(whole.steps.len(), 4);
+}

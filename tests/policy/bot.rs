@@ -356,6 +356,10 @@ impl Facts for Lookups<'_> {
         Err(Unknown)
     }
 
+    fn version_tags(&self) -> Known<&[String]> {
+        Err(Unknown)
+    }
+
     fn releases(&self, _: &str) -> Known<&[OwnCommit]> {
         Err(Unknown)
     }

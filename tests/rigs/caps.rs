@@ -1,10 +1,10 @@
 //! The limits on time, memory, processes and the log.
 
 use benchbot::internals::model::Side;
-use benchbot::internals::rig::Fault;
+use benchbot::internals::rig::{Fault, RigError};
 use bytesize::ByteSize;
 
-use crate::lab::{EXE, Lab, Sleeper, attempt, stdout};
+use crate::lab::{EXE, Lab, Sleeper, attempt, stdout, task};
 
 #[tokio::test]
 async fn a_build_that_hangs_ends_at_the_suites_timeout() {
@@ -63,16 +63,37 @@ async fn a_flood_of_log_is_cut_and_a_failure_still_shows_its_end() {
     assert!(failure.log.ends_with("500000\n"));
 }
 
-#[tokio::test]
-async fn samples_that_are_over_before_any_look_cannot_fill_the_disk() {
+/// 40 MB, which only the agent sees. It runs `meanwhile` in that folder.
+fn lab_on_a_small_disk(meanwhile: &str) -> Lab {
     let mut lab = Lab::new();
     let (disk, user) = (lab.path("data/work"), nix::unistd::geteuid());
     let flags = if user.is_root() { "" } else { "--map-root-user" };
-    let mount = format!("mkdir -p {0} && mount -t tmpfs -o size=40m none {0}", disk.display());
+    let mount =
+        format!("mkdir -p {0} && mount -t tmpfs -o size=40m none {0} && cd {0}", disk.display());
     lab.start_agents_with(&format!(
-        "exec unshare --mount {flags} sh -c '{mount} && exec {EXE} agent'"
+        "exec unshare --mount {flags} sh -c '{mount} && {{ ({meanwhile}) >&2 & exec {EXE} agent; }}'"
     ));
+    lab
+}
 
+#[tokio::test]
+async fn a_disk_that_something_else_fills_is_the_rigs_fault_and_not_the_jobs() {
+    let begun = "ls */head-*/src/begun 2>/dev/null";
+    let lab = lab_on_a_small_disk(&format!(
+        "while kill -0 $$ && ! {begun}; do sleep 0.02; done; head -c 30M /dev/zero >other"
+    ));
+    let mut lease = lab.ready().await;
+    let error =
+        lease.agent().sample(Side::Head, &task("touch begun; sleep 100")).await.unwrap_err();
+    assert!(
+        matches!(&error, RigError::Failed(why) if why.contains("other than this job")),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn samples_that_are_over_before_any_look_cannot_fill_the_disk() {
+    let lab = lab_on_a_small_disk("true");
     let mut lease = lab.ready().await;
     let mut faults = Vec::new();
     for _ in 0..6 {

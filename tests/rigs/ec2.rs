@@ -229,7 +229,10 @@ async fn with_no_capacity_the_next_subnet_is_tried_with_a_new_token() {
     account.fail("DescribeInstances", Fault::Error(400, "InvalidInstanceID.NotFound"), 2);
     acquire(&account.lab.rigs().await).await.unwrap().release().await;
     let launches = account.cloud.calls("RunInstances");
-    assert_eq!(launches.iter().map(|call| call["SubnetId"].clone()).collect::<Vec<_>>(), subnets);
+    assert_eq!(
+        launches.iter().map(|call| call["NetworkInterface.1.SubnetId"].clone()).collect::<Vec<_>>(),
+        subnets
+    );
     assert_ne!(launches[0]["ClientToken"], launches[1]["ClientToken"]);
 }
 
@@ -407,14 +410,77 @@ async fn a_load_tests_servers_and_loaders_are_made_and_ended_together() {
     let launches = account.cloud.calls("RunInstances");
     let all = |key: &str| launches.iter().map(|call| call[key].clone()).collect::<Vec<_>>();
     assert_eq!(all("InstanceType"), ["c6i.large", "c6i.xlarge", "c6i.xlarge"]);
-    for shared in ["Placement.GroupName", "SecurityGroupId.1"] {
+    for shared in ["Placement.GroupName", "NetworkInterface.1.SecurityGroupId.1"] {
         assert_eq!(BTreeSet::from_iter(all(shared)).len(), 1);
     }
 
     // When a loader cannot be had, the server that was launched before it goes too.
     account.cloud.records().quota = Some(1);
-    assert!(matches!(rigs.acquire("default", &crewed(1, 2)).await, Err(RigError::Wait { .. })));
+    let mut minutes = Vec::new();
+    let refusal = loop {
+        match rigs.acquire("default", &crewed(1, 2)).await.err().unwrap() {
+            RigError::Wait { retry_after, .. } => minutes.push(retry_after.as_secs() / 60),
+            error => break error,
+        }
+        rigs.close().await;
+    };
+    assert_eq!(minutes, [2, 10, 30]);
+    assert!(matches!(&refusal, RigError::Refused(why) if why.contains("only some")), "{refusal}");
     rigs.close().await;
     account.assert_empty().await;
-    assert_eq!(account.cloud.calls("TerminateInstances").len(), 4);
+}
+
+#[tokio::test]
+async fn a_subnet_with_awss_defaults_gives_a_public_address_to_a_bot_outside_it() {
+    let mut account = Account::new("").await;
+    let vpc = account.cloud.ask("Action=CreateVpc&CidrBlock=10.9.0.0/16", "vpcId").await.remove(0);
+    let query = format!("Action=CreateSubnet&VpcId={vpc}&CidrBlock=10.9.1.0/24");
+    let subnets = account.cloud.ask(&query, "subnetId").await;
+    for (bot, is_asked_for) in [("203.0.113.7/32", true), ("10.9.0.0/16", false)] {
+        let rig = account.cloud.rig().replace("127.0.0.1/32", bot);
+        account.lab.configure(&format!("{rig}subnets = {subnets:?}"));
+        let mut lease = acquire(&account.lab.rigs().await).await.unwrap();
+        let launch = account.cloud.calls("RunInstances").pop().unwrap();
+        let asked = launch.get("NetworkInterface.1.AssociatePublicIpAddress");
+        assert_eq!(asked.is_some_and(|it| it == "true"), is_asked_for);
+        assert_eq!(lease.agent().facts().kind, "ec2");
+        lease.release().await;
+    }
+}
+
+#[tokio::test]
+async fn a_new_security_group_gets_more_tries_than_a_call_that_fails() {
+    let account = Account::new("").await;
+    account.fail("RunInstances", Fault::Error(400, "InvalidGroup.NotFound"), 5);
+    acquire(&account.lab.rigs().await).await.unwrap().release().await;
+    assert_eq!(account.cloud.calls("RunInstances").len(), 6);
+}
+
+#[tokio::test]
+async fn a_type_on_xen_or_of_another_architecture_is_refused_before_anything_is_paid_for() {
+    let mut account = Account::new("").await;
+    let foreign = if cfg!(target_arch = "x86_64") { "c6g.large" } else { "c5.large" };
+    for (name, why) in [("c4.large", "Xen"), (foreign, "Set the rig's `agent`")] {
+        account.lab.configure(&account.cloud.rig().replace("c6i.large", name));
+        let rigs = account.lab.rigs().await;
+        for error in [rigs.check("default").await.unwrap_err(), acquire(&rigs).await.err().unwrap()]
+        {
+            assert!(matches!(&error, RigError::Refused(text) if text.contains(why)), "{error}");
+        }
+    }
+    assert_eq!(account.cloud.calls("RunInstances").len(), 0);
+}
+
+#[tokio::test]
+async fn an_instance_that_ends_before_its_job_says_why() {
+    let account = Account::new("").await;
+    account.cloud.records().booting = true;
+    let end = async {
+        eventually("it boots", || !account.cloud.calls("GetConsoleOutput").is_empty()).await;
+        let id = &account.cloud.calls("GetConsoleOutput")[0]["InstanceId"];
+        account.cloud.ask(&format!("Action=TerminateInstances&InstanceId.1={id}"), "name").await
+    };
+    let rigs = account.lab.rigs().await;
+    let error = tokio::join!(acquire(&rigs), end).0.err().unwrap().to_string();
+    assert!(error.contains("Client.UserInitiatedShutdown"), "{error}");
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use benchbot::internals::fake_github::{Edit, NewPr, Role};
+use benchbot::internals::fake_github::{Edit, Role};
 use serde_json::{Value, json};
 
 use crate::github::Fault;
@@ -295,19 +295,74 @@ async fn every_described_operation_answers_as_described() {
 }
 
 #[tokio::test]
-async fn visitors_cost_one_call_a_minute_for_all_of_an_installations_repositories() {
+async fn a_damaged_run_file_costs_the_export_only_its_own_samples() {
     let mut world = World::new().await;
-    for name in ["b", "c", "d", "e", "f"] {
-        let repo = add_repo(&world.github, "acme", name, Edit::default()).await;
+    for edit in [slower(), faster()] {
+        world.ask("will", edit).await;
+    }
+    let mut whole = export(&world).await;
+    std::fs::write(world.dir.path().join("data/runs/2.json.gz"), "torn").unwrap();
+    let rest = export(&world).await;
+    assert_eq!([&rest[0]["source"], &rest[0]["id"], &rest[0]["value"]], ["damaged", "2", ""]);
+    whole.retain(|line| line["id"] == "1");
+    assert!(!whole.is_empty() && rest[1..] == whole);
+    world.finish().await;
+}
 
-        world.open_in(repo, NewPr::by("will", slower())).await;
+#[tokio::test]
+async fn ten_open_tabs_on_300_repositories_cost_under_200_calls_an_hour() {
+    let mut world = World::new().await;
+    for number in 1..300 {
+        let repo = world.github.add_twin(world.repo, &format!("part{number}"));
+        if number % 2 == 0 {
+            world.github.make_private(repo);
+        }
     }
-    world.advance(Duration::from_mins(1)).await;
+    world.restart().await;
+    let cookie = world.browser_cookie("will").await;
     let before = world.github.calls().len();
-    for _tab in 0..10 {
-        has(&world.get("/").await.text().await.unwrap(), "acme/f");
+    for _ in 0..20 {
+        for cookie in [&cookie, ""].repeat(5) {
+            let page = world.http().get(world.url("/")).header("cookie", cookie).send().await;
+            let page = page.unwrap().text().await.unwrap();
+            has(&page, "acme/part299");
+            assert_eq!(page.contains("acme/part298"), !cookie.is_empty());
+        }
+        world.advance(Duration::from_secs(30)).await;
     }
-    let calls = world.github.calls().split_off(before);
-    assert!(calls.len() <= 2, "a token and a list: {calls:?}");
+    let mut calls = world.github.calls().split_off(before);
+    calls.retain(|call| !call.line.contains("/app/hook/"));
+    assert!(calls.len() * 6 < 200, "in ten minutes: {calls:?}");
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_stranger_who_keeps_submitting_soon_costs_the_app_no_more_calls() {
+    let world = World::new().await;
+    let mut statuses = Vec::new();
+    for _ in 0..40 {
+        statuses.push(world.call("sam", "POST /jobs", ad_hoc("main")).await.0);
+    }
+    assert_eq!(statuses, [vec![403; 30], vec![429; 10]].concat());
+    let calls = world.github.calls();
+    assert_eq!(calls.iter().filter(|call| call.line.ends_with("/sam/permission")).count(), 30);
+    assert_eq!(world.call("will", "POST /jobs", ad_hoc("main")).await.0, 201);
+    world.advance(Duration::from_hours(1)).await;
+    assert_eq!(world.call("sam", "POST /jobs", ad_hoc("main")).await.0, 403);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn in_private_mode_a_public_repositorys_log_needs_a_token() {
+    let mut world = World::new().await;
+    world.ask("will", slower()).await;
+    assert_eq!(world.call("", "GET /jobs/1/log", Value::Null).await.0, 200);
+    let file = world.dir.path().join("benchbot.toml");
+    let text = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(file, text.replace("[github]", "[github]\nprivate_mode = true")).unwrap();
+    world.restart().await;
+    for (login, status) in [("", 404), ("sam", 200)] {
+        assert_eq!(world.call(login, "GET /jobs/1/log", Value::Null).await.0, status);
+    }
     world.finish().await;
 }

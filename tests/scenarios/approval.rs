@@ -260,3 +260,34 @@ async fn a_short_sha_that_also_fits_an_earlier_head_approves_nothing() {
     assert_eq!(world.last_job(pr).await.state, "awaiting_approval");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_code_owner_who_reruns_failed_checks_approves_nothing() {
+    let mut world = World::new().await;
+    let pr = world.ask("nico", slower()).await;
+    let (head, check) = (world.github.head(pr), world.check(pr));
+    world.github.rerequest_suite(pr.repo, "mara", &head).await;
+    world.github.rerequest(pr.repo, "mara", &check).await;
+    world.comment(pr, "nico", "/bench cancel").await;
+    world.github.rerequest_suite(pr.repo, "mara", &head).await;
+    world.settle().await;
+    assert_eq!(world.states(pr).await, ["cancelled", "awaiting_approval"]);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn allow_knows_copilot_and_the_call_for_approval_names_the_entries_that_match_nobody() {
+    let mut world =
+        World::with().policy("allow = ['Copilot', 'renovate', 'ritta', 'rita']").start().await;
+    world.github.user("renovate");
+    let mut pulls = Vec::new();
+    for bot in ["copilot-swe-agent[bot]", "renovate[bot]"] {
+        world.github.user(bot);
+        pulls.push(world.open(bot, slower()).await);
+        world.comment(pulls[pulls.len() - 1], "will", "/bench").await;
+    }
+    world.advance(BAKE).await;
+    assert_eq!(world.states(pulls[0]).await, ["succeeded"]);
+    has(&world.status(pulls[1]), "Check `renovate`, `ritta` in `allow`");
+    world.finish().await;
+}

@@ -112,6 +112,20 @@ async fn a_slowdown_that_no_pull_request_brought_opens_one_issue_even_after_a_50
     world.finish().await;
 }
 
+#[tokio::test]
+async fn with_issues_turned_off_the_commit_gets_one_comment() {
+    let world = World::with().config(&on("push")).start().await;
+    world.github.hub.state().repo_mut(world.repo).has_issues = false;
+    world.github.inject("POST */commits/*/comments", Fault::ApplyThenFail, 1);
+    let shas = commits(&world, [tweak("a"), slower(), tweak("b")]).await;
+    world.advance(std::time::Duration::from_secs(5)).await;
+    let comments = world.github.hub.state().repos[&world.repo].commit_comments.clone();
+    let [(commit, text)] = &comments[..] else { panic!("{comments:?}") };
+    assert_eq!(*commit, shas[1]);
+    has(text, "found the commit");
+    world.finish().await;
+}
+
 /// Only `gc=immix` has the numbers that a commit can change.
 fn in_a_matrix() -> Edit {
     let run =

@@ -6,8 +6,9 @@ use std::time::Duration;
 use benchbot::internals::fake_github::webhooks::sign;
 use benchbot::internals::fake_github::{APP_ID, Edit, NewPr, Pr};
 use benchbot::internals::git::Git;
-use octocrab::EncodingKey;
+use benchbot::internals::github::key::Key;
 use reqwest::{Client, Response, redirect};
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::clock::ManualClock;
@@ -18,7 +19,7 @@ const COMMENTS: &str = "POST /repos/acme/widget/issues/1/comments";
 struct Caller {
     github: TestGitHub,
     clock: Arc<ManualClock>,
-    key: EncodingKey,
+    key: Key,
     installation: u64,
     pr: Pr,
 }
@@ -29,8 +30,7 @@ impl Caller {
         let github = TestGitHub::start(clock.clone()).await.unwrap();
         let dir = tempfile::tempdir().unwrap();
         github.credentials(dir.path(), &[]).unwrap();
-        let pem = std::fs::read(dir.path().join("app.pem")).unwrap();
-        let key = EncodingKey::from_rsa_pem(&pem).unwrap();
+        let key = Key::read(&dir.path().join("app.pem")).unwrap();
         let installation = github.install("acme").await;
         let repo =
             github.create_repo("acme", "widget", &Edit::file("doc/a", "first")).await.unwrap();
@@ -40,7 +40,7 @@ impl Caller {
     }
 
     fn jwt(&self, app: u64) -> String {
-        octocrab::auth::create_jwt(app.into(), &self.key).unwrap()
+        self.key.jwt(app).unwrap().expose_secret().into()
     }
 
     async fn token(&self, narrowing: Value) -> String {

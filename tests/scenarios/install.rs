@@ -77,7 +77,7 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
     let github = TestGitHub::start(Arc::new(SystemClock)).await.unwrap();
     let dir = tempfile::tempdir().unwrap();
     let words = format!(
-        "setup --org acme --public-url https://bench.example.org --web-url {}",
+        "setup --org acme --any-account --public-url https://bench.example.org --web-url {}",
         github.web_url()
     );
     let mut setup = benchbot(dir.path(), &words).stdout(Stdio::piped()).spawn().unwrap();
@@ -95,6 +95,7 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
         value.unwrap().replace("&quot;", "\"").replace("&amp;", "&")
     };
     has(&attribute("value"), "https://bench.example.org/webhook");
+    has(&attribute("value"), "\"public\":true");
     let form = serde_urlencoded::to_string([("manifest", attribute("value"))]).unwrap();
     let submit = browser
         .post(attribute("action"))
@@ -154,10 +155,58 @@ async fn doctor_works_beside_the_server_and_gives_each_failure_its_fix() {
     }
 
     let config = fs::read_to_string(dir.join("benchbot.toml")).unwrap();
+    fs::write(dir.join("benchbot.toml"), config.replace("[\"acme\"]", "['acme', 'second']"))
+        .unwrap();
+    has(&fails(&mut benchbot(&dir, "doctor")).await, "first make it public");
     fs::write(dir.join("benchbot.toml"), config.replace("app_id = ", "app_id = 1")).unwrap();
     has(&fails(&mut benchbot(&dir, "doctor")).await, "fix: check `app_id`");
     fs::write(dir.join("app.pem"), "not a key").unwrap();
     has(&fails(&mut benchbot(&dir, "doctor --json")).await, "\"fix\": \"generate a private key");
+}
+
+#[tokio::test]
+async fn github_is_reached_through_the_proxy_that_the_environment_names() {
+    let mut world = World::new().await;
+    world.stop_bot().await;
+    let (dir, proxy) = (world.dir.path(), world.github.web_url());
+    let config = fs::read_to_string(dir.join("benchbot.toml")).unwrap();
+    let doctor = async |scheme: &str| {
+        fs::write(
+            dir.join("benchbot.toml"),
+            config.replace(&proxy, &format!("{scheme}://github.invalid")),
+        )
+        .unwrap();
+        let mut doctor = benchbot(dir, "doctor");
+        fails(doctor.env(format!("{}_PROXY", scheme.to_uppercase()), &proxy)).await
+    };
+    // The stand-in answers whatever the host, but makes no tunnels.
+    has(&doctor("http").await, "ok    account acme");
+    has(&doctor("https").await, "tunnel");
+    assert!(world.github.calls().iter().any(|call| call.line.starts_with("CONNECT")));
+}
+
+#[tokio::test]
+async fn an_unknown_certificate_is_named_as_the_trouble_and_stops_setup_before_it_makes_an_app() {
+    let mut world = World::new().await;
+    world.stop_bot().await;
+    let dir = world.dir.path();
+    let mut server = tokio::process::Command::new("sh");
+    server.current_dir(dir).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).args(["-c",
+"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=github -keyout tls.key -out tls.pem && \
+         exec openssl s_server -www -key tls.key -cert tls.pem -accept 127.0.0.1:0"]);
+    let (mut server, mut printed) = (server.spawn().unwrap(), String::new());
+    let mut stdout = BufReader::new(server.stdout.take().unwrap());
+    read_until(&mut stdout, &mut printed, "ACCEPT").await;
+    let url = format!("https://{}", printed.split_whitespace().last().unwrap());
+    let config = fs::read_to_string(dir.join("benchbot.toml")).unwrap();
+    fs::write(dir.join("benchbot.toml"), config.replace(&world.github.web_url(), &url)).unwrap();
+    let setup = format!("setup --dir new --public-url https://bench.example.org --web-url {url}");
+    for words in ["doctor", &setup] {
+        let printed = fails(&mut benchbot(dir, words)).await;
+        has(&printed, "invalid peer certificate");
+        has(&printed, "update-ca-certificates");
+        lacks(&printed, "private key");
+    }
 }
 
 #[tokio::test]

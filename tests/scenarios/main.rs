@@ -27,6 +27,8 @@ mod cloud_jobs;
 mod commands;
 mod commits;
 mod dashboard;
+#[cfg(feature = "ec2")]
+mod debian;
 mod fair_use;
 mod fake_github;
 mod faults;

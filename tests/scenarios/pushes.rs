@@ -141,3 +141,17 @@ async fn required_checks_hold_an_unattended_run_until_they_all_pass() {
     assert_eq!(world.states(pr).await, ["succeeded"]);
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_required_check_may_be_a_commit_status() {
+    let mut world =
+        World::with().policy("allow = ['rita']\nrequire_checks = ['ci/Jenkins']").start().await;
+    let pr = world.ask("rita", slower()).await;
+    for (word, state) in [("pending", "baking"), ("failure", "baking"), ("success", "succeeded")] {
+        world.advance(BAKE).await;
+        world.github.report_status(pr.repo, &world.github.head(pr), "ci/jenkins", word).await;
+        world.settle().await;
+        assert_eq!(world.states(pr).await, [state]);
+    }
+    world.finish().await;
+}

@@ -166,6 +166,28 @@ async fn a_release_is_compared_with_the_one_before_and_other_tags_start_nothing(
 }
 
 #[tokio::test]
+async fn releases_whose_tags_sent_no_event_are_measured_at_the_next_push() {
+    let world = World::with().config(&on("release")).start().await;
+    let first = world.tip().await;
+    let second = world.commit_to("main", tweak("a")).await;
+    world.github.hold_webhooks();
+    for (tag, commit) in
+        [("v1.9.0", &first), ("v1.10.0", &second), ("stable", &second), ("latest", &second)]
+    {
+        world.github.tag(world.repo, tag, commit).await.unwrap();
+    }
+    world.github.take_webhooks();
+    for name in ["b", "c"] {
+        world.commit_to("main", tweak(name)).await;
+    }
+    assert_eq!(
+        world.own_jobs().await,
+        [job(&first, &first, "succeeded"), job(&first, &second, "succeeded")]
+    );
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn idle_work_takes_the_newest_commit_first_and_gives_way_to_a_pull_request() {
     let mut world = World::new().await;
     let older = world.commit_to("main", tweak("a")).await;

@@ -71,6 +71,8 @@ pub struct Records {
     /// While set, no instance finishes booting.
     pub booting: bool,
     pub boot_fails: bool,
+    /// The serial port of a real machine, in place of the sshd's key.
+    pub console: Option<std::path::PathBuf>,
     /// The most instances that the account may have.
     pub quota: Option<usize>,
     pub most_alive: usize,
@@ -256,7 +258,8 @@ impl Proxy {
         let text = format!(
             "{failure}-----BEGIN SSH HOST KEY KEYS-----\n{key}-----END SSH HOST KEY KEYS-----\n"
         );
-        let text = BASE64_STANDARD.encode(text);
+        let real = records.console.as_ref().map(|file| std::fs::read(file).unwrap_or_default());
+        let text = BASE64_STANDARD.encode(real.unwrap_or(text.into()));
         format!("<GetConsoleOutputResponse><output>{text}</output></GetConsoleOutputResponse>")
     }
 

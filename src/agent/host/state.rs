@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
@@ -290,6 +290,12 @@ impl Host {
             Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
         };
         Frame::new(Kind::Data, []).write(link)?;
+        if outcome.fault.as_ref().is_some_and(|fault| *fault.cause() == Fault::Disk) {
+            ensure!(
+                self.workspace.has_filled_disk()?,
+                "something other than this job is filling the rig's disk"
+            );
+        }
         Ok(outcome)
     }
 }

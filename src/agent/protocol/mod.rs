@@ -228,6 +228,20 @@ pub enum Fault {
     Late(Duration),
 }
 
+impl Fault {
+    /// Whatever command it was that failed.
+    pub fn cause(&self) -> &Fault {
+        match self {
+            Fault::Before(fault)
+            | Fault::After(fault)
+            | Fault::Step(_, fault)
+            | Fault::Service(fault)
+            | Fault::Loader(fault) => fault.cause(),
+            fault => fault,
+        }
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

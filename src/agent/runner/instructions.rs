@@ -6,9 +6,9 @@ use std::{fs, io};
 
 use perf_event::events::Hardware;
 use perf_event::{Builder, Counter};
-use tempfile::TempDir;
 
 use crate::agent::protocol::InstructionCounter;
+use crate::files::Scratch;
 
 pub fn hardware_works() -> bool {
     // On a processor with two kinds of core, one counter misses whatever runs on the other kind.
@@ -18,14 +18,14 @@ pub fn hardware_works() -> bool {
 /// Covers the programs that start after it is made, with all their threads and children.
 pub enum Count {
     Hardware(Counter),
-    Cachegrind(TempDir),
+    Cachegrind(Scratch),
 }
 
 impl Count {
     pub fn begin(counter: InstructionCounter) -> io::Result<Count> {
         Ok(match counter {
             InstructionCounter::Hardware => Count::Hardware(open()?),
-            InstructionCounter::Cachegrind => Count::Cachegrind(tempfile::tempdir()?),
+            InstructionCounter::Cachegrind => Count::Cachegrind(Scratch::new()?),
         })
     }
 

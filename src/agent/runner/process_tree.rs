@@ -15,6 +15,7 @@ use procfs::process::Stat;
 
 use super::Caps;
 use crate::agent::protocol::Fault;
+use crate::files::free_space;
 
 /// The server's store may share the disk, so this much of it is kept free.
 const DISK_RESERVE: u64 = 512 << 20;
@@ -40,7 +41,7 @@ impl ProcessTree {
             setrlimit(Resource::RLIMIT_NPROC, most, most)?;
             setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
         }
-        let disk_floor = DISK_RESERVE.min(free_disk().unwrap_or_default() / 2);
+        let disk_floor = DISK_RESERVE.min(free_space("/tmp".as_ref()).unwrap_or_default() / 2);
         Ok(ProcessTree { caps, disk_floor })
     }
 
@@ -63,7 +64,7 @@ impl ProcessTree {
     }
 
     fn judge_disk(&self) -> Option<Fault> {
-        free_disk().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
+        free_space("/tmp".as_ref()).ok().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
     }
 
     /// For what a command did after the last look, or before the first.
@@ -178,9 +179,4 @@ fn processes() -> impl Iterator<Item = Process> {
 
 fn shared_memory() -> u64 {
     statvfs("/dev/shm").map_or(0, |shm| (shm.blocks() - shm.blocks_free()) * shm.block_size())
-}
-
-fn free_disk() -> Option<u64> {
-    let disk = statvfs("/tmp").ok()?;
-    Some(disk.blocks_available() * disk.fragment_size())
 }

@@ -47,6 +47,9 @@ pub fn stranger() -> Option<u32> {
     (nix::unistd::geteuid().is_root() && !alone).then_some(NOBODY)
 }
 
+/// Where AppArmor needs it, `rig/prepare-host.sh` makes this copy and gives it a profile.
+const ALLOWED_BWRAP: &str = "/usr/local/libexec/benchbot/bwrap";
+
 /// A session's recipe for sandboxes.
 pub struct SandboxBuilder {
     pub settings: Sandbox,
@@ -61,7 +64,7 @@ impl SandboxBuilder {
         workspace: &Workspace,
         machine: &Machine,
     ) -> Result<SandboxBuilder> {
-        let bwrap = installed("bwrap", "bubblewrap")?;
+        let bwrap = which::which(ALLOWED_BWRAP).or_else(|_| installed("bwrap", "bubblewrap"))?;
         installed("slirp4netns", "slirp4netns")?;
         let home = std::env::home_dir().unwrap_or_default();
         settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));

@@ -14,7 +14,7 @@ pub use self::repo::decide_repo;
 use super::event::Event;
 use super::facts::{Facts, Known, Unknown};
 use super::gate::Gate;
-use super::ids::{JobId, User, UserId};
+use super::ids::{JobId, User, UserId, account_name};
 use super::messages::reply::Refusal;
 use super::owner::JobOwner;
 use super::policy::can_write;
@@ -132,7 +132,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
     fn config(&mut self) -> Flow<&'a Repository> {
         let config = self.settings()?;
         let mut allowed = BTreeMap::new();
-        for login in config.policy.allow.iter().map(|login| login.to_ascii_lowercase()) {
+        for login in config.policy.allow.iter().map(|login| account_name(login)) {
             let id = match self.record.allowed.get(&login) {
                 Some(pinned) => *pinned,
                 None => self.facts.user_named(&login)?.map(|user| user.id),

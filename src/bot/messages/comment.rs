@@ -150,6 +150,12 @@ fn call_for_approval(job: &Job, appeal: &ApprovalRequest) -> String {
             list(&appeal.sensitive, 15)
         );
     }
+    if !appeal.misspelt.is_empty() {
+        text += &format!(
+            "\n\nCheck {} in `allow`: GitHub has no such account, or a bot's name lacks its `[bot]`.",
+            list(&appeal.misspelt, 10)
+        );
+    }
     text
 }
 

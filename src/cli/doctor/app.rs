@@ -19,6 +19,9 @@ impl From<Error> for Problem {
 pub async fn examine(config: &Operator, github: &GitHub, report: &mut impl FnMut(&str, Diagnosis)) {
     let app = match github.grant().await {
         Ok(app) => app,
+        Err(error) if error.passes() && !error.is_unauthorized() => {
+            return report("key", Err(error.into()));
+        }
         Err(error) => {
             let fix =
                 format!("check `app_id`, `api_url` and the clock; if those are right, {NEW_KEY}");
@@ -82,7 +85,10 @@ fn installed(login: &str, installations: &[Installation], app: &Grant) -> Diagno
     let Some((installation, account)) =
         accounts.find(|(_, account)| account.login.eq_ignore_ascii_case(login))
     else {
-        let fix = format!("install it at {}/installations/new", app.html_url);
+        let mut fix = format!("install it at {}/installations/new", app.html_url);
+        if app.owner().is_some_and(|owner| !owner.eq_ignore_ascii_case(login)) {
+            fix += ". Only its owner can install a private App: first make it public, under \"Advanced\" in its settings";
+        }
         return problem("the App is not installed there", fix);
     };
     let page = &installation.grant.html_url;

@@ -3,18 +3,18 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use nix::unistd::{AccessFlags, access};
 
 use super::app;
 use crate::clock::SystemClock;
 use crate::config::Operator;
+use crate::files::Scratch;
 use crate::git::Git;
-use crate::github::GitHub;
 use crate::github::oauth::OAuth;
+use crate::github::{GitHub, probe};
 use crate::rig::{Rigs, Setup};
 
 /// The App's JWT allows for a minute's difference, and approvals compare the two clocks.
@@ -37,11 +37,7 @@ pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Diagnosis)
     report("secrets", secrets(config));
     report("data", data_dir(&config.data_dir));
     report("git", git().await);
-    report("clock", clock(&config.github.api_url).await);
-    match GitHub::new(&config.github, Arc::new(SystemClock)) {
-        Ok(github) => app::examine(config, &github, report).await,
-        Err(error) => report("key", problem(format!("{error:#}"), app::NEW_KEY)),
-    }
+    examine_github(config, report).await;
     for name in config.rigs.keys() {
         let fix = format!("mend that, or change [rigs.{name}] in {}", config.file.display());
         let tried = try_rig(config, name).await;
@@ -82,22 +78,19 @@ async fn git() -> Diagnosis {
     version.or_else(|error| problem(error, "install the package `git`"))
 }
 
-async fn clock(api_url: &str) -> Diagnosis {
-    match time_at(api_url).await {
-        Ok(theirs) => skew(Timestamp::now().as_second() - theirs.as_second()),
-        Err(error) => problem(
-            format!("cannot ask {api_url} for the time: {error:#}"),
-            "check `api_url`, and that this machine reaches it without a proxy",
-        ),
+async fn examine_github(config: &Operator, report: &mut impl FnMut(&str, Diagnosis)) {
+    let api_url = &config.github.api_url;
+    match probe::time_at(api_url).await {
+        Ok(theirs) => report("clock", skew(Timestamp::now().as_second() - theirs.as_second())),
+        Err(error) => {
+            let what = format!("cannot reach {api_url}: {error:#}");
+            return report("github", problem(what, probe::advice(&error)));
+        }
     }
-}
-
-/// Any answer has the date, so this works when a wrong clock gets the key refused.
-async fn time_at(api_url: &str) -> Result<Timestamp> {
-    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
-    let answer = client.head(api_url).timeout(Duration::from_secs(20)).send().await?;
-    let date = answer.headers().get("date").context("its answer has no date")?;
-    Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
+    match GitHub::new(&config.github, Arc::new(SystemClock)) {
+        Ok(github) => app::examine(config, &github, report).await,
+        Err(error) => report("key", problem(format!("{error:#}"), app::NEW_KEY)),
+    }
 }
 
 fn skew(ahead: i64) -> Diagnosis {
@@ -111,7 +104,7 @@ fn skew(ahead: i64) -> Diagnosis {
 
 /// Alone, so that one rig's trouble hides no other's, and in a folder of its own.
 async fn try_rig(config: &Operator, name: &str) -> Result<String> {
-    let scratch = tempfile::tempdir()?;
+    let scratch = Scratch::new()?;
 
     let mut setup = Setup::of(config, Arc::new(SystemClock), std::env::current_exe()?);
     setup.rigs.retain(|other, _| other == name);

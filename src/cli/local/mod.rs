@@ -14,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::progress::ProgressLine;
 use self::rig::HeldRig;
 use crate::config::{MAX_ROUNDS, NameGlob, Project, Suite};
+use crate::files::Scratch;
 use crate::git::worktree::Worktree;
 use crate::measure::{Plan, Progress};
 use crate::model::{Exploration, JobKind, LAST_RELEASE, Request, RunFile, Sha, Sides, Verdict};
@@ -173,7 +174,7 @@ async fn compare(request: Request, options: &Options, bench: &mut HeldRig) -> Re
         Some(snapshot) => (snapshot.source.clone(), "working tree"),
         None => (tree.source(committed), head_name),
     };
-    let (sources, scratch) = (Sides { base: tree.source(base), head }, tempfile::tempdir()?);
+    let (sources, scratch) = (Sides { base: tree.source(base), head }, Scratch::new()?);
     let fetch = |repo, commit| other_repos::fetch(scratch.path(), repo, commit);
     let request = Request { suite: name.clone(), ..request };
     let mut plan = Plan::with_other_repos(request, suite, sources, fetch).await?;

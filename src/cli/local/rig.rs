@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use tempfile::TempDir;
 
 use crate::clock::SystemClock;
 use crate::config::{Operator, Suite};
+use crate::files::Scratch;
 use crate::rig::{Agent, Claim, Lease, Rigs, Setup};
 use crate::text::suggestion;
 
@@ -17,7 +17,7 @@ pub struct HeldRig {
     here: Option<Agent>,
     lease: Option<Lease>,
     rigs: Option<Rigs>,
-    data_dir: Option<TempDir>,
+    data_dir: Option<Scratch>,
 }
 
 impl HeldRig {
@@ -34,7 +34,7 @@ impl HeldRig {
         if !known.contains(&name) {
             bail!("no rig `{name}`; {}", suggestion(name, &known));
         }
-        let data_dir = self.data_dir.insert(TempDir::with_prefix("benchbot-rig-")?).path();
+        let data_dir = self.data_dir.insert(Scratch::new()?).path();
         let mut setup = Setup::of(&operator, Arc::new(SystemClock), std::env::current_exe()?);
         let servers_data = std::mem::replace(&mut setup.data_dir, data_dir.to_owned());
         setup.secrets.push(servers_data);

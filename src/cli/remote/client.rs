@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::address::{below, is_loopback};
+use crate::address::{below, client_for, is_loopback};
 use crate::text::plain;
 use crate::web::api::types::ApiJob;
 
@@ -29,18 +29,16 @@ pub struct Client {
 
 impl Client {
     pub fn new(server: Url, token: Option<String>) -> Result<Client> {
-        let local = is_loopback(&server);
         ensure!(
-            token.is_none() || local || server.scheme() == "https",
+            token.is_none() || is_loopback(&server) || server.scheme() == "https",
             "GH_TOKEN would travel unencrypted to {server}; use https://, or unset it"
         );
-        let http = reqwest::Client::builder()
-            .user_agent("benchbot")
+        let http = client_for(&server)
             .redirect(redirect::Policy::none())
             .connect_timeout(Duration::from_secs(20))
             // A first submission waits for the server to clone the repository.
             .read_timeout(Duration::from_mins(5));
-        let http = if local { http.no_proxy() } else { http };
+
         Ok(Client { http: http.build()?, server, token })
     }
 

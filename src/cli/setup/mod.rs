@@ -6,13 +6,14 @@ mod register;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use url::Url;
 
 use self::files::{CONFIG, Folder, SECRET};
 use self::register::{App, AppSettings, Registration};
 use crate::address::{below, http_url, is_loopback};
 use crate::bot::codeowners::is_name;
+use crate::github::probe;
 use crate::random::random_secret;
 
 #[derive(clap::Args)]
@@ -23,6 +24,9 @@ pub struct Args {
     /// The organisation that owns the repositories [default: your own account]
     #[arg(long, value_parser = organisation)]
     org: Option<String>,
+    /// Let other accounts install the App, and people outside the organisation sign in
+    #[arg(long)]
+    any_account: bool,
     /// The folder for the config, the key and the secrets
     #[arg(long, default_value = ".")]
     dir: PathBuf,
@@ -42,11 +46,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let settings = AppSettings {
         name: app_name(args.org.as_deref()),
         org: args.org,
+        is_public: args.any_account,
         public_url: args.public_url,
         api_url: args.api_url.map_or_else(|| api_of(&args.web_url), Ok)?,
         web_url: args.web_url,
     };
     super::block_on(async {
+        // GitHub gives the key only through its API, and only once.
+        if let Err(error) = probe::time_at(settings.api_url.as_str()).await {
+            bail!("cannot reach {}: {error:#}; {}", settings.api_url, probe::advice(&error));
+        }
         let flow = Registration::begin(&settings, args.port.unwrap_or(0)).await?;
         let port = flow.start.port().unwrap_or(80);
         println!("Open this page in a browser that is signed in to GitHub:\n\n  {}\n", flow.start);

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::address::below;
+use crate::address::{below, client_for};
 use crate::github::manifest::Manifest;
 use crate::github::oauth::CALLBACK;
 use crate::random::random_secret;
@@ -30,6 +30,8 @@ pub struct AppSettings {
     pub name: String,
     /// The organisation that is to own the App. None is whoever is signed in.
     pub org: Option<String>,
+    /// Other accounts can install it, and people outside the organisation can sign in.
+    pub is_public: bool,
     pub public_url: Url,
     pub web_url: Url,
     pub api_url: Url,
@@ -109,7 +111,7 @@ impl Registration {
 }
 
 fn page(settings: &AppSettings, here: &Url, state: &str) -> String {
-    let mut manifest = json!(Manifest::built_in());
+    let mut manifest = json!(Manifest { public: settings.is_public, ..Manifest::built_in() });
     manifest["name"] = json!(settings.name);
     manifest["url"] = json!(settings.public_url);
     manifest["hook_attributes"] = json!({"url": below(&settings.public_url, "webhook")});
@@ -161,8 +163,7 @@ async fn convert(api_url: &Url, code: &str) -> Result<App> {
     let mut url = below(api_url, "app-manifests");
     let path = url.path_segments_mut().map_err(|()| anyhow!("{api_url} takes no path"));
     path?.extend([code, "conversions"]);
-    // No proxy, as the server uses none: it must reach GitHub by the same way.
-    let client = reqwest::Client::builder().user_agent("benchbot").no_proxy().build()?;
+    let client = client_for(api_url).build()?;
     let request = client.post(url).header("accept", "application/vnd.github+json");
     let answer = request.body("").timeout(CALL_TIME).send().await?;
     if !answer.status().is_success() {

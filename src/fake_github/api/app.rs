@@ -11,7 +11,7 @@ use serde_json::json;
 use super::page::Page;
 use super::{Params, created, found, ok, parse, repo_in};
 use crate::clock::{after, between};
-use crate::fake_github::auth::{AsApp, Token, suspended};
+use crate::fake_github::auth::{AsApp, AsUser, Token, suspended};
 use crate::fake_github::model::RepoId;
 use crate::fake_github::refusal::{Answer, require};
 use crate::fake_github::shapes::delivery_json;
@@ -74,6 +74,21 @@ pub async fn repositories(token: Token, State(hub): State<Arc<Hub>>, page: Page)
     let covered = || state.repos.keys().filter(|id| token.covers(&state, **id));
     let wrap = |repos| json!({"total_count": covered().count(), "repositories": repos});
     page.wrapped(covered().map(|id| state.repo_json(*id)), wrap)
+}
+
+pub async fn repositories_of_user(
+    AsUser(user): AsUser,
+    State(hub): State<Arc<Hub>>,
+    Path(id): Path<u64>,
+    page: Page,
+) -> Answer {
+    let state = hub.state();
+    let account = found(state.installations.get(&id))?.account;
+    let theirs = state
+        .repos
+        .iter()
+        .filter(|(id, repo)| repo.owner == account && state.role(**id, user).is_some());
+    page.wrapped(theirs.map(|(id, _)| state.repo_json(*id)), |repos| json!({"repositories": repos}))
 }
 
 #[derive(Deserialize)]

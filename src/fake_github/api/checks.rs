@@ -148,3 +148,10 @@ pub async fn list(call: RepoCall, page: Page) -> Answer {
     let total = checks.len();
     page.wrapped(checks.into_iter(), |runs| json!({"total_count": total, "check_runs": runs}))
 }
+
+pub async fn statuses(call: RepoCall, page: Page) -> Answer {
+    let (state, commit) = (call.state("statuses", Read)?, call.param::<Sha>("ref")?);
+    let ours = state.repos[&call.repo].statuses.iter().filter(|((sha, _), _)| *sha == commit);
+    let statuses = ours.map(|((_, context), state)| json!({"context": context, "state": state}));
+    page.wrapped(statuses, |statuses| json!({"sha": commit, "statuses": statuses}))
+}

@@ -35,6 +35,11 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/check-runs/{check}", patch(checks::update))
         .route("/collaborators/{login}/permission", get(people::permission))
         .route("/commits/{ref}/check-runs", get(checks::list))
+        .route(
+            "/commits/{ref}/comments",
+            get(tracker::commit_comments).post(tracker::comment_on_commit),
+        )
+        .route("/commits/{ref}/status", get(checks::statuses))
         .route("/commits/{ref}/pulls", get(tracker::pulls_of_commit))
         .route("/issues", get(tracker::issues).post(tracker::open_issue))
         .route("/contents/{*path}", get(contents::contents))
@@ -58,6 +63,7 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/orgs/{org}/teams/{slug}", get(people::one_team))
         .route("/orgs/{org}/teams/{slug}/memberships/{login}", get(people::membership))
         .route("/user", get(people::me))
+        .route("/user/installations/{id}/repositories", get(app::repositories_of_user))
         .route("/user/{id}", get(people::by_id))
         .route("/users/{login}", get(people::by_login))
         .nest("/repos/{owner}/{repo}", repo.clone())
@@ -134,7 +140,11 @@ fn repo_in(state: &State, params: &Params) -> Option<RepoId> {
 
 fn original_uri(parts: &Parts) -> String {
     let original = parts.extensions.get::<OriginalUri>();
-    original.map_or(&parts.uri, |uri| &uri.0).to_string()
+    original
+        .map_or(&parts.uri, |uri| &uri.0)
+        .path_and_query()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 fn moved(method: &Method, to: String) -> Response {

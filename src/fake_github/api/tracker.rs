@@ -1,5 +1,6 @@
-//! Issues, and the pull requests that a commit came from.
+//! Issues, a commit's comments, and the pull requests that it came from.
 
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -25,6 +26,9 @@ pub async fn open_issue(call: RepoCall, body: String) -> Answer {
         body: String,
     }
     let mut state = call.state("issues", Write)?;
+    if !state.repos[&call.repo].has_issues {
+        return Err(Refusal(StatusCode::GONE, "Issues are disabled for this repo".into()));
+    }
     let Request { title, body } = parse(&body)?;
     require((1..=256).contains(&title.chars().count()), "Title is blank or too long")?;
     require(body.chars().count() <= 65_536, "Body is too long")?;
@@ -58,4 +62,21 @@ pub async fn pulls_of_commit(call: RepoCall, page: Page) -> Answer {
     let pulls =
         pulls.filter(|(_, pull)| pull.head == commit || pull.merged_as.as_ref() == Some(&commit));
     page.of(pulls.map(|(&number, _)| state.pull_json(Pr { repo, number })))
+}
+
+pub async fn comment_on_commit(call: RepoCall, body: String) -> Answer {
+    let mut state = call.state("contents", Read)?;
+    let text = parse::<Value>(&body)?["body"].as_str().unwrap_or_default().to_owned();
+    require((1..=65_536).contains(&text.chars().count()), "Body is blank or too long")?;
+    let comments = &mut state.repo_mut(call.repo).commit_comments;
+    comments.push((call.param("ref")?, text));
+    Ok(created(json!({"id": comments.len()})))
+}
+
+pub async fn commit_comments(call: RepoCall, page: Page) -> Answer {
+    let state = call.state("metadata", Read)?;
+    let user = state.find_user(BOT).map(|bot| state.user_json(bot));
+    let all = state.repos[&call.repo].commit_comments.iter().zip(1..);
+    let ours = all.filter(|((sha, _), _)| sha.as_str() == call.params["ref"]);
+    page.of(ours.map(|((_, body), id)| json!({"id": id, "body": body, "user": user})))
 }

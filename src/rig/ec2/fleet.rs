@@ -94,7 +94,7 @@ impl Fleets {
         let launches = setup.launches.as_ref().map_or(Ok(BTreeMap::new()), |it| it.launches())?;
         let stopped = CancellationToken::new();
         let shared = SharedLedger {
-            ledger: Mutex::new(Ledger { launches, knows_all_jobs: false }),
+            ledger: Mutex::new(Ledger { launches, ..Ledger::default() }),
             store: setup.launches.clone(),
             clock: setup.clock.clone(),
             teardowns: teardowns.clone(),

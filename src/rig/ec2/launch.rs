@@ -1,6 +1,5 @@
 //! From a job's claim to an agent on a new instance.
 
-use std::net::IpAddr;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +15,7 @@ use super::aws::{InstanceRequest, Kind, LaunchSpec};
 use super::boot::Console;
 use super::ledger::{Launch, LaunchStage};
 use super::teardown::LaunchGuard;
-use super::{Fleet, Tags, boot, ledger};
+use super::{Fleet, Instance, Tags, boot, ledger};
 use crate::clock::after;
 use crate::config::MachineCount;
 use crate::config::rig::{Firewall, SshHost};
@@ -26,6 +25,8 @@ use crate::rig::{Agent, Claim, Lease, RigError};
 /// For booting and the operator's `setup`.
 const BOOT_TIME: Duration = Duration::from_mins(20);
 const LOGIN_ATTEMPTS: usize = 8;
+const NO_PUBLIC_ADDRESS: &str =
+    "Its subnet gave it no public address, so the private one was tried";
 
 /// The waits between looks at something that may take a moment or minutes.
 fn pauses() -> impl Iterator<Item = Duration> {
@@ -42,16 +43,17 @@ impl Fleet {
     ) -> Result<Lease, RigError> {
         let (rig, life) = (&self.rig, ledger::life(&self.rig, claim.timeout));
         let holds = self.admit(claim, machine_count, life)?;
-        let mut blueprints = vec![self.aws.spec(rig, &rig.instance_type).await?];
+        let mut blueprints = vec![self.spec(&rig.instance_type).await?];
         if machine_count.loaders > 0 {
-            blueprints.push(self.aws.spec(rig, &rig.loader_instance_type).await?);
+            blueprints.push(self.spec(&rig.loader_instance_type).await?);
         }
         let blueprints: Vec<&LaunchSpec> = (0..holds.len())
             .map(|n| &blueprints[usize::from(n >= machine_count.servers)])
             .collect();
         let (keys, public_key) = new_key(&self.shared.keys).await?;
-        let ids =
-            self.launch_all(&holds, &blueprints, &boot::script(rig, life, &public_key)).await?;
+        let script = boot::script(rig, life, &public_key);
+        let ids = self.launch_all(&holds, &blueprints, &script).await;
+        let ids = ids.map_err(|error| self.shared.ledger().set_back(&holds[0].tags, error))?;
         let mut machines = Vec::new();
         for (id, spec) in ids.iter().zip(blueprints) {
             machines.push(self.reach(id, spec, keys.path(), claim.root));
@@ -71,27 +73,48 @@ impl Fleet {
         }))
     }
 
-    /// Asks EC2 whether it would launch, without launching.
+    async fn spec(&self, instance_type: &str) -> Result<LaunchSpec, RigError> {
+        let spec = self.aws.spec(&self.rig, instance_type).await?;
+        match self.binary.architecture.filter(|ours| *ours != spec.architecture) {
+            None => Ok(spec),
+            Some(ours) => Err(RigError::Refused(format!(
+                "{instance_type} is {0}, and the agent is built for {ours}. Set the rig's `agent` to a benchbot binary for {0}",
+                spec.architecture
+            ))),
+        }
+    }
+
+    /// Tries all that can be tried without launching.
     pub async fn check(&self) -> Result<String, RigError> {
-        let spec = self.aws.spec(&self.rig, &self.rig.instance_type).await?;
-        self.aws.instances().await?;
-        let groups = match &self.rig.firewall {
+        let rig = &self.rig;
+        let mut types = vec![rig.instance_type.as_str()];
+        types.extend(rig.placement.then_some(rig.loader_instance_type.as_str()));
+        types.dedup();
+        let groups = match &rig.firewall {
             Firewall::Groups(groups) => &groups[..],
             Firewall::SshFrom(_) => &[],
         };
-        let tags = &self.plan(&Claim::default(), self.rig.ttl, None).tags;
-        let user_data = &boot::script(&self.rig, self.rig.ttl, "");
-        let order = InstanceRequest {
-            rig: &self.rig,
-            spec: &spec,
-            tags,
-            groups,
-            user_data,
-            placement: None,
-            dry_run: true,
-        };
-        self.aws.launch(&order, 0).await?;
-        Ok(format!("EC2 would launch {} from {}", self.rig.instance_type, spec.ami))
+        let tags = &self.plan(&Claim::default(), rig.ttl, None).tags;
+        let (user_data, mut allowed) = (&boot::script(rig, rig.ttl, ""), Vec::new());
+        for name in types {
+            let spec = &self.spec(name).await?;
+            let order = InstanceRequest {
+                rig,
+                spec,
+                tags,
+                groups,
+                user_data,
+                placement: None,
+                dry_run: true,
+            };
+            self.aws.launch(&order, 0).await?;
+            allowed.push(format!("{name} from {}", spec.ami));
+        }
+        self.aws.instances().await?;
+        Ok(format!(
+            "permitted to launch {}. Only a job will show the quota, the capacity and the network",
+            allowed.join(" and ")
+        ))
     }
 
     fn plan(&self, claim: &Claim, life: Duration, price_per_hour: Option<f64>) -> Launch {
@@ -217,9 +240,13 @@ impl Fleet {
         keys: &Path,
         root: bool,
     ) -> Result<Agent, RigError> {
-        let login = timeout(BOOT_TIME, self.boot(id, spec, keys)).await;
-        let login = login.context("the instance did not finish booting")??;
-        let mut agent = self.connect(&login, root).await?;
+        let login = timeout(BOOT_TIME, self.boot(id, keys)).await;
+        let (login, is_public) = login.context("the instance did not finish booting")??;
+        let explain = |error: RigError| match is_public || self.rig.private_address {
+            true => error,
+            false => error.reworded(|text| format!("{text}. {NO_PUBLIC_ADDRESS}")),
+        };
+        let mut agent = self.connect(&login, root).await.map_err(explain)?;
         agent.facts.kind = "ec2";
         agent.facts.instance_type = Some(spec.instance_type.clone());
         agent.facts.ami = Some(spec.ami.clone());
@@ -227,10 +254,11 @@ impl Fleet {
     }
 
     /// Waits until the instance is ready. Its host keys come from EC2, never from the network.
-    async fn boot(&self, id: &str, spec: &LaunchSpec, keys: &Path) -> Result<Login, RigError> {
+    /// Also says whether it has a public address.
+    async fn boot(&self, id: &str, keys: &Path) -> Result<(Login, bool), RigError> {
         let mut pauses = pauses();
-        let (address, host_keys) = loop {
-            match self.look(id, spec).await {
+        let (instance, host_keys) = loop {
+            match self.look(id).await {
                 Ok(Some(ready)) => break ready,
                 // Throttling is no reason to give up an instance that is paid for.
                 Ok(None) | Err(RigError::Wait { .. }) => {
@@ -239,40 +267,37 @@ impl Fleet {
                 Err(error) => return Err(error),
             }
         };
+        let public = instance.public_address.filter(|_| !self.rig.private_address);
+        let address = public.or(instance.private_address).context("the instance has no address")?;
         let known_hosts_file = keys.join(format!("{id}.known_hosts"));
         let lines: String = host_keys.iter().map(|key| format!("* {key}\n")).collect();
         tokio::fs::write(&known_hosts_file, lines).await?;
         let (user, port) = (Some(self.rig.user.clone()), self.rig.ssh_port.get());
-        Ok(Login {
+        let login = Login {
             host: SshHost { user, name: address.to_string(), port },
             label: "the instance".to_owned(),
             identity_file: keys.join("key"),
             known_hosts_file,
-        })
+        };
+        Ok((login, public.is_some()))
     }
 
-    async fn look(
-        &self,
-        id: &str,
-        spec: &LaunchSpec,
-    ) -> Result<Option<(IpAddr, Vec<String>)>, RigError> {
+    async fn look(&self, id: &str) -> Result<Option<(Instance, Vec<String>)>, RigError> {
         let Some(instance) = self.aws.instance(id).await?.filter(|one| one.state != "pending")
         else {
             return Ok(None);
         };
         if instance.state != "running" {
             return Err(RigError::Failed(format!(
-                "the instance is {} before its job began",
-                instance.state
+                "the instance is {} before its job began ({})",
+                instance.state,
+                instance.reason.as_deref().unwrap_or("EC2 gives no reason")
             )));
         }
-        let public = instance.public_address.filter(|_| !self.rig.private_address);
-        let console = self.aws.console(id, spec).await?;
+        let console = self.aws.console(id).await?;
         match boot::read(&console) {
             Console::Booting => Ok(None),
-            Console::HostKeys(keys) => {
-                Ok(public.or(instance.private_address).map(|address| (address, keys)))
-            }
+            Console::HostKeys(keys) => Ok(Some((instance, keys))),
             Console::Failed => {
                 let end =
                     &console[console.ceil_char_boundary(console.len().saturating_sub(8000))..];

@@ -18,6 +18,8 @@ const BOOT_ALLOWANCE: Duration = Duration::from_mins(10);
 const UNANSWERED: Duration = Duration::from_mins(1);
 /// How long EC2 may deny knowing an instance that it has made.
 const INVISIBLE: Duration = Duration::from_mins(15);
+/// The minutes that a job waits after each launch that only partly fitted.
+const PARTIAL_PAUSES: [u64; 3] = [2, 10, 30];
 const DAY: Duration = Duration::from_hours(24);
 
 /// What each instance, volume and security group of ours is marked with.
@@ -38,6 +40,8 @@ pub struct Instance {
     pub tags: Tags,
     pub instance_type: String,
     pub state: String,
+    /// Why it left `running`, or never got there.
+    pub reason: Option<String>,
     pub launched: Timestamp,
     pub public_address: Option<IpAddr>,
     pub private_address: Option<IpAddr>,
@@ -133,6 +137,8 @@ pub struct Ledger {
     pub launches: BTreeMap<String, Launch>,
     /// Only the server knows of every job. A run from the command line must spare the server's.
     pub knows_all_jobs: bool,
+    /// How often each job has got only some of its instances.
+    pub partial_launches: BTreeMap<Option<u64>, usize>,
 }
 
 impl Ledger {
@@ -179,6 +185,22 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+
+    /// What a failure to launch means for the job whose `first` instance has these tags. Waiting is free
+    /// only if none was made, as each try then pays for those that were.
+    pub fn set_back(&mut self, first: &Tags, error: RigError) -> RigError {
+        let stage = self.launches.get(&first.launch).map(|launch| &launch.stage);
+        let (RigError::Wait { reason, .. }, Some(LaunchStage::Made(_))) = (&error, stage) else {
+            return error;
+        };
+        let reason = format!("only some of the load test's instances could be launched: {reason}");
+        let tries = self.partial_launches.remove(&first.job).unwrap_or(0);
+        let Some(minutes) = PARTIAL_PAUSES.get(tries) else {
+            return RigError::Refused(reason);
+        };
+        self.partial_launches.insert(first.job, tries + 1);
+        RigError::Wait { reason, retry_after: Duration::from_mins(*minutes) }
     }
 
     /// Whether what carries `tags` must go.
@@ -257,7 +279,7 @@ mod tests {
     fn a_spent_budget_holds_jobs_until_midnight() {
         let rig = rig("price_per_hour = 1.0\ndaily_budget = 1.25");
         let ended = Launch { stage: LaunchStage::Ended(at(30)), ..launch(0) };
-        let ledger = Ledger { launches: [("0".to_owned(), ended)].into(), knows_all_jobs: true };
+        let ledger = Ledger { launches: [("0".to_owned(), ended)].into(), ..Ledger::default() };
         let Err(RigError::Wait { retry_after, .. }) = ledger.admit(&rig, &[launch(60)]) else {
             panic!("admitted");
         };

@@ -35,8 +35,9 @@ pub async fn apply(
 ) -> Result<Vec<Effect>, RetryError> {
     let (repo, comment) =
         (app.repos.get(owner.repo)?, event.act().and_then(|act| act.order.comment));
+    let (base, fetched) = Default::default();
     let mut facts =
-        KnownFacts::new(Lookup { app: app.clone(), owner, repo, comment, fetched: Arc::default() });
+        KnownFacts::new(Lookup { app: app.clone(), owner, repo, comment, base, fetched });
     loop {
         match attempt(&facts, event, inbox_key).await? {
             Some(effects) => return Ok(effects),
@@ -58,16 +59,12 @@ async fn attempt(
 ) -> Result<Option<Vec<Effect>>> {
     let (app, owner) = (&facts.at().app, facts.at().owner);
     let _alone = app.deciding.lock().await;
-    if matches!(event, Event::Offered(job) if !app.slots().offers_to(owner).contains(job)) {
-        return Ok(Some(Vec::new()));
-    }
-    let mut transaction = Transaction::new(app);
-    inbox_key.iter().for_each(|key| transaction.batch.remove(&INBOX, key));
     if owner.pull.is_some() {
         let before: PullState = app.store.owner(owner)?;
         let Ok(decision) = decide(before.clone(), event, facts, app.now()) else {
             return Ok(None);
         };
+        let mut transaction = begin(app, event, inbox_key);
         if label::of(&before) != label::of(&decision.state) {
             transaction.add_to_outbox(owner, OutboxAction::Label)?;
         }
@@ -77,8 +74,15 @@ async fn attempt(
         let Ok(decision) = decide_repo(before.clone(), event, facts, app.now()) else {
             return Ok(None);
         };
-        store(app, transaction, before, decision).await.map(Some)
+        store(app, begin(app, event, inbox_key), before, decision).await.map(Some)
     }
+}
+
+fn begin<'a>(app: &'a App, event: &Event, inbox_key: Option<&str>) -> Transaction<'a> {
+    let mut transaction = Transaction::new(app);
+    transaction.is_awaited = event.act().is_some();
+    inbox_key.iter().for_each(|key| transaction.batch.remove(&INBOX, key));
+    transaction
 }
 
 async fn store<D: JobOwner>(
@@ -99,7 +103,15 @@ async fn store<D: JobOwner>(
     }
     let jobs = decision.state.jobs().iter().map(|job| (before.job(job.id), job));
     let changed: Vec<_> = jobs.filter(|(was, job)| *was != Some(job)).collect();
+    let is_on_rig = |job: &Job| matches!(job.state, State::OnRig { .. });
     for &(was, job) in &changed {
+        // The slot may have gone to another job during the look-ups.
+        if is_on_rig(job)
+            && !was.is_some_and(is_on_rig)
+            && !app.slots().accept_offer(job.id, app.capacity(&job.suite.rig), app.now())
+        {
+            return Ok(Vec::new());
+        }
         transaction.add_to_outbox(owner, OutboxAction::Job(job.id))?;
         let batch = &mut transaction.batch;
         batch.put_job(job, was.is_none())?;

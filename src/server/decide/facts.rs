@@ -99,7 +99,10 @@ fn grant(Lookup { app, repo, .. }: &Lookup) -> Grant {
 impl Facts for KnownFacts {
     fn pull(&self) -> Known<&PullInfo> {
         self.look_up((), async |at, ()| {
-            read_pull(&at.app, &at.repo, at.owner.pull.context("there is no pull request")?).await
+            let number = at.owner.pull.context("there is no pull request")?;
+            let info = read_pull(&at.app, &at.repo, number).await?;
+            at.base.get_or_init(|| info.base_branch.clone());
+            Ok(info)
         })
     }
 
@@ -157,7 +160,7 @@ impl Facts for KnownFacts {
 
     fn branch(&self, name: &str) -> Known<Option<&Branch>> {
         self.look_up(name.to_owned(), async |at, name| {
-            Ok(read_branch(&at.fresh_git().await?, &name).await?)
+            Ok(read_branch(&at.git_with_branch(&name).await?, &name).await?)
         })
         .map(Option::as_ref)
     }
@@ -168,13 +171,13 @@ impl Facts for KnownFacts {
 
     fn project_at(&self, head: &Sha) -> Known<&Project> {
         self.look_up(head.clone(), async |at, head| {
-            Ok(read_project(&at.git_with(&head).await?, &head).await?)
+            Ok(read_project(&at.git_with(&at.repo.default_branch, &head).await?, &head).await?)
         })
     }
 
     fn change(&self, branch: &str, head: &Sha) -> Known<Option<&Change>> {
         self.look_up((branch.to_owned(), head.clone()), async |at, (branch, head)| {
-            Ok(read_change(&at.git_with(&head).await?, &branch, &head).await?)
+            Ok(read_change(&at.git_with(&branch, &head).await?, &branch, &head).await?)
         })
         .map(Option::as_ref)
     }
@@ -197,6 +200,11 @@ impl Facts for KnownFacts {
             Ok(at.git().first_parents(&tip, MAX_PARENTS).await?)
         })
         .map(Vec::as_slice)
+    }
+
+    fn version_tags(&self) -> Known<&[String]> {
+        self.look_up((), async |at, ()| Ok(at.fresh_git().await?.version_tags().await?))
+            .map(Vec::as_slice)
     }
 
     fn releases(&self, tag: &str) -> Known<&[OwnCommit]> {

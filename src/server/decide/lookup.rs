@@ -1,23 +1,24 @@
 //! Asking GitHub and the mirror on behalf of one decision.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::OnceCell;
 
 use crate::bot::codeowners;
 use crate::bot::codeowners::CodeOwners;
 use crate::bot::facts::{Branch, Change, PullInfo};
 use crate::bot::ids::{OwnerId, Repo};
 use crate::git::Git;
+use crate::git::mirror::ALL_BRANCHES;
 use crate::github::{Error, RepoApi};
 use crate::model::{LAST_RELEASE, OwnCommit, Sha};
 use crate::server::app::App;
-use crate::server::repos::read_project;
+use crate::server::repos::{Wanted, read_project};
 use crate::server::retry::RetryError;
 use crate::server::transaction::Transaction;
 use crate::store::items::OutboxAction;
+use crate::sync::{blocking, lock};
 use crate::text::decode;
 
 /// A repository's first fetch can take minutes. Past this, a reaction shows that the command was heard.
@@ -30,8 +31,10 @@ pub struct Lookup {
     pub repo: Repo,
     /// The comment that the decision is about.
     pub comment: Option<u64>,
-    /// Set once the branches are fetched, which a decision does once at most.
-    pub fetched: Arc<OnceCell<()>>,
+    /// The pull request's base branch, once that is known.
+    pub base: Arc<OnceLock<String>>,
+    /// The prefixes of the branches that the decision has fetched.
+    pub fetched: Arc<Mutex<Vec<String>>>,
 }
 
 impl Lookup {
@@ -46,24 +49,37 @@ impl Lookup {
 
     /// The mirror, with its branches and tags up to date.
     pub async fn fresh_git(&self) -> Result<Git, RetryError> {
-        self.fetched.get_or_try_init(|| self.fetch_branches()).await?;
+        self.git_with_branch("").await
+    }
+
+    /// The same, but of the branches a pull request gets only this, its base and the default one.
+    pub async fn git_with_branch(&self, name: &str) -> Result<Git, RetryError> {
+        if !lock(&self.fetched).iter().any(|prefix| name.starts_with(prefix)) {
+            let base = self.base.get().map_or(name, String::as_str);
+            // A stale branch `a` would be in the way of a new `a/b`.
+            let prefixes = [name, base, &self.repo.default_branch]
+                .map(|name| name.split('/').next().unwrap_or(name));
+            let prefixes = if self.owner.pull.is_some() { &prefixes } else { ALL_BRANCHES };
+            self.fetch_branches(prefixes).await?;
+            lock(&self.fetched).extend(prefixes.iter().map(ToString::to_string));
+        }
         Ok(self.git())
     }
 
     /// The same, with a head of the pull request too.
-    pub async fn git_with(&self, head: &Sha) -> Result<Git, RetryError> {
-        let git = self.fresh_git().await?;
+    pub async fn git_with(&self, branch: &str, head: &Sha) -> Result<Git, RetryError> {
+        let git = self.git_with_branch(branch).await?;
         if let Some(number) = self.owner.pull
             && !self.app.repos.mirrors.has(self.repo.id.0, head).await
         {
-            self.app.repos.fetch(&self.repo, Some((number, head))).await?;
+            self.app.repos.fetch(&self.repo, Wanted::Head(number, head)).await?;
         }
         Ok(git)
     }
 
-    async fn fetch_branches(&self) -> Result<(), RetryError> {
+    async fn fetch_branches(&self, prefixes: &[&str]) -> Result<(), RetryError> {
         let repos = &self.app.repos;
-        let mut fetching = Box::pin(repos.fetch(&self.repo, None));
+        let mut fetching = Box::pin(repos.fetch(&self.repo, Wanted::Branches(prefixes)));
         if let Some(comment) = self.comment.filter(|_| !repos.mirrors.exists(self.repo.id.0)) {
             if let Ok(fetched) = tokio::time::timeout(SILENCE, &mut fetching).await {
                 return fetched;
@@ -108,7 +124,7 @@ async fn read_owners(git: &Git, tip: &Sha) -> Result<Option<CodeOwners>> {
         codeowners::LOCATIONS.iter().find_map(|path| blobs.iter().find(|blob| blob.path == *path));
     let Some(first) = first else { return Ok(None) };
     let file = git.contents(&[first], codeowners::MAX_BYTES).await?;
-    Ok(file.values().next().map(|bytes| CodeOwners::parse(&decode(bytes))))
+    blocking(move || Ok(file.values().next().map(|bytes| CodeOwners::parse(&decode(bytes))))).await
 }
 
 pub async fn read_change(git: &Git, branch: &str, head: &Sha) -> Result<Option<Change>> {

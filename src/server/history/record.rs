@@ -13,6 +13,7 @@ use crate::history::{CommitInfo, Timeline};
 use crate::model::RunFile;
 use crate::server::app::App;
 use crate::store::tables::{BISECTED_STEPS, repo_key};
+use crate::sync::blocking;
 use crate::text::decode;
 
 pub async fn record(app: &App, id: JobId) -> Result<()> {
@@ -27,7 +28,8 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
     {
         return Ok(());
     }
-    let run = app.files.run(id)?;
+    let files = app.files.clone();
+    let run = blocking(move || files.run(id)).await?;
     let entry = CommitInfo {
         depth: git.depth(&job.head).await?,
         committed_at: git
@@ -54,7 +56,9 @@ async fn setups(app: &App, job: &Job, run: &RunFile) -> Result<BTreeMap<String, 
 /// Format 1's hash cannot be compared with ours, so ours is worked out from its last job, if that is
 /// still at hand. The upgrade then cuts no series.
 async fn carry_over_setup(app: &App, timeline: &Timeline) -> Result<()> {
-    let last = history::commits(&app.store, timeline)?.into_iter().rfind(|it| !it.setup.is_empty());
+    let (store, ours) = (app.store.clone(), timeline.clone());
+    let commits = blocking(move || history::commits(&store, &ours)).await?;
+    let last = commits.into_iter().rfind(|it| !it.setup.is_empty());
     if let Some(last) = last.filter(|commit| commit.setups.is_empty())
         && let Some(job) = last.job.map(|job| app.store.job(job)).transpose()?.flatten()
         && let Ok(run) = app.files.run(job.id)

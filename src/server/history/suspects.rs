@@ -13,14 +13,17 @@ use crate::server::transaction::Transaction;
 use crate::store::items::InboxItem;
 use crate::store::tables::{BISECTED_STEPS, repo_key};
 use crate::store::timelines::BisectedStep;
+use crate::sync::blocking;
 
 /// `job` is the one whose result has just entered the timeline.
 pub async fn bisect_new_steps(app: &App, job: &Job, timeline: &Timeline) -> Result<()> {
     let key = repo_key(timeline.repo, timeline.id());
     let mut bisected = app.store.get(&BISECTED_STEPS, &key)?.unwrap_or_default();
-    let commits = history::commits(&app.store, timeline)?;
+    let (store, ours) = (app.store.clone(), timeline.clone());
+    let read = move || Ok((history::commits(&store, &ours)?, history::series(&store, &ours)?));
+    let (commits, series) = blocking(read).await?;
     let depths: HashMap<_, _> = commits.iter().map(|commit| (&commit.sha, commit.depth)).collect();
-    let series = history::series(&app.store, timeline)?;
+
     let mut suspects: Vec<_> = history::suspects(&series).collect();
     suspects.sort_by(|(_, a), (_, b)| {
         a.change.map_or(0.0, f64::abs).total_cmp(&b.change.map_or(0.0, f64::abs))

@@ -8,6 +8,7 @@ use crate::bot::event::{About, Button, Event};
 use crate::bot::ids::{OwnerId, RepoId, User};
 use crate::bot::job::{Job, State};
 use crate::github::webhook::{Delivery, Receipt, RepoChange};
+use crate::model::Sha;
 use crate::server::app::App;
 use crate::server::scheduler::Work;
 use crate::server::transaction::Transaction;
@@ -60,6 +61,7 @@ pub async fn take(app: &App, guid: &str, delivery: Delivery, receipt: Receipt) -
     }
 
     for (owner, event) in events {
+        transaction.is_awaited |= event.act().is_some();
         let urgent = event.stops_jobs() && app.slots().jobs().any(|job| job.owner == owner);
         transaction.add_to_inbox(InboxItem {
             owner,
@@ -88,8 +90,8 @@ fn events_of(
     news: RepoChange,
     receipt: Receipt,
 ) -> Result<Vec<(OwnerId, Event)>> {
-    let click = |job: Job, button, by: &User| {
-        let act = receipt.act(by.clone(), None, None, About::Commit(job.head));
+    let click = |job: Job, button, by: &User, about: fn(Sha) -> About| {
+        let act = receipt.act(by.clone(), None, None, about(job.head));
         (job.owner, Event::Clicked { act, button, job: job.id, request: job.ask.request })
     };
     Ok(match news {
@@ -99,17 +101,18 @@ fn events_of(
         RepoChange::Repo(event) => vec![(OwnerId::repo_state(repo), Event::Repo(event))],
         RepoChange::Click { job, button, by } => {
             let job = app.store.job(job)?.filter(|job| job.owner.repo == repo);
-            job.map(|job| click(job, button, &by)).into_iter().collect()
+            job.map(|job| click(job, button, &by, About::Commit)).into_iter().collect()
         }
-        RepoChange::RerunAll { head, by } => {
+        RepoChange::Rerun { head, only, by } => {
             let jobs = app.store.jobs_on(repo, &head)?;
             let latest: BTreeMap<_, _> = jobs
                 .into_iter()
                 .rev()
-                .filter(|job| job.owner.pull.is_some())
+                .filter(|job| job.owner.pull.is_some() && only.is_none_or(|id| id == job.id))
                 .map(|job| (job.ask.request.check_name(), job))
                 .collect();
-            latest.into_values().map(|job| click(job, Button::Rerun, &by)).collect()
+            let ended = latest.into_values().filter(|job| !job.state.is_open());
+            ended.map(|job| click(job, Button::Rerun, &by, About::Checks)).collect()
         }
         RepoChange::CheckDone { head } => {
             let held = |job: &Job| matches!(&job.state, State::Baking { checks, .. } if !checks.is_empty());

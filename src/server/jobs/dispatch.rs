@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use tokio::runtime::Handle;
 
 use super::runner;
 use crate::bot::event::Event;
@@ -19,18 +20,18 @@ const FIRST_GUESS: Duration = Duration::from_mins(10);
 
 pub async fn fill_rigs(app: &Arc<App>) -> Result<Option<Timestamp>> {
     for (job, cleared, stop) in std::mem::take(&mut app.slots().starting) {
-        app.tasks.spawn(runner::run(app.clone(), job, cleared, stop));
+        // On a thread of its own, as reading a harness's output and judging it can take seconds.
+        let (running, runtime) = (runner::run(app.clone(), job, cleared, stop), Handle::current());
+        app.tasks.spawn_blocking(move || runtime.block_on(running));
     }
-    // A rig that has left the config still takes its jobs, so that they fail and say why.
-    let capacity = |rig: &str| app.rigs.slots(rig).max(1);
     let expected = |job: &Job| {
         let last =
             app.store.get(&DURATIONS, &repo_key(job.owner.repo, job.ask.request.check_name()));
         last.ok().flatten().unwrap_or(FIRST_GUESS).min(job.suite.timeout)
     };
-    let plan = app.slots().plan(capacity, expected, app.now());
+    let plan = app.slots().plan(|rig| app.capacity(rig), expected, app.now());
     for owner in plan.offered {
-        app.scheduler.wake(Work::Inbox { owner, urgent: false });
+        app.scheduler.wake_first(Work::Inbox { owner, urgent: false });
     }
     for (owner, job, news) in plan.news {
         apply::report(app, owner, &Event::Rig(job, news)).await?;

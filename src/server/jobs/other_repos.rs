@@ -4,10 +4,11 @@ use sha2::{Digest, Sha256};
 
 use crate::bot::ids::Repo;
 use crate::git::Source;
-use crate::git::mirror::Remote;
+use crate::git::mirror::{ALL_BRANCHES, Remote};
 use crate::model::Sha;
 use crate::rig::RigError;
 use crate::server::app::App;
+use crate::server::repos::Wanted;
 
 pub async fn source(
     app: &App,
@@ -24,8 +25,8 @@ pub async fn source(
     // For every job and without a token, which is the proof that it is still public.
     let anonymous = Remote { url: url.clone(), token: None };
     match installed {
-        Some(repo) => app.repos.fetch(&repo, None).await.map_err(|error| format!("cannot fetch {name}: {error}")),
-        None => app.repos.mirrors.fetch_branches(mirror, &anonymous).await.map_err(|error| {
+        Some(repo) => app.repos.fetch(&repo, Wanted::Branches(ALL_BRANCHES)).await.map_err(|error| format!("cannot fetch {name}: {error}")),
+        None => app.repos.mirrors.fetch_branches(mirror, &anonymous, ALL_BRANCHES).await.map_err(|error| {
             format!("cannot fetch {name}. If it is private, it needs the App and a place in this repository's `may_read`.\n{error:#}")
         }),
     }

@@ -6,12 +6,13 @@ use super::{bisect, other_repos};
 use crate::bot::job::Job;
 use crate::bot::policy::Cleared;
 use crate::git::Source;
+use crate::git::mirror::ALL_BRANCHES;
 use crate::measure::Plan;
 use crate::measure::bisect::Next;
 use crate::model::{JobKind, Request, Sha, Sides};
 use crate::rig::RigError;
 use crate::server::app::App;
-use crate::server::repos::read_project;
+use crate::server::repos::{Wanted, read_project};
 
 pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError> {
     let repo = app.repos.get(job.owner.repo)?;
@@ -22,10 +23,13 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
     }
     // The mirror is not in a backup.
     for commit in [cleared.commit(), &job.base, &job.suite.commit] {
-        if !app.repos.mirrors.has(repo.id.0, commit).await {
-            let fetched =
-                app.repos.fetch(&repo, job.owner.pull.map(|number| (number, commit))).await;
-            fetched.map_err(|error| RigError::Failed(format!("cannot fetch {commit}: {error}")))?;
+        let head = job.owner.pull.map(|number| Wanted::Head(number, commit));
+        for wanted in [Wanted::Branches(ALL_BRANCHES)].into_iter().chain(head) {
+            if !app.repos.mirrors.has(repo.id.0, commit).await {
+                let fetched = app.repos.fetch(&repo, wanted).await;
+                fetched
+                    .map_err(|error| RigError::Failed(format!("cannot fetch {commit}: {error}")))?;
+            }
         }
     }
     let (git, request) = (app.repos.git(repo.id), &job.ask.request);

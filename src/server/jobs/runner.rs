@@ -1,4 +1,4 @@
-//! One try at one job, from taking a rig to giving it back.
+//! One try at one job, from taking a rig to giving it back. It has a thread to itself, and may block.
 
 use std::io::Write;
 use std::panic::AssertUnwindSafe;
@@ -8,10 +8,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::{bisect, plan};
 use crate::bot::event::{Event, RigEvent, Setback};
-use crate::bot::ids::Repo;
+use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::{Job, JobOutcome, Phase};
 use crate::bot::policy::Cleared;
 use crate::clock::{after, between};
@@ -26,6 +27,8 @@ use crate::{history, measure};
 const EDIT_EVERY: Duration = Duration::from_mins(1);
 const NEWS_EVERY: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_secs(30);
+const RECORDING_ATTEMPTS: usize = 20;
+const OUR_FAULT: &str = "benchbot failed; see its log";
 
 #[tracing::instrument(name = "job", skip_all, fields(job = job.id.0))]
 pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationToken) {
@@ -38,33 +41,37 @@ pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationTo
         Some(lease) => lease.release().await,
         None => None,
     };
-    if let Err(error) = blocking(&app, move |app| app.files.pack_log(job.id)).await {
+    if let Err(error) = app.files.pack_log(job.id) {
         tracing::warn!(error = format!("{error:#}"), "cannot compress the log");
     }
+    let mut slot = Some(job.id);
     if let Some(tried) = tried {
-        let mut tried = tried
-            .unwrap_or_else(|_| Err(RigError::Failed("benchbot failed; see its log".to_owned())));
+        let mut tried = tried.unwrap_or_else(|_| Err(RigError::Failed(OUR_FAULT.to_owned())));
         tried.iter_mut().for_each(|run| run.cost = cost);
-        // A full disk delays a result but does not lose it.
+        let took = between(started, app.now());
         let recording = async {
-            while let Err(error) = record(&app, &job, &tried, between(started, app.now())).await {
+            let mut failures = 0;
+            while let Err(error) = record(&app, &job, &tried, took).await {
                 tracing::error!(error = format!("{error:#}"), "cannot record the job's end");
-                app.clock.sleep_until(after(app.now(), PAUSE)).await;
+                let again = after(app.now(), PAUSE);
+                vacate(&app, slot.take());
+                // A full disk delays a result but does not lose it.
+                failures += usize::from(app.store.check_room().is_ok());
+                if failures == RECORDING_ATTEMPTS {
+                    tried = Err(RigError::Refused(OUR_FAULT.to_owned()));
+                }
+                app.clock.sleep_until(again).await;
             }
         };
         app.stopping.run_until_cancelled(recording).await;
     }
-    let mut slots = app.slots();
-    app.scheduler.wake(Work::Dispatch);
-    slots.vacate(job.id);
+    vacate(&app, slot);
 }
 
-async fn blocking(
-    app: &Arc<App>,
-    task: impl FnOnce(&App) -> anyhow::Result<()> + Send + 'static,
-) -> anyhow::Result<()> {
-    let app = app.clone();
-    tokio::task::spawn_blocking(move || task(&app)).await?
+fn vacate(app: &App, job: Option<JobId>) {
+    let mut slots = app.slots();
+    app.scheduler.wake(Work::Dispatch);
+    job.into_iter().for_each(|job| slots.vacate(job));
 }
 
 async fn record(
@@ -74,21 +81,17 @@ async fn record(
     took: Duration,
 ) -> anyhow::Result<()> {
     let id = job.id;
-    let news = match tried.clone() {
-        Ok(mut run) => {
-            if job.owner.pull.is_some() {
-                history::note_noise(&app.store, job.owner.repo, &mut run)?;
-            }
-            let saved = run.clone();
-            blocking(app, move |app| app.files.save_run(id, &saved)).await?;
+    let news = match tried {
+        Ok(run) => {
+            app.files.save_run(id, run)?;
             match job.ask.request.is_bisection() {
-                true => bisect::learn(app, job, &run, took).await?,
-                false => RigEvent::Measured { outcome: outcome(job, &run), took },
+                true => bisect::learn(app, job, run, took).await?,
+                false => RigEvent::Measured { outcome: outcome(job, run), took },
             }
         }
         Err(error) => {
             tracing::warn!(%error, "the rig did not run the job");
-            let setback = match error {
+            let setback = match error.clone() {
                 RigError::Wait { reason, retry_after } => Setback::MustWait { reason, retry_after },
                 RigError::Failed(error) => Setback::RigFailed(error),
                 RigError::Refused(error) => Setback::RigRefused(error),
@@ -160,8 +163,16 @@ async fn try_once(
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
         Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
     };
-    let measuring = async move { measure::compare(agent, &plan, &mut observe).await };
-    let mut run = tokio::join!(measuring, report_progress(app, job, phases)).0?;
+    // Not on this thread, which could keep it waiting with the lock on all decisions.
+    let reporting =
+        app.tasks.spawn(report_progress(app.clone(), job.clone(), phases).in_current_span());
+    let run = measure::compare(agent, &plan, &mut observe).await;
+    drop(observe);
+    reporting.await.ok();
+    let mut run = run?;
+    if job.owner.pull.is_some() {
+        history::note_noise(&app.store, job.owner.repo, &mut run)?;
+    }
     run.base.label.clone_from(&job.base_name);
     let source_url = |repo: Repo| format!("{}/{}/blob/", app.config.github.web_url, repo.name);
     run.source_url = app.repos.get(job.owner.repo).ok().map(source_url);
@@ -170,7 +181,7 @@ async fn try_once(
 
 /// A new phase is reported at once, and so is the first outlook of a long run. Later news waits a
 /// little, and a new round longer.
-async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<Phase>) {
+async fn report_progress(app: Arc<App>, job: Job, mut phases: watch::Receiver<Phase>) {
     let (mut shown, mut shown_at) = (Phase::Provisioning, app.now());
     while phases.changed().await.is_ok() {
         let mut phase = phases.borrow_and_update().clone();
@@ -192,7 +203,7 @@ async fn report_progress(app: &Arc<App>, job: &Job, mut phases: watch::Receiver<
         }
         (shown, shown_at) = (phase.clone(), app.now());
         if let Err(error) =
-            apply::report(app, job.owner, &Event::Rig(job.id, RigEvent::Progressed(phase))).await
+            apply::report(&app, job.owner, &Event::Rig(job.id, RigEvent::Progressed(phase))).await
         {
             tracing::warn!(error = format!("{error:#}"), "cannot record progress");
         }

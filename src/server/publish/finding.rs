@@ -5,12 +5,15 @@ use anyhow::Context;
 use super::writes::{IfDeleted, Publisher};
 use crate::bot::ids::{JobId, OwnerId};
 use crate::bot::messages::{comment, finding};
+use crate::github::Notice;
 use crate::model::Finding;
 use crate::server::app::App;
 use crate::server::retry::RetryError;
 use crate::store::tables::{POSTED_FINDINGS, repo_key};
+use crate::sync::blocking;
 
-/// Tells the pull request that brought a regression or, without one, opens an issue. Once for each commit.
+/// Tells the pull request that brought a regression or else opens an issue, or else comments on the
+/// commit. Once for each commit.
 pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
     let job = app.store.job(id)?.context("the job is gone")?;
     let (bad, is_exact) = match job.finding().map(|(finding, _)| finding) {
@@ -22,14 +25,19 @@ pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
     if app.store.get(&POSTED_FINDINGS, &commit)?.is_some() {
         return Ok(());
     }
-    let body = comment::result(&job, Some(&app.files.run(id)?), app.config.public_url.as_deref());
+    let (files, ended, url) = (app.files.clone(), job.clone(), app.config.public_url.clone());
+    let body = blocking(move || Ok(comment::result(&ended, Some(&files.run(id)?), url.as_deref())))
+        .await?;
     let (repo, key) = (app.repos.get(job.owner.repo)?, format!("finding:{commit}"));
-    let pull =
-        if is_exact { app.repos.github.repo(&repo).merged_pull_of(bad).await? } else { None };
+    let api = app.repos.github.repo(&repo);
+    let pull = if is_exact { api.merged_pull_of(bad).await? } else { None };
     let publisher = Publisher::new(app, OwnerId { repo: repo.id, pull })?;
     match pull {
         Some(_) => publisher.comment(&key, &body, IfDeleted::Leave).await?,
-        None => publisher.issue(&key, &finding::title(&job), &body).await?,
+        None if api.has_issues().await? => {
+            publisher.notice(&key, &Notice::Issue { title: &finding::title(&job) }, &body).await?
+        }
+        None => publisher.notice(&key, &Notice::OnCommit(bad), &body).await?,
     }
     Ok(app.store.put(&POSTED_FINDINGS, &commit, &id).await?)
 }

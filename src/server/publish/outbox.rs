@@ -13,13 +13,14 @@ use crate::bot::job::{Job, StatusComment};
 use crate::bot::messages::check::Check;
 use crate::bot::messages::comment::Status;
 use crate::bot::messages::{check, comment, label};
-use crate::model::{RunFile, Sha};
+use crate::model::Sha;
 use crate::server::app::App;
 use crate::server::history;
 use crate::server::retry::RetryError;
 use crate::store::Batch;
 use crate::store::items::OutboxAction;
 use crate::store::tables::{OUTBOX, owner_prefix, repo_key};
+use crate::sync::blocking;
 
 /// When to try again, or None if there is nothing more to do.
 type RetryAt = Option<Timestamp>;
@@ -101,6 +102,18 @@ fn status_key(comment: StatusComment) -> String {
     format!("status:{}:{}", comment.job, comment.number)
 }
 
+/// The job's result comment, and its check.
+async fn render(app: &App, job: &Job) -> Result<(Option<String>, Option<Check>)> {
+    let (files, job, url) = (app.files.clone(), job.clone(), app.config.public_url.clone());
+    blocking(move || {
+        let run = job.has_run_file().then(|| files.run(job.id)).transpose()?;
+        let (run, url) = (run.as_ref(), url.as_deref());
+        let has_result = job.owner.pull.is_some() && comment::has_news(&job, run);
+        Ok((has_result.then(|| comment::result(&job, run, url)), check::of_job(&job, run, url)))
+    })
+    .await
+}
+
 struct Round<'a> {
     app: &'a App,
     owner: OwnerId,
@@ -152,14 +165,12 @@ impl Round<'_> {
         let Some(job) = app.store.job(id)? else {
             return Ok(None);
         };
-        let measured = job.has_run_file();
-        let run = match measured.then(|| app.files.run(id)).transpose() {
-            Ok(run) => run,
+        let (result, check) = match render(app, &job).await {
+            Ok(texts) => texts,
             Err(error) => return Ok(attempt(app, key, async { Err(error.into()) }).await),
         };
-        let comments = attempt(app, key, self.comments(&job, run.as_ref())).await;
-        let Some(check) = check::of_job(&job, run.as_ref(), app.config.public_url.as_deref())
-        else {
+        let comments = attempt(app, key, self.comments(&job, result)).await;
+        let Some(check) = check else {
             return Ok(comments);
         };
         Ok(sooner(
@@ -178,12 +189,11 @@ impl Round<'_> {
         again
     }
 
-    async fn comments(&self, job: &Job, run: Option<&RunFile>) -> Result<(), RetryError> {
+    async fn comments(&self, job: &Job, result: Option<String>) -> Result<(), RetryError> {
         if job.owner.pull.is_none() {
             return Ok(());
         }
-        if comment::has_news(job, run) {
-            let result = comment::result(job, run, self.app.config.public_url.as_deref());
+        if let Some(result) = result {
             let body = if job.folded { comment::fold(job, &result) } else { result };
             let key = format!("result:{}", job.id);
             self.publisher.comment(&key, &body, IfDeleted::Leave).await?;

@@ -12,7 +12,7 @@ use crate::bot::ids::{OwnerId, Repo};
 use crate::bot::messages::MARKER;
 use crate::bot::messages::check::Check;
 use crate::clock::after;
-use crate::github::{Error, RepoApi};
+use crate::github::{Error, Notice, RepoApi};
 use crate::server::app::App;
 use crate::server::retry::RetryError;
 use crate::store::Batch;
@@ -219,18 +219,25 @@ impl<'a> Publisher<'a> {
         Ok(id.is_some())
     }
 
-    pub async fn issue(&self, key: &str, title: &str, text: &str) -> Result<(), RetryError> {
+    pub async fn notice(
+        &self,
+        key: &str,
+        notice: &Notice<'_>,
+        text: &str,
+    ) -> Result<(), RetryError> {
         let marker = format!("{MARKER}{key} -->");
         let mut posted = self.app.store.get(&POSTED, key)?.unwrap_or_default();
         if posted.unconfirmed.is_some() {
             let searched = self.app.now();
-            if let Written::Done(id) = self.written(self.api().find_issue(&marker).await).await? {
+            if let Written::Done(id) =
+                self.written(self.api().find_notice(notice, &marker).await).await?
+            {
                 Self::settle_making(&mut posted, id, searched)?;
             }
         }
         let (api, body) = (self.api(), format!("{text}\n\n{marker}"));
         if posted.id.is_none() {
-            self.create(key, &mut posted, &digest(&body), api.open_issue(title, &body)).await?;
+            self.create(key, &mut posted, &digest(&body), api.create_notice(notice, &body)).await?;
         }
         self.end(key, posted, digest(&body)).await
     }

@@ -8,7 +8,7 @@ use csv::{QuoteStyle, Terminator, WriterBuilder};
 use serde_json::json;
 
 use crate::bot::job::Job;
-use crate::model::{Better, Exploration, Row, RunFile, Scenario};
+use crate::model::{Better, Row, RunFile, Scenario, Series, Sides};
 use crate::store::results::{Inserted, Value};
 use crate::text::plain;
 
@@ -36,41 +36,42 @@ impl Sheet {
         Box::new(iter::once(format!("{RUN_COLUMNS},{ROW_COLUMNS},{axes}{SAMPLE_COLUMNS}\r\n")))
     }
 
-    pub fn of_job(&self, job: &Job, run: RunFile) -> Lines {
-        let sheet = self.then(&[
-            "job",
+    fn start_of(&self, source: &str, job: &Job) -> Sheet {
+        self.then(&[
+            source,
             &job.id.to_string(),
             &job.owner.pull.map(|pr| pr.to_string()).unwrap_or_default(),
             job.ask.cause.branch().unwrap_or_default(),
             &job.made.to_string(),
-            &run.suite,
+            &job.ask.request.suite,
             &job.suite.rig,
-            &run.mode.to_string(),
-            &json!(run.rig.facts).to_string(),
-        ]);
-        let base = sheet.then(&["base", run.base.sha.as_str()]);
-        let head = sheet.then(&["head", run.head.sha.as_str()]);
-        let explored = run.exploration.map(|found| head.clone().of_exploration(found));
-        let rows = run.rows.into_iter().flat_map(move |row| of_row(&base, &head, row));
-        Box::new(rows.chain(explored.into_iter().flatten()))
+        ])
     }
 
-    /// Here each sample has a scenario of its own.
-    fn of_exploration(self, found: Exploration) -> impl Iterator<Item = String> {
-        let scenarios: Arc<[Scenario]> = found.scenarios.into();
-        found.series.into_iter().flat_map(move |series| {
-            let (of, scenarios) = (&series.key, scenarios.clone());
-            let sheet = self.then(&[
-                &of.group,
-                &of.benchmark,
-                &of.metric,
-                &series.unit,
-                word(series.better),
-            ]);
-            series.values.into_iter().enumerate().filter_map(move |(index, value)| {
-                Some(sheet.within(scenarios.get(index)?).line(index, value?))
-            })
-        })
+    pub fn of_job(&self, job: &Job, run: &RunFile) -> Sides<Sheet> {
+        let sheet = self
+            .start_of("job", job)
+            .then(&[&run.mode.to_string(), &json!(run.rig.facts).to_string()]);
+        Sides {
+            base: sheet.then(&["base", run.base.sha.as_str()]),
+            head: sheet.then(&["head", run.head.sha.as_str()]),
+        }
+    }
+
+    /// One line with no sample, so that the gap shows.
+    pub fn of_damaged(&self, job: &Job) -> Lines {
+        let sheet = self.start_of("damaged", job).then(&[""; 9]).within(&Scenario::new());
+        Box::new(iter::once(format!("{},,,\r\n", sheet.start)))
+    }
+
+    /// In an exploration, each sample has a scenario of its own.
+    pub fn of_series(&self, series: Series, scenarios: Arc<[Scenario]>) -> Lines {
+        let of = &series.key;
+        let sheet =
+            self.then(&[&of.group, &of.benchmark, &of.metric, &series.unit, word(series.better)]);
+        Box::new(series.values.into_iter().enumerate().filter_map(move |(index, value)| {
+            Some(sheet.within(scenarios.get(index)?).line(index, value?))
+        }))
     }
 
     pub fn of_inserted(&self, run: Inserted) -> Lines {
@@ -110,13 +111,13 @@ impl Sheet {
     }
 }
 
-fn of_row(base: &Sheet, head: &Sheet, row: Row) -> impl Iterator<Item = String> + use<> {
+pub fn of_row(Sides { base, head }: &Sides<Sheet>, row: Row) -> Lines {
     let names = [&row.key.group, &row.key.benchmark, &row.key.metric, &row.unit, word(row.better)];
     let sides = [(base, row.base), (head, row.head)].map(|(sheet, summary)| {
         let samples = summary.map(|summary| summary.samples).unwrap_or_default();
         sheet.then(&names).within(&row.key.scenario).lines(Value::Samples(samples))
     });
-    sides.into_iter().flatten()
+    Box::new(sides.into_iter().flatten())
 }
 
 fn word(better: Better) -> &'static str {

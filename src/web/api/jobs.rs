@@ -14,11 +14,12 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 
 use super::types::{ApiJob, JobPage, NewJob, STATE_HEADER};
-use super::{Answer, Asked, blocking, page_size, read_json, streamed};
+use super::{Answer, Asked, page_size, read_json, streamed};
 use crate::bot::ids::{JobId, OwnerId, Repo};
 use crate::server::App;
 use crate::server::decide::requests::Submission;
 use crate::store::tables::Scope;
+use crate::sync::blocking;
 use crate::web::error::HttpError;
 use crate::web::visitor::Visitor;
 

@@ -19,6 +19,7 @@ use serde_json::Value;
 
 use super::error::HttpError;
 use super::site::Site;
+use crate::sync::blocking;
 
 const PAGE: usize = 100;
 const MAX_BODY_MIB: usize = 2;
@@ -62,12 +63,6 @@ async fn read_json<T: DeserializeOwned>(body: Body) -> Answer<T> {
 
 fn page_size(asked: Option<usize>) -> usize {
     asked.unwrap_or(PAGE).clamp(1, PAGE)
-}
-
-async fn blocking<T: Send + 'static>(
-    task: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
-    tokio::task::spawn_blocking(task).await?
 }
 
 /// Makes each piece off the runtime's threads, and only when the client has taken the last.

@@ -39,11 +39,15 @@ struct Insertion {
 pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -> Answer {
     let user = visitor.identify().await?;
     let given: Insertion = read_json(body).await?;
-    let repo = visitor.repo_to_act_on(&given.repo).await?;
-    if app.repos.github.repo(&repo).access(&user).await?.permission < Permission::Write {
-        let why = "only people with write access can insert results";
-        return Err(HttpError(StatusCode::FORBIDDEN, why.into()));
-    }
+    let allowed = async {
+        let repo = visitor.repo_to_act_on(&given.repo).await?;
+        if app.repos.github.repo(&repo).access(&user).await?.permission < Permission::Write {
+            let why = "only people with write access can insert results";
+            return Err(HttpError(StatusCode::FORBIDDEN, why.into()));
+        }
+        Ok(repo)
+    };
+    let repo = visitor.act(user.id, allowed).await?;
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let mut run = Inserted {
         id: 0,
@@ -55,7 +59,9 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
         measurements: given.measurements,
     };
     run.check().map_err(HttpError::invalid)?;
-    let _alone = app.deciding.lock().await;
+    // Each takes the next id.
+    static INSERTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _alone = INSERTING.lock().await;
     app.store.insert_result(repo.id, &mut run).await?;
     Ok((StatusCode::CREATED, Json(json!({"id": run.id}))).into_response())
 }

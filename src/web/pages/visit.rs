@@ -13,6 +13,7 @@ use super::page::{Page, Viewer};
 use crate::bot::ids::Repo;
 use crate::bot::job::Job;
 use crate::server::App;
+use crate::sync::blocking;
 use crate::web::error::HttpError;
 use crate::web::sign_in;
 use crate::web::site::Site;
@@ -61,11 +62,11 @@ impl Visit {
         draw: impl FnOnce(&App) -> anyhow::Result<Page> + Send + 'static,
     ) -> Result<Page, HttpError> {
         let (app, turn) = (self.app.clone(), DRAWING.acquire().await);
-        let drawn = tokio::task::spawn_blocking(move || {
+        let drawn = blocking(move || {
             let _turn = turn;
             draw(&app)
         });
-        Ok(drawn.await.map_err(anyhow::Error::from)??)
+        Ok(drawn.await?)
     }
 
     pub async fn repo_page(

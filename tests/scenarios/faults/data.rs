@@ -1,8 +1,8 @@
 //! Backups, stores from the future, and what expires.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
@@ -66,7 +66,8 @@ async fn a_backup_of_a_running_server_brings_back_jobs_samples_logs_and_trust() 
     assert_eq!(world.states(unapproved).await, ["awaiting_approval"]);
     let trusted = world.ask("nico", tweak("nico")).await;
     assert_eq!(world.states(trusted).await, ["baking"]);
-    assert_eq!(world.last_job(trusted).await.id, 4);
+    // Not the number of a job that was made after the backup, which a comment links to.
+    assert!(world.last_job(trusted).await.id > 1000);
     world.advance(DAY).await;
     world.finish().await;
 }
@@ -190,5 +191,52 @@ async fn a_damaged_mirror_is_fetched_afresh() {
     world.comment(pr, "will", "/bench").await;
     world.retry(2).await;
     world.assert_one_ending(pr);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn whoever_backs_up_and_restores_the_files_stay_the_servers_own() {
+    let mut world = World::new().await;
+    world.ask("will", slower()).await;
+    world.stop_bot().await;
+    let me = nix::unistd::geteuid();
+    let owner = if me.is_root() { 65534 } else { me.as_raw() };
+    let all = || walkdir::WalkDir::new(world.dir.path()).into_iter().map(Result::unwrap);
+    all().for_each(|entry| std::os::unix::fs::chown(entry.path(), Some(owner), None).unwrap());
+    let owners = || {
+        let data = all().filter(|entry| entry.path().starts_with(world.data("")));
+        data.map(|entry| entry.path().metadata().unwrap().uid()).collect::<BTreeSet<_>>()
+    };
+    succeeds(&world, &["backup", "copy.tgz"]).await;
+    assert_eq!(owners(), [owner].into());
+    fs::remove_dir_all(world.data("")).unwrap();
+    succeeds(&world, &["restore", "copy.tgz"]).await;
+    assert_eq!(owners(), [owner].into());
+    if me.is_root() {
+        has(&refusal(world.operate(&["serve"]).await), "run as that user");
+    }
+}
+
+#[tokio::test]
+async fn what_a_killed_command_left_goes_with_the_next_and_a_living_ones_files_stay() {
+    let mut world = World::new().await;
+    world.stop_bot().await;
+    let dir = world.dir.path().to_owned();
+    let leave = |path: &str| {
+        fs::create_dir_all(dir.join(path).parent().unwrap()).unwrap();
+        fs::write(dir.join(path), "half").unwrap();
+        dir.join(path)
+    };
+    let mut left = vec![leave(".benchbot-draft-a")];
+    let in_use = fs::File::open(leave(".benchbot-draft-b")).unwrap();
+    in_use.lock().unwrap();
+    succeeds(&world, &["backup", "copy.tgz"]).await;
+    fs::remove_dir_all(world.data("")).unwrap();
+    left.push(leave("data/benchbot-scratch-c/store/format"));
+    succeeds(&world, &["restore", "copy.tgz"]).await;
+    left.push(leave("data/runs/.benchbot-draft-d"));
+    world.start_bot().await;
+    left.retain(|path| path.exists());
+    assert_eq!((left, dir.join(".benchbot-draft-b").exists()), (vec![], true));
     world.finish().await;
 }

@@ -116,12 +116,8 @@ async fn one_repositorys_calls_that_hang_stall_no_other() {
         assert_eq!(world.github.deliver(&webhook).await, 202);
     }
     world.github.comment(elsewhere, "will", "/bench help").await;
-    // With calls hanging, the bot does not come to rest.
-    for _ in 0..1000 {
-        if world.github.bot_comments(elsewhere).is_empty() {
-            tokio::time::sleep(MINUTE / 3000).await;
-        }
-    }
+
+    world.watch("it replies", async |world| !world.github.bot_comments(elsewhere).is_empty()).await;
     world.reply(elsewhere);
     assert!(world.calls_to("acme/widget").len() < 50);
     world.stop_bot().await;

@@ -80,15 +80,24 @@ async fn large_bodies_that_stall_take_bounded_memory_and_crowd_out_no_delivery()
 }
 
 #[tokio::test]
-async fn a_connection_past_the_limit_is_told_so_until_others_close() {
-    let world = World::with().real_binary().start().await;
-    let mut idle = Vec::new();
-    for _ in 0..512 {
-        idle.push(connect(&world).await);
+async fn neither_visitors_nor_silent_connections_keep_a_webhook_out() {
+    let mut world = World::with().real_binary().start().await;
+    let (mut open, mut statuses) = (Vec::new(), Vec::new());
+    for _ in 0..257 {
+        let mut visitor = connect(&world).await;
+        visitor.write_all(b"GET /api/v1/jobs/1 HTTP/1.1\r\nhost: bot\r\n\r\n").await.unwrap();
+        statuses.push(status_line(&mut visitor).await);
+        open.push(visitor);
     }
-    has(&status_line(&mut connect(&world).await).await, "503");
-    drop(idle);
-    world.until_healthy().await;
+    has(&statuses[255], "404");
+    has(&statuses[256], "503");
+    for _ in 0..300 {
+        open.push(connect(&world).await);
+    }
+    let pr = world.open("will", slower()).await;
+    assert_eq!(world.github.deliver(&world.unsent(pr, "/bench").await).await, 202);
+    drop(open);
+    world.until_ended(&[pr]).await;
     world.finish().await;
 }
 

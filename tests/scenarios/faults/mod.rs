@@ -7,6 +7,7 @@ mod disk;
 mod limits;
 mod moves;
 mod rates;
+mod slow;
 mod stopping;
 mod watching;
 mod writes;

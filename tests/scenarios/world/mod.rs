@@ -259,6 +259,12 @@ impl World {
 
     /// Waits for something that happens in real time, on a rig or in the real binary.
     pub async fn until(&self, what: &str, happened: impl AsyncFn(&World) -> bool) {
+        self.watch(what, happened).await;
+        self.settle().await;
+    }
+
+    /// The same for a bot that cannot come to rest, as a call of its hangs.
+    pub async fn watch(&self, what: &str, happened: impl AsyncFn(&World) -> bool) {
         let poll = async {
             while !happened(self).await {
                 tokio::time::sleep(Duration::from_millis(20)).await;
@@ -266,7 +272,6 @@ impl World {
         };
         let outcome = tokio::time::timeout(PATIENCE, poll).await;
         outcome.unwrap_or_else(|_| panic!("gave up waiting until {what}"));
-        self.settle().await;
     }
 
     pub async fn until_states(&self, pr: Pr, states: &[&str]) {

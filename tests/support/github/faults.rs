@@ -23,6 +23,8 @@ pub enum Fault {
     ApplyThenFail,
     /// Makes the change and never answers.
     ApplyThenHang,
+    /// Waits so long by the stand-in's clock, and then answers as usual.
+    Slow(Duration),
     /// Refuses this and every other API call for so long, with `x-ratelimit-reset`.
     PrimaryLimit(Duration),
     /// The same with `retry-after`.
@@ -123,7 +125,12 @@ pub async fn intercept(
     if stopped(&call) {
         return failure(502);
     }
+    let arrived = hub.state().clock.now();
     let (index, fault) = traffic.lock().unwrap().arrive(call.clone());
+    if let Some(Fault::Slow(span)) = fault {
+        let waited = hub.state().clock.sleep_until(after(arrived, span));
+        waited.await;
+    }
     let response = answer(&call, fault, request, next).await;
     call.status = Some(response.status().as_u16());
     traffic.lock().unwrap().calls[index].status = call.status;
@@ -133,7 +140,7 @@ pub async fn intercept(
 
 async fn answer(call: &Call, fault: Option<Fault>, request: Request, next: Next) -> Response {
     match fault {
-        None => next.run(request).await,
+        None | Some(Fault::Slow(_)) => next.run(request).await,
         Some(Fault::Fail(status)) => failure(status),
         Some(Fault::ApplyThenFail) => {
             next.run(request).await;

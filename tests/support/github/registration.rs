@@ -63,6 +63,7 @@ async fn register(
             "issue_comment" => "issues",
             "check_run" | "check_suite" => "checks",
             "pull_request" | "pull_request_review" => "pull_requests",
+            "status" => "statuses",
             _ => "contents",
         };
         let supported = new.manifest.default_permissions.allow(needs, Level::Read);

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use benchbot::internals::fake_github::history::feed;
-use benchbot::internals::fake_github::model::{CheckRun, Issue, Kind, Output, RepoId};
+use benchbot::internals::fake_github::model::{CheckRun, Issue, Kind, Output, Repo, RepoId};
 use benchbot::internals::model::Sha;
 use serde_json::{Value, json};
 
@@ -11,6 +11,18 @@ use super::TestGitHub;
 impl TestGitHub {
     pub fn make_private(&self, repo: RepoId) {
         self.hub.state().repo_mut(repo).private = true;
+    }
+
+    /// Another repository with the same people and commits, which is quick to make.
+    pub fn add_twin(&self, of: RepoId, name: &str) -> RepoId {
+        let mut state = self.hub.state();
+        let (id, first) = (RepoId(state.next_id()), &state.repos[&of]);
+        let twin = Repo {
+            roles: first.roles.clone(),
+            ..Repo::new(first.owner, name, first.history.clone())
+        };
+        state.repos.insert(id, twin);
+        id
     }
 
     /// Renames or transfers a repository. Its old name redirects.
@@ -79,6 +91,30 @@ impl TestGitHub {
             state.repo_mut(repo).checks.push(check);
             let sender = state.user("other-ci[bot]");
             state.emit("check_run", repo, sender, payload);
+        })
+        .await;
+    }
+
+    pub async fn report_status(&self, repo: RepoId, commit: &Sha, context: &str, word: &str) {
+        self.act(|state| {
+            state.repo_mut(repo).statuses.insert((commit.clone(), context.into()), word.into());
+            let sender = state.user("other-ci");
+            state.emit(
+                "status",
+                repo,
+                sender,
+                json!({"sha": commit, "context": context, "state": word}),
+            );
+        })
+        .await;
+    }
+
+    /// "Re-run failed checks", which names no check.
+    pub async fn rerequest_suite(&self, repo: RepoId, login: &str, commit: &Sha) {
+        let payload = json!({"action": "rerequested", "check_suite": {"head_sha": commit}});
+        self.act(|state| {
+            let sender = state.user(login);
+            state.emit("check_suite", repo, sender, payload);
         })
         .await;
     }

@@ -2,7 +2,7 @@
 
 use crate::bot::decide::{Decider, Effect, Flow};
 use crate::bot::event::{Act, Event};
-use crate::bot::ids::JobId;
+use crate::bot::ids::{JobId, account_name};
 use crate::bot::job::{Job, State};
 use crate::bot::messages::reply;
 use crate::bot::messages::reply::Refusal;
@@ -62,8 +62,10 @@ impl Decider<'_, PullState> {
 
     pub(super) fn set_trust(&mut self, act: &Act, login: &str, trusted: bool) -> Flow {
         self.require_approver(act, "say who is trusted")?;
-        let user =
-            self.facts.user_named(login)?.ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
+        let user = self
+            .facts
+            .user_named(&account_name(login))?
+            .ok_or_else(|| Refusal::NoSuchUser(login.to_owned()))?;
         if user.bot && trusted && !self.record.allows(user) {
             return Err(Refusal::BotNeedsAllow(user.login.clone()).into());
         }

@@ -34,7 +34,7 @@ impl<'a> Decider<'a, PullState> {
 
     pub(super) fn ask_again(&mut self, act: &Act, request: &Request) -> Flow {
         let head = &self.look_open()?.head;
-        if act.about != About::Commit(head.clone()) {
+        if !matches!(&act.about, About::Commit(sha) | About::Checks(sha) if sha == head) {
             return Err(Refusal::RerunOfOldCommit.into());
         }
         self.ask(act, std::slice::from_ref(&request.suite), request, None)
@@ -133,6 +133,7 @@ impl<'a> Decider<'a, PullState> {
         let judge = self.judge(config)?;
         let mut remark = None;
         if !matches!(judge.rule(&job, self.now)?, Ruling::Run(_))
+            && !matches!(act.about, About::Checks(_))
             && let Some(approver) = judge.approver(act)?
         {
             match judge.approve(&approver, None, &job)? {

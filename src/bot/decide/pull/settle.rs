@@ -94,7 +94,11 @@ impl<'a> Decider<'a, PullState> {
             }
         }
         self.state.owners_were_asked = true;
-        Ok(ApprovalRequest { why, owners, sensitive })
+        let misspelt = match &why {
+            ApprovalReason::Newcomer(user) => self.record.misspelt(user),
+            _ => Vec::new(),
+        };
+        Ok(ApprovalRequest { why, owners, sensitive, misspelt })
     }
 
     /// Rights, labels or checks may have changed.

@@ -66,6 +66,7 @@ impl<'a> Decider<'a, RepoState> {
                 self.effects.extend(caught(went)?.err().map(Effect::Refused));
             }
         }
+        self.catch_up_with_tags(schedules)?;
         let wanted = |job: &Job| {
             schedules.iter().any(|schedule| {
                 schedule.on == When::Idle && schedule.suite == job.ask.request.suite
@@ -73,6 +74,22 @@ impl<'a> Decider<'a, RepoState> {
         };
         let unscheduled = State::Cancelled(Cancellation::OffSchedule);
         Ok(self.end_all(|job| job.ask.cause.is_idle() && !wanted(job), &unscheduled)?)
+    }
+
+    /// GitHub sends no event for a push of more than three tags.
+    fn catch_up_with_tags(&mut self, schedules: &[Schedule]) -> Known<()> {
+        let seen = self.state.tags.take();
+        if schedules.iter().any(|schedule| schedule.on == When::Release) {
+            let tags = self.facts.version_tags()?;
+            self.state.tags = Some(tags.iter().cloned().collect());
+            let new =
+                tags.iter().filter(|tag| seen.as_ref().is_some_and(|seen| !seen.contains(*tag)));
+            for tag in new.rev().take(MAX_BACKLOG).collect::<Vec<_>>().into_iter().rev() {
+                let went = caught(self.measure_release(tag))?;
+                self.effects.extend(went.err().map(Effect::Refused));
+            }
+        }
+        Ok(())
     }
 
     fn each_track(

@@ -18,13 +18,14 @@ const OFFICIAL: [(&str, &str); 3] = [
 pub struct LaunchSpec {
     pub ami: String,
     pub instance_type: String,
+    /// As EC2 names it.
+    pub architecture: String,
     pub(super) root_device: String,
     /// The image's other volumes.
     pub(super) devices: Vec<String>,
     /// Set where SMT is on by default and can be turned off.
     pub(super) cores: Option<i32>,
-    /// Only Nitro instances give their latest console output.
-    pub(super) live_console: bool,
+
     pub(super) vpc: Option<String>,
 }
 
@@ -34,7 +35,8 @@ impl Aws {
         let architectures =
             kind.processor_info().into_iter().flat_map(|cpu| cpu.supported_architectures());
         let architecture = architectures.map(|one| one.as_str()).find(|name| name.contains("64"));
-        let image = self.image(rig, architecture.unwrap_or("x86_64")).await?;
+        let architecture = architecture.unwrap_or("x86_64");
+        let image = self.image(rig, architecture).await?;
         let root_device = image.root_device_name().unwrap_or("/dev/xvda");
         let volumes =
             image.block_device_mappings().iter().filter(|mapping| mapping.ebs().is_some());
@@ -45,10 +47,11 @@ impl Aws {
         Ok(LaunchSpec {
             ami: image.image_id().unwrap_or_default().to_owned(),
             instance_type: instance_type.to_owned(),
+            architecture: architecture.to_owned(),
             root_device: root_device.to_owned(),
             devices: devices.filter(|name| *name != root_device).map(String::from).collect(),
             cores: smt.and_then(|cpu| cpu.default_cores()),
-            live_console: metal || kind.hypervisor() == Some(&InstanceTypeHypervisor::Nitro),
+
             vpc: self.vpc(rig).await?,
         })
     }
@@ -64,6 +67,12 @@ impl Aws {
                 Err(RigError::Refused(format!(
                     "{name} is burstable, so its speed depends on its credits. \
                      Choose another `instance_type`, or set `allow_burstable`"
+                )))
+            }
+            Some(kind) if kind.hypervisor() == Some(&InstanceTypeHypervisor::Xen) => {
+                Err(RigError::Refused(format!(
+                    "{name} runs on Xen, where EC2 does not keep the console with the host key current. \
+                 Choose a newer `instance_type`"
                 )))
             }
             Some(kind) => Ok(kind.clone()),

@@ -1,6 +1,6 @@
 //! EC2's errors, sorted by what to do about them, and the retrying of those that pass.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_sdk_ec2::config::http::HttpResponse;
 use aws_sdk_ec2::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
@@ -9,6 +9,9 @@ use crate::rig::RigError;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long AWS says that something new may take to be known everywhere.
+const SPREADING: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -109,27 +112,28 @@ where
     E: ProvideErrorMetadata + std::error::Error + 'static,
     F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
 {
-    let (mut attempt, mut in_doubt) = (0, false);
+    let (began, mut pause, mut troubles, mut in_doubt) = (Instant::now(), FIRST_PAUSE, 0, false);
     loop {
         let mut error = match call().await {
             Ok(answer) => return Ok(answer),
             Err(error) => AwsError::new(action, &error),
         };
         in_doubt |= error.kind == Kind::Unanswered;
-        attempt += 1;
-        let may_pass = [Kind::Unanswered, Kind::Throttled]
-            .iter()
-            .chain(passing)
-            .any(|kind| *kind == error.kind);
-        if attempt == ATTEMPTS || !may_pass {
+        let is_trouble = matches!(error.kind, Kind::Unanswered | Kind::Throttled);
+        troubles += u32::from(is_trouble);
+        let may_pass = match is_trouble {
+            true => troubles < ATTEMPTS,
+            false => passing.contains(&error.kind) && began.elapsed() < SPREADING,
+        };
+        if !may_pass {
             // These refusals say nothing of what became of an earlier attempt.
             if in_doubt && matches!(error.kind, Kind::Throttled | Kind::Refused) {
                 error.kind = Kind::Unanswered;
             }
             return Err(error);
         }
-        let jitter = rand::random_range(0.5..1.0);
-        tokio::time::sleep((FIRST_PAUSE * 2u32.pow(attempt - 1)).mul_f64(jitter)).await;
+        tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 

@@ -2,7 +2,8 @@
 
 use aws_sdk_ec2::types::{
     BlockDeviceMapping, CpuOptionsRequest, EbsBlockDevice, HttpTokensState,
-    InstanceMetadataOptionsRequest, Placement, ResourceType, ShutdownBehavior, VolumeType,
+    InstanceMetadataOptionsRequest, InstanceNetworkInterfaceSpecification, Placement, ResourceType,
+    ShutdownBehavior, VolumeType,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 
 use super::error::{retry, unless};
 use super::{Aws, AwsError, Kind, LaunchSpec, filter};
-use crate::config::rig::Ec2Rig;
+use crate::config::rig::{Ec2Rig, Firewall};
 use crate::rig::ec2::{Instance, Tags};
 
 const NOT_ENDING: [&str; 4] = ["pending", "running", "stopping", "stopped"];
@@ -49,11 +50,10 @@ impl Aws {
             .image_id(&spec.ami)
             .instance_type(spec.instance_type.as_str().into())
             .set_cpu_options(spec.cores.map(no_smt))
-            .set_subnet_id(rig.subnets.get(attempt).cloned())
+            .network_interfaces(interface(order, attempt))
             .set_placement(
                 order.placement.map(|name| Placement::builder().group_name(name).build()),
             )
-            .set_security_group_ids(Some(order.groups.to_vec()))
             .set_block_device_mappings(Some(volumes(order)))
             .instance_initiated_shutdown_behavior(ShutdownBehavior::Terminate)
             .metadata_options(metadata.build())
@@ -61,7 +61,12 @@ impl Aws {
             .tag_specifications(self.tag(ResourceType::Instance, tags))
             .tag_specifications(self.tag(ResourceType::Volume, tags))
             .set_dry_run(order.dry_run.then_some(true));
-        let answer = retry("RunInstances", &[Kind::NotFound], || call.clone().send()).await;
+        // Only what has just been made is worth waiting for.
+        let is_new = matches!(rig.firewall, Firewall::SshFrom(_)) || order.placement.is_some();
+        let answer = retry("RunInstances", is_new.then_some(Kind::NotFound).as_slice(), || {
+            call.clone().send()
+        })
+        .await;
         let answer = unless(Kind::WouldWork, answer)?;
         Ok(answer.and_then(|answer| answer.instances?.pop()?.instance_id))
     }
@@ -84,9 +89,8 @@ impl Aws {
         Ok(answer.and_then(|answer| self.read(answer.reservations().first()?.instances().first()?)))
     }
 
-    pub async fn console(&self, id: &str, spec: &LaunchSpec) -> Result<String, AwsError> {
-        let call = self.client.get_console_output().instance_id(id);
-        let call = call.set_latest(spec.live_console.then_some(true));
+    pub async fn console(&self, id: &str) -> Result<String, AwsError> {
+        let call = self.client.get_console_output().instance_id(id).latest(true);
         let answer = retry("GetConsoleOutput", &[], || call.clone().send()).await;
         let encoded = unless(Kind::NotFound, answer)?.and_then(|answer| answer.output);
         let encoded: String = encoded.unwrap_or_default().split_whitespace().collect();
@@ -110,11 +114,27 @@ impl Aws {
             tags: self.read_tags(instance.tags())?,
             instance_type: instance.instance_type().map(ToString::to_string).unwrap_or_default(),
             state: instance.state()?.name()?.to_string(),
+            reason: instance.state_reason().and_then(|reason| reason.code.clone()),
             launched: launched.unwrap_or_default(),
             public_address: address(instance.public_ip_address()),
             private_address: address(instance.private_ip_address()),
         })
     }
+}
+
+/// A subnet that someone has made gives no public address unless it is asked for.
+fn interface(
+    InstanceRequest { rig, groups, .. }: &InstanceRequest<'_>,
+    subnet: usize,
+) -> InstanceNetworkInterfaceSpecification {
+    let is_outside = matches!(rig.firewall, Firewall::SshFrom(bot) if !bot.addr().is_private());
+    InstanceNetworkInterfaceSpecification::builder()
+        .device_index(0)
+        .delete_on_termination(true)
+        .set_subnet_id(rig.subnets.get(subnet).cloned())
+        .set_groups((!groups.is_empty()).then(|| groups.to_vec()))
+        .set_associate_public_ip_address((is_outside && !rig.private_address).then_some(true))
+        .build()
 }
 
 /// An image may ask for its volumes to be kept, so each is told otherwise.

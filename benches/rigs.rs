@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use benchbot::internals::clock::SystemClock;
 use benchbot::internals::config::{Suite, parse};
 use benchbot::internals::git::{Git, Source};
-use benchbot::internals::measure::prepare;
+use benchbot::internals::measure::{Inputs, prepare_base, prepare_rest};
 use benchbot::internals::model::{Side, Sides};
 use benchbot::internals::rig::{Claim, Rigs, Setup, Task};
 
@@ -84,7 +84,9 @@ async fn job(rigs: &Rigs, sources: &Sides<Source>) -> Result<Duration> {
     let suite = Suite::parse("suite", b"build = 'true'\n[[benchmark]]\nname = 'a'\nrun = 'true'")?;
     let start = Instant::now();
     let mut lease = rigs.acquire("lab", &claim()).await?;
-    let prepared = prepare(lease.agent(), &suite, sources, &[], &mut |_| ()).await?;
+    let inputs = Inputs { suite: &suite, sources, siblings: &[] };
+    let base = prepare_base(lease.agent(), inputs, &mut |_| ()).await?;
+    let prepared = prepare_rest(lease.agent(), inputs, base, &mut |_| ()).await?;
     ensure!(prepared.failure.is_none(), "{:?}", prepared.failure);
     for side in Side::BOTH.repeat(10) {
         lease.agent().sample(side, &Task::new("true", TIMEOUT)).await?;

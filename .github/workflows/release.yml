@@ -30,6 +30,7 @@ jobs:
       - name: Build
         run: cargo build --release --locked --target "$TARGET"
         env:
+          BENCHBOT_ACTION: ${{ github.repository }}@${{ github.ref_name }}
           CC_x86_64_unknown_linux_musl: musl-gcc
           CC_aarch64_unknown_linux_musl: musl-gcc
       - name: Check that it is static, has the tag's version and works

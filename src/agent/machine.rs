@@ -118,6 +118,56 @@ pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> Strin
     hex::encode(image.digest.finalize())
 }
 
+/// The same for builds with no sandbox, which also see the user's own tools, settings and environment.
+pub fn users_image() -> String {
+    const SETTINGS: [&str; 8] = [
+        ".cargo/config.toml",
+        ".config/go/env",
+        ".config/mise",
+        ".config/pip",
+        ".npmrc",
+        ".pyenv/version",
+        ".rustup",
+        ".tool-versions",
+    ];
+    /// They differ from one terminal to the next.
+    const OF_THE_SHELL: [&str; 10] = [
+        "COLUMNS",
+        "LINES",
+        "OLDPWD",
+        "PWD",
+        "SHLVL",
+        "SSH_",
+        "TERM",
+        "TMUX",
+        "WINDOW",
+        "XDG_SESSION",
+    ];
+    let home = std::env::home_dir().unwrap_or_default();
+    let moved = [("RUSTUP_HOME", ""), ("CARGO_HOME", "config.toml")].into_iter();
+    let moved =
+        moved.filter_map(|(name, file)| Some(Path::new(&std::env::var_os(name)?).join(file)));
+    let settings =
+        image(&Vec::from_iter(moved.chain(SETTINGS.map(|name| home.join(name)))), &[], true);
+    let mut image =
+        Image { digest: Sha256::new_with_prefix(settings), skipped: &[], with_times: true };
+    let folders =
+        Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    let tools = folders
+        .iter()
+        .flat_map(|it| it.read_dir().into_iter().flatten().flatten())
+        .map(|it| it.path());
+    // Through links, as `cc` is one.
+    let tools = tools.chain(std::env::current_exe()).filter_map(|it| it.canonicalize().ok());
+    std::collections::BTreeSet::from_iter(tools).iter().for_each(|tool| image.add(tool, 0));
+    image.add(Path::new("/etc/alternatives"), 1);
+    let matters =
+        |name: &str| name != "_" && !OF_THE_SHELL.iter().any(|start| name.starts_with(start));
+    let env = std::env::vars_os().filter(|(name, _)| matters(&name.to_string_lossy()));
+    image.digest.update(format!("{:?}", std::collections::BTreeMap::from_iter(env)));
+    hex::encode(image.digest.finalize())
+}
+
 struct Image<'a> {
     digest: Sha256,
     skipped: &'a [PathBuf],

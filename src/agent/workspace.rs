@@ -21,23 +21,6 @@ use crate::model::{Build, Side};
 const PREFIX: &str = "benchbot-job-";
 const WRITABLE: [&str; 3] = ["src", "home", "tmp"];
 
-/// Where package managers keep what they fetched. The rest of a home may hold the base's own
-/// program, which must never stand in for the head's.
-const DOWNLOADS: [&str; 12] = [
-    ".cache",
-    ".cargo/git",
-    ".cargo/registry",
-    ".gradle/caches/modules-2",
-    ".gradle/wrapper",
-    ".ivy2/cache",
-    ".local/share/pnpm/store",
-    ".m2/repository",
-    ".npm",
-    ".nuget/packages",
-    ".yarn/berry/cache",
-    "go/pkg/mod",
-];
-
 /// Removed when dropped.
 pub struct Workspace {
     pub root: PathBuf,
@@ -52,13 +35,16 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn create(work_dir: &Path, owner: Option<u32>) -> Result<Workspace> {
+    pub fn create(work_dir: &Path, name: Option<&str>, owner: Option<u32>) -> Result<Workspace> {
         fs::create_dir_all(work_dir).context("cannot make the rig's work folder")?;
         let work_dir = work_dir.canonicalize()?;
         files::abandoned(&work_dir, PREFIX).for_each(|folder| _ = remove(&folder));
         let private = fs::Permissions::from_mode(0o700);
         let mut builder = tempfile::Builder::new();
-        let root = builder.prefix(PREFIX).permissions(private).tempdir_in(work_dir)?.keep();
+        builder.prefix(PREFIX).permissions(private);
+        let named = name
+            .and_then(|name| builder.clone().suffix(name).rand_bytes(0).tempdir_in(&work_dir).ok());
+        let root = named.map_or_else(|| builder.tempdir_in(&work_dir), Ok)?.keep();
         let lock = File::open(&root)?;
         lock.lock()?;
         let free_at_start = files::free_space(&root)?;
@@ -169,18 +155,6 @@ impl Workspace {
         sys::run(chown.args(WRITABLE).args(self.siblings(build)))
     }
 
-    pub fn share_downloads(&self, to: Build) -> Result<()> {
-        let home = self.folder(Side::Base.into()).join("home");
-        let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
-        let mut found = DOWNLOADS.iter().filter(|name| is_real(&home.join(name))).peekable();
-        if found.peek().is_none() {
-            return Ok(());
-        }
-        let mut copy = Command::new("cp");
-        copy.current_dir(&home).args(["-a", "--reflink=auto", "--parents"]);
-        sys::run(copy.args(found).arg(self.folder(to).join("home")))
-    }
-
     /// Whether its files are at least half of the space that has gone since it was made.
     pub fn has_filled_disk(&self) -> Result<bool> {
         let gone = self.free_at_start.saturating_sub(files::free_space(&self.root)?);
@@ -191,6 +165,8 @@ impl Workspace {
         anyhow::ensure!(size(&self.folder(build), "--bytes")? <= limit, "the build is too large");
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(build);
+        // Where the objects are is for each session to say.
+        tar.args(["--anchored", "--exclude=src/.git/objects/info/alternates"]);
         tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(self.siblings(build));
         let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let archive = child.stdout.take().context("no pipe")?;

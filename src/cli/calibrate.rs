@@ -15,6 +15,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let run = local::measure(JobKind::Calibrate, None, args.options)?;
-    Ok(local::exit_code(&run, false))
+    let runs = local::measure(JobKind::Calibrate, None, args.options)?;
+    Ok(local::exit_code(&runs, false))
 }

@@ -24,6 +24,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let kind = JobKind::Explore { samples: args.samples };
-    let run = local::measure(kind, None, args.options)?;
-    Ok(local::exit_code(&run, args.fail_on_regression))
+    let runs = local::measure(kind, None, args.options)?;
+    Ok(local::exit_code(&runs, args.fail_on_regression))
 }

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod action;
 mod agent;
 mod backup;
 mod calibrate;
@@ -22,6 +23,7 @@ mod run;
 mod serve;
 mod setup;
 mod submit;
+mod toolchains;
 
 use std::process::ExitCode;
 
@@ -51,6 +53,8 @@ enum Command {
     Agent(agent::Args),
     /// Write a first suite for the project in this repository
     Init(init::Args),
+    /// Measure a pull request, or post the result, as a step of a GitHub workflow
+    Action(action::Args),
     /// Find the mistakes in this repository's .benchbot/
     Check(check::Args),
     /// Show what benchbot reads from a harness's output
@@ -106,6 +110,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Changes(args) => changes::run(args),
         Command::Agent(args) => agent::run(args),
         Command::Init(args) => init::run(args),
+        Command::Action(args) => action::run(args),
         Command::Check(args) => check::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Rig(args) => rig::run(args),

@@ -21,6 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let run = local::measure(JobKind::Compare, args.base, args.options)?;
-    Ok(local::exit_code(&run, args.fail_on_regression))
+    let runs = local::measure(JobKind::Compare, args.base, args.options)?;
+    Ok(local::exit_code(&runs, args.fail_on_regression))
 }

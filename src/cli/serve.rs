@@ -27,6 +27,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let config = Operator::load(&args.config)?;
     start_logging();
+    // Or glibc gives each thread an arena, and each keeps the room of the largest run file that it has read.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2)
+    };
     super::block_on(serve(config))?;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)

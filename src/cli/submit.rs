@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let file = result_of(&client, job.id).await?;
         let run: RunFile = serde_json::from_value(file.clone())?;
         print(if args.json { format!("{file:#}\n") } else { report::terminal(&run) })?;
-        Ok(super::local::exit_code(&run, args.fail_on_regression))
+        Ok(super::local::exit_code(&[run], args.fail_on_regression))
     })
 }
 

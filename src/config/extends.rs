@@ -7,7 +7,7 @@ use super::{Mistake, Project, Suite, parse};
 use crate::model::Sha;
 
 /// What a repository is given is for its own file to ask for.
-const NEVER_INHERITED: [&str; 3] = ["rig", "root", "timeout"];
+const NEVER_INHERITED: [&str; 4] = ["paths", "rig", "root", "timeout"];
 /// These speak of the axes, so they go when a suite brings its own.
 const OF_THE_MATRIX: [&str; 4] = ["matrix", "exclude", "pin", "hypothesis"];
 
@@ -60,12 +60,12 @@ impl Extends {
     }
 }
 
-/// `[measure]` merges by key. Lists of tables grow, except that an entry replaces one of the same `name` or `path`.
+/// `[measure]` and `env` merge by key. Lists of tables grow, except that an entry replaces one of the same `name` or `path`.
 fn overlay(under: &mut Table, over: Table) {
     let identity = |entry: &Value| entry.get("name").or(entry.get("path")).cloned();
     for (key, value) in over {
         match (under.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(more)) if key == "measure" => {
+            (Some(Value::Table(inner)), Value::Table(more)) if key == "measure" || key == "env" => {
                 overlay(inner, more)
             }
             (Some(Value::Array(entries)), Value::Array(more))

@@ -8,8 +8,8 @@ use toml::Spanned;
 
 use super::checked_list::list;
 use super::{Mistake, NameGlob, Space, Suite, parse};
-use crate::model::Scenario;
 use crate::model::scenario::variable;
+use crate::model::{Scenario, Sides};
 use crate::text::{decode, suggestion};
 
 const MAX_AXES: usize = 32;
@@ -64,12 +64,47 @@ impl Suite {
     /// The scenarios that a comparison measures, with the values in `axes` picked. Without a
     /// matrix that is one scenario with no axes. The error is for the person who picked.
     pub fn scenarios(&self, axes: &Scenario) -> Result<Vec<Scenario>, String> {
-        let axes = axes.iter().map(|(axis, value)| self.as_listed(axis, value));
-        let scenarios = self.space().pinned(&self.pins, &axes.collect::<Result<_, _>>()?);
+        let (Sides { base, head }, space) = (self.picks(axes)?, self.space());
+        let mut scenarios = space.pinned(&self.pins, &head);
+        scenarios
+            .retain(|it| base == head || !space.pinned(std::slice::from_ref(it), &base).is_empty());
+        for (axis, value) in scenarios.iter_mut().flatten() {
+            if base.get(axis) != head.get(axis) {
+                *value = format!("{}..{value}", base[axis]);
+            }
+        }
         match scenarios.is_empty() {
             true => Err("the suite excludes that combination of values".to_owned()),
             false => Ok(scenarios),
         }
+    }
+
+    /// Each side's value of the axes that are picked as `A..B`.
+    pub fn contrast(&self, axes: &Scenario) -> Result<Sides<Scenario>, String> {
+        let picks = self.picks(axes)?;
+        let differs = |(axis, _): &(String, String)| picks.base[axis] != picks.head[axis];
+        Ok(Sides::from_fn(|side| picks[side].clone().into_iter().filter(differs).collect()))
+    }
+
+    /// A value of the suite's own may have two dots in it too.
+    fn picks(&self, axes: &Scenario) -> Result<Sides<Scenario>, String> {
+        let mut picks = Sides::<Scenario>::default();
+        for (axis, value) in axes {
+            let both = |base: &str, head: &str| {
+                Ok((self.as_listed(axis, base)?, self.as_listed(axis, head)?))
+            };
+            let cuts = (0..value.len()).filter(|at| value.as_bytes()[*at..].starts_with(b".."));
+            let apart = cuts.map(|at| both(&value[..at], &value[at + 2..]));
+            let found: Result<_, String> =
+                apart.fold(both(value, value), |first, next| first.or(next));
+            let (base, head) = found?;
+            if base.0 == "rig" && base != head {
+                return Err("both sides run on one rig, so pick one value of `rig`".to_owned());
+            }
+            picks.base.extend([base]);
+            picks.head.extend([head]);
+        }
+        Ok(picks)
     }
 
     /// The rigs of those scenarios: the suite's own, unless the matrix has an axis `rig`.

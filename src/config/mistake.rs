@@ -15,7 +15,7 @@ pub const MAX_FILE_BYTES: usize = 256 * 1024;
 const HOMES: [(&str, &[&str]); 3] = [
     (
         "at the top of its file, above every [table]",
-        &["build", "rig", "timeout", "outputs", "default_suites"],
+        &["build", "rig", "timeout", "outputs", "cwd", "from_head", "default_suites"],
     ),
     ("under a suite's [measure]", &["warmup", "max_rounds", "budget", "threshold", "mode"]),
     (

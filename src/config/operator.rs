@@ -32,6 +32,7 @@ pub struct Operator {
     /// The longest `timeout` that a suite may have.
     #[serde(default = "hours::<6>", with = "duration")]
     pub max_timeout: Duration,
+    #[serde(default)]
     pub github: GitHubSettings,
     #[serde(default = "default_rigs")]
     pub rigs: BTreeMap<String, Rig>,
@@ -39,7 +40,7 @@ pub struct Operator {
     pub repos: BTreeMap<String, RepoSettings>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GitHubSettings {
     pub app_id: u64,
@@ -72,6 +73,21 @@ pub struct RepoSettings {
 
 impl Operator {
     pub fn load(file: &Path) -> Result<Operator> {
+        let config = Operator::load_rigs(file)?;
+        if config.github.app_id == 0 {
+            bail!("{}: the table [github] is missing; `benchbot setup` writes it", file.display());
+        }
+        if config.github.accounts.is_empty() {
+            bail!(
+                "{}: `accounts` is empty; list the users and organizations that may use this bot",
+                file.display()
+            );
+        }
+        Ok(config)
+    }
+
+    /// For work on the rigs alone, which needs no `[github]`.
+    pub fn load_rigs(file: &Path) -> Result<Operator> {
         let shown = file.display().to_string();
         let bytes = std::fs::read(file).with_context(|| format!("cannot read {shown}"))?;
         let mut config: Operator = parse(&shown, &bytes)?;
@@ -89,9 +105,6 @@ impl Operator {
     }
 
     fn check(&self) -> Result<()> {
-        if self.github.accounts.is_empty() {
-            bail!("`accounts` is empty; list the users and organizations that may use this bot");
-        }
         if self.github.client_id.is_some() != self.github.client_secret_file.is_some() {
             bail!("signing in needs both `client_id` and `client_secret_file`");
         }
@@ -149,8 +162,10 @@ impl Operator {
     /// The files that measured code must never see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         let github = &self.github;
-        let files = [&self.file, &github.private_key_file, &github.webhook_secret_file];
-        files.into_iter().chain(&github.client_secret_file).cloned().collect()
+        let keys = [&github.private_key_file, &github.webhook_secret_file]
+            .into_iter()
+            .filter(|_| github.app_id != 0);
+        keys.chain([&self.file]).chain(&github.client_secret_file).cloned().collect()
     }
 }
 

@@ -26,6 +26,7 @@ pub struct Project {
 
 impl Project {
     pub const FOLDER: &str = ".benchbot";
+    pub const MAX_SUITES: usize = MAX_SUITES;
 
     /// `files` has the contents of everything under [`Project::FOLDER`], by path from the root.
     pub fn load(files: &BTreeMap<String, Vec<u8>>) -> Project {
@@ -46,6 +47,10 @@ impl Project {
 
     pub fn suite_file(name: &str) -> String {
         format!("{}/suites/{name}.toml", Project::FOLDER)
+    }
+
+    pub fn is_suite_name(name: &str) -> bool {
+        Project::load(&BTreeMap::new()).check_name(name).is_ok()
     }
 
     /// Every mistake, in the order of files and lines.
@@ -69,6 +74,24 @@ impl Project {
             None if self.suites.len() == 1 => self.suites.keys().cloned().collect(),
             None => vec!["default".to_owned()],
         }
+    }
+
+    /// Where no suite is the default and some are for a part of the repository, those of them that
+    /// cover a changed file.
+    pub fn suites_for(
+        &self,
+        config: Option<&Repository>,
+        changed: &[String],
+    ) -> Option<Vec<String>> {
+        let has_default = config.is_some_and(|it| it.default_suites.is_some())
+            || self.suites.len() == 1
+            || self.suites.contains_key("default");
+        let all = self.suites.iter().filter_map(|(name, suite)| Some((name, suite.as_ref().ok()?)));
+        let placed: Vec<_> = all.filter(|(_, suite)| suite.has_place()).collect();
+        let touched =
+            placed.iter().filter(|(_, suite)| changed.iter().any(|path| suite.covers(path)));
+        (!has_default && !placed.is_empty())
+            .then(|| touched.map(|(name, _)| name.to_string()).collect())
     }
 
     fn add(&mut self, path: &str, bytes: &[u8]) {

@@ -21,6 +21,19 @@ pub struct Repository {
 
 impl Repository {
     pub const FILE: &str = ".benchbot/config.toml";
+
+    /// None for a label that starts nothing, and no names for one that starts the defaults.
+    pub fn suites_of_label(&self, label: &str) -> Option<Vec<String>> {
+        let name = label.to_lowercase();
+        match (
+            self.labels.iter().find(|(known, _)| known.to_lowercase() == name),
+            name.strip_prefix("bench:"),
+        ) {
+            (Some((_, suites)), _) => Some(suites.clone()).filter(|it| !it.is_empty()),
+            (_, Some(suite)) => Some(vec![suite.trim().to_owned()]),
+            _ => (name == "bench").then(Vec::new),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

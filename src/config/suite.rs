@@ -1,14 +1,15 @@
 //! A suite file: how to build, and what to measure.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::checked_list::list;
 use super::matrix::{Hypothesis, Matrix, hypotheses, matrix, partial_scenarios};
+use super::place::{environment, folder};
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
-use super::values::duration;
+use super::values::{PathGlob, duration};
 use super::workload::{Checkout, LoadStage, Service, Step};
 use super::{Extends, Mistake, parse};
 use crate::formats::Format;
@@ -24,6 +25,17 @@ pub struct Suite {
     pub extends: Option<Extends>,
     #[serde(default = "default_rig")]
     pub rig: String,
+    /// The folder that commands run in. [`Suite::parse`] has put it into them, and into their files' paths.
+    #[serde(default, deserialize_with = "folder")]
+    pub cwd: Option<String>,
+    #[serde(default, deserialize_with = "environment")]
+    pub env: BTreeMap<String, String>,
+    /// The files whose change makes this one of the suites that a bare request runs.
+    #[serde(default)]
+    pub paths: Vec<PathGlob>,
+    /// Files of which the base gets the head's copy.
+    #[serde(default)]
+    pub from_head: Vec<PathGlob>,
     pub build: Option<String>,
     /// For the builds and the measuring together.
     #[serde(default = "default_timeout", deserialize_with = "some_time")]
@@ -83,6 +95,10 @@ impl Suite {
             return Err(Mistake::in_file(file, message));
         }
         suite.check_matrix(file, bytes)?;
+        for benchmark in &mut suite.benchmarks {
+            benchmark.guess.take_if(|guess| *guess != benchmark.run);
+        }
+        suite.move_to_cwd();
         Ok(suite)
     }
 }
@@ -130,6 +146,8 @@ pub struct Benchmark {
     pub run: String,
     /// Prints a name on each line. `run` then gets one at a time, as `$BENCHBOT_BENCHMARK`.
     pub list: Option<String>,
+    /// What `init` wrote as `run`, if it only guessed. It counts while `run` is still that.
+    pub guess: Option<String>,
     pub before: Option<String>,
     pub after: Option<String>,
     /// Without one, the command itself is measured.

@@ -157,6 +157,7 @@ pub struct Pull {
     pub merged_as: Option<Sha>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    pub pushed_at: Timestamp,
     pub closed_at: Option<Timestamp>,
 }
 

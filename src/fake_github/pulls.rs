@@ -46,7 +46,10 @@ impl FakeGitHub {
             self.set_branch(pr.repo, &branch, commit).await?;
         }
         let files = history.changes(&history.resolve(&base).await?, commit).await?;
-        self.edit_pull(pr, |pull| (pull.head, pull.files) = (commit.clone(), files));
+        let now = self.hub.state().now();
+        self.edit_pull(pr, |pull| {
+            (pull.head, pull.files, pull.pushed_at) = (commit.clone(), files, now)
+        });
         Ok(())
     }
 
@@ -80,6 +83,7 @@ impl State {
             merged_as: None,
             created_at: self.now(),
             updated_at: self.now(),
+            pushed_at: self.now(),
             closed_at: None,
         };
         let number = self.repos[&repo].next_number();

@@ -111,6 +111,9 @@ impl State {
         };
         let mut json = self.thread_json(pr);
         json["head"] = end(head_repo, &pull.head_ref(), &pull.head);
+        if let Some(repo) = json["head"]["repo"].as_object_mut() {
+            repo.insert("pushed_at".to_owned(), json!(pull.pushed_at));
+        }
         json["base"] = end(base_repo, &pull.base_ref, &pull.base_sha);
         json["merged"] = json!(pull.merged_as.is_some());
         json["merge_commit_sha"] = json!(pull.merged_as);

@@ -15,7 +15,8 @@ pub const HARNESS: Harness = Harness {
 };
 
 /// Lengths that are set in the code beat the options, but not `--quick`, which takes about 0.2 s.
-/// The last way is for version 0.3, which has neither that nor `--discard-baseline`.
+/// The last way is for version 0.3, which has neither that nor `--discard-baseline`, and takes
+/// only whole seconds.
 fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'_>) {
     let lengths =
         [("--warm-up-time", "0.1"), ("--measurement-time", "0.2"), ("--sample-size", "10")];
@@ -28,8 +29,9 @@ fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'
             command.add(["--quick"]);
             command.set("--significance-level", 0.5);
         } else {
-            command.set("--warm-up-time", length.as_secs_f64() / 4.0);
-            command.set("--measurement-time", length.as_secs_f64());
+            let seconds = |time: f64| if way == 2 { time.ceil() } else { time };
+            command.set("--warm-up-time", seconds(length.as_secs_f64() / 4.0));
+            command.set("--measurement-time", seconds(length.as_secs_f64()));
             command.set("--sample-size", 10);
         }
     }

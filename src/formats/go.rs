@@ -1,6 +1,9 @@
-//! `go test -bench`.
+//! `go test -bench`, with or without `-json`.
 
 use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
 
 use super::FormatError;
 use super::direction::direction;
@@ -34,6 +37,7 @@ pub const HARNESS: Harness = Harness {
 fn only_benchmarks(command: &mut Command) {
     command.set("-test.run", "^$");
     command.set("-test.count", 1);
+    command.retain(|word, _| word != "-test.v=test2json");
 }
 
 fn select(command: &mut Command, selection: &Selection<'_>) {
@@ -49,7 +53,29 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
     command.set("-test.bench", selection.names.iter().map(path).collect::<Vec<_>>().join("|"));
 }
 
+/// With `-json`, the text comes in pieces that may end in the middle of a line.
+fn unwrap_events(text: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Event {
+        #[serde(default)]
+        package: String,
+        output: String,
+    }
+    let mut packages = IndexMap::<String, String>::new();
+    let lines = text
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| line.starts_with('{') && line.contains("\"Action\""));
+    for Event { package, output } in lines.flat_map(serde_json::from_str) {
+        *packages.entry(package).or_default() += &output;
+    }
+    (!packages.is_empty()).then(|| packages.into_values().collect())
+}
+
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let unwrapped = unwrap_events(text);
+    let text = unwrapped.as_deref().unwrap_or(text);
     let (suffix, is_sure) = shared_suffix(text)?;
     sheet.suffix = if is_sure { String::new() } else { suffix.to_owned() };
     let units =

@@ -1,5 +1,7 @@
 //! Reading the output of benchmark harnesses: one file for each.
 
+mod asv;
+mod bencher;
 mod benchmarkdotnet;
 mod benchmarkjs;
 mod bmf;
@@ -17,13 +19,18 @@ mod h2load;
 mod hyperfine;
 mod jmh;
 mod json;
+mod k6;
 mod libtest;
+mod mitata;
 mod opensearch_benchmark;
 mod pattern;
+mod pyperf;
 mod pytest_benchmark;
+mod pytest_codspeed;
 mod scan;
 mod select;
 mod sheet;
+mod tinybench;
 mod vitest;
 mod wrk;
 
@@ -79,6 +86,8 @@ macro_rules! formats {
 }
 
 formats! {
+    Asv "asv" asv,
+    Bencher "bencher" bencher,
     BenchmarkDotNet "benchmarkdotnet" benchmarkdotnet,
     BenchmarkJs "benchmarkjs" benchmarkjs,
     Bmf "bmf" bmf,
@@ -93,15 +102,26 @@ formats! {
     H2load "h2load" h2load,
     Hyperfine "hyperfine" hyperfine,
     Jmh "jmh" jmh,
+    K6 "k6" k6,
     Libtest "libtest" libtest,
+    Mitata "mitata" mitata,
     OpensearchBenchmark "opensearch-benchmark" opensearch_benchmark,
+    Pyperf "pyperf" pyperf,
     PytestBenchmark "pytest-benchmark" pytest_benchmark,
+    PytestCodspeed "pytest-codspeed" pytest_codspeed,
+    Tinybench "tinybench" tinybench,
     Vitest "vitest" vitest,
     Wrk "wrk" wrk,
 }
 
 /// Words by which the console output of a JSON harness is known, and the option for its JSON.
-const CONSOLE_OUTPUTS: [(&str, Format, &str); 6] = [
+const CONSOLE_OUTPUTS: [(&str, Format, &str); 8] = [
+    ("· Discovering benchmarks", Format::Asv, "--set-commit-hash HEAD"),
+    (
+        "┃ Time (best) ┃",
+        Format::PytestCodspeed,
+        "--codspeed, which writes .codspeed/results_*.json",
+    ),
     ("CPU   Iterations", Format::GoogleBenchmark, "--benchmark_format=json"),
     ("Name (time in ", Format::PytestBenchmark, "--benchmark-json FILE"),
     ("# JMH version", Format::Jmh, "-rf json -rff FILE"),
@@ -211,12 +231,17 @@ fn diagnose(given: &Format, text: &str) -> Option<FormatError> {
 impl Format {
     /// Whether the harness can exit with `code` although every benchmark ran.
     pub fn accepts_exit(&self, code: i32) -> bool {
-        code == 0 || *self == Format::Gungraun && code == gungraun::REGRESSION_EXIT
+        code == 0
+            || *self == Format::Gungraun && code == gungraun::REGRESSION_EXIT
+            || *self == Format::K6 && code == k6::THRESHOLD_EXIT
     }
 
     /// How to run its benchmarks one at a time.
     pub fn harness(&self) -> Option<&'static Harness> {
         Some(match self {
+            Format::Asv => &asv::HARNESS,
+            Format::Bencher => &bencher::HARNESS,
+            Format::PytestCodspeed => &pytest_codspeed::HARNESS,
             Format::BenchmarkDotNet => &benchmarkdotnet::HARNESS,
             Format::Catch2 => &catch2::HARNESS,
             Format::Criterion => &criterion::HARNESS,
@@ -262,6 +287,7 @@ impl FromStr for Format {
         let name = text.trim().to_lowercase();
         let name = match name.as_str() {
             "iai-callgrind" => "gungraun",
+            "go-json" => "go",
             "wrk2" => "wrk",
             "regex" => {
                 return Err(format!("give the pattern too, as in '{}'", pattern::EXAMPLE));

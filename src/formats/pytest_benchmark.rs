@@ -38,6 +38,10 @@ fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_
     if command.is_usual("--benchmark-max-time", "0.1") {
         command.set("--benchmark-max-time", length.as_secs_f64());
     }
+    select_tests(command, names);
+}
+
+pub fn select_tests(command: &mut Command, names: &[&str]) {
     // A file or a folder would bring all of its tests along.
     command.retain(|word, _| {
         let path = word.trim_start_matches("./").trim_end_matches('/');

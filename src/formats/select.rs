@@ -105,7 +105,8 @@ impl Harness {
 
 impl Command {
     fn parse(run: &str) -> Option<Command> {
-        let parts = pattern!(r"^(cd [\w./-]+ && )?(.*?)( 2>&1)?$").captures(run.trim())?;
+        let parts = pattern!(r"^((?:cd [^\n]+ \|\| exit\n)?(?:cd [\w./-]+ && )?)(.*?)( 2>&1)?$")
+            .captures(run.trim())?;
         let word = pattern!(r#"(?:'[^']*'|"[^"\\`]*"|[^\s'"\\|;&#()`<>])+"#);
         if !word.replace_all(&parts[2], "").trim().is_empty() {
             return None;

@@ -2,7 +2,7 @@
 
 pub mod mirror;
 pub mod read;
-mod snapshot;
+pub mod snapshot;
 pub mod worktree;
 
 use std::ffi::OsStr;

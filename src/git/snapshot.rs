@@ -1,4 +1,4 @@
-//! The user's working tree as a commit, without a trace in their repository.
+//! Commits that are made only to be measured, and leave no trace in any repository.
 
 use std::fs;
 use std::io::Write;
@@ -11,8 +11,7 @@ use super::{Git, Source, output};
 use crate::files::Scratch;
 use crate::model::Sha;
 
-/// The working tree as a commit. It lives in a repository of its own, which borrows the user's
-/// objects and is removed on drop, so theirs gains no object, ref or index entry.
+/// It lives in a repository of its own, which borrows the real one's objects and is removed on drop.
 pub struct Snapshot {
     pub source: Source,
     _folder: Scratch,
@@ -22,40 +21,87 @@ impl Worktree {
     /// With uncommitted and untracked files, but not ignored ones. None when it equals `parent`.
     pub async fn snapshot(&self, parent: &Sha) -> Result<Option<Snapshot>> {
         let folder = Scratch::new()?;
-        let scratch = self.borrower(folder.path()).await?;
+        let scratch = borrower(&self.git, folder.path()).await?;
         let tree = write_tree(&self.git, folder.path(), false).await?;
-        let show = ["log", "-1", "--no-show-signature", "--format=%T %ct", parent.as_str()];
-        let shown = self.git.run(show).await?;
+        Snapshot::commit(folder, Source { git: scratch, ..self.source(parent.clone()) }, &tree)
+            .await
+    }
+}
+
+impl Snapshot {
+    /// `base`, with `head`'s copy of the files that are `taken`. Its repository has `head` too.
+    pub async fn mix(
+        base: &Source,
+        head: &Source,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Result<Option<Snapshot>> {
+        let folder = Scratch::new()?;
+        let scratch = borrower(&base.git, folder.path()).await?;
+        for Source { git, sha, .. } in [base, head] {
+            // A partial clone fetches what it lacks only through its own settings.
+            git.run(["rev-list", "--objects", "--no-walk", "--quiet", sha.as_str()]).await?;
+            borrow_objects(git, folder.path()).await?;
+        }
+        let diff = ["diff-tree", "-r", "-z", "--no-renames", base.sha.as_str(), head.sha.as_str()];
+        let diff = output(&mut scratch.command(diff)).await?;
+        let (parts, mut entries) = (diff.split(|byte| *byte == 0).collect::<Vec<_>>(), Vec::new());
+        for [change, path] in parts.as_chunks().0 {
+            // A file that is gone stays, so that its benchmarks show as removed.
+            if let [_, mode, _, id, _] = change.split(|byte| *byte == b' ').collect::<Vec<_>>()[..]
+                && mode != b"000000"
+                && is_taken(&String::from_utf8_lossy(path))
+            {
+                entries.extend([mode, b" ", id, b"\t", path, b"\0"].concat());
+            }
+        }
+        let list = folder.path().join("entries");
+        fs::write(&list, entries)?;
+        scratch.run(["read-tree", base.sha.as_str()]).await?;
+        output(
+            scratch.command(["update-index", "-z", "--index-info"]).stdin(fs::File::open(list)?),
+        )
+        .await?;
+        let tree = scratch.run(["write-tree"]).await?;
+        Snapshot::commit(folder, Source { git: scratch, ..base.clone() }, &tree).await
+    }
+
+    /// None if `parent` has that tree.
+    async fn commit(folder: Scratch, parent: Source, tree: &str) -> Result<Option<Snapshot>> {
+        let show = ["log", "-1", "--no-show-signature", "--format=%T %ct", parent.sha.as_str()];
+        let shown = parent.git.run(show).await?;
         let (parent_tree, date) = shown.split_once(' ').context("git: no such commit")?;
         if tree == parent_tree {
             return Ok(None);
         }
-        let mut commit = scratch.command(["commit-tree", "--no-gpg-sign", "-m", "Working tree"]);
+        let mut commit = parent.git.command(["commit-tree", "--no-gpg-sign", "-m", "Working tree"]);
         // Nothing but the files decides the id, so a rig's cache knows the same tree again.
         for role in ["AUTHOR", "COMMITTER"] {
             commit.env(format!("GIT_{role}_NAME"), "benchbot");
             commit.env(format!("GIT_{role}_EMAIL"), "");
             commit.env(format!("GIT_{role}_DATE"), format!("@{date} +0000"));
         }
-        let sha = output(commit.args(["-p", parent.as_str(), &tree])).await?;
-        let source =
-            Source { git: scratch, ..self.source(String::from_utf8_lossy(&sha).trim().parse()?) };
+        let sha = output(commit.args(["-p", parent.sha.as_str(), tree])).await?;
+        let source = Source { sha: String::from_utf8_lossy(&sha).trim().parse()?, ..parent };
         Ok(Some(Snapshot { source, _folder: folder }))
     }
+}
 
-    /// Makes a repository in `folder` with this one's tags.
-    async fn borrower(&self, folder: &Path) -> Result<Git> {
-        let scratch = Git::new(folder);
-        let format = self.git.run(["rev-parse", "--show-object-format"]).await?;
-        let mut init =
-            scratch.command(["init", "--bare", "--template=", "--object-format", &format]);
-        output(init.env("GIT_DEFAULT_REF_FORMAT", "files")).await?;
-        let tags = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
-        let tags = output(&mut self.git.command(tags)).await?;
-        fs::write(folder.join("packed-refs"), tags)?;
-        copy(&path(&self.git, "shallow").await?, &folder.join("shallow"))?;
-        Ok(scratch)
-    }
+/// Makes a repository in `folder` with the tags of `git`.
+async fn borrower(git: &Git, folder: &Path) -> Result<Git> {
+    let scratch = Git::new(folder);
+    let format = git.run(["rev-parse", "--show-object-format"]).await?;
+    let mut init = scratch.command(["init", "--bare", "--template=", "--object-format", &format]);
+    output(init.env("GIT_DEFAULT_REF_FORMAT", "files")).await?;
+    let tags = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
+    fs::write(folder.join("packed-refs"), output(&mut git.command(tags)).await?)?;
+    copy(&path(git, "shallow").await?, &folder.join("shallow"))?;
+    Ok(scratch)
+}
+
+async fn borrow_objects(git: &Git, scratch: &Path) -> Result<()> {
+    let line = [path(git, "objects").await?.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    let alternates = scratch.join("objects/info/alternates");
+    Ok(fs::File::options().create(true).append(true).open(alternates)?.write_all(&line)?)
 }
 
 /// Writes a working tree's files to the repository `scratch`, and gives their tree.
@@ -63,12 +109,7 @@ impl Worktree {
 /// A submodule that differs from its recorded commit goes in as plain files, as nothing could fetch
 /// those changes. So do all that are inside such a one.
 async fn write_tree(git: &Git, scratch: &Path, is_inner: bool) -> Result<String> {
-    let mut alternates = fs::File::options()
-        .create(true)
-        .append(true)
-        .open(scratch.join("objects/info/alternates"))?;
-    alternates
-        .write_all(&[path(git, "objects").await?.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+    borrow_objects(git, scratch).await?;
     let folder = tempfile::tempdir_in(scratch)?;
     let index = folder.path().join("index");
     copy(&path(git, "index").await?, &index)?;

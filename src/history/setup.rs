@@ -9,6 +9,8 @@ use crate::store::timelines::short_hash;
 
 /// A suite's keys that bear on every row. The others only pick, limit or judge them.
 const SHARED_KEYS: [&str; 5] = ["build", "checkout", "extends", "prebuilt", "root"];
+/// These count only where they are set, so that other suites keep their hashes.
+const LATER_KEYS: [&str; 2] = ["cwd", "env"];
 const MACHINE_FACTS: [&str; 3] = ["cpu", "cores", "instance_type"];
 
 /// A hash for each of the run's groups. It is of the suite file's own values, which no release of
@@ -24,10 +26,15 @@ pub fn setups(rig: &str, suite: &Table, run: &RunFile) -> BTreeMap<String, Strin
         let own = all
             .filter_map(Value::as_table)
             .find(|it| it.get("name").and_then(Value::as_str) == Some(group));
-        let own: BTreeMap<_, _> =
-            own.into_iter().flatten().filter(|(key, _)| *key != "better").collect();
+        let own: BTreeMap<_, _> = own
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| !["better", "guess"].contains(&key.as_str()))
+            .collect();
         let parts = (rig, machine, SHARED_KEYS.map(|key| suite.get(key)), own, run.mode, relinked);
-        (group.to_owned(), short_hash(&[&serde_json::json!(parts).to_string()]))
+        let later = LATER_KEYS.iter().filter_map(|key| suite.get(*key)).map(Value::to_string);
+        let parts = serde_json::json!(parts).to_string() + &later.collect::<String>();
+        (group.to_owned(), short_hash(&[&parts]))
     };
     relinked.into_iter().map(setup).collect()
 }

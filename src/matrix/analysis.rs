@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{failures, hypotheses};
 use crate::config::{Space, Suite};
-use crate::model::{Better, Exploration, Factor, Outlier, Scenario, Series};
-use crate::stats::{CONFIDENCE, Explanation, explain};
+use crate::model::{Better, EffectSize, Exploration, Factor, Outlier, Scenario, Series};
+use crate::stats::{CONFIDENCE, Explanation, contrast, explain, median};
 
 /// An effect that moves a value by less than this fraction, on average, is not named.
 const LEAST_EFFECT: f64 = 0.0025;
@@ -65,33 +65,63 @@ impl<'a> Fit<'a> {
         let mut terms: Vec<_> = self.explanation.terms.iter().collect();
         terms.sort_by(|a, b| b.1.total_cmp(&a.1));
         let factors = terms.into_iter().map(|(term, share)| {
-            let [lowest, highest] = self.extremes(term, space);
-            let [best, worst] = match series.better {
-                Better::Lower => [lowest, highest],
-                Better::Higher => [highest, lowest],
-            };
+            let mut ends = self.extremes(term);
+            if series.better == Better::Higher {
+                ends.reverse();
+            }
+            let [best, worst] = ends.map(|sample| {
+                let levels = self.levels[sample].iter().enumerate();
+                space.scenario(
+                    &levels
+                        .map(|(axis, level)| term.contains(&axis).then_some(*level))
+                        .collect::<Vec<_>>(),
+                )
+            });
             Factor {
                 key: series.key.clone(),
                 axes: best.keys().cloned().collect(),
                 share: *share,
                 best,
                 worst,
+                size: Some(self.size(series, term, ends)),
             }
         });
         factors.collect()
     }
 
-    /// The values of the axes in `term` with the lowest mean, and with the highest.
-    fn extremes(&self, term: &[usize], space: &Space) -> [Scenario; 2] {
-        let mut cells = BTreeMap::<Vec<Option<usize>>, (f64, f64)>::new();
-        for (levels, value) in self.levels.iter().zip(&self.scaled) {
-            let kept = (0..levels.len()).map(|axis| term.contains(&axis).then_some(levels[axis]));
-            let (sum, count) = cells.entry(kept.collect()).or_default();
+    /// For each sample, the first that has the same values of the axes in `term`.
+    fn cells(&self, term: &[usize]) -> Vec<usize> {
+        let mut first = BTreeMap::<Vec<usize>, usize>::new();
+        let levels =
+            self.levels.iter().map(|levels| term.iter().map(|axis| levels[*axis]).collect());
+        levels.zip(0..).map(|(cell, sample)| *first.entry(cell).or_insert(sample)).collect()
+    }
+
+    /// The cells with the lowest mean, and with the highest.
+    fn extremes(&self, term: &[usize]) -> [usize; 2] {
+        let mut cells = BTreeMap::<usize, (f64, f64)>::new();
+        for (cell, value) in self.cells(term).into_iter().zip(&self.scaled) {
+            let (sum, count) = cells.entry(cell).or_default();
             (*sum, *count) = (*sum + value, *count + 1.0);
         }
-        let mut means: Vec<_> = cells.iter().map(|(at, (sum, n))| (sum / n, at)).collect();
+        let mut means: Vec<_> = cells.iter().map(|(at, (sum, n))| (sum / n, *at)).collect();
         means.sort_by(|a, b| a.0.total_cmp(&b.0));
-        [means[0].1, means[means.len() - 1].1].map(|point| space.scenario(point))
+        [means[0].1, means[means.len() - 1].1]
+    }
+
+    fn size(&self, series: &Series, term: &[usize], ends: [usize; 2]) -> EffectSize {
+        let others = self.explanation.terms.iter().map(|(other, _)| &other[..]);
+        let others = others.filter(|other| !other.iter().any(|axis| term.contains(axis)));
+        let groupings: Vec<_> = [term].into_iter().chain(others).map(|it| self.cells(it)).collect();
+        let [best_median, worst_median] = ends.map(|end| {
+            let samples = self.samples.iter().zip(&groupings[0]).filter(|(_, cell)| **cell == end);
+            median(&samples.filter_map(|(sample, _)| series.values[*sample]).collect::<Vec<_>>())
+        });
+        let (gap, reach) = contrast(&self.scaled, &groupings, ends);
+        let change = |gap: f64| if self.divisor.is_some() { gap } else { gap.exp_m1() };
+        let interval = reach.map(|reach| [gap - reach, gap + reach].map(change));
+        let interval = interval.filter(|ends| ends.iter().all(|end| end.is_finite()));
+        EffectSize { best_median, worst_median, change: change(gap), interval }
     }
 
     fn outliers(&self, series: &Series, scenarios: &[Scenario]) -> Vec<Outlier> {

@@ -11,10 +11,10 @@ use super::caveat::CaveatKind;
 use super::conclusion::{conclude, note_benchmark_edits};
 use super::group::{Results, Round};
 use super::older::OwnSuites;
-use super::prepare::prepare;
+use super::prepare::{Inputs, prepare_base, prepare_rest};
 use super::profile::Measured;
 use super::rounds::{Pass, RoundPlanner};
-use super::{Plan, Progress};
+use super::{Plan, Progress, from_head, toolchains};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
 use crate::formats::Format;
 use crate::model::scenario::{environment, named_in, qualified};
@@ -28,6 +28,11 @@ use crate::text::quote;
 const SIMULATOR_START: Duration = Duration::from_secs(20);
 const OUTLOOK_EVERY: Duration = Duration::from_secs(2);
 
+/// A quicker build of the head is not worth saving.
+const SLOW_BUILD: Duration = Duration::from_millis(500);
+
+pub(super) type Observer<'a> = &'a mut (dyn FnMut(Progress) + Send);
+
 /// Builds both sides and measures them. A side that fails gives a run file that says so: an error
 /// is always the rig's. Dropping the future cancels the run.
 pub async fn compare(
@@ -35,12 +40,25 @@ pub async fn compare(
     plan: &Plan,
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<RunFile, RigError> {
+    agent.set_env(&plan.suite.env, &Sides::from_fn(|side| environment(&plan.contrast[side])));
+    match from_head::compare(agent, plan, progress).await? {
+        Some(run) => Ok(run),
+        None => compare_commits(agent, plan, progress).await,
+    }
+}
+
+pub(super) async fn compare_commits(
+    agent: &mut Agent,
+    plan: &Plan,
+    progress: Observer<'_>,
+) -> Result<RunFile, RigError> {
     let filter = plan.request.filter.as_deref().map(str::parse::<NameGlob>);
     let filter = filter.transpose().map_err(RigError::Refused)?;
     let mut run = plan.blank_run_file();
     run.rig = facts(agent)?;
     let mut job = Driver {
         agent,
+        base_listing: None,
         plan,
         progress,
         raw: String::new(),
@@ -57,6 +75,9 @@ pub async fn compare(
         _ => job.fill(&mut run, usual_pass(plan, &scenarios, filter.as_ref())).await?,
     }
     run.notes.extend(job.notes);
+    if job.agent.facts().sandboxed {
+        toolchains::note_missing_program(&mut run);
+    }
     let Sides { base, head } = plan.measured_sources();
     // A caller of the library may have the two in different repositories.
     if head.git.resolve(base.sha.as_str()).await?.is_some() {
@@ -113,11 +134,13 @@ pub(super) fn by_build(
 pub(super) struct Driver<'a> {
     pub agent: &'a mut Agent,
     pub plan: &'a Plan,
-    pub progress: &'a mut (dyn FnMut(Progress) + Send),
+    pub progress: Observer<'a>,
     /// What the loaders have printed.
     pub raw: String,
     pub notes: IndexSet<String>,
     pub own_suites: OwnSuites,
+    /// From trying the base, with the name of its group.
+    pub base_listing: Option<(String, super::split::Listing)>,
     /// The commands that made the latest layouts.
     linked: Sides<Option<String>>,
     started: Instant,
@@ -135,11 +158,15 @@ impl Driver<'_> {
         for (done, (build, scenarios)) in builds.iter().enumerate() {
             // This build takes the place of the one before it.
             explained.extend(self.profile(std::mem::take(&mut measured), builds.len()).await);
-            if let Some(failure) = self.build(run, build).await? {
+            if let Some(failure) = self.build(run, build, Some(Pass { scenarios, ..pass })).await? {
                 run.failures.push(failure);
                 break;
             }
-            run.outputs.extend(self.outputs(build).await?);
+            let outputs = self.outputs(build).await?;
+            // One program can differ with the values that it is given.
+            if self.plan.contrast.head.is_empty() || !Output::all_identical(&outputs) {
+                run.outputs.extend(outputs);
+            }
             if builds.len() == 1 && self.are_alike(pass, &run.outputs).await? {
                 run.verdict = Verdict::Unchanged;
                 return self.keep_artifacts(run).await;
@@ -189,23 +216,40 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Makes both sides ready, with the values of the axes in `build`.
+    /// Makes both sides ready, with the values of the axes in `build`. Where a person waits, the base
+    /// tries `trial` before the head is built.
     pub(super) async fn build(
         &mut self,
         run: &mut RunFile,
         build: &Scenario,
+        trial: Option<Pass<'_>>,
     ) -> Result<Option<Failure>, RigError> {
         let export = |(name, value): (String, String)| format!("export {name}={}\n", quote(&value));
-        let exports: String = environment(build).into_iter().map(export).collect();
+        let mut shared = build.clone();
+        shared.retain(|axis, _| !self.plan.contrast.head.contains_key(axis));
+        let exports: String = environment(&shared).into_iter().map(export).collect();
         let older = self.own_suites.builds(&self.plan.suite);
-        let suite = Suite {
+        let mut suite = Suite {
             build: self.plan.suite.build.as_ref().map(|command| format!("{exports}{command}")),
             older_builds: Sides::from_fn(|side| Some(format!("{exports}{}", older[side]?))),
             timeout: self.time_left(),
             ..self.plan.suite.clone()
         };
         let (sources, siblings) = (self.plan.measured_sources(), &self.plan.siblings);
-        let mut prepared = prepare(self.agent, &suite, &sources, siblings, self.progress).await?;
+        let inputs = Inputs { suite: &suite, sources: &sources, siblings };
+        let base = prepare_base(self.agent, inputs, self.progress).await?;
+        if let Some(pass) = trial.filter(|_| {
+            self.agent.at_home && self.plan.needs_batches && base.base_took >= SLOW_BUILD
+        }) && let Some(failure) = self.try_base(pass).await?
+        {
+            return Ok(Some(failure));
+        }
+        suite.timeout = self.time_left();
+        let inputs = Inputs { suite: &suite, sources: &sources, siblings };
+        let mut prepared = prepare_rest(self.agent, inputs, base, self.progress).await?;
+        if prepared.failure.is_none() {
+            self.note_toolchains(run).await?;
+        }
         prepared.notes.retain(|note| !run.notes.contains(note));
         run.notes.extend(prepared.notes);
         let group = (!build.is_empty()).then(|| qualified("build", build));

@@ -25,11 +25,19 @@ pub fn read(
 ) -> Result<Parsed, String> {
     let mut all = Parsed::default();
     for (stage, driven) in stages.iter().zip(driven) {
-        let outputs =
-            driven.loaders.iter().map(|loader| formats::parse(format, loader.output.as_bytes()));
-        let outputs: Vec<Parsed> = outputs
-            .collect::<Result<_, _>>()
-            .map_err(|error| format!("gave no results from a loader: {error}"))?;
+        // The log that goes with a failure is the service's.
+        let read = |output: &str| {
+            formats::parse(format, output.as_bytes()).map_err(|error| {
+                let last =
+                    crate::text::shorten(output.trim_end().lines().last().unwrap_or_default(), 200);
+                format!("gave no results from a loader, whose output ends with `{last}`: {error}")
+            })
+        };
+        let outputs = driven
+            .loaders
+            .iter()
+            .map(|loader| read(&loader.output))
+            .collect::<Result<Vec<_>, _>>()?;
         let Parsed { mut readings, failed, .. } = together(&stage.name, outputs);
         let held =
             stage.rate.map(|rate| is_held(rate.get() as f64, &readings) && failed.is_empty());

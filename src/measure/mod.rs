@@ -12,6 +12,7 @@ mod caveat;
 mod compare;
 mod conclusion;
 mod explore;
+mod from_head;
 mod group;
 mod identical;
 mod load;
@@ -28,9 +29,10 @@ mod sample;
 mod split;
 #[cfg(test)]
 mod tests;
+mod toolchains;
 mod variation;
 
 pub use self::compare::compare;
 pub use self::plan::{Plan, Progress};
 #[cfg(feature = "internals")]
-pub use self::prepare::{Prepared, prepare};
+pub use self::prepare::{Inputs, Prepared, prepare_base, prepare_rest};

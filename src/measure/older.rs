@@ -5,10 +5,12 @@
 
 use super::compare::Driver;
 use super::rounds::Pass;
+use super::rules::Rules;
 use super::sample;
 use crate::config::{BaseRun, Benchmark, MAX_FILE_BYTES, Project, Suite};
 use crate::git::Source;
-use crate::model::{Mode, Row, RowKey, Scenario, Side, Sides, Verdict};
+use crate::model::scenario::qualified;
+use crate::model::{Failure, FailureStage, Mode, Row, RowKey, Scenario, Side, Sides, Verdict};
 use crate::rig::RigError;
 
 pub const BEHIND: &str = "This branch is behind its base branch";
@@ -77,11 +79,11 @@ impl Driver<'_> {
             let instead =
                 self.own_suites.instead(Side::Base, benchmark).filter(|it| *it != BaseRun::Same);
             if let Some((instead, scenario)) = instead.zip(scenario)
-                && self.fails(Side::Base, benchmark, scenario).await?
+                && self.failure(Side::Base, benchmark, scenario).await?.is_some()
             {
                 let is_behind = self.own_suites.instead(Side::Head, benchmark).as_ref()
                     == Some(&instead)
-                    && self.fails(Side::Head, benchmark, scenario).await?;
+                    && self.failure(Side::Head, benchmark, scenario).await?.is_some();
                 self.notes.insert(match (is_behind, &instead) {
                     (true, BaseRun::Absent) => format!("{BEHIND}, and does not have `{name}` yet."),
                     (true, _) => {
@@ -104,14 +106,41 @@ impl Driver<'_> {
         Ok(if suite.benchmarks.is_empty() { pass.suite.clone() } else { suite })
     }
 
-    async fn fails(
+    /// A failure, if nothing of the pass runs on the base and its own suite has nothing else to try.
+    pub(super) async fn try_base(&mut self, pass: Pass<'_>) -> Result<Option<Failure>, RigError> {
+        let mut first = None;
+        for rules @ Rules { benchmark, scenario, .. } in pass.benchmarks() {
+            let has_other = self
+                .own_suites
+                .instead(Side::Base, benchmark)
+                .is_some_and(|it| it != BaseRun::Same);
+            if has_other || benchmark.service.is_some() || self.base_can_list(rules, pass).await? {
+                return Ok(None);
+            }
+            match self.failure(Side::Base, benchmark, scenario).await? {
+                None => return Ok(None),
+                failure => first = first.or(failure),
+            }
+        }
+        Ok(first)
+    }
+
+    async fn failure(
         &mut self,
         side: Side,
         benchmark: &Benchmark,
         scenario: &Scenario,
-    ) -> Result<bool, RigError> {
+    ) -> Result<Option<Failure>, RigError> {
         let task = sample::task(benchmark, scenario, Mode::Paired, self.time_left());
         let outcome = self.sample(side, &task, sample::load_test(benchmark).as_ref()).await?;
-        Ok(sample::read(benchmark, Mode::Paired, false, &outcome).is_err())
+        let reason = sample::read(benchmark, Mode::Paired, false, &outcome).err();
+        let (side, group) = (Some(side), Some(qualified(&benchmark.name, scenario)));
+        Ok(reason.map(|reason| Failure {
+            side,
+            stage: FailureStage::Run,
+            group,
+            reason,
+            log: outcome.log,
+        }))
     }
 }

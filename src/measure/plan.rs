@@ -14,10 +14,14 @@ pub struct Plan {
     pub sources: Sides<Source>,
     /// The suite's `[[checkout]]`s, each with its `path`.
     pub siblings: Vec<(String, Source)>,
+    /// Each side's value of the axes that were picked as `A..B`.
+    pub contrast: Sides<Scenario>,
     /// For the coin that orders each round. It starts out random.
     pub seed: u64,
     /// The rows are wanted for their own sake, so even identical outputs are measured.
     pub needs_rows: bool,
+    /// Without this a harness runs whole, which is the quickest way to see that it runs.
+    pub needs_batches: bool,
     /// The rows that changed most are profiled.
     pub needs_causes: bool,
 }
@@ -27,13 +31,22 @@ impl Plan {
     pub fn new(
         mut request: Request,
         mut suite: Suite,
-        sources: Sides<Source>,
+        mut sources: Sides<Source>,
     ) -> Result<Plan, RigError> {
         if let Some(extends) = &suite.extends {
             return Err(RigError::Refused(format!("the suite needs a commit of {}", extends.repo)));
         }
-        let needs_rows =
-            request.kind != JobKind::Compare || request.rounds.is_some() || request.smoke;
+        let contrast = suite.contrast(&request.axes).map_err(RigError::Refused)?;
+        let is_contrast = !contrast.head.is_empty();
+        if is_contrast && request.kind != JobKind::Compare {
+            return Err(RigError::Refused("only a comparison takes `AXIS=A..B`".to_owned()));
+        } else if is_contrast && request.base.is_none() {
+            sources.base = sources.head.clone();
+        }
+        let needs_rows = request.kind != JobKind::Compare
+            || request.rounds.is_some()
+            || request.smoke
+            || is_contrast;
         if let JobKind::Bisect { row } = request.kind.clone() {
             request.kind = JobKind::Compare;
             row.iter().for_each(|row| narrow_to(row, &suite, &mut request));
@@ -48,7 +61,17 @@ impl Plan {
         let seed = rand::random::<u32>().into();
         let needs_causes =
             suite.measure.profile && request.kind == JobKind::Compare && !request.smoke;
-        Ok(Plan { request, suite, sources, siblings: Vec::new(), seed, needs_rows, needs_causes })
+        Ok(Plan {
+            request,
+            suite,
+            sources,
+            siblings: Vec::new(),
+            contrast,
+            seed,
+            needs_rows,
+            needs_batches: true,
+            needs_causes,
+        })
     }
 
     /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.
@@ -95,7 +118,7 @@ impl Plan {
         self.suite.compares_with_release() && self.sources.base.sha != self.sources.head.sha
     }
 
-    fn has_base(&self) -> bool {
+    pub(super) fn has_base(&self) -> bool {
         match self.request.kind {
             JobKind::Calibrate => false,
             JobKind::Explore { .. } => self.has_release(),
@@ -117,9 +140,22 @@ impl Plan {
             },
             filter: self.request.filter.clone(),
             smoke: self.request.smoke,
+            is_a_guess: self.suite.benchmarks.iter().any(|it| it.guess.is_some()),
+            notes: self.notes(),
             repeat: self.repeat(Some(head.sha.as_str())),
             ..RunFile::new(&self.request.suite, base.sha, head.sha)
         }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let guesses = self.suite.benchmarks.iter().filter(|it| it.guess.is_some()).map(|it| {
+format!("`{}` is only what `benchbot init` guessed, and may say nothing of the project's speed. Edit its `run`, or remove its `guess`.", it.name)
+});
+        let Sides { base, head } = &self.contrast;
+        let contrasts = head.iter().map(|(axis, value)| {
+            format!("The base has `{axis}={}` and the head `{axis}={value}`.", base[axis])
+        });
+        guesses.chain(contrasts).collect()
     }
 
     /// The command that repeats the run locally. Without a `head` it measures the working tree.
@@ -127,6 +163,12 @@ impl Plan {
         let (command, base, samples) = match self.request.kind {
             JobKind::Calibrate => ("calibrate", None, None),
             JobKind::Explore { samples } => ("explore", None, Some(samples.to_string())),
+            // The base is the head again, which may be a working tree.
+            _ if !self.contrast.head.is_empty()
+                && self.sources.base.sha == self.sources.head.sha =>
+            {
+                ("run", None, None)
+            }
             _ => ("run", Some(self.sources.base.sha.to_string()), None),
         };
         let options = [
@@ -147,7 +189,8 @@ impl Plan {
             Some(format!(" --{name}{joint}{}", quote(&value)))
         });
         let options: String = options.collect();
-        format!("benchbot {command} {}{options}", quote(&self.request.suite))
+        let smoke = if self.request.smoke { " --smoke" } else { "" };
+        format!("benchbot {command} {}{options}{smoke}", quote(&self.request.suite))
     }
 }
 

@@ -73,6 +73,18 @@ pub struct Factor {
     /// The values of `axes` that go with the best results, and with the worst.
     pub best: Scenario,
     pub worst: Scenario,
+    /// None in a run from before it was kept.
+    pub size: Option<EffectSize>,
+}
+
+/// The worst values of a factor against its best.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EffectSize {
+    pub best_median: f64,
+    pub worst_median: f64,
+    /// A fraction of the best, with the other axes' effects taken out.
+    pub change: f64,
+    pub interval: Option<[f64; 2]>,
 }
 
 /// A value, or a pair of them, under which samples fail more often.

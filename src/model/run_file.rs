@@ -30,6 +30,12 @@ pub struct RunFile {
     /// It only shows that the suite runs.
     #[serde(default)]
     pub smoke: bool,
+    /// A benchmark is still what `benchbot init` guessed.
+    #[serde(default)]
+    pub is_a_guess: bool,
+    /// The versions of the compilers and runtimes that the head was built with.
+    #[serde(default)]
+    pub toolchains: Vec<String>,
     /// A row was called, and the two commits differ in no code but the benchmarks' own.
     #[serde(default)]
     pub only_benchmarks_changed: bool,
@@ -83,6 +89,8 @@ impl RunFile {
             mode: Mode::Paired,
             filter: None,
             smoke: false,
+            is_a_guess: false,
+            toolchains: Vec::new(),
             only_benchmarks_changed: false,
             confidence: CONFIDENCE,
             geometric_mean: None,

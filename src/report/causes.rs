@@ -63,7 +63,11 @@ fn source(run: &RunFile, cause: &Cause, medium: Medium) -> String {
     let line = |mark| cause.line.map(|line| format!("{mark}{line}")).unwrap_or_default();
     let place = medium.cell(&format!("{file}{}", line(":")));
     let commit = if cause.edit == Some(Edit::Gone) { &run.base } else { &run.head };
-    match run.source_url.as_ref().filter(|_| medium == Medium::Markdown) {
+    match run
+        .source_url
+        .as_ref()
+        .filter(|_| medium == Medium::Markdown && !file.split('/').any(|part| part == ".."))
+    {
         Some(url) => format!(
             "[{place}]({url}{}/{}{})",
             commit.sha,

@@ -116,6 +116,10 @@ pub fn provenance(run: &RunFile, medium: Medium) -> Section {
         format!("- Rig: {}", rig(run, medium)),
         format!("- Method: {}", method(run, medium)),
     ];
+    if !run.toolchains.is_empty() {
+        let versions = run.toolchains.iter().take(LIST_ITEMS).map(|it| medium.code(it));
+        lines.push(format!("- Toolchains: {}", versions.collect::<Vec<_>>().join(", ")));
+    }
     if !run.repeat.is_empty() {
         lines.push(format!(
             "\nTo repeat it locally:\n\n{}",

@@ -61,15 +61,25 @@ fn hypotheses(it: &Exploration, medium: Medium) -> Section {
 }
 
 fn shares(it: &Exploration, medium: Medium) -> Section {
-    let row = |series: &Series, cause: String, share: f64, [best, worst]: [String; 2]| {
+    let row = |series: &Series, cause: String, share: f64, [best, worst, effect]: [String; 3]| {
         let bar = "█".repeat((share.clamp(0.0, 1.0) * BAR_WIDTH).round() as usize);
         let [name, metric] = [&series.key.benchmark, &series.key.metric].map(|it| medium.cell(it));
-        [vec![name, metric, cause, units::percent(share), bar, best, worst]]
+        [vec![name, metric, cause, units::percent(share), bar, best, worst, effect]]
     };
     let mut rows = Vec::new();
     for series in &it.series {
         for factor in it.factors.iter().filter(|it| it.key == series.key) {
-            let ends = [&factor.best, &factor.worst].map(|it| medium.cell(&values(it)));
+            let [mut best, mut worst] =
+                [&factor.best, &factor.worst].map(|it| medium.cell(&values(it)));
+            let mut effect = String::new();
+            if let Some(size) = &factor.size {
+                best += &format!(": {}", units::quantity(size.best_median, &series.unit));
+                worst += &format!(": {}", units::quantity(size.worst_median, &series.unit));
+                let ends = size.interval.map(|ends| ends.map(units::change));
+                effect = units::change(size.change)
+                    + &ends.map_or(String::new(), |[low, high]| format!(" ({low} to {high})"));
+            }
+            let ends = [best, worst, effect];
             rows.push(row(series, medium.cell(&factor.axes.join(" × ")), factor.share, ends));
         }
         if series.unexplained > 0.0 {
@@ -87,8 +97,9 @@ fn shares(it: &Exploration, medium: Medium) -> Section {
         Left("Axes"),
         Right("Share"),
         Left("of the variance"),
-        Left("Best"),
-        Left("Worst"),
+        Left("Best, median"),
+        Left("Worst, median"),
+        Right("Effect"),
     ];
     medium.table(&columns, rows.into_iter())
 }

@@ -41,6 +41,7 @@ pub fn headline(run: &RunFile) -> String {
     clauses.extend(
         run.only_benchmarks_changed.then(|| "but only the benchmarks' own code changed".to_owned()),
     );
+    clauses.extend(run.is_a_guess.then(|| "but what was measured is only a guess".to_owned()));
     let line = match clauses.is_empty() {
         true => "nothing was compared".to_owned(),
         false => clauses.join("; "),

@@ -17,6 +17,8 @@ pub use self::outlook::{early_regressions, forecast};
 pub use self::rows::worst_first;
 use crate::model::{Reading, RunFile, Verdict};
 
+/// GitHub takes 65,536 characters, which leaves room for a few lines around a report.
+pub const COMMENT_BYTES: usize = 60_000;
 const SCREEN_LINES: usize = 24;
 
 /// A comment of at most `max_bytes`, in which nothing that the measured code wrote is markup.
@@ -31,6 +33,11 @@ pub fn terminal(run: &RunFile) -> String {
         true => format!("{report}\n{}", lead(run, Medium::Terminal)),
         false => report,
     }
+}
+
+/// Only what failed, for a terminal.
+pub fn failures(run: &RunFile) -> String {
+    layout::fit(String::new(), vec![(0, context::failures(run, Medium::Terminal))], usize::MAX)
 }
 
 /// What was read from a harness's output, for a terminal.
@@ -93,6 +100,9 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
 fn lead(run: &RunFile, medium: Medium) -> String {
     let emoji = match run.calibration {
         Some(_) if run.failures.is_empty() => "📏",
+        _ if run.verdict == Verdict::Unchanged && run.is_a_guess => {
+            headline::emoji(Verdict::Inconclusive)
+        }
         _ if run.verdict == Verdict::Unchanged && headline::has_lost_rows(run) => {
             headline::emoji(Verdict::Removed)
         }

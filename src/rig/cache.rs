@@ -1,6 +1,6 @@
-//! Finished builds, kept on the server as archives that only a rig ever opens.
+//! Finished builds, kept as archives that only a rig ever opens.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -24,6 +24,8 @@ pub struct Cache {
     pub(super) settings: String,
     pub(super) repo: u64,
     pub(super) pr: Option<u64>,
+    /// The base is the repository's own code.
+    pub(super) shares_base: bool,
 }
 
 /// The place of one build, which may be empty.
@@ -34,10 +36,17 @@ pub struct Entry {
 }
 
 impl Cache {
+    /// For the builds of the user's own repository at `checkout`.
+    pub fn at_home(folder: PathBuf, max_size: u64, checkout: &Path) -> Cache {
+        let digest = Sha256::digest(checkout.as_os_str().as_encoded_bytes());
+        let repo = digest.iter().take(8).fold(0, |id, byte| id << 8 | u64::from(*byte));
+        Cache { folder, max_size, settings: String::new(), repo, pr: None, shares_base: true }
+    }
+
     /// A base is saved before any of the head's code has run, so the whole repository shares it.
     /// A head is seen again only by its own pull request.
     pub fn entry(&self, build: Build, recipe: &str) -> Entry {
-        let pr = (build.side == Side::Head).then_some(self.pr);
+        let pr = (build.side == Side::Head || !self.shares_base).then_some(self.pr);
         let key = format!("{:?}", (self.repo, pr, &self.settings, recipe));
         Entry {
             path: self.folder.join(hex::encode(Sha256::digest(key))),

@@ -37,6 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(super) fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Session {
     Session {
         work_dir,
+        name: None,
         env: rig.env.clone(),
         sandbox: Some(Sandbox {
             mounts: rig.mounts.clone(),
@@ -83,13 +84,23 @@ pub struct Agent {
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
     pub(crate) cache: Option<Cache>,
+    /// For every command, unless its task has the variable too.
+    env: Env,
+    /// For a side's commands, whatever their tasks have.
+    pub(crate) side_env: Sides<Env>,
     pub(crate) peers: Peers,
 }
 
 impl Agent {
     /// For the user's own code: no sandbox and no caps, and the environment is inherited.
     pub async fn unsandboxed(exe: &Path) -> Result<Agent, RigError> {
+        Agent::at_home(exe, None).await
+    }
+
+    /// The same with a cache. Builds hold their own paths, so each repository keeps to one folder.
+    pub(crate) async fn at_home(exe: &Path, cache: Option<Cache>) -> Result<Agent, RigError> {
         let session = Session {
+            name: cache.as_ref().map(|cache| format!("{:016x}", cache.repo)),
             // `/tmp` is often kept in memory.
             work_dir: std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into()).into(),
             env: Env::new(),
@@ -100,7 +111,7 @@ impl Agent {
         let mut command = Command::new(exe);
         command.arg("agent");
         let mut agent = Agent::open(command, session).await?;
-        agent.at_home = true;
+        (agent.at_home, agent.cache) = (true, cache);
         Ok(agent)
     }
 
@@ -119,6 +130,8 @@ impl Agent {
             },
             at_home: false,
             cache: None,
+            env: Env::new(),
+            side_env: Sides::default(),
             peers: Peers::default(),
         };
         agent.facts.machine = match agent.ask(AgentRequest::Open(session)).await? {
@@ -126,6 +139,25 @@ impl Agent {
             _ => return Err(confused()),
         };
         Ok(agent)
+    }
+
+    /// On all of the job's machines.
+    pub(crate) fn set_env(&mut self, env: &Env, side_env: &Sides<Env>) {
+        (self.env, self.side_env) = (env.clone(), side_env.clone());
+        self.peers.all().for_each(|peer| peer.set_env(env, side_env));
+    }
+
+    /// For a base that has some of the head's files.
+    pub(crate) fn distrust_base(&mut self) {
+        self.cache.iter_mut().for_each(|cache| cache.shares_base = false);
+        self.peers.all().for_each(Agent::distrust_base);
+    }
+
+    fn add_env(&self, build: Build, own: &mut Env) {
+        *own = [self.env.clone(), std::mem::take(own), self.side_env[build.side].clone()]
+            .into_iter()
+            .flatten()
+            .collect();
     }
 
     pub fn facts(&self) -> &RigInfo {
@@ -163,9 +195,15 @@ impl Agent {
     pub(super) async fn request(
         &mut self,
         build: Build,
-        request: LoadRequest,
+        mut request: LoadRequest,
         timeout: Duration,
     ) -> Result<Outcome, RigError> {
+        let envs = match &mut request {
+            LoadRequest::Open(start) => start.services.iter_mut().chain([&mut start.env]).collect(),
+            LoadRequest::Drive(drive) => drive.loaders.iter_mut().collect(),
+            LoadRequest::Close { .. } => Vec::new(),
+        };
+        envs.into_iter().for_each(|env| self.add_env(build, env));
         match self
             .perform(AgentRequest::Load(build, request, timeout), timeout, &mut |_| ())
             .await?
@@ -199,7 +237,9 @@ impl Agent {
         task: &Task,
         log: Log<'_>,
     ) -> Result<Outcome, RigError> {
-        let request = AgentRequest::Run(build, phase, task.clone());
+        let mut sent = task.clone();
+        self.add_env(build, &mut sent.env);
+        let request = AgentRequest::Run(build, phase, sent);
         match self.perform(request, task.timeout, log).await? {
             (AgentReply::Ran(outcome), [output, _]) => Ok(Outcome { output, ..outcome }),
             _ => Err(confused()),
@@ -214,7 +254,8 @@ impl Agent {
         first: Side,
     ) -> Result<Sides<Outcome>, RigError> {
         let timeout = tasks.base.timeout.max(tasks.head.timeout);
-        let tasks = tasks.clone();
+        let mut tasks = tasks.clone();
+        Side::BOTH.into_iter().for_each(|side| self.add_env(builds[side], &mut tasks[side].env));
         let request = AgentRequest::Duet { builds, tasks, first };
         match self.perform(request, timeout, &mut |_| ()).await? {
             (AgentReply::Duet(mut outcomes), [base, head]) => {
@@ -252,17 +293,21 @@ impl Agent {
         network.map(|_| format!("{}, {cores} cores", cpu.unwrap_or(arch)))
     }
 
-    /// Changes when the rig's software does.
+    /// Changes when the rig's software or the commands' environment does.
     pub(crate) async fn image(&mut self) -> Result<String, RigError> {
         let with_times = self.facts.ami.is_none();
         match self.ask(AgentRequest::Image { with_times }).await? {
-            AgentReply::Image(digest) => Ok(digest),
+            AgentReply::Image(digest) => Ok(format!("{digest}{:?}", (&self.env, &self.side_env))),
             _ => Err(confused()),
         }
     }
 
     pub(crate) async fn share_downloads(&mut self, to: Build) -> Result<(), RigError> {
         self.ask(AgentRequest::ShareDownloads(to)).await.map(drop)
+    }
+
+    pub(crate) async fn share_dependencies(&mut self, to: Build) -> Result<(), RigError> {
+        self.ask(AgentRequest::ShareDependencies(to)).await.map(drop)
     }
 
     pub(crate) async fn receive(

@@ -14,6 +14,7 @@ mod pool;
 mod rigs;
 mod ssh;
 
+pub(crate) use self::cache::Cache;
 pub use self::client::Agent;
 pub use self::error::RigError;
 pub use self::lease::{Claim, Lease};

@@ -189,6 +189,7 @@ impl Rigs {
                 settings: format!("{:?}", (&rig.env, &agent.facts.ami, setup)),
                 repo: claim.repo,
                 pr: claim.pr,
+                shares_base: true,
             });
             for peer in agent.peers.all() {
                 peer.cache.clone_from(&agent.cache);

@@ -5,6 +5,7 @@
 
 mod changes;
 mod coin;
+mod contrast;
 mod estimate;
 mod looks;
 mod neighbours;
@@ -18,6 +19,7 @@ mod variance;
 
 pub use self::changes::{Change, changes};
 pub use self::coin::Coin;
+pub use self::contrast::contrast;
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;

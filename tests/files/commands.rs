@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use benchbot::internals::config::Suite;
+use benchbot::internals::config::{Project, Suite};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -49,8 +49,19 @@ impl Repository {
 /// The build and the commands, up to their options, of the suite that `init` writes.
 fn initialised(files: &[(&str, &str)]) -> String {
     let repository = Repository::with(files);
-    assert_eq!(repository.benchbot(&["init"]).code, 0);
-    let suite = Suite::parse(SUITE, repository.suite().as_bytes()).unwrap();
+    assert_eq!(repository.benchbot(&["init", "--no-try"]).code, 0);
+    let project = Project::read(repository.0.path()).unwrap();
+    let place = |name: &str, suite: &Suite| match suite.paths.is_empty() {
+        true => String::new(),
+        false => format!("{name} for {}: ", json!(suite.paths)),
+    };
+    let suites = project.suites.iter().map(|(name, suite)| (name, suite.as_ref().unwrap()));
+    suites
+        .map(|(name, suite)| place(name, suite) + &commands(suite).replace(" || exit\n", "; "))
+        .collect()
+}
+
+fn commands(suite: &Suite) -> String {
     let runs = suite.benchmarks.iter().map(|benchmark| {
         let format = benchmark.format.as_ref().map_or("command", |format| format.name());
         let run = [" -- ", " --benchmark_", " --benchmark-s", " -f "]
@@ -69,28 +80,24 @@ fn init_finds_each_bench_target_of_a_cargo_workspace_or_else_its_program() {
     let member = "[package]\nname = 'core'\n[[bench]]\nname = 'lex'\nrequired-features = ['x']\n\
                   [[bench]]\nname = 'parse'\npath = 'p.rs'\n[[bench]]\nname = '$(reboot)'\npath = 'p.rs'";
     let package = "[package]\nname = 'app'\n[dependencies]\nclap = '4'\n[[bench]]\nname = 'all'";
+    let old = "[package]\nname = 'cli'\n[dependencies]\ncore.workspace = true\n[dev-dependencies]\ncriterion = { version = \"0.3.5\" }\n[[bench]]\nname = 'a'";
     let suites = [
         initialised(&[
             ("Cargo.toml", "[workspace]"),
             ("core/Cargo.toml", member),
             ("core/benches/lex.rs", "criterion_main!"),
             ("core/p.rs", "criterion_main!"),
+            ("crates/cli/Cargo.toml", old),
+            ("crates/cli/benches/a.rs", "criterion_main!"),
+            ("examples/x/Cargo.toml", old),
+            ("examples/x/benches/a.rs", "criterion_main!"),
         ]),
+        initialised(&[("Cargo.toml", package), ("benches/all.rs", "benchmark_main!(all);")]),
         initialised(&[("Cargo.toml", package), ("benches/all/main.rs", "divan::main()")]),
         initialised(&[("Cargo.toml", package), ("src/main.rs", "")]),
         initialised(&[("Cargo.toml", package), ("src/lib.rs", "")]),
     ];
-    assert_snapshot!(suites.concat(), @r#"
-    cargo bench --no-run -p core --bench lex --features x && cargo bench --no-run -p core --bench parse
-      criterion: CRITERION_HOME=target/criterion cargo bench --offline -p core --bench lex --features x
-      criterion: CRITERION_HOME=target/criterion cargo bench --offline -p core --bench parse
-    cargo bench --no-run --bench all
-      divan: cargo bench --offline --bench all
-    cargo build --release --bin app
-      command: target/release/app --help
-    cargo test --release --workspace --tests --no-run
-      command: cargo test --release --workspace --tests --offline
-    "#);
+    assert_snapshot!("rust_projects", suites.concat());
 }
 
 #[test]
@@ -111,7 +118,7 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
         initialised(&[("pyproject.toml", ""), ("src/shop/__init__.py", "")]),
         initialised(&[
             ("package.json", &vitest("^3.2.0")),
-            ("package-lock.json", ""),
+            ("package-lock.json", "{}"),
             ("a.bench.ts", ""),
         ]),
         initialised(&[("package.json", &vitest("^5.1.0")), ("a.bench.js", "")]),
@@ -125,6 +132,32 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
         initialised(&[("build.gradle.kts", "me.champeau.jmh"), ("gradlew", "")]),
         initialised(&[("Makefile", "CC := cc\nall: shop\nshop: main.c\n\tcc main.c")]),
         initialised(&[("Makefile", "all: shop\nbench: shop\n")]),
+        initialised(&[(
+            "Makefile",
+            "test: test.o\n\tcc test.o\nbench: lib.o bench.o\n\tcc $^ -o $@\n",
+        )]),
+        initialised(&[("backend/go.mod", ""), ("backend/a_test.go", "func BenchmarkA(")]),
+        initialised(&[
+            ("pyproject.toml", "[project]\nname = 'shops'"),
+            ("src/shop/__init__.py", ""),
+            ("src/shops/__init__.py", ""),
+        ]),
+        initialised(&[
+            ("setup.py", ""),
+            ("perf/asv.conf.json", "{\n\"results_dir\": \".asv/results\"}"),
+        ]),
+        initialised(&[
+            ("pyproject.toml", "[project]\n[dependency-groups]\nbench = ['pytest-codspeed']"),
+            ("bench/test_a.py", "pytestmark = pytest.mark.benchmark"),
+        ]),
+        initialised(&[
+            ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+            ("package-lock.json", "{}"),
+            ("packages/a/package.json", r#"{"name": "@shop/a"}"#),
+            ("packages/a/bench.mjs", "import { run } from 'mitata'"),
+            ("packages/b/package.json", r#"{"dependencies": {"@shop/a": "*"}}"#),
+            ("packages/b/bench.mjs", "import { Bench } from 'tinybench'"),
+        ]),
         initialised(&[("README", "")]),
     ];
     assert_snapshot!("other_projects", suites.concat());
@@ -134,7 +167,7 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
 fn every_template_gives_a_suite_that_check_accepts() {
     for template in benchbot::internals::cli::init::starter::choices() {
         let repository = Repository::with(&[]);
-        assert_eq!(repository.benchbot(&["init", "--template", template]).code, 0);
+        assert_eq!(repository.benchbot(&["init", "--no-try", "--template", template]).code, 0);
         assert!(!repository.suite().contains("{{"), "{template}");
         let checked = repository.benchbot(&["check"]);
         assert_eq!((checked.code, &*checked.stderr), (0, ""), "{template}");

@@ -40,6 +40,27 @@ fn go_names_lose_the_shared_suffix_and_printing_benchmarks_keep_their_numbers() 
 }
 
 #[test]
+fn go_with_json_reads_as_without_wherever_its_events_cut_the_lines() {
+    let text = fixture(&Format::Go);
+    let event = |part: &[u8]| {
+        serde_json::json!({"Action": "output", "Package": "shop", "Output": str::from_utf8(part).unwrap()}).to_string() + "\n"
+    };
+    assert_eq!(
+        rows("go", &text.as_bytes().chunks(7).map(event).collect::<String>()),
+        fixture_rows("go")
+    );
+}
+
+#[test]
+fn the_readers_for_python_javascript_and_k6_give_each_benchmark_its_figure() {
+    let formats = ["asv", "bencher", "k6", "mitata", "pyperf", "pytest-codspeed", "tinybench"];
+    assert_snapshot!(
+        "more_readers",
+        formats.map(|format| format!("{format}\n{}", fixture_rows(format))).join("\n")
+    );
+}
+
+#[test]
 fn libtest_names_may_hold_spaces() {
     assert_snapshot!(fixture_rows("libtest"), @r#"
     cart::total | time 1204.5 ns Lower
@@ -296,7 +317,11 @@ fn a_mistaken_format_or_pattern_says_what_would_do() {
 #[test]
 fn every_wrong_format_names_the_right_one() {
     for right in Format::HARNESSES {
-        for wrong in Format::HARNESSES.iter().filter(|wrong| *wrong != right) {
+        // The `bencher` crate prints as libtest does.
+        for wrong in Format::HARNESSES
+            .iter()
+            .filter(|it| *it != right && ![*it, right].contains(&&Format::Bencher))
+        {
             let (given, likely) = (wrong.name(), right.name());
             let outcome = parse(wrong, fixture(right).as_bytes());
             assert_eq!(outcome, Err(FormatError::WrongFormat { given, likely }));

@@ -23,7 +23,10 @@ fn selecting(format: &str, run: &str, names: &[&str]) -> Vec<String> {
 
 #[test]
 fn each_harness_gets_its_own_options_in_place_of_the_suites_selection() {
-    let cases: [(&str, &str, &[&str]); 11] = [
+    let cases: [(&str, &str, &[&str]); 14] = [
+        ("asv", "asv run --set-commit-hash HEAD -b Cart", &["cart.Cart.time_copy(1, 'list')"]),
+        ("bencher", "b total --bench", &["copy"]),
+        ("pytest-codspeed", "pytest -o addopts= --codspeed bench", &["bench/test_a.py::test_b[1]"]),
         (
             "criterion",
             "b parse --noplot --warm-up-time 0.1 --measurement-time 0.2 --bench",

@@ -67,6 +67,26 @@ fn output(format: &Format, all: &[Benchmark]) -> String {
         Format::PytestBenchmark => {
             json!({"benchmarks": records(&|_, name, ns| json!({"fullname": name, "stats": {"median": ns}}))})
         }
+        Format::Asv => {
+            let results = all
+                .iter()
+                .enumerate()
+                .map(|(at, it)| (format!("a.time_{at}"), json!([[it.ns], [[it.name]]])));
+            json!({"result_columns": ["result", "params"], "results": Value::Object(results.collect())})
+        }
+        // One run is one benchmark.
+        Format::K6 => {
+            let reports = records(
+                &|_, _, ns| json!({"metrics": {"iterations": {"rate": 1e9 / ns}, "iteration_duration": {"med": ns}}}),
+            );
+            return reports.iter().map(|it| format!("{it}\n")).collect();
+        }
+        Format::Mitata => {
+            json!({"benchmarks": [{"runs": records(&|_, name, ns| json!({"name": name, "stats": {"avg": ns}}))}]})
+        }
+        Format::PytestCodspeed => {
+            json!({"benchmarks": records(&|_, name, ns| json!({"uri": name, "stats": {"median_ns": ns}}))})
+        }
         Format::Vitest => {
             json!({"files": [{"groups": [{"name": "g", "tasks": records(&|_, name, ns| json!({"name": name, "mean": ns}))}]}]})
         }
@@ -89,6 +109,7 @@ fn heading(format: &Format) -> &'static str {
             benchmark name                       samples       iterations    estimated\n--------------------\n"
         }
         Format::Divan => "t  fastest │ slowest │ median │ mean\n",
+        Format::Tinybench => "│ (index) │ Task name │ Throughput avg (ops/s) │\n",
         Format::OpensearchBenchmark => "Metric|Task|Value|Unit\n",
         _ => "",
     }
@@ -123,7 +144,9 @@ fn lines(format: &Format, at: usize, Benchmark { name, ns, prints }: &Benchmark)
         }
         Format::Gungraun => format!("{apart}a::b::c {word}:1\n  Instructions: {ns}|N/A\n"),
         Format::H2load => format!("{apart}finished in 1s, {rate} req/s, 1MB/s\n"),
-        Format::Libtest => format!(
+        Format::Pyperf => format!("{apart}...\n{name}: Mean +- std dev: {ns} ns +- 1 ns\n"),
+        Format::Tinybench => format!("{apart}│ {at} │ '{name}' │ '{rate} ± 1%' │\n"),
+        Format::Libtest | Format::Bencher => format!(
             "{}test {name} ... {}bench: {ns} ns/iter (+/- 1)\n",
             ["", prints][at % 2],
             [*prints, ""][at % 2]

@@ -1,11 +1,14 @@
 //! `benchbot run` and `benchbot calibrate`, through the built binary and real repositories.
 
 mod batches;
+mod cache;
 mod commits;
 mod gate;
+mod init;
 mod layouts;
 mod matrices;
 mod measuring;
 mod older;
 mod profiles;
 mod repo;
+mod sides;

@@ -63,6 +63,7 @@ async fn a_killed_agent_is_the_rigs_fault_and_the_next_job_removes_its_folder() 
 async fn an_agent_that_hears_no_heartbeat_ends_everything_and_cleans_up() {
     let (lab, sleeper) = (Lab::new(), Sleeper::new());
     let open = AgentRequest::Open(Session {
+        name: None,
         work_dir: lab.path("data/work"),
         env: Default::default(),
         sandbox: Some(Sandbox {

@@ -11,7 +11,9 @@ use benchbot::internals::clock::SystemClock;
 use benchbot::internals::config;
 use benchbot::internals::config::{Rig, Suite};
 use benchbot::internals::git::{Git, Source};
-use benchbot::internals::measure::{Plan, Prepared, Progress, compare, prepare};
+use benchbot::internals::measure::{
+    Inputs, Plan, Prepared, Progress, compare, prepare_base, prepare_rest,
+};
 use benchbot::internals::model::{Request, Sha, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use tempfile::TempDir;
@@ -129,7 +131,9 @@ impl Lab {
                 log += &text;
             }
         };
-        let prepared = prepare(agent, &suite(keys), &self.sources, &[], &mut progress).await;
+        let inputs = Inputs { suite: &suite(keys), sources: &self.sources, siblings: &[] };
+        let base = prepare_base(agent, inputs, &mut progress).await.unwrap();
+        let prepared = prepare_rest(agent, inputs, base, &mut progress).await;
         (prepared.unwrap(), log)
     }
 

@@ -117,6 +117,22 @@ async fn setup_registers_the_app_and_writes_private_files_that_doctor_accepts() 
 }
 
 #[tokio::test]
+async fn doctor_offers_the_line_for_a_toolchain_that_builds_do_not_see() {
+    let world = World::new().await;
+    let go = tempfile::TempDir::new().unwrap();
+    std::fs::create_dir(go.path().join("bin")).unwrap();
+    crate::script::install_script(
+        &go.path().join("bin/go"),
+        &format!("#!/bin/sh\necho {}", go.path().display()),
+    );
+    let path = format!("{}/bin:/usr/bin:/bin", go.path().display());
+    let printed = outcome(benchbot(world.dir.path(), "doctor").env("PATH", path)).await.1;
+    has(&printed, "builds do not see your go");
+    has(&printed, format!("{:?}]", go.path()));
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn setup_refuses_an_address_that_github_cannot_deliver_to() {
     let dir = tempfile::tempdir().unwrap();
     for (url, why) in

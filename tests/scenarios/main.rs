@@ -18,6 +18,7 @@ mod script;
 mod sshd;
 mod world;
 
+mod action;
 mod api;
 mod approval;
 mod bisection;

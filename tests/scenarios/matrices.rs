@@ -64,3 +64,18 @@ async fn a_filter_takes_a_row_by_the_name_that_the_report_shows() {
     lacks(&world.result(pr), "semispace");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_comment_compares_two_values_on_the_head_and_that_settles_no_gate() {
+    let text = SUITE.replace("sh bench.sh", "echo BenchmarkHeap 1 $BENCH_HEAP ns/op")
+        + "[matrix]\nheap = [200, 100]";
+    let mut world =
+        World::with().files(suite("default", &text)).policy("gate = true").start().await;
+    let pr = world.open("will", slower()).await;
+    world.comment(pr, "will", "/bench heap=200..100").await;
+    has(&world.result(pr), "1 improved");
+    let run = world.run_file(pr).await;
+    assert_eq!(run["base"]["sha"], run["head"]["sha"]);
+    assert_eq!(world.check(pr).name, "benchbot / default (custom)");
+    world.finish().await;
+}

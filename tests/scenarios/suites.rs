@@ -64,3 +64,19 @@ async fn a_rig_that_the_operator_gave_is_used() {
     assert_eq!(world.run_file(pr).await["rig"]["name"], "big");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_bare_request_in_a_monorepo_runs_the_suites_whose_files_changed() {
+    use crate::sample::{SUITE, slower, suite};
+    use benchbot::internals::fake_github::Edit;
+    let placed = |name: &str| suite(name, &format!("paths = ['{name}/**']{SUITE}"));
+    let files = placed("src").then(placed("web"));
+    let mut world = World::with().files(files).start().await;
+    world.commit_to("main", Edit::default().remove(".benchbot/suites/default.toml")).await;
+    let pr = world.ask("will", slower()).await;
+    has(&world.result(pr), "suite `src`");
+    assert_eq!(world.states(pr).await, ["succeeded"]);
+    let other = world.open("will", Edit::file("tools/a", "")).await;
+    has(&world.answer_to(other, "will", "/bench").await, "No suite covers");
+    world.finish().await;
+}

@@ -1,6 +1,7 @@
 //! The agent proper: it answers the server's requests until the server goes, then cleans up.
 
 mod handle;
+mod seed;
 mod state;
 
 use std::io::Write;
@@ -40,7 +41,8 @@ fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Re
     match request {
         AgentRequest::Open(_) => bail!("a session is already open"),
         AgentRequest::Receive(build, history) => host.receive(build, &history, link)?,
-        AgentRequest::ShareDownloads(build) => host.workspace.share_downloads(build)?,
+        AgentRequest::ShareDownloads(build) => seed::downloads(&host.workspace, build)?,
+        AgentRequest::ShareDependencies(build) => seed::dependencies(&host.workspace, build)?,
         AgentRequest::Save(build, limit) => host.workspace.save(build, limit, link)?,
         AgentRequest::Restore(build) => host.workspace.restore(build, link)?,
         AgentRequest::Run(build, phase, task) => {

@@ -58,7 +58,7 @@ impl Host {
         }
         which::which("git").ok().context("the rig needs the package `git`")?;
         let owner = session.sandbox.as_ref().and(sandbox::stranger());
-        let workspace = Workspace::create(&session.work_dir, owner)?;
+        let workspace = Workspace::create(&session.work_dir, session.name.as_deref(), owner)?;
         let machine = machine::describe(owner.is_some());
         let sandbox_builder =
             session.sandbox.map(|settings| SandboxBuilder::new(settings, &workspace, &machine));
@@ -218,10 +218,10 @@ impl Host {
     }
 
     pub fn image(&self, with_times: bool) -> String {
-        let settings =
-            self.sandbox_builder.as_ref().map(|sandbox_builder| &sandbox_builder.settings);
-        let (mounts, hidden) = settings.map(|s| (&s.mounts[..], &s.hidden[..])).unwrap_or_default();
-        machine::image(mounts, hidden, with_times)
+        match &self.sandbox_builder {
+            Some(it) => machine::image(&it.settings.mounts, &it.settings.hidden, with_times),
+            None => format!("{:?}", (&self.workspace.root, machine::users_image())),
+        }
     }
 
     pub fn check_network(&mut self) -> Result<()> {

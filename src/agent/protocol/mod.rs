@@ -47,6 +47,8 @@ pub enum AgentRequest {
     },
     /// Copies the dependencies that the base's first build downloaded into this build's home.
     ShareDownloads(Build),
+    /// The same for the dependencies that Cargo has compiled.
+    ShareDependencies(Build),
     /// Returns the build's checkout and home as an archive, unless they are over this size.
     Save(Build, u64),
     /// Brings what `Save` returned.
@@ -79,6 +81,8 @@ pub enum AgentReply {
 pub struct Session {
     /// Gets one folder for each session, removed at its end.
     pub work_dir: PathBuf,
+    /// For that folder, unless it is taken.
+    pub name: Option<String>,
     pub env: Env,
     /// Without one, commands run as the agent's user and inherit its environment.
     pub sandbox: Option<Sandbox>,

@@ -1,6 +1,7 @@
 //! One task, from `before` to the end of every process that it started.
 
 use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -86,7 +87,7 @@ impl Sample<'_> {
     fn perform(&mut self) -> io::Result<Finished> {
         let task = &self.job.task;
         if let Capture::File(path) = &task.capture {
-            fs::remove_file(self.job.checkout.join(path)).ok();
+            files_like(&self.job.checkout, path).iter().for_each(|old| _ = fs::remove_file(old));
         }
         let ready = match self.untimed(task.before.as_deref())? {
             Some(fault) => Err(Fault::Before(fault.into())),
@@ -159,9 +160,9 @@ impl Sample<'_> {
         let Capture::File(path) = &self.job.task.capture else {
             return Ok(None);
         };
-        match open_file(&self.job.checkout.join(path)) {
-            Ok(file) => self.streams.adopt(file).map(|()| None),
-            Err(_) => Ok(Some(Fault::NoOutputFile)),
+        match files_like(&self.job.checkout, path).iter().find_map(|file| open_file(file).ok()) {
+            Some(file) => self.streams.adopt(file).map(|()| None),
+            None => Ok(Some(Fault::NoOutputFile)),
         }
     }
 
@@ -247,4 +248,23 @@ impl Sample<'_> {
             }
         }
     }
+}
+
+/// Some harnesses choose a part of the name themselves, so each name in `path` may have one `*`.
+fn files_like(checkout: &Path, path: &str) -> Vec<PathBuf> {
+    let inside = |folder: PathBuf, name: &str| match name.split_once('*') {
+        None => vec![folder.join(name)],
+        Some((start, end)) => {
+            let fits =
+                |name: &str| name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end));
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            entries
+                .filter(|it| it.file_name().to_str().is_some_and(fits))
+                .map(|it| it.path())
+                .collect()
+        }
+    };
+    path.split('/').fold(vec![checkout.to_owned()], |found, name| {
+        found.into_iter().flat_map(|folder| inside(folder, name)).collect()
+    })
 }

@@ -12,6 +12,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{MAX_ROUNDS, NameGlob};
+use crate::model::Request;
 use crate::text::code;
 
 /// The words after `/bench` that are not suite names.
@@ -256,6 +257,19 @@ fn run(arguments: &str) -> Parsed<Run> {
 }
 
 impl Run {
+    /// For each of its suites.
+    pub fn request(&self) -> Request {
+        Request {
+            base: self.base.clone(),
+            filter: self.filter.clone(),
+            rounds: self.rounds,
+            axes: self.axes.clone(),
+            suite_from_head: self.suite_from_head,
+            smoke: self.smoke,
+            ..Request::default()
+        }
+    }
+
     fn add_suite(&mut self, name: &str) -> Parsed<()> {
         if name.starts_with('-') || name.is_empty() {
             return Err(format!("{} is not a suite or an option.", code(name)));

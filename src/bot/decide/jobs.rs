@@ -41,6 +41,21 @@ pub fn suite_names(
     Ok(names)
 }
 
+/// The same for a pull request, where a monorepo's suites go by the files that have `changed`.
+pub fn suites_for_change(
+    config: &Repository,
+    project: &Project,
+    typed: &[String],
+    changed: &[String],
+) -> Result<Vec<String>, Refusal> {
+    match project.suites_for(Some(config), changed).filter(|_| typed.is_empty()) {
+        Some(touched) if touched.is_empty() => {
+            Err(Refusal::NoSuiteTouched(project.suites.keys().cloned().collect()))
+        }
+        touched => suite_names(config, project, touched.as_deref().unwrap_or(typed)),
+    }
+}
+
 pub fn named<'p>(project: &'p Project, request: &Request) -> Result<&'p Suite, Refusal> {
     let suite = project.suites.get(&request.suite).ok_or_else(|| Refusal::NoSuchSuite {
         name: request.suite.clone(),

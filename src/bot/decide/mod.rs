@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+pub use self::jobs::{named, suites_for_change};
 pub use self::pull::decide;
 pub use self::repo::decide_repo;
 use super::event::Event;

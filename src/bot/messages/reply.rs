@@ -74,6 +74,7 @@ pub enum Refusal {
         known: Vec<String>,
     },
     NoDefaultSuite(Vec<String>),
+    NoSuiteTouched(Vec<String>),
     NoBase(String),
     NoSuchBase(String),
     RigNotGiven {
@@ -139,6 +140,9 @@ Refusal::AlreadyEnded => "That job has already ended.".to_owned(),
             Refusal::NoSuchSuite { name, known } => no_such_suite(name, known),
             Refusal::NoDefaultSuite(known) => {
                 format!("`default_suites` is empty, so name a suite. This repository has {}.", list(known, 30))
+            }
+            Refusal::NoSuiteTouched(known) => {
+                format!("No suite covers the files that changed, so name one. This repository has {}.", list(known, 30))
             }
             Refusal::NoBase(branch) => format!(
                 "There is no merge base: the branch {} is gone, or shares no history with this pull request.",

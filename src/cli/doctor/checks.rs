@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use nix::unistd::{AccessFlags, access};
 
 use super::app;
+use crate::cli::toolchains;
 use crate::clock::SystemClock;
-use crate::config::Operator;
+use crate::config::{Operator, RigKind};
 use crate::files::Scratch;
 use crate::git::Git;
 use crate::github::oauth::OAuth;
@@ -38,10 +39,19 @@ pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Diagnosis)
     report("data", data_dir(&config.data_dir));
     report("git", git().await);
     examine_github(config, report).await;
-    for name in config.rigs.keys() {
+    for (name, rig) in &config.rigs {
         let fix = format!("mend that, or change [rigs.{name}] in {}", config.file.display());
         let tried = try_rig(config, name).await;
         report(&format!("rig {name}"), tried.or_else(|error| problem(format!("{error:#}"), fix)));
+        // No failure, as the suites may not need them.
+        if matches!(rig.kind, RigKind::Local { .. })
+            && let Some((programs, line)) = toolchains::missing(&rig.mounts)
+        {
+            let advice = format!(
+                "builds do not see your {programs}; if a suite needs that, put under [rigs.{name}]: {line}"
+            );
+            report(&format!("toolchains of {name}"), Ok(advice));
+        }
     }
 }
 

@@ -1,45 +1,122 @@
-//! `benchbot init`: write a first suite for the project in this repository.
+//! `benchbot init`: write first suites for the project in this repository, and see that they run.
 
 pub mod starter;
+mod trial;
+mod workflows;
 
 use std::fs;
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 
+use self::starter::Starter;
+use super::local;
 use crate::config;
 use crate::config::Project;
+use crate::model::RunFile;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Start from this harness or language, whatever the project looks like
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(starter::choices()))]
     template: Option<String>,
+    /// Write the suite without building and running it
+    #[arg(long)]
+    no_try: bool,
+    /// Also write the workflows that measure pull requests on GitHub Actions
+    #[arg(long)]
+    actions: bool,
+    /// Where those workflows get benchbot's action from
+    #[arg(long, value_name = "OWNER/REPO@REF", requires = "actions", value_parser = workflows::action_name)]
+    uses: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let root = config::repository_root()?;
-    let starter = starter::for_project(&root, args.template.as_deref());
-    let name = Project::suite_file("default");
-    let path = root.join(&name);
-    fs::create_dir_all(path.parent().unwrap_or(&root))?;
-    let written =
-        File::create_new(&path).and_then(|mut file| file.write_all(starter.suite.as_bytes()));
-    if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-        bail!(
-            "{name} already exists and was left as it is; edit it, or move it away to start again"
-        );
+    if !args.actions || Project::read(&root)?.suites.is_empty() {
+        write_suites(&root, &args)?;
     }
-    written.with_context(|| format!("cannot write {name}"))?;
-    println!("Wrote {name} from the template `{}`.", starter.template);
-    if starter.is_a_guess {
+    if args.actions {
+        workflows::write(&root, args.uses)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_suites(root: &Path, args: &Args) -> Result<()> {
+    let mut starters = starter::for_project(root, args.template.as_deref());
+    refuse_to_overwrite(
+        root,
+        starters.iter().map(|it| it.name.as_str()).chain(["default"]).map(Project::suite_file),
+    )?;
+    let mut runs = Vec::new();
+    if !args.no_try
+        && let Err(error) = local::until_interrupted(async |rig| {
+            trial::try_all(&mut starters, &mut runs, rig).await
+        })
+    {
+        eprintln!("Not tried: {error:#}");
+    }
+    // One that fails would fail every request that names no suite.
+    let is_aside = |index: usize| {
+        runs.get(index).is_some_and(|run| !trial::works(run)) && runs.iter().any(trial::works)
+    };
+    let is_alone = (0..starters.len()).filter(|index| !is_aside(*index)).count() == 1;
+    for (index, starter) in starters.iter().enumerate() {
+        let file = match is_aside(index) {
+            true => Project::suite_file(&starter.name) + ".draft",
+            false => Project::suite_file(if is_alone { "default" } else { &starter.name }),
+        };
+        write_suite(root, &file, starter, runs.get(index), is_alone && !is_aside(index))?;
+    }
+    if runs.is_empty() || runs.iter().any(trial::works) {
+        println!("Compare your changes with `benchbot run`, and commit {}/.", Project::FOLDER);
+    }
+    Ok(())
+}
+
+fn write_suite(
+    root: &Path,
+    file: &str,
+    starter: &Starter,
+    run: Option<&RunFile>,
+    is_alone: bool,
+) -> Result<()> {
+    let draft = &starter.drafts[0];
+    let paths = if is_alone { String::new() } else { format!("paths = {:?}\n", starter.paths) };
+    create(root, file, &(paths + &draft.text))?;
+    println!("Wrote {file} from the template `{}`.", draft.template);
+    println!("{}", run.map_or("It has not been run.".to_owned(), trial::findings));
+    if file.ends_with(".draft") {
+        println!("It is not used until you take `.draft` off its name.");
+    } else if draft.is_script {
+        println!(
+            "It times the whole of that command, which is a guess: if that is right, remove its `guess`."
+        );
+    } else if draft.is_a_guess() {
         println!(
             "No benchmarks were found, so its `run` is a guess: set it to the work you care about."
         );
     }
-    println!("Try it with `benchbot run`, then commit it.");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
+}
+
+fn refuse_to_overwrite(root: &Path, files: impl IntoIterator<Item = String>) -> Result<()> {
+    match files.into_iter().find(|file| root.join(file).exists()) {
+        Some(file) => bail!(
+            "{file} already exists and was left as it is; edit it, or move it away to start again"
+        ),
+        None => Ok(()),
+    }
+}
+
+fn create(root: &Path, file: &str, text: &str) -> Result<()> {
+    let path = root.join(file);
+    fs::create_dir_all(path.parent().unwrap_or(root))?;
+    File::create_new(&path)
+        .and_then(|mut it| it.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {file}"))
 }

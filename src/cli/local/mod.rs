@@ -1,26 +1,28 @@
 //! What `run`, `calibrate` and `explore` share: from the checkout at hand to a report on stdout.
 
-mod other_repos;
+pub mod other_repos;
 mod progress;
 mod rig;
+mod suites;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
+use bytesize::ByteSize;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::progress::ProgressLine;
-use self::rig::HeldRig;
-use crate::config::{MAX_ROUNDS, NameGlob, Project, Suite};
+pub use self::rig::{CACHE_SIZE, HeldRig, Place};
+pub use self::suites::pick_suites;
+use crate::config::{MAX_ROUNDS, NameGlob, Project};
 use crate::files::Scratch;
 use crate::git::worktree::Worktree;
-use crate::measure::{Plan, Progress};
+use crate::measure::Plan;
 use crate::model::{Exploration, JobKind, LAST_RELEASE, Request, RunFile, Sha, Sides, Verdict};
-use crate::text::{plain, suggestion};
+use crate::report;
+use crate::text::plain;
 use crate::web::pages;
-use crate::{measure, report};
 
 /// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
 const HOOK_VARIABLES: [&str; 5] =
@@ -31,7 +33,7 @@ const NO_RELEASE: &str =
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A suite in .benchbot/suites/ of the working tree [default: the repository's default]
+    /// A suite in .benchbot/suites/ of the working tree [default: the repository's default, or those whose files changed]
     suite: Option<String>,
     /// The commit to measure [default: the working tree, with uncommitted and untracked files]
     #[arg(long, value_name = "REF")]
@@ -42,7 +44,7 @@ pub struct Options {
     /// Take exactly this many rounds, instead of stopping when the answer is clear
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     rounds: Option<u32>,
-    /// Pick a value of the suite's matrix; may be given for several axes
+    /// Pick a value of the suite's matrix, or A..B for the base's and the head's; may be given for several axes
     #[arg(long, value_name = "AXIS=VALUE", value_parser = axis_and_value)]
     axis: Vec<(String, String)>,
     /// For the coin that orders each round [default: random]
@@ -57,6 +59,9 @@ pub struct Options {
     /// Print the run file instead of a table
     #[arg(long)]
     json: bool,
+    /// Print the text of a pull request's comment instead of a table
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     /// Also write the report, with charts, as one HTML file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -66,6 +71,9 @@ pub struct Options {
     /// The rig to use [default: the suite's]
     #[arg(long, value_name = "NAME", requires = "config")]
     rig: Option<String>,
+    /// The most space that kept builds may take on this machine; 0 builds afresh
+    #[arg(long, value_name = "SIZE", default_value_t = CACHE_SIZE, conflicts_with = "config")]
+    cache_size: ByteSize,
 }
 
 fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -73,15 +81,16 @@ fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((axis.to_owned(), value.to_owned()))
 }
 
-pub fn exit_code(run: &RunFile, fail_on_regression: bool) -> ExitCode {
-    ExitCode::from(match run.shortfall().filter(|_| fail_on_regression) {
+pub fn exit_code(runs: &[RunFile], fail_on_regression: bool) -> ExitCode {
+    let code = |run: &RunFile| match run.shortfall().filter(|_| fail_on_regression) {
         _ if run.verdict == Verdict::Failed => 2,
         Some(shortfall) => {
             eprintln!("The run does not pass: it {shortfall}.");
             1
         }
         None => 0,
-    })
+    };
+    ExitCode::from(runs.iter().map(code).max().unwrap_or_default())
 }
 
 /// An exploration's own fields are at the top, beside the run file's.
@@ -97,11 +106,8 @@ fn json(mut run: RunFile) -> serde_json::Result<String> {
     serde_json::to_string(&Flat { run, exploration })
 }
 
-pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<RunFile> {
-    for name in HOOK_VARIABLES {
-        // SAFETY: the runtime has not started, so there is no other thread.
-        unsafe { std::env::remove_var(name) };
-    }
+/// One run for each suite, printed as it ends.
+pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<Vec<RunFile>> {
     let request = Request {
         kind,
         base,
@@ -112,60 +118,83 @@ pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<
         rig: options.rig.clone(),
         ..Request::default()
     };
-    let run = super::block_on(until_interrupted(request, &options))?;
+    until_interrupted(async |rig| compare(request, &options, rig).await)
+}
+
+fn print(run: &RunFile, options: &Options) -> Result<()> {
     if options.json && run.verdict == Verdict::Failed {
-        eprintln!("error: {}", report::headline(&run));
+        eprintln!("error: {}", report::headline(run));
         for failure in &run.failures {
             eprintln!("  {}", plain(&failure.reason));
         }
     }
-
-    let page = options.html.as_ref().map(|file| (file, pages::standalone(&run)));
-    let text = match options.json {
-        true => json(run.clone())?,
-        false => report::terminal(&run),
+    let text = match (options.json, options.markdown) {
+        (true, _) => json(run.clone())?,
+        (_, true) => report::markdown(run, report::COMMENT_BYTES),
+        _ => report::terminal(run),
     };
-    let printed = writeln!(std::io::stdout(), "{}", text.trim_end());
+    // Markdown needs a blank line before the next suite's report.
+    let end = if options.markdown { "\n" } else { "" };
+    let printed = writeln!(std::io::stdout(), "{}{end}", text.trim_end());
     // After the report, so that a path that cannot be written does not lose the run.
-    if let Some((file, page)) = page {
-        std::fs::write(file, page).with_context(|| format!("cannot write {}", file.display()))?;
+    if let Some(file) = &options.html {
+        std::fs::write(file, pages::standalone(run))
+            .with_context(|| format!("cannot write {}", file.display()))?;
     }
     match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(run),
+        _ => Ok(()),
     }
 }
 
 /// However the work ends, its processes, folders and instance are gone before this returns.
-async fn until_interrupted(request: Request, options: &Options) -> Result<RunFile> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    let mut bench = HeldRig::default();
-    let run = tokio::select! {
-        run = compare(request, options, &mut bench) => Some(run),
-        _ = interrupt.recv() => None,
-        _ = terminate.recv() => None,
-        _ = hangup.recv() => None,
-    };
-    let cost = bench.release().await;
-    let run = run.ok_or(anyhow!("interrupted"))??;
-    Ok(RunFile { cost, ..run })
+pub fn until_interrupted<T>(work: impl AsyncFnOnce(&mut HeldRig) -> Result<T>) -> Result<T> {
+    for name in HOOK_VARIABLES {
+        // SAFETY: the runtime has not started, so there is no other thread.
+        unsafe { std::env::remove_var(name) };
+    }
+    super::block_on(async {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut hangup = signal(SignalKind::hangup())?;
+        let mut rig = HeldRig::default();
+        let done = tokio::select! {
+            done = work(&mut rig) => Some(done),
+            _ = interrupt.recv() => None,
+            _ = terminate.recv() => None,
+            _ = hangup.recv() => None,
+        };
+        rig.release().await;
+        done.ok_or(anyhow!("interrupted"))?
+    })
 }
 
-async fn compare(request: Request, options: &Options, bench: &mut HeldRig) -> Result<RunFile> {
+async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Result<Vec<RunFile>> {
     let tree = Worktree::around(Path::new(".")).await?;
     options.artifacts.iter().try_for_each(std::fs::create_dir_all)?;
-    let (name, suite) = pick_suite(&tree.git.dir, options.suite.as_deref())?;
+    let project = Project::read(&tree.git.dir)?;
+    // Before anything else, as a mistake in a suite is the likeliest and the quickest to find.
+    let mut suites = pick_suites(&project, options.suite.as_deref(), &[])?;
     let head_name = options.head.as_deref().unwrap_or("HEAD");
     let committed = tree.commit(head_name).await?;
-    let (base, base_label) = find_base(&tree, &request, &committed).await?;
+    let is_guess = request.kind == JobKind::Compare && request.base.is_none();
+    let is_contrast = suites
+        .iter()
+        .any(|(_, suite)| suite.contrast(&request.axes).is_ok_and(|it| !it.head.is_empty()));
+    let (base, base_label) = match is_guess && is_contrast {
+        true => (committed.clone(), None),
+        false => find_base(&tree, &request, &committed).await?,
+    };
     let snapshot = match options.head {
         None => tree.snapshot(&committed).await?,
         Some(_) => None,
     };
-    let is_guess = request.kind == JobKind::Compare && request.base.is_none();
-    if is_guess && snapshot.is_none() && base == committed && tree.is_shallow().await? {
+    if is_guess
+        && !is_contrast
+        && snapshot.is_none()
+        && base == committed
+        && tree.is_shallow().await?
+    {
         bail!(
             "this shallow clone has no commit to compare with; fetch more history, or name a base with --base"
         );
@@ -174,49 +203,54 @@ async fn compare(request: Request, options: &Options, bench: &mut HeldRig) -> Re
         Some(snapshot) => (snapshot.source.clone(), "working tree"),
         None => (tree.source(committed), head_name),
     };
-    let (sources, scratch) = (Sides { base: tree.source(base), head }, Scratch::new()?);
-    let fetch = |repo, commit| other_repos::fetch(scratch.path(), repo, commit);
-    let request = Request { suite: name.clone(), ..request };
-    let mut plan = Plan::with_other_repos(request, suite, sources, fetch).await?;
-    plan.seed = options.seed.unwrap_or(plan.seed);
-    let base_label = match plan.request.kind {
-        JobKind::Explore { .. } if plan.suite.matrix.is_empty() => {
-            bail!("the suite `{name}` has no [matrix] to explore")
+    if suites.len() > 1 {
+        suites = pick_suites(&project, None, &head.git.changed_files(&base, &head.sha).await?)?;
+    }
+    if suites.len() > 1
+        && (request.kind != JobKind::Compare
+            || options.html.is_some()
+            || options.artifacts.is_some())
+    {
+        bail!(
+            "name one of the suites: {}",
+            Vec::from_iter(suites.into_iter().map(|(name, _)| name)).join(", ")
+        );
+    }
+    let place = options
+        .config
+        .clone()
+        .map_or_else(|| Place::cached(&tree.git.dir, options.cache_size), Place::Rig);
+    let (sources, scratch, mut runs) =
+        (Sides { base: tree.source(base), head }, Scratch::new()?, Vec::new());
+    for (name, suite) in suites {
+        let fetch = |repo, commit| other_repos::fetch(scratch.path(), repo, commit);
+        let request = Request { suite: name.clone(), ..request.clone() };
+        let mut plan = Plan::with_other_repos(request, suite, sources.clone(), fetch).await?;
+        plan.seed = options.seed.unwrap_or(plan.seed);
+        let base_label = match plan.request.kind {
+            JobKind::Explore { .. } if plan.suite.matrix.is_empty() => {
+                bail!("the suite `{name}` has no [matrix] to explore")
+            }
+            JobKind::Explore { .. } if plan.suite.compares_with_release() => {
+                Some(base_label.clone().context(NO_RELEASE)?)
+            }
+            JobKind::Explore { .. } => None,
+            _ => base_label.clone(),
+        };
+        let mut run = rig.measure(&plan, &place, options.artifacts.as_deref()).await?;
+        run.head.label = Some(head_label.to_owned());
+        run.base.label = base_label.or(run.head.label.clone());
+        if snapshot.is_some() {
+            run.repeat = plan.repeat(None);
         }
-        JobKind::Explore { .. } if plan.suite.compares_with_release() => {
-            Some(base_label.context(NO_RELEASE)?)
+        if run.base.sha == run.head.sha && plan.request.kind == JobKind::Compare && !is_contrast {
+            let note = "Base and head are the same commit; pick others with --base and --head.";
+            run.notes.push(note.to_owned());
         }
-        JobKind::Explore { .. } => None,
-        _ => base_label,
-    };
-    let agent = match &options.config {
-        Some(file) => bench.on_rig(file, &plan.suite).await?,
-        None => bench.here().await?,
-    };
-    let mut progress_line = ProgressLine::new();
-    let mut artifacts = Vec::new();
-    let mut observe = |progress| match progress {
-        Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
-        progress => progress_line.show(progress),
-    };
-    let mut run = measure::compare(agent, &plan, &mut observe).await?;
-    match &options.artifacts {
-        Some(folder) => artifacts
-            .into_iter()
-            .try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?,
-        None => run.artifacts.clear(),
+        print(&run, options)?;
+        runs.push(run);
     }
-
-    run.head.label = Some(head_label.to_owned());
-    run.base.label = base_label.or(run.head.label.clone());
-    if snapshot.is_some() {
-        run.repeat = plan.repeat(None);
-    }
-    if run.base.sha == run.head.sha && plan.request.kind == JobKind::Compare {
-        let note = "Base and head are the same commit; pick others with --base and --head.";
-        run.notes.push(note.to_owned());
-    }
-    Ok(run)
+    Ok(runs)
 }
 
 /// The base, and what to call it. An exploration gets the last release, in case its suite needs that.
@@ -238,26 +272,4 @@ async fn find_base(
         }
     };
     Ok(found.map_or((head.clone(), None), |(base, label)| (base, Some(label))))
-}
-
-fn pick_suite(root: &Path, asked: Option<&str>) -> Result<(String, Suite)> {
-    let project = Project::read(root)?;
-    let known: Vec<&str> = project.suites.keys().map(String::as_str).collect();
-    if known.is_empty() {
-        match project.mistakes().first() {
-            Some(mistake) => bail!("{mistake}"),
-            None => bail!("no suites in {}/suites/; `benchbot init` writes one", Project::FOLDER),
-        }
-    }
-    let wanted = match (asked, &project.config, &project.default_suites()[..]) {
-        (Some(name), ..) => name.to_owned(),
-        (None, Err(mistake), _) => bail!("{mistake}"),
-        (None, _, [name]) => name.clone(),
-        (None, ..) => bail!("name one of the suites: {}", known.join(", ")),
-    };
-    let mut suites = project.suites.iter();
-    match suites.find(|(name, _)| name.eq_ignore_ascii_case(&wanted)) {
-        Some((name, suite)) => Ok((name.clone(), suite.clone()?)),
-        None => bail!("no suite `{wanted}`; {}", suggestion(&wanted, &known)),
-    }
 }

@@ -1,15 +1,41 @@
 //! Where a command-line run is measured: right here, or on one of an operator's rigs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use bytesize::ByteSize;
 
+use super::progress::ProgressLine;
 use crate::clock::SystemClock;
 use crate::config::{Operator, Suite};
 use crate::files::Scratch;
-use crate::rig::{Agent, Claim, Lease, Rigs, Setup};
+use crate::measure::{self, Plan, Progress};
+use crate::model::RunFile;
+use crate::rig::{Agent, Cache, Claim, Lease, Rigs, Setup};
 use crate::text::suggestion;
+
+pub const CACHE_SIZE: ByteSize = ByteSize::gib(5);
+
+pub enum Place {
+    /// With no sandbox.
+    Here(Option<Cache>),
+    /// On the suite's rig in this operator's file.
+    Rig(PathBuf),
+}
+
+impl Place {
+    /// With the user's own cache of the builds of `checkout`, if it can be had.
+    pub fn cached(checkout: &Path, size: ByteSize) -> Place {
+        let chosen =
+            std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let caches = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let folder = caches.map(|caches| caches.join("benchbot/builds"));
+        let folder =
+            folder.filter(|it| size.0 > 0 && crate::files::make_private_folder(it).is_ok());
+        Place::Here(folder.map(|folder| Cache::at_home(folder, size.0, checkout)))
+    }
+}
 
 /// Holds whatever has been opened so far, so that an interrupted start is cleaned up too.
 #[derive(Default)]
@@ -21,15 +47,39 @@ pub struct HeldRig {
 }
 
 impl HeldRig {
-    pub async fn here(&mut self) -> Result<&mut Agent> {
-        let agent = Agent::unsandboxed(&std::env::current_exe()?).await?;
-        Ok(self.here.insert(agent))
+    /// Shows its progress, and writes any artifacts to `folder`.
+    pub async fn measure(
+        &mut self,
+        plan: &Plan,
+        place: &Place,
+        folder: Option<&Path>,
+    ) -> Result<RunFile> {
+        let agent = match place {
+            Place::Rig(file) => self.on_rig(file, &plan.suite).await?,
+            Place::Here(cache) => {
+                self.here.insert(Agent::at_home(&std::env::current_exe()?, cache.clone()).await?)
+            }
+        };
+        let (mut progress_line, mut artifacts) = (ProgressLine::new(), Vec::new());
+        let mut observe = |progress| match progress {
+            Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
+            progress => progress_line.show(progress),
+        };
+        let mut run = measure::compare(agent, plan, &mut observe).await?;
+        run.cost = self.release().await;
+        match folder {
+            Some(folder) => artifacts
+                .into_iter()
+                .try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?,
+            None => run.artifacts.clear(),
+        }
+        Ok(run)
     }
 
     /// It has a data folder of its own, so it works beside a running server and leaves it no cache.
-    pub async fn on_rig(&mut self, file: &Path, suite: &Suite) -> Result<&mut Agent> {
+    async fn on_rig(&mut self, file: &Path, suite: &Suite) -> Result<&mut Agent> {
         let name = suite.rig.as_str();
-        let operator = Operator::load(file)?;
+        let operator = Operator::load_rigs(file)?;
         let known: Vec<&str> = operator.rigs.keys().map(String::as_str).collect();
         if !known.contains(&name) {
             bail!("no rig `{name}`; {}", suggestion(name, &known));
@@ -50,15 +100,15 @@ impl HeldRig {
     }
 
     /// Gives the cost, where there is one.
-    pub async fn release(self) -> Option<f64> {
-        if let Some(mut agent) = self.here {
+    pub(super) async fn release(&mut self) -> Option<f64> {
+        if let Some(mut agent) = self.here.take() {
             agent.close().await;
         }
-        let cost = match self.lease {
+        let cost = match self.lease.take() {
             Some(lease) => lease.release().await,
             None => None,
         };
-        if let Some(rigs) = self.rigs {
+        if let Some(rigs) = self.rigs.take() {
             rigs.close().await;
         }
         cost

@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 use url::Url;
 
 use super::register::{App, AppSettings};
+use crate::cli::toolchains;
 
 pub const CONFIG: &str = "benchbot.toml";
 pub const SECRET: &str = "webhook-secret";
@@ -65,5 +66,9 @@ fn config(settings: &AppSettings, app: &App) -> String {
         account = toml::Value::from(app.owner.login.as_str()),
         api_url = url(&settings.api_url),
         web_url = url(&settings.web_url),
+        toolchains = match toolchains::missing(&[]) {
+            Some((programs, line)) => format!("This line gives them your {programs}:\n# {line}"),
+            None => "mounts = [\"/opt/go\"]".to_owned(),
+        },
     )
 }

@@ -33,7 +33,7 @@ impl<'a> Driver<'a> {
             if self.time_left().is_zero() {
                 break;
             }
-            let broken = self.build(run, &build).await?;
+            let broken = self.build(run, &build, None).await?;
             if broken.is_none() {
                 self.warm_up(&samples, &benchmarks, &scenarios[0]).await?;
             }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use self::steps::{BuildCommand, OnFailure};
 use super::Progress;
+use super::compare::Observer;
 use super::older::BEHIND;
-use crate::config::{Measure, Suite};
+use crate::config::{Checkout, Measure, Suite};
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
 use crate::rig::{Agent, Capture, Hooks, Outcome, Phase, RigError, Task};
@@ -19,91 +20,107 @@ pub struct Prepared {
     pub notes: Vec<String>,
     /// The first side that could not be made ready.
     pub failure: Option<Failure>,
+    /// The base's build, unless it came from the cache.
+    pub base_took: Duration,
+    /// All that has gone into the builds so far. The head's starts from the base's.
+    recipe: String,
+    /// That a side had to be built with its own commands.
+    older_note: Option<String>,
 }
 
-/// The two sides together get the suite's `timeout`. `siblings` are its `[[checkout]]`s.
-pub async fn prepare(
+/// What the sides are made from.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub suite: &'a Suite,
+    pub sources: &'a Sides<Source>,
+    /// The suite's `[[checkout]]`s.
+    pub siblings: &'a [(String, Source)],
+}
+
+/// The base goes first, so that it is in the cache before any of the head's code has run.
+pub async fn prepare_base(
     agent: &mut Agent,
-    suite: &Suite,
-    sources: &Sides<Source>,
-    siblings: &[(String, Source)],
-    progress: &mut (dyn FnMut(Progress) + Send),
+    inputs: Inputs<'_>,
+    progress: Observer<'_>,
 ) -> Result<Prepared, RigError> {
-    if let Some(missing) =
-        suite.checkouts.iter().find(|wanted| siblings.iter().all(|(path, _)| *path != wanted.path))
-    {
-        return Err(RigError::Refused(format!(
-            "the suite's checkout of {} is not available",
-            missing.repo
-        )));
+    let Inputs { suite, siblings, .. } = inputs;
+    let is_missing = |wanted: &&Checkout| siblings.iter().all(|(path, _)| *path != wanted.path);
+    if let Some(Checkout { repo, .. }) = suite.checkouts.iter().find(is_missing) {
+        return Err(RigError::Refused(format!("the suite's checkout of {repo} is not available")));
     }
-    let mut prepared = prepare_machine(agent, suite, sources, siblings, progress).await?;
+    let mut prepared = Prepared::default();
+    if suite.build.is_none() {
+        agent.cache = None;
+    } else if agent.cache.is_some() {
+        prepared.recipe = agent.image().await?;
+    }
+    prepare_side(agent, inputs, Side::Base, prepared, progress).await
+}
+
+/// The head, and then both sides on a load test's other machines, which usually find them in the cache.
+pub async fn prepare_rest(
+    agent: &mut Agent,
+    inputs: Inputs<'_>,
+    base: Prepared,
+    progress: Observer<'_>,
+) -> Result<Prepared, RigError> {
+    let mut prepared = prepare_side(agent, inputs, Side::Head, base, progress).await?;
+    prepared.notes.extend(
+        prepared.older_note.take().into_iter().chain(steps::made_differently(inputs.suite)),
+    );
     if prepared.failure.is_none() {
-        // A load test's other machines come second, and so usually find the builds in the cache.
-        let peers = agent
-            .peers
-            .all()
-            .map(async |peer| prepare_machine(peer, suite, sources, siblings, &mut |_| ()).await);
+        let peers = agent.peers.all().map(async |peer| {
+            let base = prepare_base(peer, inputs, &mut |_| ()).await?;
+            prepare_side(peer, inputs, Side::Head, base, &mut |_| ()).await
+        });
         let peers = futures::future::try_join_all(peers.collect::<Vec<_>>()).await?;
         prepared.failure = peers.into_iter().find_map(|peer| peer.failure);
     }
     Ok(prepared)
 }
 
-async fn prepare_machine(
+async fn prepare_side(
     agent: &mut Agent,
-    suite: &Suite,
-    sources: &Sides<Source>,
-    siblings: &[(String, Source)],
-    progress: &mut (dyn FnMut(Progress) + Send),
+    inputs: Inputs<'_>,
+    side: Side,
+    prepared: Prepared,
+    progress: Observer<'_>,
 ) -> Result<Prepared, RigError> {
-    let older = Sides::from_fn(|side| {
-        Some(Suite { build: Some(suite.older_builds[side].clone()?), ..suite.clone() })
-    });
+    if prepared.failure.is_some() {
+        return Ok(prepared);
+    }
+    let Inputs { suite, sources, siblings } = inputs;
+    let older = suite.older_builds[side]
+        .clone()
+        .filter(|_| side == Side::Base || prepared.older_note.is_some());
+    let older = older.map(|build| Suite { build: Some(build), ..suite.clone() });
     let mut work = Preparation {
-        recipe: String::new(),
         started: Instant::now(),
-        prepared: Prepared::default(),
+        prepared,
         agent,
         suite,
         sources,
         siblings,
         progress,
     };
-    if suite.build.is_none() {
-        work.agent.cache = None;
-    } else if work.agent.cache.is_some() {
-        work.recipe = work.agent.image().await?;
-    }
-    // The base goes first, so that it is in the cache before any of the head's code has run.
-    let mut note = None;
-    for side in Side::BOTH {
-        work.suite = suite;
+    work.side(side).await?;
+    if let Some(older) = &older
+        && work.prepared.failure.take().is_some()
+    {
+        work.suite = older;
         work.side(side).await?;
-        if let Some(older) = older[side].as_ref().filter(|_| side == Side::Base || note.is_some())
-            && work.prepared.failure.take().is_some()
-        {
-            work.suite = older;
-            work.side(side).await?;
-            note = Some(match side {
-                Side::Base => {
-                    "The base fails with the suite's `build`, so it was built with its own."
-                        .to_owned()
-                }
-                Side::Head => format!(
-                    "{BEHIND}, so both sides were built as that branch had it when they parted."
-                ),
-            });
-        }
-        if work.prepared.failure.is_some() {
-            break;
-        }
+        work.prepared.older_note = Some(match side {
+            Side::Base => {
+                "The base fails with the suite's `build`, so it was built with its own.".to_owned()
+            }
+            Side::Head => format!(
+                "{BEHIND}, so both sides were built as that branch had it when they parted."
+            ),
+        });
     }
-    work.prepared.notes.extend(note);
-    if work.prepared.failure.is_none() {
+    if side == Side::Head && work.prepared.failure.is_none() {
         work.level().await?;
     }
-    work.prepared.notes.extend(steps::made_differently(suite));
     Ok(work.prepared)
 }
 
@@ -112,9 +129,7 @@ struct Preparation<'a> {
     suite: &'a Suite,
     sources: &'a Sides<Source>,
     siblings: &'a [(String, Source)],
-    progress: &'a mut (dyn FnMut(Progress) + Send),
-    /// All that has gone into the builds so far. The head's starts from the base's downloads.
-    recipe: String,
+    progress: Observer<'a>,
     started: Instant,
     prepared: Prepared,
 }
@@ -135,11 +150,12 @@ impl Preparation<'_> {
         }
         steps.extend(steps::make(self.suite, side, source));
         let commands: Vec<&str> = steps.iter().map(|step| step.command.as_str()).collect();
-        self.recipe += &format!(
+        self.prepared.recipe += &format!(
             "{:?}",
             (commands, &contents.tags, self.hooks(), self.suite.wants_debug_info())
         );
-        let entry = self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.recipe));
+        let entry =
+            self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.prepared.recipe));
         if let Some(entry) = &entry
             && entry.restore(self.agent).await?
         {
@@ -149,12 +165,34 @@ impl Preparation<'_> {
         if side == Side::Head && !self.agent.at_home {
             self.agent.share_downloads(side.into()).await?;
         }
-        if let Some(took) = self.follow(side, steps).await?
-            && let Some(entry) = entry
-        {
+        if side == Side::Head && self.compile_alike().await {
+            self.agent.share_dependencies(side.into()).await?;
+        }
+        let took = self.follow(side, steps).await?;
+        if side == Side::Base {
+            self.prepared.base_took = took.unwrap_or_default();
+        }
+        if let Some((took, entry)) = took.zip(entry) {
             entry.save(self.agent, took).await?;
         }
         Ok(())
+    }
+
+    /// Cargo does not see every variable that a dependency's build script reads.
+    async fn compile_alike(&mut self) -> bool {
+        let Sides { base, head } = self.sources;
+        let Sides { base: base_env, head: head_env } = &self.agent.side_env;
+        let is_plain = self.suite.build.is_some()
+            && self.suite.prebuilt.head.is_none()
+            && self.prepared.older_note.is_none();
+        let is_setting = |path: &String| path.contains(".cargo/");
+        is_plain
+            && base_env == head_env
+            && head
+                .git
+                .changed_files(&base.sha, &head.sha)
+                .await
+                .is_ok_and(|it| !it.iter().any(is_setting))
     }
 
     /// Puts the sides on an equal footing, however each was made. It is no matter if this fails.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+pub(super) use self::list::Listing;
 use self::list::members;
 use self::tune::SHORTEST;
 use super::batch::{Batch, Member, name_of};
@@ -18,6 +19,7 @@ use super::rules::Rules;
 use super::{Progress, sample};
 use crate::config::NameGlob;
 use crate::formats::{Format, Harness};
+use crate::model::scenario::qualified;
 use crate::model::{Mode, Side, Sides};
 use crate::rig::{Outcome, Program, RigError, Task};
 use crate::stats::FEWEST_ROUNDS;
@@ -38,11 +40,31 @@ impl From<RigError> for SplitError {
 }
 
 impl Driver<'_> {
+    /// The quickest proof that a harness takes its command.
+    pub(super) async fn base_can_list(
+        &mut self,
+        rules: Rules<'_>,
+        pass: Pass<'_>,
+    ) -> Result<bool, RigError> {
+        let Some(mut splitter) = Splitter::new(self, rules, pass) else { return Ok(false) };
+        match splitter.list(Side::Base).await {
+            Err(SplitError::Rig(error)) => Err(error),
+            listed => {
+                self.base_listing =
+                    listed.ok().map(|it| (qualified(&rules.benchmark.name, rules.scenario), it));
+                Ok(self.base_listing.is_some())
+            }
+        }
+    }
+
     /// The batches of each of the pass's benchmarks, or none for one that runs whole.
     pub(super) async fn split(
         &mut self,
         pass: Pass<'_>,
     ) -> Result<Vec<Option<Vec<Tried>>>, RigError> {
+        if !self.plan.needs_batches {
+            return Ok(pass.benchmarks().map(|_| None).collect());
+        }
         let mut all = Vec::new();
         for rules in pass.benchmarks() {
             let (name, run) = (&rules.benchmark.name, &rules.benchmark.run);
@@ -106,8 +128,12 @@ impl<'s, 'a> Splitter<'s, 'a> {
     }
 
     async fn split(mut self, filter: Option<&NameGlob>) -> Result<Vec<Tried>, SplitError> {
-        let listed =
-            Sides { base: self.list(Side::Base).await?, head: self.list(Side::Head).await? };
+        let group = qualified(&self.rules.benchmark.name, self.rules.scenario);
+        let base = match self.driver.base_listing.take_if(|(known, _)| *known == group) {
+            Some((_, listing)) => listing,
+            None => self.list(Side::Base).await?,
+        };
+        let listed = Sides { base, head: self.list(Side::Head).await? };
         self.start_limit = listed.base.took.max(listed.head.took);
         let mut by_invocation = IndexMap::<_, Vec<Member>>::new();
         for member in members(self.rules, &listed) {

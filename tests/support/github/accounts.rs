@@ -1,6 +1,8 @@
 //! What people do to accounts: tokens, teams, renames, and suspending the App.
 
+use benchbot::internals::fake_github::auth::Token;
 use benchbot::internals::fake_github::model::{RepoId, Role, State};
+use benchbot::internals::github::manifest::{Level, Permissions};
 use benchbot::internals::random::random_secret;
 
 use super::TestGitHub;
@@ -20,6 +22,23 @@ impl TestGitHub {
     }
 
     /// Frees the old login for someone else.
+    pub fn workflow_token(&self, repo: RepoId, pull_requests: Level) -> String {
+        let mut state = self.hub.state();
+        let secret = format!("ghs_workflow{}", state.next_id());
+        let permissions =
+            [("contents".to_owned(), Level::Read), ("pull_requests".to_owned(), pull_requests)];
+        let token = Token {
+            secret: secret.clone(),
+            installation: state.installation_on(state.repos[&repo].owner).unwrap(),
+            permissions: Permissions(permissions.into()),
+            repos: Some(vec![repo.0]),
+            expires_at: jiff::Timestamp::MAX,
+            revoked: false,
+        };
+        state.tokens.insert(secret.clone(), token);
+        secret
+    }
+
     pub fn rename_user(&self, old: &str, new: &str) {
         let mut state = self.hub.state();
         let id = state.user(old);

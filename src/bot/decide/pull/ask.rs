@@ -1,7 +1,7 @@
 //! From a request to a job.
 
 use crate::bot::command::Run;
-use crate::bot::decide::jobs::{for_each_rig, suite_names};
+use crate::bot::decide::jobs::{for_each_rig, named, suites_for_change};
 use crate::bot::decide::{Decider, Flow};
 use crate::bot::event::{About, Act};
 use crate::bot::facts::Branch;
@@ -16,16 +16,7 @@ use crate::model::{JobKind, Request, Sha};
 
 impl<'a> Decider<'a, PullState> {
     pub(super) fn ask_to_run(&mut self, act: &Act, run: &Run) -> Flow {
-        let request = Request {
-            base: run.base.clone(),
-            filter: run.filter.clone(),
-            rounds: run.rounds,
-            axes: run.axes.clone(),
-            suite_from_head: run.suite_from_head,
-            smoke: run.smoke,
-            ..Request::default()
-        };
-        self.ask(act, &run.suites, &request, None)
+        self.ask(act, &run.suites, &run.request(), None)
     }
 
     pub(super) fn ask_to_calibrate(&mut self, act: &Act, suites: &[String]) -> Flow {
@@ -46,23 +37,14 @@ impl<'a> Decider<'a, PullState> {
         if !info.open || !info.labels.iter().any(|name| name == label) {
             return Ok(());
         }
-        let name = label.to_lowercase();
-        let built_in = match name.strip_prefix("bench:") {
-            Some(suite) => Some(vec![suite.trim().to_owned()]),
-            None => (name == "bench").then(Vec::new),
-        };
+        let built_in = Repository::default().suites_of_label(label);
         if built_in.is_none() && !self.facts.has_setup(Some(&info.head))? {
             return Ok(());
         }
-        let labels =
-            self.facts.default_branch()?.project.config.iter().flat_map(|config| &config.labels);
-        let mut listed = labels.filter(|(known, _)| known.to_lowercase() == name);
-        match listed.next().map(|(_, suites)| suites.clone()) {
-            Some(suites) if suites.is_empty() => Ok(()),
-            listed => match listed.or(built_in) {
-                Some(suites) => self.ask(act, &suites, &Request::default(), Some(label)),
-                None => Ok(()),
-            },
+        let config = self.facts.default_branch()?.project.config.as_ref();
+        match config.map_or(built_in, |config| config.suites_of_label(label)) {
+            Some(suites) => self.ask(act, &suites, &Request::default(), Some(label)),
+            None => Ok(()),
         }
     }
 
@@ -86,7 +68,10 @@ impl<'a> Decider<'a, PullState> {
         }
         let mut jobs = Vec::new();
         let (project, _) = self.project(request)?;
-        for suite in suite_names(config, project, suites)? {
+        let info = self.facts.pull()?;
+        let change = self.facts.change(&info.base_branch, &info.head)?;
+        for suite in suites_for_change(config, project, suites, change.map_or(&[], |it| &it.files))?
+        {
             for request in for_each_rig(project, Request { suite, ..request.clone() })? {
                 let (by, label) = (act.by.clone(), label.map(str::to_owned));
                 jobs.push(self.draft(Ask {
@@ -181,8 +166,11 @@ impl<'a> Decider<'a, PullState> {
         let suite = self.suite(project, commit, &ask.request)?;
         let change = self.facts.change(&info.base_branch, &info.head)?;
         let change = change.ok_or_else(|| Refusal::NoBase(info.base_branch.clone()))?;
+        let contrast = named(project, &ask.request)?.contrast(&ask.request.axes);
+        let is_contrast = contrast.is_ok_and(|contrast| !contrast.head.is_empty());
         let (base, base_name) = match &ask.request.base {
             _ if ask.request.kind == JobKind::Calibrate => (info.head.clone(), None),
+            None if is_contrast => (info.head.clone(), None),
             None => (change.merge_base.clone(), None),
             Some(name) => {
                 let named = self.facts.own_commit(&info.base_branch, name)?;

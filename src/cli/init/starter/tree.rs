@@ -1,10 +1,13 @@
 //! A look at a project's files, to recognise it by.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use regex::Regex;
 
 use crate::text::decode;
 
@@ -23,14 +26,26 @@ const SKIPPED: [&str; 9] = [
     "venv",
 ];
 
-pub struct Tree<'a> {
-    root: &'a Path,
+pub struct Tree {
+    root: PathBuf,
     /// From the root, shallowest first. All are plain, so they need no quoting in a suite.
     paths: Vec<String>,
+    /// The way up to the outermost package of the same language, such as `../../`.
+    pub up: String,
 }
 
-impl<'a> Tree<'a> {
-    pub fn scan(root: &'a Path) -> Self {
+impl Tree {
+    pub fn scan(root: &Path) -> Self {
+        // A side's checkout will not have these.
+        let list = ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let ignored = Command::new("git")
+            .args(list)
+            .current_dir(root)
+            .output()
+            .map(|it| it.stdout)
+            .unwrap_or_default();
+        let ignored: HashSet<String> =
+            decode(&ignored).lines().map(|it| it.trim_end_matches('/').to_owned()).collect();
         let (mut paths, mut folders) = (Vec::new(), VecDeque::from([String::new()]));
         while let Some(folder) = folders.pop_front().filter(|_| paths.len() < MAX_FILES) {
             let mut entries: Vec<_> =
@@ -39,7 +54,9 @@ impl<'a> Tree<'a> {
             for entry in entries {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 match entry.file_type() {
-                    _ if name.starts_with('.') || !is_plain(&name) => {}
+                    _ if name.starts_with('.')
+                        || !is_plain(&name)
+                        || ignored.contains(&format!("{folder}{name}")) => {}
                     Ok(kind) if kind.is_file() => paths.push(format!("{folder}{name}")),
                     Ok(kind) if kind.is_dir() && !SKIPPED.contains(&name.as_str()) => {
                         folders.push_back(format!("{folder}{name}/"));
@@ -48,7 +65,26 @@ impl<'a> Tree<'a> {
                 }
             }
         }
-        Tree { root, paths }
+        Tree { root: root.to_owned(), paths, up: String::new() }
+    }
+
+    /// What is in `folder`, less the packages inside it.
+    pub fn package(&self, folder: &str, all: &[&str]) -> Tree {
+        let inner: Vec<_> =
+            all.iter().filter(|it| it.len() > folder.len() && it.starts_with(folder)).collect();
+        let own = self.paths.iter().filter(|path| !inner.iter().any(|it| path.starts_with(**it)));
+        let below = all.iter().find_map(|outer| folder.strip_prefix(outer)).unwrap_or_default();
+        Tree {
+            root: self.root.join(folder),
+            paths: own.filter_map(|path| path.strip_prefix(folder)).map(String::from).collect(),
+            up: "../".repeat(below.matches('/').count()),
+        }
+    }
+
+    /// The files with one of these endings whose text `pattern` finds something in.
+    pub fn holding(&self, endings: &[&str], pattern: &str) -> Vec<&str> {
+        let pattern = regex(pattern);
+        self.ending(endings).filter(|path| pattern.is_match(&self.read(path))).collect()
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -85,4 +121,8 @@ pub fn is_plain(name: &str) -> bool {
 /// The folder of `path` with its slash, or nothing at the root.
 pub fn folder(path: &str) -> &str {
     &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+pub fn regex(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
 }

@@ -1,0 +1,111 @@
+//! Recognising a Python project.
+
+use toml::Table;
+
+use super::template::{ASV, COMMAND, Draft, PYPERF, PYTEST_BENCHMARK, PYTEST_CODSPEED, Target};
+use super::tree::{Tree, folder, is_plain, regex};
+
+const PIP: &str = ".venv/bin/python -m pip install --quiet";
+/// Names for what benchmarks need, the likeliest first.
+const GROUPS: [&str; 8] =
+    ["benchmark", "benchmarks", "bench", "codspeed", "test", "tests", "testing", "dev"];
+
+pub fn recognise(tree: &Tree) -> Vec<Draft> {
+    let manifest: Table = toml::from_str(&tree.read("pyproject.toml")).unwrap_or_default();
+    let is_package = tree.has("setup.py")
+        || ["build-system", "project"].iter().any(|it| manifest.contains_key(*it));
+    let requirements = tree.first(&["requirements.txt"]).map(|file| format!(" -r {file}"));
+    let plain = requirements.unwrap_or_default() + if is_package { " -e ." } else { "" };
+    let installs: Vec<_> = for_benchmarks(tree, &manifest)
+        .map(|more| format!("{plain}{more}"))
+        .into_iter()
+        .chain([plain.clone()])
+        .collect();
+    let harnesses = harnesses(tree);
+    if !harnesses.is_empty() {
+        return harnesses
+            .iter()
+            .flat_map(|draft| installs.iter().map(|it| draft.replace("{{install}}", it)))
+            .collect();
+    }
+    let (build, python) = match plain.as_str() {
+        "" => (String::new(), "python3"),
+        install => (format!("python3 -m venv .venv && {PIP}{install}"), ".venv/bin/python"),
+    };
+    if let Some(script) = tree.first(&["bench.py", "benchmark.py", "main.py"]) {
+        let draft = COMMAND.one(&build, script, &format!("{python} {script}"));
+        return vec![Draft { is_script: script != "main.py", ..draft }];
+    }
+    let import = |(path, module): (&str, String)| {
+        COMMAND.one(&build, "import", &format!("{path}{python} -c 'import {module}'"))
+    };
+    Vec::from_iter(main_module(tree, &manifest).map(import))
+}
+
+/// With a gap for what pip installs.
+fn harnesses(tree: &Tree) -> Vec<Draft> {
+    let (gap, mut drafts) = ("{{install}}", Vec::new());
+    if let Some(config) = tree.ending(&["asv.conf.json", "asv.conf.jsonc"]).next() {
+        let text = tree.read(config);
+        let results = regex(r#"(?m)^[\s{]*"results_dir"\s*:\s*"([\w./-]+)""#).captures(&text);
+        let results = results.as_ref().map_or("results", |it| it[1].trim_end_matches('/'));
+        let draft = ASV
+            .one(gap, "asv", config)
+            .replace("\"results/", &format!("\"{}{results}/", folder(config)));
+        let branches = regex(r#"(?m)^[\s{]*"branches"\s*:\s*\[([^\]]*)"#).captures(&text);
+        let branches = branches
+            .iter()
+            .flat_map(|it| it[1].split('"'))
+            .filter(|it| is_plain(it) && !["HEAD", "main", "master"].contains(it));
+        let more: String = branches.map(|it| format!(" && git branch --force {it}")).collect();
+        drafts.push(draft.replace("--force master", &format!("--force master{more}")));
+    }
+    let tests = tree.holding(&[".py"], r"def test\w*\([^)]*\bbenchmark\b|pytest\.mark\.benchmark");
+    if !tests.is_empty() {
+        let is_codspeed = !tree
+            .holding(&[".toml", ".txt", ".cfg", ".ini", ".py"], "pytest[-_]codspeed")
+            .is_empty();
+        let plugins = is_codspeed.then_some(PYTEST_CODSPEED).into_iter().chain([PYTEST_BENCHMARK]);
+        drafts.extend(plugins.map(|it| it.one(gap, "pytest", &tests.join(" "))));
+    }
+    let scripts = tree.holding(&[".py"], r#"pyperf\.Runner\(|["']pyperf["'],\s*["']timeit"#);
+    drafts.extend(PYPERF.many(gap, scripts.iter().map(|it| Target::new(it, it))));
+    drafts
+}
+
+/// The project's own list of what its benchmarks or tests need.
+fn for_benchmarks(tree: &Tree, manifest: &Table) -> Option<String> {
+    let extras = manifest.get("project").and_then(|it| it.get("optional-dependencies"));
+    GROUPS.iter().find_map(|name| {
+        let files = [
+            format!("requirements/{name}.txt"),
+            format!("requirements-{name}.txt"),
+            format!("{name}/requirements.txt"),
+            format!("{name}-requirements.txt"),
+        ];
+        if manifest.get("dependency-groups").and_then(|it| it.get(name)).is_some() {
+            Some(format!(" 'pip>=25.1' && {PIP} --group {name}"))
+        } else if extras.and_then(|it| it.get(name)).is_some() {
+            Some(format!(" && {PIP} -e '.[{name}]'"))
+        } else {
+            files.iter().find(|it| tree.has(it)).map(|file| format!(" && {PIP} -r {file}"))
+        }
+    })
+}
+
+/// The one that is named as the project is, or else the first; and what lets Python find it.
+fn main_module(tree: &Tree, manifest: &Table) -> Option<(&'static str, String)> {
+    tree.first(&["pyproject.toml", "setup.py", "requirements.txt"])?;
+    let name =
+        manifest.get("project").and_then(|it| it.get("name")?.as_str()).filter(|it| is_plain(it));
+    let name = name.unwrap_or_default().replace('-', "_").to_lowercase();
+    let module = regex(r"^(src/)?([A-Za-z_]\w*)(?:/__init__)?\.py$");
+    let is_product =
+        |name: &str| !["setup", "conftest", "noxfile"].contains(&name) && !name.starts_with("test");
+    let modules = tree
+        .ending(&[".py"])
+        .filter_map(|path| module.captures(path))
+        .filter(|it| is_product(&it[2]));
+    let found = modules.min_by_key(|it| it[2].to_lowercase() != name)?;
+    Some((found.get(1).map_or("", |_| "PYTHONPATH=src "), found[2].to_owned()))
+}

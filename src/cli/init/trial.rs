@@ -1,0 +1,174 @@
+//! Running a first suite once, and correcting it where the failure says how.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use regex::Regex;
+
+use super::starter::{Draft, Starter};
+use crate::cli::local::{CACHE_SIZE, HeldRig, Place};
+use crate::config::Suite;
+use crate::git::worktree::Worktree;
+use crate::measure::Plan;
+use crate::model::{FailureStage, Request, RunFile, Sides, Verdict};
+use crate::report::{self, units};
+use crate::text::plain;
+
+/// Each costs a build.
+const MAX_SUITES: usize = 5;
+const MAX_ATTEMPTS: usize = 8;
+const MAX_NAMES: usize = 12;
+/// A wrong format for a script's output is answered with the right one.
+const ANY_FORMAT: &str = "libtest";
+const NEXT_TO_NOTHING_NS: f64 = 5e6;
+
+/// Leaves each starter's best draft first, and adds its run to `runs`.
+pub async fn try_all(
+    starters: &mut [Starter],
+    runs: &mut Vec<RunFile>,
+    rig: &mut HeldRig,
+) -> Result<()> {
+    let tree = Worktree::around(Path::new(".")).await?;
+    let committed = tree.commit("HEAD").await?;
+    let snapshot = tree.snapshot(&committed).await?;
+    let source = snapshot.as_ref().map_or(tree.source(committed), |it| it.source.clone());
+    let place = Place::cached(&tree.git.dir, CACHE_SIZE);
+    for starter in starters.iter_mut().take(MAX_SUITES) {
+        let with_probe = |draft: &Draft| {
+            draft.is_script.then(|| draft.read_as(ANY_FORMAT)).into_iter().chain([draft.clone()])
+        };
+        let mut waiting: VecDeque<_> = starter.drafts.iter().flat_map(with_probe).collect();
+        let (mut broken_builds, mut broken_commands, mut tried) =
+            (HashSet::new(), HashSet::new(), Vec::new());
+        while let Some(draft) = waiting.pop_front().filter(|_| tried.len() < MAX_ATTEMPTS) {
+            let suite = Suite::parse("the suite", impatient(&draft).text.as_bytes())?;
+            // Another way to install seldom mends a command that fails.
+            let commands =
+                draft.text.find("[[benchmark]]").map(|start| draft.text[start..].to_owned());
+            if broken_builds.contains(&suite.build) || broken_commands.contains(&commands) {
+                continue;
+            }
+            eprintln!(
+                "Trying the template `{}`{}",
+                draft.template,
+                suite.cwd.as_ref().map_or(String::new(), |it| format!(" in {it}"))
+            );
+            let request =
+                Request { suite: starter.name.clone(), smoke: true, ..Request::default() };
+            let plan = Plan {
+                needs_batches: false,
+                ..Plan::new(request, suite, Sides::from_fn(|_| source.clone()))?
+            };
+            let run = rig.measure(&plan, &place, None).await?;
+            if run.failures.iter().any(|it| it.stage != FailureStage::Run) {
+                broken_builds.insert(plan.suite.build);
+            } else if run.failures.is_empty() && works(&run) {
+                waiting.clear();
+            } else {
+                broken_commands.insert(commands);
+                correct(&draft, &run).into_iter().for_each(|it| waiting.push_front(it));
+            }
+            tried.push((draft, run));
+        }
+        // Of those that fail, the likeliest that was built shows best what to edit.
+        let is_probe = |draft: &Draft| starter.drafts.iter().all(|it| it.text != draft.text);
+        let is_unbuilt =
+            |run: &RunFile| run.failures.iter().any(|it| it.stage != FailureStage::Run);
+        let best = tried.into_iter().min_by_key(|(draft, run)| {
+            (!works(run), !run.failures.is_empty(), is_unbuilt(run), is_probe(draft))
+        });
+        if let Some((draft, run)) = best {
+            if works(&run) || !is_probe(&draft) {
+                starter.drafts = vec![draft];
+            }
+            runs.push(run);
+        }
+    }
+    Ok(())
+}
+
+/// A test that is this slow would leave the others too few rounds. The suite itself has no such limit,
+/// whose timer would stop the profiler's.
+fn impatient(draft: &Draft) -> Draft {
+    draft
+        .replace("install --quiet pytest ", "install --quiet pytest pytest-timeout ")
+        .replace("-m pytest ", "-m pytest --timeout=20 ")
+}
+
+pub fn works(run: &RunFile) -> bool {
+    run.rows.iter().any(|row| row.head.is_some() && row.verdict != Some(Verdict::Failed))
+}
+
+fn correct(draft: &Draft, run: &RunFile) -> Option<Draft> {
+    let advice = run
+        .failures
+        .iter()
+        .find_map(|it| it.reason.split("set format = \"").nth(1)?.split('"').next());
+    if let Some(format) =
+        advice.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+    {
+        return Some(draft.read_as(format));
+    }
+    // pytest goes on after a test has failed, and names it at its end.
+    let test = Regex::new(r"(?m)^(?:FAILED|ERROR) ([\w./-]+\.py::[\w:]+(?:\[[\w .,=+-]*\])?)")
+        .expect("a valid pattern");
+    let tests = run
+        .failures
+        .iter()
+        .flat_map(|it| test.captures_iter(&it.log))
+        .map(|it| it.extract::<1>().1[0]);
+    let mut failed: IndexSet<&str> = tests.collect();
+    let corrected = if failed.is_empty() {
+        failed.extend(run.failures.iter().filter_map(|it| it.group.as_deref()));
+        draft.without(&failed)?
+    } else {
+        let options: String = failed.iter().map(|it| format!(" '--deselect={it}'")).collect();
+        draft.replace("\"\nformat = ", &(options + "\"\nformat = "))
+    };
+    eprintln!(
+        "Trying it without what fails or takes too long: {}",
+        plain(&Vec::from_iter(failed).join(", "))
+    );
+    Some(corrected)
+}
+
+/// What a person needs to see that the suite is right, or to mend it.
+pub fn findings(run: &RunFile) -> String {
+    if !works(run) {
+        let key = if run.failures.iter().all(|it| it.stage == FailureStage::Run) {
+            "run"
+        } else {
+            "build"
+        };
+        return format!(
+            "{}\nIt does not work yet: edit its `{key}`, and see with `benchbot run --smoke`.",
+            report::failures(run).trim()
+        );
+    }
+    let mut names = HashSet::new();
+    let rows: Vec<_> =
+        run.rows.iter().filter(|it| names.insert((&it.key.group, &it.key.benchmark))).collect();
+    let mut lines = vec![format!("Benchmarks found: {}", rows.len())];
+    for row in rows.iter().take(MAX_NAMES) {
+        let value = row
+            .head
+            .as_ref()
+            .map_or("failed".to_owned(), |it| units::quantity(it.median, &row.unit));
+        lines.push(format!("  {value:>12}  {}", plain(&row.key.benchmark)));
+    }
+    lines
+        .extend((rows.len() > MAX_NAMES).then(|| format!("  and {} more", rows.len() - MAX_NAMES)));
+    let [round, builds] = [run.measuring_seconds, run.seconds - run.measuring_seconds]
+        .map(|it| units::quantity(it * 1e9, "ns"));
+    lines.push(format!(
+        "A round of all of them on both sides took {round}, after {builds} of building."
+    ));
+    if run.is_a_guess
+        && rows.iter().filter_map(|it| it.head.as_ref()).all(|it| it.median < NEXT_TO_NOTHING_NS)
+    {
+        lines.push("That is so quick that it may be doing no work.".to_owned());
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,80 @@
+//! The load generator k6: its summary, or the JSON of `--summary-export`.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::json;
+use super::scan::{duration, number, pattern, percentile};
+use super::sheet::{Rates, Read, Sheet};
+
+/// It ran to its end, but missed one of its own thresholds.
+pub const THRESHOLD_EXIT: i32 = 99;
+const NAME: &str = "k6";
+/// A script that sends no HTTP requests is measured by its iterations.
+const SOURCES: [(&str, &str); 2] =
+    [("http_reqs", "http_req_duration"), ("iterations", "iteration_duration")];
+
+#[derive(Deserialize)]
+struct Report {
+    metrics: HashMap<String, IndexMap<String, Value>>,
+}
+
+/// Each metric's figures as the JSON names them, with times in milliseconds.
+type Metrics = HashMap<String, IndexMap<String, f64>>;
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    let lines = pattern!(r"(?m)^[\s✓✗]*([a-z_]+)\.{2,}: +(.*)$").captures_iter(text);
+    let printed: Metrics = lines.map(|found| (found[1].to_owned(), figures(&found[2]))).collect();
+    if !printed.is_empty() {
+        return add(&printed, sheet);
+    }
+    json::each(text, |Report { metrics }| {
+        let numbers = |all: IndexMap<String, Value>| {
+            all.into_iter().filter_map(|(key, it)| Some((key, it.as_f64()?))).collect()
+        };
+        add(&metrics.into_iter().map(|(name, all)| (name, numbers(all))).collect(), sheet)
+    })
+}
+
+fn figures(text: &str) -> IndexMap<String, f64> {
+    let time = |word: &str| {
+        let (key, value) = word.split_once('=')?;
+        let (minutes, rest) = pattern!(r"^([0-9]+)m([0-9].*)")
+            .captures(value)
+            .map_or(["0", value], |it| it.extract().1)
+            .into();
+        Some((key.to_owned(), number(minutes)? * 6e4 + duration(rest)? / 1e6))
+    };
+    let others = [("rate", pattern!(r"([0-9.]+)/s")), ("passes", pattern!(r"%\s+✓?\s*([0-9]+)"))];
+    let others = others
+        .into_iter()
+        .filter_map(|(key, it)| Some((key.to_owned(), number(&it.captures(text)?[1])?)));
+    text.split_whitespace().filter_map(time).chain(others).collect()
+}
+
+fn add(metrics: &Metrics, sheet: &mut Sheet) -> Read {
+    let found = SOURCES
+        .iter()
+        .find_map(|(count, times)| Some((metrics.get(*count)?.get("rate")?, metrics.get(*times)?)));
+    let Some((rate, times)) = found else { return Ok(()) };
+    let name = sheet.distinct(NAME, "")?;
+    sheet.rates(&name, Rates::operations(*rate))?;
+    let mut times: Vec<_> = times.iter().collect();
+    times.sort_by_key(|(key, _)| *key);
+    for (key, milliseconds) in times {
+        let metric = match key.as_str() {
+            "avg" => Some("latency_mean".to_owned()),
+            "med" => percentile("latency", "50"),
+            key => {
+                key.strip_prefix("p(").and_then(|it| percentile("latency", it.strip_suffix(')')?))
+            }
+        };
+        metric.iter().try_for_each(|metric| sheet.time(&name, metric, milliseconds * 1e6))?;
+    }
+    // A request that fails is one for which this metric "passes".
+    let failed = metrics.get("http_req_failed").and_then(|it| it.get("passes"));
+    failed.iter().try_for_each(|count| sheet.count(&name, "errors", **count))
+}

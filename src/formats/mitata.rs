@@ -1,0 +1,68 @@
+//! mitata: its table, or the JSON of `run({ format: "json" })`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::json;
+use super::json::Number;
+use super::scan::{number, pattern};
+use super::sheet::{Read, Sheet};
+
+#[derive(Deserialize)]
+struct Report {
+    benchmarks: Vec<Benchmark>,
+}
+
+#[derive(Deserialize)]
+struct Benchmark {
+    /// One for each set of arguments.
+    runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    name: String,
+    stats: Option<Stats>,
+    #[serde(default)]
+    error: Value,
+}
+
+#[derive(Deserialize)]
+struct Stats {
+    avg: Number,
+}
+
+pub fn read(text: &str, sheet: &mut Sheet) -> Read {
+    if !pattern!(r"(?m)^\s*benchmark\s.*\bavg\b.*\(min … max\)").is_match(text) {
+        return json::each(text, |report| read_json(report, sheet));
+    }
+    let row = pattern!(r"^(.*?\S)\s+(?:([0-9][0-9.,']*) (\S+)/iter|error: (.*))");
+    let (mut group, mut above) = (String::new(), "");
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if line.starts_with("---") {
+            group = above.strip_prefix("• ").map_or(String::new(), |name| format!("{name}/"));
+        } else if let Some(found) = row.captures(line) {
+            let name = sheet.distinct(&format!("{group}{}", &found[1]), "")?;
+            match found.get(4) {
+                Some(error) => sheet.fail(&name, error.as_str())?,
+                None => {
+                    let value = number(&found[2].replace('\'', "")).unwrap_or(f64::NAN);
+                    sheet.quantity(&name, None, value, &found[3])?
+                }
+            }
+        }
+        above = line;
+    }
+    Ok(())
+}
+
+fn read_json(report: Report, sheet: &mut Sheet) -> Read {
+    for Run { name, stats, error } in report.benchmarks.into_iter().flat_map(|it| it.runs) {
+        let name = sheet.distinct(&name, "")?;
+        match stats {
+            Some(stats) => sheet.time(&name, "time", stats.avg.0)?,
+            None => sheet.fail(&name, error["message"].as_str().unwrap_or("it threw"))?,
+        }
+    }
+    Ok(())
+}

@@ -88,11 +88,18 @@ pub fn is_benchmark(path: &str) -> bool {
     NAME.is_match(path)
 }
 
-/// Whether it lies where other people's code is kept or installed.
+/// Whether it lies where a package manager installs other people's programs.
+pub fn is_installed(path: &Path) -> bool {
+    path.iter()
+        .any(|part| [".venv", "node_modules", "site-packages"].iter().any(|name| part == *name))
+}
+
+/// The same, or where other people's source is kept.
 pub fn is_dependency(path: &Path) -> bool {
-    const FOLDERS: &[&str] =
-        &[".venv", "_deps", "node_modules", "site-packages", "third_party", "vendor"];
-    path.iter().any(|part| FOLDERS.iter().any(|name| part == *name))
+    is_installed(path)
+        || path
+            .iter()
+            .any(|part| ["_deps", "third_party", "vendor"].iter().any(|name| part == *name))
 }
 
 fn file_name(path: &str) -> String {

@@ -13,6 +13,12 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::stat::Mode;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
+/// The cores that this process may run on.
+pub fn allowed_cores() -> nix::Result<Vec<usize>> {
+    let allowed = nix::sched::sched_getaffinity(nix::unistd::Pid::from_raw(0))?;
+    Ok((0..nix::sched::CpuSet::count()).filter(|core| allowed.is_set(*core) == Ok(true)).collect())
+}
+
 /// Which of `watched` have their event, or have hung up, within `timeout`.
 pub fn ready<const N: usize>(
     watched: [(BorrowedFd<'_>, PollFlags); N],

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use super::rules::Rules;
 use crate::formats::Parsed;
 use crate::model::{Mode, Side, Sides, is_speed};
-use crate::paths::is_dependency;
+use crate::paths::is_installed;
 use crate::rig::{Fault, Outcome, Program, Relink, Task, Vary};
 
 /// Its length moves the stack, and with it what the stack shares a cache line or a page offset with.
@@ -112,7 +112,7 @@ impl Variation {
 
     /// Whether the samples use a program or a library that is the project's own.
     pub fn is_native(&self) -> bool {
-        self.used().any(|it| it.link.is_some() || !it.paths.iter().any(|path| is_dependency(path)))
+        self.used().any(|it| it.link.is_some() || !it.paths.iter().any(|path| is_installed(path)))
     }
 
     pub fn has_go(&self) -> bool {

@@ -15,7 +15,7 @@ outputs = ["made"]
 [[benchmark]]
 name = "micro"
 run = 'echo "BenchmarkWork 1 $(cat made) $Unit/op" >out-$$.txt'
-output = "out-*.txt"
+output = "*ut-*.txt"
 format = "go"
 "#;
     let repo = Repo::with_suite(suite);

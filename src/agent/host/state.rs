@@ -7,9 +7,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::sched::{CpuSet, sched_getaffinity};
+
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::Pid;
 
 use super::handle::Handle;
 use crate::agent::frame::{Frame, Kind};
@@ -311,7 +310,5 @@ fn unconfined_runner() -> Result<Command> {
 
 /// The first core takes most of a machine's interrupts.
 fn last_core() -> Result<usize> {
-    let allowed = sched_getaffinity(Pid::from_raw(0))?;
-    let last = (0..CpuSet::count()).rfind(|core| allowed.is_set(*core) == Ok(true));
-    last.context("no core to run on")
+    crate::agent::sys::allowed_cores()?.pop().context("no core to run on")
 }

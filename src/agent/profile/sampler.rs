@@ -4,8 +4,6 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
 use perf_event::data::Record;
 use perf_event::events::Software;
 use perf_event::{Builder, SampleFlag};
@@ -41,10 +39,9 @@ impl Sampler {
         event.sample(SampleFlag::TID | SampleFlag::REGS_USER | SampleFlag::STACK_USER);
         event.sample_regs_user(REGISTERS).sample_stack_user(STACK_BYTES);
         event.sample_period(period.as_nanos() as u64);
-        let allowed = sched_getaffinity(Pid::from_raw(0))?;
-        let numbers = || (0..CpuSet::count()).filter(|core| allowed.is_set(*core) == Ok(true));
+        let numbers = crate::agent::sys::allowed_cores()?;
         let mut open = |bytes| -> io::Result<Vec<_>> {
-            numbers().map(|core| event.one_cpu(core).build()?.sampled(bytes)).collect()
+            numbers.iter().map(|core| event.one_cpu(*core).build()?.sampled(bytes)).collect()
         };
         let cores = BUFFER_BYTES.into_iter().find_map(|bytes| open(bytes).ok());
         let cores = cores.ok_or(io::ErrorKind::PermissionDenied)?;

@@ -280,8 +280,7 @@ impl LoadTest<'_> {
     /// For the services, and for the loaders. On one machine each gets half, if it has two.
     fn cores(&self) -> io::Result<(CpuSet, CpuSet)> {
         let all = sched_getaffinity(Pid::from_raw(0))?;
-        let numbers: Vec<usize> =
-            (0..CpuSet::count()).filter(|core| all.is_set(*core) == Ok(true)).collect();
+        let numbers = crate::agent::sys::allowed_cores()?;
         let (mut services, mut loaders) = (all, all);
         if !self.opening.spread && numbers.len() > 1 {
             let (lower, upper) = numbers.split_at(numbers.len() / 2);

@@ -250,18 +250,17 @@ impl Sample<'_> {
     }
 }
 
-/// Some harnesses choose a part of the name themselves, so each name in `path` may have one `*`.
+/// Some harnesses choose a part of the name themselves, so a name in `path` that has a `*` is a glob.
 fn files_like(checkout: &Path, path: &str) -> Vec<PathBuf> {
-    let inside = |folder: PathBuf, name: &str| match name.split_once('*') {
+    let inside = |folder: PathBuf, name: &str| match globset::Glob::new(name)
+        .ok()
+        .filter(|_| name.contains('*'))
+    {
         None => vec![folder.join(name)],
-        Some((start, end)) => {
-            let fits =
-                |name: &str| name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end));
-            let entries = folder.read_dir().into_iter().flatten().flatten();
-            entries
-                .filter(|it| it.file_name().to_str().is_some_and(fits))
-                .map(|it| it.path())
-                .collect()
+        Some(glob) => {
+            let (glob, entries) =
+                (glob.compile_matcher(), folder.read_dir().into_iter().flatten().flatten());
+            entries.filter(|it| glob.is_match(it.file_name())).map(|it| it.path()).collect()
         }
     };
     path.split('/').fold(vec![checkout.to_owned()], |found, name| {

@@ -113,6 +113,9 @@ pub struct SuspectedStep {
 /// An ad-hoc run. `head` and `base` are as for `base=` in a comment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
+    /// For a form, which a double click sends twice: the same open job answers both.
+    #[serde(default)]
+    pub is_once: bool,
     pub suite: Option<String>,
     pub head: String,
     pub base: Option<String>,

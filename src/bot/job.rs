@@ -23,6 +23,9 @@ pub struct Job {
     pub base: Sha,
     /// What `base=` turned out to mean.
     pub base_name: Option<String>,
+    /// The branch or tag that a submitted job was started on.
+    #[serde(default)]
+    pub head_name: Option<String>,
     /// The first act that asked for it; `ask` has the latest.
     pub first_asked: Option<Order>,
     pub made: Timestamp,
@@ -277,6 +280,10 @@ pub enum Phase {
 pub enum JobOutcome {
     Regressed,
     Improved,
+    Unchanged,
+    /// A row is open, but hides no large slowdown.
+    Inconclusive,
+    /// It gives no verdict on speed. In older records it also stands for the two above.
     NothingCalled,
     /// Nothing regressed, but not all was shown to be fine.
     Unproven,
@@ -324,6 +331,7 @@ impl Job {
             head_tree,
             base,
             base_name: None,
+            head_name: None,
             first_asked: ask.order,
 
             made: now,
@@ -368,7 +376,13 @@ impl Job {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.ended_as(JobOutcome::Improved) || self.ended_as(JobOutcome::NothingCalled)
+        self.ended_as(JobOutcome::Improved) || self.has_passed_quietly()
+    }
+
+    pub fn has_passed_quietly(&self) -> bool {
+        [JobOutcome::Unchanged, JobOutcome::Inconclusive, JobOutcome::NothingCalled]
+            .into_iter()
+            .any(|it| self.ended_as(it))
     }
 
     /// A narrowed run must not hide what the full one found on the same commit.
@@ -388,14 +402,9 @@ impl Job {
     }
 
     pub fn succeeded(&self) -> bool {
-        [
-            JobOutcome::Regressed,
-            JobOutcome::Improved,
-            JobOutcome::NothingCalled,
-            JobOutcome::Unproven,
-        ]
-        .into_iter()
-        .any(|outcome| self.ended_as(outcome))
+        self.has_passed()
+            || self.ended_as(JobOutcome::Regressed)
+            || self.ended_as(JobOutcome::Unproven)
     }
 
     pub fn gate_key(&self) -> String {

@@ -238,9 +238,9 @@ impl Driver<'_> {
         let (sources, siblings) = (self.plan.measured_sources(), &self.plan.siblings);
         let inputs = Inputs { suite: &suite, sources: &sources, siblings };
         let base = prepare_base(self.agent, inputs, self.progress).await?;
-        if let Some(pass) = trial.filter(|_| {
-            self.agent.at_home && self.plan.needs_batches && base.base_took >= SLOW_BUILD
-        }) && let Some(failure) = self.try_base(pass).await?
+        if let Some(pass) = trial
+            .filter(|_| self.agent.at_home && !self.plan.is_trial && base.base_took >= SLOW_BUILD)
+            && let Some(failure) = self.try_base(pass).await?
         {
             return Ok(Some(failure));
         }

@@ -36,3 +36,4 @@ pub use self::compare::compare;
 pub use self::plan::{Plan, Progress};
 #[cfg(feature = "internals")]
 pub use self::prepare::{Inputs, Prepared, prepare_base, prepare_rest};
+pub(crate) use self::split::UNTRIED;

@@ -20,8 +20,8 @@ pub struct Plan {
     pub seed: u64,
     /// The rows are wanted for their own sake, so even identical outputs are measured.
     pub needs_rows: bool,
-    /// Without this a harness runs whole, which is the quickest way to see that it runs.
-    pub needs_batches: bool,
+    /// It is only to show, as soon as it can, that the suite works. Some benchmarks may be left out.
+    pub is_trial: bool,
     /// The rows that changed most are profiled.
     pub needs_causes: bool,
 }
@@ -69,7 +69,7 @@ impl Plan {
             contrast,
             seed,
             needs_rows,
-            needs_batches: true,
+            is_trial: false,
             needs_causes,
         })
     }

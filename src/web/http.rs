@@ -46,7 +46,7 @@ pub async fn serve(site: Site, mut listener: TcpListener) {
     let app = site.app.clone();
     let places = Arc::new(Semaphore::new(MAX_VISITORS));
     let router = Router::new()
-        .merge(pages::routes())
+        .merge(pages::routes(&site))
         .merge(sign_in::routes())
         .nest("/api/v1", api::routes())
         .layer(axum::middleware::from_fn_with_state(places, admit_visitor))

@@ -8,7 +8,7 @@ use benchbot::internals::store::Store;
 use benchbot::internals::store::tables::REPOS;
 use serde_json::json;
 
-use crate::browser::{Browser, ENTER};
+use crate::browser::{Browser, ENTER, TAB};
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{World, has, lacks};
 
@@ -304,5 +304,101 @@ async fn a_flame_graph_is_zoomed_and_searched_on_a_jobs_page_and_in_a_file() {
         browser.press(ENTER).await;
         assert!(width("guilty").await == 0.0 && width("main").await > 0.99);
     }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_phone_shows_the_change_and_verdict_of_a_long_name_and_the_jobs_downloads() {
+    let long = "WithAVeryLongName".repeat(8);
+    let numbers = |ns: u32| Edit::file("src/numbers", format!("{long} {ns}\n"));
+    let (mut world, browser) =
+        (World::with().files(numbers(1000)).start().await, Browser::start().await);
+    world.ask("will", numbers(1200)).await;
+    world.ask("will", tweak("a")).await;
+    browser.resize(390, 800).await;
+    browser.open(&world.url("/jobs/1")).await;
+    let seen = "[...document.querySelector('.report tbody tr').cells].filter(e => e.getBoundingClientRect().right <= 390).map(e => e.innerText)";
+    assert_eq!(browser.eval(seen).await, json!(["+20.0%", "🔴 regressed", long]));
+    browser.inspect("job-long-name").await;
+
+    let csv = browser.eval("document.querySelector('nav a[href*=csv]').getAttribute('href')").await;
+    let csv = world.get(csv.as_str().unwrap()).await.text().await.unwrap();
+    let all = world.get("/api/v1/export.csv?repo=acme/widget").await.text().await.unwrap();
+    has(&csv, ",1200,");
+    assert!(csv.lines().count() < all.lines().count());
+    assert_eq!(world.get("/api/v1/export.csv?repo=acme/widget&job=9").await.status(), 404);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn search_finds_states_verdicts_and_numbers_and_a_wrong_address_gets_a_page() {
+    let (mut world, browser) = (World::new().await, Browser::start().await);
+    world.ask("will", tweak("a")).await;
+    let pr = world.open("will", tweak("b")).await;
+    world.comment(pr, "will", "/bench rounds=2").await;
+    world.ask("nico", tweak("c")).await;
+    world.ask("will", Edit::file("bench.sh", "exit 1")).await;
+    for (search, job) in [("unchanged", 1), ("inconclusive", 2), ("awaiting+approval", 3), ("1", 1)]
+    {
+        browser.open(&world.url(&format!("{REPO}?q={search}"))).await;
+        let found = browser
+            .eval("[...document.querySelectorAll('tbody tr')].map(row => row.cells[0].innerText)")
+            .await;
+        assert_eq!(found, json!([format!("Job {job}")]), "{search}");
+    }
+    for (address, words) in [
+        ("/nowhere", "no page at this address"),
+        ("/jobs/x", "mistyped"),
+        ("/compare?from=1", "mistyped"),
+        ("/compare?from=1&to=4", "Job 4 failed"),
+        ("/compare?from=1&to=4", "They share no rows"),
+    ] {
+        browser.open(&world.url(address)).await;
+        has(&browser.text().await, words);
+    }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_run_form_keeps_a_typo_and_starts_one_job_and_a_page_says_when_the_server_is_gone() {
+    let (mut world, browser) =
+        (World::with().files(suite("other", SUITE)).start().await, Browser::start().await);
+    world.commit_to("main", tweak("a")).await;
+    browser.open(&world.url("/")).await;
+    browser.set_cookie(&world.browser_cookie("will").await).await;
+    world.ask("will", slower()).await;
+    world.hold_rig();
+    browser.open(&world.url(REPO)).await;
+    assert_eq!(
+        browser.eval("[...suites.options].map(e => e.value)").await,
+        json!(["default", "other"])
+    );
+    browser.tab_to("Head").await;
+    browser.press(&format!("main{TAB}mian")).await;
+    browser.enter().await;
+    let wrong = "[document.querySelector('[aria-invalid=true]').value, document.querySelector('[name=head]').value]";
+    assert_eq!(browser.eval(wrong).await, json!(["mian", "main"]));
+    has(&browser.text().await, "mian is not one of");
+    browser.inspect("run-form").await;
+
+    for _ in 0..2 {
+        browser.open(&world.url(REPO)).await;
+        browser.tab_to("Head").await;
+        browser.press("main").await;
+        browser.enter().await;
+        assert_eq!(browser.url().await, world.url("/jobs/2"));
+    }
+    browser.open(&world.url(&format!("{REPO}?q=main"))).await;
+    assert_eq!(browser.count("tbody tr").await, 1);
+
+    // The rows move, and the focus stays with its job.
+    browser.open(&world.url("/")).await;
+    browser.tab_to("Job 1").await;
+    world.release_rig().await;
+    until_shown(&world, &browser, "Nothing is waiting").await;
+    assert_eq!(browser.eval("document.activeElement.innerText").await, "Job 1");
+    world.stop_bot().await;
+    until_shown(&world, &browser, "does not answer").await;
+    world.start_bot().await;
     world.finish().await;
 }

@@ -38,7 +38,7 @@ pub fn status(job: &Job, public_url: Option<&str>) -> Status {
 
 /// Whether the job has a result that is worth a comment.
 pub fn has_news(job: &Job, run: Option<&RunFile>) -> bool {
-    let is_dull = job.ended_as(JobOutcome::NothingCalled)
+    let is_dull = job.has_passed_quietly()
         || job.ended_as(JobOutcome::Unproven)
             && run.and_then(RunFile::shortfall) == Some(Shortfall::Open);
     // The record stays once it is accepted, so a comment that was posted is kept up to date.

@@ -11,7 +11,7 @@ use super::starter::{Draft, Starter};
 use crate::cli::local::{CACHE_SIZE, HeldRig, Place};
 use crate::config::Suite;
 use crate::git::worktree::Worktree;
-use crate::measure::Plan;
+use crate::measure::{Plan, UNTRIED};
 use crate::model::{FailureStage, Request, RunFile, Sides, Verdict};
 use crate::report::{self, units};
 use crate::text::plain;
@@ -58,7 +58,7 @@ pub async fn try_all(
             let request =
                 Request { suite: starter.name.clone(), smoke: true, ..Request::default() };
             let plan = Plan {
-                needs_batches: false,
+                is_trial: true,
                 ..Plan::new(request, suite, Sides::from_fn(|_| source.clone()))?
             };
             let run = rig.measure(&plan, &place, None).await?;
@@ -150,7 +150,7 @@ pub fn findings(run: &RunFile) -> String {
     let mut names = HashSet::new();
     let rows: Vec<_> =
         run.rows.iter().filter(|it| names.insert((&it.key.group, &it.key.benchmark))).collect();
-    let mut lines = vec![format!("Benchmarks found: {}", rows.len())];
+    let mut lines = vec![format!("Benchmarks that ran: {}", rows.len())];
     for row in rows.iter().take(MAX_NAMES) {
         let value = row
             .head
@@ -160,11 +160,10 @@ pub fn findings(run: &RunFile) -> String {
     }
     lines
         .extend((rows.len() > MAX_NAMES).then(|| format!("  and {} more", rows.len() - MAX_NAMES)));
+    lines.extend(run.notes.iter().filter(|it| it.ends_with(UNTRIED)).map(|it| plain(it)));
     let [round, builds] = [run.measuring_seconds, run.seconds - run.measuring_seconds]
         .map(|it| units::quantity(it * 1e9, "ns"));
-    lines.push(format!(
-        "A round of all of them on both sides took {round}, after {builds} of building."
-    ));
+    lines.push(format!("A round of those on both sides took {round}, after {builds} of building."));
     if run.is_a_guess
         && rows.iter().filter_map(|it| it.head.as_ref()).all(|it| it.median < NEXT_TO_NOTHING_NS)
     {

@@ -24,6 +24,10 @@ use crate::model::{Mode, Side, Sides};
 use crate::rig::{Outcome, Program, RigError, Task};
 use crate::stats::FEWEST_ROUNDS;
 
+const IN_A_TRIAL: usize = 6;
+/// Ends the note on the others.
+pub const UNTRIED: &str = "were not tried.";
+
 /// A batch, and its first round, which is its warm-up.
 pub type Tried = (Batch, Sides<Option<Outcome>>);
 
@@ -62,15 +66,18 @@ impl Driver<'_> {
         &mut self,
         pass: Pass<'_>,
     ) -> Result<Vec<Option<Vec<Tried>>>, RigError> {
-        if !self.plan.needs_batches {
-            return Ok(pass.benchmarks().map(|_| None).collect());
-        }
         let mut all = Vec::new();
         for rules in pass.benchmarks() {
             let (name, run) = (&rules.benchmark.name, &rules.benchmark.run);
             let format = rules.benchmark.format.as_ref();
             let is_launched =
                 format.and_then(Format::harness).is_some_and(|it| it.is_launched_by(run));
+            // To list the benchmarks of the others is to run them all.
+            let can_list = format.and_then(Format::harness).is_some_and(|it| it.names.is_some());
+            if self.plan.is_trial && !can_list {
+                all.push(None);
+                continue;
+            }
             let why = match Splitter::new(self, rules, pass) {
                 Some(splitter) => match splitter.split(pass.filter).await {
                     Ok(batches) => {
@@ -136,7 +143,16 @@ impl<'s, 'a> Splitter<'s, 'a> {
         let listed = Sides { base, head: self.list(Side::Head).await? };
         self.start_limit = listed.base.took.max(listed.head.took);
         let mut by_invocation = IndexMap::<_, Vec<Member>>::new();
-        for member in members(self.rules, &listed) {
+        let mut members = members(self.rules, &listed);
+        if self.driver.plan.is_trial && members.len() > IN_A_TRIAL {
+            let all = members.len();
+            members = members.into_iter().step_by(all.div_ceil(IN_A_TRIAL)).collect();
+            self.driver.notes.insert(format!(
+                "`{group}` has {all} benchmarks, of which {} {UNTRIED}",
+                all - members.len()
+            ));
+        }
+        for member in members {
             if filter.is_none_or(|glob| self.rules.picks(glob, name_of(&member))) {
                 let place = |side: Side| listed[side].names[member[side].as_ref()?];
                 by_invocation.entry(Side::BOTH.map(place)).or_default().push(member);

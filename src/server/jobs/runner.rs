@@ -119,6 +119,8 @@ fn outcome(job: &Job, run: &RunFile) -> JobOutcome {
         _ if shortfall == Some(Shortfall::Regressed) => JobOutcome::Regressed,
         _ if shortfall.is_some() && job.ask.request.compares() => JobOutcome::Unproven,
         Verdict::Improved => JobOutcome::Improved,
+        Verdict::Unchanged if job.ask.request.compares() => JobOutcome::Unchanged,
+        Verdict::Inconclusive if job.ask.request.compares() => JobOutcome::Inconclusive,
         _ => JobOutcome::NothingCalled,
     }
 }

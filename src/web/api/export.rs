@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 
 use super::csv::{Lines, Sheet, of_row};
 use super::{Answer, Asked, jobs};
-use crate::bot::ids::Repo;
+use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
 use crate::model::Scenario;
 use crate::server::App;
@@ -42,11 +42,17 @@ type Parts = Box<dyn Iterator<Item = Result<Lines>> + Send>;
 pub struct Selection {
     repo: String,
     pr: Option<u64>,
+    job: Option<JobId>,
 }
 
 pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Selection>) -> Answer {
-    let Selection { repo, pr } = asked?.0;
+    let Selection { repo, pr, job } = asked?.0;
     let repo = visitor.repo(&repo).await?;
+    if let Some(id) = job
+        && !app.store.job(id)?.is_some_and(|it| it.owner.repo == repo.id)
+    {
+        return Err(HttpError::not_found("this repository has no such job"));
+    }
     let place = EXPORTS.try_acquire().map_err(|_| {
         HttpError(
             StatusCode::SERVICE_UNAVAILABLE,
@@ -56,13 +62,14 @@ pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Sel
     let body = async move {
         // Each matrix axis is a column, so the header takes a first pass over the runs.
         let reader = app.clone();
-        let axes = measured(app.clone(), repo.clone(), pr)
+        let axes = measured(app.clone(), repo.clone(), pr, job)
             .map(move |job| Ok(stream::iter(axes_of(&reader, &job?)).map(anyhow::Ok)));
         let sheet = Sheet::new(&repo.name, in_turns(axes).try_flatten().try_collect().await?);
         let (header, twin) = (sheet.header(), sheet.clone());
-        let inserted = app.store.results(repo.id, None).take_while(move |_| pr.is_none());
+        let inserted =
+            app.store.results(repo.id, None).take_while(move |_| pr.is_none() && job.is_none());
         let inserted = inserted.map(move |run| run.map(|run| twin.of_inserted(run)));
-        let jobs = measured(app.clone(), repo, pr).flat_map(move |job| {
+        let jobs = measured(app.clone(), repo, pr, job).flat_map(move |job| {
             job.and_then(|job| of_job(&app, &sheet, &job))
                 .unwrap_or_else(|error| Box::new(iter::once(Err(error))))
         });
@@ -94,13 +101,22 @@ fn in_turns<T: Send + 'static>(
 }
 
 /// Newest first.
-fn measured(app: Arc<App>, repo: Repo, pr: Option<u64>) -> impl Iterator<Item = Result<Job>> {
-    let mut before = None;
+fn measured(
+    app: Arc<App>,
+    repo: Repo,
+    pr: Option<u64>,
+    only: Option<JobId>,
+) -> impl Iterator<Item = Result<Job>> {
+    let mut before = only.map(|id| JobId(id.0 + 1));
     let next = move || {
         let job = app.store.jobs_in(jobs::scope(&repo, pr), before, 1).map(|mut one| one.pop());
         job.transpose().inspect(|job| before = job.as_ref().ok().map(|job| job.id))
     };
-    iter::from_fn(next).filter(|job| job.as_ref().map_or(true, Job::has_run_file))
+    let is_asked =
+        move |job: &Result<Job>| only.zip(job.as_ref().ok()).is_none_or(|(id, job)| job.id == id);
+    iter::from_fn(next)
+        .take_while(is_asked)
+        .filter(|job| job.as_ref().map_or(true, Job::has_run_file))
 }
 
 fn axes_of(app: &App, job: &Job) -> BTreeSet<String> {

@@ -63,7 +63,8 @@ pub async fn one(visitor: Visitor, id: Id) -> Answer<Json<ApiJob>> {
 pub async fn submit(visitor: Visitor, body: Body) -> Answer {
     let user = visitor.identify().await?;
     let NewJob { repo, suite, head, base } = read_json(body).await?;
-    let (job, repo) = visitor.submit_as(user, &repo, Submission { suite, head, base }).await?;
+    let (job, repo) =
+        visitor.submit_as(user, &repo, Submission { suite, head, base, is_once: false }).await?;
     let location = [(LOCATION, format!("/api/v1/jobs/{}", job.id))];
     Ok((StatusCode::CREATED, location, Json(ApiJob::new(&job, &repo))).into_response())
 }

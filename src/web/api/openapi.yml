@@ -180,6 +180,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/repo"
         - $ref: "#/components/parameters/pr"
+        - { name: job, in: query, description: Only this job, schema: { type: integer } }
       responses:
         "200":
           description: A line for each sample or histogram bucket

@@ -13,9 +13,11 @@ use super::page::{Page, name, table};
 use super::run;
 use super::visit::Visit;
 use crate::bot::ids::JobId;
+use crate::bot::job::Job;
+use crate::config::{MAX_FILE_BYTES, Project};
 use crate::model::{Row, RunFile, Summary};
-use crate::report::units;
 use crate::report::units::quantity;
+use crate::report::{self, units};
 use crate::server::App;
 use crate::web::error::HttpError;
 
@@ -37,16 +39,25 @@ pub async fn show(visit: Visit, Query(pair): Query<Pair>) -> Response {
                 format!("Job {} has measured nothing.", job.id),
             ));
         }
+        let suites = [suite_file(&visit.app, &from.0).await, suite_file(&visit.app, &to.0).await];
+        let has_suite_changed = matches!(&suites, [Some(one), Some(other)] if one != other);
         let draw = move |app: &App| {
             let (first, second) = (app.files.run(pair.from)?, app.files.run(pair.to)?);
             Ok(page(
                 &Run { place: RepoLinks::new(app, &from.1), job: pair.from, file: &first },
                 &Run { place: RepoLinks::new(app, &to.1), job: pair.to, file: &second },
+                has_suite_changed,
             ))
         };
         visit.draw(draw).await
     };
     visit.answer(page.await)
+}
+
+/// None if the mirror no longer has it.
+async fn suite_file(app: &App, job: &Job) -> Option<Vec<u8>> {
+    let path = Project::suite_file(&job.ask.request.suite);
+    app.repos.git(job.owner.repo).file(&job.suite.commit, &path, MAX_FILE_BYTES).await.ok()?
 }
 
 struct Run<'a> {
@@ -55,7 +66,7 @@ struct Run<'a> {
     file: &'a RunFile,
 }
 
-fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
+fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool) -> Page {
     let title = format!("Job {} to job {}", from.job, to.job);
     let about = |run: &Run<'_>| {
         html! {
@@ -78,6 +89,10 @@ fn page(from: &Run<'_>, to: &Run<'_>) -> Page {
                 strong { "Unpaired." }
                 " These were measured at different times, so a difference may be the machine's, and no row has a verdict."
             }
+            @if has_suite_changed { p.notice { strong { "The suite differs" } " between the two, so they may not have measured the same thing." } }
+            @for run in [from, to].into_iter().filter(|run| !run.file.failures.is_empty()) {
+                p.notice { strong { "Job " (run.job) " failed" } ", so its rows may be missing: " (report::headline(run.file)) "." }
+            }
             (unpaired(from, to))
         }
     };
@@ -93,17 +108,18 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
     let cells = html! {
         @for row in rows.iter().take(MAX_ROWS) {
             tr {
+                td { (row.change.map_or("–".to_owned(), units::change)) }
                 td { code { (name(&row.key.benchmark)) } }
                 td { (name(&row.key.metric)) @if !units::is_known(&row.unit) { " (" (name(&row.unit)) ")" } }
                 td { (name(&row.key.group)) }
                 td { (median(row, &row.base)) }
                 td { (median(row, &row.head)) }
-                td { (row.change.map_or("–".to_owned(), units::change)) }
             }
         }
     };
     html! {
-        (table("Medians", &["Benchmark", "Metric", "Group", &first, &second, "Difference"], cells))
+        @if !rows.iter().any(|row| row.base.is_some() && row.head.is_some()) { p.notice { strong { "They share no rows." } } }
+        (table("Medians", &["Difference", "Benchmark", "Metric", "Group", &first, &second], cells))
         @if rows.len() > MAX_ROWS { p.quiet { (rows.len() - MAX_ROWS) " rows with smaller differences are not shown." } }
         @for row in rows.iter().take(MAX_CHARTS) { (run::distributions(row, [&first, &second])) }
     }

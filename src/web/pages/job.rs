@@ -8,7 +8,7 @@ use axum::response::Response;
 use maud::html;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::links::{RepoLinks, Tab};
+use super::links::{RepoLinks, Tab, with_query};
 use super::page::{Page, name, when};
 use super::run::result;
 use super::runs::Search;
@@ -49,6 +49,16 @@ fn draw(app: &App, job: &Job, repo: &Repo, search: &str, signed_in: bool) -> Res
             (job_list::state(job)) " · " a href=(place.page(Tab::Runs)) { (place.repo) } " " (job_list::origin(place, job))
             " · " (place.commit(&job.head)) " against " (place.commit(&job.base)) " · " (when(job.made))
         }
+        nav aria-label="Files" {
+            @if log.is_some() { a href={ (api) "/log" } { "Whole log" } }
+            @if run.is_some() {
+                a download={ "job-" (job.id) ".json" } href={ (api) "/run.json" } { "Run file" }
+                a href=(with_query("/api/v1/export.csv", [("repo", place.repo), ("job", &job.id.to_string())])) { "Samples as CSV" }
+            }
+            @for artifact in run.iter().flat_map(|run| &run.artifacts) {
+                a href={ (api) "/artifacts/" (utf8_percent_encode(artifact, NON_ALPHANUMERIC)) } { (name(artifact)) }
+            }
+        }
         @if let Some(found) = finding::summary(job) { (markdown::to_html(&found)) }
         @match &run {
             Some(run) => (result(run, Some(search))),
@@ -60,13 +70,6 @@ fn draw(app: &App, job: &Job, repo: &Repo, search: &str, signed_in: bool) -> Res
         @if let Some(log) = &log {
             h2 #log { "The end of the log" }
             .tail role="region" aria-label="Log" tabindex="0" { pre.log { (plain_lines(log)) } }
-        }
-        nav aria-label="Files" {
-            @if log.is_some() { a href={ (api) "/log" } { "Whole log" } }
-            @if run.is_some() { a href={ (api) "/run.json" } { "Run file" } }
-            @for artifact in run.iter().flat_map(|run| &run.artifacts) {
-                a href={ (api) "/artifacts/" (utf8_percent_encode(artifact, NON_ALPHANUMERIC)) } { (name(artifact)) }
-            }
         }
         .quiet { (markdown::to_html(&messages::audit(job))) }
     };

@@ -11,6 +11,7 @@ mod markdown;
 mod page;
 mod results;
 mod run;
+mod run_form;
 mod runs;
 mod stress;
 mod timeline;
@@ -24,7 +25,7 @@ use axum::routing::{get, post};
 pub use self::run::standalone;
 use super::site::Site;
 
-pub fn routes() -> Router<Site> {
+pub fn routes(site: &Site) -> Router<Site> {
     let script = |text: &'static str| {
         get(async move || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], text))
     };
@@ -35,8 +36,10 @@ pub fn routes() -> Router<Site> {
         .route("/jobs/{id}", get(job::show))
         .route("/jobs/{id}/cancel", post(job::cancel))
         .route("/compare", get(compare::show))
-        .route("/repos/{owner}/{name}", get(runs::show).post(runs::submit))
+        .route("/repos/{owner}/{name}", get(runs::show).post(run_form::submit))
         .route("/repos/{owner}/{name}/timeline", get(timeline::show))
         .route("/repos/{owner}/{name}/stress", get(stress::show))
         .route("/repos/{owner}/{name}/results", get(results::show))
+        .fallback(async || axum::http::StatusCode::NOT_FOUND)
+        .layer(axum::middleware::from_fn_with_state(site.clone(), visit::explain_refusal))
 }

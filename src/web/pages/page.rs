@@ -31,7 +31,10 @@ impl Page {
     }
 
     pub fn error(title: &str, message: &str) -> Page {
-        Page::new(title, html! { h1 { (title) } p { (plain(message)) } })
+        Page::new(
+            title,
+            html! { h1 { (title) } p { (plain(message)) } p { a href="/" { "To the queue and the repositories" } } },
+        )
     }
 
     /// As the server sends it.
@@ -46,7 +49,10 @@ impl Page {
                     a href=(links::with_query("/login", [("next", viewer.path)])) { "Sign in with GitHub" }
                 }
             }
-            @if self.live { script src=(SCRIPT_PATH) defer {} }
+            @if self.live {
+                p.notice #offline role="status" hidden { "The server does not answer, so this page may be out of date." }
+                script src=(SCRIPT_PATH) defer {}
+            }
         })
     }
 

@@ -1,7 +1,7 @@
-//! A repository's jobs, and the form that starts one.
+//! A repository's jobs.
 
 use anyhow::Result;
-use axum::Form;
+
 use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::html;
@@ -10,8 +10,9 @@ use serde::Deserialize;
 use super::job_list::{TITLES, cells, matches};
 use super::links::{RepoLinks, Tab, with_query};
 use super::page::{Page, table};
+use super::run_form;
 use super::visit::Visit;
-use crate::bot::event::Submission;
+
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
 use crate::server::App;
@@ -33,11 +34,17 @@ pub async fn show(
     Path(name): Path<(String, String)>,
     Query(search): Query<Search>,
 ) -> Response {
-    let signed_in = visit.signed_in();
-    visit.repo_page(name, move |app, repo| draw(app, repo, &search, signed_in)).await
+    let page = async {
+        let repo = visit.repo(name).await?;
+        let suites =
+            if visit.signed_in() { Some(run_form::suites(&visit.app, &repo).await) } else { None };
+        visit.draw(move |app| draw(app, &repo, &search, suites)).await
+    };
+    visit.answer(page.await)
 }
 
-fn draw(app: &App, repo: &Repo, search: &Search, signed_in: bool) -> Result<Page> {
+/// With `suites`, it has the form that starts a run.
+fn draw(app: &App, repo: &Repo, search: &Search, suites: Option<Vec<String>>) -> Result<Page> {
     let (jobs, older) = find(app, repo, search)?;
     let place = RepoLinks::new(app, repo);
     let here = place.page(Tab::Runs);
@@ -47,7 +54,7 @@ fn draw(app: &App, repo: &Repo, search: &Search, signed_in: bool) -> Result<Page
     let body = html! {
         (place.heading(Tab::Runs))
         form.fields role="search" {
-            label { "Suite, commit, #PR, branch, person or state" input type="search" name="q" value=(search.q); }
+            label { "Suite, commit, #PR, branch, person, state or verdict" input type="search" name="q" value=(search.q); }
             button { "Search" }
         }
         @if jobs.is_empty() { p { "No runs found." } } @else { (table("Runs", &TITLES, rows)) }
@@ -60,15 +67,7 @@ fn draw(app: &App, repo: &Repo, search: &Search, signed_in: bool) -> Result<Page
             label { "To job" input type="number" name="to" min="1" value=[second] required; }
             button { "Compare" }
         }
-        @if signed_in {
-            h2 { "Start a run" }
-            form.fields method="post" action=(here) {
-                label { "Head" input name="head" placeholder="branch, tag or commit" required; }
-                label { "Base" input name="base" placeholder="optional"; }
-                label { "Suite" input name="suite" placeholder="optional"; }
-                button { "Run" }
-            }
-        }
+        @if let Some(suites) = &suites { (run_form::draw(place, suites, &Default::default(), None)) }
     };
     Ok(Page::new(place.repo, body))
 }
@@ -85,27 +84,4 @@ fn find(app: &App, repo: &Repo, search: &Search) -> Result<(Vec<Job>, Option<Job
         }
     }
     Ok((found, before))
-}
-
-/// A browser sends a field that was left empty as an empty string.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Fields {
-    head: String,
-    base: String,
-    suite: String,
-}
-
-pub async fn submit(
-    visit: Visit,
-    Path((owner, name)): Path<(String, String)>,
-    Form(fields): Form<Fields>,
-) -> Response {
-    let given = |field: &str| Some(field.trim().to_owned()).filter(|field| !field.is_empty());
-    let submission = Submission {
-        head: fields.head.trim().to_owned(),
-        base: given(&fields.base),
-        suite: given(&fields.suite),
-    };
-    visit.to_job(visit.visitor.submit(&format!("{owner}/{name}"), submission).await)
 }

@@ -12,6 +12,7 @@ use super::page::{Page, name, table};
 use super::timeline_choice::{Fields, field, pick_timeline};
 use super::visit::Visit;
 use crate::bot::ids::{JobId, Repo};
+use crate::bot::job::Job;
 use crate::git::Git;
 use crate::history;
 use crate::history::{CommitStatus, Timeline};
@@ -25,6 +26,8 @@ struct CommitRow {
     job: Option<JobId>,
     /// None if it has not been run.
     outcome: Option<CommitStatus>,
+    /// Of a job that has given no outcome.
+    state: Option<&'static str>,
 }
 
 fn empty(place: RepoLinks<'_>) -> Page {
@@ -75,9 +78,20 @@ fn draw(
     let outcomes = history::outcomes(&app.store, timeline, &shas)?;
     let commits = shas.into_iter().zip(outcomes).map(|(sha, outcome)| {
         let job = measured.iter().rfind(|commit| commit.sha == sha).and_then(|commit| commit.job);
-        CommitRow { sha, job, outcome }
+        let is_ours = |job: &Job| {
+            job.ask.cause.branch() == Some(&timeline.branch)
+                && job.ask.request.title() == timeline.suite
+        };
+        let latest = if job.is_none() {
+            app.store.jobs_on(repo.id, &sha)?.into_iter().find(is_ours)
+        } else {
+            None
+        };
+        let (job, state) =
+            (job.or(latest.as_ref().map(|it| it.id)), latest.map(|it| it.state.name()));
+        Ok(CommitRow { sha, job, outcome, state })
     });
-    let commits: Vec<_> = commits.collect();
+    let commits = commits.collect::<Result<Vec<_>>>()?;
     let older = (commits.len() == COMMITS).then_some(skip + COMMITS);
     let place = RepoLinks::new(app, repo);
     let outcomes = commits.iter().filter_map(|commit| commit.outcome.as_ref());
@@ -117,7 +131,7 @@ fn cell(commit: &CommitRow, passed: Option<bool>) -> Markup {
         Some(true) => ("good", "✓ passed"),
         Some(false) => ("bad", "✗ failed"),
         None if commit.outcome.is_some() => ("quiet", "not run"),
-        None => ("quiet", "not yet run"),
+        None => ("quiet", commit.state.unwrap_or("not yet run")),
     };
     html! {
         td {

@@ -3,10 +3,11 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
+use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
 use super::page::{Page, Viewer};
@@ -90,12 +91,14 @@ impl Visit {
     }
 
     pub fn answer(&self, page: Result<Page, HttpError>) -> Response {
-        let (status, page) = match page {
-            Ok(page) => (StatusCode::OK, page),
-            Err(HttpError(status, message)) => {
-                (status, Page::error(status.canonical_reason().unwrap_or_default(), &message))
-            }
-        };
+        match page {
+            Ok(page) => self.send(StatusCode::OK, page),
+            Err(HttpError(status, message)) => self
+                .send(status, Page::error(status.canonical_reason().unwrap_or_default(), &message)),
+        }
+    }
+
+    pub fn send(&self, status: StatusCode, page: Page) -> Response {
         let login = self.visitor.user().map(|user| user.login.as_str());
         let viewer = Viewer { login, can_sign_in: sign_in::offered(&self.app), path: &self.path };
         let headers = [
@@ -105,4 +108,22 @@ impl Visit {
         ];
         (status, headers, Html(page.served(&viewer))).into_response()
     }
+}
+
+/// Gives a page where the router itself has refused a request.
+pub async fn explain_refusal(visit: Visit, request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    let message = match response.status() {
+        status
+            if !status.is_client_error()
+                || response.headers().contains_key(CONTENT_SECURITY_POLICY) =>
+        {
+            return response;
+        }
+        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
+            "There is no page at this address."
+        }
+        _ => "A part of this address is missing or mistyped. Jobs are named by their numbers.",
+    };
+    visit.answer(Err(HttpError(response.status(), message.to_owned())))
 }

@@ -93,10 +93,19 @@ impl Decider<'_, RepoState> {
         let request = Request { base: submission.base.clone(), ..Request::of(&suite) };
         for request in for_each_rig(&default.project, request)? {
             let ask = Ask { request, by: by.clone(), cause: Cause::Api, order: None, label: None };
+            let is_twin =
+                |job: &&Job| job.ask == ask && (&job.head, &job.base) == (&head.sha, &base.sha);
+            if let Some(twin) = self.state.open_jobs().find(is_twin).filter(|_| submission.is_once)
+            {
+                self.effects.push(Effect::Submitted(twin.id));
+                continue;
+            }
             self.check_room(config, &ask)?;
             let job = self.own_job(ask, default, head, base)?;
             self.effects.push(Effect::Submitted(job.id));
             self.keep(Job {
+                head_name: Some(submission.head.clone())
+                    .filter(|name| !head.sha.as_str().starts_with(name)),
                 base_name: submission.base.is_some().then(|| base.name.clone()),
                 ..job
             });

@@ -45,8 +45,15 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         .filter_map(|(sign, template)| template.many("", manifest.benches(tree, sign)));
     let mut drafts: Vec<Draft> = found.collect();
     if let Some(new) = drafts.first().filter(|it| it.template == CRITERION.name) {
-        // Before 0.4 it takes only whole seconds.
-        let old = new.replace("time 0.1 --measurement-time 0.2", "time 1 --measurement-time 1");
+        // Before 0.4 it takes only whole seconds, which would overrule shorter lengths in the code.
+        let lengths =
+            match tree.holding(&[".rs"], r"Criterion::default\(\)[^;]*measurement_time").is_empty()
+            {
+                true => "--warm-up-time 1 --measurement-time 1 --sample-size 10",
+                false => "--sample-size 20",
+            };
+        let old =
+            new.replace("--warm-up-time 0.1 --measurement-time 0.2 --sample-size 10", lengths);
         let is_old =
             regex(r#"criterion\]?\s*(?:=\s*)?(?:\{[^}]*)?(?:version\s*=\s*)?"\D*0\.[1-3]\b"#);
         let manifests = text.clone() + &tree.read(&format!("{}Cargo.toml", tree.up));

@@ -1,0 +1,97 @@
+//! The form that starts a run.
+
+use anyhow::Result;
+use axum::Form;
+use axum::extract::Path;
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::links::{RepoLinks, Tab};
+use super::markdown;
+use super::page::Page;
+use super::visit::Visit;
+use crate::bot::event::Submission;
+use crate::bot::ids::Repo;
+use crate::server::{App, read_project};
+use crate::text::code;
+use crate::web::error::HttpError;
+
+/// A browser sends a field that was left empty as an empty string.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    head: String,
+    base: String,
+    suite: String,
+}
+
+/// As of the last fetch. They are only suggestions, so none will do.
+pub async fn suites(app: &App, repo: &Repo) -> Vec<String> {
+    let git = app.repos.git(repo.id);
+    let read = async || -> Result<Vec<String>> {
+        let Some(tip) = git.branch_tip(&repo.default_branch).await? else { return Ok(Vec::new()) };
+        Ok(read_project(&git, &tip).await?.suites.into_keys().collect())
+    };
+    read().await.unwrap_or_default()
+}
+
+/// `problem` goes under the field whose value it quotes, or else above them all.
+pub fn draw(
+    place: RepoLinks<'_>,
+    suites: &[String],
+    fields: &Fields,
+    problem: Option<&str>,
+) -> Markup {
+    let inputs = [
+        ("Head", "head", &fields.head, "branch, tag or commit"),
+        ("Base", "base", &fields.base, "optional"),
+        ("Suite", "suite", &fields.suite, "optional"),
+    ];
+    let at_fault = problem.and_then(|text| {
+        inputs.iter().filter_map(|it| Some((text.find(&code(it.2))?, it.1))).min()
+    });
+    let message =
+        html! { #problem.bad role="alert" { (markdown::to_html(problem.unwrap_or_default())) } };
+    html! {
+        h2 { "Start a run" }
+        @if problem.is_some() && at_fault.is_none() { (message) }
+        form.fields.stacked[problem.is_some()] method="post" action=(place.page(Tab::Runs)) {
+            @for (title, name, value, hint) in inputs {
+                @let is_wrong = at_fault.is_some_and(|(_, field)| field == name);
+                label {
+                    (title)
+                    input name=(name) value=(value) placeholder=(hint) required[name == "head"] list=[(name == "suite").then_some("suites")]
+                        autofocus[is_wrong] aria-invalid=(is_wrong) aria-describedby=[is_wrong.then_some("problem")];
+                }
+                @if is_wrong { (message) }
+            }
+            datalist #suites { @for suite in suites { option value=(suite) {} } }
+            button { "Run" }
+        }
+    }
+}
+
+pub async fn submit(
+    visit: Visit,
+    Path(name): Path<(String, String)>,
+    Form(fields): Form<Fields>,
+) -> Response {
+    let given = |field: &str| Some(field.trim().to_owned()).filter(|field| !field.is_empty());
+    let (head, base, suite) =
+        (fields.head.trim().to_owned(), given(&fields.base), given(&fields.suite));
+    let submitted = visit
+        .visitor
+        .submit(&format!("{}/{}", name.0, name.1), Submission { head, base, suite, is_once: true })
+        .await;
+    if let Err(HttpError(status, problem)) = &submitted
+        && visit.signed_in()
+        && let Ok(repo) = visit.repo(name).await
+    {
+        let place = RepoLinks::new(&visit.app, &repo);
+        let form = draw(place, &suites(&visit.app, &repo).await, &fields, Some(problem));
+        return visit
+            .send(*status, Page::new(place.repo, html! { (place.heading(Tab::Runs)) (form) }));
+    }
+    visit.to_job(submitted)
+}

@@ -38,7 +38,7 @@ impl Driver<'_> {
         }
         let task = Task {
             capture: Capture::Stdout,
-            ..Task::new(&self.plan.suite.in_cwd(&script), PATIENCE)
+            ..Task::new(self.plan.suite.in_cwd(&script), PATIENCE)
         };
         for side in Side::BOTH {
             let output = self.agent.sample(side, &task).await?.output;

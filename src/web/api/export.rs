@@ -49,7 +49,7 @@ pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Sel
     let Selection { repo, pr, job } = asked?.0;
     let repo = visitor.repo(&repo).await?;
     if let Some(id) = job
-        && !app.store.job(id)?.is_some_and(|it| it.owner.repo == repo.id)
+        && app.store.job(id)?.is_none_or(|it| it.owner.repo != repo.id)
     {
         return Err(HttpError::not_found("this repository has no such job"));
     }

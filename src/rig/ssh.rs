@@ -37,11 +37,14 @@ const NOT_UPLOADED: &str = "benchbot: the agent is not uploaded";
 const START: &str = r#"[ -x "$1" ] || { echo "$2" >&2; exit 1; }; touch "$1"; exec "$1" agent"#;
 
 const DOES_NOT_RUN: i32 = 65;
+/// Hosts may share a disk. `ln` never replaces the file of an agent that runs, which starts it again.
 const UPLOAD: &str = concat!(
     r#"set -e; folder=$(dirname "$1"); mkdir -p "$folder"; "#,
-    r#"find "$folder" -maxdepth 1 -name "agent-*" -mtime +7 -delete; "#,
-    r#"cat >"$1.$$"; [ $(wc -c <"$1.$$") = "$2" ]; chmod 755 "$1.$$"; "#,
-    r#""$1.$$" --version || { rm "$1.$$"; uname -sm >&2; exit 65; }; mv "$1.$$" "$1""#,
+    r#"find "$folder" -maxdepth 1 -name "agent-*" -mtime +7 -delete || true; "#,
+    r#"draft=$(mktemp "$1.XXXXXX"); trap 'rm -f "$draft"' EXIT; "#,
+    r#"cat >"$draft"; [ $(wc -c <"$draft") = "$2" ]; chmod 755 "$draft"; "#,
+    r#""$draft" --version || { uname -sm >&2; exit 65; }; "#,
+    r#"ln "$draft" "$1" 2>/dev/null || [ -x "$1" ] || mv "$draft" "$1""#,
 );
 const UPLOAD_TIME: Duration = Duration::from_mins(10);
 

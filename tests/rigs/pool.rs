@@ -131,6 +131,21 @@ async fn an_agent_for_another_architecture_or_of_another_version_is_a_clear_erro
 }
 
 #[tokio::test]
+async fn an_upload_leaves_in_place_the_agent_that_a_host_on_the_same_disk_has_just_put_there() {
+    let (lab, hosts) = pool(1, "agent = 'racing'").await;
+    // Being asked for its version is the last step of an upload.
+    lab.write(
+        "racing",
+        r#"#!/bin/sh
+printf '#!/bin/sh\necho benchbot agent first\n' >"${0%.*}"; chmod 755 "${0%.*}"
+"#,
+    );
+    let error = acquire(&lab.rigs().await).await.err().unwrap();
+    assert!(error.to_string().contains("the rig runs benchbot agent first"), "{error}");
+    assert_eq!(hosts[0].work_dir().read_dir().unwrap().count(), 1);
+}
+
+#[tokio::test]
 async fn a_lasting_host_gives_no_suite_root() {
     let (lab, _hosts) = pool(1, "").await;
     let refused = lab.rigs().await.acquire("default", &Claim { root: true, ..claim(1) }).await;

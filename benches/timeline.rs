@@ -1,7 +1,7 @@
-//! How long the server takes to serve a timeline of 100 benchmarks, at 1,000 and at 10,000 commits.
+//! How long the server takes to serve a repository's pages, on a small history and a large one.
 //!
-//! `cargo bench --no-default-features --bench timeline`. The history is generated: 1% noise, and a
-//! step of 5% every 2,500 commits. The server is real, and is asked over loopback after a restart.
+//! `cargo bench --no-default-features --bench timeline`. The history is generated: 1% noise, and in
+//! each series a step of 5% every 1,000 commits. The server is real, and is asked over loopback after a restart.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use benchbot::internals::clock::SystemClock;
 use benchbot::internals::config::Operator;
 use benchbot::internals::fake_github::{Edit, FakeGitHub};
 use benchbot::internals::history;
-use benchbot::internals::history::{CommitInfo, Timeline};
+use benchbot::internals::history::{About, CommitInfo, Timeline};
 use benchbot::internals::model::{Row, RowKey, RunFile, Scenario, Sha, Summary, Verdict};
 use benchbot::internals::server::Options;
 use benchbot::internals::store::Store;
@@ -21,19 +21,18 @@ use benchbot::internals::web::Server;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-const BENCHMARKS: u64 = 100;
 const REQUESTS: usize = 21;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    println!("commits  charted  first request  median   size");
-    for commits in [1_000, 10_000] {
-        measure(commits).await?;
+    println!("commits  series  page        first request   median  size");
+    for (commits, series) in [(1_000, 100), (10_000, 1_000)] {
+        measure(commits, series).await?;
     }
     Ok(())
 }
 
-async fn measure(commits: u64) -> Result<()> {
+async fn measure(commits: u64, series: u64) -> Result<()> {
     let (folder, clock) = (tempfile::tempdir()?, Arc::new(SystemClock));
     let github = FakeGitHub::start(clock.clone(), |routes, _| routes).await?;
     github.install("acme").await;
@@ -60,19 +59,25 @@ async fn measure(commits: u64) -> Result<()> {
     github.hub.flush().await;
     server.settled().await;
     server.stop().await;
-    let ids = fill(&Store::open(&Operator::load(&config)?.data_dir)?, commits).await?;
+    let ids = fill(&Store::open(&Operator::load(&config)?.data_dir)?, commits, series).await?;
 
     let server = start().await?;
-    let page = format!("http://{}/repos/acme/widget/timeline", server.address());
-    for charted in [6, 1] {
-        let query: Vec<String> = ids[..charted].iter().map(|id| format!("s={id}")).collect();
-        let (mut times, size) = time(&format!("{page}?{}", query.join("&"))).await?;
+    let six = format!("s={}", ids[..6].join("&s="));
+    for (name, path, wanted) in [
+        ("overview", String::new(), "still stands"),
+        ("timeline", "/timeline".to_owned(), "still stands"),
+        ("six series", format!("/timeline?{six}"), "still stands"),
+        ("points", format!("/timeline/points?{six}&page=3"), "Median"),
+        ("badge", "/badge.svg".to_owned(), "regression"),
+        ("image", "/chart.svg".to_owned(), "trace"),
+    ] {
+        let page = format!("http://{}/repos/acme/widget{path}", server.address());
+        let (mut times, size) = time(&page, wanted).await?;
         let first = times[0];
         times.sort();
+        let (median, size) = (times[REQUESTS / 2], size / 1000);
         println!(
-            "{commits:>7}  {charted:>7}  {first:>13.1?}  {:>7.1?}  {} kB",
-            times[REQUESTS / 2],
-            size / 1000
+            "{commits:>7}  {series:>6}  {name:<10}  {first:>13.1?}  {median:>7.1?}  {size} kB"
         );
     }
     server.stop().await;
@@ -80,31 +85,38 @@ async fn measure(commits: u64) -> Result<()> {
 }
 
 /// Gives the ids of the series.
-async fn fill(store: &Store, commits: u64) -> Result<Vec<String>> {
+async fn fill(store: &Store, commits: u64, series: u64) -> Result<Vec<String>> {
     let known: Vec<RepoId> =
         store.scan(&REPOS, "").map(|entry| Ok(entry?.1.id)).collect::<Result<_>>()?;
     ensure!(known.len() == 1, "the server did not learn of the repository");
     let timeline =
         Timeline { repo: known[0], branch: "main".to_owned(), suite: "default".to_owned() };
     let mut noise = StdRng::seed_from_u64(1);
-    for first in (0..commits - 1).step_by(1000) {
-        let runs = (first..(first + 1000).min(commits - 1)).map(|commit| run(commit, &mut noise));
+    for first in (0..commits - 1).step_by(500) {
+        let runs =
+            (first..(first + 500).min(commits - 1)).map(|commit| run(commit, series, &mut noise));
         history::record(store, &timeline, runs.collect::<Result<_>>()?).await?;
     }
-    let last = run(commits - 1, &mut noise)?;
+    let last = run(commits - 1, series, &mut noise)?;
     let started = Instant::now();
     history::record(store, &timeline, vec![last]).await?;
     eprintln!("(recording commit number {commits} took {:.1?})", started.elapsed());
     Ok(history::series(store, &timeline)?.into_iter().map(|series| series.id).collect())
 }
 
-fn run(commit: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunFile)> {
-    let sha: Sha = format!("{commit:040}").parse()?;
-    let rows = (0..BENCHMARKS).map(|number| {
-        let level = 1000.0 * 1.05f64.powi(((commit + 25 * number) / 2500) as i32);
+fn run(commit: u64, series: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunFile)> {
+    let (base, sha): (Sha, Sha) =
+        (format!("{commit:040}").parse()?, format!("{:040}", commit + 1).parse()?);
+    let rows = (0..series).map(|number| {
+        let age = commit + 37 * number;
+        let (level, is_step) =
+            (1000.0 * 1.05f64.powi((age / 1000) as i32), age.is_multiple_of(1000));
+        let change = noise.random_range(-0.01..0.01) + if is_step { 0.05 } else { 0.0 };
         Row {
-            verdict: Some(Verdict::Inconclusive),
-            change: Some(noise.random_range(-0.01..0.01)),
+            verdict: Some(if is_step { Verdict::Regressed } else { Verdict::Unchanged }),
+            change: Some(change),
+            interval: Some([change - 0.015, change + 0.015]),
+            threshold: 0.02,
             head: Summary::of((0..3).map(|_| level * noise.random_range(0.99..1.01)).collect()),
             ..Row::new(
                 RowKey::new("micro", &format!("Parse/{number}"), "time", &Scenario::new()),
@@ -116,23 +128,25 @@ fn run(commit: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunFile)> {
     let entry = CommitInfo {
         depth: commit,
         committed_at,
+        about: About {
+            title: format!("Change number {commit}"),
+            pull: Some(commit),
+            parent: Some(base.clone()),
+        },
         job: Some(JobId(commit)),
         setups: Default::default(),
     };
-    Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", sha.clone(), sha) }))
+    Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", base, sha) }))
 }
 
-async fn time(url: &str) -> Result<(Vec<Duration>, usize)> {
+async fn time(url: &str, wanted: &str) -> Result<(Vec<Duration>, usize)> {
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let (mut times, mut size) = (Vec::new(), 0);
     for _ in 0..REQUESTS {
         let started = Instant::now();
         let page = client.get(url).send().await?.error_for_status()?.text().await?;
         times.push(started.elapsed());
-        ensure!(
-            page.matches("type=\"checkbox\"").count() == BENCHMARKS as usize,
-            "a benchmark is not listed"
-        );
+        ensure!(page.contains(wanted), "{url} lacks `{wanted}`");
         size = page.len();
     }
     Ok((times, size))

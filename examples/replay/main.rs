@@ -3,6 +3,7 @@
 //!     cargo run --release --no-default-features --example replay -- verdicts FOLDER
 
 mod bisection;
+mod level;
 mod matrix;
 mod steps;
 mod trace;
@@ -29,6 +30,8 @@ enum Part {
     Verdicts { folder: PathBuf },
     /// Bisection, on the same traces
     Bisection { folder: PathBuf },
+    /// A timeline's level, on the same traces
+    Level { folder: PathBuf },
     /// Change points, on a file of histories: [{"values": [...], "steps": [{"index"}]}]
     Steps { file: PathBuf },
     /// Exploration of a matrix with planted effects
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
     match part {
         Part::Verdicts { folder } => verdicts::report(&folder, trials, seed),
         Part::Bisection { folder } => bisection::report(&folder, trials, seed),
+        Part::Level { folder } => level::report(&folder, trials, seed),
         Part::Steps { file } => steps::report(&file),
         Part::Matrix => matrix::report(trials, seed),
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use benchbot::internals::stats::{Coin, Criteria, Judgement, Looks, Pair, Trial};
+use benchbot::internals::stats::{Coin, Criteria, Judgement, Looks, Pair, Trial, median};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -55,8 +55,35 @@ impl Trace {
         budget: usize,
         change: f64,
     ) -> Judgement {
+        let start = self.rng.random_range(0..=self.programs[program].len() - 2 * budget);
+        self.compare_from(program, start, looks, budget, change)
+    }
+
+    /// The same, from a `share` of the way through the times. Also gives the median of those used.
+    pub fn compare_at(
+        &mut self,
+        program: usize,
+        share: f64,
+        looks: &Looks,
+        budget: usize,
+        change: f64,
+    ) -> (Judgement, f64) {
+        let start = (share * (self.programs[program].len() - 2 * budget) as f64) as usize;
+        let judged = self.compare_from(program, start, looks, budget, change);
+        let median = median(&self.programs[program][start..start + 2 * judged.rounds]);
+        (judged, median)
+    }
+
+    fn compare_from(
+        &mut self,
+        program: usize,
+        start: usize,
+        looks: &Looks,
+        budget: usize,
+        change: f64,
+    ) -> Judgement {
         let times = &self.programs[program];
-        let start = self.rng.random_range(0..=times.len() - 2 * budget);
+
         let mut coin = Coin::new(self.rng.random());
         let mut trial = Trial::new(Criteria::with_threshold(THRESHOLD));
         for round in times[start..].chunks(2).take(budget) {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
+use jiff::{SignedDuration, Timestamp};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
@@ -141,12 +142,17 @@ async fn history(github: &FakeGitHub, server: &Server, repo: RepoId) -> Result<(
     github.sign_in_as(OWNER);
     screen::event("Dashboard:", &format!("http://{}/", server.address()));
     screen::note("Its timeline fills as these commits are measured. Ctrl-C ends the demo.");
-    for (what, edit) in sample::history() {
+    let (history, today) = (sample::history(), Timestamp::now());
+    for (days_ago, (title, edit, release)) in (0..history.len() as i64).rev().zip(history) {
+        let edit = edit.titled(title, today - SignedDuration::from_hours(24 * days_ago));
         let commit = github.commit_to(repo, "main", &edit).await?;
+        if let Some(tag) = release.map(|name| format!("refs/tags/{name}")) {
+            github.move_ref(repo, &tag, &["update-ref", &tag, commit.as_str()]).await?;
+        }
         server.idle().await;
-        screen::note(&format!("  {} {what}", commit.short()));
+        screen::note(&format!("  {} {title}", commit.short()));
     }
-    screen::note("The history is complete.");
+    screen::event("What got slower:", &format!("http://{}/repos/{ORG}/words", server.address()));
     Ok(())
 }
 

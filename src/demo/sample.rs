@@ -47,21 +47,33 @@ pub fn change() -> Edit {
     Edit::file("words.rs", program.replace(BEFORE, AFTER))
 }
 
-/// Commits for `main`, each with a few words on it. One of them makes the program faster.
-pub fn history() -> Vec<(&'static str, Edit)> {
-    let schedule = "[[schedule]]\nsuite = \"default\"\non = \"push\"\n";
-    let notes = |count: usize| ("Add a note", Edit::file("NOTES", "A note.\n".repeat(count)));
+/// Commits for `main`, each with its title and any release. One makes the program faster, one does not
+/// build, and one makes it slower.
+pub fn history() -> Vec<(&'static str, Edit, Option<&'static str>)> {
+    let config = format!("{CONFIG}\n[[schedule]]\nsuite = \"default\"\non = \"push\"\n");
+    let note = |title: &'static str| (title, Edit::file("NOTES", title), None);
+    let release = |title, tag| (title, Edit::file("VERSION", tag), Some(tag));
+    let program = |title, text: &str| (title, Edit::file("words.rs", text), None);
     let faster = PROGRAM.replace("(0..150_000u64)", "(0..500u64)").replace(
         ".collect();\n    match",
         ".collect();\n    let text = text.repeat(300);\n    match",
     );
-    let mut commits = vec![(
-        "Measure every push",
-        Edit::file(".benchbot/config.toml", format!("{CONFIG}\n{schedule}")),
-    )];
-    commits.extend((1..8).map(notes));
-    commits
-        .push(("Repeat the text in place of formatting all of it", Edit::file("words.rs", faster)));
-    commits.extend((8..15).map(notes));
-    commits
+    let slower = faster.replace("map(str::len)", "map(|word| word.to_uppercase().len())");
+    vec![
+        ("Measure every push", Edit::file(".benchbot/config.toml", config), None),
+        note("Add a note"),
+        note("Say what counts as a word"),
+        release("Release 1.0", "v1.0.0"),
+        note("Explain the sample text"),
+        program("Repeat the text in place of formatting all of it", &faster),
+        note("Mend a typo in the notes"),
+        program("Rename a function", &faster.replace("fn longest", "fn widest")),
+        program("Take the new name back", &faster),
+        release("Release 1.1", "v1.1.0"),
+        note("List what is left to do"),
+        program("Measure words in upper case", &slower),
+        note("Say why case matters"),
+        note("Shorten the notes"),
+        release("Release 1.2", "v1.2.0"),
+    ]
 }

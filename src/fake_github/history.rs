@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -15,6 +16,8 @@ use crate::model::Sha;
 pub struct Edit {
     /// Commands for `git fast-import`.
     script: Vec<u8>,
+    /// The commit's title and date, where they matter.
+    said: Option<(String, Timestamp)>,
 }
 
 impl Edit {
@@ -27,6 +30,10 @@ impl Edit {
         self = self.command(format!("M 100644 inline {path}\ndata {}", contents.len()));
         self.script.extend(contents);
         self.command(String::new())
+    }
+
+    pub fn titled(self, title: &str, date: Timestamp) -> Self {
+        Edit { said: Some((title.to_owned(), date)), ..self }
     }
 
     fn command(mut self, line: String) -> Self {
@@ -102,10 +109,12 @@ impl History {
     /// A commit that no visible ref leads to. `serial` tells apart two that make the same edit.
     pub async fn commit(&self, parent: Option<&Sha>, edit: &Edit, serial: u64) -> Result<Sha> {
         let from = parent.map(|sha| format!("from {sha}\n")).unwrap_or_default();
+        let said = edit.said.clone().map(|(title, date)| (title, date.as_second()));
+        let (title, second) = said.unwrap_or((format!("Change {serial}"), 1_700_000_000));
         let header = format!(
             "commit refs/drafts/{serial}\nmark :1\n\
-             committer stand-in <stand-in@example.org> 1700000000 +0000\n\
-             data <<END\nChange {serial}\nEND\n{from}"
+             committer stand-in <stand-in@example.org> {second} +0000\n\
+             data <<END\n{title}\nEND\n{from}"
         );
         let script = [header.as_bytes(), &edit.script, b"\nget-mark :1\n"].concat();
         let printed = feed(self.command(&["fast-import", "--quiet"]), &script).await?;

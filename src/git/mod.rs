@@ -1,5 +1,6 @@
 //! The `git` program.
 
+mod describe;
 pub mod mirror;
 pub mod read;
 pub mod snapshot;
@@ -12,6 +13,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
+pub use self::describe::Description;
 use crate::model::Sha;
 
 /// A commit in a repository on this machine, from which a rig gets its checkout.

@@ -252,7 +252,7 @@ fn highest_version(tags: &str) -> Option<String> {
 }
 
 /// Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
-fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
+pub(super) fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
             .expect("a valid pattern")

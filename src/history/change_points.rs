@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::{ChangePoint, Evidence, MeasuredCommit, Noise, Point, Series};
+use super::level;
+use super::pairs::{Pair, Track, between, is_called, is_echo, log_of, pairs, verdict};
+use super::{ChangePoint, Evidence, Noise, Series, Timeline};
 use crate::model::{Sha, Verdict};
 use crate::stats;
 
@@ -12,17 +14,15 @@ use crate::stats;
 const REACH: usize = 2;
 /// A change point this near a paired call is the same step.
 const SAME_STEP: usize = 5;
-const RECENT_POINTS: usize = 40;
+
 const MAX_STEPS: usize = 100;
 /// A row is noisy if half of its last runs were inconclusive, out of so few or so many.
 const NOISE_RUNS: (usize, usize) = (5, 20);
 
-type Track<'a> = [(&'a MeasuredCommit, Point)];
-
 /// Brings what the series says of its points up to date. `track` is in order, and not empty.
 ///
 /// With `settled`, it is only the end of the series, and the steps before that place stand.
-pub fn digest(series: &mut Series, track: &Track<'_>, settled: Option<usize>) {
+pub fn digest(timeline: &Timeline, series: &mut Series, track: &Track<'_>, settled: Option<usize>) {
     // A level means nothing across a change of rig, suite or unit, but a pool's hosts take turns.
     let mut setups = IndexMap::<_, Vec<usize>>::new();
     for (at, (commit, point)) in track.iter().enumerate() {
@@ -40,8 +40,11 @@ pub fn digest(series: &mut Series, track: &Track<'_>, settled: Option<usize>) {
     }
     // A step's place is not exact, so one may have moved to just before `settled`.
     let first = settled.unwrap_or(0).saturating_sub(SAME_STEP);
+    let pairs = (!timeline.is_inserted()).then(|| pairs(track));
     for places in setups.values() {
-        add_levels(series, track, places, first, &mut steps);
+        if timeline.is_inserted() || places.iter().any(|at| track[*at].1.verdict.is_some()) {
+            add_levels(series, (track, pairs.as_deref()), places, first, &mut steps);
+        }
     }
     let steps =
         earlier.into_iter().chain(steps.into_values()).filter(|_| !series.direction_unknown);
@@ -49,23 +52,19 @@ pub fn digest(series: &mut Series, track: &Track<'_>, settled: Option<usize>) {
     series.steps.reverse();
     let latest = setups.values().max_by_key(|places| places.last());
     series.noise = latest.and_then(|places| noise(track, places));
-
-    let newest = track[track.len() - 1].1;
-    series.unit = series.unit_of(&newest).to_owned();
-    let recent = track[track.len().saturating_sub(RECENT_POINTS)..].iter();
-    series.recent = recent
-        .filter(|(_, point)| point.unit == newest.unit)
-        .map(|(_, point)| point.median)
-        .collect();
+    level::follow(series, track, settled.is_none());
 }
 
-/// None where the commit was paired with itself, which shows nothing about its code.
-fn verdict((commit, point): &(&MeasuredCommit, Point)) -> Option<Verdict> {
-    point.verdict.filter(|_| commit.base.as_ref() != Some(&commit.sha))
-}
-
-fn is_called(entry: &(&MeasuredCommit, Point)) -> bool {
-    matches!(verdict(entry), Some(Verdict::Regressed | Verdict::Improved))
+/// Without the date and the standing, which [`level::follow`] gives it.
+fn new_step(
+    [good, at, bad]: [&Sha; 3],
+    change: Option<f64>,
+    is_worse: bool,
+    evidence: Evidence,
+) -> ChangePoint {
+    let [good, at, bad] = [good, at, bad].map(Sha::clone);
+    let (depth, committed_at, standing) = Default::default();
+    ChangePoint { at, good, bad, change, is_worse, evidence, depth, committed_at, standing }
 }
 
 /// By place. Both sides of a paired run had one setup, so its call holds whatever came before.
@@ -74,15 +73,9 @@ fn paired_steps(track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
         track.iter().enumerate().filter(|(at, entry)| is_called(entry) && !is_echo(track, *at));
     let steps = called.filter_map(|(at, (commit, point))| {
         let good = at.checked_sub(1).map(|before| &track[before].0.sha).or(commit.base.as_ref())?;
-        let step = ChangePoint {
-            at: commit.sha.clone(),
-            good: good.clone(),
-            bad: commit.sha.clone(),
-            change: point.change.map(f64::from),
-            is_worse: point.verdict == Some(Verdict::Regressed),
-            evidence: Evidence::Paired,
-        };
-        Some((at, step))
+        let (change, is_worse) =
+            (point.change.map(f64::from), point.verdict == Some(Verdict::Regressed));
+        Some((at, new_step([good, &commit.sha, &commit.sha], change, is_worse, Evidence::Paired)))
     });
     steps.collect()
 }
@@ -90,14 +83,11 @@ fn paired_steps(track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
 /// Adds the new levels among the points at `places` from `first` on, unless they are known already.
 fn add_levels(
     series: &Series,
-    track: &Track<'_>,
+    (track, pairs): (&Track<'_>, Option<&[Option<Pair>]>),
     places: &[usize],
     first: usize,
     steps: &mut BTreeMap<usize, ChangePoint>,
 ) {
-    if places.iter().all(|at| track[*at].1.verdict.is_none()) {
-        return;
-    }
     let medians: Vec<f64> = places.iter().map(|at| f64::from(track[*at].1.median)).collect();
     // From the last point that is surely before the step, to the first that is surely after it.
     let around = |index: usize, reach: usize| {
@@ -120,21 +110,26 @@ fn add_levels(
             verdict(&track[at]) == Some(Verdict::Unchanged)
                 && track[at].0.base.as_ref().is_none_or(is_measured)
         });
-        let [at, good, bad] = [places[index], good, bad].map(|place| track[place].0.sha.clone());
+        let evidence = match pairs {
+            None => Evidence::Unpaired,
+            Some(pairs) if held || rules_out(between(pairs, good, bad), change) => {
+                Evidence::Machine
+            }
+            Some(_) => Evidence::Level,
+        };
+        let commits = [good, places[index], bad].map(|place| &track[place].0.sha);
         let is_worse = series.is_worse(change.unwrap_or(f64::INFINITY));
-        let evidence = if held { Evidence::Machine } else { Evidence::Level };
-        found.push((places[index], ChangePoint { at, good, bad, change, is_worse, evidence }));
+        found.push((places[index], new_step(commits, change, is_worse, evidence)));
     }
     steps.extend(found);
 }
 
-/// Whether a call only repeats an earlier commit's. That happens when the commits just before were
-/// filled in later, as its base then lies further back than they do.
-fn is_echo(track: &Track<'_>, at: usize) -> bool {
-    let (commit, point) = track[at];
-    let mut filled_in =
-        track[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
-    filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
+/// Runs that are too unclear to show no change may still be clear enough to exclude this one.
+fn rules_out(paired: Option<Pair>, change: Option<f64>) -> bool {
+    paired.zip(log_of(change)).is_some_and(|(paired, step)| {
+        let is_outside = paired.margin.is_some_and(|margin| (step - paired.change).abs() > margin);
+        is_outside && paired.change / step < 0.5
+    })
 }
 
 fn noise(track: &Track<'_>, places: &[usize]) -> Option<Noise> {

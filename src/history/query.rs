@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{ChangePoint, CommitStatus, MeasuredCommit, Point, Series, Timeline};
+use super::pairs::skip_identical_bases;
+use super::{Bisected, ChangePoint, CommitStatus, MeasuredCommit, Point, Series, Timeline};
 use crate::bot::ids::RepoId;
 use crate::history::Evidence;
 use crate::model::{RowKey, RunFile, Sha, Verdict};
 use crate::store::tables::{
-    COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES, series_key, timeline_key,
+    BISECTED, COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES, series_key,
+    timeline_key,
 };
 use crate::store::{Store, tables};
 
@@ -25,7 +27,30 @@ pub fn timelines(store: &Store, repo: RepoId) -> Result<Vec<Timeline>> {
 
 /// Oldest first.
 pub fn commits(store: &Store, timeline: &Timeline) -> Result<Vec<MeasuredCommit>> {
-    store.values(&COMMITS, &timeline_key(timeline))
+    let mut commits = store.values(&COMMITS, &timeline_key(timeline))?;
+    commits.sort_by_key(|commit| commit.depth);
+    skip_identical_bases(&mut commits);
+    Ok(commits)
+}
+
+/// The first commit at a step's new level.
+pub fn commit_at(
+    store: &Store,
+    timeline: &Timeline,
+    step: &ChangePoint,
+) -> Result<Option<MeasuredCommit>> {
+    store.get(&COMMITS, &tables::commit_key(timeline, step.depth, &step.at))
+}
+
+pub fn bisected(
+    store: &Store,
+    timeline: &Timeline,
+    step: &ChangePoint,
+) -> Result<Option<Bisected>> {
+    store.get(
+        &BISECTED,
+        &tables::bisected_key(timeline.repo, &timeline.suite, &step.good, &step.bad),
+    )
 }
 
 /// By group, benchmark and metric.
@@ -51,6 +76,14 @@ pub fn points(
 ) -> Result<Vec<Option<Point>>> {
     let slots = slots(store, timeline.repo, &series.id, 0)?;
     Ok(commits.iter().map(|commit| *slots.get(commit.slot)?).collect())
+}
+
+/// The commits that have a point, with it.
+pub fn track<'a>(
+    commits: &'a [MeasuredCommit],
+    points: &[Option<Point>],
+) -> Vec<(&'a MeasuredCommit, Point)> {
+    commits.iter().zip(points).filter_map(|(commit, point)| Some((commit, (*point)?))).collect()
 }
 
 /// What passed and failed on each of `commits`, if it was run.

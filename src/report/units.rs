@@ -28,6 +28,12 @@ pub fn quantity(value: f64, unit: &str) -> String {
         "B" => scaled(value, BYTES),
         "B/s" => scaled(value, BYTES) + "/s",
         "ops/s" => scaled(value, COUNT) + " ops/s",
+        // What a rate lacks of 100% is what matters in it.
+        "%" if value > 99.0 && value < 100.0 => {
+            let decimals = (1.0 - (100.0 - value).log10().floor()) as usize;
+            format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+                + "%"
+        }
         "%" => significant(value) + "%",
         _ if is_whole && value.abs() < 1e3 => format!("{value}"),
         _ if (1e3..999_999.5).contains(&value) => {
@@ -36,6 +42,20 @@ pub fn quantity(value: f64, unit: &str) -> String {
         }
         _ => scaled(value, COUNT),
     }
+}
+
+/// A [`quantity`] that also has a harness's own unit, as that harness wrote it.
+pub fn with_unit(value: f64, unit: &str) -> String {
+    match is_known(unit) {
+        true => quantity(value, unit),
+        false => format!("{} {unit}", quantity(value, unit)),
+    }
+}
+
+/// With every digit, in the unit that it was stored in.
+pub fn exact(value: impl std::fmt::Debug, unit: &str) -> String {
+    let (value, space) = (format!("{value:?}"), if ["%", ""].contains(&unit) { "" } else { " " });
+    format!("{}{space}{unit}", value.trim_end_matches(".0"))
 }
 
 /// A fraction as a percentage without a sign, with digits enough to tell it from zero.

@@ -6,7 +6,7 @@
 mod app;
 pub mod backup_socket;
 pub mod decide;
-mod history;
+pub mod history;
 pub mod ingest;
 mod jobs;
 pub mod metrics;
@@ -35,6 +35,12 @@ use crate::store::tables::{INBOX, OUTBOX};
 
 pub async fn start(app: &Arc<App>) -> Result<()> {
     let socket = backup_socket::listen(&app.config.data_dir)?;
+    for repo in app.repos.all()? {
+        if let Err(error) = history::upgrade(app, repo.id).await {
+            tracing::warn!(repo = repo.name, error = format!("{error:#}"), "cannot date its steps");
+        }
+        history::index_results(app, repo.id).await;
+    }
     resume(app).await?;
     app.spawn(backup_socket::serve(app.store.clone(), socket));
     app.spawn(drive(app.clone()));

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::drift::MAD_TO_SIGMA;
 use super::summary::{median, quantile, sorted};
 
 /// Fewer points than this at a new level are outliers.
@@ -14,8 +15,6 @@ const SHORTEST_LEVEL: usize = 4;
 const SMALLEST_WINDOW: usize = 16;
 const MAX_BINS: usize = 16;
 const SMALLEST_CHANGE: f64 = 0.02;
-/// From a median absolute deviation to the standard deviation of normal noise.
-const MAD_TO_SIGMA: f64 = 1.4826;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Change {

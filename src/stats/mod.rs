@@ -6,6 +6,7 @@
 mod changes;
 mod coin;
 mod contrast;
+mod drift;
 mod estimate;
 mod looks;
 mod neighbours;
@@ -20,6 +21,7 @@ mod variance;
 pub use self::changes::{Change, changes};
 pub use self::coin::Coin;
 pub use self::contrast::contrast;
+pub use self::drift::{SmallChange, add_drift, spread};
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::tables::RESULTS;
 use crate::bot::ids::{RepoId, User};
-use crate::model::{Better, Sha};
+use crate::model::{Better, Sha, Summary};
 
 const MAX_METADATA_KEYS: usize = 100;
 const MAX_TEXT_BYTES: usize = 500;
@@ -57,6 +57,17 @@ pub struct Bucket {
 }
 
 impl Value {
+    /// A histogram's values are taken to lie evenly within each bucket.
+    pub fn summary(&self) -> Option<Summary> {
+        Summary::of(match self {
+            Value::Number(number) => vec![*number],
+            Value::Samples(samples) => samples.clone(),
+            Value::Histogram(buckets) => {
+                (0..=100).map(|percent| quantile(buckets, f64::from(percent) / 100.0)).collect()
+            }
+        })
+    }
+
     /// How many numbers or buckets it has.
     pub fn size(&self) -> usize {
         match self {
@@ -65,6 +76,20 @@ impl Value {
             Value::Histogram(buckets) => buckets.len(),
         }
     }
+}
+
+fn quantile(buckets: &[Bucket], share: f64) -> f64 {
+    let mut below = share * buckets.iter().map(|bucket| bucket.count as f64).sum::<f64>();
+    let mut value = 0.0;
+    for Bucket { low, high, count } in buckets.iter().filter(|bucket| bucket.count > 0) {
+        let within = (below / *count as f64).min(1.0);
+        value = low * (1.0 - within) + high * within;
+        below -= *count as f64;
+        if below <= 0.0 {
+            break;
+        }
+    }
+    value
 }
 
 /// A measurement as its sender wrote it.
@@ -151,6 +176,15 @@ impl Store {
     ) -> impl Iterator<Item = Result<Inserted>> + use<> {
         let entries = self.range(&RESULTS, &key(repo, 0), &key(repo, before.unwrap_or(u64::MAX)));
         entries.rev().map(|entry| Ok(entry?.1))
+    }
+
+    /// Oldest first, and with ids above `after`.
+    pub fn results_after(
+        &self,
+        repo: RepoId,
+        after: u64,
+    ) -> impl Iterator<Item = Result<Inserted>> + use<> {
+        self.range(&RESULTS, &key(repo, after + 1), &key(repo, u64::MAX)).map(|entry| Ok(entry?.1))
     }
 
     /// Gives the run the next id. Callers must take turns.

@@ -9,7 +9,8 @@ use super::Table;
 use super::items::{InboxItem, Labels, OutboxItem, Posted};
 use super::results::Inserted;
 use super::timelines::{
-    BisectedStep, CommitStatus, MeasuredCommit, Point, Series, Timeline, TimelineHead,
+    Bisected, BisectedStep, CommitStatus, MeasuredCommit, Point, ResultIndex, Series, Timeline,
+    TimelineHead,
 };
 use crate::bot::ids::{JobId, OwnerId, Repo, RepoId};
 use crate::bot::job::Job;
@@ -20,6 +21,7 @@ use crate::model::Sha;
 /// By repository.
 pub const REPOS: Table<Repo> = Table::new("repos");
 pub const REPO_RECORDS: Table<RepoRecord> = Table::new("repo-records");
+pub const RESULT_INDEXES: Table<ResultIndex> = Table::new("result-indexes");
 /// By repository, then user, gate key, check name or id.
 pub const PEOPLE: Table<Person> = Table::new("people");
 pub const REGRESSIONS: Table<Regression> = Table::new("regressions");
@@ -61,6 +63,8 @@ pub const SERIES: Table<Series> = Table::new("history-series");
 /// Then by row and first slot. A series is a few long reads, and a new point one short write.
 pub const POINTS: Table<Vec<Option<Point>>> = Table::new("history-points");
 pub const SLOTS_PER_CHUNK: usize = 128;
+/// By repository, suite and the ends of the search.
+pub const BISECTED: Table<Bisected> = Table::new("history-bisected");
 /// By repository, suite and commit: the job whose finding was posted.
 pub const POSTED_FINDINGS: Table<JobId> = Table::new("findings");
 
@@ -116,8 +120,12 @@ pub fn timeline_key(timeline: &Timeline) -> String {
     format!("{}/{}.", timeline.repo, timeline.id())
 }
 
-pub fn commit_key(timeline: &Timeline, commit: &MeasuredCommit) -> String {
-    format!("{}{:012}/{}", timeline_key(timeline), commit.depth, commit.sha)
+pub fn commit_key(timeline: &Timeline, depth: u64, commit: &Sha) -> String {
+    format!("{}{depth:012}/{commit}", timeline_key(timeline))
+}
+
+pub fn bisected_key(repo: RepoId, suite: &str, good: &Sha, bad: &Sha) -> String {
+    format!("{repo}/{suite}/{good}/{bad}")
 }
 
 pub fn outcome_key(timeline: &Timeline, commit: &Sha) -> String {

@@ -1,13 +1,13 @@
 //! What history is made of: one point for each measured commit and row, and the steps in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::bot::ids::{JobId, RepoId};
-use crate::model::{Better, RowKey, Sha, Verdict};
+use crate::model::{Better, Finding, RowKey, Sha, Verdict};
 
 /// One suite on one branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,18 @@ pub struct Timeline {
     pub suite: String,
 }
 
+/// Stands in a suite's place for results that were measured elsewhere.
+pub const INSERTED: &str = "inserted results";
+
 impl Timeline {
+    pub fn is_inserted(&self) -> bool {
+        self.suite == INSERTED
+    }
+
+    pub fn series_id(&self, row: &RowKey) -> String {
+        format!("{}.{}", self.id(), row_id(row))
+    }
+
     /// Short, and safe in a key or a URL whatever the branch is called.
     pub fn id(&self) -> String {
         short_hash(&[&self.branch, &self.suite])
@@ -29,8 +40,17 @@ impl Timeline {
 pub struct MeasuredCommit {
     pub sha: Sha,
     /// How many commits it contains, which orders a timeline. Dates tie, and can be forged.
+    /// An inserted result's commit may be unknown, so there it is made from the date.
     pub depth: u64,
     pub committed_at: Timestamp,
+    #[serde(default)]
+    pub about: About,
+    /// It built the same outputs as its base, so it has no points.
+    #[serde(default)]
+    pub is_identical: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub causes: Causes,
+
     /// Such as a release's tag.
     pub label: Option<String>,
     pub job: Option<JobId>,
@@ -48,7 +68,27 @@ pub struct MeasuredCommit {
     pub slot: usize,
 }
 
+/// What people know a commit by.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub title: String,
+    pub pull: Option<u64>,
+    /// The first.
+    pub parent: Option<Sha>,
+}
+
+/// By [`row_id`], the functions that explain most of the row's change.
+pub type Causes = BTreeMap<String, Vec<String>>;
+
+pub fn row_id(row: &RowKey) -> String {
+    short_hash(&row.names())
+}
+
 impl MeasuredCommit {
+    pub fn order(&self) -> (u64, &Sha) {
+        (self.depth, &self.sha)
+    }
+
     pub fn setup_of(&self, row: &RowKey) -> &str {
         self.setups.get(&row.group).unwrap_or(&self.setup)
     }
@@ -70,10 +110,20 @@ pub struct Series {
     pub units: Vec<String>,
     /// Of the newest point.
     pub unit: String,
-    /// The newest medians in that unit, oldest first.
+    /// The newest levels in that unit, oldest first.
     pub recent: Vec<f32>,
     pub steps: Vec<ChangePoint>,
     pub noise: Option<Noise>,
+    /// The suite no longer has the row.
+    #[serde(default)]
+    pub is_gone: bool,
+    /// The depth and date of the newest point.
+    #[serde(default)]
+    pub newest: (u64, Timestamp),
+    /// An earlier point's depth, and the log of the newest level over its own. Through it, old
+    /// steps are kept up to date without their points.
+    #[serde(default)]
+    pub checkpoint: (u64, f64),
 }
 
 impl Series {
@@ -95,6 +145,8 @@ pub struct Point {
     pub p75: f32,
     /// Against the run's base, measured beside it.
     pub change: Option<f32>,
+    /// Half the width of that change's interval, on the log scale. Format 1 has none.
+    pub margin: Option<f32>,
     pub verdict: Option<Verdict>,
     pub unit: usize,
 }
@@ -110,6 +162,43 @@ pub struct ChangePoint {
     pub change: Option<f64>,
     pub is_worse: bool,
     pub evidence: Evidence,
+    /// Those of `at`.
+    #[serde(default)]
+    pub depth: u64,
+    #[serde(default)]
+    pub committed_at: Timestamp,
+    /// None where the paired runs do not bear the step out.
+    #[serde(default)]
+    pub standing: Option<Standing>,
+}
+
+/// Logs of the level over the one before a step, above zero in the step's direction.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub now: f32,
+    /// The lowest since the step, so that a later one does not revive it. Zero once it is undone.
+    pub least: f32,
+}
+
+impl ChangePoint {
+    /// 1 for a step up, and -1 for one down.
+    pub fn direction(&self) -> f64 {
+        self.change.map_or(1.0, f64::signum)
+    }
+
+    /// On the log scale, so that a halving is as large as a doubling.
+    pub fn size(&self) -> f64 {
+        self.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs())
+    }
+
+    /// What is left of its change.
+    pub fn remaining(&self) -> Option<f64> {
+        self.standing.map(|it| (self.direction() * f64::from(it.least)).exp_m1())
+    }
+
+    pub fn stands(&self) -> bool {
+        self.standing.is_some_and(|it| it.least > 0.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +210,8 @@ pub enum Evidence {
     Level,
     /// The level moved, but the paired runs there showed no change: it was not the code.
     Machine,
+    /// The level of inserted results moved.
+    Unpaired,
 }
 
 /// A row that the recent runs on a rig could seldom decide.
@@ -151,6 +242,29 @@ pub struct TimelineHead {
     pub slots: usize,
     /// Where the newest commit was measured.
     pub rig: Option<String>,
+    /// False for one of format 1, until its steps have been given their dates and standing.
+    #[serde(default)]
+    pub is_upgraded: bool,
+}
+
+/// What the bisection of a step found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bisected {
+    pub job: JobId,
+    pub finding: Finding,
+    /// These two are of the commit, if one was found. `causes` has every row that it made worse.
+    pub about: About,
+    pub causes: Causes,
+}
+
+/// How far a repository's inserted results have been entered in timelines.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ResultIndex {
+    pub last: u64,
+    /// The metadata keys that tell one series from another.
+    pub axes: BTreeSet<String>,
+    /// The newest results' commits and metadata, hashed.
+    pub recent: Vec<(String, BTreeMap<String, String>)>,
 }
 
 /// A step that has been bisected. Its range can shift as results arrive, so overlap is what counts.
@@ -161,8 +275,9 @@ pub struct BisectedStep {
     pub up_to_depth: u64,
 }
 
-/// p25, median, p75, change, the verdict's initial, and the unit's position.
-type PackedPoint = (f32, f32, f32, Option<f32>, char, usize);
+/// p25, median, p75, change, the verdict's initial, the unit's position, and the margin.
+#[derive(Serialize, Deserialize)]
+struct PackedPoint(f32, f32, f32, Option<f32>, char, usize, #[serde(default)] Option<f32>);
 
 const INITIALS: [(char, Verdict); 6] = [
     ('c', Verdict::Changed),
@@ -174,22 +289,23 @@ const INITIALS: [(char, Verdict); 6] = [
 ];
 
 impl From<PackedPoint> for Point {
-    fn from((p25, median, p75, change, initial, unit): PackedPoint) -> Point {
+    fn from(PackedPoint(p25, median, p75, change, initial, unit, margin): PackedPoint) -> Point {
         let verdict = INITIALS.iter().find(|known| known.0 == initial).map(|known| known.1);
-        Point { p25, median, p75, change, verdict, unit }
+        Point { p25, median, p75, change, margin, verdict, unit }
     }
 }
 
 impl From<Point> for PackedPoint {
     fn from(point: Point) -> PackedPoint {
         let initial = INITIALS.iter().find(|known| Some(known.1) == point.verdict);
-        (
+        PackedPoint(
             point.p25,
             point.median,
             point.p75,
             point.change,
             initial.map_or('-', |known| known.0),
             point.unit,
+            point.margin,
         )
     }
 }

@@ -4,7 +4,9 @@ use benchbot::internals::bot::ids::RepoId;
 use benchbot::internals::history;
 use benchbot::internals::history::{CommitInfo, CommitStatus, Evidence, Timeline};
 use benchbot::internals::model::Verdict::{Improved, Inconclusive, Regressed, Unchanged};
-use benchbot::internals::model::{Failure, FailureStage, RunFile, Sha, Side, Verdict};
+use benchbot::internals::model::{
+    Failure, FailureStage, Output, RunFile, Sha, Side, Summary, Verdict,
+};
 use benchbot::internals::store::Store;
 use tempfile::TempDir;
 
@@ -19,11 +21,13 @@ fn measured(commit: u64, ns: f64, verdict: Verdict) -> (CommitInfo, RunFile) {
     let jitter = 1.0 + (commit * 7 % 5) as f64 / 1000.0;
     let mut run = run(verdict, vec![row("parse", verdict, ns * jitter, 0.0)]);
     (run.base.sha, run.head.sha) = (sha(commit.saturating_sub(1)), sha(commit));
+    if verdict == Inconclusive {
+        run.rows[0].interval = Some([-0.2, 0.25]);
+    }
     let entry = CommitInfo {
         depth: commit,
-        committed_at: jiff::Timestamp::UNIX_EPOCH,
-        job: None,
         setups: [("micro".to_owned(), "a".to_owned())].into(),
+        ..Default::default()
     };
     (entry, run)
 }
@@ -67,6 +71,25 @@ impl Branch {
         let commits = history::commits(&self.store, &self.timeline).unwrap();
         let points = history::points(&self.store, &self.timeline, series, &commits).unwrap();
         points.into_iter().map(|point| Some(point?.median as u32)).collect()
+    }
+
+    fn series(&self) -> history::Series {
+        history::series(&self.store, &self.timeline).unwrap().remove(0)
+    }
+
+    /// In percent of the first.
+    fn levels(&self) -> Vec<i64> {
+        let commits = history::commits(&self.store, &self.timeline).unwrap();
+        let points =
+            history::points(&self.store, &self.timeline, &self.series(), &commits).unwrap();
+        let levels = history::levels(&self.series(), &history::track(&commits, &points));
+        levels.iter().map(|level| (100.0 * level.value / levels[0].value).round() as i64).collect()
+    }
+
+    /// Of each step, in percent.
+    fn remaining(&self) -> Vec<Option<i64>> {
+        let steps = self.series().steps.into_iter();
+        steps.map(|step| step.remaining().map(|left| (100.0 * left).round() as i64)).collect()
     }
 
     fn suspects(&self) -> Vec<(Sha, Sha)> {
@@ -271,4 +294,106 @@ async fn a_long_history_that_grows_a_commit_at_a_time_has_the_steps_of_one_recor
     };
     assert_eq!((places(&grown), &grown.recent), (places(&whole), &whole.recent));
     assert_eq!(whole.steps.len(), 4);
+}
+
+/// Commit number `commit` beside `base`, on a machine that takes `ns` whatever the code.
+fn paired(base: u64, commit: u64, change: f64, ns: f64) -> (CommitInfo, RunFile) {
+    let verdict = match change {
+        0.02.. => Regressed,
+        ..-0.02 => Improved,
+        _ => Unchanged,
+    };
+    let (info, mut run) = measured(commit, ns, verdict);
+    (run.base.sha, run.rows[0].change) = (sha(base), Some(change));
+    run.rows[0].interval = Some([change - 0.01, change + 0.01]);
+    (info, run)
+}
+
+fn chain(changes: impl IntoIterator<Item = f64>) -> Vec<(CommitInfo, RunFile)> {
+    changes
+        .into_iter()
+        .zip(1..)
+        .map(|(change, commit)| paired(commit - 1, commit, change, 100.0))
+        .collect()
+}
+
+#[tokio::test]
+async fn a_regression_stands_until_the_level_is_back_and_a_later_one_does_not_revive_it() {
+    let branch = Branch::with(chain([0.0, 1.0, 0.004, -0.09, 0.5, -1.0 / 3.0, -0.45, 0.3])).await;
+    assert_eq!(branch.levels(), [100, 200, 200, 182, 273, 182, 100, 130]);
+    assert_eq!(branch.remaining(), [0, 0, 0, -33, -28, 30].map(Some));
+}
+
+#[tokio::test]
+async fn commits_that_are_filled_in_against_one_base_show_a_step_once_and_its_repair() {
+    let branch = Branch::with(vec![paired(0, 1, 0.0, 100.0)]).await;
+    for (commit, change) in [(6, 0.001), (5, 0.002), (4, 0.205), (3, 0.2), (2, 0.0)] {
+        branch.record(paired(1, commit, change, 100.0)).await;
+    }
+    assert_eq!(
+        (branch.levels(), branch.remaining()),
+        (vec![100, 100, 120, 120, 100, 100], vec![Some(0)])
+    );
+}
+
+#[tokio::test]
+async fn an_old_regression_is_known_to_be_fixed_without_its_points() {
+    let changes = |commit| match commit {
+        10 | 900 => 0.5,
+        700 => -0.2,
+        800 => -1.0 / 6.0,
+        _ => 0.0,
+    };
+    let mut runs = chain((0..950).map(changes)).into_iter();
+    let branch = Branch::with(runs.by_ref().take(600).collect()).await;
+    for (count, left) in [(99, 50), (2, 20), (98, 20), (2, 0), (149, 0)] {
+        history::record(&branch.store, &branch.timeline, runs.by_ref().take(count).collect())
+            .await
+            .unwrap();
+        assert_eq!(branch.remaining()[0], Some(left));
+    }
+}
+
+#[tokio::test]
+async fn a_step_of_the_medians_moves_the_level_only_if_the_unclear_runs_agree() {
+    let mut runs = slower_from_20(|_| Inconclusive);
+    let doubtful = Branch::with(runs.clone()).await;
+    assert_eq!((doubtful.levels()[39], doubtful.remaining()), (100, vec![None]));
+    runs[20].1.rows[0].change = Some(0.17);
+    let agreed = Branch::with(runs).await;
+    assert_eq!((agreed.levels()[39], agreed.remaining()), (120, vec![Some(20)]));
+
+    let mut runs = slower_from_20(|_| Inconclusive);
+    runs.iter_mut().for_each(|(_, run)| run.rows[0].interval = Some([-0.03, 0.03]));
+    assert_eq!(Branch::with(runs).await.suspects(), []);
+}
+
+#[tokio::test]
+async fn commits_with_identical_outputs_do_not_let_the_machine_move_the_level() {
+    let mut runs = slower_from_20(|_| Unchanged);
+    for (_, run) in &mut runs[18..20] {
+        let (base_size, head_size) = (Some(1), Some(1));
+        (run.rows, run.outputs) =
+            (vec![], vec![Output { path: "a".into(), base_size, head_size, identical: true }]);
+    }
+    let branch = Branch::with(runs).await;
+    assert_eq!((branch.levels()[37], branch.suspects()), (100, vec![]));
+}
+
+#[tokio::test]
+async fn a_count_that_leaves_zero_and_comes_back_is_drawn_and_fixed() {
+    let mut runs = chain([0.0, 1.0, 0.0, -1.0, 0.0]);
+    for ((_, run), count) in runs.iter_mut().zip([0.0, 3.0, 3.0, 0.0, 0.0]) {
+        let row = &mut run.rows[0];
+        (row.head, row.interval) = (Summary::of(vec![count]), None);
+        row.change = row.change.filter(|change| *change < 0.0 || count > 0.0 && *change == 0.0);
+    }
+    let last = runs.split_off(3);
+    let branch = Branch::with(runs).await;
+    assert!(branch.series().steps[0].stands());
+    history::record(&branch.store, &branch.timeline, last).await.unwrap();
+    assert_eq!(
+        (branch.series().recent, branch.remaining()[0]),
+        (vec![0.0, 3.0, 3.0, 0.0, 0.0], Some(0))
+    );
 }

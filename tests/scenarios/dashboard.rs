@@ -1,11 +1,11 @@
 //! The dashboard in a real browser, by keyboard alone.
 
+mod history;
+mod inserted;
+mod made_up;
+
 use benchbot::internals::fake_github::Edit;
-use benchbot::internals::history;
-use benchbot::internals::history::{CommitInfo, Timeline};
-use benchbot::internals::model::{Row, RowKey, RunFile, Scenario, Summary, Verdict};
-use benchbot::internals::store::Store;
-use benchbot::internals::store::tables::REPOS;
+use benchbot::internals::model::RunFile;
 use serde_json::json;
 
 use crate::browser::{Browser, ENTER, TAB};
@@ -99,127 +99,14 @@ async fn runs_are_searched_and_any_two_are_compared_as_unpaired() {
     world.finish().await;
 }
 
-/// Commit number `index` of a history in which Parse slows by 15% at 25, and the rig changes at 40.
-fn made_up_run(index: u64, mut run: RunFile) -> (CommitInfo, RunFile) {
-    let row = |name: &str, level: f64, verdict| {
-        let median =
-            level * if index < 40 { 1.0 } else { 0.8 } * (1.0 + (index * 7 % 5) as f64 / 200.0);
-        let head = Summary::of([0.96, 1.0, 1.06].map(|share| share * median).to_vec());
-        Row {
-            head,
-            verdict: Some(verdict),
-            change: Some(0.15),
-            threshold: 0.02,
-            ..Row::new(RowKey::new("micro", name, "time", &Scenario::new()), "ns")
-        }
-    };
-    let verdict = if index == 25 { Verdict::Regressed } else { Verdict::Unchanged };
-    run.rows = vec![
-        row("Parse", if index < 25 { 1000.0 } else { 1150.0 }, verdict),
-        row("Render", 5000.0, Verdict::Unchanged),
-    ];
-    if index == 48 {
-        run.rows.push(Row {
-            verdict: Some(Verdict::Failed),
-            ..Row::new(RowKey::new("soak", "Soak", "time", &Scenario::new()), "ns")
-        });
-    }
-    let (setups, committed_at) =
-        ([("micro".to_owned(), (index < 40).to_string())].into(), jiff::Timestamp::UNIX_EPOCH);
-    (CommitInfo { depth: index + 2, committed_at, job: None, setups }, run)
-}
-
-/// Fifty measured commits, with the tag `v1` on number 30, and then one that is not measured.
-async fn world_with_history() -> (World, Vec<benchbot::internals::model::Sha>) {
-    let mut world = World::new().await;
-    let mut commits = Vec::new();
-    world.stop_bot().await;
-    for index in 0..=50 {
-        commits.push(world.commit_to("main", tweak(&index.to_string())).await);
-    }
-    world.github.tag(world.repo, "v1", &commits[30]).await.unwrap();
-    world.start_bot().await;
-    world.ask("will", faster()).await;
-    world.stop_bot().await;
-
-    let store = Store::open(&world.dir.path().join("data")).unwrap();
-    let repo = store.scan(&REPOS, "").next().unwrap().unwrap().1.id;
-    for suite in ["default", "other"] {
-        let line = Timeline { repo, branch: "main".to_owned(), suite: suite.to_owned() };
-        let runs = commits[..50].iter().enumerate().map(|(index, sha)| {
-            let base = commits[index.saturating_sub(1)].clone();
-            made_up_run(index as u64, RunFile::new(suite, base, sha.clone()))
-        });
-        history::record(&store, &line, runs.collect()).await.unwrap();
-    }
-    drop(store);
-    world.start_bot().await;
-    (world, commits)
-}
-
-#[tokio::test]
-async fn a_timeline_shows_its_steps_and_overlays_series_relative_to_a_release_without_scripts() {
-    let ((world, commits), browser) = (world_with_history().await, Browser::start().await);
-    browser.disable_scripts().await;
-    browser.open(&world.url(REPO)).await;
-    browser.follow("Timeline").await;
-    let marks = "[...document.querySelectorAll('.plot a[aria-label]')].map(a => a.ariaLabel + ' ' + a.href.baseVal).join()";
-    let marks = browser.eval(marks).await.to_string();
-    has(
-        &marks,
-        format!(
-            "Parse time: +15.0%, worse, at {} {}/acme/widget/commit/{}",
-            commits[25].short(),
-            world.github.web_url(),
-            commits[25]
-        ),
-    );
-    has(&marks, format!("The rig, the suite or the method changed, at {}", commits[40].short()));
-    assert_eq!((browser.count("path.band").await, browser.count("line.mark").await), (1, 2));
-    browser.inspect("timeline").await;
-
-    browser.tab_to("Relative to").await;
-    browser.press("v1").await;
-    browser.enter().await;
-    browser.follow("other on main").await;
-    browser.tab_to("Render").await;
-    browser.press(" ").await;
-    browser.follow("Draw").await;
-    let shared = browser.url().await;
-    browser.prefer_dark().await;
-    browser.resize(375, 700).await;
-    browser.open(&shared).await;
-    let text = browser.text().await;
-    for part in
-        ["Relative to v1", "Parse time, default on main", "Render time, other on main", "-20.0%"]
-    {
-        has(&text, part);
-    }
-    assert_eq!(
-        browser.eval("getComputedStyle(document.body).backgroundColor").await,
-        "rgb(17, 21, 26)"
-    );
-    browser.inspect("timeline-phone-dark").await;
-
-    browser.resize(1200, 800).await;
-    browser.follow("Stress").await;
-    let rows = browser.eval("[...document.querySelectorAll('tbody tr')].slice(0, 3).map(row => row.innerText.slice(8))").await;
-    let expected = [
-        "not yet run\tnot yet run\tnot yet run",
-        "✓ passed\t✓ passed\tnot run",
-        "✓ passed\t✓ passed\t✗ failed",
-    ];
-    assert_eq!(rows, json!(expected));
-    browser.inspect("stress-dark").await;
-    world.finish().await;
-}
-
 #[tokio::test]
 async fn a_private_repository_appears_only_after_signing_in_which_also_starts_and_cancels_runs() {
     let (mut world, browser) = (World::with().private().start().await, Browser::start().await);
     world.ask("will", slower()).await;
     world.commit_to("main", tweak("a")).await;
-    let views = ["", "/timeline", "/stress", "/results"].map(|view| format!("{REPO}{view}"));
+    let views =
+        ["", "/timeline", "/timeline/points", "/chart.svg", "/badge.svg", "/stress", "/results"]
+            .map(|view| format!("{REPO}{view}"));
     for page in views.iter().map(String::as_str).chain(["/jobs/1", "/compare?from=1&to=1", "/"]) {
         browser.open(&world.url(page)).await;
         let text = browser.text().await;
@@ -243,29 +130,6 @@ async fn a_private_repository_appears_only_after_signing_in_which_also_starts_an
     browser.follow("Sign out").await;
     lacks(&browser.text().await, "widget");
     world.release_rig().await;
-    world.finish().await;
-}
-
-#[tokio::test]
-async fn an_inserted_histogram_is_drawn_with_areas_that_show_its_counts() {
-    let (world, browser) = (World::new().await, Browser::start().await);
-    let buckets =
-        json!([{"low": 0, "high": 1e6, "count": 80}, {"low": 1e6, "high": 5e6, "count": 80}]);
-    let measurements = json!([
-        {"scenario": "search", "metric": "latency", "unit": "ns", "histogram": buckets},
-        {"scenario": "search", "metric": "throughput", "unit": "ops/s", "samples": [900, 950, 910]},
-    ]);
-    let commit = world.github.resolve(world.repo, "main").await.unwrap();
-    let run = json!({"repo": "acme/widget", "commit": commit, "measurements": measurements});
-    assert_eq!(world.call("will", "POST /results", run).await.0, 201);
-    browser.open(&world.url(&format!("{REPO}/results"))).await;
-    let bars = browser.eval("document.querySelector('path.bars').getAttribute('d')").await;
-    let (narrow, wide) = (
-        "M0.00 100.00L0.00 12.00L19.05 12.00L19.05 100.00",
-        "M19.05 100.00L19.05 78.00L95.24 78.00L95.24 100.00",
-    );
-    assert_eq!(bars, format!("{narrow}{wide}"));
-    browser.inspect("results").await;
     world.finish().await;
 }
 

@@ -57,5 +57,8 @@ async fn a_bisections_finding_carries_its_causes() {
     has(&issue.body, "`guilty` (touched)");
     has(&issue.body, format!("/blob/{culprit}/src/"));
     lacks(&issue.body, "<img");
+    let overview = world.get("/repos/acme/widget?find=guilty").await.text().await.unwrap();
+    has(&overview, " in </span><code>guilty</code>");
+    has(&overview, culprit.short());
     world.finish().await;
 }

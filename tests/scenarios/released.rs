@@ -154,6 +154,10 @@ async fn assert_open_work_finishes(mut world: World) {
 async fn assert_opens_whole(mut world: World) {
     assert_history_is_whole(&world);
     world.start_bot().await;
+    let overview = world.get("/repos/acme/widget").await.text().await.unwrap();
+    has(&overview, "still stands");
+    let inserted = world.get("/repos/acme/widget/timeline?suite=inserted+results").await;
+    has(&inserted.text().await.unwrap(), "(unpaired)");
     assert_api_answers_as_it_did(&world).await;
     assert_open_work_finishes(world).await;
 }

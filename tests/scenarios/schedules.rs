@@ -235,7 +235,7 @@ async fn a_timeline_relative_to_a_tag_of_another_branch_takes_that_commits_value
         let path = format!("/repos/acme/widget/timeline?branch=main&to={tag}");
         world.get(&path).await.text().await.unwrap()
     };
-    has(&page("release-1.0.1").await, ">+50.0%, at ");
+    has(&page("release-1.0.1").await, ": +50.0%, at ");
     has(&page("unmeasured-1.0.1").await, "not drawn: it was not measured there");
     world.finish().await;
 }

@@ -13,6 +13,8 @@ use tokio::process::{Child, Command};
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
+pub const HOME: &str = "\u{e011}";
+pub const RIGHT: &str = "\u{e014}";
 
 pub struct Browser {
     driver: Child,
@@ -133,9 +135,34 @@ impl Browser {
         self.post("/actions", json!({"actions": [keyboard]})).await;
     }
 
+    /// Moves a `mouse` or a `touch` through shares of an element's width, at its middle height.
+    /// With `is_pressed`, it presses at the first and lets go at the last.
+    pub async fn point(&self, kind: &str, selector: &str, shares: &[f64], is_pressed: bool) {
+        let place = "e => { e.scrollIntoView({block: 'center'}); return e.getBoundingClientRect().toJSON() }";
+        let place = self.eval(&format!("({place})(document.querySelector({selector:?}))")).await;
+        let [left, width, top, height] =
+            ["left", "width", "top", "height"].map(|key| place[key].as_f64().unwrap());
+        let to = |share: &f64| json!({"type": "pointerMove", "x": (left + width * share).round(), "y": (top + height / 2.0).round()});
+        let mut actions = Vec::from_iter(shares.iter().map(to));
+        if is_pressed {
+            actions.insert(1, json!({"type": "pointerDown", "button": 0}));
+            actions.push(json!({"type": "pointerUp", "button": 0}));
+        }
+        let pointer = json!({"type": "pointer", "id": kind, "parameters": {"pointerType": kind}, "actions": actions});
+        self.post("/actions", json!({"actions": [pointer]})).await;
+    }
+
+    /// The text of each matching element, with its white space folded.
+    pub async fn texts(&self, selector: &str) -> Vec<String> {
+        let text = r"e => (e.innerText ?? e.textContent).replace(/\s+/g, ' ').trim()";
+        let texts =
+            self.eval(&format!("[...document.querySelectorAll({selector:?})].map({text})")).await;
+        serde_json::from_value(texts).unwrap()
+    }
+
     /// Presses Tab until the focus is on a link, button or field with `words` in it or its label.
     pub async fn tab_to(&self, words: &str) {
-        let focused = "(e => e.matches('a, button, input') && (e.closest('label') ?? e).textContent)(document.activeElement)";
+        let focused = "(e => e.matches('a, button, input, select, summary') && (e.ariaLabel ?? (e.closest('label') ?? e).textContent))(document.activeElement)";
         for _ in 0..200 {
             self.press(TAB).await;
             if self.string(focused).await.contains(words) {

@@ -8,6 +8,7 @@ use crate::bot::messages::{comment, finding};
 use crate::github::Notice;
 use crate::model::Finding;
 use crate::server::app::App;
+use crate::server::history;
 use crate::server::retry::RetryError;
 use crate::store::tables::{POSTED_FINDINGS, repo_key};
 use crate::sync::blocking;
@@ -16,6 +17,7 @@ use crate::sync::blocking;
 /// commit. Once for each commit.
 pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
     let job = app.store.job(id)?.context("the job is gone")?;
+    history::record_finding(app, &job).await?;
     let (bad, is_exact) = match job.finding().map(|(finding, _)| finding) {
         Some(Finding::Commit { sha, .. }) => (sha, true),
         Some(Finding::Range { bad, .. }) => (bad, false),

@@ -16,7 +16,7 @@ use super::{Answer, Asked, blocking, page_size, read_json};
 use crate::bot::facts::Permission;
 use crate::config::NameGlob;
 use crate::model::Sha;
-use crate::server::App;
+use crate::server::{App, history};
 use crate::store::results::{Inserted, Measurement};
 use crate::web::error::HttpError;
 use crate::web::visitor::Visitor;
@@ -59,10 +59,13 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
         measurements: given.measurements,
     };
     run.check().map_err(HttpError::invalid)?;
+    history::fetch_for(&app, &repo, &run).await;
     // Each takes the next id.
     static INSERTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _alone = INSERTING.lock().await;
+    let alone = INSERTING.lock().await;
     app.store.insert_result(repo.id, &mut run).await?;
+    drop(alone);
+    history::index_results(&app, repo.id).await;
     Ok((StatusCode::CREATED, Json(json!({"id": run.id}))).into_response())
 }
 

@@ -48,7 +48,7 @@ fn draw(app: &App, repos: &[Repo]) -> Result<Page> {
     let list = |label, jobs: &[(RepoLinks<'_>, &Job)]| {
         let rows = html! {
             @for (place, job) in jobs {
-                tr { (cells(*place, job)) td { a href=(place.page(Tab::Runs)) { (place.repo) } } }
+                tr { (cells(*place, job)) td { a href=(place.page(Tab::Overview)) { (place.repo) } } }
             }
         };
         table(label, &[&TITLES[..], &["Repository"]].concat(), rows)
@@ -72,7 +72,7 @@ fn draw(app: &App, repos: &[Repo]) -> Result<Page> {
         @if repos.is_empty() { p { "There are none that you may read." } }
         ul {
             @for place in repos.iter().map(|repo| RepoLinks::new(app, repo)) {
-                li { a href=(place.page(Tab::Runs)) { (place.repo) } " · " a href=(place.page(Tab::Timeline)) { "timeline" } }
+                li { a href=(place.page(Tab::Overview)) { (place.repo) } " · " a href=(place.page(Tab::Timeline)) { "timeline" } }
             }
         }
     };

@@ -9,9 +9,9 @@ use maud::html;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::links::{RepoLinks, Tab, with_query};
+use super::overview::Search;
 use super::page::{Page, name, when};
 use super::run::result;
-use super::runs::Search;
 use super::visit::Visit;
 use super::{job_list, markdown};
 use crate::bot::ids::{JobId, Repo};
@@ -46,7 +46,7 @@ fn draw(app: &App, job: &Job, repo: &Repo, search: &str, signed_in: bool) -> Res
     let body = html! {
         h1 { (title) }
         p {
-            (job_list::state(job)) " · " a href=(place.page(Tab::Runs)) { (place.repo) } " " (job_list::origin(place, job))
+            (job_list::state(job)) " · " a href=(place.page(Tab::Overview)) { (place.repo) } " " (job_list::origin(place, job))
             " · " (place.commit(&job.head)) " against " (place.commit(&job.base)) " · " (when(job.made))
         }
         nav aria-label="Files" {

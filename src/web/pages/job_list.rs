@@ -51,7 +51,7 @@ pub fn cells(place: RepoLinks<'_>, job: &Job) -> Markup {
 pub fn origin(place: RepoLinks<'_>, job: &Job) -> Markup {
     html! {
         @match (job.owner.pull, branch(job)) {
-            (Some(number), _) => a href=(place.on_github(&format!("pull/{number}"))) { "#" (number) },
+            (Some(number), _) => (place.pull(number)),
             (None, Some(branch)) => (name(branch)),
             (None, None) => "ad hoc",
         }

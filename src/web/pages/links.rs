@@ -2,9 +2,10 @@
 
 use maud::{Markup, html};
 
+use super::address::Address;
 use super::page::name;
 use crate::bot::ids::Repo;
-use crate::history::Timeline;
+use crate::history::{MeasuredCommit, Timeline};
 use crate::model::Sha;
 use crate::server::App;
 
@@ -18,7 +19,7 @@ pub struct RepoLinks<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
-    Runs,
+    Overview,
     Timeline,
     Stress,
     Results,
@@ -31,7 +32,7 @@ impl<'a> RepoLinks<'a> {
 
     pub fn page(self, tab: Tab) -> String {
         let rest = match tab {
-            Tab::Runs => "",
+            Tab::Overview => "",
             Tab::Timeline => "/timeline",
             Tab::Stress => "/stress",
             Tab::Results => "/results",
@@ -49,7 +50,7 @@ impl<'a> RepoLinks<'a> {
 
     pub fn heading(self, current: Tab) -> Markup {
         let tabs = [
-            (Tab::Runs, "Runs"),
+            (Tab::Overview, "Overview"),
             (Tab::Timeline, "Timeline"),
             (Tab::Stress, "Stress"),
             (Tab::Results, "Results from elsewhere"),
@@ -64,21 +65,36 @@ impl<'a> RepoLinks<'a> {
         }
     }
 
-    /// Links to the same view of each timeline. `kept` goes along in their queries.
-    pub fn timelines(
-        self,
-        tab: Tab,
-        timelines: &[Timeline],
-        current: &Timeline,
-        kept: &[(&str, &str)],
-    ) -> Markup {
-        html! {
-            nav aria-label="Branches and suites" {
-                @for timeline in timelines {
-                    @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
-                    a href=(with_query(&self.page(tab), own.into_iter().chain(kept.iter().copied())))
-                        aria-current=[(timeline == current).then_some("true")] { (timeline_name(timeline)) }
-                }
+    /// A series' own chart.
+    pub fn series(self, timeline: &Timeline, id: &str) -> String {
+        let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("s", id)];
+        with_query(&self.page(Tab::Timeline), query)
+    }
+
+    /// Where a commit's points come from: its job, or the results that were inserted for it.
+    pub fn run(self, timeline: &Timeline, commit: &MeasuredCommit) -> (String, String) {
+        match commit.job {
+            Some(job) => (format!("Job {job}"), format!("/jobs/{job}")),
+            None if timeline.is_inserted() => (
+                "Results".to_owned(),
+                with_query(&self.page(Tab::Results), [("q", commit.sha.as_str())]),
+            ),
+            None => ("Commit".to_owned(), self.on_github(&format!("commit/{}", commit.sha))),
+        }
+    }
+
+    pub fn pull(self, number: u64) -> Markup {
+        html! { a href=(self.on_github(&format!("pull/{number}"))) { "#" (number) } }
+    }
+}
+
+/// Links to the same view of each timeline.
+pub fn timelines(address: &Address, timelines: &[Timeline], current: &Timeline) -> Markup {
+    html! {
+        nav aria-label="Branches and suites" {
+            @for timeline in timelines {
+                a href=(address.with(&[("branch", &timeline.branch), ("suite", &timeline.suite), ("skip", "")]))
+                    aria-current=[(timeline == current).then_some("true")] { (timeline_name(timeline)) }
             }
         }
     }

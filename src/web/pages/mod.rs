@@ -1,6 +1,8 @@
 //! The dashboard. Each page's file finds what its visitor may read, and draws it.
 //! Templates escape whatever they are given.
 
+mod address;
+mod badge;
 mod chart;
 mod compare;
 mod front;
@@ -8,11 +10,12 @@ mod job;
 mod job_list;
 mod links;
 mod markdown;
+mod overview;
 mod page;
 mod results;
 mod run;
 mod run_form;
-mod runs;
+mod steps;
 mod stress;
 mod timeline;
 mod timeline_choice;
@@ -33,11 +36,15 @@ pub fn routes(site: &Site) -> Router<Site> {
         .route("/", get(front::show))
         .route(page::SCRIPT_PATH, script(page::SCRIPT))
         .route(chart::flame::SCRIPT_PATH, script(chart::flame::SCRIPT))
+        .route(timeline::SCRIPT_PATH, script(timeline::SCRIPT))
         .route("/jobs/{id}", get(job::show))
         .route("/jobs/{id}/cancel", post(job::cancel))
         .route("/compare", get(compare::show))
-        .route("/repos/{owner}/{name}", get(runs::show).post(run_form::submit))
+        .route("/repos/{owner}/{name}", get(overview::show).post(run_form::submit))
         .route("/repos/{owner}/{name}/timeline", get(timeline::show))
+        .route("/repos/{owner}/{name}/timeline/points", get(timeline::show_points))
+        .route("/repos/{owner}/{name}/chart.svg", get(timeline::show_image))
+        .route("/repos/{owner}/{name}/badge.svg", get(badge::show))
         .route("/repos/{owner}/{name}/stress", get(stress::show))
         .route("/repos/{owner}/{name}/results", get(results::show))
         .fallback(async || axum::http::StatusCode::NOT_FOUND)

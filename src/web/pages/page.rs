@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::links;
+use super::{chart, links};
 use crate::text::{plain, shorten};
 
 /// Keeps a page that is marked live up to date.
@@ -70,7 +70,7 @@ impl Page {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     link rel="icon" href="data:,";
                     title { (plain(&self.title)) " · benchbot" }
-                    style { (PreEscaped(STYLE)) }
+                    style { (PreEscaped(chart::STYLE)) (PreEscaped(STYLE)) }
                 }
                 body { (top) main #main data-live[self.live] { (self.body) } }
             }
@@ -86,6 +86,10 @@ pub fn name(untrusted: &str) -> String {
 
 pub fn when(time: Timestamp) -> Markup {
     html! { time datetime=(time) { (time.strftime("%Y-%m-%d %H:%M")) } }
+}
+
+pub fn day(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (time.strftime("%Y-%m-%d")) } }
 }
 
 /// A table that scrolls sideways on a narrow screen, also by keyboard.

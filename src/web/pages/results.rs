@@ -1,87 +1,170 @@
-//! Results that were measured elsewhere, each drawn as what it is.
+//! Results that were measured elsewhere: a search of all of them, and each row across those found.
 
 use anyhow::Result;
 use axum::extract::{Path, Query};
 use axum::response::Response;
+use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::chart::histogram::Bar;
+use super::address::{Address, Fields, has_words};
+use super::chart::histogram::{Bar, Spread};
 use super::chart::{histogram, samples};
-use super::links::{RepoLinks, Tab, with_query};
-use super::page::{Page, name, when};
-use super::timeline_choice::{Fields, field};
+use super::links::{RepoLinks, Tab, timeline_name, with_query};
+use super::page::{Page, name, table, when};
 use super::visit::Visit;
-use crate::bot::ids::Repo;
+use crate::bot::ids::{Repo, RepoId};
+use crate::history;
+use crate::history::inserted;
+use crate::model::RowKey;
 use crate::report::units;
-use crate::report::units::quantity;
 use crate::server::App;
 use crate::store::results::{Inserted, Measurement, Value};
+use crate::store::tables::RESULT_INDEXES;
 
-const RUNS: usize = 3;
-const MEASUREMENTS_PER_RUN: usize = 24;
+const RESULTS: usize = 10;
+const ROWS: usize = 20;
+/// A search reads this many numbers at most, and then offers older results.
+const MAX_SEARCHED: usize = 10_000_000;
+/// Reading a measurement's names takes about as long as so many numbers.
+const NAMES_COST: usize = 20;
+
+type Found<'a> = Vec<(&'a Inserted, &'a Measurement)>;
 
 pub async fn show(
     visit: Visit,
     Path(name): Path<(String, String)>,
     Query(fields): Query<Fields>,
 ) -> Response {
-    visit.repo_page(name, move |app, repo| draw(app, repo, &fields)).await
+    visit.repo_page(name, move |app, repo| draw(app, repo, fields)).await
 }
 
-fn draw(app: &App, repo: &Repo, fields: &Fields) -> Result<Page> {
-    let (place, search) = (RepoLinks::new(app, repo), field(fields, "q"));
-    let newest = app.store.results(repo.id, field(fields, "before").parse().ok());
-    let runs: Vec<_> = newest.take(RUNS).collect::<Result<_>>()?;
-    let older = runs.last().map(|run| run.id).filter(|id| *id > 1);
+fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
+    let place = RepoLinks::new(app, repo);
+    let address = Address::new(place.page(Tab::Results), fields);
+    let (search, before) = (address.get("q"), address.number("before").map(|id| id as u64));
+    let (results, older) = find(app.store.results(repo.id, before), search)?;
+    let index = app.store.get(&RESULT_INDEXES, &repo.id.to_string())?.unwrap_or_default();
+    let mut rows = IndexMap::<(RowKey, &str), Found<'_>>::new();
+    for result in &results {
+        for one in &result.measurements {
+            let key = (inserted::key_of(&index, result, one), one.unit.as_str());
+            rows.entry(key).or_default().push((result, one));
+        }
+    }
+    let (shown, pages) = address.page("page", "rows", rows.len(), ROWS);
+    let timelines = history::timelines(&app.store, repo.id)?;
     let body = html! {
         (place.heading(Tab::Results))
-        @if runs.is_empty() {
+        (address.notices())
+        @if results.is_empty() && search.is_empty() && before.is_none() {
             p { "No results have been inserted through the API." }
         } @else {
             p.quiet { "These were not measured by benchbot. They are unpaired, and have no verdicts." }
+            nav aria-label="Timelines" {
+                @for timeline in timelines.iter().filter(|it| it.is_inserted()) {
+                    @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
+                    a href=(with_query(&place.page(Tab::Timeline), own)) { "Timeline of " (timeline_name(timeline)) }
+                }
+            }
             form.fields role="search" {
-                label { "Scenario or metric" input type="search" name="q" value=(search); }
+                label { "Scenario, metric, commit, branch or metadata" input type="search" name="q" value=(search); }
                 button { "Search" }
             }
+            @if results.is_empty() { p { @if older.is_some() { "None found so far." } @else { "None found." } } } @else { (list(place, &results)) }
         }
-        @for run in &runs { (one_run(place, run, search)) }
-        @if let Some(older) = older.map(|id| id.to_string()) {
-            p { a href=(with_query(&place.page(Tab::Results), [("q", search), ("before", &older)])) { "Older results" } }
-        }
+        @if let Some(older) = older { p { a href=(address.with(&[("before", &older.to_string())])) { "Older results" } } }
+        #rows { @for ((key, unit), found) in &rows[shown] { (row(place, repo.id, key, unit, found)) } }
+        (pages)
     };
     Ok(Page::new(format!("Results of {}", place.repo), body))
 }
 
-fn one_run(place: RepoLinks<'_>, run: &Inserted, search: &str) -> Markup {
-    let search = search.to_lowercase();
-    let matches = |one: &&Measurement| {
-        format!("{} {}", one.scenario, one.metric).to_lowercase().contains(&search)
-    };
-    let found: Vec<&Measurement> = run.measurements.iter().filter(matches).collect();
-    html! {
-        h2 { "Result " (run.id) ": " (place.commit(&run.commit)) @if let Some(branch) = &run.branch { " on " (name(branch)) } }
-        p.quiet {
-            (when(run.measured_at)) ", from " (run.inserted_by.login)
-            @for (key, value) in &run.metadata { " · " (name(key)) ": " (name(value)) }
+/// A page of results, each with only its matching measurements, and where the next one starts.
+fn find(
+    newest: impl Iterator<Item = Result<Inserted>>,
+    search: &str,
+) -> Result<(Vec<Inserted>, Option<u64>)> {
+    let (mut found, mut read) = (Vec::new(), 0);
+    for result in newest {
+        let mut result = result?;
+        if found.len() == RESULTS || read >= MAX_SEARCHED {
+            return Ok((found, Some(result.id + 1)));
         }
-        @for one in found.iter().take(MEASUREMENTS_PER_RUN) { (measurement(one)) }
-        @if found.len() > MEASUREMENTS_PER_RUN { p.quiet { "Search to see the other " (found.len() - MEASUREMENTS_PER_RUN) "." } }
+        read += result.measurements.iter().map(|one| NAMES_COST + one.value.size()).sum::<usize>();
+        // A few letters or digits are in many a commit's id.
+        let is_commit = |word: &&str| {
+            word.len() >= 6 && result.commit.as_str().starts_with(&word.to_lowercase())
+        };
+        let metadata = result.metadata.iter().map(|(key, value)| format!("{key}={value}"));
+        let about = Vec::from_iter(metadata.chain(result.branch.clone())).join(" ");
+        let is_open = |word: &&str| !is_commit(word) && !has_words(word, [about.as_str()]);
+        let rest = Vec::from_iter(search.split_whitespace().filter(is_open)).join(" ");
+        result.measurements.retain(|one| has_words(&rest, [one.scenario.as_str(), &one.metric]));
+        found.extend(Some(result).filter(|result| !result.measurements.is_empty()));
     }
+    Ok((found, None))
 }
 
-fn measurement(Measurement { scenario, metric, unit, value, .. }: &Measurement) -> Markup {
+fn list(place: RepoLinks<'_>, results: &[Inserted]) -> Markup {
+    let rows = html! {
+        @for result in results {
+            tr {
+                td { "Result " (result.id) }
+                td { (place.commit(&result.commit)) }
+                td { (name(result.branch.as_deref().unwrap_or_default())) }
+                td { (when(result.measured_at)) }
+                td { (result.inserted_by.login) }
+                td.wraps { @for (key, value) in &result.metadata { code { (name(key)) "=" (name(value)) } " " } }
+            }
+        }
+    };
+    table("Results", &["Result", "Commit", "Branch", "Measured (UTC)", "From", "Metadata"], rows)
+}
+
+/// `found` is newest first, and not empty.
+fn row(place: RepoLinks<'_>, repo: RepoId, key: &RowKey, unit: &str, found: &Found<'_>) -> Markup {
+    let (timeline, shown_unit) = (inserted::timeline_of(repo, found[0].0), name(unit));
+    let found = &found[..found.len().min(2 * RESULTS)];
+    let spreads = Vec::from_iter(found.iter().filter_map(|(result, one)| {
+        let spread = match &one.value {
+            Value::Number(_) => return None,
+            Value::Samples(values) => Spread::Samples(values),
+            Value::Histogram(buckets) => Spread::Bars(
+                buckets
+                    .iter()
+                    .map(|it| Bar { low: it.low, high: it.high, count: it.count as f64 })
+                    .collect(),
+            ),
+        };
+        Some((result.commit.short(), spread))
+    }));
+    let values = html! {
+        @for (result, one) in found {
+            tr {
+                td { (result.id) }
+                td { code { (result.commit.short()) } }
+                @if let Value::Number(number) = one.value {
+                    td { (units::exact(number, &shown_unit)) } @if !spreads.is_empty() { td {} }
+                } @else if let Some(summary) = one.value.summary() {
+                    @for value in [summary.median, summary.p99] { td { (units::with_unit(value, &shown_unit)) } }
+                }
+            }
+        }
+    };
+    let titles: &[&str] = if spreads.is_empty() {
+        &["Result", "Commit", "Value"]
+    } else {
+        &["Result", "Commit", "Median", "p99"]
+    };
     html! {
-        h3 { code { (name(scenario)) } " " (name(metric)) @if !units::is_known(unit) { " (" (name(unit)) ")" } }
-        @match value {
-            Value::Number(number) => p { (quantity(*number, unit)) },
-            Value::Samples(values) => {
-                @let sets = [("samples", &values[..])];
-                .pair { (histogram::of_samples(&sets, unit)) (samples::in_order(&sets, unit)) }
-            }
-            Value::Histogram(buckets) => {
-                @let bars = buckets.iter().map(|bucket| Bar { low: bucket.low, high: bucket.high, count: bucket.count as f64 });
-                (histogram::of_bars("density", bars.collect(), unit))
-            }
+        h2 {
+            a href=(place.series(&timeline, &timeline.series_id(key))) { code { (name(&key.benchmark)) } " " (name(&key.metric)) }
+            @if !units::is_known(unit) { " (" (shown_unit) ")" }
+        }
+        .pair {
+            (table(&name(&key.benchmark), titles, values))
+            @if !spreads.is_empty() { (histogram::of(spreads, unit)) }
+            @if let [(_, Measurement { value: Value::Samples(values), .. })] = found { (samples::in_order(&[("samples", values)], unit)) }
         }
     }
 }

@@ -56,7 +56,7 @@ pub fn draw(
     html! {
         h2 { "Start a run" }
         @if problem.is_some() && at_fault.is_none() { (message) }
-        form.fields.stacked[problem.is_some()] method="post" action=(place.page(Tab::Runs)) {
+        form.fields.stacked[problem.is_some()] method="post" action=(place.page(Tab::Overview)) {
             @for (title, name, value, hint) in inputs {
                 @let is_wrong = at_fault.is_some_and(|(_, field)| field == name);
                 label {
@@ -91,7 +91,7 @@ pub async fn submit(
         let place = RepoLinks::new(&visit.app, &repo);
         let form = draw(place, &suites(&visit.app, &repo).await, &fields, Some(problem));
         return visit
-            .send(*status, Page::new(place.repo, html! { (place.heading(Tab::Runs)) (form) }));
+            .send(*status, Page::new(place.repo, html! { (place.heading(Tab::Overview)) (form) }));
     }
     visit.to_job(submitted)
 }

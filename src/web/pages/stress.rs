@@ -7,9 +7,11 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::links::{RepoLinks, Tab, no_history, with_query};
+use super::address::{Address, Fields};
+use super::links;
+use super::links::{RepoLinks, Tab, no_history};
 use super::page::{Page, name, table};
-use super::timeline_choice::{Fields, field, pick_timeline};
+use super::timeline_choice::pick_timeline;
 use super::visit::Visit;
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
@@ -44,12 +46,17 @@ pub async fn show(
 ) -> Response {
     let page = async {
         let repo = visit.repo(name).await?;
-        let Some((timelines, timeline)) = pick_timeline(&visit.app, &repo, &fields)? else {
+        let address = Address::new(RepoLinks::new(&visit.app, &repo).page(Tab::Stress), fields);
+        let mut timelines = history::timelines(&visit.app.store, repo.id)?;
+        timelines.retain(|timeline| !timeline.is_inserted());
+        let Some(timeline) = pick_timeline(&repo, &timelines, &address)? else {
             return Ok(empty(RepoLinks::new(&visit.app, &repo)));
         };
-        let skip = field(&fields, "skip").parse::<u32>().unwrap_or_default() as usize;
+        let skip = address.number("skip").unwrap_or_default().min(i32::MAX as usize);
         let on_branch = newest_commits(&visit.app.repos.git(repo.id), &timeline.branch, skip).await;
-        visit.draw(move |app| draw(app, &repo, (&timelines, &timeline), on_branch, skip)).await
+        visit
+            .draw(move |app| draw(app, &repo, &address, (&timelines, &timeline), on_branch, skip))
+            .await
     };
     visit.answer(page.await)
 }
@@ -66,6 +73,7 @@ async fn newest_commits(mirror: &Git, branch: &str, skip: usize) -> Option<Vec<S
 fn draw(
     app: &App,
     repo: &Repo,
+    address: &Address,
     (timelines, timeline): (&[Timeline], &Timeline),
     on_branch: Option<Vec<Sha>>,
     skip: usize,
@@ -111,11 +119,11 @@ fn draw(
     };
     let body = html! {
         (place.heading(Tab::Stress))
-        (place.timelines(Tab::Stress, timelines, timeline, &[]))
+        (links::timelines(address, timelines, timeline))
+        (address.notices())
         (table("Commits by benchmark", &titles, rows))
         @if let Some(skip) = older.map(|skip| skip.to_string()) {
-            @let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("skip", &skip)];
-            p { a href=(with_query(&place.page(Tab::Stress), query)) { "Older commits" } }
+            p { a href=(address.with(&[("skip", &skip)])) { "Older commits" } }
         }
     };
     Ok(Page { body, ..empty(place) })

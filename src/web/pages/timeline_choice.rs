@@ -1,37 +1,28 @@
-//! Which of a repository's timelines a page's query asks for.
+//! Which of a repository's timelines a page's address asks for.
 
+use super::address::Address;
 use crate::bot::ids::Repo;
-use crate::history;
 use crate::history::Timeline;
-use crate::server::App;
 use crate::web::error::HttpError;
 
-/// A list, since a form repeats a key for each box that is ticked.
-pub type Fields = Vec<(String, String)>;
-
-pub fn field<'a>(fields: &'a Fields, wanted: &str) -> &'a str {
-    fields.iter().find(|(key, _)| key == wanted).map_or("", |(_, value)| value.trim())
+pub fn fits(address: &Address, timeline: &Timeline) -> bool {
+    let fits = |key, value: &str| ["", value].contains(&address.get(key));
+    fits("branch", &timeline.branch) && fits("suite", &timeline.suite)
 }
 
-/// All the repository's timelines, and the one asked for. None if it has no history.
+/// None if there are no `timelines`.
 pub fn pick_timeline(
-    app: &App,
     repo: &Repo,
-    fields: &Fields,
-) -> Result<Option<(Vec<Timeline>, Timeline)>, HttpError> {
-    let timelines = history::timelines(&app.store, repo.id)?;
-    let fits = |key, value: &str| ["", value].contains(&field(fields, key));
-    let fitting = timelines
-        .iter()
-        .filter(|timeline| fits("branch", &timeline.branch) && fits("suite", &timeline.suite));
-    match fitting
-        .min_by_key(|timeline| {
-            (timeline.branch != repo.default_branch, timeline.suite != "default")
-        })
-        .cloned()
-    {
-        Some(timeline) => Ok(Some((timelines, timeline))),
-        None if timelines.is_empty() => Ok(None),
-        None => Err(HttpError::not_found("That suite has no history on that branch.")),
+    timelines: &[Timeline],
+    address: &Address,
+) -> Result<Option<Timeline>, HttpError> {
+    let rank = |it: &&Timeline| {
+        (it.is_inserted(), it.branch != repo.default_branch, it.suite != "default")
+    };
+    match timelines.iter().filter(|timeline| fits(address, timeline)).min_by_key(rank) {
+        None if !timelines.is_empty() => {
+            Err(HttpError::not_found("That suite has no history on that branch."))
+        }
+        found => Ok(found.cloned()),
     }
 }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request};
 use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use maud::Markup;
 
 use super::page::{Page, Viewer};
 use crate::bot::ids::Repo;
@@ -58,10 +61,10 @@ impl Visit {
     }
 
     /// Reads and draws away from the threads that answer webhooks.
-    pub async fn draw(
+    pub async fn draw<T: Send + 'static>(
         &self,
-        draw: impl FnOnce(&App) -> anyhow::Result<Page> + Send + 'static,
-    ) -> Result<Page, HttpError> {
+        draw: impl FnOnce(&App) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, HttpError> {
         let (app, turn) = (self.app.clone(), DRAWING.acquire().await);
         let drawn = blocking(move || {
             let _turn = turn;
@@ -95,6 +98,23 @@ impl Visit {
             Ok(page) => self.send(StatusCode::OK, page),
             Err(HttpError(status, message)) => self
                 .send(status, Page::error(status.canonical_reason().unwrap_or_default(), &message)),
+        }
+    }
+
+    /// For a README. GitHub's proxy would otherwise keep it for days.
+    pub fn answer_image(&self, image: Result<Markup, HttpError>) -> Response {
+        let headers = [
+            (CONTENT_TYPE, "image/svg+xml"),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "private, no-cache"),
+        ];
+        match image {
+            // XML cannot hold these two, even as text.
+            Ok(image) => {
+                (headers, image.0.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_response()
+            }
+            Err(failure) => self.answer(Err(failure)),
         }
     }
 

@@ -13,28 +13,44 @@ pub struct Bar {
     pub count: f64,
 }
 
-/// Each set of samples, sorted into the same bins.
-pub fn of_samples(sets: &[(&str, &[f64])], unit: &str) -> Markup {
-    let axis = Axis::around(sets.iter().flat_map(|(_, samples)| samples.iter().copied()));
-    let most = sets.iter().map(|(_, samples)| samples.len()).max().unwrap_or_default();
-    let bins = (3 * most.isqrt()).clamp(16, 60);
-    let edge = |bin: usize| axis.low + (axis.high - axis.low) * bin as f64 / bins as f64;
-    let binned = sets.iter().map(|(name, samples)| {
-        let mut bars: Vec<Bar> =
-            (0..bins).map(|bin| Bar { low: edge(bin), high: edge(bin + 1), count: 0.0 }).collect();
-        for sample in *samples {
-            bars[((axis.across(*sample) / 100.0 * bins as f64) as usize).min(bins - 1)].count +=
-                1.0;
-        }
-        (*name, bars)
-    });
-    draw(axis, &binned.collect::<Vec<_>>(), unit)
+pub enum Spread<'a> {
+    Samples(&'a [f64]),
+    /// Counted elsewhere, so they may differ in width.
+    Bars(Vec<Bar>),
 }
 
-/// Bars that were counted elsewhere, and may differ in width.
-pub fn of_bars(name: &str, bars: Vec<Bar>, unit: &str) -> Markup {
-    let axis = Axis::around(bars.iter().flat_map(|bar| [bar.low, bar.high]));
-    draw(axis, &[(name, bars)], unit)
+pub fn of_samples(sets: &[(&str, &[f64])], unit: &str) -> Markup {
+    of(sets.iter().map(|(name, samples)| (*name, Spread::Samples(samples))).collect(), unit)
+}
+
+/// All samples are sorted into the same bins.
+pub fn of(sets: Vec<(&str, Spread<'_>)>, unit: &str) -> Markup {
+    let (mut values, mut most) = (Vec::new(), 0);
+    for (_, spread) in &sets {
+        match spread {
+            Spread::Samples(samples) => {
+                values.extend(*samples);
+                most = most.max(samples.len());
+            }
+            Spread::Bars(bars) => values.extend(bars.iter().flat_map(|bar| [bar.low, bar.high])),
+        }
+    }
+    let (axis, bins) = (Axis::around(values), (3 * most.isqrt()).clamp(16, 60));
+    let edge = |bin: usize| axis.low + (axis.high - axis.low) * bin as f64 / bins as f64;
+    let binned = sets.into_iter().map(|(name, spread)| match spread {
+        Spread::Bars(bars) => (name, bars),
+        Spread::Samples(samples) => {
+            let mut bars: Vec<Bar> = (0..bins)
+                .map(|bin| Bar { low: edge(bin), high: edge(bin + 1), count: 0.0 })
+                .collect();
+            for sample in samples {
+                bars[((axis.across(*sample) / 100.0 * bins as f64) as usize).min(bins - 1)]
+                    .count += 1.0;
+            }
+            (name, bars)
+        }
+    });
+    draw(axis, &binned.collect::<Vec<_>>(), unit)
 }
 
 fn draw(axis: Axis, sets: &[(&str, Vec<Bar>)], unit: &str) -> Markup {
@@ -54,7 +70,12 @@ fn draw(axis: Axis, sets: &[(&str, Vec<Bar>)], unit: &str) -> Markup {
             }
         }
     };
-    figure("Histogram", 140, drawing, html! { "How often each value came" })
+    figure(
+        "Histogram",
+        140.max(32 * sets.len() as u32),
+        drawing,
+        html! { "How often each value came" },
+    )
 }
 
 /// A bar's area shows its count, so that a wide bar does not outweigh a narrow one.

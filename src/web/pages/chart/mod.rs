@@ -10,6 +10,11 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
+use crate::text::shorten;
+
+/// The colours and the charts' rules, which an image needs as well as a page.
+pub const STYLE: &str = include_str!("style.css");
+
 /// How many traces the style sheet can tell apart, by dash as well as by colour.
 pub const STYLES: usize = 6;
 
@@ -95,7 +100,7 @@ fn label_below(x: f64, text: &str) -> Markup {
     html! { text x=(percent(x)) y="100%" dy="18" text-anchor="middle" { (text) } }
 }
 
-fn figure(description: &str, height: u32, drawing: Markup, caption: Markup) -> Markup {
+pub fn figure(description: &str, height: u32, drawing: Markup, caption: Markup) -> Markup {
     html! {
         figure {
             .plot { svg height=(height) role="group" aria-label=(description) { (drawing) } }
@@ -108,17 +113,32 @@ fn style(index: usize) -> String {
     format!("s{}", index % STYLES)
 }
 
-fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+pub fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+    html! { ul.legend { @for (index, name) in names.into_iter().enumerate() { li { (swatch(index)) " " (name) } } } }
+}
+
+pub fn swatch(index: usize) -> Markup {
     html! {
-        ul.legend {
-            @for (index, name) in names.into_iter().enumerate() {
-                li {
-                    svg class={ "swatch " (style(index)) } width="30" height="10" aria-hidden="true" {
-                        path.trace d="M0 5H30" {}
-                    }
-                    " " (name)
-                }
+        svg class={ "swatch " (style(index)) } width="30" height="10" aria-hidden="true" { path.trace d="M0 5H30" {} }
+    }
+}
+
+/// A file that needs nothing else, with its legend and any `notes` below the drawing.
+pub fn image<'a>(
+    drawing: Markup,
+    names: impl IntoIterator<Item = &'a str>,
+    notes: &[String],
+) -> Markup {
+    let (names, top) = (Vec::from_iter(names), |line: usize| 310 + 20 * line);
+    html! {
+        svg xmlns="http://www.w3.org/2000/svg" width="760" height=(top(names.len() + notes.len())) font-family="system-ui, sans-serif" {
+            style { (STYLE) }
+            rect width="100%" height="100%" rx="6" style="fill: var(--page)" {}
+            svg x="84" y="40" width="652" height="220" overflow="visible" { (drawing) }
+            @for (line, name) in names.iter().enumerate() {
+                g transform={ "translate(84 " (top(line)) ")" } { (swatch(line)) text x="38" y="9" { (shorten(name, 90)) } }
             }
+            @for (line, note) in notes.iter().enumerate() { text x="84" y=(top(names.len() + line) + 9) { (note) } }
         }
     }
 }

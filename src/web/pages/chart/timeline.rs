@@ -1,16 +1,40 @@
-//! Series through a run of commits, with their error bands and marks.
+//! Series through a run of commits, with their bands, marks and releases.
+
+use std::collections::HashSet;
 
 use maud::{Markup, html};
 
-use super::{Axis, figure, legend, path, percent, spaced, stretched, style};
+use super::{Axis, path, percent, spaced, stretched, style};
 
 /// About the plot's width in pixels. Longer traces are thinned to this many columns.
 const MAX_COLUMNS: usize = 700;
-const MAX_DOTS: usize = 120;
+/// In percent of the plot's width: a line of text on a phone.
+const RELEASE_ROOM: f64 = 5.0;
+
+const KEY: [(&str, &str); 5] = [
+    ("▲▼", "a step, red where it is for the worse"),
+    ("△▽", "a step of the medians that the paired runs neither show nor rule out"),
+    ("≈", "a step that paired runs rule out, so the machine's"),
+    ("◆", "a change of rig, suite or unit"),
+    ("✕", "a commit that failed"),
+];
+
+pub struct Chart<'a> {
+    pub commits: usize,
+    /// A commit's name and its date.
+    pub commit_labels: Box<dyn Fn(usize) -> [String; 2] + 'a>,
+    pub value_label: Box<dyn Fn(f64) -> String + 'a>,
+    pub traces: Vec<Trace>,
+    pub marks: Vec<Mark>,
+    /// Oldest first.
+    pub releases: Vec<(usize, String)>,
+}
 
 pub struct Trace {
     pub name: String,
-    pub dots: Vec<Dot>,
+    /// With a gap between each two.
+    pub stretches: Vec<Vec<Dot>>,
+    pub links: Vec<(Dot, Link)>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,8 +50,17 @@ pub struct Dot {
 pub struct Mark {
     pub commit: usize,
     pub symbol: &'static str,
-    pub class: &'static str,
+    pub lane: Lane,
     pub link: Link,
+}
+
+/// Each kind has a height of its own. The later are drawn over the earlier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    Aside,
+    Failed,
+    Better,
+    Worse,
 }
 
 pub struct Link {
@@ -35,91 +68,132 @@ pub struct Link {
     pub href: String,
 }
 
-/// What the chart needs to know of its commits and values.
-pub trait Scene {
-    fn commits(&self) -> usize;
-    /// Its name and its date.
-    fn commit_labels(&self, commit: usize) -> [String; 2];
-    fn value_label(&self, value: f64) -> String;
-    fn link(&self, dot: &Dot) -> Link;
-}
-
-pub fn draw(scene: &impl Scene, traces: &[Trace], marks: &[Mark]) -> Markup {
-    let count = scene.commits();
-    let axis = Axis::around(
-        traces.iter().flat_map(|trace| &trace.dots).flat_map(|dot| [dot.low, dot.high]),
-    );
-
-    let drawing = html! {
-        (axis.grid(|tick| scene.value_label(tick)))
-        (commit_labels(scene))
-        @for (index, trace) in traces.iter().enumerate() {
-            g class=(style(index)) { (draw_trace(scene, axis, &trace.dots)) }
-        }
-        @for mark in marks {
-            @let x = percent(spaced(mark.commit, count));
-            a class=(mark.class) href=(mark.link.href) aria-label=(mark.link.title) {
-                title { (mark.link.title) }
-                line.mark x1=(x) x2=(x) y1="0" y2="100%" {}
-                text.label x=(x) y="-6" text-anchor="middle" { (mark.symbol) }
+impl Chart<'_> {
+    pub fn draw(&self) -> Markup {
+        let dots = || self.traces.iter().flat_map(|trace| trace.stretches.iter().flatten());
+        let values = Axis::around(dots().map(|dot| dot.value));
+        // One unclear run must not flatten the line, so a band is cut off where it is far out.
+        let room = (values.high - values.low).max(values.high.abs() * 0.1);
+        let near = |edge: f64| edge.max(values.low - room).min(values.high + room);
+        let axis = Axis::around(dots().flat_map(|dot| [near(dot.low), near(dot.high)]));
+        html! {
+            (axis.grid(&self.value_label))
+            (self.commit_labels())
+            (self.release_labels())
+            (self.draw_marks())
+            @for (index, trace) in self.traces.iter().enumerate() {
+                g class=(style(index)) { (self.draw_trace(axis, trace)) }
             }
         }
-    };
-    let caption = html! {
-        (legend(traces.iter().map(|trace| trace.name.as_str())))
-        "The line is the median, and the band the middle half of the samples. "
-        "▲ ▼ a step up or down; ≈ a step that paired runs did not see, so the machine's; ◆ a change of rig, suite or unit."
-    };
-    figure("Timeline", 300, drawing, caption)
-}
+    }
 
-/// The first, the middle and the last, which is as many as fit on a phone.
-fn commit_labels(scene: &impl Scene) -> Markup {
-    let count = scene.commits();
-    let middle = (count % 2 == 1 || count > 10).then_some((count / 2, "middle"));
-    let ends = (count > 1).then(|| [(0, "start"), (count - 1, "end")]);
-    html! {
-        @for (commit, anchor) in ends.into_iter().flatten().chain(middle) {
-            @let (x, [name, date]) = (percent(spaced(commit, count)), scene.commit_labels(commit));
-            text x=(x) y="100%" dy="18" text-anchor=(anchor) { (name) }
-            text.date x=(x) y="100%" dy="33" text-anchor=(anchor) { (date) }
+    /// What those of the symbols mean that the chart has.
+    pub fn key(&self) -> String {
+        let used = KEY
+            .iter()
+            .filter(|(symbols, _)| self.marks.iter().any(|it| symbols.contains(it.symbol)));
+        used.map(|(symbols, meaning)| format!("{symbols} {meaning}. ")).collect()
+    }
+
+    fn x(&self, commit: usize) -> f64 {
+        spaced(commit, self.commits)
+    }
+
+    /// The first, the middle and the last, which is as many as fit on a phone.
+    fn commit_labels(&self) -> Markup {
+        let count = self.commits;
+        let middle = (count % 2 == 1 || count > 10).then_some((count / 2, "middle"));
+        let ends = (count > 1).then(|| [(0, "start"), (count - 1, "end")]);
+        html! {
+            @for (commit, anchor) in ends.into_iter().flatten().chain(middle) {
+                @let (x, [name, date]) = (percent(self.x(commit)), (self.commit_labels)(commit));
+                text x=(x) y="100%" dy="18" text-anchor=(anchor) { (name) }
+                text.date x=(x) y="100%" dy="33" text-anchor=(anchor) { (date) }
+            }
         }
     }
-}
 
-fn draw_trace(scene: &impl Scene, axis: Axis, dots: &[Dot]) -> Markup {
-    let x = |dot: &Dot| spaced(dot.commit, scene.commits());
-    let columns = thinned(dots);
-    let edge = |of: fn(&Dot) -> f64| columns.iter().map(move |dot| (x(dot), axis.down(of(dot))));
-    html! {
-        (stretched(html! {
-            path.band d={ (path(edge(|dot| dot.high).chain(edge(|dot| dot.low).rev()))) } {}
-            path.trace d=(path(edge(|dot| dot.value))) {}
-        }))
-        @if dots.len() <= MAX_DOTS {
-            @for dot in dots {
-                @let link = scene.link(dot);
+    /// Of names that would overlap, the newest is written.
+    fn release_labels(&self) -> Markup {
+        let mut edge = f64::MAX;
+        let mut has_room = |x: f64| (x <= edge).then(|| edge = x - RELEASE_ROOM).is_some();
+        html! {
+            @for (commit, name) in self.releases.iter().rev() {
+                @let x = percent(self.x(*commit));
+                g.release {
+                    title { (name) }
+                    @if has_room(self.x(*commit)) {
+                        line x1=(x) x2=(x) y1="0" y2="100%" {}
+                        text x=(x) dx="-8" y="4" { (name) }
+                    } @else {
+                        line x1=(x) x2=(x) y1="97%" y2="100%" {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn draw_marks(&self) -> Markup {
+        let mut marks = Vec::from_iter(&self.marks);
+        marks.sort_by_key(|mark| mark.lane);
+        // A pool's hosts take turns, and a build can stay broken. One mark will do for a spot.
+        let mut spots = HashSet::new();
+        marks.retain(|it| {
+            it.lane >= Lane::Better || spots.insert((it.symbol, (self.x(it.commit) * 2.0) as u8))
+        });
+        html! {
+            @for Mark { commit, symbol, lane, link } in marks {
+                @let x = percent(self.x(*commit));
+                @let (class, y, dy) = match lane {
+                    Lane::Worse => ("bad", "0", -20),
+                    Lane::Better => ("good", "0", -6),
+                    Lane::Aside => ("quiet", "100%", -16),
+                    Lane::Failed => ("bad", "100%", -2),
+                };
+                a class=(class) href=(link.href) aria-label=(link.title) {
+                    title { (link.title) }
+                    @if *lane >= Lane::Better { line.mark x1=(x) x2=(x) y1="0" y2="100%" {} }
+                    text.label x=(x) y=(y) dy=(dy) text-anchor="middle" { (symbol) }
+                }
+            }
+        }
+    }
+
+    fn draw_trace(&self, axis: Axis, trace: &Trace) -> Markup {
+        let size = trace.stretches.iter().map(Vec::len).sum::<usize>().div_ceil(MAX_COLUMNS).max(1);
+        let (mut band, mut line) = (String::new(), String::new());
+        for stretch in &trace.stretches {
+            let columns = Vec::from_iter(stretch.chunks(size).map(column));
+            let place =
+                |dot: &Dot, value: f64| (self.x(dot.commit), axis.down(value).clamp(0.0, 100.0));
+            let highs = columns.iter().map(|dot| place(dot, dot.high));
+            band += &path(highs.chain(columns.iter().rev().map(|dot| place(dot, dot.low))));
+            // The ends are exact, and a point alone becomes a line of no length, which shows as a dot.
+            let dots = stretch.first().into_iter().chain(&columns).chain(stretch.last());
+            line += &path(dots.map(|dot| place(dot, dot.value)));
+        }
+        let radius = if trace.links.len() > 60 { "1.25" } else { "2.5" };
+        html! {
+            (stretched(html! { path.band d=(band) {} path.trace d=(line) {} }))
+            @for (dot, link) in &trace.links {
                 // Out of the tab order, which would otherwise stop at every commit.
                 a href=(link.href) tabindex="-1" {
                     title { (link.title) }
-                    circle cx=(percent(x(dot))) cy=(percent(axis.down(dot.value))) r="2.5" {}
+                    circle cx=(percent(self.x(dot.commit))) cy=(percent(axis.down(dot.value))) r=(radius) {}
                 }
             }
         }
     }
 }
 
-/// A column has its dots' middle value, and a band that covers all of theirs, so no spike is lost.
-fn thinned(dots: &[Dot]) -> Vec<Dot> {
-    let column = |dots: &[Dot]| {
-        let mut values: Vec<f64> = dots.iter().map(|dot| dot.value).collect();
-        values.sort_by(f64::total_cmp);
-        Dot {
-            commit: dots[dots.len() / 2].commit,
-            low: dots.iter().map(|dot| dot.low).fold(f64::INFINITY, f64::min),
-            value: values[values.len() / 2],
-            high: dots.iter().map(|dot| dot.high).fold(f64::NEG_INFINITY, f64::max),
-        }
-    };
-    dots.chunks(dots.len().div_ceil(MAX_COLUMNS).max(1)).map(column).collect()
+/// It has its dots' middle value, and a band that covers all of theirs, so no spike is lost.
+fn column(dots: &[Dot]) -> Dot {
+    let mut values: Vec<f64> = dots.iter().map(|dot| dot.value).collect();
+    values.sort_by(f64::total_cmp);
+    Dot {
+        commit: dots[dots.len() / 2].commit,
+        low: dots.iter().map(|dot| dot.low).fold(f64::INFINITY, f64::min),
+        value: values[values.len() / 2],
+        high: dots.iter().map(|dot| dot.high).fold(f64::NEG_INFINITY, f64::max),
+    }
 }

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Chosen;
+use super::range::is_named;
 use crate::git::Git;
 use crate::history;
-use crate::history::{MeasuredCommit, Timeline};
+use crate::history::Timeline;
 use crate::model::Sha;
 use crate::server::App;
 
@@ -35,12 +36,9 @@ impl Anchor {
 
     /// For when the mirror of a quiet repository has been removed.
     pub fn measured(app: &App, timelines: &[Timeline], name: &str) -> Result<Option<Anchor>> {
-        let is_named = |commit: &MeasuredCommit| {
-            commit.label.as_deref() == Some(name)
-                || name.len() >= 7 && commit.sha.as_str().starts_with(name)
-        };
         for timeline in timelines.iter().filter(|_| !name.is_empty()) {
-            if let Some(found) = history::commits(&app.store, timeline)?.into_iter().find(is_named)
+            if let Some(found) =
+                history::commits(&app.store, timeline)?.into_iter().find(|it| is_named(it, name))
             {
                 let ancestors = HashSet::from([found.sha.clone()]);
                 return Ok(Some(Anchor {
@@ -53,7 +51,7 @@ impl Anchor {
         Ok(None)
     }
 
-    /// The row's median at this commit in any timeline of its suite, or else at the last measured commit
+    /// The row's value at this commit in any timeline of its suite, or else at the last measured commit
     /// before it on a branch that has it. A commit of another branch says nothing, whatever its depth.
     pub fn value(
         &self,
@@ -61,24 +59,33 @@ impl Anchor {
         timelines: &[Timeline],
         chosen: &Chosen<'_>,
     ) -> Result<Option<f64>> {
-        let mut found = Vec::new();
-        for timeline in timelines.iter().filter(|it| it.suite == chosen.timeline.suite) {
+        let mut best = self.find_in(chosen, &chosen.series.unit);
+        // Two timelines' levels were not paired with each other, so the series' own is the better.
+        let others = timelines.iter().filter(|_| chosen.is_raw || best.is_none());
+        let others =
+            others.filter(|it| it.suite == chosen.timeline.suite && *it != chosen.timeline);
+        for timeline in Vec::from_iter(others) {
             let id = chosen.series.id.replace(&chosen.timeline.id(), &timeline.id());
             let Some((_, series)) = history::series_by_id(&app.store, timeline.repo, &id)? else {
                 continue;
             };
             let commits = history::commits(&app.store, timeline)?;
-            let points = history::points(&app.store, timeline, &series, &commits)?;
-            let has_it = self.branches.contains(&timeline.branch);
-            let usable = commits.iter().zip(points).rev().find_map(|(commit, point)| {
-                let is_before =
-                    commit.sha == self.commit || has_it && self.ancestors.contains(&commit.sha);
-                let point =
-                    point.filter(|it| is_before && series.unit_of(it) == chosen.series.unit)?;
-                Some(((commit.depth, timeline == chosen.timeline), point.median))
-            });
-            found.extend(usable);
+            let other = Chosen::read(app, timeline, &series, &commits, chosen.is_raw)?;
+            let found = self.find_in(&other, &chosen.series.unit);
+            best = found.filter(|(depth, _)| best.is_none_or(|best| *depth > best.0)).or(best);
         }
-        Ok(found.into_iter().max_by_key(|(rank, _)| *rank).map(|(_, median)| f64::from(median)))
+        Ok(best.map(|(_, value)| value))
+    }
+
+    /// With the depth of the commit that it is from.
+    fn find_in(&self, chosen: &Chosen<'_>, unit: &str) -> Option<(u64, f64)> {
+        let has_it = self.branches.contains(&chosen.timeline.branch);
+        chosen.commits.iter().zip(&chosen.points).rev().find_map(|(commit, point)| {
+            let is_before =
+                commit.sha == self.commit || has_it && self.ancestors.contains(&commit.sha);
+            let (_, level) =
+                point.filter(|(it, _)| is_before && chosen.series.unit_of(it) == unit)?;
+            Some((commit.depth, level.value))
+        })
     }
 }

@@ -1,188 +1,186 @@
 //! How a branch has moved: a chart of the chosen series, their steps, and all the timeline's series.
 
 mod anchor;
+mod image;
+mod list;
+mod points;
+mod range;
 mod route;
 mod scene;
 
+use anyhow::Result;
 use maud::{Markup, html};
 
-pub use self::route::show;
+pub use self::route::{show, show_image, show_points};
 use self::scene::Scene;
-use super::chart;
-use super::chart::samples::sparkline;
-use super::links::{RepoLinks, Tab, no_history, timeline_name};
-use super::page::{Page, name, table};
-use crate::history::{ChangePoint, Evidence, MeasuredCommit, Point, Series, Timeline};
-use crate::report::units;
+use super::address::{Address, Options};
+use super::links::{RepoLinks, Tab, no_history, with_query};
+use super::page::{Page, name};
+use super::steps::{Step, by_commit, cards, steps_of};
+use super::{chart, links, steps};
+use crate::history::{Level, MeasuredCommit, Point, Series, Timeline};
+use crate::model::Sha;
+use crate::server::App;
+
+/// Shows the point under the pointer, and zooms.
+pub const SCRIPT: &str = include_str!("../timeline.js");
+pub const SCRIPT_PATH: &str = "/timeline.js";
 
 /// The most series on one chart.
-pub const MAX_CHOSEN: usize = chart::STYLES;
-const MAX_LISTED: usize = 300;
-const MAX_STEPS: usize = 50;
+const MAX_CHOSEN: usize = chart::STYLES;
+const STEPS: usize = 5;
+const LEADING_REGRESSIONS: usize = 3;
+const VIEWS: Options = &[("level", "Paired level"), ("raw", "Raw medians")];
 
 /// A series to draw, with its point at each of its timeline's commits.
 pub struct Chosen<'a> {
-    pub timeline: &'a Timeline,
-    pub series: &'a Series,
-    pub commits: &'a [MeasuredCommit],
-    pub points: Vec<Option<Point>>,
+    timeline: &'a Timeline,
+    series: &'a Series,
+    commits: &'a [MeasuredCommit],
+    points: Vec<Option<(Point, Level)>>,
+    /// Whether its levels are the medians.
+    is_raw: bool,
     /// Its value at the commit that the chart is relative to.
-    pub reference: Option<f64>,
+    reference: Option<f64>,
 }
 
-/// What the form asked for, as typed.
-#[derive(Default)]
-pub struct Choice {
-    pub series: Vec<String>,
-    pub search: String,
-    /// A commit or a release.
-    pub relative_to: String,
-    pub last: Option<usize>,
+impl Chosen<'_> {
+    /// Only what is in the newest point's unit can be drawn with it.
+    fn comparable(&self, point: Option<(Point, Level)>) -> Option<Level> {
+        point.filter(|(point, _)| self.series.unit_of(point) == self.series.unit).map(|it| it.1)
+    }
 }
 
 pub struct View<'a> {
-    pub place: RepoLinks<'a>,
-    pub timelines: &'a [Timeline],
-    pub timeline: &'a Timeline,
-    pub listed: &'a [Series],
-    pub chosen: &'a [Chosen<'a>],
-    pub choice: &'a Choice,
-    /// Whether `relative_to` names a commit.
-    pub has_anchor: bool,
+    app: &'a App,
+    place: RepoLinks<'a>,
+    address: &'a Address,
+    timelines: &'a [Timeline],
+    /// The one whose series are listed.
+    timeline: &'a Timeline,
+    listed: &'a [Series],
+    ticked: &'a [(Timeline, Series)],
+    chosen: &'a [Chosen<'a>],
+    /// The commits of the first chosen series' branch, each with its releases.
+    releases: &'a [(Sha, Vec<String>)],
+    /// Whether `to` names a commit.
+    has_anchor: bool,
 }
 
-pub fn empty(place: RepoLinks<'_>) -> Page {
+impl View<'_> {
+    /// It names the series, so that a later regression does not change what a shared link draws.
+    fn link(&self, changes: &[(&str, &str)]) -> String {
+        self.link_at(&self.address.path, changes)
+    }
+
+    fn link_at(&self, path: &str, changes: &[(&str, &str)]) -> String {
+        let series = self.ticked.iter().map(|(_, series)| ("s", series.id.as_str()));
+        self.address
+            .moved(path.to_owned())
+            .with(&Vec::from_iter(series.chain(changes.iter().copied())))
+    }
+}
+
+fn empty(place: RepoLinks<'_>) -> Page {
     Page::new(
         format!("Timeline of {}", place.repo),
         html! { (place.heading(Tab::Timeline)) (no_history()) },
     )
 }
 
-/// The series to show when none is asked for: one that has got worse, else a judged time.
-pub fn most_notable(listed: &[Series]) -> Option<&Series> {
-    let got_worse = |series: &Series| {
-        series.steps.last().is_some_and(|step| step.is_worse && step.evidence != Evidence::Machine)
+fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
+    let View { place, address, .. } = *view;
+    let drawn = match scene {
+        Some(scene) => html! { (figure(scene)?) (steps(scene)?) },
+        None => html! { p { "No run on this branch has given a result yet." } },
     };
-    listed.iter().min_by_key(|series| (!got_worse(series), series.key.metric != "time"))
-}
-
-pub fn page(view: &View<'_>) -> Page {
-    let View { place, timeline, choice, .. } = *view;
-    let kept = choice.series.iter().map(|id| ("s", id.as_str()));
-    let kept: Vec<_> = kept.chain([("to", choice.relative_to.as_str())]).collect();
-    let scene = Scene::new(view);
+    let list = list::draw(view);
     let body = html! {
         (place.heading(Tab::Timeline))
-        (place.timelines(Tab::Timeline, view.timelines, timeline, &kept))
-        @if !choice.relative_to.is_empty() && !view.has_anchor {
-            p.notice { "There is no commit or release " code { (name(&choice.relative_to)) } "." }
+        (links::timelines(address, view.timelines, view.timeline))
+        (address.notices())
+        (drawn)
+        (list)
+    };
+    Ok(Page { body, ..empty(place) })
+}
+
+fn figure(scene: &Scene<'_>) -> Result<Markup> {
+    let (view, count, chart) = (scene.view, scene.commits.len(), scene.chart()?);
+    let has_pairs = view.chosen.iter().any(|chosen| !chosen.timeline.is_inserted());
+    let current = view.address.choice("view", VIEWS);
+    let is_zoomed = ["from", "until", "last"].iter().any(|key| !view.address.get(key).is_empty());
+    let caption = html! {
+        (chart::legend(chart.traces.iter().map(|trace| trace.name.as_str())))
+        @match (view.has_anchor, scene.is_relative) {
+            (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the last measured commit before it. " }
+            (false, true) => "The units differ, so each series is relative to its first commit here. ",
+            (false, false) => {}
         }
-        @if let Some(scene) = &scene {
-            (scene.chart())
-            (steps(place, &scene.steps()))
+        @if view.chosen.iter().all(|chosen| chosen.is_raw) {
+            "The line is each commit's median, and the band the middle half of its samples. It moves with the machine too. "
         } @else {
-            p { "No run on this branch has given a result yet." }
+            "The line moves only where paired runs show a change. The band is what each commit's own run allows. "
         }
-        h2 { "Series" }
-        form { (controls(view)) (list(view)) }
+        (chart.key())
     };
-    Page { body, ..empty(place) }
-}
-
-fn controls(View { timeline, choice, .. }: &View<'_>) -> Markup {
-    html! {
-        input type="hidden" name="branch" value=(timeline.branch);
-        input type="hidden" name="suite" value=(timeline.suite);
-        .fields {
-            label { "Search" input type="search" name="q" value=(choice.search); }
-            label { "Relative to" input name="to" value=(choice.relative_to) placeholder="commit or release"; }
-            label { "Last commits" input type="number" name="last" min="2" value=[choice.last] placeholder="all"; }
-            button { "Draw" }
-        }
-        p.quiet { "Tick up to " (MAX_CHOSEN) ". They stay ticked when you go to another branch or suite." }
-    }
-}
-
-fn list(view: &View<'_>) -> Markup {
-    let search = view.choice.search.to_lowercase();
-    let is_chosen =
-        |series: &Series| view.chosen.iter().any(|chosen| chosen.series.id == series.id);
-    let matches = |series: &Series| {
-        format!("{} {} {}", series.key.group, series.key.benchmark, series.key.metric)
-            .to_lowercase()
-            .contains(&search)
-    };
-    let others: Vec<&Series> =
-        view.listed.iter().filter(|series| !is_chosen(series) && matches(series)).collect();
-    let rows = html! {
-        @for chosen in view.chosen { (list_row(chosen.series, true, Some(chosen.timeline).filter(|timeline| *timeline != view.timeline))) }
-        @for series in others.iter().take(MAX_LISTED) { (list_row(series, false, None)) }
-    };
-    html! {
-        (table("Series", &["Benchmark", "Metric", "Group", "Latest", "Lately", "Last step"], rows))
-        @if others.len() > MAX_LISTED { p.quiet { "Search to see the other " (others.len() - MAX_LISTED) "." } }
-    }
-}
-
-fn list_row(series: &Series, ticked: bool, other: Option<&Timeline>) -> Markup {
-    html! {
-        tr {
-            td {
-                label {
-                    input type="checkbox" name="s" value=(series.id) checked[ticked];
-                    " " code { (name(&series.key.benchmark)) }
-                }
+    Ok(html! {
+        nav aria-label="Chart" {
+            @for (value, title) in VIEWS.iter().filter(|_| has_pairs) {
+                a href=(view.link(&[("view", value)])) aria-current=[(*value == current).then_some("true")] { (title) }
             }
-            td { (metric(series)) }
-            td { (name(&series.key.group)) @if let Some(timeline) = other { ", " (timeline_name(timeline)) } }
-            td { @if let Some(latest) = series.recent.last() { (units::quantity(f64::from(*latest), &series.unit)) } }
-            td { (sparkline(&series.recent)) }
-            td { @if let Some(step) = series.steps.last() { span class=(step_class(step)) { (step_words(step)) } } }
+            @if count > 100 { a href=(view.link(&[("last", "50")])) { "Last 50 commits" } }
+            @if is_zoomed { a href=(view.link(&[("from", ""), ("until", ""), ("last", "")])) { "All commits" } }
+            a href=(points::address(scene)) { "List the points" }
         }
-    }
-}
-
-fn steps(place: RepoLinks<'_>, steps: &[(&Series, &ChangePoint)]) -> Markup {
-    let rows = html! {
-        @for (series, step) in steps.iter().rev().take(MAX_STEPS) {
-            tr {
-                td { (place.commit(&step.at)) }
-                td { code { (name(&series.key.benchmark)) } " " (metric(series)) }
-                td class=(step_class(step)) { (step_words(step)) }
-                td {
-                    (match step.evidence {
-                        Evidence::Paired => "its paired run",
-                        Evidence::Level => "the level moved; the paired runs were unclear",
-                        Evidence::Machine => "the level moved; the paired runs saw no change",
-                    })
-                }
-                td { a href=(place.on_github(&format!("compare/{}...{}", step.good, step.bad))) { "since " code { (step.good.short()) } } }
+        .timeline data-commits=(count) data-points=(points::address(scene)) data-page=(points::PAGE) data-zoom=(view.link(&[("last", "")])) {
+            (chart::figure("Timeline", 300, chart.draw(), caption))
+            .picker hidden {
+                button type="button" aria-label="Earlier commit" { "◀" }
+                input type="range" aria-label="Commit" min="0" max=(count - 1) value=(count - 1);
+                button type="button" aria-label="Later commit" { "▶" }
             }
+            ol.cards.readout aria-live="polite" { (points::commits(scene, count - 1..count)?) }
         }
-    };
-    html! { @if !steps.is_empty() { h2 { "Steps" } (table("Steps", &["Commit", "Row", "Step", "Known by", "Changes"], rows)) } }
+        script src=(SCRIPT_PATH) defer {}
+        (range_form(view))
+        (image::snippets(view))
+    })
 }
 
-fn metric(series: &Series) -> String {
-    match units::is_known(&series.unit) {
-        true => name(&series.key.metric),
-        false => format!("{} ({})", name(&series.key.metric), name(&series.unit)),
+fn range_form(View { address, ticked, .. }: &View<'_>) -> Markup {
+    html! {
+        form.fields {
+            (address.hidden(&["branch", "suite", "view", "q", "sort", "list"]))
+            @for (_, series) in *ticked { input type="hidden" name="s" value=(series.id); }
+            @for (label, key) in [("From", "from"), ("Until", "until")] {
+                label { (label) input name=(key) size="18" value=(address.get(key)) placeholder="date, commit or release"; }
+            }
+            label { "Last commits" input.short type="number" name="last" min="2" value=(address.get("last")) placeholder="all"; }
+            label { "Relative to" input name="to" size="15" value=(address.get("to")) placeholder="commit or release"; }
+            button { "Zoom" }
+        }
     }
 }
 
-fn step_class(step: &ChangePoint) -> &'static str {
-    match (step.evidence, step.is_worse) {
-        (Evidence::Machine, _) => "quiet",
-        (_, true) => "bad",
-        (_, false) => "good",
+/// With no series asked for, the timeline's newest regressions. Otherwise the steps on the chart.
+fn steps(scene: &Scene<'_>) -> Result<Markup> {
+    let View { app, place, address, timeline, listed, .. } = *scene.view;
+    let all = listed.iter().flat_map(|series| steps_of(timeline, series));
+    let mut worse =
+        by_commit(all.filter(Step::is_standing_regression).filter(|_| address.get("s").is_empty()));
+    if !worse.is_empty() {
+        worse.truncate(LEADING_REGRESSIONS);
+        let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
+        return Ok(html! {
+            h2 { "Newest regressions that stand" }
+            (cards(&app.store, place, &worse, steps::list::ROWS)?)
+            a href=(with_query(&place.page(Tab::Overview), own)) { "All regressions" }
+        });
     }
-}
-
-fn step_words(step: &ChangePoint) -> String {
-    let size = step.change.map_or("from zero".to_owned(), units::change);
-    match (step.evidence, step.is_worse) {
-        (Evidence::Machine, _) => format!("{size}, the machine"),
-        (_, true) => format!("{size}, worse"),
-        (_, false) => format!("{size}, better"),
-    }
+    let groups = by_commit(scene.steps());
+    let (shown, pages) = address.page("steps", "steps", groups.len(), STEPS);
+    Ok(html! {
+        @if !groups.is_empty() { h2 #steps { "Steps" } (cards(&app.store, place, &groups[shown], MAX_CHOSEN)?) (pages) }
+    })
 }

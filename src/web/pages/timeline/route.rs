@@ -1,4 +1,4 @@
-//! Reading what the timeline page shows.
+//! Reading what a timeline's page, its points and its image show.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -6,78 +6,159 @@ use std::collections::hash_map::Entry;
 use anyhow::Result;
 use axum::extract::{Path, Query};
 use axum::response::Response;
+use indexmap::IndexSet;
 
 use super::anchor::Anchor;
-use super::{Choice, Chosen, MAX_CHOSEN, View, empty, most_notable, page};
+use super::scene::Scene;
+use super::{Chosen, MAX_CHOSEN, VIEWS, View, empty, image, list, page, points};
 use crate::bot::ids::Repo;
 use crate::history;
-use crate::history::Timeline;
+use crate::history::{Level, MeasuredCommit, Point, Series, Timeline};
+use crate::model::Sha;
 use crate::server::App;
-use crate::web::pages::links::RepoLinks;
-use crate::web::pages::page::Page;
-use crate::web::pages::timeline_choice::{Fields, field, pick_timeline};
+use crate::store::tables::{COMMITS, timeline_key};
+use crate::web::error::HttpError;
+use crate::web::pages::address::{Address, Fields};
+use crate::web::pages::links::{RepoLinks, Tab};
+use crate::web::pages::page::name;
+use crate::web::pages::timeline_choice::pick_timeline;
 use crate::web::pages::visit::Visit;
 
-pub async fn show(
-    visit: Visit,
-    Path(name): Path<(String, String)>,
-    Query(fields): Query<Fields>,
-) -> Response {
-    let page = async {
-        let repo = visit.repo(name).await?;
-        let Some((timelines, timeline)) = pick_timeline(&visit.app, &repo, &fields)? else {
-            return Ok(empty(RepoLinks::new(&visit.app, &repo)));
-        };
-        let ticked = fields.iter().filter(|(key, _)| key == "s").map(|(_, id)| id.clone());
-        let choice = Choice {
-            series: ticked.take(MAX_CHOSEN).collect(),
-            search: field(&fields, "q").to_owned(),
-            relative_to: field(&fields, "to").to_owned(),
-            last: field(&fields, "last").parse().ok(),
-        };
-        let anchor = Anchor::find(&visit.app.repos.git(repo.id), &choice.relative_to).await?;
-        visit.draw(move |app| draw(app, &repo, (&timelines, &timeline), &choice, anchor)).await
-    };
-    visit.answer(page.await)
+type Name = Path<(String, String)>;
+
+pub async fn show(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
+    visit.answer(read(&visit, name, fields, page, empty).await)
 }
 
-fn draw(
-    app: &App,
-    repo: &Repo,
-    (timelines, timeline): (&[Timeline], &Timeline),
-    choice: &Choice,
+pub async fn show_points(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
+    visit.answer(read(&visit, name, fields, points::page, empty).await)
+}
+
+pub async fn show_image(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
+    visit.answer_image(read(&visit, name, fields, image::draw, |_| image::empty()).await)
+}
+
+/// What comes from the address and from Git.
+struct Asked {
+    address: Address,
+    timelines: Vec<Timeline>,
+    timeline: Timeline,
+    ticked: Vec<(Timeline, Series)>,
     anchor: Option<Anchor>,
-) -> Result<Page> {
-    let listed = history::series(&app.store, timeline)?;
-    let ticked = choice.series.iter().map(|id| history::series_by_id(&app.store, repo.id, id));
-    let mut ticked: Vec<_> = ticked.filter_map(Result::transpose).collect::<Result<_>>()?;
-    if ticked.is_empty() {
-        ticked.extend(most_notable(&listed).map(|series| (timeline.clone(), series.clone())));
-    }
-    let mut commits = HashMap::new();
-    for (timeline, _) in &ticked {
-        if let Entry::Vacant(vacant) = commits.entry(timeline.id()) {
-            vacant.insert(history::commits(&app.store, timeline)?);
+    releases: Vec<(Sha, Vec<String>)>,
+}
+
+async fn read<T: Send + 'static>(
+    visit: &Visit,
+    Path(name): Name,
+    Query(fields): Query<Fields>,
+    draw: fn(&View<'_>, Option<&Scene<'_>>) -> Result<T>,
+    empty: fn(RepoLinks<'_>) -> T,
+) -> Result<T, HttpError> {
+    let (repo, app) = (visit.repo(name).await?, &visit.app);
+    let address = Address::new(RepoLinks::new(app, &repo).page(Tab::Timeline), fields);
+    let timelines = history::timelines(&app.store, repo.id)?;
+    let Some(timeline) = pick_timeline(&repo, &timelines, &address)? else {
+        return Ok(empty(RepoLinks::new(app, &repo)));
+    };
+    let (ticked, mirror) = (ticked(app, &repo, &address)?, app.repos.git(repo.id));
+    let charted = ticked.first().map_or(&timeline, |(timeline, _)| timeline);
+    let releases = match app.store.scan(&COMMITS, &timeline_key(charted)).next().transpose()? {
+        // The mirror of a quiet repository is removed.
+        Some((_, oldest)) => {
+            mirror.releases(&charted.branch, &oldest.sha).await.unwrap_or_default()
+        }
+        None => Vec::new(),
+    };
+    let anchor = Anchor::find(&mirror, address.get("to")).await?;
+    let asked = Asked { address, timelines, timeline, ticked, anchor, releases };
+    visit.draw(move |app| with_view(app, &repo, asked, draw)).await
+}
+
+/// Also those that are too many to draw, so that they stay ticked.
+fn ticked(app: &App, repo: &Repo, address: &Address) -> Result<Vec<(Timeline, Series)>> {
+    let ids = IndexSet::<&str>::from_iter(address.all("s").filter(|id| !id.is_empty()));
+    let mut found = Vec::new();
+    for id in ids.iter().take(list::PAGE) {
+        match history::series_by_id(&app.store, repo.id, id)? {
+            Some(series) => found.push(series),
+            None => address.notice(format!("There is no series {}, so it is not drawn.", name(id))),
         }
     }
-    let anchor = anchor
-        .map_or_else(|| Anchor::measured(app, timelines, &choice.relative_to), |it| Ok(Some(it)))?;
-    let chosen = ticked.iter().map(|(timeline, series)| {
-        let commits = &commits[&timeline.id()];
-        let points = history::points(&app.store, timeline, series, commits)?;
-        let chosen = Chosen { points, timeline, series, commits, reference: None };
-        let reference = anchor.as_ref().map(|it| it.value(app, timelines, &chosen)).transpose()?;
+    if let Some((_, first)) = found.get(MAX_CHOSEN) {
+        let (first, more) = (
+            name(&first.key.benchmark),
+            found.len() + ids.len().saturating_sub(list::PAGE) - MAX_CHOSEN - 1,
+        );
+        let more = if more > 0 { format!(" and {more} more are") } else { " is".to_owned() };
+        address.notice(format!(
+            "A chart has room for {MAX_CHOSEN} series, so {first}{more} not drawn."
+        ));
+    }
+    Ok(found)
+}
+
+fn with_view<T>(
+    app: &App,
+    repo: &Repo,
+    Asked { address, timelines, timeline, mut ticked, anchor, releases }: Asked,
+    draw: fn(&View<'_>, Option<&Scene<'_>>) -> Result<T>,
+) -> Result<T> {
+    let store = &app.store;
+    let listed = history::series(store, &timeline)?;
+    if ticked.is_empty() {
+        ticked.extend(
+            list::most_notable(&timeline, &listed).map(|it| (timeline.clone(), it.clone())),
+        );
+    }
+    let mut commits = HashMap::new();
+    for (timeline, _) in ticked.iter().take(MAX_CHOSEN) {
+        if let Entry::Vacant(vacant) = commits.entry(timeline.id()) {
+            vacant.insert(history::commits(store, timeline)?);
+        }
+    }
+    let (to, is_raw) = (address.get("to"), address.choice("view", VIEWS) == "raw");
+    let anchor = anchor.map_or_else(|| Anchor::measured(app, &timelines, to), |it| Ok(Some(it)))?;
+    if anchor.is_none() && !to.is_empty() {
+        address.notice(format!("There is no commit or release {}.", name(to)));
+    }
+    let chosen = ticked.iter().take(MAX_CHOSEN).map(|(timeline, series)| {
+        let chosen = Chosen::read(app, timeline, series, &commits[&timeline.id()], is_raw)?;
+        let reference = anchor.as_ref().map(|it| it.value(app, &timelines, &chosen)).transpose()?;
         Ok(Chosen { reference: reference.flatten(), ..chosen })
     });
-    let chosen: Vec<Chosen<'_>> = chosen.collect::<Result<_>>()?;
-    let (place, has_anchor) = (RepoLinks::new(app, repo), anchor.is_some());
-    Ok(page(&View {
-        place,
-        timelines,
-        timeline,
+    let view = View {
+        app,
+        place: RepoLinks::new(app, repo),
+        address: &address,
+        timelines: &timelines,
+        timeline: &timeline,
         listed: &listed,
-        chosen: &chosen,
-        choice,
-        has_anchor,
-    }))
+        ticked: &ticked,
+        chosen: &chosen.collect::<Result<Vec<_>>>()?,
+        releases: &releases,
+        has_anchor: anchor.is_some(),
+    };
+    draw(&view, Scene::new(&view)?.as_ref())
+}
+
+impl<'a> Chosen<'a> {
+    pub fn read(
+        app: &App,
+        timeline: &'a Timeline,
+        series: &'a Series,
+        commits: &'a [MeasuredCommit],
+        is_raw: bool,
+    ) -> Result<Self> {
+        let points = history::points(&app.store, timeline, series, commits)?;
+        let track = history::track(commits, &points);
+        let is_raw = is_raw || !history::is_judged(&track);
+        let levels =
+            if is_raw { history::medians(&track) } else { history::levels(series, &track) };
+        let mut levels = levels.into_iter();
+        let with_level =
+            |point: Option<Point>| -> Option<(Point, Level)> { Some((point?, levels.next()?)) };
+        let points = points.into_iter().map(with_level).collect();
+        Ok(Chosen { timeline, series, commits, points, is_raw, reference: None })
+    }
 }

@@ -1,175 +1,134 @@
 //! Laying the chosen series over one run of commits, and onto one scale.
 
-use maud::{Markup, html};
+use std::collections::HashMap;
 
-use super::{Chosen, View, metric, step_class, step_words};
-use crate::history::{ChangePoint, Evidence, MeasuredCommit, Point, Series};
+use anyhow::Result;
+
+use super::{Chosen, View, range};
+use crate::history;
+use crate::history::{CommitStatus, Evidence, Level, MeasuredCommit, Point};
 use crate::model::Sha;
 use crate::report::units;
-use crate::web::pages::chart::timeline as chart;
-use crate::web::pages::chart::timeline::{Dot, Link, Mark, Trace};
+use crate::web::pages::chart::timeline::{Chart, Dot, Lane, Link, Mark, Trace};
 use crate::web::pages::links::timeline_name;
 use crate::web::pages::page::name;
+use crate::web::pages::steps::{Step, metric, steps_of};
 
-const MAX_MARKS: usize = 200;
+/// More would hide their line. The script still reaches every point.
+const MAX_LINKED_DOTS: usize = 300;
 
 pub struct Scene<'a> {
-    view: &'a View<'a>,
+    pub view: &'a View<'a>,
     /// Of all the chosen timelines, oldest first.
-    commits: Vec<&'a MeasuredCommit>,
+    pub commits: Vec<&'a MeasuredCommit>,
+    /// For each commit, the releases that it is the first measured one to contain.
+    pub releases: Vec<Vec<&'a str>>,
+    places: HashMap<&'a Sha, usize>,
     /// Whether each series is drawn as a share of one of its values.
-    is_relative: bool,
+    pub is_relative: bool,
 }
 
-fn order(commit: &MeasuredCommit) -> (u64, &Sha) {
-    (commit.depth, &commit.sha)
-}
-
-/// The points that can be compared with the newest: those in its unit.
-fn comparable<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a MeasuredCommit, &'a Point)> {
-    measured(chosen).filter(|(_, point)| chosen.series.unit_of(point) == chosen.series.unit)
-}
-
-fn measured<'a>(chosen: &'a Chosen<'_>) -> impl Iterator<Item = (&'a MeasuredCommit, &'a Point)> {
-    chosen
-        .commits
-        .iter()
-        .zip(&chosen.points)
-        .filter_map(|(commit, point)| Some((commit, point.as_ref()?)))
+/// What one series has at one of its timeline's commits.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    /// On the chart.
+    pub place: usize,
+    pub commit: &'a MeasuredCommit,
+    pub point: Option<(Point, Level)>,
 }
 
 impl<'a> Scene<'a> {
     /// None when there is nothing to draw.
-    pub fn new(view: &'a View<'a>) -> Option<Self> {
-        let mut commits: Vec<&MeasuredCommit> =
-            view.chosen.iter().flat_map(|chosen| chosen.commits).collect();
-        commits.sort_by_key(|commit| order(commit));
-        commits.dedup_by_key(|commit| order(commit));
-        commits.drain(
-            ..commits.len().saturating_sub(view.choice.last.map_or(usize::MAX, |last| last.max(2))),
-        );
-        let (_, unit) = (commits.first()?, &view.chosen.first()?.series.unit);
-        let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == *unit);
-        Some(Scene { view, commits, is_relative: view.has_anchor || !share_a_unit })
-    }
-
-    pub fn chart(&self) -> Markup {
-        let traces: Vec<Trace> = self.view.chosen.iter().map(|chosen| self.trace(chosen)).collect();
-        let mut marks: Vec<Mark> =
-            self.view.chosen.iter().flat_map(|chosen| self.setup_marks(chosen)).collect();
-        marks.extend(
-            self.placed_steps()
-                .into_iter()
-                .map(|(commit, series, step)| self.step_mark(commit, series, step)),
-        );
-        marks.sort_by_key(|mark| mark.commit);
-        marks.drain(..marks.len().saturating_sub(MAX_MARKS));
-        html! {
-            @match (self.view.has_anchor, self.is_relative) {
-                (true, _) => p { "Relative to " code { (name(&self.view.choice.relative_to)) } ", or the last measured commit before it." },
-                (false, true) => p { "The units differ, so each series is relative to its first commit here." },
-                (false, false) => {}
-            }
-            (chart::draw(self, &traces, &marks))
+    pub fn new(view: &'a View<'a>) -> Result<Option<Self>> {
+        let Some(first) = view.chosen.first() else { return Ok(None) };
+        let mut commits = Vec::from_iter(view.chosen.iter().flat_map(|chosen| chosen.commits));
+        // Inserted results have depths of their own kind.
+        match view.chosen.iter().all(|it| it.timeline.is_inserted() == first.timeline.is_inserted())
+        {
+            true => commits.sort_by_key(|commit| commit.order()),
+            false => commits.sort_by_key(|commit| (commit.committed_at, commit.depth)),
         }
+        let mut seen = std::collections::HashSet::new();
+        commits.retain(|commit| seen.insert(&commit.sha));
+
+        let mut releases = releases(view, &commits);
+        let range = range::zoomed(view, &commits, &releases)?;
+        let (commits, releases) =
+            (commits[range.clone()].to_vec(), releases.drain(range).collect());
+        let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == first.series.unit);
+        let (places, is_relative) = (places(&commits), view.has_anchor || !share_a_unit);
+        Ok(Some(Scene { view, commits, releases, places, is_relative }))
     }
 
     /// Those on the chart, oldest first.
-    pub fn steps(&self) -> Vec<(&'a Series, &'a ChangePoint)> {
-        self.placed_steps().into_iter().map(|(_, series, step)| (series, step)).collect()
+    pub fn entries(&self, chosen: &'a Chosen<'a>) -> impl Iterator<Item = Entry<'a>> {
+        chosen.commits.iter().zip(&chosen.points).filter_map(|(commit, point)| {
+            Some(Entry { place: *self.places.get(&commit.sha)?, commit, point: *point })
+        })
     }
 
-    fn placed_steps(&self) -> Vec<(usize, &'a Series, &'a ChangePoint)> {
-        let of_series = |series: &'a Series| {
-            let place =
-                |step: &ChangePoint| self.commits.iter().rposition(|commit| commit.sha == step.at);
-            series.steps.iter().filter_map(move |step| Some((place(step)?, series, step)))
-        };
-        let mut steps: Vec<_> =
-            self.view.chosen.iter().flat_map(|chosen| of_series(chosen.series)).collect();
-        steps.sort_by_key(|(commit, ..)| *commit);
-        steps
+    /// Those on the chart. What only the medians show is left to the view of the medians.
+    pub fn steps(&self) -> impl Iterator<Item = Step<'a>> {
+        self.view.chosen.iter().flat_map(move |chosen| {
+            steps_of(chosen.timeline, chosen.series).filter(move |step| {
+                self.places.contains_key(&step.point.at)
+                    && (chosen.is_raw || step.point.evidence != Evidence::Machine)
+            })
+        })
     }
 
-    fn place(&self, commit: &MeasuredCommit) -> Option<usize> {
-        self.commits.binary_search_by_key(&order(commit), |commit| order(commit)).ok()
+    /// Why the commit has no point of the series.
+    pub fn failure(
+        &self,
+        chosen: &Chosen<'_>,
+        commit: &MeasuredCommit,
+    ) -> Result<Option<&'static str>> {
+        let outcome = history::outcomes(
+            &self.view.app.store,
+            chosen.timeline,
+            std::slice::from_ref(&commit.sha),
+        )?;
+        Ok(outcome.into_iter().flatten().find_map(
+            |CommitStatus { passed, failed, build_failed }| {
+                let has_failed = failed.contains(&chosen.series.key.group)
+                    || passed.is_empty() && !commit.is_identical;
+                build_failed
+                    .then_some("the build failed")
+                    .or(has_failed.then_some("the run failed"))
+            },
+        ))
     }
 
-    fn trace(&self, chosen: &Chosen<'_>) -> Trace {
-        let mut name = format!("{} {}", name(&chosen.series.key.benchmark), metric(chosen.series));
-        if self.view.chosen.iter().any(|other| other.series.key.group != chosen.series.key.group) {
-            name += &format!(" in {}", super::name(&chosen.series.key.group));
+    pub fn name(&self, chosen: &Chosen<'_>) -> String {
+        let View { chosen: all, timeline, .. } = self.view;
+        let mut text = format!("{} {}", name(&chosen.series.key.benchmark), metric(chosen.series));
+        let group = &chosen.series.key.group;
+        if !group.is_empty() && all.iter().any(|other| other.series.key.group != *group) {
+            text += &format!(" in {}", name(group));
         }
-        if self.view.chosen.iter().any(|other| other.timeline != self.view.timeline) {
-            name += &format!(", {}", timeline_name(chosen.timeline));
+        if all.iter().any(|other| other.timeline != *timeline) {
+            text += &format!(", {}", timeline_name(chosen.timeline));
         }
-        let first = || comparable(chosen).find(|(commit, _)| self.place(commit).is_some());
+        match chosen.timeline.is_inserted() {
+            true => text + " (unpaired)",
+            false if chosen.is_raw && all.iter().any(|other| !other.is_raw) => text + " (medians)",
+            false => text,
+        }
+    }
+
+    /// What the series' values are divided by, or why it cannot be drawn.
+    pub fn scale(&self, chosen: &'a Chosen<'a>) -> Result<f64, &'static str> {
         let scale = match (self.view.has_anchor, self.is_relative) {
             (true, _) => chosen.reference,
-            (false, true) => first().map(|(_, point)| f64::from(point.median)),
+            (false, true) => {
+                self.entries(chosen).find_map(|it| Some(chosen.comparable(it.point)?.value))
+            }
             (false, false) => Some(1.0),
         };
-        let Some(scale) = scale.filter(|scale| *scale != 0.0) else {
-            let why = if scale.is_some() { "was zero" } else { "was not measured" };
-            return Trace { name: format!("{name} (not drawn: it {why} there)"), dots: Vec::new() };
-        };
-        let dots = comparable(chosen).filter_map(|(commit, point)| {
-            let [low, value, high] =
-                [point.p25, point.median, point.p75].map(|value| f64::from(value) / scale);
-            Some(Dot { commit: self.place(commit)?, low, value, high })
-        });
-        Trace { name, dots: dots.collect() }
+        Some(scale.ok_or("was not measured")?).filter(|scale| *scale != 0.0).ok_or("was zero")
     }
 
-    fn setup_marks(&self, chosen: &Chosen<'_>) -> Vec<Mark> {
-        let pairs = measured(chosen).zip(measured(chosen).skip(1));
-        let marks = pairs.filter_map(|((earlier, before), (commit, after))| {
-            let (from, to) = (chosen.series.unit_of(before), chosen.series.unit_of(after));
-            let what = match (
-                from != to,
-                earlier.setup_of(&chosen.series.key) != commit.setup_of(&chosen.series.key),
-            ) {
-                (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
-                (false, true) => "The rig, the suite or the method changed".to_owned(),
-                (false, false) => return None,
-            };
-            let link = self.commit_link(&commit.sha, &what);
-            Some(Mark { commit: self.place(commit)?, symbol: "◆", class: "quiet", link })
-        });
-        marks.collect()
-    }
-
-    fn step_mark(&self, commit: usize, series: &Series, step: &ChangePoint) -> Mark {
-        let symbol = match step.change {
-            _ if step.evidence == Evidence::Machine => "≈",
-            Some(..0.0) => "▼",
-            _ => "▲",
-        };
-        let what =
-            format!("{} {}: {}", name(&series.key.benchmark), metric(series), step_words(step));
-        Mark { commit, symbol, class: step_class(step), link: self.commit_link(&step.at, &what) }
-    }
-
-    fn commit_link(&self, sha: &Sha, what: &str) -> Link {
-        Link {
-            title: format!("{what}, at {}", sha.short()),
-            href: self.view.place.on_github(&format!("commit/{sha}")),
-        }
-    }
-}
-
-impl chart::Scene for Scene<'_> {
-    fn commits(&self) -> usize {
-        self.commits.len()
-    }
-
-    fn commit_labels(&self, commit: usize) -> [String; 2] {
-        let commit = self.commits[commit];
-        let called = commit.label.as_deref().map_or(commit.sha.short().to_owned(), name);
-        [called, commit.committed_at.strftime("%Y-%m-%d").to_string()]
-    }
-
-    fn value_label(&self, value: f64) -> String {
+    pub fn value_label(&self, value: f64) -> String {
         match self.is_relative {
             // Rounded, so that the tick at the anchor reads 0%.
             true => units::change((value * 1e6).round() / 1e6 - 1.0),
@@ -177,9 +136,141 @@ impl chart::Scene for Scene<'_> {
         }
     }
 
-    fn link(&self, dot: &Dot) -> Link {
-        let commit = self.commits[dot.commit];
-        let link = self.commit_link(&commit.sha, &self.value_label(dot.value));
-        Link { href: commit.job.map_or(link.href, |job| format!("/jobs/{job}")), ..link }
+    pub fn chart(&self) -> Result<Chart<'_>> {
+        let mut marks = Vec::from_iter(self.steps().filter_map(|step| self.step_mark(step)));
+        for chosen in self.view.chosen {
+            marks.extend(self.setup_marks(chosen));
+            marks.extend(self.failure_marks(chosen)?);
+        }
+        let labels = |at: usize| {
+            let commit = self.commits[at];
+            let called = commit.label.as_deref().map_or(commit.sha.short().to_owned(), name);
+            [called, commit.committed_at.strftime("%Y-%m-%d").to_string()]
+        };
+        let releases = self
+            .releases
+            .iter()
+            .enumerate()
+            .filter_map(|(at, names)| Some((at, name(names.last()?))));
+        Ok(Chart {
+            commits: self.commits.len(),
+            commit_labels: Box::new(labels),
+            value_label: Box::new(|value| self.value_label(value)),
+            traces: self.view.chosen.iter().map(|chosen| self.trace(chosen)).collect(),
+            marks,
+            releases: releases.collect(),
+        })
     }
+
+    fn trace(&self, chosen: &'a Chosen<'a>) -> Trace {
+        let (name, mut stretches, mut links) = (self.name(chosen), Vec::new(), Vec::new());
+        let scale = match self.scale(chosen) {
+            Ok(scale) => scale,
+            Err(why) => {
+                return Trace {
+                    name: format!("{name} (not drawn: it {why} there)"),
+                    stretches,
+                    links,
+                };
+            }
+        };
+        stretches.push(Vec::new());
+        for entry in self.entries(chosen).filter(|entry| !entry.commit.is_identical) {
+            let Some(level) = chosen.comparable(entry.point) else {
+                stretches.push(Vec::new());
+                continue;
+            };
+            let [low, value, high] =
+                [level.low, level.value, level.high].map(|value| value / scale);
+            let dot = Dot { commit: entry.place, low, value, high };
+            stretches.last_mut().into_iter().for_each(|stretch| stretch.push(dot));
+            if self.commits.len() <= MAX_LINKED_DOTS {
+                let what = format!("{name}: {}", self.value_label(value));
+                links.push((dot, self.link(chosen, entry.commit, &what)));
+            }
+        }
+        stretches.retain(|stretch| !stretch.is_empty());
+        let name = if stretches.is_empty() {
+            format!("{name} (not measured in this range)")
+        } else {
+            name
+        };
+        Trace { name, stretches, links }
+    }
+
+    fn setup_marks(&self, chosen: &'a Chosen<'a>) -> Vec<Mark> {
+        let measured = || self.entries(chosen).filter_map(|entry| Some((entry, entry.point?.0)));
+        let marks =
+            measured().zip(measured().skip(1)).filter_map(|((earlier, before), (entry, after))| {
+                let (from, to) = (chosen.series.unit_of(&before), chosen.series.unit_of(&after));
+                let key = &chosen.series.key;
+                let what = match (
+                    from != to,
+                    earlier.commit.setup_of(key) != entry.commit.setup_of(key),
+                ) {
+                    (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
+                    (false, true) => "The rig, the suite or the method changed".to_owned(),
+                    (false, false) => return None,
+                };
+                let link = self.link(chosen, entry.commit, &what);
+                Some(Mark { commit: entry.place, symbol: "◆", lane: Lane::Aside, link })
+            });
+        marks.collect()
+    }
+
+    fn failure_marks(&self, chosen: &'a Chosen<'a>) -> Result<Vec<Mark>> {
+        let mut marks = Vec::new();
+        for entry in
+            self.entries(chosen).filter(|it| it.point.is_none() && !chosen.timeline.is_inserted())
+        {
+            marks.extend(self.failure(chosen, entry.commit)?.map(|why| {
+                let link =
+                    self.link(chosen, entry.commit, &format!("{}: {why}", self.name(chosen)));
+                Mark { commit: entry.place, symbol: "✕", lane: Lane::Failed, link }
+            }));
+        }
+        Ok(marks)
+    }
+
+    fn step_mark(&self, step: Step<'_>) -> Option<Mark> {
+        let chosen = self.view.chosen.iter().find(|chosen| chosen.series.id == step.series.id)?;
+        let commit = chosen
+            .commits
+            .iter()
+            .rfind(|commit| commit.depth == step.point.depth && commit.sha == step.point.at)?;
+        let (is_up, is_confirmed) = (step.point.direction() > 0.0, step.point.standing.is_some());
+        let (symbol, lane) = match step.point.evidence {
+            Evidence::Machine => ("≈", Lane::Aside),
+            _ if !is_confirmed => (if is_up { "△" } else { "▽" }, Lane::Aside),
+            _ => (
+                if is_up { "▲" } else { "▼" },
+                if step.point.is_worse { Lane::Worse } else { Lane::Better },
+            ),
+        };
+        let link = self.link(chosen, commit, &format!("{}: {}", self.name(chosen), step.words()));
+        Some(Mark { commit: self.places[&commit.sha], symbol, lane, link })
+    }
+
+    fn link(&self, chosen: &Chosen<'_>, commit: &MeasuredCommit, what: &str) -> Link {
+        let (sha, day) = (commit.sha.short(), commit.committed_at.strftime("%Y-%m-%d"));
+        let title = format!("{what}, at {sha}, {day} {}", name(&commit.about.title));
+        Link { title, href: self.view.place.run(chosen.timeline, commit).1 }
+    }
+}
+
+fn places<'a>(commits: &[&'a MeasuredCommit]) -> HashMap<&'a Sha, usize> {
+    commits.iter().map(|commit| &commit.sha).zip(0..).collect()
+}
+
+fn releases<'a>(view: &View<'a>, commits: &[&'a MeasuredCommit]) -> Vec<Vec<&'a str>> {
+    let mut releases = Vec::from_iter(commits.iter().map(|it| Vec::from_iter(it.label.as_deref())));
+    let (places, mut waiting) = (places(commits), Vec::new());
+    for (commit, tags) in view.releases {
+        waiting.extend(tags.iter().map(String::as_str));
+        if let Some(at) = places.get(commit) {
+            waiting.retain(|tag| !releases[*at].contains(tag));
+            releases[*at].append(&mut waiting);
+        }
+    }
+    releases
 }

@@ -1,4 +1,4 @@
-//! A repository's jobs.
+//! A repository's page: what got worse, and its jobs.
 
 use anyhow::Result;
 
@@ -7,14 +7,16 @@ use axum::response::Response;
 use maud::html;
 use serde::Deserialize;
 
+use super::address::{Address, Fields};
 use super::job_list::{TITLES, cells, matches};
 use super::links::{RepoLinks, Tab, with_query};
 use super::page::{Page, table};
-use super::run_form;
 use super::visit::Visit;
+use super::{run_form, steps};
 
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
+use crate::history;
 use crate::server::App;
 use crate::store::tables::Scope;
 
@@ -33,26 +35,42 @@ pub async fn show(
     visit: Visit,
     Path(name): Path<(String, String)>,
     Query(search): Query<Search>,
+    Query(fields): Query<Fields>,
 ) -> Response {
     let page = async {
         let repo = visit.repo(name).await?;
         let suites =
             if visit.signed_in() { Some(run_form::suites(&visit.app, &repo).await) } else { None };
-        visit.draw(move |app| draw(app, &repo, &search, suites)).await
+        visit.draw(move |app| draw(app, &repo, &search, fields, suites)).await
     };
     visit.answer(page.await)
 }
 
 /// With `suites`, it has the form that starts a run.
-fn draw(app: &App, repo: &Repo, search: &Search, suites: Option<Vec<String>>) -> Result<Page> {
+fn draw(
+    app: &App,
+    repo: &Repo,
+    search: &Search,
+    fields: Fields,
+    suites: Option<Vec<String>>,
+) -> Result<Page> {
     let (jobs, older) = find(app, repo, search)?;
     let place = RepoLinks::new(app, repo);
-    let here = place.page(Tab::Runs);
+    let here = place.page(Tab::Overview);
+    let timelines = history::timelines(&app.store, repo.id)?;
+    // Whoever searches the runs has come for those.
+    let changes = (search.q.is_empty() && search.before.is_none())
+        .then(|| {
+            steps::list::draw(&app.store, place, &timelines, &Address::new(here.clone(), fields))
+        })
+        .transpose()?;
     let rows = html! { @for job in &jobs { tr { (cells(place, job)) } } };
     let mut measured = jobs.iter().filter(|job| job.state.name() == "succeeded").map(|job| job.id);
     let (second, first) = (measured.next(), measured.next());
     let body = html! {
-        (place.heading(Tab::Runs))
+        (place.heading(Tab::Overview))
+        @if let Some(changes) = changes { (changes) }
+        h2 { "Runs" }
         form.fields role="search" {
             label { "Suite, commit, #PR, branch, person, state or verdict" input type="search" name="q" value=(search.q); }
             button { "Search" }

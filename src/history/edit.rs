@@ -1,0 +1,257 @@
+//! One change to a timeline. Steps are found here, so that reading is quick.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::pairs::{log_of, skip_identical_bases};
+use super::{MeasuredCommit, Point, Series, Timeline, change_points, level, query};
+use crate::model::{Row, Sha, Verdict};
+use crate::store::tables::{COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES};
+use crate::store::timelines::TimelineHead;
+use crate::store::{Batch, Store, tables};
+use crate::sync::blocking;
+
+/// Bounds a timeline whose benchmarks have new names at every run. Later names are left out.
+const MAX_SERIES: usize = 20_000;
+
+/// A new commit is analysed with so many before it. The steps among the older half stay as they are.
+const LOOK_BACK: usize = 500;
+
+/// Each change reads a timeline and writes it back.
+static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+pub async fn change(
+    store: &Store,
+    timeline: &Timeline,
+    how: impl FnOnce(&mut Edit) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    let _alone = WRITING.lock().await;
+    let (reader, timeline) = (store.clone(), timeline.clone());
+    let batch = blocking(move || {
+        let mut edit = Edit::open(reader, timeline)?;
+        how(&mut edit)?;
+        edit.finish()
+    });
+    store.commit(batch.await?).await
+}
+
+pub struct Edit {
+    store: Store,
+    pub head: TimelineHead,
+    pub commits: Vec<MeasuredCommit>,
+    series: BTreeMap<String, Series>,
+    pub batch: Batch,
+    /// By series, then slot.
+    fresh: HashMap<String, HashMap<usize, Point>>,
+    /// The slots that keep no point but a fresh one.
+    emptied: BTreeSet<usize>,
+    /// The lowest depth at which a point came or went.
+    changed_from: u64,
+    /// The series that have changed apart from their points.
+    touched: HashSet<String>,
+}
+
+impl Edit {
+    fn open(store: Store, timeline: Timeline) -> Result<Edit> {
+        let commits = query::commits(&store, &timeline)?;
+        let series =
+            query::series(&store, &timeline)?.into_iter().map(|series| (series.id.clone(), series));
+        let head = store.get(&TIMELINES, &tables::timeline_key(&timeline))?;
+        let head =
+            head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None, is_upgraded: true });
+        let (batch, fresh, emptied, touched) = Default::default();
+        let (series, changed_from) = (series.collect(), u64::MAX);
+        Ok(Edit { store, head, commits, series, batch, fresh, emptied, changed_from, touched })
+    }
+
+    /// Gives the commit a slot and a place, and returns the place. It replaces one of the same id.
+    pub fn put_commit(&mut self, mut commit: MeasuredCommit) -> Result<usize> {
+        commit.slot = self.head.slots;
+        if let Some(earlier) = self.commits.iter().rposition(|other| other.sha == commit.sha) {
+            let earlier = self.commits.remove(earlier);
+            self.batch.remove(&COMMITS, &self.key(&earlier));
+            commit.slot = earlier.slot;
+        }
+        self.head.slots = self.head.slots.max(commit.slot + 1);
+        self.batch.put(&COMMITS, &self.key(&commit), &commit)?;
+        self.changed_from = self.changed_from.min(commit.depth);
+        let place = self.commits.partition_point(|other| other.order() < commit.order());
+        self.commits.insert(place, commit);
+        Ok(place)
+    }
+
+    /// `amend` says whether it changed the commit. It must leave its order alone.
+    pub fn amend_commits(&mut self, amend: impl Fn(&mut MeasuredCommit) -> bool) -> Result<()> {
+        for commit in &mut self.commits {
+            if amend(commit) {
+                let key = tables::commit_key(&self.head.timeline, commit.depth, &commit.sha);
+                self.batch.put(&COMMITS, &key, commit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn key(&self, commit: &MeasuredCommit) -> String {
+        tables::commit_key(&self.head.timeline, commit.depth, &commit.sha)
+    }
+
+    /// Forgets the points that the commit at `place` had.
+    pub fn empty(&mut self, place: usize) {
+        self.emptied.insert(self.commits[place].slot);
+    }
+
+    /// Makes the row's series too, if it is new.
+    pub fn put_point(&mut self, place: usize, row: &Row) -> Option<()> {
+        let head = row.head.as_ref().filter(|_| row.verdict != Some(Verdict::Failed))?;
+        let single = |value: f64| Some(value as f32).filter(|value| value.is_finite());
+        let (p25, median, p75) = (single(head.p25)?, single(head.median)?, single(head.p75)?);
+        let id = self.head.timeline.series_id(&row.key);
+        if self.series.len() >= MAX_SERIES && !self.series.contains_key(&id) {
+            return None;
+        }
+        let series = self.series.entry(id.clone()).or_insert_with(|| Series {
+            id: id.clone(),
+            key: row.key.clone(),
+            better: row.better,
+            direction_unknown: false,
+            threshold: row.threshold,
+            units: Vec::new(),
+            unit: String::new(),
+            recent: Vec::new(),
+            steps: Vec::new(),
+            noise: None,
+            // Until a run of the newest commit has it.
+            is_gone: true,
+            newest: Default::default(),
+            checkpoint: Default::default(),
+        });
+        series.key.clone_from(&row.key);
+        series.direction_unknown = row.direction_unknown;
+        (series.better, series.threshold) = (row.better, row.threshold);
+        let MeasuredCommit { depth, committed_at, slot, .. } = self.commits[place];
+        series.newest = series.newest.max((depth, committed_at));
+        let unit = series.units.iter().position(|unit| *unit == row.unit).unwrap_or_else(|| {
+            series.units.push(row.unit.clone());
+            series.units.len() - 1
+        });
+        let width = |[low, high]: [f64; 2]| Some(log_of(Some(high))? - log_of(Some(low))?);
+        let margin = row.interval.and_then(width).and_then(|width| single(width / 2.0));
+        let (change, verdict) = (row.change.and_then(single), row.verdict);
+        let point = Point { p25, median, p75, change, margin, verdict, unit };
+        self.fresh.entry(id).or_default().insert(slot, point);
+        Some(())
+    }
+
+    /// `is_gone` gives None for a series of which it knows nothing new.
+    pub fn retire(&mut self, is_gone: impl Fn(&Series) -> Option<bool>) {
+        for series in self.series.values_mut() {
+            if is_gone(series) == Some(!series.is_gone) {
+                series.is_gone = !series.is_gone;
+                self.touched.insert(series.id.clone());
+            }
+        }
+    }
+
+    pub fn remove(&mut self, is_gone: impl Fn(&Sha) -> bool) {
+        for commit in Vec::from_iter(self.commits.extract_if(.., |commit| is_gone(&commit.sha))) {
+            self.batch.remove(&COMMITS, &self.key(&commit));
+            self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.timeline, &commit.sha));
+            self.emptied.insert(commit.slot);
+            self.changed_from = 0;
+        }
+    }
+
+    /// Works out each series' levels anew, and leaves its steps where they are.
+    pub fn follow_all(&mut self) -> Result<()> {
+        for series in self.series.values_mut() {
+            let points = query::points(&self.store, &self.head.timeline, series, &self.commits)?;
+            let track = query::track(&self.commits, &points);
+            if !track.is_empty() {
+                level::follow(series, &track, true);
+                self.touched.insert(series.id.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Batch> {
+        skip_identical_bases(&mut self.commits);
+        let first = self.commits.partition_point(|commit| commit.depth < self.changed_from);
+        for (id, series) in std::mem::take(&mut self.series) {
+            let fresh = self.fresh.remove(&id).unwrap_or_default();
+            if self.touched.contains(&id) {
+                self.batch.put(
+                    &SERIES,
+                    &tables::series_key(self.head.timeline.repo, &id),
+                    &series,
+                )?;
+            }
+            if !fresh.is_empty() || !self.emptied.is_empty() {
+                self.rewrite(series, &fresh, first.saturating_sub(LOOK_BACK))?;
+            }
+        }
+        let key = tables::timeline_key(&self.head.timeline);
+        match self.commits.is_empty() {
+            true => self.batch.remove(&TIMELINES, &key),
+            false => self.batch.put(&TIMELINES, &key, &self.head)?,
+        }
+        Ok(self.batch)
+    }
+
+    /// The commits before number `start` need not be read.
+    fn rewrite(
+        &mut self,
+        mut series: Series,
+        fresh: &HashMap<usize, Point>,
+        start: usize,
+    ) -> Result<()> {
+        let repo = self.head.timeline.repo;
+        let first_slot =
+            self.commits[start..].iter().map(|commit| commit.slot).filter(|_| start > 0).min();
+        let mut slots = query::slots(&self.store, repo, &series.id, first_slot.unwrap_or(0))?;
+        slots.resize(self.head.slots, None);
+        let mut changed = BTreeSet::new();
+        for &slot in self.emptied.iter().chain(fresh.keys()) {
+            let point = fresh.get(&slot).copied();
+            if std::mem::replace(&mut slots[slot], point) != point {
+                changed.insert(slot / SLOTS_PER_CHUNK);
+            }
+        }
+        if changed.is_empty() && fresh.is_empty() {
+            return Ok(());
+        }
+        for (index, chunk) in
+            slots.chunks(SLOTS_PER_CHUNK).enumerate().filter(|(index, _)| changed.contains(index))
+        {
+            let key = tables::chunk_key(repo, &series.id, index);
+            match chunk.iter().any(Option::is_some) {
+                true => self.batch.put(&POINTS, &key, &chunk.to_vec())?,
+                false => self.batch.remove(&POINTS, &key),
+            }
+        }
+        let track: Vec<(&MeasuredCommit, Point)> = self.commits[start..]
+            .iter()
+            .filter_map(|commit| Some((commit, slots[commit.slot]?)))
+            .collect();
+        // A row that few commits have needs its older points too.
+        if start > 0 && track.len() <= LOOK_BACK / 2 {
+            return self.rewrite(series, fresh, 0);
+        }
+        let key = tables::series_key(repo, &series.id);
+        if track.is_empty() {
+            self.batch.remove(&SERIES, &key);
+            return Ok(());
+        }
+        let half = self.commits.get(start + LOOK_BACK / 2).filter(|_| start > 0);
+        let settled =
+            track.partition_point(|(commit, _)| half.is_some_and(|it| commit.depth < it.depth));
+        change_points::digest(
+            &self.head.timeline,
+            &mut series,
+            &track,
+            (start > 0).then_some(settled),
+        );
+        self.batch.put(&SERIES, &key, &series)
+    }
+}

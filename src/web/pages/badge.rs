@@ -1,0 +1,89 @@
+//! A badge for a README: the regressions that stand, or one series' level.
+
+use anyhow::Result;
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use jiff::SignedDuration;
+use maud::{Markup, html};
+
+use super::address::{Address, Fields};
+use super::steps::{Step, larger_first, list, steps_of};
+use super::visit::Visit;
+use crate::bot::ids::Repo;
+use crate::history;
+use crate::report::units;
+use crate::store::Store;
+use crate::text::{plain, shorten};
+
+/// An older regression has been accepted, in effect.
+const RECENT: SignedDuration = SignedDuration::from_hours(30 * 24);
+const RED: &str = "#b8232c";
+const GREEN: &str = "#17713a";
+const GREY: &str = "#6b7682";
+
+pub async fn show(
+    visit: Visit,
+    Path(name): Path<(String, String)>,
+    Query(mut fields): Query<Fields>,
+) -> Response {
+    let image = async {
+        let repo = visit.repo(name).await?;
+        fields.push(("branch".to_owned(), repo.default_branch.clone()));
+        visit.draw(move |app| draw(&app.store, &repo, &Address::new(String::new(), fields))).await
+    };
+    visit.answer_image(image.await)
+}
+
+fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
+    if !address.get("s").is_empty() {
+        let Some((timeline, series)) = history::series_by_id(store, repo.id, address.get("s"))?
+        else {
+            return Ok(badge("benchmarks", "no such series", GREY));
+        };
+        let label = format!("{} {}", series.key.benchmark, series.key.metric);
+        let level =
+            series.recent.last().map(|level| units::with_unit(f64::from(*level), &series.unit));
+        let is_worse = steps_of(&timeline, &series).any(|step| is_recent_regression(&step));
+        return Ok(match level.filter(|_| !series.is_gone) {
+            Some(level) => badge(&label, &level, if is_worse { RED } else { GREEN }),
+            None => badge(&label, "gone", GREY),
+        });
+    }
+    let read = list::read(store, &history::timelines(store, repo.id)?, address)?;
+    let worse = Vec::from_iter(list::all_steps(&read).filter(is_recent_regression));
+    Ok(match worse.iter().copied().min_by(larger_first) {
+        None if read.iter().all(|(_, series)| series.is_empty()) => {
+            badge("benchmarks", "no history", GREY)
+        }
+        None => badge("benchmarks", "no regressions", GREEN),
+        Some(only) if worse.len() == 1 => {
+            badge("benchmarks", &format!("1 regression, {}", only.size()), RED)
+        }
+        Some(largest) => badge(
+            "benchmarks",
+            &format!("{} regressions, largest {}", worse.len(), largest.size()),
+            RED,
+        ),
+    })
+}
+
+fn is_recent_regression(step: &Step<'_>) -> bool {
+    step.is_standing_regression()
+        && step.series.newest.1.duration_since(step.point.committed_at) <= RECENT
+}
+
+fn badge(label: &str, message: &str, colour: &str) -> Markup {
+    let [label, message] = [label, message].map(|text| plain(&shorten(text, 60)));
+    // The reader's font is unknown, so each text is fitted to its width.
+    let [left, right] = [&label, &message].map(|text| 13 * text.chars().count() / 2 + 12);
+    html! {
+        svg xmlns="http://www.w3.org/2000/svg" width=(left + right) height="20" role="img" aria-label={ (label) ": " (message) } {
+            rect width=(left + right) height="20" rx="3" fill=(colour) {}
+            path d={ "M" (left) " 0H3Q0 0 0 3V17Q0 20 3 20H" (left) "Z" } fill="#4c5866" {}
+            g fill="#fff" font-family="Verdana, DejaVu Sans, sans-serif" font-size="11" {
+                text x="6" y="14" textLength=(left - 12) { (label) }
+                text x=(left + 6) y="14" textLength=(right - 12) { (message) }
+            }
+        }
+    }
+}

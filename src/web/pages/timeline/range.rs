@@ -1,0 +1,74 @@
+//! Which of a chart's commits the address zooms to.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::View;
+use crate::history;
+use crate::history::MeasuredCommit;
+use crate::web::pages::page::name;
+
+pub fn is_named(commit: &MeasuredCommit, name: &str) -> bool {
+    let start = commit.sha.as_str().get(..name.len()).filter(|_| name.len() >= 7);
+    commit.label.as_deref() == Some(name) || start.is_some_and(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// `releases` has the names of each of the `commits`.
+pub fn zoomed(
+    view: &View<'_>,
+    commits: &[&MeasuredCommit],
+    releases: &[Vec<&str>],
+) -> Result<Range<usize>> {
+    let [from, until] =
+        ["from", "until"].map(|key| matching(view, view.address.get(key), commits, releases));
+    let mut range = from?.map_or(0, |it| it.start)..until?.map_or(commits.len(), |it| it.end);
+    if range.is_empty() {
+        view.address.notice("No measured commit lies in that range, so all are drawn.".to_owned());
+        range = 0..commits.len();
+    }
+    let last = view.address.number("last").map_or(usize::MAX, |last| last.max(2));
+    Ok(range.start.max(range.end.saturating_sub(last))..range.end)
+}
+
+/// Where a commit, a release or a day lies among the commits. It may lie between two.
+fn matching(
+    view: &View<'_>,
+    wanted: &str,
+    commits: &[&MeasuredCommit],
+    releases: &[Vec<&str>],
+) -> Result<Option<Range<usize>>> {
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let is_it = |at: &usize| is_named(commits[*at], wanted) || releases[*at].contains(&wanted);
+    if let Some(at) = (0..commits.len()).find(is_it) {
+        return Ok(Some(at..at + 1));
+    }
+    if let Ok(day) = wanted.parse::<Date>() {
+        return Ok(Some(around(commits, day, |time| TimeZone::UTC.to_datetime(time).date())));
+    }
+    // It was picked on another branch or suite, so its date has to do.
+    for timeline in view.timelines {
+        if let Some(found) =
+            history::commits(&view.app.store, timeline)?.iter().find(|it| is_named(it, wanted))
+        {
+            return Ok(Some(around(commits, found.committed_at, |time| time)));
+        }
+    }
+    let wanted = name(wanted);
+    view.address.notice(format!("{wanted} is no measured commit, release or date such as 2025-01-31, so the range is left open there."));
+    Ok(None)
+}
+
+fn around<T: Ord>(
+    commits: &[&MeasuredCommit],
+    when: T,
+    of: impl Fn(Timestamp) -> T,
+) -> Range<usize> {
+    let start = commits.iter().position(|it| of(it.committed_at) >= when).unwrap_or(commits.len());
+    start..commits.iter().rposition(|it| of(it.committed_at) <= when).map_or(0, |at| at + 1)
+}

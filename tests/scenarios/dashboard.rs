@@ -149,7 +149,7 @@ async fn a_flame_graph_is_zoomed_and_searched_on_a_jobs_page_and_in_a_file() {
     };
     for url in [world.url("/jobs/1"), format!("file://{}", file.path().display())] {
         browser.open(&url).await;
-        assert_eq!(browser.count("a[href$='app.c#L7']").await, 1);
+        assert_eq!(browser.count("a[href$='app.c#L7']").await, 1, "{}", browser.text().await);
         assert_eq!(browser.count("a[download$='speedscope.json']").await, 2);
         assert!(width("guilty").await < 0.95 && width("<img/src=x>").await > 0.05);
         assert_eq!(browser.count("img").await, 0);

@@ -4,6 +4,7 @@
 //! functions. `runtimes` give their own. `project` tells the project's code from its libraries.
 
 mod callgrind;
+mod core_wait;
 mod project;
 mod recorder;
 mod runtimes;
@@ -28,6 +29,7 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::time::TimeValLike;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 
+use self::core_wait::CoreWait;
 use self::project::Project;
 use self::recorder::Recorder;
 use self::sampler::Sampler;
@@ -94,9 +96,10 @@ fn sample(
     };
     command.envs(runtimes::install(scratch)?);
     let (used_before, began, mut child) = (cpu_of_children()?, Instant::now(), command.spawn()?);
-    let end = sys::pidfd(child.id() as i32)?;
+    let (end, mut core_wait) = (sys::pidfd(child.id() as i32)?, CoreWait::default());
     while !sys::any_ready(&[end.as_fd()], READ_EVERY)? {
         sampler.iter_mut().for_each(Sampler::read);
+        core_wait.look(child.id());
         if began.elapsed() >= order.repeat_for && !stop.exists() {
             fs::write(&stop, "")?;
         }
@@ -130,7 +133,10 @@ fn sample(
     of_runtimes.values().flatten().for_each(|stack| recorder.add_runtime(stack));
     let recording = recorder.finish();
     let unsampled = (!can_sample && recording.stacks.is_empty()).then_some(Gap::Sampling);
-    let (gap, waiting) = (gap.or(unsampled).or(recording.gap), wall.as_nanos() as f64 - cpu);
+    let (gap, waiting) = (
+        gap.or(unsampled).or(recording.gap),
+        wall.as_nanos() as f64 - cpu - core_wait.nanoseconds(),
+    );
     Ok((
         status,
         Recording { user, kernel: cpu - user, waiting: waiting.max(0.0), gap, ..recording },

@@ -52,6 +52,7 @@ pub struct Recording {
     /// In nanoseconds.
     pub user: f64,
     pub kernel: f64,
+    /// For anything but a core.
     pub waiting: f64,
     /// Why it says less than it might.
     pub gap: Option<Gap>,

@@ -134,7 +134,7 @@ fn run(commit: u64, series: u64, noise: &mut StdRng) -> Result<(CommitInfo, RunF
             parent: Some(base.clone()),
         },
         job: Some(JobId(commit)),
-        setups: Default::default(),
+        ..Default::default()
     };
     Ok((entry, RunFile { rows: rows.collect(), ..RunFile::new("default", base, sha) }))
 }

@@ -53,8 +53,9 @@ pub fn report(folder: &Path, histories: u32, seed: u64) -> Result<()> {
                 "No change: a regression is listed",
                 share(&flat, &|it| it.steps.iter().any(is_listed)),
             );
-            let is_bisected =
-                |step: &history::ChangePoint| step.is_worse && step.evidence != Evidence::Machine;
+            let is_bisected = |step: &history::ChangePoint| {
+                step.is_worse && matches!(step.evidence, Evidence::Paired | Evidence::Level)
+            };
             line(
                 "No change: a bisection starts",
                 share(&flat, &|it| it.steps.iter().any(is_bisected)),
@@ -70,7 +71,11 @@ pub fn report(folder: &Path, histories: u32, seed: u64) -> Result<()> {
             let creep = |at| if (MIDDLE..MIDDLE + 50).contains(&at) { 0.005 } else { 0.0 };
             let crept = draw(trace, histories, budget, creep)?;
             line(
-                "A creep of 28% in 50 commits: typical rise",
+                "A creep of 28% in 50 commits is listed",
+                share(&crept, &|it| it.steps.iter().any(is_listed)),
+            );
+            line(
+                "The line's typical rise over that creep",
                 typical(&crept, &|it| it.levels[COMMITS - 1] / it.levels[0] - 1.0),
             );
         }

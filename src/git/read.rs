@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::process::Stdio;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use regex::Regex;
+
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{Git, output};
-use crate::model::{OwnCommit, Sha};
+use crate::model::{OwnCommit, Sha, version};
 
 /// A file in a commit.
 pub struct Blob {
@@ -249,17 +248,6 @@ impl Git {
 /// Of one tag a line.
 fn highest_version(tags: &str) -> Option<String> {
     tags.lines().filter_map(version).max().map(|(_, tag)| tag.to_owned())
-}
-
-/// Pre-releases such as `v2.0.0-rc.1`, and dates such as `nightly-20240101`, are no versions.
-pub(super) fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
-            .expect("a valid pattern")
-    });
-    let (_, [digits]) = VERSION.captures(tag)?.extract();
-    let numbers: Option<Vec<u64>> = digits.split('.').map(|number| number.parse().ok()).collect();
-    Some((numbers?, tag))
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::level;
-use super::pairs::{Pair, Track, between, is_called, is_echo, log_of, pairs, verdict};
-use super::{ChangePoint, Evidence, Noise, Series, Timeline};
+use super::level::{ERRORS_IN_A_MARGIN, Level};
+use super::pairs::{Rise, Track, calls, height, places, rises, sum, verdict};
+use super::{ChangePoint, Evidence, Noise, Series, Timeline, standing};
 use crate::model::{Sha, Verdict};
 use crate::stats;
 
@@ -14,7 +14,10 @@ use crate::stats;
 const REACH: usize = 2;
 /// A change point this near a paired call is the same step.
 const SAME_STEP: usize = 5;
-
+/// A drift goes on across so many commits without one.
+const SAME_DRIFT: usize = 25;
+/// In thresholds. A size or a count is never quite still.
+const SMALLEST_DRIFT: f64 = 2.5;
 const MAX_STEPS: usize = 100;
 /// A row is noisy if half of its last runs were inconclusive, out of so few or so many.
 const NOISE_RUNS: (usize, usize) = (5, 20);
@@ -28,108 +31,155 @@ pub fn digest(timeline: &Timeline, series: &mut Series, track: &Track<'_>, settl
     for (at, (commit, point)) in track.iter().enumerate() {
         setups.entry((commit.setup_of(&series.key), point.unit)).or_default().push(at);
     }
-    let (mut steps, mut earlier) = (paired_steps(track), Vec::new());
-    if let Some(settled) = settled {
-        steps = steps.split_off(&settled);
-        for old in std::mem::take(&mut series.steps) {
-            match track.iter().position(|(commit, _)| commit.sha == old.at) {
-                Some(at) => steps.extend((at < settled).then_some((at, old))),
-                None => earlier.push(old),
-            }
-        }
-    }
+    let places = places(track.iter().map(|it| it.0));
+    let place = |step: &ChangePoint| places.get(&step.at).copied();
+    series.steps.retain(|old| settled.is_some() && place(old) < settled);
+    let mut steps = paired_steps(series, track).split_off(&settled.unwrap_or(0));
+    let is_sudden = |old: &mut ChangePoint| old.evidence != Evidence::Drift && place(old).is_some();
+    steps
+        .extend(series.steps.extract_if(.., is_sudden).filter_map(|old| Some((place(&old)?, old))));
+
     // A step's place is not exact, so one may have moved to just before `settled`.
     let first = settled.unwrap_or(0).saturating_sub(SAME_STEP);
-    let pairs = (!timeline.is_inserted()).then(|| pairs(track));
+    let rises = (!timeline.is_inserted()).then(|| rises(track));
     for places in setups.values() {
         if timeline.is_inserted() || places.iter().any(|at| track[*at].1.verdict.is_some()) {
-            add_levels(series, (track, pairs.as_deref()), places, first, &mut steps);
+            add_levels(series, (track, rises.as_deref()), places, first, &mut steps);
         }
     }
-    let steps =
-        earlier.into_iter().chain(steps.into_values()).filter(|_| !series.direction_unknown);
-    series.steps = steps.rev().take(MAX_STEPS).collect();
-    series.steps.reverse();
+    series.steps.extend(steps.into_values());
+
+    let level = Level::new(series, track);
+    for drift in drifts(series, track, &level).into_iter().filter(|it| place(it) >= settled) {
+        let start = places.get(&drift.good).copied();
+        series.steps.retain(|old| {
+            old.evidence != Evidence::Drift || !(start..place(&drift)).contains(&place(old))
+        });
+        series.steps.push(drift);
+    }
+    series.steps.retain(|_| !series.direction_unknown);
+    series.steps.sort_by_key(place);
+    while series.steps.len() > MAX_STEPS {
+        let of_the_machine = series.steps.iter().position(|it| it.evidence == Evidence::Machine);
+        series.steps.remove(of_the_machine.unwrap_or(0));
+    }
     let latest = setups.values().max_by_key(|places| places.last());
     series.noise = latest.and_then(|places| noise(track, places));
-    level::follow(series, track, settled.is_none());
+    standing::update(series, track, &level, settled.is_none());
 }
 
-/// Without the date and the standing, which [`level::follow`] gives it.
-fn new_step(
-    [good, at, bad]: [&Sha; 3],
+/// With no standing yet. Its cause lies in `range`.
+fn step(
+    track: &Track<'_>,
+    at: usize,
+    range: [&Sha; 2],
     change: Option<f64>,
     is_worse: bool,
     evidence: Evidence,
 ) -> ChangePoint {
-    let [good, at, bad] = [good, at, bad].map(Sha::clone);
-    let (depth, committed_at, standing) = Default::default();
-    ChangePoint { at, good, bad, change, is_worse, evidence, depth, committed_at, standing }
+    let (commit, [good, bad]) = (track[at].0, range.map(Sha::clone));
+    let (at, position) = (commit.sha.clone(), commit.position());
+    ChangePoint { at, good, bad, change, is_worse, evidence, position, standing: None }
 }
 
-/// By place. Both sides of a paired run had one setup, so its call holds whatever came before.
-fn paired_steps(track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
-    let called =
-        track.iter().enumerate().filter(|(at, entry)| is_called(entry) && !is_echo(track, *at));
-    let steps = called.filter_map(|(at, (commit, point))| {
-        let good = at.checked_sub(1).map(|before| &track[before].0.sha).or(commit.base.as_ref())?;
-        let (change, is_worse) =
-            (point.change.map(f64::from), point.verdict == Some(Verdict::Regressed));
-        Some((at, new_step([good, &commit.sha, &commit.sha], change, is_worse, Evidence::Paired)))
+/// By place.
+fn paired_steps(series: &Series, track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
+    let steps = calls(track, series.threshold).into_iter().enumerate().filter_map(|(at, call)| {
+        let (call, sha) = (call?, &track[at].0.sha);
+        Some((
+            at,
+            step(
+                track,
+                at,
+                [call.good?, sha],
+                call.change,
+                series.is_worse(call.rise),
+                Evidence::Paired,
+            ),
+        ))
     });
     steps.collect()
 }
 
 /// Adds the new levels among the points at `places` from `first` on, unless they are known already.
+/// Inserted results have no `rises`.
 fn add_levels(
     series: &Series,
-    (track, pairs): (&Track<'_>, Option<&[Option<Pair>]>),
+    (track, rises): (&Track<'_>, Option<&[Option<Rise>]>),
     places: &[usize],
     first: usize,
     steps: &mut BTreeMap<usize, ChangePoint>,
 ) {
-    let medians: Vec<f64> = places.iter().map(|at| f64::from(track[*at].1.median)).collect();
+    let medians: Vec<f64> = places.iter().map(|at| track[*at].1.median).collect();
     // From the last point that is surely before the step, to the first that is surely after it.
     let around = |index: usize, reach: usize| {
         (places[index.saturating_sub(reach + 1)], places[(index + reach).min(places.len() - 1)])
     };
-    let mut found = Vec::new();
-    for stats::Change { index, change } in stats::changes(&medians) {
+    let (changes, mut found) = (stats::changes(&medians), Vec::new());
+    for (number, &stats::Change { index, change }) in changes.iter().enumerate() {
         let (from, to) = around(index, SAME_STEP);
-        let is_known = track[from + 1..=to].iter().any(is_called)
-            || steps.range(from + 1..=to).next().is_some();
+        let is_known = steps.range(from + 1..=to).next().is_some();
         if is_known || places[index] < first || change.is_some_and(|by| by.abs() < series.threshold)
         {
             continue;
         }
+        let start = number.checked_sub(1).map_or(0, |before| changes[before].index);
+        let end = changes.get(number + 1).map_or(medians.len(), |next| next.index);
+        let rise = height(stats::median(&medians[index..end]))
+            - height(stats::median(&medians[start..index]));
         let (good, bad) = around(index, REACH);
-        // A run covers the commits since the point before it only if its base is no later.
-        let held = (good + 1..=bad).all(|at| {
-            let is_measured =
-                |base: &Sha| track[..at].iter().rev().any(|(commit, _)| commit.sha == *base);
-            verdict(&track[at]) == Some(Verdict::Unchanged)
-                && track[at].0.base.as_ref().is_none_or(is_measured)
-        });
-        let evidence = match pairs {
+        let held = track[good + 1..=bad].iter().all(|it| verdict(it) == Some(Verdict::Unchanged));
+        let evidence = match rises.map(|rises| sum(&rises[good + 1..=bad])) {
             None => Evidence::Unpaired,
-            Some(pairs) if held || rules_out(between(pairs, good, bad), change) => {
-                Evidence::Machine
-            }
+            Some(Some(paired)) if held || rules_out(paired, rise) => Evidence::Machine,
             Some(_) => Evidence::Level,
         };
-        let commits = [good, places[index], bad].map(|place| &track[place].0.sha);
-        let is_worse = series.is_worse(change.unwrap_or(f64::INFINITY));
-        found.push((places[index], new_step(commits, change, is_worse, evidence)));
+        let (at, range) = (places[index], [good, bad].map(|place| &track[place].0.sha));
+        found.push((at, step(track, at, range, change, series.is_worse(rise), evidence)));
     }
     steps.extend(found);
 }
 
-/// Runs that are too unclear to show no change may still be clear enough to exclude this one.
-fn rules_out(paired: Option<Pair>, change: Option<f64>) -> bool {
-    paired.zip(log_of(change)).is_some_and(|(paired, step)| {
-        let is_outside = paired.margin.is_some_and(|margin| (step - paired.change).abs() > margin);
-        is_outside && paired.change / step < 0.5
-    })
+/// Runs that are too unclear to show no change may still be two standard errors short of this one.
+fn rules_out(paired: Rise, rise: f64) -> bool {
+    let is_short = |margin: f64| (rise - paired.by).abs() > 2.0 * margin / ERRORS_IN_A_MARGIN;
+    paired.by / rise < 0.5 && paired.margin.is_some_and(is_short)
+}
+
+/// Each is placed at its end.
+fn drifts(series: &Series, track: &Track<'_>, level: &Level) -> Vec<ChangePoint> {
+    let moved = Vec::from_iter((1..track.len()).filter(|at| level.drift[*at] != 0.0));
+    let drifts = moved.chunk_by(|a, b| b - a <= SAME_DRIFT).flat_map(|stretch| {
+        // It may have turned, so it is cut at its lowest and its highest.
+        let heights = stats::running(stretch.iter().map(|at| level.drift[*at]));
+        let by_height = |a: &usize, b: &usize| heights[*a].total_cmp(&heights[*b]);
+        let places = || 0..heights.len();
+        let mut turns = Vec::from_iter(
+            [places().min_by(by_height), places().max_by(by_height)]
+                .into_iter()
+                .flatten()
+                .chain([0, stretch.len()]),
+        );
+        turns.sort();
+        Vec::from_iter(turns.windows(2).filter_map(|turn| {
+            let rise = heights[turn[1]] - heights[turn[0]];
+            (rise.abs() > SMALLEST_DRIFT * series.threshold)
+                .then(|| (stretch[turn[0]] - 1, stretch[turn[1] - 1], rise))
+        }))
+    });
+    let drift = |(good, at, rise): (usize, usize, f64)| {
+        let (range, change) =
+            ([good, at].map(|at| &track[at].0.sha), (rise * track[at].1.median.signum()).exp_m1());
+        step(
+            track,
+            at,
+            range,
+            Some(change).filter(|it| it.is_finite()),
+            series.is_worse(rise),
+            Evidence::Drift,
+        )
+    };
+    drifts.map(drift).collect()
 }
 
 fn noise(track: &Track<'_>, places: &[usize]) -> Option<Noise> {

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::pairs::{log_of, skip_identical_bases};
-use super::{MeasuredCommit, Point, Series, Timeline, change_points, level, query};
+use super::level::Level;
+use super::pairs::{log_of, places};
+use super::{Evidence, MeasuredCommit, Point, Series, Timeline, change_points, query, standing};
 use crate::model::{Row, Sha, Verdict};
-use crate::store::tables::{COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES};
+use crate::store::tables::{
+    COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, STEP_INDEX, TIMELINES,
+};
 use crate::store::timelines::TimelineHead;
 use crate::store::{Batch, Store, tables};
 use crate::sync::blocking;
@@ -50,6 +53,8 @@ pub struct Edit {
     changed_from: u64,
     /// The series that have changed apart from their points.
     touched: HashSet<String>,
+    /// By series, its keys in the index of steps as they were.
+    indexed: HashMap<String, BTreeSet<String>>,
 }
 
 impl Edit {
@@ -61,8 +66,21 @@ impl Edit {
         let head =
             head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None, is_upgraded: true });
         let (batch, fresh, emptied, touched) = Default::default();
-        let (series, changed_from) = (series.collect(), u64::MAX);
-        Ok(Edit { store, head, commits, series, batch, fresh, emptied, changed_from, touched })
+        let (series, changed_from) = (BTreeMap::from_iter(series), u64::MAX);
+        let indexed = series.iter().filter(|_| head.is_upgraded);
+        let indexed = indexed.map(|(id, it)| (id.clone(), step_keys(&head, it))).collect();
+        Ok(Edit {
+            store,
+            head,
+            commits,
+            series,
+            batch,
+            fresh,
+            emptied,
+            changed_from,
+            touched,
+            indexed,
+        })
     }
 
     /// Gives the commit a slot and a place, and returns the place. It replaces one of the same id.
@@ -76,12 +94,14 @@ impl Edit {
         self.head.slots = self.head.slots.max(commit.slot + 1);
         self.batch.put(&COMMITS, &self.key(&commit), &commit)?;
         self.changed_from = self.changed_from.min(commit.depth);
-        let place = self.commits.partition_point(|other| other.order() < commit.order());
+        let place = self
+            .commits
+            .partition_point(|other| (other.order(), &other.sha) < (commit.order(), &commit.sha));
         self.commits.insert(place, commit);
         Ok(place)
     }
 
-    /// `amend` says whether it changed the commit. It must leave its order alone.
+    /// `amend` says whether it changed the commit. It must leave its depth alone.
     pub fn amend_commits(&mut self, amend: impl Fn(&mut MeasuredCommit) -> bool) -> Result<()> {
         for commit in &mut self.commits {
             if amend(commit) {
@@ -89,6 +109,7 @@ impl Edit {
                 self.batch.put(&COMMITS, &key, commit)?;
             }
         }
+        self.commits.sort_by_cached_key(MeasuredCommit::order);
         Ok(())
     }
 
@@ -105,7 +126,7 @@ impl Edit {
     pub fn put_point(&mut self, place: usize, row: &Row) -> Option<()> {
         let head = row.head.as_ref().filter(|_| row.verdict != Some(Verdict::Failed))?;
         let single = |value: f64| Some(value as f32).filter(|value| value.is_finite());
-        let (p25, median, p75) = (single(head.p25)?, single(head.median)?, single(head.p75)?);
+        let (p25, median, p75) = (single(head.p25)?, head.median, single(head.p75)?);
         let id = self.head.timeline.series_id(&row.key);
         if self.series.len() >= MAX_SERIES && !self.series.contains_key(&id) {
             return None;
@@ -125,12 +146,12 @@ impl Edit {
             is_gone: true,
             newest: Default::default(),
             checkpoint: Default::default(),
+            searches: Vec::new(),
         });
         series.key.clone_from(&row.key);
         series.direction_unknown = row.direction_unknown;
         (series.better, series.threshold) = (row.better, row.threshold);
-        let MeasuredCommit { depth, committed_at, slot, .. } = self.commits[place];
-        series.newest = series.newest.max((depth, committed_at));
+        series.newest = series.newest.max(self.commits[place].position());
         let unit = series.units.iter().position(|unit| *unit == row.unit).unwrap_or_else(|| {
             series.units.push(row.unit.clone());
             series.units.len() - 1
@@ -139,7 +160,7 @@ impl Edit {
         let margin = row.interval.and_then(width).and_then(|width| single(width / 2.0));
         let (change, verdict) = (row.change.and_then(single), row.verdict);
         let point = Point { p25, median, p75, change, margin, verdict, unit };
-        self.fresh.entry(id).or_default().insert(slot, point);
+        self.fresh.entry(id).or_default().insert(self.commits[place].slot, point);
         Some(())
     }
 
@@ -162,13 +183,20 @@ impl Edit {
         }
     }
 
-    /// Works out each series' levels anew, and leaves its steps where they are.
-    pub fn follow_all(&mut self) -> Result<()> {
-        for series in self.series.values_mut() {
+    /// Works out the level anew of each series that `amend` says it changed. Its steps stay where they are.
+    pub fn amend_series(&mut self, amend: impl Fn(&mut Series) -> bool) -> Result<()> {
+        let places = places(self.commits.iter());
+        for series in self.series.values_mut().filter_map(|it| amend(it).then_some(it)) {
+            // Format 1 lacks these.
+            for step in &mut series.steps {
+                step.position =
+                    places.get(&step.at).map_or(step.position, |at| self.commits[*at].position());
+            }
             let points = query::points(&self.store, &self.head.timeline, series, &self.commits)?;
             let track = query::track(&self.commits, &points);
             if !track.is_empty() {
-                level::follow(series, &track, true);
+                let level = Level::new(series, &track);
+                standing::update(series, &track, &level, true);
                 self.touched.insert(series.id.clone());
             }
         }
@@ -176,16 +204,11 @@ impl Edit {
     }
 
     fn finish(mut self) -> Result<Batch> {
-        skip_identical_bases(&mut self.commits);
-        let first = self.commits.partition_point(|commit| commit.depth < self.changed_from);
+        let first = self.commits.iter().take_while(|it| it.depth < self.changed_from).count();
         for (id, series) in std::mem::take(&mut self.series) {
             let fresh = self.fresh.remove(&id).unwrap_or_default();
             if self.touched.contains(&id) {
-                self.batch.put(
-                    &SERIES,
-                    &tables::series_key(self.head.timeline.repo, &id),
-                    &series,
-                )?;
+                self.put_series(&series)?;
             }
             if !fresh.is_empty() || !self.emptied.is_empty() {
                 self.rewrite(series, &fresh, first.saturating_sub(LOOK_BACK))?;
@@ -238,9 +261,10 @@ impl Edit {
         if start > 0 && track.len() <= LOOK_BACK / 2 {
             return self.rewrite(series, fresh, 0);
         }
-        let key = tables::series_key(repo, &series.id);
         if track.is_empty() {
-            self.batch.remove(&SERIES, &key);
+            series.steps.clear();
+            self.put_series(&series)?;
+            self.batch.remove(&SERIES, &tables::series_key(repo, &series.id));
             return Ok(());
         }
         let half = self.commits.get(start + LOOK_BACK / 2).filter(|_| start > 0);
@@ -252,6 +276,19 @@ impl Edit {
             &track,
             (start > 0).then_some(settled),
         );
-        self.batch.put(&SERIES, &key, &series)
+        self.put_series(&series)
     }
+
+    fn put_series(&mut self, series: &Series) -> Result<()> {
+        let keys = step_keys(&self.head, series);
+        let old = self.indexed.insert(series.id.clone(), keys.clone()).unwrap_or_default();
+        old.difference(&keys).for_each(|key| self.batch.remove(&STEP_INDEX, key));
+        keys.difference(&old).try_for_each(|key| self.batch.put(&STEP_INDEX, key, &series.id))?;
+        self.batch.put(&SERIES, &tables::series_key(self.head.timeline.repo, &series.id), series)
+    }
+}
+
+fn step_keys(head: &TimelineHead, series: &Series) -> BTreeSet<String> {
+    let steps = series.steps.iter().filter(|step| step.evidence != Evidence::Machine);
+    steps.map(|step| tables::step_key(head.timeline.repo, step.position, &series.id)).collect()
 }

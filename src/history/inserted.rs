@@ -1,7 +1,7 @@
 //! Timelines of the results that were measured elsewhere. They are made from those results alone,
 //! so they can always be made again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
@@ -9,21 +9,28 @@ use super::edit::change;
 use super::{CommitInfo, INSERTED, ResultIndex, Timeline};
 use crate::bot::ids::RepoId;
 use crate::model::{Row, RowKey};
-use crate::store::Store;
 use crate::store::results::{Inserted, Measurement};
+use crate::store::tables::{RESULT_METADATA, repo_key};
 use crate::store::timelines::short_hash;
+use crate::store::{Batch, Store};
 
 /// No branch can have a space in its name.
 const NO_BRANCH: &str = "no branch";
 const THRESHOLD: f64 = 0.02;
 /// Scenarios may be inserted at different times, so one is gone only after so many commits without it.
 const GONE_AFTER: usize = 50;
-/// So many results are searched for axes.
-const RECENT: usize = 100;
+/// So many of a result's rows are searched for axes.
+const ROWS_COMPARED: usize = 10;
+const MAX_CLASHES: usize = 1000;
 
 pub fn timeline_of(repo: RepoId, result: &Inserted) -> Timeline {
     let branch = result.branch.as_deref().filter(|name| !name.is_empty()).unwrap_or(NO_BRANCH);
     Timeline { repo, branch: branch.to_owned(), suite: INSERTED.to_owned() }
+}
+
+/// CI may insert results for the branch of every pull request. Those timelines are shown on request.
+pub fn is_side_branch(timeline: &Timeline, default_branch: &str) -> bool {
+    timeline.is_inserted() && ![default_branch, NO_BRANCH].contains(&timeline.branch.as_str())
 }
 
 /// The row that a measurement belongs to, such as `ingest/nodes=3`.
@@ -35,28 +42,37 @@ pub fn key_of(index: &ResultIndex, result: &Inserted, one: &Measurement) -> RowK
 
 /// Takes note of the next result, and says whether that showed a new axis.
 ///
-/// An axis is a metadata key of which the same two values were both measured on two commits. A
-/// build's number or a version never is, and would cut a series to pieces.
-pub fn learn(index: &mut ResultIndex, result: &Inserted) -> bool {
-    let commit = short_hash(&[result.commit.as_str(), result.branch.as_deref().unwrap_or("")]);
-    let hashed = result.metadata.iter().map(|(key, value)| (key.clone(), short_hash(&[value])));
-    index.recent.drain(..index.recent.len().saturating_sub(RECENT));
-    index.recent.push((commit.clone(), hashed.collect()));
+/// An axis is a metadata key with the same two values, for one row, on each of two commits. A
+/// build's number or a version never is one, and would cut a series to pieces.
+pub async fn learn(
+    store: &Store,
+    repo: RepoId,
+    index: &mut ResultIndex,
+    result: &Inserted,
+) -> Result<bool> {
     index.last = result.id;
-
-    let is_axis = |key: &&String| {
-        let mut values = BTreeMap::<&String, BTreeSet<&String>>::new();
-        for (commit, metadata) in &index.recent {
-            values.entry(commit).or_default().extend(metadata.get(*key));
+    let hashed = result.metadata.iter().map(|(key, value)| (key.clone(), short_hash(&[value])));
+    let (hashed, known) = (BTreeMap::from_iter(hashed), index.axes.len());
+    let (mut batch, timeline) = (Batch::default(), timeline_of(repo, result));
+    for one in result.measurements.iter().take(ROWS_COMPARED).filter(|_| !hashed.is_empty()) {
+        let row = repo_key(
+            repo,
+            format!("{}/{}", result.commit, timeline.series_id(&key_of(index, result, one))),
+        );
+        for (key, old) in store.get(&RESULT_METADATA, &row)?.unwrap_or_default() {
+            let Some(new) = hashed.get(&key).filter(|new| **new != old) else { continue };
+            let clash = short_hash(&[&key, new.min(&old), new.max(&old)]);
+            match index.clashes.iter().find(|(other, _)| *other == clash) {
+                Some((_, commit)) if *commit != result.commit => _ = index.axes.insert(key),
+                Some(_) => {}
+                None => index.clashes.push((clash, result.commit.clone())),
+            }
         }
-        let ours = values.remove(&commit).unwrap_or_default();
-        values.values().any(|theirs| theirs.intersection(&ours).count() >= 2)
-    };
-    let new = result.metadata.keys().filter(|key| !index.axes.contains(*key)).filter(is_axis);
-    let new: Vec<String> = new.cloned().collect();
-    let has_new = !new.is_empty();
-    index.axes.extend(new);
-    has_new
+        batch.put(&RESULT_METADATA, &row, &hashed)?;
+    }
+    index.clashes.drain(..index.clashes.len().saturating_sub(MAX_CLASHES));
+    store.apply(batch).await?;
+    Ok(index.axes.len() > known)
 }
 
 /// Adds each result's measurements to its commit. Of two for one row, the later holds.
@@ -88,7 +104,7 @@ pub async fn record(
                 }
             }
             let cutoff = edit.commits[edit.commits.len().saturating_sub(GONE_AFTER)].depth;
-            edit.retire(|series| Some(series.newest.0 < cutoff));
+            edit.retire(|series| Some(series.newest.depth < cutoff));
             Ok(())
         })
         .await?;

@@ -8,15 +8,19 @@ mod pairs;
 mod query;
 mod record;
 mod setup;
+mod standing;
 
-pub use self::level::{Level, is_judged, levels, medians};
+pub use self::level::{Reading, is_judged, levels, medians};
+pub use self::pairs::places;
 pub use self::query::{
-    bisected, commit_at, commits, note_noise, outcomes, points, series, series_by_id, suspects,
-    timelines, track,
+    bisected, commit_at, commits, newest_date, newest_stepped, note_noise, outcomes, points,
+    series, series_by_id, suspects, timelines, track,
 };
-pub use self::record::{CommitInfo, causes, drop_commits, name_setups, record, upgrade};
+pub use self::record::{
+    CommitInfo, causes, drop_commits, name_setups, record, record_search, upgrade,
+};
 pub use self::setup::setups;
 pub use crate::store::timelines::{
-    About, Bisected, Causes, ChangePoint, CommitStatus, Evidence, INSERTED, MeasuredCommit, Noise,
-    Point, ResultIndex, Series, Standing, Timeline, row_id,
+    About, Bisected, Causes, ChangePoint, Checkpoint, CommitStatus, Evidence, INSERTED,
+    MeasuredCommit, Noise, Point, ResultIndex, Search, Series, Standing, Timeline, row_id,
 };

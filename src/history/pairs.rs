@@ -1,39 +1,38 @@
 //! What the paired runs of a series say of its commits.
+//!
+//! A run's base is mostly the point before it. After a failure, or where commits were filled in
+//! later, many runs share an older base, and only their differences belong to their own commits.
 
 use std::collections::HashMap;
 
 use super::{MeasuredCommit, Point};
-use crate::model::Verdict;
+use crate::model::{Sha, Verdict};
+
+/// How far the value 1 lies above zero on the log scale.
+pub const LEAP: f64 = 50.0;
 
 /// A series' points, in order.
 pub type Track<'a> = [(&'a MeasuredCommit, Point)];
 
-/// A point's run, as a link to an earlier point.
+/// A change on the scale of [`height`].
 #[derive(Clone, Copy)]
-pub struct Pair {
-    /// The base's place in the track.
-    pub base: usize,
-    /// On the log scale, like the margin.
-    pub change: f64,
+pub struct Rise {
+    pub by: f64,
     pub margin: Option<f64>,
 }
 
-/// None where the commit was paired with itself, which shows nothing about its code.
-pub fn verdict((commit, point): &(&MeasuredCommit, Point)) -> Option<Verdict> {
-    point.verdict.filter(|_| commit.base.as_ref() != Some(&commit.sha))
+/// A step that paired runs have shown at one commit.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The newest commit that is known not to have it.
+    pub good: Option<&'a Sha>,
+    pub rise: f64,
+    pub change: Option<f64>,
 }
 
-pub fn is_called(entry: &(&MeasuredCommit, Point)) -> bool {
-    matches!(verdict(entry), Some(Verdict::Regressed | Verdict::Improved | Verdict::Changed))
-}
-
-/// Whether a call only repeats an earlier commit's. That happens when the commits just before were
-/// filled in later, as its base then lies further back than they do.
-pub fn is_echo(track: &Track<'_>, at: usize) -> bool {
-    let (commit, point) = track[at];
-    let mut filled_in =
-        track[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
-    filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
+/// A log scale that goes on through zero.
+pub fn height(value: f64) -> f64 {
+    if value == 0.0 { 0.0 } else { value.signum() * (value.abs().ln() + LEAP).max(1.0) }
 }
 
 /// None where a value is zero or has changed its sign.
@@ -41,46 +40,115 @@ pub fn log_of(change: Option<impl Into<f64>>) -> Option<f64> {
     change.map(|change| change.into().ln_1p()).filter(|log| log.is_finite())
 }
 
-/// One for each point. Format 1 does not name the base, which was mostly the point before.
-pub fn pairs(track: &Track<'_>) -> Vec<Option<Pair>> {
-    let places = std::cell::LazyCell::new(|| -> HashMap<_, _> {
-        track.iter().map(|(commit, _)| &commit.sha).zip(0..).collect()
-    });
-    let pair = |(at, (commit, point)): (usize, &(&MeasuredCommit, Point))| {
-        let before = at.checked_sub(1)?;
-        let base = match &commit.base {
-            Some(base) if *base != track[before].0.sha => *places.get(base)?,
-            None if is_called(&track[at]) && is_echo(track, at) => return None,
-            _ => before,
-        };
-        let margin = point.margin.map(f64::from);
-        (base < at).then_some(Pair { base, change: log_of(point.change)?, margin })
+pub fn places<'a>(commits: impl Iterator<Item = &'a MeasuredCommit>) -> HashMap<&'a Sha, usize> {
+    commits.map(|commit| &commit.sha).zip(0..).collect()
+}
+
+/// None where the commit was paired with itself, which shows nothing about its code.
+pub fn verdict((commit, point): &(&MeasuredCommit, Point)) -> Option<Verdict> {
+    point.verdict.filter(|_| commit.base.as_ref() != Some(&commit.sha))
+}
+
+/// Against the run's own base.
+fn own_rise((commit, point): &(&MeasuredCommit, Point)) -> Option<Rise> {
+    let by = log_of(point.change).filter(|_| commit.base.as_ref() != Some(&commit.sha))?;
+    Some(Rise { by: by * point.median.signum(), margin: point.margin.map(f64::from) })
+}
+
+fn both(one: Option<f64>, other: Option<f64>) -> Option<f64> {
+    Some(one?.hypot(other?))
+}
+
+/// Of each point over the one before it, where runs link the two. Format 1 does not name the base.
+pub fn rises(track: &Track<'_>) -> Vec<Option<Rise>> {
+    let (mut chain, mut level) = (HashMap::new(), 0.0);
+    let rise = |(at, entry): (usize, &(&'_ MeasuredCommit, Point))| {
+        let (base, before) = (track[at].0.base.as_ref(), at.checked_sub(1).map(|at| &track[at]));
+        let rise = own_rise(entry).and_then(|own| {
+            let Some(base) = base.filter(|base| before.is_none_or(|it| it.0.sha != **base)) else {
+                level += own.by;
+                return Some(own);
+            };
+            let (is_linked, old) = (chain.contains_key(base), level);
+            level = *chain.entry(base).or_insert(level) + own.by;
+            let margin = both(own.margin, before?.1.margin.map(f64::from));
+            is_linked.then_some(Rise { by: level - old, margin })
+        });
+        chain.insert(&track[at].0.sha, level);
+        rise
     };
-    track.iter().enumerate().map(pair).collect()
+    track.iter().enumerate().map(rise).collect()
 }
 
-/// All the change from one place to a later one, if runs link the two.
-pub fn between(pairs: &[Option<Pair>], good: usize, bad: usize) -> Option<Pair> {
-    let (mut ends, mut sum) = ([good, bad], Pair { base: good, change: 0.0, margin: Some(0.0) });
-    while ends[0] != ends[1] {
-        let (later, sign) = if ends[1] > ends[0] { (1, 1.0) } else { (0, -1.0) };
-        let pair = pairs[ends[later]]?;
-        sum.change += sign * pair.change;
-        sum.margin = sum.margin.zip(pair.margin).map(|(sum, one)| sum.hypot(one));
-        ends[later] = pair.base;
-    }
-    Some(sum)
+/// None unless runs link all of them.
+pub fn sum(rises: &[Option<Rise>]) -> Option<Rise> {
+    rises.iter().try_fold(Rise { by: 0.0, margin: Some(0.0) }, |sum, one| {
+        one.map(|one| Rise { by: sum.by + one.by, margin: both(sum.margin, one.margin) })
+    })
 }
 
-/// A run beside a commit with identical outputs is as good as one beside that commit's own base.
-pub fn skip_identical_bases(commits: &mut [MeasuredCommit]) {
-    let mut same_as = HashMap::new();
-    for commit in commits {
-        if let Some(earlier) = commit.base.as_ref().and_then(|base| same_as.get(base)) {
-            commit.base.clone_from(earlier);
+/// One for each point. Both sides of a run had one setup, so its call holds whatever came before.
+pub fn calls<'a>(track: &Track<'a>, threshold: f64) -> Vec<Option<Call<'a>>> {
+    let (mut levels, mut level, mut last_margin) = (HashMap::new(), 0.0, None);
+    let call = |at: usize| {
+        let (commit, point) = track[at];
+        let is_known = commit.base.as_ref().is_some_and(|base| levels.contains_key(base));
+        let at_base =
+            commit.base.as_ref().map_or(level, |base| *levels.entry(base).or_insert(level));
+        let call = match level - at_base {
+            0.0 => own_call(track, at, is_known),
+            since => call_beyond(track, at, Rise { by: since, margin: last_margin }, threshold),
+        };
+        if let Some(call) = call {
+            (level, last_margin) = (level + call.rise, point.margin.map(f64::from));
         }
-        if commit.is_identical {
-            same_as.insert(commit.sha.clone(), commit.base.clone());
-        }
+        levels.insert(&commit.sha, level);
+        call
+    };
+    (0..track.len()).map(call).collect()
+}
+
+/// Where nothing has been called since the run's base.
+fn own_call<'a>(track: &Track<'a>, at: usize, is_base_known: bool) -> Option<Call<'a>> {
+    let ((commit, point), before) = (track[at], at.checked_sub(1).map(|at| &track[at]));
+    if !verdict(&track[at])?.is_called() || commit.base.is_none() && is_echo(track, at) {
+        return None;
     }
+    let is_good = |it: &&(_, _)| {
+        commit.base.is_none() || is_base_known && verdict(it) == Some(Verdict::Unchanged)
+    };
+    let good = before.filter(is_good).map(|it| &it.0.sha).or(commit.base.as_ref());
+    let leap = || {
+        let from = point.change.map_or(0.0, |_| before.map_or(1.0, |it| it.1.median));
+        height(point.median) - height(from)
+    };
+    let rise = own_rise(&track[at]).map_or_else(leap, |own| own.by);
+    Some(Call { good, rise, change: point.change.map(f64::from) })
+}
+
+/// Where the level has moved `since` the run's base, and the run may only show that again.
+fn call_beyond<'a>(track: &Track<'a>, at: usize, since: Rise, threshold: f64) -> Option<Call<'a>> {
+    let ((before, old), (_, new)) = (track[at - 1], track[at]);
+    let is_called = verdict(&track[at])?.is_called();
+    let (rise, error) = match own_rise(&track[at]).filter(|_| since.by.abs() < LEAP / 2.0) {
+        Some(own) => {
+            let error = both(own.margin, since.margin).unwrap_or(since.by.abs() / 2.0);
+            let is_off = (own.by - since.by).abs() > error.max(threshold);
+            (is_off.then_some(if is_called { own.by } else { 0.0 })? - since.by, 0.0)
+        }
+        None => (height(new.median) - height(old.median), threshold),
+    };
+    let change = match rise.abs() < LEAP / 2.0 {
+        true => Some((rise * new.median.signum()).exp_m1()),
+        false => Some(new.median / old.median - 1.0).filter(|change| change.is_finite()),
+    };
+    (rise.abs() > error).then_some(Call { good: Some(&before.sha), rise, change })
+}
+
+/// In format 1, a call is taken to repeat that of a commit that was filled in just before it.
+fn is_echo(track: &Track<'_>, at: usize) -> bool {
+    let (commit, point) = track[at];
+    let mut filled_in =
+        track[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
+    filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
 }

@@ -1,17 +1,18 @@
 //! Reading history.
 
-use std::collections::HashSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
-use super::pairs::skip_identical_bases;
-use super::{Bisected, ChangePoint, CommitStatus, MeasuredCommit, Point, Series, Timeline};
+use super::{Bisected, ChangePoint, CommitStatus, MeasuredCommit, Point, Search, Series, Timeline};
 use crate::bot::ids::RepoId;
 use crate::history::Evidence;
 use crate::model::{RowKey, RunFile, Sha, Verdict};
 use crate::store::tables::{
-    BISECTED, COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, TIMELINES, series_key,
-    timeline_key,
+    BISECTED, COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, STEP_INDEX, TIMELINES,
+    series_key, timeline_key,
 };
 use crate::store::{Store, tables};
 
@@ -28,8 +29,7 @@ pub fn timelines(store: &Store, repo: RepoId) -> Result<Vec<Timeline>> {
 /// Oldest first.
 pub fn commits(store: &Store, timeline: &Timeline) -> Result<Vec<MeasuredCommit>> {
     let mut commits = store.values(&COMMITS, &timeline_key(timeline))?;
-    commits.sort_by_key(|commit| commit.depth);
-    skip_identical_bases(&mut commits);
+    commits.sort_by_cached_key(MeasuredCommit::order);
     Ok(commits)
 }
 
@@ -39,18 +39,11 @@ pub fn commit_at(
     timeline: &Timeline,
     step: &ChangePoint,
 ) -> Result<Option<MeasuredCommit>> {
-    store.get(&COMMITS, &tables::commit_key(timeline, step.depth, &step.at))
+    store.get(&COMMITS, &tables::commit_key(timeline, step.position.depth, &step.at))
 }
 
-pub fn bisected(
-    store: &Store,
-    timeline: &Timeline,
-    step: &ChangePoint,
-) -> Result<Option<Bisected>> {
-    store.get(
-        &BISECTED,
-        &tables::bisected_key(timeline.repo, &timeline.suite, &step.good, &step.bad),
-    )
+pub fn bisected(store: &Store, search: &Search) -> Result<Option<Bisected>> {
+    store.get(&BISECTED, &tables::job_key(search.job))
 }
 
 /// By group, benchmark and metric.
@@ -58,6 +51,44 @@ pub fn series(store: &Store, timeline: &Timeline) -> Result<Vec<Series>> {
     let mut all = store.values(&SERIES, &timeline_key(timeline))?;
     all.sort_by(|a, b| a.key.names().cmp(&b.key.names()));
     Ok(all)
+}
+
+/// The series of each of `timelines` that have its newest steps, for as long as `goes_on` takes those.
+pub fn newest_stepped(
+    store: &Store,
+    timelines: &[Timeline],
+    mut goes_on: impl FnMut(&Timeline, &Series, &ChangePoint) -> bool,
+) -> Result<Vec<(Timeline, Vec<Series>)>> {
+    let Some(repo) = timelines.first().map(|it| it.repo) else { return Ok(Vec::new()) };
+    let mut read: HashMap<_, _> =
+        timelines.iter().map(|it| (it.id(), (it, BTreeMap::new()))).collect();
+    for entry in store.scan(&STEP_INDEX, &format!("{repo}/")).rev() {
+        let (key, id) = entry?;
+        let Some((timeline, all)) = read.get_mut(id.split('.').next().unwrap_or_default()) else {
+            continue;
+        };
+        let series = match all.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => match store.get(&SERIES, &series_key(repo, new.key()))? {
+                Some(series) => new.insert(series),
+                None => continue,
+            },
+        };
+        let is_it = |step: &&ChangePoint| tables::step_key(repo, step.position, &series.id) == key;
+        if !series.steps.iter().filter(is_it).all(|step| goes_on(timeline, series, step)) {
+            break;
+        }
+    }
+    Ok(read
+        .into_values()
+        .map(|(timeline, all)| (timeline.clone(), all.into_values().collect()))
+        .collect())
+}
+
+/// Of the deepest commit.
+pub fn newest_date(store: &Store, timeline: &Timeline) -> Result<Option<Timestamp>> {
+    let newest = store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?;
+    Ok(newest.map(|(_, commit)| commit.committed_at))
 }
 
 /// A series of any of the repository's timelines.
@@ -139,8 +170,10 @@ pub(super) fn slots(
     Ok(slots)
 }
 
-/// The steps for the worse that the code, and not the machine, is suspected of.
+/// The steps for the worse that one commit is suspected of.
 pub fn suspects(series: &[Series]) -> impl Iterator<Item = (&RowKey, &ChangePoint)> {
     let steps = series.iter().flat_map(|one| one.steps.iter().map(|step| (&one.key, step)));
-    steps.filter(|(_, step)| step.is_worse && step.evidence != Evidence::Machine)
+    steps.filter(|(_, step)| {
+        step.is_worse && matches!(step.evidence, Evidence::Paired | Evidence::Level)
+    })
 }

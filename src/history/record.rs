@@ -6,9 +6,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::edit::{Edit, change};
-use super::{About, Causes, CommitStatus, MeasuredCommit, Timeline, row_id};
+use super::{About, Causes, CommitStatus, MeasuredCommit, Search, Timeline, row_id};
 use crate::bot::ids::JobId;
-use crate::model::{FailureStage, Output, Row, RunFile, Sha, Side, Verdict};
+use crate::model::{FailureStage, Row, RowKey, RunFile, Sha, Side, Verdict};
 use crate::store::tables::OUTCOMES;
 use crate::store::{Store, tables};
 use crate::text::shorten;
@@ -21,6 +21,7 @@ pub struct CommitInfo {
     pub depth: u64,
     pub committed_at: Timestamp,
     pub about: About,
+    pub label: Option<String>,
     pub job: Option<JobId>,
     pub setups: BTreeMap<String, String>,
 }
@@ -28,14 +29,13 @@ pub struct CommitInfo {
 impl CommitInfo {
     /// With no slot yet, and nothing of a run.
     pub(super) fn of(self, sha: Sha) -> MeasuredCommit {
-        let CommitInfo { depth, committed_at, about, job, setups } = self;
-        let (label, base, setup, slot, is_identical, causes) = Default::default();
+        let CommitInfo { depth, committed_at, about, label, job, setups } = self;
+        let (base, setup, slot, causes) = Default::default();
         MeasuredCommit {
             sha,
             depth,
             committed_at,
             about,
-            is_identical,
             causes,
             label,
             job,
@@ -63,10 +63,9 @@ fn add(edit: &mut Edit, info: CommitInfo, run: &RunFile) -> Result<()> {
     let timeline = &edit.head.timeline;
     edit.batch.put(&OUTCOMES, &tables::outcome_key(timeline, &run.head.sha), &outcome(run))?;
     let commit = MeasuredCommit {
-        label: run.head.label.clone().filter(|label| *label != timeline.branch),
         base: Some(run.base.sha.clone()),
-        is_identical: run.rows.is_empty() && Output::all_identical(&run.outputs),
-        causes: causes(run.rows.iter().filter(|row| !row.causes.is_empty())),
+
+        causes: causes(run),
         ..info.of(run.head.sha.clone())
     };
     let place = edit.put_commit(commit)?;
@@ -94,12 +93,16 @@ fn add(edit: &mut Edit, info: CommitInfo, run: &RunFile) -> Result<()> {
 }
 
 /// Of each row, the functions that changed the way that it did.
-pub fn causes<'a>(rows: impl Iterator<Item = &'a Row>) -> Causes {
+pub fn causes(run: &RunFile) -> Causes {
     let functions = |row: &Row| {
         let causes = row.causes.iter().filter(|cause| cause.share > 0.0).take(MAX_CAUSES);
         causes.map(|cause| shorten(&cause.function, 200)).collect()
     };
-    rows.map(|row| (row_id(&row.key), functions(row))).collect()
+    run.rows
+        .iter()
+        .filter(|row| !row.causes.is_empty())
+        .map(|row| (row_id(&row.key), functions(row)))
+        .collect()
 }
 
 /// Gives the commits of format 1 that have the hash `setup` the `setups` that it stood for.
@@ -115,15 +118,44 @@ pub async fn name_setups(
     change(store, timeline, move |edit| edit.amend_commits(name)).await
 }
 
-/// Gives a timeline of format 1 what it lacks: its commits' titles, and its steps' dates and standing.
-pub async fn upgrade(store: &Store, timeline: &Timeline, known: HashMap<Sha, About>) -> Result<()> {
+/// Notes a search that ended at `bad` on each step within it, for the rows that it says something of.
+pub async fn record_search(
+    store: &Store,
+    timeline: &Timeline,
+    bad: Sha,
+    rows: HashMap<RowKey, Search>,
+) -> Result<()> {
+    change(store, timeline, move |edit| {
+        let is_ours = edit.commits.iter().any(|commit| commit.sha == bad);
+        edit.amend_series(|series| {
+            let Some(search) = rows.get(&series.key).filter(|_| is_ours) else { return false };
+            series.searches.retain(|old| old.job != search.job);
+            series.searches.push(*search);
+            let is_used = |search: &Search| {
+                series.steps.iter().any(|it| series.search_of(it) == Some(search))
+            };
+            series.searches = series.searches.iter().copied().filter(is_used).collect();
+            series.searches.contains(search)
+        })
+    })
+    .await
+}
+
+/// Gives a timeline of format 1 what it lacks: its commits' titles and labels from `known`, and its
+/// steps' dates and standing.
+pub async fn upgrade(
+    store: &Store,
+    timeline: &Timeline,
+    known: HashMap<Sha, CommitInfo>,
+) -> Result<()> {
     change(store, timeline, move |edit| {
         edit.head.is_upgraded = true;
         edit.amend_commits(|commit| {
-            let about = known.get(&commit.sha).filter(|_| commit.about.title.is_empty());
-            about.map(|about| commit.about.clone_from(about)).is_some()
+            let Some(info) = known.get(&commit.sha).cloned() else { return false };
+            (commit.about, commit.label) = (info.about, info.label.or(commit.label.take()));
+            true
         })?;
-        edit.follow_all()
+        edit.amend_series(|_| true)
     })
     .await
 }
@@ -133,6 +165,8 @@ pub async fn drop_commits(store: &Store, timeline: &Timeline, gone: &[Sha]) -> R
     let gone: HashSet<Sha> = gone.iter().cloned().collect();
     change(store, timeline, move |edit| {
         edit.remove(|sha| gone.contains(sha));
+        let newest = edit.commits.last().map(MeasuredCommit::position);
+        edit.retire(|series| (Some(series.newest) == newest).then_some(false));
         Ok(())
     })
     .await

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 /// As a commit's name: the highest version tag.
@@ -21,6 +23,11 @@ pub struct NotASha;
 impl Sha {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Whether `word` is its start, and long enough not to be that by chance.
+    pub fn is_named(&self, word: &str) -> bool {
+        word.len() >= 6 && self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
     }
 
     pub fn short(&self) -> &str {
@@ -59,4 +66,16 @@ pub struct OwnCommit {
     pub committed: Timestamp,
     /// What the name turned out to mean, such as the tag of `last-release`.
     pub name: String,
+}
+
+/// A tag with its numbers. Pre-releases such as `v2.0.0-rc.1`, and dates such as
+/// `nightly-20240101`, are no versions.
+pub fn version(tag: &str) -> Option<(Vec<u64>, &str)> {
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[vV](\d+)|(?:[A-Za-z][\w/@-]*?[-_/@])?[A-Za-z]*(\d+(?:\.\d+)+))$")
+            .expect("a valid pattern")
+    });
+    let (_, [digits]) = VERSION.captures(tag)?.extract();
+    let numbers: Option<Vec<u64>> = digits.split('.').map(|number| number.parse().ok()).collect();
+    Some((numbers?, tag))
 }

@@ -128,6 +128,12 @@ pub enum Verdict {
     Failed,
 }
 
+impl Verdict {
+    pub fn is_called(self) -> bool {
+        matches!(self, Verdict::Regressed | Verdict::Improved | Verdict::Changed)
+    }
+}
+
 impl From<Call> for Verdict {
     fn from(call: Call) -> Verdict {
         match call {
@@ -224,7 +230,7 @@ pub struct Row {
 
 impl Row {
     pub fn is_called(&self) -> bool {
-        matches!(self.verdict, Some(Verdict::Regressed | Verdict::Improved | Verdict::Changed))
+        self.verdict.is_some_and(Verdict::is_called)
     }
 
     /// The greatest loss that its interval allows.

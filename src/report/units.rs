@@ -52,8 +52,10 @@ pub fn with_unit(value: f64, unit: &str) -> String {
     }
 }
 
-/// With every digit, in the unit that it was stored in.
-pub fn exact(value: impl std::fmt::Debug, unit: &str) -> String {
+/// In the unit that it was stored in, with every digit but the errors of arithmetic.
+pub fn exact(value: f64, unit: &str) -> String {
+    let rounded = format!("{value:.11e}").parse().ok().filter(|_| value.fract() != 0.0);
+    let value: f64 = rounded.unwrap_or(value);
     let (value, space) = (format!("{value:?}"), if ["%", ""].contains(&unit) { "" } else { " " });
     format!("{}{space}{unit}", value.trim_end_matches(".0"))
 }

@@ -39,7 +39,8 @@ pub async fn start(app: &Arc<App>) -> Result<()> {
         if let Err(error) = history::upgrade(app, repo.id).await {
             tracing::warn!(repo = repo.name, error = format!("{error:#}"), "cannot date its steps");
         }
-        history::index_results(app, repo.id).await;
+        let ours = app.clone();
+        app.spawn(async move { history::draw_results(&ours, repo.id).await });
     }
     resume(app).await?;
     app.spawn(backup_socket::serve(app.store.clone(), socket));

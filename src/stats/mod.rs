@@ -21,7 +21,7 @@ mod variance;
 pub use self::changes::{Change, changes};
 pub use self::coin::Coin;
 pub use self::contrast::contrast;
-pub use self::drift::{SmallChange, add_drift, spread};
+pub use self::drift::{SmallChange, drift, running, spread};
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;

@@ -151,6 +151,11 @@ fn check_lengths<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), 
 }
 
 impl Inserted {
+    /// How long it takes to read, in numbers. A measurement's names count as twenty.
+    pub fn cost(&self) -> usize {
+        self.measurements.iter().map(|one| 20 + one.value.size()).sum()
+    }
+
     /// Each measurement has been checked already, as it was read.
     pub fn check(&self) -> Result<(), String> {
         if self.measurements.is_empty() {

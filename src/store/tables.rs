@@ -1,6 +1,6 @@
 //! Every table, and how its keys are made. A change to what one holds needs a migration.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,8 +9,8 @@ use super::Table;
 use super::items::{InboxItem, Labels, OutboxItem, Posted};
 use super::results::Inserted;
 use super::timelines::{
-    Bisected, BisectedStep, CommitStatus, MeasuredCommit, Point, ResultIndex, Series, Timeline,
-    TimelineHead,
+    Bisected, BisectedStep, CommitStatus, MeasuredCommit, Point, Position, ResultIndex, Series,
+    Timeline, TimelineHead,
 };
 use crate::bot::ids::{JobId, OwnerId, Repo, RepoId};
 use crate::bot::job::Job;
@@ -27,6 +27,8 @@ pub const PEOPLE: Table<Person> = Table::new("people");
 pub const REGRESSIONS: Table<Regression> = Table::new("regressions");
 pub const DURATIONS: Table<Duration> = Table::new("durations");
 pub const RESULTS: Table<Inserted> = Table::new("results");
+/// By repository, then commit, branch and row: the hashed metadata of its latest result.
+pub const RESULT_METADATA: Table<BTreeMap<String, String>> = Table::new("result-metadata");
 
 /// By repository, commit and pull request: the branch that a gate is to let the commit into.
 pub const PROPOSALS: Table<String> = Table::new("proposals");
@@ -46,6 +48,7 @@ pub const POSTED: Table<Posted> = Table::new("posted");
 pub const JOBS: Table<Job> = Table::new("jobs");
 pub const OPEN_JOBS: Table<JobId> = Table::new("open-jobs");
 pub const BISECTIONS: Table<Bisection> = Table::new("bisections");
+pub const BISECTED: Table<Bisected> = Table::new("bisected");
 /// One entry: the lowest number that a new job may have after a restore.
 pub const FIRST_JOB: Table<JobId> = Table::new("first-job");
 /// By [`Scope`], then job.
@@ -63,8 +66,9 @@ pub const SERIES: Table<Series> = Table::new("history-series");
 /// Then by row and first slot. A series is a few long reads, and a new point one short write.
 pub const POINTS: Table<Vec<Option<Point>>> = Table::new("history-points");
 pub const SLOTS_PER_CHUNK: usize = 128;
-/// By repository, suite and the ends of the search.
-pub const BISECTED: Table<Bisected> = Table::new("history-bisected");
+/// By repository, date, depth and series: the series' id. It has every step but the machine's.
+pub const STEP_INDEX: Table<String> = Table::new("history-steps");
+
 /// By repository, suite and commit: the job whose finding was posted.
 pub const POSTED_FINDINGS: Table<JobId> = Table::new("findings");
 
@@ -124,16 +128,16 @@ pub fn commit_key(timeline: &Timeline, depth: u64, commit: &Sha) -> String {
     format!("{}{depth:012}/{commit}", timeline_key(timeline))
 }
 
-pub fn bisected_key(repo: RepoId, suite: &str, good: &Sha, bad: &Sha) -> String {
-    format!("{repo}/{suite}/{good}/{bad}")
-}
-
 pub fn outcome_key(timeline: &Timeline, commit: &Sha) -> String {
     format!("{}{commit}", timeline_key(timeline))
 }
 
 pub fn series_key(repo: RepoId, id: &str) -> String {
     format!("{repo}/{id}/")
+}
+
+pub fn step_key(repo: RepoId, at: Position, series: &str) -> String {
+    format!("{repo}/{:012}/{:020}/{series}", at.date.as_second().max(0), at.depth)
 }
 
 pub fn chunk_key(repo: RepoId, id: &str, chunk: usize) -> String {

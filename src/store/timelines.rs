@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::bot::ids::{JobId, RepoId};
-use crate::model::{Better, Finding, RowKey, Sha, Verdict};
+use crate::model::{Better, Finding, RowKey, Sha, Verdict, version};
 
 /// One suite on one branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,13 +45,10 @@ pub struct MeasuredCommit {
     pub committed_at: Timestamp,
     #[serde(default)]
     pub about: About,
-    /// It built the same outputs as its base, so it has no points.
-    #[serde(default)]
-    pub is_identical: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub causes: Causes,
 
-    /// Such as a release's tag.
+    /// Its tag, in the timeline of releases.
     pub label: Option<String>,
     pub job: Option<JobId>,
     /// The commit that it was measured beside.
@@ -85,8 +82,13 @@ pub fn row_id(row: &RowKey) -> String {
 }
 
 impl MeasuredCommit {
-    pub fn order(&self) -> (u64, &Sha) {
-        (self.depth, &self.sha)
+    /// Releases go by version, since one for an old branch can come after a newer one.
+    pub fn order(&self) -> (Option<Vec<u64>>, u64) {
+        (self.label.as_deref().and_then(version).map(|(numbers, _)| numbers), self.depth)
+    }
+
+    pub fn position(&self) -> Position {
+        Position { depth: self.depth, date: self.committed_at }
     }
 
     pub fn setup_of(&self, row: &RowKey) -> &str {
@@ -117,13 +119,40 @@ pub struct Series {
     /// The suite no longer has the row.
     #[serde(default)]
     pub is_gone: bool,
-    /// The depth and date of the newest point.
     #[serde(default)]
-    pub newest: (u64, Timestamp),
-    /// An earlier point's depth, and the log of the newest level over its own. Through it, old
-    /// steps are kept up to date without their points.
+    pub newest: Position,
     #[serde(default)]
-    pub checkpoint: (u64, f64),
+    pub checkpoint: Checkpoint,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<Search>,
+}
+
+/// Of a commit in its timeline.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Position {
+    pub depth: u64,
+    pub date: Timestamp,
+}
+
+/// A recent point, through which old steps are kept up to date without their own points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub depth: u64,
+    /// From its level to the newest, on the log scale.
+    pub rise: f64,
+}
+
+/// What a bisection showed of one row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub job: JobId,
+    pub after_depth: u64,
+    pub up_to_depth: u64,
+    /// None if it could not tell.
+    pub is_real: Option<bool>,
 }
 
 impl Series {
@@ -131,17 +160,34 @@ impl Series {
         self.units.get(point.unit).map_or("", String::as_str)
     }
 
-    pub fn is_worse(&self, change: f64) -> bool {
-        (change > 0.0) == (self.better == Better::Lower)
+    pub fn is_worse(&self, rise: f64) -> bool {
+        (rise > 0.0) == (self.better == Better::Lower)
+    }
+
+    /// Its change does not tell, since values can be below zero.
+    pub fn is_up(&self, step: &ChangePoint) -> bool {
+        step.is_worse == (self.better == Better::Lower)
+    }
+
+    /// A step's range narrows as commits are filled in, so any search around it counts. That the
+    /// ends of a search agree says nothing of a call between them.
+    pub fn search_of(&self, step: &ChangePoint) -> Option<&Search> {
+        let depth = step.position.depth;
+        self.searches.iter().rfind(|search| {
+            let is_inside = depth < search.up_to_depth && step.evidence == Evidence::Paired;
+            step.is_worse
+                && (search.after_depth + 1..=search.up_to_depth).contains(&depth)
+                && !(is_inside && search.is_real == Some(false))
+        })
     }
 }
 
-/// A row at one commit. Single precision keeps long histories small, and is ample for a chart.
+/// A row at one commit. Single precision keeps long histories small, and is ample for a band.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "PackedPoint", into = "PackedPoint")]
 pub struct Point {
     pub p25: f32,
-    pub median: f32,
+    pub median: f64,
     pub p75: f32,
     /// Against the run's base, measured beside it.
     pub change: Option<f32>,
@@ -162,12 +208,10 @@ pub struct ChangePoint {
     pub change: Option<f64>,
     pub is_worse: bool,
     pub evidence: Evidence,
-    /// Those of `at`.
+    /// Of `at`.
     #[serde(default)]
-    pub depth: u64,
-    #[serde(default)]
-    pub committed_at: Timestamp,
-    /// None where the paired runs do not bear the step out.
+    pub position: Position,
+    /// None where the paired runs or a bisection do not bear the step out.
     #[serde(default)]
     pub standing: Option<Standing>,
 }
@@ -181,19 +225,15 @@ pub struct Standing {
 }
 
 impl ChangePoint {
-    /// 1 for a step up, and -1 for one down.
-    pub fn direction(&self) -> f64 {
-        self.change.map_or(1.0, f64::signum)
-    }
-
     /// On the log scale, so that a halving is as large as a doubling.
-    pub fn size(&self) -> f64 {
+    pub fn log_size(&self) -> f64 {
         self.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs())
     }
 
     /// What is left of its change.
     pub fn remaining(&self) -> Option<f64> {
-        self.standing.map(|it| (self.direction() * f64::from(it.least)).exp_m1())
+        let sign = self.change.map_or(1.0, f64::signum);
+        self.standing.map(|it| (sign * f64::from(it.least)).exp_m1())
     }
 
     pub fn stands(&self) -> bool {
@@ -210,6 +250,8 @@ pub enum Evidence {
     Level,
     /// The level moved, but the paired runs there showed no change: it was not the code.
     Machine,
+    /// Many paired runs that each called nothing add up to it.
+    Drift,
     /// The level of inserted results moved.
     Unpaired,
 }
@@ -250,9 +292,8 @@ pub struct TimelineHead {
 /// What the bisection of a step found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bisected {
-    pub job: JobId,
     pub finding: Finding,
-    /// These two are of the commit, if one was found. `causes` has every row that it made worse.
+    /// These two are of the commit, if one was found.
     pub about: About,
     pub causes: Causes,
 }
@@ -263,8 +304,8 @@ pub struct ResultIndex {
     pub last: u64,
     /// The metadata keys that tell one series from another.
     pub axes: BTreeSet<String>,
-    /// The newest results' commits and metadata, hashed.
-    pub recent: Vec<(String, BTreeMap<String, String>)>,
+    /// The latest keys that had two values on one commit: a hash of the three, and the commit.
+    pub clashes: Vec<(String, Sha)>,
 }
 
 /// A step that has been bisected. Its range can shift as results arrive, so overlap is what counts.
@@ -277,7 +318,7 @@ pub struct BisectedStep {
 
 /// p25, median, p75, change, the verdict's initial, the unit's position, and the margin.
 #[derive(Serialize, Deserialize)]
-struct PackedPoint(f32, f32, f32, Option<f32>, char, usize, #[serde(default)] Option<f32>);
+struct PackedPoint(f32, f64, f32, Option<f32>, char, usize, #[serde(default)] Option<f32>);
 
 const INITIALS: [(char, Verdict); 6] = [
     ('c', Verdict::Changed),

@@ -1,13 +1,16 @@
 //! A branch's history, and the steps found in it.
 
-use benchbot::internals::bot::ids::RepoId;
+use std::collections::BTreeSet;
+
+use benchbot::internals::bot::ids::{JobId, RepoId};
 use benchbot::internals::history;
-use benchbot::internals::history::{CommitInfo, CommitStatus, Evidence, Timeline};
+use benchbot::internals::history::{CommitInfo, CommitStatus, Evidence, Search, Timeline};
 use benchbot::internals::model::Verdict::{Improved, Inconclusive, Regressed, Unchanged};
-use benchbot::internals::model::{
-    Failure, FailureStage, Output, RunFile, Sha, Side, Summary, Verdict,
-};
-use benchbot::internals::store::Store;
+use benchbot::internals::model::{Failure, FailureStage, RunFile, Sha, Side, Summary, Verdict};
+use benchbot::internals::store::{Store, tables};
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 
 use crate::report::{row, run};
@@ -21,8 +24,10 @@ fn measured(commit: u64, ns: f64, verdict: Verdict) -> (CommitInfo, RunFile) {
     let jitter = 1.0 + (commit * 7 % 5) as f64 / 1000.0;
     let mut run = run(verdict, vec![row("parse", verdict, ns * jitter, 0.0)]);
     (run.base.sha, run.head.sha) = (sha(commit.saturating_sub(1)), sha(commit));
-    if verdict == Inconclusive {
-        run.rows[0].interval = Some([-0.2, 0.25]);
+    match verdict {
+        Inconclusive => run.rows[0].interval = Some([-0.2, 0.25]),
+        Regressed => (run.rows[0].change, run.rows[0].interval) = (Some(0.2), Some([0.19, 0.21])),
+        _ => {}
     }
     let entry = CommitInfo {
         depth: commit,
@@ -73,8 +78,15 @@ impl Branch {
         points.into_iter().map(|point| Some(point?.median as u32)).collect()
     }
 
+    /// Also checks the index of steps against it.
     fn series(&self) -> history::Series {
-        history::series(&self.store, &self.timeline).unwrap().remove(0)
+        let series = history::series(&self.store, &self.timeline).unwrap().remove(0);
+        let steps = series.steps.iter().filter(|step| step.evidence != Evidence::Machine);
+        let keys =
+            steps.map(|step| tables::step_key(self.timeline.repo, step.position, &series.id));
+        let indexed = self.store.scan(&tables::STEP_INDEX, "").map(|entry| entry.unwrap().0);
+        assert_eq!(BTreeSet::from_iter(indexed), keys.collect());
+        series
     }
 
     /// In percent of the first.
@@ -132,13 +144,9 @@ async fn a_paired_call_is_a_suspect_at_once_and_only_once() {
 
 #[tokio::test]
 async fn filling_in_skipped_commits_moves_the_blame_to_the_right_one() {
-    let branch =
-        Branch::with(vec![measured(1, 100.0, Unchanged), measured(5, 120.0, Regressed)]).await;
-    for run in [
-        measured(4, 120.0, Regressed),
-        measured(3, 120.0, Regressed),
-        measured(2, 100.0, Unchanged),
-    ] {
+    let branch = Branch::with(vec![paired(0, 1, 0.0, 100.0), paired(1, 5, 0.2, 120.0)]).await;
+    assert_eq!(branch.suspects(), [(sha(1), sha(5))]);
+    for run in [paired(1, 4, 0.2, 120.0), paired(1, 3, 0.2, 120.0), paired(1, 2, 0.0, 100.0)] {
         branch.record(run).await;
     }
     assert_eq!(branch.suspects(), [(sha(2), sha(3))]);
@@ -165,7 +173,7 @@ async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
     let changes: [fn(&mut (CommitInfo, RunFile)); 3] = [
         |(entry, _)| _ = entry.setups.insert("micro".to_owned(), "b".to_owned()),
         |(_, run)| run.rows[0].unit = "cycles".to_owned(),
-        |(_, run)| run.rows[0].verdict = Some(Improved),
+        |(_, run)| (run.rows[0].verdict, run.rows[0].change) = (Some(Improved), Some(-0.1)),
     ];
     for change in changes {
         let mut runs = slower_from_20(|_| Inconclusive);
@@ -185,6 +193,7 @@ async fn a_force_push_takes_its_steps_away_and_a_deleted_branch_leaves_nothing()
     history::drop_commits(store, timeline, &all).await.unwrap();
     assert_eq!(history::timelines(store, timeline.repo).unwrap(), []);
     assert_eq!(history::series(store, timeline).unwrap(), []);
+    assert_eq!(store.scan(&tables::STEP_INDEX, "").count(), 0);
     branch.record(measured(50, 7.0, Unchanged)).await;
     assert_eq!(branch.medians(), [Some(7)]);
 }
@@ -332,7 +341,7 @@ async fn commits_that_are_filled_in_against_one_base_show_a_step_once_and_its_re
     }
     assert_eq!(
         (branch.levels(), branch.remaining()),
-        (vec![100, 100, 120, 120, 100, 100], vec![Some(0)])
+        (vec![100, 100, 120, 120, 100, 100], vec![Some(0), Some(-17)])
     );
 }
 
@@ -359,7 +368,7 @@ async fn a_step_of_the_medians_moves_the_level_only_if_the_unclear_runs_agree() 
     let mut runs = slower_from_20(|_| Inconclusive);
     let doubtful = Branch::with(runs.clone()).await;
     assert_eq!((doubtful.levels()[39], doubtful.remaining()), (100, vec![None]));
-    runs[20].1.rows[0].change = Some(0.17);
+    runs[20].1.rows[0].change = Some(0.18);
     let agreed = Branch::with(runs).await;
     assert_eq!((agreed.levels()[39], agreed.remaining()), (120, vec![Some(20)]));
 
@@ -368,32 +377,96 @@ async fn a_step_of_the_medians_moves_the_level_only_if_the_unclear_runs_agree() 
     assert_eq!(Branch::with(runs).await.suspects(), []);
 }
 
-#[tokio::test]
-async fn commits_with_identical_outputs_do_not_let_the_machine_move_the_level() {
-    let mut runs = slower_from_20(|_| Unchanged);
-    for (_, run) in &mut runs[18..20] {
-        let (base_size, head_size) = (Some(1), Some(1));
-        (run.rows, run.outputs) =
-            (vec![], vec![Output { path: "a".into(), base_size, head_size, identical: true }]);
-    }
-    let branch = Branch::with(runs).await;
-    assert_eq!((branch.levels()[37], branch.suspects()), (100, vec![]));
+/// An exact metric with these values, each paired with the one before.
+fn counts(values: &[f64]) -> Vec<(CommitInfo, RunFile)> {
+    let runs = values.iter().zip(0..).map(|(value, commit): (_, u64)| {
+        let before = values[commit.saturating_sub(1) as usize];
+        let (info, mut run) = paired(commit, commit + 1, value - before, 1.0);
+        let change = Some(value / before - 1.0).filter(|change| change.is_finite());
+        let row = &mut run.rows[0];
+        (row.head, row.change, row.interval) = (Summary::of(vec![*value]), change, None);
+        (info, run)
+    });
+    runs.collect()
 }
 
 #[tokio::test]
-async fn a_count_that_leaves_zero_and_comes_back_is_drawn_and_fixed() {
-    let mut runs = chain([0.0, 1.0, 0.0, -1.0, 0.0]);
-    for ((_, run), count) in runs.iter_mut().zip([0.0, 3.0, 3.0, 0.0, 0.0]) {
-        let row = &mut run.rows[0];
-        (row.head, row.interval) = (Summary::of(vec![count]), None);
-        row.change = row.change.filter(|change| *change < 0.0 || count > 0.0 && *change == 0.0);
+async fn values_at_and_below_zero_are_drawn_as_they_are_and_judged_by_where_they_went() {
+    for (values, worse_and_standing) in [
+        (&[0.0, 3.0, 3.0][..], &[(true, true)][..]),
+        (&[0.0, 1.0, 5.0, 0.0], &[(true, false), (true, false), (false, true)]),
+        (&[100.0, 0.0, 10.0], &[(false, true), (true, true)]),
+        (&[10.0, -10.0, 10.0], &[(false, false), (true, true)]),
+        (&[-10.0, -12.0, -11.0], &[(false, true), (true, true)]),
+    ] {
+        let series = Branch::with(counts(values)).await.series();
+        assert_eq!(Vec::from_iter(series.recent.iter().map(|it| f64::from(it.round()))), values);
+        assert_eq!(
+            Vec::from_iter(series.steps.iter().map(|it| (it.is_worse, it.stands()))),
+            worse_and_standing
+        );
     }
-    let last = runs.split_off(3);
-    let branch = Branch::with(runs).await;
-    assert!(branch.series().steps[0].stands());
-    history::record(&branch.store, &branch.timeline, last).await.unwrap();
-    assert_eq!(
-        (branch.series().recent, branch.remaining()[0]),
-        (vec![0.0, 3.0, 3.0, 0.0, 0.0], Some(0))
-    );
+}
+
+/// Whatever the order of measuring and the bases, the steps are those of the code.
+#[tokio::test]
+async fn every_way_of_pairing_a_history_gives_the_same_steps() {
+    let mut rng = StdRng::seed_from_u64(17);
+    for _ in 0..30 {
+        let changes =
+            Vec::from_iter((0..12).map(|_| [1.0, 1.0, 1.0, 0.5, 1.2, 3.0][rng.random_range(0..6)]));
+        let level = |commit: u64| changes[1..=commit as usize].iter().product::<f64>();
+        let mut runs = Vec::from_iter((1..12).map(|commit| {
+            let base = rng.random_range(0..commit);
+            paired(base, commit, level(commit) / level(base) - 1.0, 100.0 * level(commit))
+        }));
+        runs.shuffle(&mut rng);
+        let steps = Branch::with(runs).await.series().steps;
+        let found =
+            steps.iter().map(|step| (step.at.clone(), (100.0 * step.change.unwrap()).round()));
+        let real = (1..12)
+            .map(|at| (sha(at), (100.0 * changes[at as usize] - 100.0).round()))
+            .filter(|it| it.1 != 0.0);
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(real));
+    }
+}
+
+#[tokio::test]
+async fn a_creep_is_one_regression_and_is_not_bisected() {
+    let level = |commit: u64| 100.0 * 1.01f64.powi(commit.clamp(20, 50) as i32 - 20);
+    let runs = (1..100).map(|at| paired(at - 1, at, level(at) / level(at - 1) - 1.0, level(at)));
+    let branch = Branch::with(runs.collect()).await;
+    let steps = Vec::from_iter(branch.series().steps.into_iter().filter(|step| step.stands()));
+    let [step] = &steps[..] else { panic!("{steps:?}") };
+    assert_eq!((step.evidence, step.is_worse, branch.suspects()), (Evidence::Drift, true, vec![]));
+    assert!((0.28..0.36).contains(&step.change.unwrap()), "{step:?}");
+}
+
+#[tokio::test]
+async fn a_bisection_confirms_a_step_of_the_medians_or_withdraws_a_call() {
+    for (runs, is_real, expected) in [
+        (slower_from_20(|_| Inconclusive), true, (120, Some(20))),
+        (slower_from_20(called_at_20), false, (100, None)),
+    ] {
+        let branch = Branch::with(runs).await;
+        let search =
+            Search { job: JobId(1), after_depth: 17, up_to_depth: 20, is_real: Some(is_real) };
+        let rows = [(branch.series().key, search)].into();
+        history::record_search(&branch.store, &branch.timeline, sha(20), rows).await.unwrap();
+        assert_eq!((branch.levels()[39], branch.remaining()[0]), expected);
+        branch.record(measured(40, 120.0, Unchanged)).await;
+        assert_eq!((branch.levels()[40], branch.remaining()[0]), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_later_release_of_an_old_branch_does_not_fix_a_newer_ones_regression() {
+    let branch = Branch::with(Vec::new()).await;
+    for (tag, base, commit, change) in
+        [("v1.8", 0, 100, 0.0), ("v2.0", 100, 200, 0.5), ("v1.9", 100, 205, 0.0)]
+    {
+        let (info, run) = paired(base, commit, change, 100.0);
+        branch.record((CommitInfo { label: Some(tag.to_owned()), ..info }, run)).await;
+    }
+    assert_eq!((branch.levels(), branch.remaining()), (vec![100, 100, 150], vec![Some(50)]));
 }

@@ -71,7 +71,7 @@ fn assert_history_is_whole(world: &World) {
         let commits = history::commits(&store, timeline).unwrap();
         let series = history::series(&store, timeline).unwrap().into_iter().map(|series| {
             let points = history::points(&store, timeline, &series, &commits).unwrap();
-            let medians: Vec<_> = points.iter().map(|point| point.map(|it| it.median)).collect();
+            let medians: Vec<_> = points.iter().map(|point| point.map(|it| it.median as f32)).collect();
             let steps: Vec<_> = series.steps.iter().map(|step| &step.at).collect();
             json!({"id": series.id, "benchmark": series.key.benchmark, "steps": steps, "medians": medians})
         });
@@ -156,8 +156,11 @@ async fn assert_opens_whole(mut world: World) {
     world.start_bot().await;
     let overview = world.get("/repos/acme/widget").await.text().await.unwrap();
     has(&overview, "still stands");
-    let inserted = world.get("/repos/acme/widget/timeline?suite=inserted+results").await;
-    has(&inserted.text().await.unwrap(), "(unpaired)");
+    let is_drawn = async |world: &World| {
+        let page = world.get("/repos/acme/widget/timeline?suite=inserted+results").await;
+        page.text().await.unwrap().contains("(unpaired)")
+    };
+    world.until("its inserted results are drawn", is_drawn).await;
     assert_api_answers_as_it_did(&world).await;
     assert_open_work_finishes(world).await;
 }

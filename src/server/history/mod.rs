@@ -1,8 +1,10 @@
 //! Keeping each branch's timeline, and following up the steps in it.
 
+mod describe;
 mod inserted;
 mod record;
 mod suspects;
 
-pub use self::inserted::{fetch_for, index_results};
-pub use self::record::{prune, record, record_finding, upgrade};
+pub use self::inserted::{draw_result, draw_results};
+pub use self::record::{prune, record, upgrade};
+pub use self::suspects::record_finding;

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 
+use super::describe::{describe, describe_one};
 use super::suspects::bisect_new_steps;
 use crate::bot::ids::{JobId, RepoId};
 use crate::bot::job::Job;
+use crate::bot::repo::RELEASES;
 use crate::config::{MAX_FILE_BYTES, Project};
-use crate::git::Description;
+
 use crate::history;
-use crate::history::{About, Bisected, CommitInfo, Timeline};
-use crate::model::{Finding, RunFile, Sha, Verdict};
+use crate::history::{CommitInfo, Timeline};
+use crate::model::{RunFile, Sha};
 use crate::server::app::App;
-use crate::store::tables::{BISECTED, BISECTED_STEPS, TIMELINES, bisected_key, repo_key};
+use crate::store::tables::{BISECTED_STEPS, TIMELINES, repo_key};
 use crate::sync::blocking;
 use crate::text::decode;
 
@@ -32,40 +33,13 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
     }
     let files = app.files.clone();
     let run = blocking(move || files.run(id)).await?;
-    let (about, committed_at) = describe(app, job.owner.repo, &job.head).await?;
+    let info = describe_one(app, job.owner.repo, &job.head, branch == RELEASES).await?;
     let (depth, setups) = (git.depth(&job.head).await?, setups(app, &job, &run).await?);
-    let entry = CommitInfo { depth, committed_at, about, job: Some(id), setups };
+    let entry = CommitInfo { depth, job: Some(id), setups, ..info };
     let timeline = Timeline { repo: job.owner.repo, branch, suite: job.ask.request.title() };
     carry_over_setup(app, &timeline).await?;
     history::record(&app.store, &timeline, vec![(entry, run)]).await?;
     bisect_new_steps(app, &job, &timeline).await
-}
-
-async fn describe(app: &App, repo: RepoId, commit: &Sha) -> Result<(About, Timestamp)> {
-    let found = app.repos.git(repo).describe(std::slice::from_ref(commit)).await?.remove(commit);
-    let Description { title, parent, committed } = found.context("the commit is gone")?;
-    // A result must not wait for a link.
-    let pull = app.repos.github.repo(&app.repos.get(repo)?).merged_pull_of(commit).await;
-    Ok((About { title, pull: pull.unwrap_or_default(), parent }, committed))
-}
-
-/// Keeps what the bisection of a step found, to be shown with the step.
-pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
-    let Some((finding, _)) = job.finding() else {
-        return Ok(());
-    };
-    let (repo, id) = (job.owner.repo, job.id);
-    let (about, causes) = Default::default();
-    let mut bisected = Bisected { job: id, finding: finding.clone(), about, causes };
-    if let Finding::Commit { sha, .. } = finding {
-        let files = app.files.clone();
-        let run = blocking(move || files.run(id)).await?;
-        let regressed = run.rows.iter().filter(|row| row.verdict == Some(Verdict::Regressed));
-        bisected.causes = history::causes(regressed);
-        bisected.about = describe(app, repo, sha).await.unwrap_or_default().0;
-    }
-    let key = bisected_key(repo, &job.ask.request.title(), &job.base, &job.head);
-    app.store.put(&BISECTED, &key, &bisected).await
 }
 
 /// Once for each timeline of format 1. Titles come from the mirror, if it is still there.
@@ -74,12 +48,8 @@ pub async fn upgrade(app: &App, repo: RepoId) -> Result<()> {
         if !head.is_upgraded {
             let commits = history::commits(&app.store, &head.timeline)?;
             let commits: Vec<Sha> = commits.into_iter().map(|commit| commit.sha).collect();
-            let known = app.repos.git(repo).describe(&commits).await.unwrap_or_default();
-            let about = |(sha, Description { title, parent, .. })| {
-                (sha, About { title, pull: None, parent })
-            };
-            history::upgrade(&app.store, &head.timeline, known.into_iter().map(about).collect())
-                .await?;
+            let known = describe(app, repo, &commits, head.timeline.branch == RELEASES).await;
+            history::upgrade(&app.store, &head.timeline, known.unwrap_or_default()).await?;
         }
     }
     Ok(())

@@ -1,17 +1,19 @@
-//! Asking for a bisection of each new step for the worse in a timeline.
+//! Asking for a bisection of each new step for the worse in a timeline, and keeping what it finds.
 
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
+use super::describe::describe_one;
 use crate::bot::event::{Event, RepoEvent, SuspectedStep};
 use crate::bot::job::Job;
 use crate::history;
-use crate::history::Timeline;
+use crate::history::{Bisected, Search, Timeline};
+use crate::model::{Finding, Verdict};
 use crate::server::app::App;
 use crate::server::transaction::Transaction;
 use crate::store::items::InboxItem;
-use crate::store::tables::{BISECTED_STEPS, repo_key};
+use crate::store::tables::{BISECTED, BISECTED_STEPS, job_key, repo_key};
 use crate::store::timelines::BisectedStep;
 use crate::sync::blocking;
 
@@ -55,4 +57,43 @@ pub async fn bisect_new_steps(app: &App, job: &Job, timeline: &Timeline) -> Resu
         transaction.add_to_inbox(InboxItem::new(job.owner, Event::Repo(suspected), app.now()))?;
     }
     transaction.commit().await
+}
+
+/// So that the step is shown with its commit, or withdrawn.
+pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
+    let Some((finding, followed)) = job.finding() else {
+        return Ok(());
+    };
+    let (repo, id, files) = (job.owner.repo, job.id, app.files.clone());
+    let run = blocking(move || files.run(id)).await?;
+    let (about, causes) = match finding {
+        Finding::Commit { sha, .. } => (
+            describe_one(app, repo, sha, false).await.unwrap_or_default().about,
+            history::causes(&run),
+        ),
+        _ => Default::default(),
+    };
+    app.store
+        .put(&BISECTED, &job_key(id), &Bisected { finding: finding.clone(), about, causes })
+        .await?;
+
+    let git = app.repos.git(repo);
+    let (after_depth, up_to_depth) = (git.depth(&job.base).await?, git.depth(&job.head).await?);
+    // The last comparison was of the commit that was found, or else perhaps of the two ends.
+    let is_of_the_ends = (&run.base.sha, &run.head.sha) == (&job.base, &job.head);
+    let rows = run.rows.iter().filter_map(|row| {
+        let is_real = match (finding, row.verdict) {
+            (Finding::Commit { .. }, Some(Verdict::Regressed)) => Some(true),
+            (Finding::NotReproduced, Some(Verdict::Unchanged)) if is_of_the_ends => Some(false),
+            _ if followed != Some(&row.key) => return None,
+            (Finding::Range { .. }, _) => Some(true),
+            _ => None,
+        };
+        Some((row.key.clone(), Search { job: id, after_depth, up_to_depth, is_real }))
+    });
+    let (rows, suite) = (HashMap::from_iter(rows), job.ask.request.title());
+    for timeline in history::timelines(&app.store, repo)?.iter().filter(|it| it.suite == suite) {
+        history::record_search(&app.store, timeline, job.head.clone(), rows.clone()).await?;
+    }
+    Ok(())
 }

@@ -17,7 +17,10 @@ use crate::sync::blocking;
 /// commit. Once for each commit.
 pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
     let job = app.store.job(id)?.context("the job is gone")?;
-    history::record_finding(app, &job).await?;
+    // The dashboard must not keep the finding from being posted.
+    if let Err(error) = history::record_finding(app, &job).await {
+        tracing::warn!(%id, error = format!("{error:#}"), "cannot note the finding on its step");
+    }
     let (bad, is_exact) = match job.finding().map(|(finding, _)| finding) {
         Some(Finding::Commit { sha, .. }) => (sha, true),
         Some(Finding::Range { bad, .. }) => (bad, false),

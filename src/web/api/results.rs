@@ -59,14 +59,15 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
         measurements: given.measurements,
     };
     run.check().map_err(HttpError::invalid)?;
-    history::fetch_for(&app, &repo, &run).await;
+
     // Each takes the next id.
     static INSERTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let alone = INSERTING.lock().await;
     app.store.insert_result(repo.id, &mut run).await?;
     drop(alone);
-    history::index_results(&app, repo.id).await;
-    Ok((StatusCode::CREATED, Json(json!({"id": run.id}))).into_response())
+    let id = run.id;
+    history::draw_result(&app, repo, run).await;
+    Ok((StatusCode::CREATED, Json(json!({"id": id}))).into_response())
 }
 
 #[derive(Deserialize)]

@@ -120,7 +120,7 @@ impl Address {
         let links = html! {
             @if pages > 1 {
                 nav.pages aria-label={ "Pages of " (anchor) } {
-                    span.quiet { (shown.start + 1) " to " (shown.end) " of " (count) }
+                    span.quiet { "Page " (page) }
                     @if page > 1 { a href=(link(page - 1)) { "Previous " (anchor) } }
                     @if page < pages { a href=(link(page + 1)) { "More " (anchor) } }
                 }

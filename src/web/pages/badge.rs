@@ -3,14 +3,16 @@
 use anyhow::Result;
 use axum::extract::{Path, Query};
 use axum::response::Response;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
 use super::address::{Address, Fields};
-use super::steps::{Step, larger_first, list, steps_of};
+use super::steps::{larger_first, list, steps_of};
+use super::timeline_choice::fits;
 use super::visit::Visit;
 use crate::bot::ids::Repo;
 use crate::history;
+use crate::history::ChangePoint;
 use crate::report::units;
 use crate::store::Store;
 use crate::text::{plain, shorten};
@@ -43,33 +45,39 @@ fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
         let label = format!("{} {}", series.key.benchmark, series.key.metric);
         let level =
             series.recent.last().map(|level| units::with_unit(f64::from(*level), &series.unit));
-        let is_worse = steps_of(&timeline, &series).any(|step| is_recent_regression(&step));
+        let is_worse = steps_of(&timeline, &series)
+            .any(|it| it.is_standing_regression() && is_recent(it.found, series.newest.date));
         return Ok(match level.filter(|_| !series.is_gone) {
             Some(level) => badge(&label, &level, if is_worse { RED } else { GREEN }),
             None => badge(&label, "gone", GREY),
         });
     }
-    let read = list::read(store, &history::timelines(store, repo.id)?, address)?;
-    let worse = Vec::from_iter(list::all_steps(&read).filter(is_recent_regression));
+    let mut timelines = history::timelines(store, repo.id)?;
+    timelines.retain(|timeline| fits(address, timeline));
+    let dates: Vec<_> =
+        timelines.iter().map(|it| history::newest_date(store, it)).collect::<Result<_>>()?;
+    let Some(newest) = dates.into_iter().flatten().max() else {
+        return Ok(badge("benchmarks", "no history", GREY));
+    };
+    let read = history::newest_stepped(store, &timelines, |_, _, step| is_recent(step, newest))?;
+    let worse = list::all_steps(&read)
+        .filter(|it| it.is_standing_regression() && is_recent(it.found, newest));
+    let worse = Vec::from_iter(worse);
     Ok(match worse.iter().copied().min_by(larger_first) {
-        None if read.iter().all(|(_, series)| series.is_empty()) => {
-            badge("benchmarks", "no history", GREY)
-        }
         None => badge("benchmarks", "no regressions", GREEN),
         Some(only) if worse.len() == 1 => {
-            badge("benchmarks", &format!("1 regression, {}", only.size()), RED)
+            badge("benchmarks", &format!("1 regression, {}", only.size_text()), RED)
         }
         Some(largest) => badge(
             "benchmarks",
-            &format!("{} regressions, largest {}", worse.len(), largest.size()),
+            &format!("{} regressions, largest {}", worse.len(), largest.size_text()),
             RED,
         ),
     })
 }
 
-fn is_recent_regression(step: &Step<'_>) -> bool {
-    step.is_standing_regression()
-        && step.series.newest.1.duration_since(step.point.committed_at) <= RECENT
+fn is_recent(step: &ChangePoint, newest: Timestamp) -> bool {
+    newest.duration_since(step.position.date) <= RECENT
 }
 
 fn badge(label: &str, message: &str, colour: &str) -> Markup {

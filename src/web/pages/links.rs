@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::address::Address;
 use super::page::name;
 use crate::bot::ids::Repo;
+use crate::history::inserted::is_side_branch;
 use crate::history::{MeasuredCommit, Timeline};
 use crate::model::Sha;
 use crate::server::App;
@@ -15,6 +16,7 @@ pub struct RepoLinks<'a> {
     /// `OWNER/NAME`.
     pub repo: &'a str,
     pub web_url: &'a str,
+    pub default_branch: &'a str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +29,11 @@ pub enum Tab {
 
 impl<'a> RepoLinks<'a> {
     pub fn new(app: &'a App, repo: &'a Repo) -> Self {
-        RepoLinks { repo: &repo.name, web_url: &app.config.github.web_url }
+        RepoLinks {
+            repo: &repo.name,
+            web_url: &app.config.github.web_url,
+            default_branch: &repo.default_branch,
+        }
     }
 
     pub fn page(self, tab: Tab) -> String {
@@ -89,13 +95,28 @@ impl<'a> RepoLinks<'a> {
 }
 
 /// Links to the same view of each timeline.
-pub fn timelines(address: &Address, timelines: &[Timeline], current: &Timeline) -> Markup {
-    html! {
-        nav aria-label="Branches and suites" {
-            @for timeline in timelines {
-                a href=(address.with(&[("branch", &timeline.branch), ("suite", &timeline.suite), ("skip", "")]))
-                    aria-current=[(timeline == current).then_some("true")] { (timeline_name(timeline)) }
+pub fn timelines(
+    place: RepoLinks<'_>,
+    address: &Address,
+    timelines: &[Timeline],
+    current: &Timeline,
+) -> Markup {
+    let is_aside = |it: &&Timeline| *it != current && is_side_branch(it, place.default_branch);
+    let (aside, shown): (Vec<_>, Vec<_>) = timelines.iter().partition(is_aside);
+    let links = |label: &str, timelines: &[&Timeline]| {
+        html! {
+            nav aria-label=(label) {
+                @for timeline in timelines {
+                    a href=(address.with(&[("branch", &timeline.branch), ("suite", &timeline.suite), ("skip", "")]))
+                        aria-current=[(*timeline == current).then_some("true")] { (timeline_name(timeline)) }
+                }
             }
+        }
+    };
+    html! {
+        (links("Branches and suites", &shown))
+        @if !aside.is_empty() {
+            details { summary { "Inserted results of other branches" } (links("Other branches", &aside)) }
         }
     }
 }

@@ -25,8 +25,6 @@ const RESULTS: usize = 10;
 const ROWS: usize = 20;
 /// A search reads this many numbers at most, and then offers older results.
 const MAX_SEARCHED: usize = 10_000_000;
-/// Reading a measurement's names takes about as long as so many numbers.
-const NAMES_COST: usize = 20;
 
 type Found<'a> = Vec<(&'a Inserted, &'a Measurement)>;
 
@@ -61,7 +59,7 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
         } @else {
             p.quiet { "These were not measured by benchbot. They are unpaired, and have no verdicts." }
             nav aria-label="Timelines" {
-                @for timeline in timelines.iter().filter(|it| it.is_inserted()) {
+                @for timeline in timelines.iter().filter(|it| it.is_inserted() && !inserted::is_side_branch(it, &repo.default_branch)) {
                     @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
                     a href=(with_query(&place.page(Tab::Timeline), own)) { "Timeline of " (timeline_name(timeline)) }
                 }
@@ -90,14 +88,11 @@ fn find(
         if found.len() == RESULTS || read >= MAX_SEARCHED {
             return Ok((found, Some(result.id + 1)));
         }
-        read += result.measurements.iter().map(|one| NAMES_COST + one.value.size()).sum::<usize>();
-        // A few letters or digits are in many a commit's id.
-        let is_commit = |word: &&str| {
-            word.len() >= 6 && result.commit.as_str().starts_with(&word.to_lowercase())
-        };
+        read += result.cost();
         let metadata = result.metadata.iter().map(|(key, value)| format!("{key}={value}"));
         let about = Vec::from_iter(metadata.chain(result.branch.clone())).join(" ");
-        let is_open = |word: &&str| !is_commit(word) && !has_words(word, [about.as_str()]);
+        let is_open =
+            |word: &&str| !result.commit.is_named(word) && !has_words(word, [about.as_str()]);
         let rest = Vec::from_iter(search.split_whitespace().filter(is_open)).join(" ");
         result.measurements.retain(|one| has_words(&rest, [one.scenario.as_str(), &one.metric]));
         found.extend(Some(result).filter(|result| !result.measurements.is_empty()));

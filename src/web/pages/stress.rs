@@ -119,7 +119,7 @@ fn draw(
     };
     let body = html! {
         (place.heading(Tab::Stress))
-        (links::timelines(address, timelines, timeline))
+        (links::timelines(place, address, timelines, timeline))
         (address.notices())
         (table("Commits by benchmark", &titles, rows))
         @if let Some(skip) = older.map(|skip| skip.to_string()) {

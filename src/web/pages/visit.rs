@@ -60,12 +60,16 @@ impl Visit {
         self.visitor.repo(&format!("{owner}/{name}")).await
     }
 
+    pub async fn turn(&self) -> Option<tokio::sync::SemaphorePermit<'static>> {
+        DRAWING.acquire().await.ok()
+    }
+
     /// Reads and draws away from the threads that answer webhooks.
     pub async fn draw<T: Send + 'static>(
         &self,
         draw: impl FnOnce(&App) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, HttpError> {
-        let (app, turn) = (self.app.clone(), DRAWING.acquire().await);
+        let (app, turn) = (self.app.clone(), self.turn().await);
         let drawn = blocking(move || {
             let _turn = turn;
             draw(&app)

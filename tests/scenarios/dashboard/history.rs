@@ -82,6 +82,13 @@ async fn the_overview_leads_with_regressions(world: &World, browser: &Browser, c
         browser.open(&world.url(&format!("{REPO}?{query}"))).await;
         assert_eq!(browser.texts(".steps li").await, [found], "{query}");
     }
+    browser.open(&world.url(&format!("{REPO}?show=improvements"))).await;
+    assert_eq!(browser.texts(".cards h3").await[2..4], ["Step <b>140</b>", "Step <b>21</b>"]);
+    browser.follow("More changes").await;
+    assert_eq!(
+        browser.texts(".cards h3").await,
+        [14, 13, 12, 11, 10].map(|at| format!("Step <b>{at}</b>"))
+    );
 }
 
 async fn heights(browser: &Browser) -> usize {
@@ -204,6 +211,8 @@ async fn no_choice_is_dropped_silently(world: &World, browser: &Browser, commits
     );
 
     browser.open(&world.url(&format!("{REPO}/timeline?q=zzz"))).await;
+    browser.tab_to("Choose a range").await;
+    browser.press(ENTER).await;
     browser.tab_to("From").await;
     browser.press(commits[95].short()).await;
     browser.tab_to("Until").await;
@@ -293,5 +302,20 @@ async fn a_scheduled_regression_is_shown_with_its_own_commit_until_it_is_fixed_o
     has(&cards(&world).await[0], "+20.0% fixed");
     world.commit_to("main", Edit::file("src/numbers", "Render 5000\n")).await;
     assert_eq!(cards(&world).await, [""; 0]);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_timeline_of_releases_names_them() {
+    let config = "[[schedule]]\nsuite = 'default'\non = 'release'";
+    let (world, browser) = (World::with().config(config).start().await, Browser::start().await);
+    for (tag, edit) in [("v1.0", tweak("a")), ("v1.1", tweak("b")), ("v1.2", slower())] {
+        let commit = world.commit_to("main", edit).await;
+        world.github.tag(world.repo, tag, &commit).await.unwrap();
+        world.settle().await;
+    }
+    browser.open(&world.url(&format!("{REPO}/timeline?from=v1.1"))).await;
+    assert_eq!(browser.texts(".release text").await, ["v1.2", "v1.1"]);
+    has(&browser.texts(".steps li").await[0], "+20.0% still stands");
     world.finish().await;
 }

@@ -43,7 +43,10 @@ fn key(benchmark: &str) -> RowKey {
 }
 
 fn row(name: &str, index: usize) -> Row {
-    let steps = || STEPS.iter().filter(|step| step.0 == name);
+    // Twelve of the cases get faster, one after another.
+    let number = name.strip_prefix("Case/3").and_then(|number| number.parse::<usize>().ok());
+    let faster = number.filter(|number| *number < 12).map(|number| (name, 10 + number, -0.1));
+    let steps = || STEPS.into_iter().filter(|step| step.0 == name).chain(faster);
     let level: f64 = steps().filter(|step| step.1 <= index).map(|step| 1.0 + step.2).product();
     let machine = [1.0, 1.2, 0.9][index / 30 % 3] * if index < NEW_RIG { 1.0 } else { 0.6 };
     let noise = (index * index * 7 % 11) as f64 / 1000.0 - 0.005;
@@ -86,6 +89,7 @@ fn run(commits: &[Sha], index: usize, names: &[String], first_job: usize) -> (Co
             pull: Some(index as u64 + 1),
             parent,
         },
+        label: None,
         job: Some(JobId((first_job + index) as u64)),
         setups: [("micro".to_owned(), (index < NEW_RIG).to_string())].into(),
     };

@@ -129,7 +129,7 @@ pub fn image<'a>(
     names: impl IntoIterator<Item = &'a str>,
     notes: &[String],
 ) -> Markup {
-    let (names, top) = (Vec::from_iter(names), |line: usize| 310 + 20 * line);
+    let (names, top) = (Vec::from_iter(names), |line: usize| 320 + 20 * line);
     html! {
         svg xmlns="http://www.w3.org/2000/svg" width="760" height=(top(names.len() + notes.len())) font-family="system-ui, sans-serif" {
             style { (STYLE) }

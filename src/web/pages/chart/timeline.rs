@@ -13,7 +13,7 @@ const RELEASE_ROOM: f64 = 5.0;
 
 const KEY: [(&str, &str); 5] = [
     ("▲▼", "a step, red where it is for the worse"),
-    ("△▽", "a step of the medians that the paired runs neither show nor rule out"),
+    ("△▽", "a step that is not confirmed"),
     ("≈", "a step that paired runs rule out, so the machine's"),
     ("◆", "a change of rig, suite or unit"),
     ("✕", "a commit that failed"),
@@ -79,11 +79,11 @@ impl Chart<'_> {
         html! {
             (axis.grid(&self.value_label))
             (self.commit_labels())
-            (self.release_labels())
             (self.draw_marks())
             @for (index, trace) in self.traces.iter().enumerate() {
                 g class=(style(index)) { (self.draw_trace(axis, trace)) }
             }
+            (self.release_labels())
         }
     }
 
@@ -107,8 +107,8 @@ impl Chart<'_> {
         html! {
             @for (commit, anchor) in ends.into_iter().flatten().chain(middle) {
                 @let (x, [name, date]) = (percent(self.x(commit)), (self.commit_labels)(commit));
-                text x=(x) y="100%" dy="18" text-anchor=(anchor) { (name) }
-                text.date x=(x) y="100%" dy="33" text-anchor=(anchor) { (date) }
+                text x=(x) y="100%" dy="28" text-anchor=(anchor) { (name) }
+                text.date x=(x) y="100%" dy="43" text-anchor=(anchor) { (date) }
             }
         }
     }
@@ -147,8 +147,8 @@ impl Chart<'_> {
                 @let (class, y, dy) = match lane {
                     Lane::Worse => ("bad", "0", -20),
                     Lane::Better => ("good", "0", -6),
-                    Lane::Aside => ("quiet", "100%", -16),
-                    Lane::Failed => ("bad", "100%", -2),
+                    Lane::Aside => ("quiet", "100%", 12),
+                    Lane::Failed => ("bad", "100%", 12),
                 };
                 a class=(class) href=(link.href) aria-label=(link.title) {
                     title { (link.title) }

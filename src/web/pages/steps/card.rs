@@ -1,114 +1,156 @@
 //! One commit's steps, with what is known of their cause.
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::{Step, row_name};
+use crate::bot::ids::JobId;
 use crate::history;
-use crate::history::{About, Bisected, Causes, Evidence, MeasuredCommit, row_id};
+use crate::history::{About, Bisected, Evidence, MeasuredCommit, row_id};
 use crate::model::{Finding, Sha};
 use crate::store::Store;
+use crate::web::pages::address::has_words;
 use crate::web::pages::links::{RepoLinks, Tab, timeline_name, with_query};
 use crate::web::pages::page::{day, name};
 
-/// The commit to blame or, with a `range`, the one at which the change showed.
-struct Blame<'a> {
-    commit: &'a Sha,
-    about: &'a About,
-    causes: &'a Causes,
-    range: Option<[&'a Sha; 2]>,
+pub struct Card<'a> {
+    steps: Vec<Step<'a>>,
+    /// The one at which they showed.
+    commit: MeasuredCommit,
+    search: Option<(JobId, Bisected)>,
 }
 
-/// Each of `groups` is of one commit. At most `rows` of its steps are shown.
+/// `groups` are each of one commit. At most `rows` steps are shown on a card.
 pub fn cards(
     store: &Store,
     place: RepoLinks<'_>,
     groups: &[Vec<Step<'_>>],
     rows: usize,
 ) -> Result<Markup> {
-    let mut cards = Vec::new();
-    for steps in groups {
-        let Step { timeline, point, .. } = steps[0];
-        let Some(commit) = history::commit_at(store, timeline, point)? else { continue };
-        let bisected = history::bisected(store, timeline, point)?;
-        let mut others = steps.clone();
-        // Rows that stepped in one run may have different causes, and a search follows only one.
-        if let Some(Bisected { finding: Finding::Commit { sha, .. }, about, causes, .. }) =
-            &bisected
-        {
-            let is_ours = |step: &mut Step<'_>| {
-                *sha == point.at && commit.about.parent.as_ref() == Some(&point.good)
-                    || causes.contains_key(&row_id(&step.series.key))
-            };
-            let found = Vec::from_iter(others.extract_if(.., is_ours));
-            let blame = Blame { commit: sha, about, causes, range: None };
-            cards.push(card(place, &found, rows, &commit, &blame, bisected.as_ref()));
-        }
-        let is_exact = point.bad == point.at && commit.about.parent.as_ref() == Some(&point.good);
-        let range = (!is_exact).then_some([&point.good, &point.bad]);
-        let blame =
-            Blame { commit: &commit.sha, about: &commit.about, causes: &commit.causes, range };
-        let search = bisected.as_ref().filter(|it| !matches!(it.finding, Finding::Commit { .. }));
-        cards.push(card(place, &others, rows, &commit, &blame, search));
-    }
-    Ok(html! { ol.cards { @for card in cards { (card) } } })
+    let cards: Vec<_> =
+        groups.iter().map(|steps| Card::read(store, steps)).collect::<Result<_>>()?;
+    Ok(html! { ol.cards { @for card in cards.iter().flatten() { (card.draw(place, rows)) } } })
 }
 
-fn card(
-    place: RepoLinks<'_>,
-    steps: &[Step<'_>],
-    rows: usize,
-    commit: &MeasuredCommit,
-    blame: &Blame<'_>,
-    search: Option<&Bisected>,
-) -> Markup {
-    let Some(Step { timeline, point, .. }) = steps.first() else { return html! {} };
-    let (run, run_address) = place.run(timeline, commit);
-    html! {
-        li {
-            h3 {
-                @if blame.range.is_some() { span.quiet { @if point.evidence == Evidence::Paired { "At or before " } @else { "Near " } } }
-                @if blame.about.title.is_empty() { (blame.commit.short()) } @else { (name(&blame.about.title)) }
+impl<'a> Card<'a> {
+    /// Rows that stepped in one run of many commits may have different causes, and so several cards.
+    pub fn read(store: &Store, steps: &[Step<'a>]) -> Result<Vec<Card<'a>>> {
+        let Step { timeline, found, .. } = steps[0];
+        let Some(commit) = history::commit_at(store, timeline, found)? else {
+            return Ok(Vec::new());
+        };
+        let mut cards = IndexMap::<_, Card<'a>>::new();
+        for step in steps {
+            let is_open = !is_exact(step, &commit) || step.found.standing.is_none();
+            let search = step.series.search_of(step.found).filter(|_| is_open);
+            let job = search.map(|it| it.job);
+            if !cards.contains_key(&job) {
+                let bisected = search.map(|it| history::bisected(store, it)).transpose()?.flatten();
+                cards.insert(
+                    job,
+                    Card { steps: Vec::new(), commit: commit.clone(), search: job.zip(bisected) },
+                );
             }
-            p.facts {
-                (day(commit.committed_at))
-                (place.commit(blame.commit))
-                @if let Some(number) = blame.about.pull { (place.pull(number)) }
-                a href=(run_address) { (run) }
-                @if let Some([good, bad]) = blame.range {
-                    a href=(place.on_github(&format!("compare/{good}...{bad}"))) { "commits since " code { (good.short()) } }
-                }
-                @if let Some(search) = search {
-                    a href={ "/jobs/" (search.job) } {
-                        (match search.finding {
-                            Finding::Commit { .. } => "found by bisection",
-                            Finding::Range { .. } => "bisected to a range",
-                            Finding::NotReproduced => "a bisection could not reproduce it",
-                        })
+            cards[&job].steps.push(*step);
+        }
+        Ok(cards.into_values().collect())
+    }
+
+    /// The steps for which the card shows each word of `search`.
+    pub fn matching(&self, search: &str) -> Vec<Step<'a>> {
+        let (sha, about) = self.culprit().unwrap_or((&self.commit.sha, &self.commit.about));
+        let pull = about.pull.map(|number| format!("#{number}"));
+        let words = search
+            .split_whitespace()
+            .filter(|word| !sha.is_named(word) && Some(*word) != pull.as_deref());
+        let rest = Vec::from_iter(words).join(" ");
+        let matches = |step: &Step<'_>| {
+            let texts = self.functions(step).iter().chain([&about.title]).map(String::as_str);
+            has_words(&rest, texts.chain(step.series.key.names()))
+        };
+        self.steps.iter().copied().filter(matches).collect()
+    }
+
+    fn culprit(&self) -> Option<(&Sha, &About)> {
+        match &self.search {
+            Some((_, Bisected { finding: Finding::Commit { sha, .. }, about, .. })) => {
+                Some((sha, about))
+            }
+            _ => is_exact(&self.steps[0], &self.commit)
+                .then_some((&self.commit.sha, &self.commit.about)),
+        }
+    }
+
+    fn functions(&self, step: &Step<'_>) -> &[String] {
+        let id = row_id(&step.series.key);
+        let own = self.commit.causes.get(&id).filter(|_| step.found.evidence == Evidence::Paired);
+        self.search
+            .as_ref()
+            .and_then(|(_, it)| it.causes.get(&id))
+            .or(own)
+            .map_or(&[], Vec::as_slice)
+    }
+
+    fn draw(&self, place: RepoLinks<'_>, rows: usize) -> Markup {
+        let (Step { timeline, found, .. }, culprit) = (self.steps[0], self.culprit());
+        let (sha, about) = culprit.unwrap_or((&self.commit.sha, &self.commit.about));
+        let (run, run_address) = place.run(timeline, &self.commit);
+        let (good, bad) = match &self.search {
+            Some((_, Bisected { finding: Finding::Range { good, bad }, .. })) => (good, bad),
+            _ => (&found.good, &found.bad),
+        };
+        html! {
+            li {
+                h3 {
+                    @if culprit.is_none() {
+                        span.quiet { (match found.evidence { Evidence::Paired => "At or before ", Evidence::Drift => "Little by little, up to ", _ => "Near " }) }
                     }
+                    @if about.title.is_empty() { (sha.short()) } @else { (name(&about.title)) }
                 }
-                span { (timeline_name(timeline)) @if timeline.is_inserted() { ", unpaired" } }
-            }
-            ul.steps {
-                @for step in steps.iter().take(rows) {
-                    @let id = row_id(&step.series.key);
-                    @let functions = [blame.causes, &commit.causes].into_iter().find_map(|it| it.get(&id).filter(|it| !it.is_empty()));
-                    li {
-                        strong class=(step.class()) { (step.size()) }
-                        span.quiet[!step.point.stands()] { (step.fate()) }
-                        span {
-                            a href=(place.series(timeline, &step.series.id)) { (row_name(step.series)) }
-                            @for (index, function) in functions.into_iter().flatten().enumerate() {
-                                span.quiet { @if index == 0 { " in " } @else { ", " } } code { (name(function)) }
+                p.facts {
+                    (day(self.commit.committed_at))
+                    (place.commit(sha))
+                    @if let Some(number) = about.pull { (place.pull(number)) }
+                    a href=(run_address) { (run) }
+                    @if culprit.is_none() {
+                        a href=(place.on_github(&format!("compare/{good}...{bad}"))) { "commits since " code { (good.short()) } }
+                    }
+                    @if let Some((job, search)) = &self.search {
+                        a href={ "/jobs/" (job) } {
+                            (match search.finding {
+                                Finding::Commit { .. } => "found by bisection",
+                                Finding::Range { .. } => "bisected to a range",
+                                Finding::NotReproduced => "a bisection could not reproduce it",
+                            })
+                        }
+                    }
+                    span { (timeline_name(timeline)) @if timeline.is_inserted() { ", unpaired" } }
+                }
+                ul.steps {
+                    @for step in self.steps.iter().take(rows) {
+                        li {
+                            strong class=(step.class()) { (step.size_text()) }
+                            span.quiet[!step.found.stands()] { (step.fate()) }
+                            span {
+                                a href=(place.series(timeline, &step.series.id)) { (row_name(step.series)) }
+                                @for (index, function) in self.functions(step).iter().enumerate() {
+                                    span.quiet { @if index == 0 { " in " } @else { ", " } } code { (name(function)) }
+                                }
                             }
                         }
                     }
                 }
-            }
-            @if steps.len() > rows {
-                @let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("show", "all"), ("commit", point.at.as_str())];
-                a href=(with_query(&place.page(Tab::Overview), query)) { (steps.len() - rows) " more rows" }
+                @if self.steps.len() > rows {
+                    @let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("show", "all"), ("commit", found.at.as_str())];
+                    a href=(with_query(&place.page(Tab::Overview), query)) { (self.steps.len() - rows) " more rows" }
+                }
             }
         }
     }
+}
+
+/// Whether no other commit can have caused it.
+fn is_exact(Step { found, .. }: &Step<'_>, commit: &MeasuredCommit) -> bool {
+    found.bad == found.at && commit.about.parent.as_ref() == Some(&found.good)
 }

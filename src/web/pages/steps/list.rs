@@ -1,14 +1,18 @@
 //! A repository's regressions, to sort and filter.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use maud::{Markup, html};
 
+use super::card::Card;
 use super::{Step, by_commit, cards, larger_first, steps_of};
 use crate::history;
+use crate::history::inserted::is_side_branch;
 use crate::history::{Evidence, Series, Timeline};
-use crate::model::Finding;
+
 use crate::store::Store;
-use crate::web::pages::address::{Address, Options, has_words};
+use crate::web::pages::address::{Address, Options};
 use crate::web::pages::links::{RepoLinks, no_history};
 use crate::web::pages::page::name;
 use crate::web::pages::timeline_choice::fits;
@@ -25,16 +29,6 @@ const SHOW: Options = &[
 const SORT: Options =
     &[("newest", "Newest first"), ("largest", "Largest first"), ("oldest", "Oldest first")];
 
-/// The series of each of the timelines that the address asks for.
-pub fn read(
-    store: &Store,
-    timelines: &[Timeline],
-    address: &Address,
-) -> Result<Vec<(Timeline, Vec<Series>)>> {
-    let wanted = timelines.iter().filter(|timeline| fits(address, timeline));
-    wanted.map(|timeline| Ok((timeline.clone(), history::series(store, timeline)?))).collect()
-}
-
 pub fn all_steps(read: &[(Timeline, Vec<Series>)]) -> impl Iterator<Item = Step<'_>> {
     read.iter()
         .flat_map(|(timeline, all)| all.iter().flat_map(move |series| steps_of(timeline, series)))
@@ -49,30 +43,41 @@ pub fn draw(
     if timelines.is_empty() {
         return Ok(no_history());
     }
-    let read = read(store, timelines, address)?;
-    if read.is_empty() {
+    let is_wanted = |it: &&Timeline| {
+        fits(address, it)
+            && !(address.get("branch").is_empty() && is_side_branch(it, place.default_branch))
+    };
+    let wanted = Vec::from_iter(timelines.iter().filter(is_wanted).cloned());
+    if timelines.iter().all(|timeline| !fits(address, timeline)) {
         address.notice("That suite has no history on that branch.".to_owned());
     }
-    let (show, commit) = (address.choice("show", SHOW), address.get("commit"));
-    let mut steps = Vec::new();
-    for step in all_steps(&read).filter(|step| step.point.at.as_str().starts_with(commit)) {
-        let is_shown = match show {
-            "all" => step.point.evidence != Evidence::Machine,
-            "standing" => step.is_standing_regression(),
-            _ => {
-                step.point.is_worse == (show == "regressions")
-                    && !step.series.is_gone
-                    && step.is_confirmed(store)?
+    let (show, sort) = (address.choice("show", SHOW), address.choice("sort", SORT));
+    let (commit, search) = (address.get("commit"), address.get("find"));
+    let is_shown = |step: &Step<'_>| {
+        let is_current = !step.series.is_gone && step.found.standing.is_some();
+        step.found.at.as_str().starts_with(commit)
+            && match show {
+                "all" => step.found.evidence != Evidence::Machine,
+                "standing" => step.is_standing_regression(),
+                _ => is_current && step.found.is_worse == (show == "regressions"),
             }
-        };
-        steps.extend(is_shown.then_some(step));
-    }
-    let mut groups = by_commit(steps.into_iter());
-    for group in groups.iter_mut().filter(|_| !address.get("find").is_empty()) {
-        keep_found(store, group, address.get("find"))?;
+    };
+    // One more than the pages so far show, to know whether another follows.
+    let needed =
+        address.number("page").unwrap_or(1).max(1).saturating_mul(COMMITS).saturating_add(1);
+    let needed = if sort == "newest" && search.is_empty() { needed } else { usize::MAX };
+    let mut seen = HashSet::new();
+    let read = history::newest_stepped(store, &wanted, |timeline, series, found| {
+        seen.extend(is_shown(&Step { timeline, series, found }).then_some(found.position));
+        seen.len() <= needed
+    })?;
+    let mut groups = by_commit(all_steps(&read).filter(is_shown));
+    groups.truncate(needed);
+    for group in groups.iter_mut().filter(|_| !search.is_empty()) {
+        *group = Card::read(store, group)?.iter().flat_map(|it| it.matching(search)).collect();
     }
     groups.retain(|group| !group.is_empty());
-    match address.choice("sort", SORT) {
+    match sort {
         "largest" => groups.sort_by(|a, b| larger_first(&a[0], &b[0])),
         "oldest" => groups.reverse(),
         _ => {}
@@ -93,41 +98,6 @@ pub fn draw(
         (cards)
         (pages)
     })
-}
-
-/// Searches all that a card shows.
-fn keep_found(store: &Store, group: &mut Vec<Step<'_>>, search: &str) -> Result<()> {
-    let Step { timeline, point, .. } = group[0];
-    let commit =
-        history::commit_at(store, timeline, point)?.map(|it| (it.sha, it.about, it.causes));
-    let culprit = history::bisected(store, timeline, point)?.and_then(|it| match it.finding {
-        Finding::Commit { sha, .. } => Some((sha, it.about, it.causes)),
-        _ => None,
-    });
-    let commits = Vec::from_iter(commit.into_iter().chain(culprit));
-    let pulls = commits.iter().filter_map(|(_, about, _)| Some(format!("#{}", about.pull?)));
-    let pulls = Vec::from_iter(pulls).join(" ");
-    group.retain(|step| {
-        let id = history::row_id(&step.series.key);
-        let of_commits = commits.iter().flat_map(|(sha, about, causes)| {
-            // A few letters or digits are in many a commit's id.
-            let sha = search
-                .split_whitespace()
-                .filter(|word| word.len() >= 6 && sha.as_str().starts_with(word));
-            causes
-                .get(&id)
-                .into_iter()
-                .flatten()
-                .chain([&about.title])
-                .map(String::as_str)
-                .chain(sha)
-        });
-        has_words(
-            search,
-            step.series.key.names().into_iter().chain([pulls.as_str()]).chain(of_commits),
-        )
-    });
-    Ok(())
 }
 
 fn form(timelines: &[Timeline], address: &Address) -> Markup {

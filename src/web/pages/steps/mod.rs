@@ -5,32 +5,30 @@ pub mod list;
 
 use std::cmp::{Ordering, Reverse};
 
-use anyhow::Result;
 use maud::{Markup, html};
 
 pub use self::card::cards;
 use super::page::name;
-use crate::history;
-use crate::history::{ChangePoint, Evidence, Series, Timeline, row_id};
+
+use crate::history::{ChangePoint, Evidence, Series, Timeline};
 use crate::report::units;
-use crate::store::Store;
 
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub timeline: &'a Timeline,
     pub series: &'a Series,
-    pub point: &'a ChangePoint,
+    pub found: &'a ChangePoint,
 }
 
 pub fn steps_of<'a>(timeline: &'a Timeline, series: &'a Series) -> impl Iterator<Item = Step<'a>> {
-    series.steps.iter().map(move |point| Step { timeline, series, point })
+    series.steps.iter().map(move |found| Step { timeline, series, found })
 }
 
 /// Those that share a cause go together. The newest come first, and of each commit the largest.
 pub fn by_commit<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<Vec<Step<'a>>> {
-    let cause = |Step { timeline, point, .. }: &Step<'a>| {
-        let age = Reverse((point.committed_at, point.depth));
-        (age, &timeline.branch, &timeline.suite, [&point.at, &point.good, &point.bad])
+    let cause = |&Step { timeline, found, .. }: &Step<'a>| {
+        let age = Reverse((found.position.date, found.position.depth));
+        (age, &timeline.branch, &timeline.suite, [&found.at, &found.good, &found.bad])
     };
     let mut steps = Vec::from_iter(steps);
     steps.sort_by(|a, b| cause(a).cmp(&cause(b)).then_with(|| larger_first(a, b)));
@@ -38,61 +36,51 @@ pub fn by_commit<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<Vec<Step<'a>>
 }
 
 pub fn larger_first(a: &Step<'_>, b: &Step<'_>) -> Ordering {
-    b.point.size().total_cmp(&a.point.size())
+    b.found.log_size().total_cmp(&a.found.log_size())
 }
 
 impl Step<'_> {
     /// Of a benchmark that is still measured, and not undone.
     pub fn is_standing_regression(&self) -> bool {
-        self.point.is_worse && self.point.stands() && !self.series.is_gone
-    }
-
-    /// By the paired runs, or by a bisection since.
-    pub fn is_confirmed(&self, store: &Store) -> Result<bool> {
-        let bisected = || history::bisected(store, self.timeline, self.point);
-        Ok(self.point.standing.is_some()
-            || self.point.evidence == Evidence::Level
-                && bisected()?.is_some_and(|it| it.causes.contains_key(&row_id(&self.series.key))))
+        self.found.is_worse && self.found.stands() && !self.series.is_gone
     }
 
     pub fn class(&self) -> &'static str {
-        match self.point {
-            ChangePoint { evidence: Evidence::Machine, .. } => "quiet",
-            ChangePoint { is_worse: true, .. } => "bad",
-            ChangePoint { is_worse: false, .. } => "good",
+        match (self.found.stands() && !self.series.is_gone, self.found.is_worse) {
+            (false, _) => "quiet",
+            (true, true) => "bad",
+            (true, false) => "good",
         }
     }
 
-    pub fn size(&self) -> String {
-        self.point.change.map_or("from zero".to_owned(), units::change)
+    pub fn size_text(&self) -> String {
+        self.found.change.map_or("from zero".to_owned(), units::change)
     }
 
     pub fn words(&self) -> String {
-        let what = match self.point {
+        let what = match self.found {
             ChangePoint { evidence: Evidence::Machine, .. } => "the machine",
             ChangePoint { is_worse: true, .. } => "worse",
             ChangePoint { is_worse: false, .. } => "better",
         };
-        format!("{}, {what}", self.size())
+        format!("{}, {what}", self.size_text())
     }
 
     /// What has become of it.
     pub fn fate(&self) -> String {
-        let point = self.point;
-        match (point.standing, point.remaining()) {
-            _ if self.series.is_gone => "benchmark gone".to_owned(),
-            _ if point.evidence == Evidence::Machine => "the machine".to_owned(),
-            (Some(_), _) if !point.stands() => {
-                if point.is_worse { "fixed" } else { "lost" }.to_owned()
-            }
-            (Some(standing), Some(left))
-                if point.size().is_finite() && f64::from(standing.least) < 0.95 * point.size() =>
-            {
-                format!("{} still stands", units::change(left))
-            }
-            (Some(_), _) => "still stands".to_owned(),
-            (None, _) => "medians only".to_owned(),
-        }
+        let step = self.found;
+        let left = step
+            .remaining()
+            .filter(|left| step.change.is_some_and(|all| (0.0..0.95).contains(&(left / all))));
+        let words = match (step.standing.is_some(), step.stands(), left) {
+            _ if self.series.is_gone => "benchmark gone",
+            (false, ..) => "not confirmed",
+            (_, false, _) if step.is_worse => "fixed",
+            (_, false, _) => "lost again",
+            (_, _, Some(left)) => return format!("{} still stands", units::change(left)),
+            _ => "still stands",
+        };
+        words.to_owned()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Chosen;
-use super::range::is_named;
+use super::range::find_measured;
 use crate::git::Git;
 use crate::history;
 use crate::history::Timeline;
@@ -36,19 +36,11 @@ impl Anchor {
 
     /// For when the mirror of a quiet repository has been removed.
     pub fn measured(app: &App, timelines: &[Timeline], name: &str) -> Result<Option<Anchor>> {
-        for timeline in timelines.iter().filter(|_| !name.is_empty()) {
-            if let Some(found) =
-                history::commits(&app.store, timeline)?.into_iter().find(|it| is_named(it, name))
-            {
-                let ancestors = HashSet::from([found.sha.clone()]);
-                return Ok(Some(Anchor {
-                    commit: found.sha,
-                    ancestors,
-                    branches: vec![timeline.branch.clone()],
-                }));
-            }
-        }
-        Ok(None)
+        Ok(find_measured(&app.store, timelines, name)?.map(|(timeline, found)| Anchor {
+            ancestors: HashSet::from([found.sha.clone()]),
+            commit: found.sha,
+            branches: vec![timeline.branch.clone()],
+        }))
     }
 
     /// The row's value at this commit in any timeline of its suite, or else at the last measured commit

@@ -28,13 +28,13 @@ const LIST: Options = &[("current", "Still measured"), ("gone", "Gone")];
 fn headline<'a>(timeline: &'a Timeline, series: &'a Series) -> Option<Step<'a>> {
     let steps = || steps_of(timeline, series);
     let worst = steps().filter(Step::is_standing_regression).min_by(larger_first);
-    worst.or_else(|| steps().filter(|step| step.point.standing.is_some()).last())
+    worst.or_else(|| steps().filter(|step| step.found.standing.is_some()).last())
 }
 
 /// The level's change over its recent points.
 fn trend(series: &Series) -> Option<f64> {
-    Some(f64::from(series.recent.last()? / series.recent.first()?) - 1.0)
-        .filter(|it| it.is_finite())
+    let (first, last) = (series.recent.first()?, series.recent.last()?);
+    Some(f64::from((last - first) / first.abs())).filter(|it| it.is_finite())
 }
 
 fn sorted<'a>(
@@ -45,9 +45,11 @@ fn sorted<'a>(
     let rank = |series: &Series| {
         let standing = || steps_of(timeline, series).filter(Step::is_standing_regression);
         let step = match order {
-            "newest" => standing().last().map(|step| (step.point.depth, step.point.size())),
+            "newest" => {
+                standing().last().map(|step| (step.found.position.depth, step.found.log_size()))
+            }
             "largest" => {
-                standing().map(|step| (0, step.point.size())).max_by(|a, b| a.1.total_cmp(&b.1))
+                standing().map(|step| (0, step.found.log_size())).max_by(|a, b| a.1.total_cmp(&b.1))
             }
             "trend" => {
                 trend(series).map(|by| (0, if series.better == Better::Lower { by } else { -by }))
@@ -68,7 +70,7 @@ pub fn most_notable<'a>(timeline: &'a Timeline, listed: &'a [Series]) -> Option<
             Some(step) if step.is_standing_regression() => None,
             step => Some((
                 series.is_gone,
-                Reverse(step.map(|it| it.point.depth)),
+                Reverse(step.map(|it| it.found.position.depth)),
                 series.key.metric != "time",
             )),
         }
@@ -115,8 +117,8 @@ fn row(view: &View<'_>, timeline: &Timeline, series: &Series, is_ticked: bool) -
             td.name { label { input type="checkbox" name="s" value=(series.id) checked[is_ticked]; " " (row_name(series)) } }
             td.wraps {
                 @if let Some(step) = headline(timeline, series) {
-                    span class=(if step.point.stands() { step.class() } else { "quiet" }) { (step.size()) }
-                    " on " (day(step.point.committed_at)) ", " (step.fate())
+                    span class=(step.class()) { (step.size_text()) }
+                    " on " (day(step.found.position.date)) ", " (step.fate())
                 }
             }
             td { @if let Some(latest) = series.recent.last() { (units::quantity(f64::from(*latest), &series.unit)) } }

@@ -18,7 +18,7 @@ use super::links::{RepoLinks, Tab, no_history, with_query};
 use super::page::{Page, name};
 use super::steps::{Step, by_commit, cards, steps_of};
 use super::{chart, links, steps};
-use crate::history::{Level, MeasuredCommit, Point, Series, Timeline};
+use crate::history::{Evidence, MeasuredCommit, Point, Reading, Series, Timeline};
 use crate::model::Sha;
 use crate::server::App;
 
@@ -37,7 +37,7 @@ pub struct Chosen<'a> {
     timeline: &'a Timeline,
     series: &'a Series,
     commits: &'a [MeasuredCommit],
-    points: Vec<Option<(Point, Level)>>,
+    points: Vec<Option<(Point, Reading)>>,
     /// Whether its levels are the medians.
     is_raw: bool,
     /// Its value at the commit that the chart is relative to.
@@ -46,7 +46,7 @@ pub struct Chosen<'a> {
 
 impl Chosen<'_> {
     /// Only what is in the newest point's unit can be drawn with it.
-    fn comparable(&self, point: Option<(Point, Level)>) -> Option<Level> {
+    fn comparable(&self, point: Option<(Point, Reading)>) -> Option<Reading> {
         point.filter(|(point, _)| self.series.unit_of(point) == self.series.unit).map(|it| it.1)
     }
 }
@@ -97,7 +97,7 @@ fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
     let list = list::draw(view);
     let body = html! {
         (place.heading(Tab::Timeline))
-        (links::timelines(address, view.timelines, view.timeline))
+        (links::timelines(place, address, view.timelines, view.timeline))
         (address.notices())
         (drawn)
         (list)
@@ -110,8 +110,8 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
     let has_pairs = view.chosen.iter().any(|chosen| !chosen.timeline.is_inserted());
     let current = view.address.choice("view", VIEWS);
     let is_zoomed = ["from", "until", "last"].iter().any(|key| !view.address.get(key).is_empty());
-    let caption = html! {
-        (chart::legend(chart.traces.iter().map(|trace| trace.name.as_str())))
+    let legend = chart::legend(chart.traces.iter().map(|trace| trace.name.as_str()));
+    let explanation = html! {
         @match (view.has_anchor, scene.is_relative) {
             (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the last measured commit before it. " }
             (false, true) => "The units differ, so each series is relative to its first commit here. ",
@@ -134,7 +134,7 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
             a href=(points::address(scene)) { "List the points" }
         }
         .timeline data-commits=(count) data-points=(points::address(scene)) data-page=(points::PAGE) data-zoom=(view.link(&[("last", "")])) {
-            (chart::figure("Timeline", 300, chart.draw(), caption))
+            (chart::figure("Timeline", 260, chart.draw(), legend))
             .picker hidden {
                 button type="button" aria-label="Earlier commit" { "◀" }
                 input type="range" aria-label="Commit" min="0" max=(count - 1) value=(count - 1);
@@ -142,8 +142,12 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
             }
             ol.cards.readout aria-live="polite" { (points::commits(scene, count - 1..count)?) }
         }
+        p.explanation { (explanation) }
         script src=(SCRIPT_PATH) defer {}
-        (range_form(view))
+        details open[is_zoomed || !view.address.get("to").is_empty()] {
+            summary { "Choose a range, or a commit to compare with" }
+            (range_form(view))
+        }
         (image::snippets(view))
     })
 }
@@ -154,7 +158,7 @@ fn range_form(View { address, ticked, .. }: &View<'_>) -> Markup {
             (address.hidden(&["branch", "suite", "view", "q", "sort", "list"]))
             @for (_, series) in *ticked { input type="hidden" name="s" value=(series.id); }
             @for (label, key) in [("From", "from"), ("Until", "until")] {
-                label { (label) input name=(key) size="18" value=(address.get(key)) placeholder="date, commit or release"; }
+                label { (label) input name=(key) size="20" value=(address.get(key)) placeholder="date, commit or release"; }
             }
             label { "Last commits" input.short type="number" name="last" min="2" value=(address.get("last")) placeholder="all"; }
             label { "Relative to" input name="to" size="15" value=(address.get("to")) placeholder="commit or release"; }
@@ -178,7 +182,7 @@ fn steps(scene: &Scene<'_>) -> Result<Markup> {
             a href=(with_query(&place.page(Tab::Overview), own)) { "All regressions" }
         });
     }
-    let groups = by_commit(scene.steps());
+    let groups = by_commit(scene.steps().filter(|step| step.found.evidence != Evidence::Machine));
     let (shown, pages) = address.page("steps", "steps", groups.len(), STEPS);
     Ok(html! {
         @if !groups.is_empty() { h2 #steps { "Steps" } (cards(&app.store, place, &groups[shown], MAX_CHOSEN)?) (pages) }

@@ -29,7 +29,7 @@ pub fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
     let body = html! {
         (view.place.heading(Tab::Timeline))
         h2 #points { "Points, newest first" }
-        (view.address.notices())
+        (view.address.notices()) (here.notices())
         p { a href=(view.link(&[])) { "Back to the chart" } }
         (pages)
         ol.cards { (commits(scene, count - shown.end..count - shown.start)?) }
@@ -77,12 +77,7 @@ fn value(
     scale: Option<f64>,
 ) -> Result<Markup> {
     let Some((point, level)) = entry.point else {
-        let otherwise = if entry.commit.is_identical {
-            "built the same as the commit before"
-        } else {
-            "not measured"
-        };
-        return Ok(html! { (scene.failure(chosen, entry.commit)?.unwrap_or(otherwise)) "." });
+        return Ok(html! { (scene.failure(chosen, entry.commit)?.unwrap_or("not measured")) "." });
     };
     let unit = name(chosen.series.unit_of(&point));
     let relative = scale.filter(|_| scene.is_relative && chosen.comparable(entry.point).is_some());

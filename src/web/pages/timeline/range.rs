@@ -9,12 +9,28 @@ use jiff::tz::TimeZone;
 
 use super::View;
 use crate::history;
-use crate::history::MeasuredCommit;
+use crate::history::{MeasuredCommit, Timeline};
+use crate::store::Store;
 use crate::web::pages::page::name;
 
-pub fn is_named(commit: &MeasuredCommit, name: &str) -> bool {
-    let start = commit.sha.as_str().get(..name.len()).filter(|_| name.len() >= 7);
-    commit.label.as_deref() == Some(name) || start.is_some_and(|it| it.eq_ignore_ascii_case(name))
+fn is_named(commit: &MeasuredCommit, name: &str) -> bool {
+    commit.label.as_deref() == Some(name) || commit.sha.is_named(name)
+}
+
+/// A commit that any of the timelines has measured, and that timeline.
+pub fn find_measured<'a>(
+    store: &Store,
+    timelines: &'a [Timeline],
+    name: &str,
+) -> Result<Option<(&'a Timeline, MeasuredCommit)>> {
+    for timeline in timelines.iter().filter(|_| !name.is_empty()) {
+        if let Some(found) =
+            history::commits(store, timeline)?.into_iter().find(|it| is_named(it, name))
+        {
+            return Ok(Some((timeline, found)));
+        }
+    }
+    Ok(None)
 }
 
 /// `releases` has the names of each of the `commits`.
@@ -52,12 +68,8 @@ fn matching(
         return Ok(Some(around(commits, day, |time| TimeZone::UTC.to_datetime(time).date())));
     }
     // It was picked on another branch or suite, so its date has to do.
-    for timeline in view.timelines {
-        if let Some(found) =
-            history::commits(&view.app.store, timeline)?.iter().find(|it| is_named(it, wanted))
-        {
-            return Ok(Some(around(commits, found.committed_at, |time| time)));
-        }
+    if let Some((_, found)) = find_measured(&view.app.store, view.timelines, wanted)? {
+        return Ok(Some(around(commits, found.committed_at, |time| time)));
     }
     let wanted = name(wanted);
     view.address.notice(format!("{wanted} is no measured commit, release or date such as 2025-01-31, so the range is left open there."));

@@ -13,7 +13,7 @@ use super::scene::Scene;
 use super::{Chosen, MAX_CHOSEN, VIEWS, View, empty, image, list, page, points};
 use crate::bot::ids::Repo;
 use crate::history;
-use crate::history::{Level, MeasuredCommit, Point, Series, Timeline};
+use crate::history::{MeasuredCommit, Point, Reading, Series, Timeline};
 use crate::model::Sha;
 use crate::server::App;
 use crate::store::tables::{COMMITS, timeline_key};
@@ -62,6 +62,8 @@ async fn read<T: Send + 'static>(
         return Ok(empty(RepoLinks::new(app, &repo)));
     };
     let (ticked, mirror) = (ticked(app, &repo, &address)?, app.repos.git(repo.id));
+    // Git may walk a long history.
+    let turn = visit.turn().await;
     let charted = ticked.first().map_or(&timeline, |(timeline, _)| timeline);
     let releases = match app.store.scan(&COMMITS, &timeline_key(charted)).next().transpose()? {
         // The mirror of a quiet repository is removed.
@@ -71,6 +73,7 @@ async fn read<T: Send + 'static>(
         None => Vec::new(),
     };
     let anchor = Anchor::find(&mirror, address.get("to")).await?;
+    drop(turn);
     let asked = Asked { address, timelines, timeline, ticked, anchor, releases };
     visit.draw(move |app| with_view(app, &repo, asked, draw)).await
 }
@@ -157,7 +160,7 @@ impl<'a> Chosen<'a> {
             if is_raw { history::medians(&track) } else { history::levels(series, &track) };
         let mut levels = levels.into_iter();
         let with_level =
-            |point: Option<Point>| -> Option<(Point, Level)> { Some((point?, levels.next()?)) };
+            |point: Option<Point>| -> Option<(Point, Reading)> { Some((point?, levels.next()?)) };
         let points = points.into_iter().map(with_level).collect();
         Ok(Chosen { timeline, series, commits, points, is_raw, reference: None })
     }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::{Chosen, View, range};
+use crate::bot::repo::RELEASES;
 use crate::history;
-use crate::history::{CommitStatus, Evidence, Level, MeasuredCommit, Point};
+use crate::history::{CommitStatus, Evidence, MeasuredCommit, Point, Reading};
 use crate::model::Sha;
 use crate::report::units;
 use crate::web::pages::chart::timeline::{Chart, Dot, Lane, Link, Mark, Trace};
@@ -34,18 +35,20 @@ pub struct Entry<'a> {
     /// On the chart.
     pub place: usize,
     pub commit: &'a MeasuredCommit,
-    pub point: Option<(Point, Level)>,
+    pub point: Option<(Point, Reading)>,
 }
 
 impl<'a> Scene<'a> {
     /// None when there is nothing to draw.
     pub fn new(view: &'a View<'a>) -> Result<Option<Self>> {
-        let Some(first) = view.chosen.first() else { return Ok(None) };
+        let Some(first) = view.chosen.iter().find(|it| !it.commits.is_empty()) else {
+            return Ok(None);
+        };
         let mut commits = Vec::from_iter(view.chosen.iter().flat_map(|chosen| chosen.commits));
-        // Inserted results have depths of their own kind.
-        match view.chosen.iter().all(|it| it.timeline.is_inserted() == first.timeline.is_inserted())
-        {
-            true => commits.sort_by_key(|commit| commit.order()),
+        // Releases and inserted results each have an order of their own.
+        let kind = |it: &Chosen<'_>| (it.timeline.is_inserted(), it.timeline.branch == RELEASES);
+        match view.chosen.iter().all(|it| kind(it) == kind(first)) {
+            true => commits.sort_by_cached_key(|commit| commit.order()),
             false => commits.sort_by_key(|commit| (commit.committed_at, commit.depth)),
         }
         let mut seen = std::collections::HashSet::new();
@@ -56,23 +59,27 @@ impl<'a> Scene<'a> {
         let (commits, releases) =
             (commits[range.clone()].to_vec(), releases.drain(range).collect());
         let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == first.series.unit);
-        let (places, is_relative) = (places(&commits), view.has_anchor || !share_a_unit);
+        let (places, is_relative) =
+            (history::places(commits.iter().copied()), view.has_anchor || !share_a_unit);
         Ok(Some(Scene { view, commits, releases, places, is_relative }))
     }
 
     /// Those on the chart, oldest first.
     pub fn entries(&self, chosen: &'a Chosen<'a>) -> impl Iterator<Item = Entry<'a>> {
-        chosen.commits.iter().zip(&chosen.points).filter_map(|(commit, point)| {
+        let entries = chosen.commits.iter().zip(&chosen.points).filter_map(|(commit, point)| {
             Some(Entry { place: *self.places.get(&commit.sha)?, commit, point: *point })
-        })
+        });
+        let mut entries = Vec::from_iter(entries);
+        entries.sort_by_key(|entry| entry.place);
+        entries.into_iter()
     }
 
     /// Those on the chart. What only the medians show is left to the view of the medians.
     pub fn steps(&self) -> impl Iterator<Item = Step<'a>> {
         self.view.chosen.iter().flat_map(move |chosen| {
             steps_of(chosen.timeline, chosen.series).filter(move |step| {
-                self.places.contains_key(&step.point.at)
-                    && (chosen.is_raw || step.point.evidence != Evidence::Machine)
+                self.places.contains_key(&step.found.at)
+                    && (chosen.is_raw || step.found.evidence != Evidence::Machine)
             })
         })
     }
@@ -90,8 +97,7 @@ impl<'a> Scene<'a> {
         )?;
         Ok(outcome.into_iter().flatten().find_map(
             |CommitStatus { passed, failed, build_failed }| {
-                let has_failed = failed.contains(&chosen.series.key.group)
-                    || passed.is_empty() && !commit.is_identical;
+                let has_failed = failed.contains(&chosen.series.key.group) || passed.is_empty();
                 build_failed
                     .then_some("the build failed")
                     .or(has_failed.then_some("the run failed"))
@@ -175,9 +181,10 @@ impl<'a> Scene<'a> {
             }
         };
         stretches.push(Vec::new());
-        for entry in self.entries(chosen).filter(|entry| !entry.commit.is_identical) {
+        for entry in self.entries(chosen) {
             let Some(level) = chosen.comparable(entry.point) else {
-                stretches.push(Vec::new());
+                // Scenarios may be inserted at different commits, which is no failure.
+                stretches.extend((!chosen.timeline.is_inserted()).then(Vec::new));
                 continue;
             };
             let [low, value, high] =
@@ -199,22 +206,20 @@ impl<'a> Scene<'a> {
     }
 
     fn setup_marks(&self, chosen: &'a Chosen<'a>) -> Vec<Mark> {
-        let measured = || self.entries(chosen).filter_map(|entry| Some((entry, entry.point?.0)));
-        let marks =
-            measured().zip(measured().skip(1)).filter_map(|((earlier, before), (entry, after))| {
-                let (from, to) = (chosen.series.unit_of(&before), chosen.series.unit_of(&after));
-                let key = &chosen.series.key;
-                let what = match (
-                    from != to,
-                    earlier.commit.setup_of(key) != entry.commit.setup_of(key),
-                ) {
+        let measured =
+            Vec::from_iter(self.entries(chosen).filter_map(|entry| Some((entry, entry.point?.0))));
+        let marks = measured.array_windows().filter_map(|&[(earlier, before), (entry, after)]| {
+            let (from, to) = (chosen.series.unit_of(&before), chosen.series.unit_of(&after));
+            let key = &chosen.series.key;
+            let what =
+                match (from != to, earlier.commit.setup_of(key) != entry.commit.setup_of(key)) {
                     (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
                     (false, true) => "The rig, the suite or the method changed".to_owned(),
                     (false, false) => return None,
                 };
-                let link = self.link(chosen, entry.commit, &what);
-                Some(Mark { commit: entry.place, symbol: "◆", lane: Lane::Aside, link })
-            });
+            let link = self.link(chosen, entry.commit, &what);
+            Some(Mark { commit: entry.place, symbol: "◆", lane: Lane::Aside, link })
+        });
         marks.collect()
     }
 
@@ -234,17 +239,14 @@ impl<'a> Scene<'a> {
 
     fn step_mark(&self, step: Step<'_>) -> Option<Mark> {
         let chosen = self.view.chosen.iter().find(|chosen| chosen.series.id == step.series.id)?;
-        let commit = chosen
-            .commits
-            .iter()
-            .rfind(|commit| commit.depth == step.point.depth && commit.sha == step.point.at)?;
-        let (is_up, is_confirmed) = (step.point.direction() > 0.0, step.point.standing.is_some());
-        let (symbol, lane) = match step.point.evidence {
+        let commit = chosen.commits.iter().rfind(|commit| commit.sha == step.found.at)?;
+        let (is_up, is_confirmed) = (step.series.is_up(step.found), step.found.standing.is_some());
+        let (symbol, lane) = match step.found.evidence {
             Evidence::Machine => ("≈", Lane::Aside),
             _ if !is_confirmed => (if is_up { "△" } else { "▽" }, Lane::Aside),
             _ => (
                 if is_up { "▲" } else { "▼" },
-                if step.point.is_worse { Lane::Worse } else { Lane::Better },
+                if step.found.is_worse { Lane::Worse } else { Lane::Better },
             ),
         };
         let link = self.link(chosen, commit, &format!("{}: {}", self.name(chosen), step.words()));
@@ -258,13 +260,9 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn places<'a>(commits: &[&'a MeasuredCommit]) -> HashMap<&'a Sha, usize> {
-    commits.iter().map(|commit| &commit.sha).zip(0..).collect()
-}
-
 fn releases<'a>(view: &View<'a>, commits: &[&'a MeasuredCommit]) -> Vec<Vec<&'a str>> {
     let mut releases = Vec::from_iter(commits.iter().map(|it| Vec::from_iter(it.label.as_deref())));
-    let (places, mut waiting) = (places(commits), Vec::new());
+    let (places, mut waiting) = (history::places(commits.iter().copied()), Vec::new());
     for (commit, tags) in view.releases {
         waiting.extend(tags.iter().map(String::as_str));
         if let Some(at) = places.get(commit) {

@@ -226,3 +226,21 @@ fn go_benchmarks_have_a_duet_outside_a_sandbox_too() {
     assert_eq!((&*run.rows[0].key.metric, run.rows[0].rounds), ("cpu", 3), "{:?}", run.failures);
     assert!(run.caveats.iter().all(|it| it.kind != "harness_paired"));
 }
+
+#[test]
+fn go_scenarios_that_share_a_build_are_all_relinked() {
+    let suite = include_str!("../../suites/go.toml")
+        .replace("{{target}}", "./...")
+        .replace("{{name}}", "go");
+    let suite = suite.replace("run = \"go test", "run = \"GOGC=$BENCH_GC go test");
+    let repo = Repo::with_suite(&format!(
+        "{suite}\n[matrix]\ngc = [100, 400]\n[[pin]]\ngc = 100\n[[pin]]\ngc = 400"
+    ));
+    repo.write("go.mod", "module example.org/shop\ngo 1.19\n");
+    let test = "package cart\nimport \"testing\"\nvar n int\nfunc BenchmarkSum(b *testing.B) { for i := 0; i < b.N; i++ { n += i } }";
+    repo.commit("cart/a_test.go", test);
+    repo.commit("README", "words");
+    let (run, _) = compare(&repo, "--rounds 4");
+    let times = run.rows.iter().filter(|row| row.key.metric == "time");
+    assert_eq!(Vec::from_iter(times.map(|row| row.relinked)), [true, true], "{:?}", run.caveats);
+}

@@ -163,7 +163,10 @@ fn note_launch(checkout: &Path, words: Vec<OsString>, temporary: bool) -> Result
         let folder = own_folder(checkout).join("programs");
         let kept = folder.join(fingerprint(Path::new(program))?);
         fs::create_dir_all(folder)?;
-        fs::copy(&program, &kept)?;
+        // Another scenario may be measuring it, and would take a new file for a changed one.
+        if !kept.exists() {
+            fs::copy(&program, &kept)?;
+        }
         *program = text(kept.into())?;
     }
     let ours = folder(checkout).to_string_lossy().into_owned();

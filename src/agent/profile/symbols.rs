@@ -23,7 +23,13 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn open(file: &Path) -> Symbols {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        // A program that we kept is named for its contents, so differently on each side.
+        let is_kept = file.parent().is_some_and(|folder| folder.ends_with("benchbot/programs"));
+        let name = if is_kept {
+            "test program".into()
+        } else {
+            file.file_name().unwrap_or_default().to_string_lossy()
+        };
         let file_name = format!("[{}]", name.trim_matches(['[', ']']));
         Symbols { loader: Loader::new(file).ok(), file_name }
     }

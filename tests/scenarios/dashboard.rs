@@ -92,7 +92,12 @@ async fn runs_are_searched_and_any_two_are_compared_as_unpaired() {
         has(&text, part);
     }
     lacks(&text, "regressed");
+    lacks(&text, "The suite differs");
     browser.inspect("compare").await;
+    world.commit_to("main", suite("default", &SUITE.replace("bench.sh", "./bench.sh"))).await;
+    world.ask("will", faster()).await;
+    browser.open(&world.url("/compare?from=1&to=4")).await;
+    has(&browser.text().await, "The suite differs");
 
     browser.open(&world.url(&format!("{REPO}?q=%23{}+other+regressed", pr.number))).await;
     assert_eq!(browser.count("tbody tr").await, 1);
@@ -264,5 +269,47 @@ async fn the_run_form_keeps_a_typo_and_starts_one_job_and_a_page_says_when_the_s
     world.stop_bot().await;
     until_shown(&world, &browser, "does not answer").await;
     world.start_bot().await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_stress_page_links_a_job_that_runs_and_a_slow_click_cancels_it_across_a_refresh() {
+    let config = crate::schedules::on("push");
+    let (world, browser) = (World::with().config(&config).start().await, Browser::start().await);
+    world.commit_to("main", tweak("a")).await;
+    browser.open(&world.url("/")).await;
+    browser.set_cookie(&world.browser_cookie("mara").await).await;
+    world.hold_rig();
+    world.commit_to("main", tweak("b")).await;
+    let stress = world.url(&format!("{REPO}/stress"));
+    let is_running = async |_: &World| {
+        browser.open(&stress).await;
+        browser.text().await.contains("running")
+    };
+    world.until("the job runs", is_running).await;
+    browser.follow("running").await;
+    lacks(&browser.text().await, "round 0");
+
+    // The page differs from the next that is fetched, as if the job had moved on.
+    browser.press_on("main button").await;
+    let refreshes =
+        "performance.getEntriesByType('resource').filter(it => it.initiatorType == 'fetch').length";
+    let before =
+        browser.eval(&format!("(main.append('old'), {refreshes})")).await.as_u64().unwrap();
+    let has_refreshed =
+        async |_: &World| browser.eval(refreshes).await.as_u64().unwrap() >= before + 2;
+    world.until("the page has been fetched again", has_refreshed).await;
+    browser.let_go().await;
+    until_shown(&world, &browser, "cancelled").await;
+
+    browser.resize(200, 800).await;
+    browser.open(&stress).await;
+    assert_eq!(browser.count("a[href='/jobs/2#log']").await, 2);
+    let scrolled = "(e => (e.scrollTo(999, 0), [e.scrollLeft > 0, e.querySelector('tbody th').getBoundingClientRect().left]))";
+    assert_eq!(
+        browser.eval(&format!("{scrolled}(document.querySelector('.scroll'))")).await,
+        json!([true, 16])
+    );
+    world.release_rig().await;
     world.finish().await;
 }

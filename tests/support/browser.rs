@@ -16,6 +16,10 @@ pub const ENTER: &str = "\u{e007}";
 pub const HOME: &str = "\u{e011}";
 pub const RIGHT: &str = "\u{e014}";
 
+fn button(action: &str) -> Value {
+    json!({"type": action, "button": 0})
+}
+
 pub struct Browser {
     driver: Child,
     session: String,
@@ -138,16 +142,41 @@ impl Browser {
     /// Moves a `mouse` or a `touch` through shares of an element's width, at its middle height.
     /// With `is_pressed`, it presses at the first and lets go at the last.
     pub async fn point(&self, kind: &str, selector: &str, shares: &[f64], is_pressed: bool) {
+        let mut actions = self.moves(selector, shares).await;
+        if is_pressed {
+            actions.insert(1, button("pointerDown"));
+            actions.push(button("pointerUp"));
+        }
+        self.act(kind, actions).await;
+    }
+
+    pub async fn press_on(&self, selector: &str) {
+        self.act(
+            "mouse",
+            [self.moves(selector, &[0.5]).await, vec![button("pointerDown")]].concat(),
+        )
+        .await;
+    }
+
+    pub async fn let_go(&self) {
+        self.act("mouse", vec![button("pointerUp")]).await;
+    }
+
+    async fn moves(&self, selector: &str, shares: &[f64]) -> Vec<Value> {
         let place = "e => { e.scrollIntoView({block: 'center'}); return e.getBoundingClientRect().toJSON() }";
         let place = self.eval(&format!("({place})(document.querySelector({selector:?}))")).await;
         let [left, width, top, height] =
             ["left", "width", "top", "height"].map(|key| place[key].as_f64().unwrap());
-        let to = |share: &f64| json!({"type": "pointerMove", "x": (left + width * share).round(), "y": (top + height / 2.0).round()});
-        let mut actions = Vec::from_iter(shares.iter().map(to));
-        if is_pressed {
-            actions.insert(1, json!({"type": "pointerDown", "button": 0}));
-            actions.push(json!({"type": "pointerUp", "button": 0}));
-        }
+        let y = (top + height / 2.0).round();
+        shares
+            .iter()
+            .map(
+                |share| json!({"type": "pointerMove", "x": (left + width * share).round(), "y": y}),
+            )
+            .collect()
+    }
+
+    async fn act(&self, kind: &str, actions: Vec<Value>) {
         let pointer = json!({"type": "pointer", "id": kind, "parameters": {"pointerType": kind}, "actions": actions});
         self.post("/actions", json!({"actions": [pointer]})).await;
     }

@@ -2,7 +2,8 @@
 
 mod describe;
 pub mod mirror;
-pub mod read;
+pub mod project;
+mod read;
 pub mod snapshot;
 pub mod worktree;
 
@@ -14,6 +15,7 @@ use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
 pub use self::describe::Description;
+pub use self::project::read_project;
 use crate::model::Sha;
 
 /// A commit in a repository on this machine, from which a rig gets its checkout.

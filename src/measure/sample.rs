@@ -83,9 +83,7 @@ fn read_steps(benchmark: &Benchmark, outcome: &Outcome) -> Parsed {
 }
 
 fn read_harness(format: &Format, selected: bool, outcome: &Outcome) -> Result<Parsed, String> {
-    let accepted =
-        |fault: &&Fault| matches!(fault, Fault::Exit(code) if format.accepts_exit(*code));
-    let fault = outcome.fault.as_ref().filter(|fault| !accepted(fault));
+    let fault = outcome.fault.as_ref().filter(|fault| !is_accepted(format, fault));
     match (formats::parse(format, &outcome.output), fault) {
         (Ok(parsed), None) => Ok(parsed),
         // The benchmarks that the harness marked explain its status, and the others stand.
@@ -94,6 +92,10 @@ fn read_harness(format: &Format, selected: bool, outcome: &Outcome) -> Result<Pa
         (Err(FormatError::NoBenchmarks), None) if selected => Ok(Parsed::default()),
         (Err(error), None) => Err(format!("gave no results: {error}")),
     }
+}
+
+pub fn is_accepted(format: &Format, fault: &Fault) -> bool {
+    matches!(fault, Fault::Exit(code) if format.accepts_exit(*code))
 }
 
 fn read_usage(name: &str, mode: Mode, usage: Usage) -> Result<Vec<Reading>, String> {

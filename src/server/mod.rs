@@ -26,7 +26,7 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 
 pub use self::app::{App, Options};
-pub use self::repos::read_project;
+
 use self::scheduler::Work;
 use crate::bot::event::{Event, RigEvent, Setback};
 use crate::bot::job::State;

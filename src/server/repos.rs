@@ -1,6 +1,6 @@
 //! The repositories that the bot serves: where each is on GitHub, and its mirror here.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,17 +10,15 @@ use jiff::Timestamp;
 use super::retry::RetryError;
 use crate::bot::ids::{Repo, RepoId};
 use crate::clock::{Clock, after};
-use crate::config::{MAX_FILE_BYTES, Operator, Project};
+use crate::config::Operator;
 use crate::git::Git;
 use crate::git::mirror::{Mirrors, Remote};
 use crate::github::{GitHub, Location};
 use crate::model::Sha;
 use crate::store::Store;
 use crate::store::tables::REPOS;
-use crate::sync::{blocking, lock};
+use crate::sync::lock;
 
-/// Far more than the suites that a repository may have.
-const MAX_SETUP_FILES: usize = 250;
 const PRIVACY_LASTS: Duration = Duration::from_mins(1);
 /// For each repository in a long list. A call lists 100, so visitors cost about 100 calls an hour.
 const PRIVACY_LASTS_EACH: Duration = Duration::from_millis(333);
@@ -134,19 +132,4 @@ impl Repos {
         }
         Ok(fetched?)
     }
-}
-
-/// The folder may also hold large data, so only settings are read, each up to just past the limit.
-pub async fn read_project(git: &Git, commit: &Sha) -> Result<Project> {
-    let blobs = git.blobs(commit, &[Project::FOLDER]).await?;
-    let mut settings: Vec<_> =
-        blobs.iter().filter(|blob| blob.path.to_lowercase().contains(".toml")).collect();
-    settings.sort_by_key(|blob| {
-        (blob.path.matches('/').count(), !blob.path.starts_with(".benchbot/suites/"))
-    });
-    settings.truncate(MAX_SETUP_FILES);
-    let mut files: BTreeMap<_, _> =
-        blobs.iter().map(|blob| (blob.path.clone(), Vec::new())).collect();
-    files.extend(git.contents(&settings, MAX_FILE_BYTES + 1).await?);
-    blocking(move || Ok(Project::load(&files))).await
 }

@@ -208,7 +208,9 @@ fn calibration_tries_a_duet_only_for_the_benchmarks_that_obey_a_count() {
     let run = repo.run("calibrate --rounds 4 --axis size=small");
     let modes = run.calibration.unwrap().into_iter().map(|it| (it.key.benchmark, it.modes.len()));
     let modes: Vec<_> = modes.collect();
-    assert!(modes[0].0 == "loop/size=small" && modes[0].1 > 1, "{modes:?}");
+    // With under half a core to itself, a benchmark looks as if it waited, which rules out a duet.
+    let was_crowded = run.caveats.iter().any(|caveat| caveat.kind == "other_work");
+    assert!(modes[0].0 == "loop/size=small" && (modes[0].1 > 1 || was_crowded), "{modes:?}");
     assert_eq!(modes[1], ("fixed/size=small".to_owned(), 1));
 }
 

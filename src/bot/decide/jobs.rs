@@ -205,10 +205,16 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         Ok(())
     }
 
-    /// Whether its commit is also proposed for another branch. Only the default branch then keeps the check.
+    /// The other branches that the commit is proposed for. The default branch has no rivals, and keeps the check.
+    pub(super) fn rivals(&self, commit: &Sha, branch: &str) -> Known<Vec<String>> {
+        let mut rivals = self.facts.proposed_for(commit)?;
+        rivals.retain(|other| other != branch && branch != self.facts.default_name());
+        Ok(rivals)
+    }
+
     pub(super) fn is_outranked(&self, job: &Job) -> Known<bool> {
         let Some(branch) = &job.base_branch else { return Ok(false) };
-        Ok(self.facts.proposed_for(&job.head)?.iter().any(|other| other != branch))
+        Ok(!self.rivals(&job.head, branch)?.is_empty())
     }
 
     /// Every job ends here, so that no way of ending can replace a gate's failed check with a better one.

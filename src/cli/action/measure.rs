@@ -12,11 +12,10 @@ use crate::cli::local::{HeldRig, Place, other_repos};
 use crate::config::{Project, Repository};
 use crate::files::Scratch;
 use crate::git::mirror::{ALL_BRANCHES, Mirrors};
-use crate::git::{Git, Source};
+use crate::git::{Git, Source, read_project};
 use crate::measure::Plan;
 use crate::model::{LAST_RELEASE, Request, RunFile, Sha, Sides};
 use crate::paths::is_documentation;
-use crate::server::read_project;
 
 /// The repository's number among our mirrors.
 const ONLY: u64 = 0;
@@ -53,9 +52,7 @@ pub async fn measure(
     if pull.state != "open" {
         return nothing("the pull request is closed");
     }
-    let scratch = Scratch::within(
-        &std::env::var_os("RUNNER_TEMP").map_or_else(std::env::temp_dir, Into::into),
-    )?;
+    let scratch = Scratch::within(&super::runner_temp())?;
     let mirrors = Mirrors::new(scratch.path());
     mirrors.fetch_branches(ONLY, &api.remote(), ALL_BRANCHES).await?;
     let git = mirrors.git(ONLY);

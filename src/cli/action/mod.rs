@@ -35,6 +35,10 @@ pub struct Args {
     result: Option<PathBuf>,
 }
 
+fn runner_temp() -> PathBuf {
+    std::env::var_os("RUNNER_TEMP").map_or_else(std::env::temp_dir, PathBuf::from)
+}
+
 fn variable(name: &str) -> Result<String> {
     let value = std::env::var(name).ok().filter(|it| !it.is_empty());
     value.with_context(|| format!("{name} is not set; this command is a step of a GitHub workflow"))
@@ -46,11 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (name, api) = (variable("GITHUB_EVENT_NAME")?, Api::from_env(&event)?);
     // SAFETY: the runtime has not started, so there is no other thread.
     unsafe { std::env::remove_var(api::TOKEN) };
-    let usual = || {
-        std::env::var_os("RUNNER_TEMP")
-            .map_or_else(std::env::temp_dir, PathBuf::from)
-            .join("benchbot-result/result.json")
-    };
+    let usual = || runner_temp().join("benchbot-result/result.json");
     let file = args.result.clone().unwrap_or_else(usual);
     match name.as_str() {
         "pull_request" | "issue_comment" => local::until_interrupted(async |rig| {

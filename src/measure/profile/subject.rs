@@ -141,8 +141,7 @@ impl Subject {
     }
 
     pub fn accepts(&self, fault: &Fault) -> bool {
-        let format = self.benchmark.format.as_ref();
-        matches!(fault, Fault::Exit(code) if format.is_some_and(|it| it.accepts_exit(*code)))
+        self.benchmark.format.as_ref().is_some_and(|format| sample::is_accepted(format, fault))
     }
 
     /// For a turn of about `length`.

@@ -16,8 +16,9 @@ use crate::bot::job::{Cause, Job};
 use crate::bot::pull::PullState;
 use crate::bot::records::{Person, Regression, RepoRecord};
 use crate::config::{Project, Repository};
+use crate::git::read_project;
 use crate::model::{OwnCommit, Sha};
-use crate::server::repos::read_project;
+
 use crate::server::retry::RetryError;
 use crate::store::Store;
 use crate::store::tables::{PEOPLE, REGRESSIONS, REPO_RECORDS, repo_key};

@@ -5,14 +5,14 @@ use anyhow::{Context, anyhow};
 use super::{bisect, other_repos};
 use crate::bot::job::Job;
 use crate::bot::policy::Cleared;
-use crate::git::Source;
 use crate::git::mirror::ALL_BRANCHES;
+use crate::git::{Source, read_project};
 use crate::measure::Plan;
 use crate::measure::bisect::Next;
 use crate::model::{JobKind, Request, Sha, Sides};
 use crate::rig::RigError;
 use crate::server::app::App;
-use crate::server::repos::{Wanted, read_project};
+use crate::server::repos::Wanted;
 
 pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigError> {
     let repo = app.repos.get(job.owner.repo)?;

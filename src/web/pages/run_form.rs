@@ -13,7 +13,8 @@ use super::page::Page;
 use super::visit::Visit;
 use crate::bot::event::Submission;
 use crate::bot::ids::Repo;
-use crate::server::{App, read_project};
+use crate::git::read_project;
+use crate::server::App;
 use crate::text::code;
 use crate::web::error::HttpError;
 

@@ -105,10 +105,7 @@ impl Decider<'_, PullState> {
         let Some(head) = self.state.head.clone().filter(|_| !self.state.gates.is_empty()) else {
             return Ok(());
         };
-        let mut rivals = self.facts.proposed_for(&head.sha)?;
-        rivals.retain(|branch| {
-            *branch != head.base_branch && head.base_branch != self.facts.default_name()
-        });
+        let rivals = self.rivals(&head.sha, &head.base_branch)?;
         let yields = rivals.iter().any(|branch| branch == self.facts.default_name());
         for at in 0..self.state.gates.len() {
             let (earlier, later) = self.state.gates.split_at_mut(at);

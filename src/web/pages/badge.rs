@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
 use super::address::{Address, Fields};
+use super::page::short_name;
 use super::steps::{larger_first, list, steps_of};
 use super::timeline_choice::fits;
 use super::visit::Visit;
@@ -42,7 +43,7 @@ fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
         else {
             return Ok(badge("benchmarks", "no such series", GREY));
         };
-        let label = format!("{} {}", series.key.benchmark, series.key.metric);
+        let label = format!("{} {}", short_name(&series.key.benchmark), series.key.metric);
         let level =
             series.recent.last().map(|level| units::with_unit(f64::from(*level), &series.unit));
         let is_worse = steps_of(&timeline, &series)

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::links::RepoLinks;
 use super::page::{name, when};
-use crate::bot::job::{Job, JobOutcome, Phase, State};
+use crate::bot::job::{Cause, Job, JobOutcome, Phase, State};
 
 /// Whether every word of `search` starts one of the things that the list shows of the job.
 pub fn matches(job: &Job, search: &str) -> bool {
@@ -53,6 +53,7 @@ pub fn origin(place: RepoLinks<'_>, job: &Job) -> Markup {
         @match (job.owner.pull, branch(job)) {
             (Some(number), _) => (place.pull(number)),
             (None, Some(branch)) => (name(branch)),
+            (None, None) if job.ask.cause == Cause::Suspicion => "a step",
             (None, None) => "ad hoc",
         }
     }

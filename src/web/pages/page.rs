@@ -1,7 +1,10 @@
 //! What every page has around it, and small pieces that many share.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use regex::Regex;
 
 use super::{chart, links};
 use crate::text::{plain, shorten};
@@ -84,6 +87,15 @@ pub fn name(untrusted: &str) -> String {
     plain(&shorten(untrusted, 200))
 }
 
+/// A benchmark's or a function's name, without the host and folders of a Go package's path.
+pub fn short_name(untrusted: &str) -> String {
+    static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[a-z0-9-]+(?:\.[a-z0-9-]+)+/(?:[\w-]+/)*?([\w-]+(?:/v\d+)?\.[A-Za-z(])")
+            .expect("a valid pattern")
+    });
+    name(&FOLDERS.replace(untrusted, "$1"))
+}
+
 pub fn when(time: Timestamp) -> Markup {
     html! { time datetime=(time) { (time.strftime("%Y-%m-%d %H:%M")) } }
 }
@@ -100,6 +112,23 @@ pub fn table(label: &str, titles: &[&str], rows: Markup) -> Markup {
                 thead { tr { @for title in titles { th scope="col" { (title) } } } }
                 tbody { (rows) }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::short_name;
+
+    #[test]
+    fn only_a_go_packages_path_is_shortened() {
+        assert_eq!(
+            short_name("example.org/a/shop/v3.Sum/size=1.5/x.y"),
+            "shop/v3.Sum/size=1.5/x.y"
+        );
+        assert_eq!(short_name("example.org/a/shop.(*Cart).Total"), "shop.(*Cart).Total");
+        for name in ["parse/large.json", "big.json/size/1.5", "test_a.py/b.c", "shop::total"] {
+            assert_eq!(short_name(name), name);
         }
     }
 }

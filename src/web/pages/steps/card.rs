@@ -7,12 +7,12 @@ use maud::{Markup, html};
 use super::{Step, row_name};
 use crate::bot::ids::JobId;
 use crate::history;
-use crate::history::{About, Bisected, Evidence, MeasuredCommit, row_id};
+use crate::history::{About, Bisected, Evidence, MeasuredCommit, Search, row_id};
 use crate::model::{Finding, Sha};
 use crate::store::Store;
 use crate::web::pages::address::has_words;
 use crate::web::pages::links::{RepoLinks, Tab, timeline_name, with_query};
-use crate::web::pages::page::{day, name};
+use crate::web::pages::page::{day, name, short_name};
 
 pub struct Card<'a> {
     steps: Vec<Step<'a>>,
@@ -42,8 +42,9 @@ impl<'a> Card<'a> {
         };
         let mut cards = IndexMap::<_, Card<'a>>::new();
         for step in steps {
-            let is_open = !is_exact(step, &commit) || step.found.standing.is_none();
-            let search = step.series.search_of(step.found).filter(|_| is_open);
+            let is_news =
+                |search: &&Search| !is_exact(step, &commit) || search.is_real != Some(true);
+            let search = step.series.search_of(step.found).filter(is_news);
             let job = search.map(|it| it.job);
             if !cards.contains_key(&job) {
                 let bisected = search.map(|it| history::bisected(store, it)).transpose()?.flatten();
@@ -135,7 +136,7 @@ impl<'a> Card<'a> {
                             span {
                                 a href=(place.series(timeline, &step.series.id)) { (row_name(step.series)) }
                                 @for (index, function) in self.functions(step).iter().enumerate() {
-                                    span.quiet { @if index == 0 { " in " } @else { ", " } } code { (name(function)) }
+                                    span.quiet { @if index == 0 { " in " } @else { ", " } } code { (short_name(function)) }
                                 }
                             }
                         }
@@ -143,7 +144,7 @@ impl<'a> Card<'a> {
                 }
                 @if self.steps.len() > rows {
                     @let query = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite), ("show", "all"), ("commit", found.at.as_str())];
-                    a href=(with_query(&place.page(Tab::Overview), query)) { (self.steps.len() - rows) " more rows" }
+                    a href=(with_query(&place.page(Tab::Overview), query)) { "All " (self.steps.len()) " rows" }
                 }
             }
         }

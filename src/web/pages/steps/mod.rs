@@ -8,7 +8,7 @@ use std::cmp::{Ordering, Reverse};
 use maud::{Markup, html};
 
 pub use self::card::cards;
-use super::page::name;
+use super::page::{name, short_name};
 
 use crate::history::{ChangePoint, Evidence, Series, Timeline};
 use crate::report::units;
@@ -93,5 +93,5 @@ pub fn metric(series: &Series) -> String {
 }
 
 pub fn row_name(series: &Series) -> Markup {
-    html! { code { (name(&series.key.benchmark)) } " " (metric(series)) }
+    html! { code title=(name(&series.key.benchmark)) { (short_name(&series.key.benchmark)) } " " (metric(series)) }
 }

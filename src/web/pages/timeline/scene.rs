@@ -12,7 +12,7 @@ use crate::model::Sha;
 use crate::report::units;
 use crate::web::pages::chart::timeline::{Chart, Dot, Lane, Link, Mark, Trace};
 use crate::web::pages::links::timeline_name;
-use crate::web::pages::page::name;
+use crate::web::pages::page::{name, short_name};
 use crate::web::pages::steps::{Step, metric, steps_of};
 
 /// More would hide their line. The script still reaches every point.
@@ -107,7 +107,8 @@ impl<'a> Scene<'a> {
 
     pub fn name(&self, chosen: &Chosen<'_>) -> String {
         let View { chosen: all, timeline, .. } = self.view;
-        let mut text = format!("{} {}", name(&chosen.series.key.benchmark), metric(chosen.series));
+        let mut text =
+            format!("{} {}", short_name(&chosen.series.key.benchmark), metric(chosen.series));
         let group = &chosen.series.key.group;
         if !group.is_empty() && all.iter().any(|other| other.series.key.group != *group) {
             text += &format!(" in {}", name(group));

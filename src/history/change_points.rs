@@ -57,7 +57,11 @@ pub fn digest(timeline: &Timeline, series: &mut Series, track: &Track<'_>, settl
         });
         series.steps.push(drift);
     }
-    series.steps.retain(|_| !series.direction_unknown);
+    // A row that is only shown, or ignored, has a level but raises no alarm.
+    let is_judged = |step: &ChangePoint| {
+        timeline.is_inserted() || place(step).is_none_or(|at| track[at].1.verdict.is_some())
+    };
+    series.steps.retain(|step| !series.direction_unknown && is_judged(step));
     series.steps.sort_by_key(place);
     while series.steps.len() > MAX_STEPS {
         let of_the_machine = series.steps.iter().position(|it| it.evidence == Evidence::Machine);

@@ -31,12 +31,13 @@ pub fn medians(track: &Track<'_>) -> Vec<Reading> {
     readings.map(|[low, value, high]| Reading { low, value, high }).collect()
 }
 
-/// False for inserted results, and for rows that are shown but not judged.
-pub fn is_judged(track: &Track<'_>) -> bool {
-    track.iter().any(|(_, point)| point.verdict.is_some())
+/// False for inserted results, and for a row that has neither verdicts nor an interval in each run.
+pub fn has_level(track: &Track<'_>) -> bool {
+    track.iter().any(|(_, it)| it.verdict.is_some())
+        || track.iter().all(|(_, it)| it.margin.is_some())
 }
 
-/// Each point's level, within what its own run allows. A row that is not judged has its medians.
+/// Each point's level, within what its own run allows. A row without one has its medians.
 pub fn levels(series: &Series, track: &Track<'_>) -> Vec<Reading> {
     Level::new(series, track).readings(track)
 }
@@ -94,7 +95,7 @@ impl Level {
     }
 
     pub fn readings(&self, track: &Track<'_>) -> Vec<Reading> {
-        if !is_judged(track) {
+        if !has_level(track) {
             return medians(track);
         }
         let heights = &self.heights;

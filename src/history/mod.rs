@@ -10,7 +10,7 @@ mod record;
 mod setup;
 mod standing;
 
-pub use self::level::{Reading, is_judged, levels, medians};
+pub use self::level::{Reading, has_level, levels, medians};
 pub use self::pairs::places;
 pub use self::query::{
     bisected, commit_at, commits, newest_date, newest_stepped, note_noise, outcomes, points,

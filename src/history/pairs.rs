@@ -49,6 +49,13 @@ pub fn verdict((commit, point): &(&MeasuredCommit, Point)) -> Option<Verdict> {
     point.verdict.filter(|_| commit.base.as_ref() != Some(&commit.sha))
 }
 
+/// None where the run says nothing. A row that is only shown has no verdict, so its interval decides.
+fn has_moved(entry: &(&MeasuredCommit, Point), threshold: f64) -> Option<bool> {
+    let by_interval =
+        || own_rise(entry).and_then(|own| Some(own.by.abs() > own.margin?.max(threshold)));
+    verdict(entry).map(Verdict::is_called).or_else(by_interval)
+}
+
 /// Against the run's own base.
 fn own_rise((commit, point): &(&MeasuredCommit, Point)) -> Option<Rise> {
     let by = log_of(point.change).filter(|_| commit.base.as_ref() != Some(&commit.sha))?;
@@ -96,7 +103,7 @@ pub fn calls<'a>(track: &Track<'a>, threshold: f64) -> Vec<Option<Call<'a>>> {
         let at_base =
             commit.base.as_ref().map_or(level, |base| *levels.entry(base).or_insert(level));
         let call = match level - at_base {
-            0.0 => own_call(track, at, is_known),
+            0.0 => own_call(track, at, is_known, threshold),
             since => call_beyond(track, at, Rise { by: since, margin: last_margin }, threshold),
         };
         if let Some(call) = call {
@@ -109,9 +116,14 @@ pub fn calls<'a>(track: &Track<'a>, threshold: f64) -> Vec<Option<Call<'a>>> {
 }
 
 /// Where nothing has been called since the run's base.
-fn own_call<'a>(track: &Track<'a>, at: usize, is_base_known: bool) -> Option<Call<'a>> {
+fn own_call<'a>(
+    track: &Track<'a>,
+    at: usize,
+    is_base_known: bool,
+    threshold: f64,
+) -> Option<Call<'a>> {
     let ((commit, point), before) = (track[at], at.checked_sub(1).map(|at| &track[at]));
-    if !verdict(&track[at])?.is_called() || commit.base.is_none() && is_echo(track, at) {
+    if !has_moved(&track[at], threshold)? || commit.base.is_none() && is_echo(track, at) {
         return None;
     }
     let is_good = |it: &&(_, _)| {
@@ -129,7 +141,7 @@ fn own_call<'a>(track: &Track<'a>, at: usize, is_base_known: bool) -> Option<Cal
 /// Where the level has moved `since` the run's base, and the run may only show that again.
 fn call_beyond<'a>(track: &Track<'a>, at: usize, since: Rise, threshold: f64) -> Option<Call<'a>> {
     let ((before, old), (_, new)) = (track[at - 1], track[at]);
-    let is_called = verdict(&track[at])?.is_called();
+    let is_called = has_moved(&track[at], threshold)?;
     let (rise, error) = match own_rise(&track[at]).filter(|_| since.by.abs() < LEAP / 2.0) {
         Some(own) => {
             let error = both(own.margin, since.margin).unwrap_or(since.by.abs() / 2.0);

@@ -470,3 +470,11 @@ async fn a_later_release_of_an_old_branch_does_not_fix_a_newer_ones_regression()
     }
     assert_eq!((branch.levels(), branch.remaining()), (vec![100, 100, 150], vec![Some(50)]));
 }
+
+#[tokio::test]
+async fn a_row_that_is_only_shown_has_a_level_but_no_steps() {
+    let mut runs = chain((0..40).map(|at| if at == 30 { 0.5 } else { 0.0 }));
+    runs.iter_mut().for_each(|(_, run)| run.rows[0].verdict = None);
+    let branch = Branch::with(runs).await;
+    assert_eq!((&branch.levels()[29..31], branch.series().steps), (&[100, 150][..], vec![]));
+}

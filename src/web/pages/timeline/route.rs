@@ -155,7 +155,7 @@ impl<'a> Chosen<'a> {
     ) -> Result<Self> {
         let points = history::points(&app.store, timeline, series, commits)?;
         let track = history::track(commits, &points);
-        let is_raw = is_raw || !history::is_judged(&track);
+        let is_raw = is_raw || !history::has_level(&track);
         let levels =
             if is_raw { history::medians(&track) } else { history::levels(series, &track) };
         let mut levels = levels.into_iter();

@@ -42,9 +42,10 @@ pub fn digest(timeline: &Timeline, series: &mut Series, track: &Track<'_>, settl
     // A step's place is not exact, so one may have moved to just before `settled`.
     let first = settled.unwrap_or(0).saturating_sub(SAME_STEP);
     let rises = (!timeline.is_inserted()).then(|| rises(track));
+    let drift = Level::new(series, track).drift;
     for places in setups.values() {
         if timeline.is_inserted() || places.iter().any(|at| track[*at].1.verdict.is_some()) {
-            add_levels(series, (track, rises.as_deref()), places, first, &mut steps);
+            add_levels(series, (track, rises.as_deref(), &drift), places, first, &mut steps);
         }
     }
     series.steps.extend(steps.into_values());
@@ -89,6 +90,12 @@ fn step(
 /// By place.
 fn paired_steps(series: &Series, track: &Track<'_>) -> BTreeMap<usize, ChangePoint> {
     let steps = calls(track, series.threshold).into_iter().enumerate().filter_map(|(at, call)| {
+        // A release need not contain the one before it, so only its own run speaks of it.
+        let call = if track[at].0.label.is_some() {
+            calls(&track[at..=at], series.threshold)[0]
+        } else {
+            call
+        };
         let (call, sha) = (call?, &track[at].0.sha);
         Some((
             at,
@@ -109,7 +116,7 @@ fn paired_steps(series: &Series, track: &Track<'_>) -> BTreeMap<usize, ChangePoi
 /// Inserted results have no `rises`.
 fn add_levels(
     series: &Series,
-    (track, rises): (&Track<'_>, Option<&[Option<Rise>]>),
+    (track, rises, drift): (&Track<'_>, Option<&[Option<Rise>]>, &[f64]),
     places: &[usize],
     first: usize,
     steps: &mut BTreeMap<usize, ChangePoint>,
@@ -131,6 +138,10 @@ fn add_levels(
         let end = changes.get(number + 1).map_or(medians.len(), |next| next.index);
         let rise = height(stats::median(&medians[index..end]))
             - height(stats::median(&medians[start..index]));
+        let (from, to) = around(index, 2 * SAME_STEP);
+        if drift[from + 1..=to].iter().sum::<f64>() / rise >= 0.5 {
+            continue;
+        }
         let (good, bad) = around(index, REACH);
         let held = track[good + 1..=bad].iter().all(|it| verdict(it) == Some(Verdict::Unchanged));
         let evidence = match rises.map(|rises| sum(&rises[good + 1..=bad])) {

@@ -3,6 +3,8 @@
 //! Chaining every run's ratio would add up their noise, and wander. So the level moves only at a
 //! step, or where many small changes are beyond noise together.
 
+use std::f64::consts::SQRT_2;
+
 use super::pairs::{LEAP, Rise, Track, calls, height, log_of, places, rises, sum};
 use super::{ChangePoint, Evidence, Series};
 use crate::stats;
@@ -58,7 +60,9 @@ impl Level {
         let mut steps = Vec::from_iter(calls.iter().map(|call| call.map_or(0.0, |it| it.rise)));
         let small = |at: usize| rises[at].filter(|_| calls[at].is_none());
         let changes: Vec<f64> = (0..track.len()).filter_map(small).map(|it| it.by).collect();
-        let noise = (changes.len() >= FEWEST_RUNS).then(|| stats::spread(&changes));
+        // From one run to the next, so that a drift does not pass for noise.
+        let jitter = Vec::from_iter(changes.array_windows().map(|[a, b]| (b - a) / SQRT_2));
+        let noise = (changes.len() >= FEWEST_RUNS).then(|| stats::spread(&jitter));
         let mut open = Vec::from_iter((0..track.len()).map(|at| {
             let Rise { by, margin } = small(at)?;
             let error = match margin {

@@ -13,8 +13,8 @@ mod standing;
 pub use self::level::{Reading, has_level, levels, medians};
 pub use self::pairs::places;
 pub use self::query::{
-    bisected, commit_at, commits, newest_date, newest_stepped, note_noise, outcomes, points,
-    series, series_by_id, suspects, timelines, track,
+    bisected, commit_at, commits, newest, newest_stepped, note_noise, outcomes, points, series,
+    series_by_id, suspects, timelines, track,
 };
 pub use self::record::{
     CommitInfo, causes, drop_commits, name_setups, record, record_search, upgrade,

@@ -4,7 +4,6 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::{Bisected, ChangePoint, CommitStatus, MeasuredCommit, Point, Search, Series, Timeline};
 use crate::bot::ids::RepoId;
@@ -85,10 +84,15 @@ pub fn newest_stepped(
         .collect())
 }
 
-/// Of the deepest commit.
-pub fn newest_date(store: &Store, timeline: &Timeline) -> Result<Option<Timestamp>> {
-    let newest = store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?;
-    Ok(newest.map(|(_, commit)| commit.committed_at))
+/// The deepest commit, and whether anything failed on it.
+pub fn newest(store: &Store, timeline: &Timeline) -> Result<Option<(MeasuredCommit, bool)>> {
+    let Some((_, commit)) =
+        store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?
+    else {
+        return Ok(None);
+    };
+    let outcome = store.get(&OUTCOMES, &tables::outcome_key(timeline, &commit.sha))?;
+    Ok(Some((commit, outcome.is_some_and(|it| it.passed.is_empty() || !it.failed.is_empty()))))
 }
 
 /// A series of any of the repository's timelines.

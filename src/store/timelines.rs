@@ -217,7 +217,7 @@ pub struct ChangePoint {
 }
 
 /// Logs of the level over the one before a step, above zero in the step's direction.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub now: f32,
     /// The lowest since the step, so that a later one does not revive it. Zero once it is undone.
@@ -293,7 +293,8 @@ pub struct TimelineHead {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bisected {
     pub finding: Finding,
-    /// These two are of the commit, if one was found.
+    /// The rest is of the commit, if one was found.
+    pub committed_at: Option<Timestamp>,
     pub about: About,
     pub causes: Causes,
 }

@@ -463,12 +463,16 @@ async fn a_bisection_confirms_a_step_of_the_medians_or_withdraws_a_call() {
 async fn a_later_release_of_an_old_branch_does_not_fix_a_newer_ones_regression() {
     let branch = Branch::with(Vec::new()).await;
     for (tag, base, commit, change) in
-        [("v1.8", 0, 100, 0.0), ("v2.0", 100, 200, 0.5), ("v1.9", 100, 205, 0.0)]
+        [("v1.8", 0, 100, 0.0), ("v2.0", 100, 200, 0.5), ("v1.9", 100, 205, -0.2)]
     {
         let (info, run) = paired(base, commit, change, 100.0);
         branch.record((CommitInfo { label: Some(tag.to_owned()), ..info }, run)).await;
     }
-    assert_eq!((branch.levels(), branch.remaining()), (vec![100, 100, 150], vec![Some(50)]));
+    assert_eq!(
+        (branch.levels(), branch.remaining()),
+        (vec![100, 80, 150], vec![Some(0), Some(50)])
+    );
+    assert_eq!(branch.suspects(), [(sha(100), sha(200))]);
 }
 
 #[tokio::test]
@@ -477,4 +481,44 @@ async fn a_row_that_is_only_shown_has_a_level_but_no_steps() {
     runs.iter_mut().for_each(|(_, run)| run.rows[0].verdict = None);
     let branch = Branch::with(runs).await;
     assert_eq!((&branch.levels()[29..31], branch.series().steps), (&[100, 150][..], vec![]));
+}
+
+#[tokio::test]
+async fn a_revert_fixes_the_commit_that_it_mirrors_and_not_a_later_one() {
+    let changes = |commit| match commit {
+        10 => 1.0,
+        400 => 0.2,
+        600 => -0.5,
+        _ => 0.0,
+    };
+    let mut runs = chain((0..1000).map(changes)).into_iter();
+    let branch = Branch::with(runs.by_ref().take(590).collect()).await;
+    for _ in 0..5 {
+        history::record(&branch.store, &branch.timeline, runs.by_ref().take(80).collect())
+            .await
+            .unwrap();
+        assert_eq!(branch.remaining(), [0, 20, -50].map(Some));
+    }
+}
+
+#[tokio::test]
+async fn a_creep_that_fills_half_of_a_short_history_is_seen_at_once_and_counted_once() {
+    let level = |commit: u64| 100.0 * 1.013f64.powi(commit.clamp(12, 22) as i32 - 12);
+    let run = |at: u64| {
+        paired(
+            at - 1,
+            at,
+            level(at) / level(at - 1) - 1.0 + (at % 3) as f64 / 500.0 - 0.002,
+            level(at),
+        )
+    };
+    let branch = Branch::with((1..22).map(run).collect()).await;
+    for at in 22..40 {
+        branch.record(run(at)).await;
+        assert_eq!(
+            Vec::from_iter(branch.series().steps.iter().map(|it| it.evidence)),
+            [Evidence::Drift]
+        );
+        assert!((113..=115).contains(branch.levels().last().unwrap()));
+    }
 }

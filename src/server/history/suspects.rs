@@ -66,16 +66,20 @@ pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
     };
     let (repo, id, files) = (job.owner.repo, job.id, app.files.clone());
     let run = blocking(move || files.run(id)).await?;
-    let (about, causes) = match finding {
-        Finding::Commit { sha, .. } => (
-            describe_one(app, repo, sha, false).await.unwrap_or_default().about,
-            history::causes(&run),
-        ),
+    let (commit, causes) = match finding {
+        Finding::Commit { sha, .. } => {
+            (describe_one(app, repo, sha, false).await.ok(), history::causes(&run))
+        }
         _ => Default::default(),
     };
-    app.store
-        .put(&BISECTED, &job_key(id), &Bisected { finding: finding.clone(), about, causes })
-        .await?;
+    let (committed_at, about) = commit.map(|it| (it.committed_at, it.about)).unzip();
+    let bisected = Bisected {
+        finding: finding.clone(),
+        committed_at,
+        about: about.unwrap_or_default(),
+        causes,
+    };
+    app.store.put(&BISECTED, &job_key(id), &bisected).await?;
 
     let git = app.repos.git(repo);
     let (after_depth, up_to_depth) = (git.depth(&job.base).await?, git.depth(&job.head).await?);

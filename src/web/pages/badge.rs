@@ -8,7 +8,7 @@ use maud::{Markup, html};
 
 use super::address::{Address, Fields};
 use super::page::short_name;
-use super::steps::{larger_first, list, steps_of};
+use super::steps::{Step, larger_first, list, steps_of};
 use super::timeline_choice::fits;
 use super::visit::Visit;
 use crate::bot::ids::Repo;
@@ -55,16 +55,23 @@ fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
     }
     let mut timelines = history::timelines(store, repo.id)?;
     timelines.retain(|timeline| fits(address, timeline));
-    let dates: Vec<_> =
-        timelines.iter().map(|it| history::newest_date(store, it)).collect::<Result<_>>()?;
-    let Some(newest) = dates.into_iter().flatten().max() else {
+    let tips: Vec<_> =
+        timelines.iter().map(|it| history::newest(store, it)).collect::<Result<_>>()?;
+    if tips.iter().flatten().any(|(_, has_failed)| *has_failed) {
+        return Ok(badge("benchmarks", "failing", RED));
+    }
+    let Some(newest) = tips.iter().flatten().map(|(commit, _)| commit.committed_at).max() else {
         return Ok(badge("benchmarks", "no history", GREY));
     };
     let read = history::newest_stepped(store, &timelines, |_, _, step| is_recent(step, newest))?;
     let worse = list::all_steps(&read)
         .filter(|it| it.is_standing_regression() && is_recent(it.found, newest));
     let worse = Vec::from_iter(worse);
-    Ok(match worse.iter().copied().min_by(larger_first) {
+    // "From zero" has no size to show.
+    let by_size = |a: &Step<'_>, b: &Step<'_>| {
+        b.found.change.is_some().cmp(&a.found.change.is_some()).then(larger_first(a, b))
+    };
+    Ok(match worse.iter().min_by(|a, b| by_size(a, b)) {
         None => badge("benchmarks", "no regressions", GREEN),
         Some(only) if worse.len() == 1 => {
             badge("benchmarks", &format!("1 regression, {}", only.size_text()), RED)

@@ -53,7 +53,7 @@ pub fn origin(place: RepoLinks<'_>, job: &Job) -> Markup {
         @match (job.owner.pull, branch(job)) {
             (Some(number), _) => (place.pull(number)),
             (None, Some(branch)) => (name(branch)),
-            (None, None) if job.ask.cause == Cause::Suspicion => "a step",
+            (None, None) if job.ask.cause == Cause::Suspicion => "bisecting a step",
             (None, None) => "ad hoc",
         }
     }

@@ -77,7 +77,7 @@ async fn the_overview_leads_with_regressions(world: &World, browser: &Browser, c
         ("find=PARSE+step", expected[3]),
         ("suite=load", expected[1]),
         ("show=all&find=old", "+400% benchmark gone Old time"),
-        ("show=improvements&find=parse", "-9.0% still stands Parse time"),
+        ("show=improvements&find=parse", "-9.0% still holds Parse time"),
     ] {
         browser.open(&world.url(&format!("{REPO}?{query}"))).await;
         assert_eq!(browser.texts(".steps li").await, [found], "{query}");
@@ -171,6 +171,8 @@ async fn any_point_is_reached_by_mouse_touch_and_keyboard(
     browser.inspect("timeline-zoomed").await;
 
     browser.resize(390, 800).await;
+    browser.point("touch", PLOT, &[20.0 / 80.0], true).await;
+    shows(100).await;
     browser.point("touch", PLOT, &[74.0 / 80.0], true).await;
     shows(154).await;
     has(&browser.texts(".readout").await.concat(), "the build failed. Job 1154");
@@ -221,6 +223,11 @@ async fn no_choice_is_dropped_silently(world: &World, browser: &Browser, commits
     browser.follow("default on stable").await;
     let count = "document.querySelector('.timeline').dataset.commits";
     assert_eq!((browser.eval(count).await, browser.count(".notice").await), (json!("36"), 0));
+    browser.follow("in their place").await;
+    assert_eq!(
+        (browser.eval(count).await, browser.texts(".legend").await),
+        (json!("4"), vec!["Case/000 time".to_owned()])
+    );
     // That branch has not measured the commit, so its date marks the start.
     browser.open(&world.url(&format!("{REPO}/timeline?branch=stable&from={}", commits[95]))).await;
     assert_eq!(browser.eval(count).await, "10");
@@ -268,6 +275,8 @@ async fn a_readme_gets_a_badge_and_a_chart(world: &World, browser: &Browser) {
     assert_eq!((browser.count("parsererror").await, browser.count(".band").await), (0, 1));
     assert!(browser.texts("text").await.contains(&"Parse time".to_owned()));
     browser.inspect("chart-image").await;
+    browser.open(&world.url(&format!("{REPO}/chart.svg?s=lost"))).await;
+    assert_eq!(browser.texts("text").await, ["There is no series lost, so it is not drawn."]);
 }
 
 #[tokio::test]
@@ -298,6 +307,8 @@ async fn a_scheduled_regression_is_shown_with_its_own_commit_until_it_is_fixed_o
     has(&cards(&world).await[0], "+20.0% +10.0% still stands");
     world.commit_to("main", Edit::file("bench.sh", "exit 1")).await;
     has(&cards(&world).await[0], "still stands");
+    has(&browser.texts(".notice").await.concat(), "The newest run of default on main failed");
+    has(&world.get(&format!("{REPO}/badge.svg")).await.text().await.unwrap(), "failing");
     world.commit_to("main", crate::sample::project()).await;
     has(&cards(&world).await[0], "+20.0% fixed");
     world.commit_to("main", Edit::file("src/numbers", "Render 5000\n")).await;

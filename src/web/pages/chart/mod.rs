@@ -136,7 +136,7 @@ pub fn image<'a>(
             rect width="100%" height="100%" rx="6" style="fill: var(--page)" {}
             svg x="84" y="40" width="652" height="220" overflow="visible" { (drawing) }
             @for (line, name) in names.iter().enumerate() {
-                g transform={ "translate(84 " (top(line)) ")" } { (swatch(line)) text x="38" y="9" { (shorten(name, 90)) } }
+                g transform={ "translate(84 " (top(line)) ")" } { (swatch(line)) text x="38" y="9" { (shorten(name, 75)) } }
             }
             @for (line, note) in notes.iter().enumerate() { text x="84" y=(top(names.len() + line) + 9) { (note) } }
         }

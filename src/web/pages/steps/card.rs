@@ -110,7 +110,7 @@ impl<'a> Card<'a> {
                     @if about.title.is_empty() { (sha.short()) } @else { (name(&about.title)) }
                 }
                 p.facts {
-                    (day(self.commit.committed_at))
+                    (day(self.search.as_ref().and_then(|(_, it)| it.committed_at).unwrap_or(self.commit.committed_at)))
                     (place.commit(sha))
                     @if let Some(number) = about.pull { (place.pull(number)) }
                     a href=(run_address) { (run) }
@@ -126,6 +126,7 @@ impl<'a> Card<'a> {
                             })
                         }
                     }
+                    @if let Some(release) = &self.commit.label { strong { (name(release)) } }
                     span { (timeline_name(timeline)) @if timeline.is_inserted() { ", unpaired" } }
                 }
                 ul.steps {

@@ -7,13 +7,14 @@ use maud::{Markup, html};
 
 use super::card::Card;
 use super::{Step, by_commit, cards, larger_first, steps_of};
+use crate::bot::repo::RELEASES;
 use crate::history;
 use crate::history::inserted::is_side_branch;
 use crate::history::{Evidence, Series, Timeline};
 
 use crate::store::Store;
 use crate::web::pages::address::{Address, Options};
-use crate::web::pages::links::{RepoLinks, no_history};
+use crate::web::pages::links::{RepoLinks, no_history, timeline_name};
 use crate::web::pages::page::name;
 use crate::web::pages::timeline_choice::fits;
 
@@ -43,10 +44,13 @@ pub fn draw(
     if timelines.is_empty() {
         return Ok(no_history());
     }
-    let is_wanted = |it: &&Timeline| {
-        fits(address, it)
-            && !(address.get("branch").is_empty() && is_side_branch(it, place.default_branch))
+    // Releases repeat what a branch's own timeline says more exactly.
+    let has_branches = timelines.iter().any(|it| it.branch != RELEASES && !it.is_inserted());
+    let is_aside = |it: &Timeline| {
+        is_side_branch(it, place.default_branch) || it.branch == RELEASES && has_branches
     };
+    let is_wanted =
+        |it: &&Timeline| fits(address, it) && !(address.get("branch").is_empty() && is_aside(it));
     let wanted = Vec::from_iter(timelines.iter().filter(is_wanted).cloned());
     if timelines.iter().all(|timeline| !fits(address, timeline)) {
         address.notice("That suite has no history on that branch.".to_owned());
@@ -90,6 +94,7 @@ pub fn draw(
     Ok(html! {
         h2 #changes { (match show { "improvements" => "What got better", "all" => "What changed", _ => "What got worse" }) }
         (address.notices())
+        (failing(store, place, &wanted)?)
         details.filter open[is_filtered || !address.get("show").is_empty() || !address.get("sort").is_empty()] {
             summary { "Filter and sort" }
             (form)
@@ -97,6 +102,18 @@ pub fn draw(
         @if groups.is_empty() { p { @if is_filtered { "Nothing matches." } @else { "Nothing so far." } } }
         (cards)
         (pages)
+    })
+}
+
+/// Or a suite that has stopped working would look as if nothing had got worse.
+fn failing(store: &Store, place: RepoLinks<'_>, timelines: &[Timeline]) -> Result<Markup> {
+    Ok(html! {
+        @for timeline in timelines {
+            @if let Some((commit, true)) = history::newest(store, timeline)? {
+                @let (run, address) = place.run(timeline, &commit);
+                p.notice { "The newest run of " (timeline_name(timeline)) " failed, so a regression may be missing: " a href=(address) { (run) } "." }
+            }
+        }
     })
 }
 

@@ -72,13 +72,14 @@ impl Step<'_> {
         let left = step
             .remaining()
             .filter(|left| step.change.is_some_and(|all| (0.0..0.95).contains(&(left / all))));
+        let stands = if step.is_worse { "still stands" } else { "still holds" };
         let words = match (step.standing.is_some(), step.stands(), left) {
             _ if self.series.is_gone => "benchmark gone",
             (false, ..) => "not confirmed",
             (_, false, _) if step.is_worse => "fixed",
             (_, false, _) => "lost again",
-            (_, _, Some(left)) => return format!("{} still stands", units::change(left)),
-            _ => "still stands",
+            (_, _, Some(left)) => return format!("{} {stands}", units::change(left)),
+            _ => stands,
         };
         words.to_owned()
     }

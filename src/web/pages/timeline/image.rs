@@ -9,10 +9,13 @@ use crate::web::pages::chart;
 use crate::web::pages::links::{Tab, with_query};
 
 pub fn draw(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Markup> {
-    let Some(scene) = scene else { return Ok(empty()) };
+    let notes = view.address.notice_texts();
+    let Some(scene) = scene else {
+        return Ok(if notes.is_empty() { empty() } else { chart::image(html! {}, [], &notes) });
+    };
     let chart = scene.chart()?;
     let names = chart.traces.iter().map(|trace| trace.name.as_str());
-    Ok(chart::image(chart.draw(), names, &view.address.notice_texts()))
+    Ok(chart::image(chart.draw(), names, &notes))
 }
 
 pub fn empty() -> Markup {

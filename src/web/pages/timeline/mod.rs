@@ -92,17 +92,34 @@ fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
     let View { place, address, .. } = *view;
     let drawn = match scene {
         Some(scene) => html! { (figure(scene)?) (steps(scene)?) },
-        None => html! { p { "No run on this branch has given a result yet." } },
+        None => {
+            html! { @if view.listed.is_empty() { p { "No run on this branch has given a result yet." } } }
+        }
     };
     let list = list::draw(view);
     let body = html! {
         (place.heading(Tab::Timeline))
         (links::timelines(place, address, view.timelines, view.timeline))
         (address.notices())
+        (same_rows_here(view))
         (drawn)
         (list)
     };
     Ok(Page { body, ..empty(place) })
+}
+
+/// Series stay ticked from one timeline to the next, which is not what everyone came for.
+fn same_rows_here(View { address, timeline, listed, chosen, .. }: &View<'_>) -> Markup {
+    let here = listed.iter().filter(|series| chosen.iter().any(|it| it.series.key == series.key));
+    let here = Vec::from_iter(here.map(|series| ("s", series.id.as_str())).chain([("s", "")]));
+    html! {
+        @if !chosen.is_empty() && chosen.iter().all(|it| it.timeline != *timeline) {
+            p.quiet {
+                "The chart still has the series that were ticked elsewhere. "
+                a href=(address.with(&here)) { "Draw " (links::timeline_name(timeline)) " in their place" }
+            }
+        }
+    }
 }
 
 fn figure(scene: &Scene<'_>) -> Result<Markup> {
@@ -114,7 +131,7 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
     let explanation = html! {
         @match (view.has_anchor, scene.is_relative) {
             (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the last measured commit before it. " }
-            (false, true) => "The units differ, so each series is relative to its first commit here. ",
+            (false, true) => "The series differ in unit or are far apart, so each is relative to its first commit here.  ",
             (false, false) => {}
         }
         @if view.chosen.iter().all(|chosen| chosen.is_raw) {
@@ -137,7 +154,7 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
             (chart::figure("Timeline", 260, chart.draw(), legend))
             .picker hidden {
                 button type="button" aria-label="Earlier commit" { "◀" }
-                input type="range" aria-label="Commit" min="0" max=(count - 1) value=(count - 1);
+                input type="range" autocomplete="off" aria-label="Commit" min="0" max=(count - 1) value=(count - 1);
                 button type="button" aria-label="Later commit" { "▶" }
             }
             ol.cards.readout aria-live="polite" { (points::commits(scene, count - 1..count)?) }
@@ -160,7 +177,7 @@ fn range_form(View { address, ticked, .. }: &View<'_>) -> Markup {
             @for (label, key) in [("From", "from"), ("Until", "until")] {
                 label { (label) input name=(key) size="20" value=(address.get(key)) placeholder="date, commit or release"; }
             }
-            label { "Last commits" input.short type="number" name="last" min="2" value=(address.get("last")) placeholder="all"; }
+            label { "Last commits" input.short type="number" name="last" min="1" value=(address.get("last")) placeholder="all"; }
             label { "Relative to" input name="to" size="15" value=(address.get("to")) placeholder="commit or release"; }
             button { "Zoom" }
         }

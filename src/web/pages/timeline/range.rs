@@ -46,7 +46,11 @@ pub fn zoomed(
         view.address.notice("No measured commit lies in that range, so all are drawn.".to_owned());
         range = 0..commits.len();
     }
-    let last = view.address.number("last").map_or(usize::MAX, |last| last.max(2));
+    let mut last = view.address.number("last").unwrap_or(usize::MAX);
+    if last == 0 {
+        view.address.notice("last=0 is left out: a chart needs a commit.".to_owned());
+        last = usize::MAX;
+    }
     Ok(range.start.max(range.end.saturating_sub(last))..range.end)
 }
 

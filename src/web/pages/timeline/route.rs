@@ -109,7 +109,7 @@ fn with_view<T>(
 ) -> Result<T> {
     let store = &app.store;
     let listed = history::series(store, &timeline)?;
-    if ticked.is_empty() {
+    if address.all("s").all(str::is_empty) {
         ticked.extend(
             list::most_notable(&timeline, &listed).map(|it| (timeline.clone(), it.clone())),
         );

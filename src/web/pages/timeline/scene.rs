@@ -18,6 +18,9 @@ use crate::web::pages::steps::{Step, metric, steps_of};
 /// More would hide their line. The script still reaches every point.
 const MAX_LINKED_DOTS: usize = 300;
 
+/// On one axis with a series so many times its size, a series lies flat.
+const FAR_APART: f32 = 100.0;
+
 pub struct Scene<'a> {
     pub view: &'a View<'a>,
     /// Of all the chosen timelines, oldest first.
@@ -58,9 +61,18 @@ impl<'a> Scene<'a> {
         let range = range::zoomed(view, &commits, &releases)?;
         let (commits, releases) =
             (commits[range.clone()].to_vec(), releases.drain(range).collect());
-        let share_a_unit = view.chosen.iter().all(|chosen| chosen.series.unit == first.series.unit);
+        let share_a_scale = view.chosen.iter().all(|chosen| {
+            let ratio = chosen
+                .series
+                .recent
+                .last()
+                .zip(first.series.recent.last())
+                .map(|(a, b)| (a / b).abs());
+            let is_far = ratio.is_some_and(|it| it.is_normal() && it.max(it.recip()) > FAR_APART);
+            chosen.series.unit == first.series.unit && !is_far
+        });
         let (places, is_relative) =
-            (history::places(commits.iter().copied()), view.has_anchor || !share_a_unit);
+            (history::places(commits.iter().copied()), view.has_anchor || !share_a_scale);
         Ok(Some(Scene { view, commits, releases, places, is_relative }))
     }
 

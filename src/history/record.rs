@@ -118,17 +118,33 @@ pub async fn name_setups(
     change(store, timeline, move |edit| edit.amend_commits(name)).await
 }
 
-/// Notes a search that ended at `bad` on each step within it, for the rows that it says something of.
+/// Notes a search that ended at `bad` on the steps within it, for the rows that it says something of.
+/// If it found a commit, at the depth `cause`, it is noted only on the step that has that commit.
 pub async fn record_search(
     store: &Store,
     timeline: &Timeline,
-    bad: Sha,
+    (bad, cause): (Sha, Option<u64>),
     rows: HashMap<RowKey, Search>,
 ) -> Result<()> {
     change(store, timeline, move |edit| {
-        let is_ours = edit.commits.iter().any(|commit| commit.sha == bad);
+        let depths: HashMap<Sha, u64> =
+            edit.commits.iter().map(|it| (it.sha.clone(), it.depth)).collect();
         edit.amend_series(|series| {
-            let Some(search) = rows.get(&series.key).filter(|_| is_ours) else { return false };
+            let Some(&search) = rows.get(&series.key).filter(|_| depths.contains_key(&bad)) else {
+                return false;
+            };
+            let around = |cause: u64| {
+                series.steps.iter().filter(|step| step.is_worse).find_map(|step| {
+                    let after_depth = depths.get(&step.good).copied().unwrap_or(search.after_depth);
+                    let up_to_depth = *depths.get(&step.bad)?;
+                    (after_depth < cause && cause <= up_to_depth).then_some(Search {
+                        after_depth,
+                        up_to_depth,
+                        ..search
+                    })
+                })
+            };
+            let Some(search) = &cause.map_or(Some(search), around) else { return false };
             series.searches.retain(|old| old.job != search.job);
             series.searches.push(*search);
             let is_used = |search: &Search| {

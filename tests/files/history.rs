@@ -452,7 +452,9 @@ async fn a_bisection_confirms_a_step_of_the_medians_or_withdraws_a_call() {
         let search =
             Search { job: JobId(1), after_depth: 17, up_to_depth: 20, is_real: Some(is_real) };
         let rows = [(branch.series().key, search)].into();
-        history::record_search(&branch.store, &branch.timeline, sha(20), rows).await.unwrap();
+        history::record_search(&branch.store, &branch.timeline, (sha(20), None), rows)
+            .await
+            .unwrap();
         assert_eq!((branch.levels()[39], branch.remaining()[0]), expected);
         branch.record(measured(40, 120.0, Unchanged)).await;
         assert_eq!((branch.levels()[40], branch.remaining()[0]), expected);
@@ -521,4 +523,24 @@ async fn a_creep_that_fills_half_of_a_short_history_is_seen_at_once_and_counted_
         );
         assert!((113..=115).contains(branch.levels().last().unwrap()));
     }
+}
+
+#[tokio::test]
+async fn a_search_over_two_steps_is_noted_on_the_one_that_has_its_commit() {
+    let branch = Branch::with(vec![
+        paired(0, 10, 0.2, 100.0),
+        paired(10, 20, 0.5, 100.0),
+        paired(20, 30, 0.0, 100.0),
+    ])
+    .await;
+    let search = Search { job: JobId(1), after_depth: 0, up_to_depth: 30, is_real: Some(true) };
+    let rows = [(branch.series().key, search)].into();
+    history::record_search(&branch.store, &branch.timeline, (sha(30), Some(14)), rows)
+        .await
+        .unwrap();
+    let series = branch.series();
+    assert_eq!(
+        Vec::from_iter(series.steps.iter().map(|it| series.search_of(it).is_some())),
+        [false, true]
+    );
 }

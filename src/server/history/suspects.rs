@@ -83,6 +83,10 @@ pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
 
     let git = app.repos.git(repo);
     let (after_depth, up_to_depth) = (git.depth(&job.base).await?, git.depth(&job.head).await?);
+    let cause = match finding {
+        Finding::Commit { sha, .. } => Some(git.depth(sha).await?),
+        _ => None,
+    };
     // The last comparison was of the commit that was found, or else perhaps of the two ends.
     let is_of_the_ends = (&run.base.sha, &run.head.sha) == (&job.base, &job.head);
     let rows = run.rows.iter().filter_map(|row| {
@@ -97,7 +101,8 @@ pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
     });
     let (rows, suite) = (HashMap::from_iter(rows), job.ask.request.title());
     for timeline in history::timelines(&app.store, repo)?.iter().filter(|it| it.suite == suite) {
-        history::record_search(&app.store, timeline, job.head.clone(), rows.clone()).await?;
+        history::record_search(&app.store, timeline, (job.head.clone(), cause), rows.clone())
+            .await?;
     }
     Ok(())
 }

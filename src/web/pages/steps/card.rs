@@ -1,7 +1,8 @@
 //! One commit's steps, with what is known of their cause.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
-use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::{Step, row_name};
@@ -40,22 +41,33 @@ impl<'a> Card<'a> {
         let Some(commit) = history::commit_at(store, timeline, found)? else {
             return Ok(Vec::new());
         };
-        let mut cards = IndexMap::<_, Card<'a>>::new();
+        let (mut findings, mut cards) = (HashMap::new(), Vec::<Card<'a>>::new());
         for step in steps {
             let is_news =
                 |search: &&Search| !is_exact(step, &commit) || search.is_real != Some(true);
             let search = step.series.search_of(step.found).filter(is_news);
-            let job = search.map(|it| it.job);
-            if !cards.contains_key(&job) {
-                let bisected = search.map(|it| history::bisected(store, it)).transpose()?.flatten();
-                cards.insert(
-                    job,
-                    Card { steps: Vec::new(), commit: commit.clone(), search: job.zip(bisected) },
-                );
+            if let Some(search) = search.filter(|it| !findings.contains_key(&it.job)) {
+                findings.insert(search.job, history::bisected(store, search)?);
             }
-            cards[&job].steps.push(*step);
+            let search = search.and_then(|it| Some((it.job, findings[&it.job].as_ref()?)));
+            let finding = search.map(|(_, it)| &it.finding);
+            match cards
+                .iter_mut()
+                .find(|card| card.search.as_ref().map(|(_, it)| &it.finding) == finding)
+            {
+                Some(card) => {
+                    card.steps.push(*step);
+                    if let Some(((_, ours), (_, other))) = card.search.as_mut().zip(search) {
+                        ours.causes.extend(other.causes.clone());
+                    }
+                }
+                None => {
+                    let search = search.map(|(job, it)| (job, it.clone()));
+                    cards.push(Card { steps: vec![*step], commit: commit.clone(), search });
+                }
+            }
         }
-        Ok(cards.into_values().collect())
+        Ok(cards)
     }
 
     /// The steps for which the card shows each word of `search`.

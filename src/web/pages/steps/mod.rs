@@ -36,10 +36,17 @@ pub fn by_commit<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<Vec<Step<'a>>
 }
 
 pub fn larger_first(a: &Step<'_>, b: &Step<'_>) -> Ordering {
-    b.found.log_size().total_cmp(&a.found.log_size())
+    b.weight().total_cmp(&a.weight())
 }
 
 impl Step<'_> {
+    /// A step from or to zero has no size, and counts as a doubling.
+    pub fn weight(&self) -> f64 {
+        Some(self.found.log_size())
+            .filter(|size| size.is_finite())
+            .unwrap_or(std::f64::consts::LN_2)
+    }
+
     /// Of a benchmark that is still measured, and not undone.
     pub fn is_standing_regression(&self) -> bool {
         self.found.is_worse && self.found.stands() && !self.series.is_gone

@@ -45,11 +45,9 @@ fn sorted<'a>(
     let rank = |series: &Series| {
         let standing = || steps_of(timeline, series).filter(Step::is_standing_regression);
         let step = match order {
-            "newest" => {
-                standing().last().map(|step| (step.found.position.depth, step.found.log_size()))
-            }
+            "newest" => standing().last().map(|step| (step.found.position.depth, step.weight())),
             "largest" => {
-                standing().map(|step| (0, step.found.log_size())).max_by(|a, b| a.1.total_cmp(&b.1))
+                standing().map(|step| (0, step.weight())).max_by(|a, b| a.1.total_cmp(&b.1))
             }
             "trend" => {
                 trend(series).map(|by| (0, if series.better == Better::Lower { by } else { -by }))

@@ -2,7 +2,7 @@
 
 use super::level::Level;
 use super::pairs::{LEAP, Track, places};
-use super::{Checkpoint, Evidence, Series, Standing};
+use super::{ChangePoint, Checkpoint, Evidence, Series, Standing};
 use crate::stats;
 
 /// Of a step's size.
@@ -22,19 +22,27 @@ fn update_steps(series: &mut Series, track: &Track<'_>, level: &Level, is_whole:
         (&level.heights, places(track.iter().map(|it| it.0)), track.len() - 1);
     let checkpoint =
         track.iter().position(|it| it.0.depth >= series.checkpoint.depth).unwrap_or(last);
-    let rises = Vec::from_iter(series.steps.iter().map(|step| {
-        let has_moved = match places.get(&step.at) {
-            Some(at) => {
-                step.evidence == Evidence::Drift
-                    || step.evidence != Evidence::Machine && level.steps[*at] != 0.0
-            }
-            None => step.standing.is_some(),
+    // None for a step that began before the track, and is carried on from the checkpoint.
+    let start = |step: &ChangePoint| {
+        let is_new = step.evidence == Evidence::Paired && step.standing.is_none();
+        places
+            .get(&step.at)
+            .copied()
+            .filter(|_| is_whole || is_new || places.contains_key(&step.good))
+    };
+    let starts = Vec::from_iter(series.steps.iter().map(start));
+    let rises = Vec::from_iter(series.steps.iter().zip(&starts).map(|(step, start)| {
+        let has_moved = match (start, step.evidence) {
+            (None, _) => step.standing.is_some(),
+            (_, Evidence::Machine) => false,
+            (_, Evidence::Drift) => true,
+            (Some(at), _) => level.steps[*at] != 0.0,
         };
         let direction = if series.is_up(step) { 1.0 } else { -1.0 };
         if has_moved { direction * step.log_size().min(LEAP) } else { 0.0 }
     }));
     let reverts = reverts(&rises, series.threshold);
-    let starts = Vec::from_iter(series.steps.iter().map(|step| places.get(&step.at).copied()));
+    let all_places = Vec::from_iter(series.steps.iter().map(|step| places.get(&step.at).copied()));
     for (number, step) in series.steps.iter_mut().enumerate() {
         if rises[number] == 0.0 {
             step.standing = None;
@@ -44,25 +52,24 @@ fn update_steps(series: &mut Series, track: &Track<'_>, level: &Level, is_whole:
         // A step may be undone to within the threshold, and one from zero only by a return to it.
         let mut slack =
             if step.change.is_some() { series.threshold.min(size / 2.0) } else { LEAP / 2.0 };
-        let (before, from, mut least) =
-            match (starts[number], places.get(&step.good), step.standing) {
-                (Some(at), good, old) if is_whole || good.is_some() || old.is_none() => {
-                    // A large one has a larger error, and so has the step that undoes it.
-                    let error = 1.5 * track[at].1.margin.map_or(0.0, f64::from);
-                    slack = slack.max(error.min(size / 2.0));
-                    let rise = if size < LEAP { rises[number] } else { level.steps[at] };
-                    (heights[at] - rise, at, f64::MAX)
-                }
-                (.., old) => {
-                    let Standing { now, least } = old.unwrap_or_default();
-                    let then = heights[checkpoint] + series.checkpoint.rise;
-                    (then - direction * f64::from(now), checkpoint, least.into())
-                }
-            };
+        let (before, from, mut least) = match starts[number] {
+            Some(at) => {
+                // A large one has a larger error, and so has the step that undoes it.
+                let error = 1.5 * track[at].1.margin.map_or(0.0, f64::from);
+                slack = slack.max(error.min(size / 2.0));
+                let rise = if size < LEAP { rises[number] } else { level.steps[at] };
+                (heights[at] - rise, at, f64::MAX)
+            }
+            None => {
+                let Standing { now, least } = step.standing.unwrap_or_default();
+                let then = heights[checkpoint] + series.checkpoint.rise;
+                (then - direction * f64::from(now), checkpoint, least.into())
+            }
+        };
         // The revert of an earlier step does not mend this one.
         let of_others = reverts.iter().filter(|it| it.undone < number && number < it.by);
         let of_others =
-            Vec::from_iter(of_others.map(|it| (starts[it.by].unwrap_or(0), rises[it.by])));
+            Vec::from_iter(of_others.map(|it| (all_places[it.by].unwrap_or(0), rises[it.by])));
         for (at, height) in heights.iter().enumerate().skip(from) {
             let reverted: f64 = of_others.iter().filter(|it| it.0 <= at).map(|it| it.1).sum();
             least = least.min(direction * (height - reverted - before));

@@ -544,3 +544,15 @@ async fn a_search_over_two_steps_is_noted_on_the_one_that_has_its_commit() {
         [false, true]
     );
 }
+
+#[tokio::test]
+async fn a_step_of_the_medians_keeps_its_standing_as_it_passes_out_of_the_commits_that_are_read() {
+    let run = |commit| measured(commit, if commit < 20 { 100.0 } else { 120.0 }, Unchanged);
+    let mut runs = Vec::from_iter((0..510).map(run));
+    runs[20].1.base.sha = sha(20);
+    let branch = Branch::with(runs).await;
+    for commit in 510..525 {
+        branch.record(run(commit)).await;
+        assert_eq!(branch.remaining(), [Some(20)], "{commit}");
+    }
+}

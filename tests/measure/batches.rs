@@ -243,6 +243,14 @@ fn go_scenarios_that_share_a_build_are_all_relinked() {
     repo.commit("cart/a_test.go", test);
     repo.commit("README", "words");
     let (run, _) = compare(&repo, "--rounds 4");
+    // An older Go cannot shuffle a program at all.
+    let usage = std::process::Command::new("go").args(["tool", "link", "-h"]).output().unwrap();
+    let can_shuffle = String::from_utf8_lossy(&usage.stderr).contains("-randlayout");
     let times = run.rows.iter().filter(|row| row.key.metric == "time");
-    assert_eq!(Vec::from_iter(times.map(|row| row.relinked)), [true, true], "{:?}", run.caveats);
+    assert_eq!(
+        Vec::from_iter(times.map(|row| row.relinked)),
+        [can_shuffle; 2],
+        "{:?}",
+        run.caveats
+    );
 }

@@ -58,7 +58,9 @@ fn has_moved(entry: &(&MeasuredCommit, Point), threshold: f64) -> Option<bool> {
 
 /// Against the run's own base.
 fn own_rise((commit, point): &(&MeasuredCommit, Point)) -> Option<Rise> {
-    let by = log_of(point.change).filter(|_| commit.base.as_ref() != Some(&commit.sha))?;
+    // A fall to zero from a noisy base is not quite -100%.
+    let has_ratio = point.median != 0.0 && commit.base.as_ref() != Some(&commit.sha);
+    let by = log_of(point.change).filter(|_| has_ratio)?;
     Some(Rise { by: by * point.median.signum(), margin: point.margin.map(f64::from) })
 }
 

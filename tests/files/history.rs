@@ -556,3 +556,10 @@ async fn a_step_of_the_medians_keeps_its_standing_as_it_passes_out_of_the_commit
         assert_eq!(branch.remaining(), [Some(20)], "{commit}");
     }
 }
+
+#[tokio::test]
+async fn a_fall_to_zero_that_is_measured_as_nearly_all_fixes_a_step_from_zero() {
+    let mut runs = counts(&[0.0, 471.0, 0.0]);
+    runs[2].1.rows[0].change = Some(-0.998);
+    assert_eq!(Branch::with(runs).await.remaining()[0], Some(0));
+}

@@ -28,6 +28,7 @@ mod stats;
 mod store;
 mod sync;
 mod text;
+mod toolchain;
 mod web;
 
 pub use crate::cli::main;

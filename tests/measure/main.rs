@@ -2,6 +2,7 @@
 
 mod batches;
 mod cache;
+mod checks;
 mod commits;
 mod gate;
 mod init;
@@ -11,4 +12,5 @@ mod measuring;
 mod older;
 mod profiles;
 mod repo;
+mod shapes;
 mod sides;

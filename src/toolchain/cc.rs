@@ -1,0 +1,1 @@
+//! GCC, Clang and their linkers.

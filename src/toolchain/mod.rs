@@ -1,0 +1,4 @@
+//! What benchbot knows about each language's tools.
+
+pub mod cargo;
+pub mod cc;

@@ -1,0 +1,1 @@
+//! Each side runs its own code, and each shortcut agrees with the plain command.

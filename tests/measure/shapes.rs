@@ -1,0 +1,1 @@
+//! Builds as real projects have them, each with a slowdown that must be found.

@@ -1,6 +1,6 @@
 //! The rule of a gate and of `--fail-on-regression`: a run passes only what it has shown to be fine.
 
-use super::{Output, Row, RunFile, Verdict};
+use super::{Row, RunFile, Verdict};
 
 /// A slowdown of this size, or of a row's threshold if that is more, must be ruled out.
 const LARGE: f64 = 0.1;
@@ -40,10 +40,6 @@ impl RunFile {
             Verdict::Failed => Some(Shortfall::Failed),
             _ => None,
         };
-        // The same programs cannot have become slower, though a benchmark of them can be lost.
-        let is_same = Output::all_identical(&self.outputs);
-        let counts =
-            |it: &Shortfall| !is_same || matches!(it, Shortfall::Failed | Shortfall::Removed);
-        self.rows.iter().filter_map(of_row).chain(of_run).filter(counts).min()
+        self.rows.iter().filter_map(of_row).chain(of_run).min()
     }
 }

@@ -84,7 +84,7 @@ pub fn outputs(run: &RunFile, medium: Medium) -> Section {
     );
     match Output::all_identical(&run.outputs) {
         true if run.rows.is_empty() => table.with_note("Both sides built identical outputs and the benchmarks use nothing else that differs, so no rounds were taken. `rounds=N` measures them anyway."),
-        true => table.with_note("Both sides built identical outputs, so any difference comes from something else and does not fail a gate. If the benchmarks depend on other files, add those to `outputs`."),
+        true => table.with_note("Both sides built identical outputs, so any difference comes from something else. If the benchmarks depend on other files, add those to `outputs`."),
         false => table,
     }
 }

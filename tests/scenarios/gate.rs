@@ -43,6 +43,17 @@ async fn only_an_approver_with_a_reason_accepts_a_regression() {
 }
 
 #[tokio::test]
+async fn a_regression_fails_the_check_though_the_builds_have_identical_outputs() {
+    let same = format!("build = 'echo same > app'\noutputs = ['app']\n{SUITE}");
+    let mut world = World::with().policy("gate = true").start().await;
+    world.commit_to("main", suite("default", &same)).await;
+    let pr = world.ask("will", slower()).await;
+    has(&world.result(pr), "identical outputs");
+    assert_eq!(gate(&world, pr), "failure");
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn an_acceptance_does_not_cover_the_next_push() {
     let (mut world, pr) = gated(slower()).await;
     has(&world.answer_to(pr, "mara", "/bench accept fine").await, "accepted");

@@ -5,6 +5,7 @@ pub mod mirror;
 pub mod project;
 mod read;
 pub mod snapshot;
+pub mod submodules;
 pub mod worktree;
 
 use std::ffi::OsStr;

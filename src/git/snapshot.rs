@@ -1,15 +1,29 @@
 //! Commits that are made only to be measured, and leave no trace in any repository.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tokio::process::Command;
 
 use super::worktree::Worktree;
 use super::{Git, Source, output};
 use crate::files::Scratch;
 use crate::model::Sha;
+
+/// The setting in which a snapshot's repository names the real one.
+const LENDER: &str = "benchbot.lender";
+
+impl Git {
+    /// The real repository behind a snapshot's, or else this one.
+    pub(super) async fn lender(&self) -> Result<Git> {
+        Ok(self.find(&["config", LENDER]).await?.map_or_else(|| self.clone(), Git::new))
+    }
+}
 
 /// It lives in a repository of its own, which borrows the real one's objects and is removed on drop.
 pub struct Snapshot {
@@ -95,6 +109,7 @@ async fn borrower(git: &Git, folder: &Path) -> Result<Git> {
     let tags = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
     fs::write(folder.join("packed-refs"), output(&mut git.command(tags)).await?)?;
     copy(&path(git, "shallow").await?, &folder.join("shallow"))?;
+    output(scratch.command(["config", LENDER]).arg(git.lender().await?.dir)).await?;
     Ok(scratch)
 }
 
@@ -110,41 +125,86 @@ async fn borrow_objects(git: &Git, scratch: &Path) -> Result<()> {
 /// those changes. So do all that are inside such a one.
 async fn write_tree(git: &Git, scratch: &Path, is_inner: bool) -> Result<String> {
     borrow_objects(git, scratch).await?;
-    let folder = tempfile::tempdir_in(scratch)?;
-    let index = folder.path().join("index");
-    copy(&path(git, "index").await?, &index)?;
-    let run = async |args: &[&str]| {
-        let settings = ["-c", "core.splitIndex=false", "-c", "core.safecrlf=false"];
-        let mut command = git.command(settings.iter().chain(args));
-        command.env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", scratch.join("objects"));
-        anyhow::Ok(String::from_utf8_lossy(&output(&mut command).await?).trim().to_owned())
-    };
-    let files = run(&["ls-files", "-z", "--stage"]).await?;
-    run(&["add", "--all"]).await?;
+    let index = Index::copy_of(git, scratch).await?;
+    index.unhide_edits().await?;
+    let files = index.run(&["ls-files", "-z", "--stage"]).await?;
+    index.run(&["add", "--all"]).await?;
     for entry in files.split('\0').filter_map(|line| line.strip_prefix("160000 ")) {
         let (recorded, name) = entry.split_once('\t').context("git: an entry has no name")?;
         let inner = Git::new(git.dir.join(name));
         let is_there = inner.dir.join(".git").exists();
-        let status = [
-            "--no-optional-locks",
-            "status",
-            "--porcelain",
-            "--ignore-submodules=none",
-            "-unormal",
-        ];
-        let is_plain = is_inner
-            || is_there
-                && (!recorded.starts_with(&inner.run(["rev-parse", "HEAD"]).await?)
-                    || !inner.run(status).await?.is_empty());
+        let is_plain = is_inner || is_there && differs(&inner, recorded, scratch).await?;
         if is_plain {
-            run(&["update-index", "--force-remove", "--", name]).await?;
+            index.run(&["update-index", "--force-remove", "--", name]).await?;
         }
         if is_plain && is_there {
             let tree = Box::pin(write_tree(&inner, scratch, true)).await?;
-            run(&["read-tree", &format!("--prefix={name}/"), &tree]).await?;
+            index.run(&["read-tree", &format!("--prefix={name}/"), &tree]).await?;
         }
     }
-    run(&["write-tree"]).await
+    index.run(&["write-tree"]).await
+}
+
+/// Whether a submodule's files are other than those of its `recorded` commit. `git status` would
+/// miss the edits that its index or settings hide.
+async fn differs(submodule: &Git, recorded: &str, scratch: &Path) -> Result<bool> {
+    Ok(!recorded.starts_with(&submodule.run(["rev-parse", "HEAD"]).await?)
+        || Box::pin(write_tree(submodule, scratch, false)).await?
+            != submodule.run(["rev-parse", "HEAD^{tree}"]).await?)
+}
+
+/// A copy of a working tree's index, whose new objects go to the repository `scratch`.
+struct Index<'a> {
+    git: &'a Git,
+    scratch: &'a Path,
+    folder: TempDir,
+}
+
+impl<'a> Index<'a> {
+    async fn copy_of(git: &'a Git, scratch: &'a Path) -> Result<Index<'a>> {
+        let folder = tempfile::tempdir_in(scratch)?;
+        copy(&path(git, "index").await?, &folder.path().join("index"))?;
+        Ok(Index { git, scratch, folder })
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        // With `sparseCheckout`, `git add` would pass over the files outside its patterns.
+        let off = ["splitIndex", "safecrlf", "sparseCheckout", "ignoreStat"];
+        let settings = off.iter().flat_map(|name| ["-c".to_owned(), format!("core.{name}=false")]);
+        let mut command = self.git.command(settings);
+        command.args(args).env("GIT_INDEX_FILE", self.folder.path().join("index"));
+        command.env("GIT_OBJECT_DIRECTORY", self.scratch.join("objects"));
+        command
+    }
+
+    async fn run(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&output(&mut self.command(args)).await?).trim().to_owned())
+    }
+
+    /// Takes off the marks that keep Git from looking at a file. One that is `skip-worktree` and
+    /// missing keeps its mark, as that is how a sparse checkout leaves files out.
+    async fn unhide_edits(&self) -> Result<()> {
+        let listed = output(&mut self.command(&["ls-files", "-z", "-v"])).await?;
+        let (mut assumed, mut skipped) = (Vec::new(), Vec::new());
+        for entry in listed.split(|byte| *byte == 0) {
+            let [tag, b' ', name @ ..] = entry else { continue };
+            if tag.is_ascii_lowercase() {
+                assumed.extend([name, b"\0"].concat());
+            }
+            let file = self.git.dir.join(OsStr::from_bytes(name));
+            if tag.eq_ignore_ascii_case(&b'S') && file.symlink_metadata().is_ok() {
+                skipped.extend([name, b"\0"].concat());
+            }
+        }
+        let marks = [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)];
+        for (option, names) in marks.into_iter().filter(|(_, names)| !names.is_empty()) {
+            let list = self.folder.path().join("names");
+            fs::write(&list, names)?;
+            let mut unmark = self.command(&["update-index", option, "-z", "--stdin"]);
+            output(unmark.stdin(fs::File::open(list)?)).await?;
+        }
+        Ok(())
+    }
 }
 
 /// If it is there. Git goes by an index's age to decide which files it must read again.

@@ -109,7 +109,7 @@ impl Worktree {
     }
 }
 
-fn without_credentials(origin: String) -> String {
+pub(super) fn without_credentials(origin: String) -> String {
     match url::Url::parse(&origin) {
         Ok(mut url) if url.scheme().starts_with("http") => {
             let cleared = url.set_password(None).and(url.set_username(""));

@@ -197,6 +197,64 @@ fn what_is_not_committed_in_a_submodule_is_measured_and_left_as_it_is() {
 }
 
 #[test]
+fn edits_that_git_was_told_to_overlook_are_measured_and_keep_their_marks() {
+    for (mark, tag) in [("--assume-unchanged", "h cost"), ("--skip-worktree", "S cost")] {
+        let repo = Repo::with_suite(COST_SUITE);
+        repo.git(&format!("update-index {mark} cost"));
+        repo.write("cost", "900");
+        assert_eq!(costs(&repo.run("run --rounds 3")), [100.0, 900.0], "{mark}");
+        assert_eq!(repo.git("ls-files -v cost"), tag);
+    }
+}
+
+#[test]
+fn a_sparse_checkout_is_measured_with_the_files_that_it_leaves_out() {
+    let repo = Repo::with_suite(
+        &COST_SUITE.replace("cat cost", "cat far/tens near/ones | xargs | tr -d \" \""),
+    );
+    repo.write("far/tens", "1");
+    repo.commit("near/ones", "0");
+    repo.git("sparse-checkout set --sparse-index .benchbot near");
+    repo.write("near/ones", "5");
+    assert!(!repo.path("far").exists());
+    assert_eq!(costs(&repo.run("run --rounds 3")), [10.0, 15.0]);
+    repo.write("far/tens", "7");
+    assert_eq!(costs(&repo.run("run --rounds 3")), [10.0, 75.0]);
+}
+
+#[test]
+fn submodules_come_from_the_checkout_when_their_remotes_are_out_of_reach() {
+    let repo = Repo::with_suite(&COST_SUITE.replace("cat cost", "cat \"my lib/inner/cost\""));
+    let (library, inner) = (Repo::with_suite(""), Repo::with_suite(""));
+    let submodule = "-c protocol.file.allow=always submodule";
+    library.git(&format!("{submodule} add '{}' inner", inner.path("").display()));
+    library.commit("README", "words");
+    repo.git(&format!(
+        "{submodule} add --depth 1 'file://{}' 'my lib'",
+        library.path("").display()
+    ));
+    repo.git(&format!("{submodule} update --init --recursive"));
+    repo.commit("README", "words");
+    drop((library, inner));
+
+    repo.write("README", "other words");
+    let run = repo.run("run --rounds 3");
+    assert_eq!((costs(&run), run.notes.concat().contains("submodule")), ([100.0, 100.0], false));
+
+    repo.git("-C 'my lib/inner' update-index --assume-unchanged cost");
+    repo.write("my lib/inner/cost", "900");
+    assert_eq!(costs(&repo.run("run --rounds 3")), [100.0, 900.0]);
+
+    // Commits that were never pushed, while the base has the ones before them.
+    repo.git("-C 'my lib/inner' update-index --no-assume-unchanged cost");
+    for folder in ["my lib/inner", "my lib", "."] {
+        let author = "-c user.name=test -c user.email=test@example.org";
+        repo.git(&format!("-C '{folder}' {author} commit --all --message=slower"));
+    }
+    assert_eq!(costs(&repo.run("run --base HEAD~ --head HEAD --rounds 3")), [100.0, 900.0]);
+}
+
+#[test]
 fn in_a_fork_the_base_is_on_the_remote_that_the_branch_tracks() {
     let repo = Repo::with_suite(COST_SUITE);
     repo.git("update-ref refs/remotes/origin/main HEAD");

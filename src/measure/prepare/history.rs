@@ -8,6 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use crate::agent::protocol::History;
+use crate::git::submodules::{LocalSubmodule, local_submodules};
 use crate::git::{Git, Source};
 use crate::model::{Sha, Side};
 use crate::rig::{Agent, RigError};
@@ -16,6 +17,8 @@ use crate::rig::{Agent, RigError};
 pub struct Contents {
     pub tags: String,
     pub submodules: bool,
+    /// Those of them that need no fetching.
+    pub local_submodules: Vec<LocalSubmodule>,
     pub lfs: bool,
 }
 
@@ -28,7 +31,7 @@ pub async fn send(
     known: Option<&Sha>,
 ) -> Result<Contents, RigError> {
     let Source { git, sha, .. } = source;
-    let contents = contents_of(source).await?;
+    let mut contents = contents_of(source).await?;
     let shallow = tokio::fs::read_to_string(git_path(git, "shallow").await?).await;
     let mut history = History {
         sha: sha.clone(),
@@ -42,6 +45,9 @@ pub async fn send(
         git.run(["rev-list", "--objects", "--no-walk", "--quiet", sha.as_str()]).await?;
         history.objects = Some(git_path(git, "objects").await?);
         agent.receive(side.into(), history, tokio::io::empty()).await?;
+        if contents.submodules {
+            contents.local_submodules = local_submodules(git, sha).await?;
+        }
         return Ok(contents);
     }
     let tags = contents.tags.lines().filter_map(|line| line.split(' ').next());
@@ -68,6 +74,7 @@ async fn contents_of(Source { git, sha, .. }: &Source) -> Result<Contents> {
     Ok(Contents {
         tags: tags.lines().map(|line| format!("{line}\n")).collect(),
         submodules: !top.is_empty(),
+        local_submodules: Vec::new(),
         lfs: lfs.output().await?.status.success(),
     })
 }

@@ -5,6 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use super::history::Contents;
 use crate::config::{Download, Prebuilt, Suite};
 use crate::git::Source;
+use crate::git::submodules::LocalSubmodule;
 use crate::model::Side;
 use crate::rig::Phase;
 use crate::text::quote;
@@ -41,6 +42,7 @@ fn online(command: String, on_failure: OnFailure) -> BuildCommand {
 pub fn fill(side: Side, source: &Source, has: &Contents, at_home: bool) -> Vec<BuildCommand> {
     let missing = |what| OnFailure::Note(format!("The {side}'s {what}; the job's log says why."));
     let mut steps = vec![checkout(source)];
+    steps.extend(has.local_submodules.iter().map(borrow_submodule));
     if has.submodules {
         let on_failure =
             missing("submodules could not all be fetched, as when a commit is not pushed");
@@ -83,6 +85,24 @@ fn checkout(source: &Source) -> BuildCommand {
         command: format!("{origin}{GIT} checkout --quiet --detach {}", source.sha),
         phase: Phase::Checkout,
         on_failure: OnFailure::Failure("could not be checked out: git "),
+    }
+}
+
+/// `git submodule update` then finds it done. The fetch is for a shallow clone, which is not shared.
+fn borrow_submodule(LocalSubmodule { path, source }: &LocalSubmodule) -> BuildCommand {
+    let (from, to, sha) = (quote(&source.git.dir.to_string_lossy()), quote(path), &source.sha);
+    let git = format!("{GIT} -c protocol.file.allow=always");
+    let mut commands = vec![
+        format!("{git} clone --quiet --shared --no-checkout --origin origin -- {from} {to}"),
+        format!("{git} -C {to} fetch --quiet --update-shallow origin {sha}"),
+        format!("{git} -C {to} checkout --quiet --detach {sha}"),
+    ];
+    let set_origin = |url: &String| format!("git -C {to} remote set-url -- origin {}", quote(url));
+    commands.extend(source.origin.iter().map(set_origin));
+    BuildCommand {
+        command: commands.join(" && "),
+        phase: Phase::Checkout,
+        on_failure: OnFailure::Failure("could not copy a submodule from your checkout: git "),
     }
 }
 

@@ -103,6 +103,7 @@ fn init_finds_each_bench_target_of_a_cargo_workspace_or_else_its_program() {
 #[test]
 fn init_recognises_other_projects_and_prefers_real_benchmarks() {
     let vitest = |version| format!(r#"{{"devDependencies": {{"vitest": "{version}"}}}}"#);
+    let jmh = "<project><dependency><groupId>org.openjdk.jmh</groupId></dependency></project>";
     let suites = [
         initialised(&[
             ("go.mod", ""),
@@ -128,7 +129,11 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
             ("perf/CMakeLists.txt", "target_link_libraries(b PRIVATE shop benchmark::benchmark)"),
         ]),
         initialised(&[("CMakeLists.txt", "add_executable(shop main.cpp)")]),
-        initialised(&[("pom.xml", ""), ("perf/pom.xml", "org.openjdk.jmh")]),
+        initialised(&[
+            ("pom.xml", ""),
+            ("perf/pom.xml", jmh),
+            ("web/pom.xml", "<project><!-- no jmh --></project>"),
+        ]),
         initialised(&[("build.gradle.kts", "me.champeau.jmh"), ("gradlew", "")]),
         initialised(&[("Makefile", "CC := cc\nall: shop\nshop: main.c\n\tcc main.c")]),
         initialised(&[("Makefile", "all: shop\nbench: shop\n")]),
@@ -161,6 +166,95 @@ fn init_recognises_other_projects_and_prefers_real_benchmarks() {
         initialised(&[("README", "")]),
     ];
     assert_snapshot!("other_projects", suites.concat());
+}
+
+fn written(files: &[(&str, &str)]) -> String {
+    let repository = Repository::with(files);
+    assert_eq!(repository.benchbot(&["init", "--no-try"]).code, 0);
+    repository.suite()
+}
+
+#[test]
+fn only_a_criterion_before_0_4_gets_whole_seconds_however_the_manifest_names_it() {
+    let lock = |version| format!("[[package]]\nname = 'criterion'\nversion = '{version}'");
+    let cases = [
+        ("criterion = { version = \"0.5\", features = [] }\nrand = \"0.3\"", "", "", false),
+        ("# criterion = \"0.3\"\ncriterion = '0.4'", "", "", false),
+        ("criterion = '0.5'", "criterion = \"0.3\"", "", false),
+        ("criterion = '0.5'", "", &lock("0.3.6"), false),
+        ("criterion = '>= 0.3'", "", "", false),
+        ("criterion = { package = 'codspeed-criterion-compat', version = \"0.3\" }", "", "", false),
+        ("criterion.workspace = true", "criterion = '0.5'", "", false),
+        ("criterion.workspace = true", "criterion = { version = '0.3' }", "", true),
+        ("criterion = '*'", "", &lock("0.3.6"), true),
+        ("criterion = '>= 0.2, < 0.4'", "", "", true),
+        ("timer = { package = 'criterion', version = '=0.3.5' }", "", "", true),
+        ("[target.'cfg(unix)'.dev-dependencies.criterion]\nversion = '0.3'", "", "", true),
+    ];
+    for (own, shared, lock, is_old) in cases {
+        let package = "[package]\nname = 'a'\nversion = \"0.1.0\"\n[[bench]]\nname = 'b'";
+        let suite = written(&[
+            ("Cargo.toml", &format!("[workspace.dependencies]\n{shared}")),
+            ("Cargo.lock", lock),
+            ("a/Cargo.toml", &format!("{package}\n[dev-dependencies]\n{own}")),
+            ("a/benches/b.rs", "criterion_main!(all);"),
+        ]);
+        assert_eq!(suite.contains("--measurement-time 1 "), is_old, "{own} {shared} {lock}");
+    }
+}
+
+#[test]
+fn a_rust_harness_is_known_by_its_package_whatever_the_source_calls_or_mentions() {
+    let cases = [
+        ("codspeed-criterion-compat = '3'", "use codspeed_criterion_compat::*;", "criterion"),
+        ("timer = { package = 'codspeed-divan-compat', version = '3' }", "timer::main()", "divan"),
+        ("divan = '0.1'", "// Ported from criterion.\ndivan::main()", "divan"),
+    ];
+    for (dependency, source, format) in cases {
+        let manifest = format!(
+            "[package]\nname = 'a'\n[[bench]]\nname = 'b'\n[dev-dependencies]\n{dependency}"
+        );
+        let suite = written(&[("Cargo.toml", &manifest), ("benches/b.rs", source)]);
+        assert!(suite.contains(&format!("format = \"{format}\"")), "{suite}");
+    }
+}
+
+#[test]
+fn other_manifests_count_for_what_they_mean_and_not_for_their_words() {
+    let vitest = |wanted: &str, file: &str, text: &str| {
+        let package = json!({"devDependencies": {"vitest": wanted}}).to_string();
+        written(&[("package.json", &package), (file, text), ("a.bench.js", "")])
+    };
+    let lock = r#"{"packages": {"node_modules/vitest": {"version": "3.2.4"}}}"#;
+    assert!(vitest("latest", "package-lock.json", lock).contains("--outputJson"));
+    assert!(
+        vitest("catalog:", "pnpm-workspace.yaml", "catalog:\n  vitest: ^4.0.0")
+            .contains("--outputJson")
+    );
+    assert!(vitest(">=3", "README", "").contains("--reporter=json"));
+
+    let asv =
+        "/*\n\"results_dir\": \"old\" */ {\"branches\": [\"next\",], \"results_dir\": \"new\",}";
+    let suite = written(&[("setup.py", ""), ("asv.conf.json", asv)]);
+    assert!(suite.contains("output = \"new/") && suite.contains("--force next"), "{suite}");
+
+    let test = ("test_a.py", "def test_a(benchmark):");
+    let suite = written(&[("pyproject.toml", "[project]\n# not pytest-codspeed"), test]);
+    assert!(suite.contains("format = \"pytest-benchmark\""), "{suite}");
+
+    let lists = "# add_executable(old_bench a.c)\nadd_executable(new_bench b.c)";
+    assert!(written(&[("CMakeLists.txt", lists)]).contains("--target new_bench"));
+
+    let suites = initialised(&[
+        ("a/go.mod", "module example.org/a // and not example.org/b"),
+        ("a/a_test.go", "func BenchmarkA("),
+        ("b/go.mod", "module example.org/b\nrequire (\n\texample.org/a v1.0.0\n)"),
+        ("b/b_test.go", "func BenchmarkB("),
+    ]);
+    assert!(
+        suites.contains(r#"a for ["a/**"]"#) && suites.contains(r#"["b/**","a/**"]"#),
+        "{suites}"
+    );
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn a_rule_that_builds_the_benchmark_has_it_run_and_is_a_guess_until_edited() {
 fn a_suite_that_fails_is_written_with_what_to_edit() {
     let repo =
         project(&[("Makefile", "bench: bench.o\n\tcc bench.o -o $@\n"), ("bench.c", "no program")]);
-    let said = init(&repo);
+    let done = repo.with_toolchains("init").output().unwrap();
+    assert!(done.status.code() == Some(2) && stderr(&done).contains("does not work yet"));
+    let said = String::from_utf8(done.stdout).unwrap();
     assert!(said.contains("bench.c:1") && said.contains("edit its `build`"), "{said}");
     assert!(fs::read_to_string(repo.path(SUITE)).unwrap().contains("guess = \"./bench\""));
 }

@@ -37,16 +37,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let root = config::repository_root()?;
+    let mut is_broken = false;
     if !args.actions || Project::read(&root)?.suites.is_empty() {
-        write_suites(&root, &args)?;
+        is_broken = !write_suites(&root, &args)?;
     }
     if args.actions {
         workflows::write(&root, args.uses)?;
     }
+    if is_broken {
+        bail!("what was written to {}/ does not work yet", Project::FOLDER);
+    }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_suites(root: &Path, args: &Args) -> Result<()> {
+/// False if they were tried and none works.
+fn write_suites(root: &Path, args: &Args) -> Result<bool> {
     let mut starters = starter::for_project(root, args.template.as_deref());
     refuse_to_overwrite(
         root,
@@ -72,10 +77,11 @@ fn write_suites(root: &Path, args: &Args) -> Result<()> {
         };
         write_suite(root, &file, starter, runs.get(index), is_alone && !is_aside(index))?;
     }
-    if runs.is_empty() || runs.iter().any(trial::works) {
+    let is_usable = runs.is_empty() || runs.iter().any(trial::works);
+    if is_usable {
         println!("Compare your changes with `benchbot run`, and commit {}/.", Project::FOLDER);
     }
-    Ok(())
+    Ok(is_usable)
 }
 
 fn write_suite(

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::starter::{Draft, Starter};
 use crate::cli::local::{CACHE_SIZE, HeldRig, Place};
-use crate::config::Suite;
+use crate::config::{Measure, Suite};
 use crate::git::worktree::Worktree;
 use crate::measure::{Plan, UNTRIED};
 use crate::model::{FailureStage, Request, RunFile, Sides, Verdict};
@@ -22,6 +22,8 @@ const MAX_ATTEMPTS: usize = 8;
 const MAX_NAMES: usize = 12;
 /// A wrong format for a script's output is answered with the right one.
 const ANY_FORMAT: &str = "libtest";
+/// About the fewest in which a time is shown to be unchanged.
+const USUAL_ROUNDS: usize = 30;
 const NEXT_TO_NOTHING_NS: f64 = 5e6;
 
 /// Leaves each starter's best draft first, and adds its run to `runs`.
@@ -64,7 +66,7 @@ pub async fn try_all(
             let run = rig.measure(&plan, &place, None).await?;
             if run.failures.iter().any(|it| it.stage != FailureStage::Run) {
                 broken_builds.insert(plan.suite.build);
-            } else if run.failures.is_empty() && works(&run) {
+            } else if works(&run) {
                 waiting.clear();
             } else {
                 broken_commands.insert(commands);
@@ -77,10 +79,10 @@ pub async fn try_all(
         let is_unbuilt =
             |run: &RunFile| run.failures.iter().any(|it| it.stage != FailureStage::Run);
         let best = tried.into_iter().min_by_key(|(draft, run)| {
-            (!works(run), !run.failures.is_empty(), is_unbuilt(run), is_probe(draft))
+            (!has_results(run), !run.failures.is_empty(), is_unbuilt(run), is_probe(draft))
         });
         if let Some((draft, run)) = best {
-            if works(&run) || !is_probe(&draft) {
+            if has_results(&run) || !is_probe(&draft) {
                 starter.drafts = vec![draft];
             }
             runs.push(run);
@@ -97,7 +99,12 @@ fn impatient(draft: &Draft) -> Draft {
         .replace("-m pytest ", "-m pytest --timeout=20 ")
 }
 
+/// One failure is enough to fail every run of the suite.
 pub fn works(run: &RunFile) -> bool {
+    run.failures.is_empty() && has_results(run)
+}
+
+fn has_results(run: &RunFile) -> bool {
     run.rows.iter().any(|row| row.head.is_some() && row.verdict != Some(Verdict::Failed))
 }
 
@@ -164,10 +171,33 @@ pub fn findings(run: &RunFile) -> String {
     let [round, builds] = [run.measuring_seconds, run.seconds - run.measuring_seconds]
         .map(|it| units::quantity(it * 1e9, "ns"));
     lines.push(format!("A round of those on both sides took {round}, after {builds} of building."));
+    lines.extend(too_slow(run.measuring_seconds));
     if run.is_a_guess
         && rows.iter().filter_map(|it| it.head.as_ref()).all(|it| it.median < NEXT_TO_NOTHING_NS)
     {
         lines.push("That is so quick that it may be doing no work.".to_owned());
     }
     lines.join("\n")
+}
+
+fn too_slow(round_seconds: f64) -> Option<String> {
+    let budget = Measure::default().budget;
+    let rounds = (budget.as_secs_f64() / round_seconds) as usize;
+    (rounds < USUAL_ROUNDS).then(|| {
+        format!(
+            "That is too slow for a clear answer: a verdict usually takes {USUAL_ROUNDS} rounds or more, and the budget of {} holds only about {rounds} such rounds. Shorten the benchmarks, pick some with `benchbot run --filter`, or raise `budget` under [measure].",
+            humantime::format_duration(budget)
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_that_leaves_the_budget_too_few_is_no_plain_success() {
+        assert!(too_slow(61.1).unwrap().contains("the budget of 15m holds only about 14 such"));
+        assert_eq!([too_slow(0.0), too_slow(20.0)], [None, None]);
+    }
 }

@@ -9,8 +9,11 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
     if !tree.has("CMakeLists.txt") {
         return Vec::new();
     }
+    // These are programs, and only a build can show what they declare. The trial does that.
+    let comment = regex(r#"("(?:[^"\\]|\\.)*")|#\[=*\[(?s:.*?)\]=*\]|#.*"#);
+    let code = |path| comment.replace_all(&tree.read(path), "$1").into_owned();
     let lists: Vec<_> =
-        tree.ending(&["CMakeLists.txt"]).map(|path| (folder(path), tree.read(path))).collect();
+        tree.ending(&["CMakeLists.txt"]).map(|path| (folder(path), code(path))).collect();
     let declared = |pattern: &str| -> Vec<Target> {
         let pattern = regex(pattern);
         let found = lists

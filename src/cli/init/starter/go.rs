@@ -1,7 +1,20 @@
 //! Recognising a Go module.
 
+use super::packages::Links;
 use super::template::{COMMAND, Draft, GO};
 use super::tree::{Tree, folder};
+
+/// Each line of `go.mod` is a list of words, and a word that is a module's path is a dependency.
+pub fn links(tree: &Tree) -> Links {
+    let text = tree.read("go.mod");
+    let code = text.lines().filter_map(|line| line.split("//").next());
+    let words: Vec<String> = code
+        .flat_map(str::split_whitespace)
+        .map(|word| word.trim_matches('"').to_owned())
+        .collect();
+    let name = words.iter().skip_while(|word| *word != "module").nth(1);
+    Links { name: name.cloned().unwrap_or_default(), needs: Some(words) }
+}
 
 pub fn recognise(tree: &Tree) -> Vec<Draft> {
     if !tree.has("go.mod") {

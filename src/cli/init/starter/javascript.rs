@@ -1,17 +1,55 @@
 //! Recognising a JavaScript or TypeScript package.
 
+use semver::{Op, Version, VersionReq};
 use serde_json::Value;
 
+use super::packages::Links;
 use super::template::{BENCHMARKJS, COMMAND, Draft, MITATA, TINYBENCH, Target, VITEST};
-use super::tree::{Tree, folder, is_plain, regex};
+use super::tree::{Tree, folder, is_plain};
 
 pub const LOCKS: [&str; 3] = ["pnpm-lock.yaml", "yarn.lock", "package-lock.json"];
 const SCRIPTS: [&str; 7] = [".js", ".cjs", ".mjs", ".ts", ".mts", ".jsx", ".tsx"];
 
-pub fn recognise(tree: &Tree) -> Vec<Draft> {
-    let read = |folder: &str| {
-        serde_json::from_str::<Value>(&tree.read(&format!("{folder}package.json"))).ok()
+const LISTS: [&str; 4] =
+    ["devDependencies", "dependencies", "peerDependencies", "optionalDependencies"];
+
+fn json(tree: &Tree, path: &str) -> Option<Value> {
+    serde_json::from_str(&tree.read_whole(path)).ok()
+}
+
+pub fn links(tree: &Tree) -> Links {
+    let package = json(tree, "package.json").unwrap_or_default();
+    let needs =
+        LISTS.iter().filter_map(|list| package[list].as_object()).flat_map(|list| list.keys());
+    let name = package["name"].as_str().unwrap_or_default().to_owned();
+    Links { name, needs: Some(needs.cloned().collect()) }
+}
+
+/// The major version of Vitest that `wanted` leads to, if something says so.
+fn vitest_version(tree: &Tree, up: &str, wanted: &str) -> Option<u64> {
+    let lock = json(tree, &format!("{up}package-lock.json")).unwrap_or_default();
+    let workspace = tree.read_whole(&format!("{up}pnpm-workspace.yaml"));
+    let workspace: Value = serde_norway::from_str(&workspace).unwrap_or_default();
+    let wanted = match wanted.strip_prefix("catalog:") {
+        Some("" | "default") => workspace["catalog"]["vitest"].as_str()?,
+        Some(name) => workspace["catalogs"][name]["vitest"].as_str()?,
+        None => wanted,
     };
+    let range = wanted.parse::<VersionReq>().ok();
+    let locked = lock["packages"]["node_modules/vitest"]["version"].as_str();
+    let locked = locked.and_then(|version| version.parse::<Version>().ok());
+    // Another member of the workspace may have put its version at the top.
+    match locked.filter(|locked| range.as_ref().is_none_or(|range| range.matches(locked))) {
+        Some(locked) => Some(locked.major),
+        None => {
+            let bound = range?.comparators.pop()?;
+            (!matches!(bound.op, Op::Greater | Op::GreaterEq)).then_some(bound.major)
+        }
+    }
+}
+
+pub fn recognise(tree: &Tree) -> Vec<Draft> {
+    let read = |folder: &str| json(tree, &format!("{folder}package.json"));
     let Some(package) = read("") else { return Vec::new() };
     let outer = read(&tree.up).unwrap_or_default();
     let is_member = !outer["workspaces"].is_null()
@@ -52,13 +90,14 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
 /// With a gap for the build. `top` is the workspace's manifest, which is `up` from here.
 fn drafts(tree: &Tree, package: &Value, top: &Value, up: &str) -> Vec<Draft> {
     let (gap, mut drafts) = ("{{install}}", Vec::new());
-    let lists =
-        [package, top].into_iter().flat_map(|it| [&it["devDependencies"], &it["dependencies"]]);
+    let lists = [package, top].into_iter().flat_map(|manifest| LISTS.map(|list| &manifest[list]));
     if let Some(version) = lists.into_iter().find_map(|list| list["vitest"].as_str())
         && tree.ending(&SCRIPTS).any(|path| path.contains(".bench"))
     {
         let mut options = ["--outputJson", "--reporter=json --outputFile"];
-        options.rotate_left(usize::from(!regex(r"^\D*[0-4](?:\.|$)").is_match(version)));
+        if vitest_version(tree, up, version).is_none_or(|major| major >= 5) {
+            options.reverse();
+        }
         let program = format!("PATH=node_modules/.bin:{up}node_modules/.bin:$PATH vitest");
         let found = |draft: Draft| {
             if up.is_empty() { draft } else { draft.replace("node_modules/.bin/vitest", &program) }

@@ -1,6 +1,7 @@
 //! First suites for a project: find its packages, recognise each, and fill in a template for it.
 
 mod c;
+mod cargo;
 mod go;
 mod javascript;
 mod jvm;

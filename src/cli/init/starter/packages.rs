@@ -1,13 +1,11 @@
 //! The packages of a repository, and which of them each depends on.
 
-use std::collections::HashSet;
-
 use indexmap::IndexSet;
 
 use super::template::{
     COMMAND, CRITERION, Draft, GO, GOOGLE_BENCHMARK, JMH, PYTEST_BENCHMARK, Template, VITEST,
 };
-use super::tree::{Tree, folder, regex};
+use super::tree::{Tree, folder};
 use super::{c, go, javascript, jvm, python, rust};
 
 /// A package in one of these is not the project.
@@ -24,6 +22,18 @@ pub struct Language {
     locks: &'static [&'static str],
     inner: Inner,
     recognise: fn(&Tree) -> Vec<Draft>,
+    links: fn(&Tree) -> Links,
+}
+
+/// What a package is called, and the packages that its manifest names.
+pub struct Links {
+    pub name: String,
+    /// None where a program decides, so that it may need any.
+    pub needs: Option<Vec<String>>,
+}
+
+fn no_links(_: &Tree) -> Links {
+    Links { name: String::new(), needs: Some(Vec::new()) }
 }
 
 /// Whether a manifest below another marks a package of its own.
@@ -40,19 +50,19 @@ enum Inner {
 pub const LANGUAGES: [Language; 7] = [
     Language { name: "rust", usual: CRITERION, manifests: &["Cargo.toml"],
         locks: &["Cargo.lock", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"],
-        inner: Inner::Always, recognise: rust::recognise },
+        inner: Inner::Always, recognise: rust::recognise, links: rust::links },
     Language { name: "go", usual: GO, manifests: &["go.mod"], locks: &[],
-        inner: Inner::Always, recognise: go::recognise },
+        inner: Inner::Always, recognise: go::recognise, links: go::links },
     Language { name: "cmake", usual: GOOGLE_BENCHMARK, manifests: &["CMakeLists.txt"], locks: &[],
-        inner: Inner::Never, recognise: c::cmake },
+        inner: Inner::Never, recognise: c::cmake, links: no_links },
     Language { name: "jvm", usual: JMH, manifests: &jvm::MANIFESTS, locks: &[],
-        inner: Inner::Never, recognise: jvm::recognise },
+        inner: Inner::Never, recognise: jvm::recognise, links: no_links },
     Language { name: "python", usual: PYTEST_BENCHMARK, manifests: &["pyproject.toml", "setup.py"],
-        locks: &[], inner: Inner::Usually, recognise: python::recognise },
+        locks: &[], inner: Inner::Usually, recognise: python::recognise, links: python::links },
     Language { name: "javascript", usual: VITEST, manifests: &["package.json"],
-        locks: &javascript::LOCKS, inner: Inner::Usually, recognise: javascript::recognise },
+        locks: &javascript::LOCKS, inner: Inner::Usually, recognise: javascript::recognise, links: javascript::links },
     Language { name: "make", usual: COMMAND, manifests: &c::MAKEFILES, locks: &[],
-        inner: Inner::Never, recognise: c::make },
+        inner: Inner::Never, recognise: c::make, links: no_links },
 ];
 
 pub struct Package {
@@ -131,21 +141,14 @@ impl Language {
 
     /// For each package, those that its manifest names. One too many only runs a suite needlessly.
     fn needs(&self, tree: &Tree, folders: &[&str]) -> Vec<Vec<usize>> {
-        let manifest = |folder: &&str| {
-            self.manifests.iter().map(|it| tree.read(&format!("{folder}{it}"))).collect()
+        let all: Vec<Links> =
+            folders.iter().map(|folder| (self.links)(&tree.package(folder, folders))).collect();
+        let named = |Links { needs, .. }: &Links| {
+            let is_needed = |name: &String| {
+                !name.is_empty() && needs.as_ref().is_none_or(|needs| needs.contains(name))
+            };
+            (0..all.len()).filter(|at| is_needed(&all[*at].name)).collect()
         };
-        let manifests: Vec<String> = folders.iter().map(manifest).collect();
-        let name = regex(r#"(?m)(?:(?:^name|"name")\s*[=:]\s*["']|^module\s+)([^"'\s]+)"#);
-        let names: Vec<_> =
-            manifests.iter().map(|text| Some(name.captures(text)?.get(1)?.as_str())).collect();
-        let word = regex(r"[\w@./-]+");
-        let named = |text: &String| {
-            // As in `[dependencies.NAME]` and `NAME.workspace`.
-            let words =
-                word.find_iter(text).flat_map(|it| it.as_str().split('.').chain([it.as_str()]));
-            let words: HashSet<&str> = words.collect();
-            (0..names.len()).filter(|at| names[*at].is_some_and(|it| words.contains(it))).collect()
-        };
-        manifests.iter().map(named).collect()
+        all.iter().map(named).collect()
     }
 }

@@ -1,7 +1,9 @@
 //! Recognising a Python project.
 
-use toml::Table;
+use serde::Deserialize;
+use toml::{Table, Value};
 
+use super::packages::Links;
 use super::template::{ASV, COMMAND, Draft, PYPERF, PYTEST_BENCHMARK, PYTEST_CODSPEED, Target};
 use super::tree::{Tree, folder, is_plain, regex};
 
@@ -10,8 +12,63 @@ const PIP: &str = ".venv/bin/python -m pip install --quiet";
 const GROUPS: [&str; 8] =
     ["benchmark", "benchmarks", "bench", "codspeed", "test", "tests", "testing", "dev"];
 
+/// `asv.conf.json`, which may have comments and trailing commas.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AsvConfig {
+    results_dir: Option<String>,
+    branches: Vec<Option<String>>,
+}
+
+fn manifest(tree: &Tree) -> Table {
+    toml::from_str(&tree.read_whole("pyproject.toml")).unwrap_or_default()
+}
+
+pub fn links(tree: &Tree) -> Links {
+    let manifest = Value::from(manifest(tree));
+    let name =
+        ["project.name", "tool.poetry.name"].iter().find_map(|key| at(&manifest, key)?.as_str());
+    let needs = (!tree.has("setup.py")).then(|| requirements(&manifest));
+    Links { name: package_name(name.unwrap_or_default()), needs }
+}
+
+fn at<'a>(table: &'a Value, dotted_key: &str) -> Option<&'a Value> {
+    dotted_key.split('.').try_fold(table, |table, key| table.get(key))
+}
+
+/// The packages that `pyproject.toml` asks for, for any purpose.
+fn requirements(manifest: &Value) -> Vec<String> {
+    let find = |key| at(manifest, key);
+    let groups = |key| find(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
+    let lists = ["project.dependencies", "build-system.requires", "tool.uv.dev-dependencies"];
+    let lists = (lists.into_iter().filter_map(find))
+        .chain(groups("project.optional-dependencies"))
+        .chain(groups("dependency-groups"));
+    let listed = lists.filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+    let poetry = ["tool.poetry.dependencies", "tool.poetry.dev-dependencies"];
+    let poetry = (poetry.into_iter().filter_map(find))
+        .chain(groups("tool.poetry.group").filter_map(|group| group.get("dependencies")));
+    let keys = poetry.filter_map(Value::as_table).flat_map(Table::keys).map(String::as_str);
+    listed.chain(keys).map(package_name).collect()
+}
+
+/// The name at the start of a requirement, spelt as pip compares it.
+fn package_name(requirement: &str) -> String {
+    let mut parts = requirement.trim().split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+    parts.next().unwrap_or_default().to_lowercase().replace(['_', '.'], "-")
+}
+
+/// By `pyproject.toml`, by a list with a requirement on each line, or by Python code.
+fn uses_codspeed(tree: &Tree) -> bool {
+    let lists = tree.ending(&[".txt", ".cfg", ".ini"]).map(|path| tree.read(path));
+    let listed = lists.flat_map(|text| Vec::from_iter(text.lines().map(package_name)));
+    let mut all = requirements(&manifest(tree).into()).into_iter().chain(listed);
+    all.any(|name| name == "pytest-codspeed")
+        || !tree.holding(&[".py"], "pytest[-_]codspeed").is_empty()
+}
+
 pub fn recognise(tree: &Tree) -> Vec<Draft> {
-    let manifest: Table = toml::from_str(&tree.read("pyproject.toml")).unwrap_or_default();
+    let manifest = manifest(tree);
     let is_package = tree.has("setup.py")
         || ["build-system", "project"].iter().any(|it| manifest.contains_key(*it));
     let requirements = tree.first(&["requirements.txt"]).map(|file| format!(" -r {file}"));
@@ -46,26 +103,22 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
 fn harnesses(tree: &Tree) -> Vec<Draft> {
     let (gap, mut drafts) = ("{{install}}", Vec::new());
     if let Some(config) = tree.ending(&["asv.conf.json", "asv.conf.jsonc"]).next() {
-        let text = tree.read(config);
-        let results = regex(r#"(?m)^[\s{]*"results_dir"\s*:\s*"([\w./-]+)""#).captures(&text);
-        let results = results.as_ref().map_or("results", |it| it[1].trim_end_matches('/'));
+        let AsvConfig { results_dir, branches } =
+            json5::from_str(&tree.read_whole(config)).unwrap_or_default();
+        let results = results_dir.as_deref().filter(|path| is_plain(path)).unwrap_or("results");
+        let results = results.trim_end_matches('/');
         let draft = ASV
             .one(gap, "asv", config)
             .replace("\"results/", &format!("\"{}{results}/", folder(config)));
-        let branches = regex(r#"(?m)^[\s{]*"branches"\s*:\s*\[([^\]]*)"#).captures(&text);
-        let branches = branches
-            .iter()
-            .flat_map(|it| it[1].split('"'))
-            .filter(|it| is_plain(it) && !["HEAD", "main", "master"].contains(it));
+        let branches = (branches.iter().flatten())
+            .filter(|name| is_plain(name) && !["HEAD", "main", "master"].contains(&name.as_str()));
         let more: String = branches.map(|it| format!(" && git branch --force {it}")).collect();
         drafts.push(draft.replace("--force master", &format!("--force master{more}")));
     }
     let tests = tree.holding(&[".py"], r"def test\w*\([^)]*\bbenchmark\b|pytest\.mark\.benchmark");
     if !tests.is_empty() {
-        let is_codspeed = !tree
-            .holding(&[".toml", ".txt", ".cfg", ".ini", ".py"], "pytest[-_]codspeed")
-            .is_empty();
-        let plugins = is_codspeed.then_some(PYTEST_CODSPEED).into_iter().chain([PYTEST_BENCHMARK]);
+        let plugins =
+            uses_codspeed(tree).then_some(PYTEST_CODSPEED).into_iter().chain([PYTEST_BENCHMARK]);
         drafts.extend(plugins.map(|it| it.one(gap, "pytest", &tests.join(" "))));
     }
     let scripts = tree.holding(&[".py"], r#"pyperf\.Runner\(|["']pyperf["'],\s*["']timeit"#);

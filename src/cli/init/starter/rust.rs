@@ -1,63 +1,58 @@
 //! Recognising a Cargo package and its bench targets.
 
-use serde::Deserialize;
+use semver::Version;
 
+use super::cargo::{Declared, Manifest};
+use super::packages::Links;
 use super::template::{
     BENCHER, COMMAND, CRITERION, DIVAN, Draft, GUNGRAUN, LIBTEST, Target, Template,
 };
-use super::tree::{Tree, folder, is_plain, regex};
+use super::tree::{Tree, folder, is_plain};
 
-/// Words by which a bench target's source shows its harness.
-const HARNESSES: [(&str, &Template); 6] = [
-    ("criterion", CRITERION),
-    ("divan", DIVAN),
-    ("gungraun", GUNGRAUN),
-    ("iai_callgrind", GUNGRAUN),
-    ("benchmark_main!", BENCHER),
-    ("#[bench]", LIBTEST),
+/// Each harness's template, its packages, and words by which a bench target's source shows it.
+const HARNESSES: [(&Template, &[&str], &[&str]); 5] = [
+    (
+        CRITERION,
+        &["criterion", "codspeed-criterion-compat", "codspeed-criterion-compat-walltime"],
+        &["criterion"],
+    ),
+    (DIVAN, &["divan", "codspeed-divan-compat", "codspeed-divan-compat-walltime"], &["divan"]),
+    (GUNGRAUN, &["gungraun", "iai-callgrind"], &["gungraun", "iai_callgrind"]),
+    (BENCHER, &["bencher", "codspeed-bencher-compat"], &["benchmark_main!"]),
+    (LIBTEST, &[], &["#[bench]"]),
 ];
+const ARGUMENT_PARSERS: [&str; 5] = ["clap", "argh", "structopt", "bpaf", "lexopt"];
+/// The first Criterion that takes fractions of a second.
+const QUICK_CRITERION: Version = Version::new(0, 4, 0);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest {
-    package: Declared,
-    bin: Vec<Declared>,
-    bench: Vec<Declared>,
-}
-
-/// A package, or one of its targets.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Declared {
-    name: String,
-    path: Option<String>,
-    required_features: Vec<String>,
+pub fn links(tree: &Tree) -> Links {
+    let Manifest { package, dependencies, .. } = Manifest::read(tree);
+    let needs = dependencies.into_iter().map(|dependency| dependency.package);
+    Links { name: package.name, needs: Some(needs.collect()) }
 }
 
 pub fn recognise(tree: &Tree) -> Vec<Draft> {
-    let text = tree.read("Cargo.toml");
-    let manifest: Manifest = toml::from_str(&text).unwrap_or_default();
+    let manifest = Manifest::read(tree);
     if !is_plain(&manifest.package.name) {
         return Vec::new();
     }
-    let found = HARNESSES
-        .iter()
-        .filter_map(|(sign, template)| template.many("", manifest.benches(tree, sign)));
-    let mut drafts: Vec<Draft> = found.collect();
-    if let Some(new) = drafts.first().filter(|it| it.template == CRITERION.name) {
-        // Before 0.4 it takes only whole seconds, which would overrule shorter lengths in the code.
-        let lengths =
-            match tree.holding(&[".rs"], r"Criterion::default\(\)[^;]*measurement_time").is_empty()
-            {
-                true => "--warm-up-time 1 --measurement-time 1 --sample-size 10",
-                false => "--sample-size 20",
-            };
-        let old =
-            new.replace("--warm-up-time 0.1 --measurement-time 0.2 --sample-size 10", lengths);
-        let is_old =
-            regex(r#"criterion\]?\s*(?:=\s*)?(?:\{[^}]*)?(?:version\s*=\s*)?"\D*0\.[1-3]\b"#);
-        let manifests = text.clone() + &tree.read(&format!("{}Cargo.toml", tree.up));
-        drafts.insert(usize::from(!is_old.is_match(&manifests)), old);
+    // A source may only mention a harness, so those that the package depends on go first.
+    let mut harnesses = HARNESSES;
+    harnesses
+        .sort_by_key(|(_, packages, _)| !packages.is_empty() && !manifest.depends_on(packages));
+    let mut drafts = Vec::new();
+    for (template, packages, signs) in harnesses {
+        // The package may know its harness by a name of its own.
+        let own = manifest.dependencies.iter().filter(|own| packages.contains(&&*own.package));
+        let signs = own
+            .map(|own| format!("{}::", own.crate_name))
+            .chain(signs.iter().map(|sign| sign.to_string()));
+        let targets = signs.flat_map(|sign| manifest.benches(tree, &sign));
+        let Some(draft) = template.many("", targets) else { continue };
+        match template.name == CRITERION.name {
+            true => drafts.extend(for_each_criterion(draft, tree, &manifest)),
+            false => drafts.push(draft),
+        }
     }
     if drafts.is_empty()
         && tree.holding(&[".rs"], r"(?m)^\s*#\[bench\]").iter().any(|it| it.starts_with("src/"))
@@ -65,9 +60,21 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         drafts.extend(["--lib", "--lib --all-features"].map(|it| LIBTEST.one("", "lib", it)));
     }
     if drafts.is_empty() {
-        drafts.push(manifest.guess(tree, &text));
+        drafts.push(manifest.guess(tree));
     }
     drafts
+}
+
+/// The draft, and one for the versions that take only whole seconds. The package's own goes first.
+fn for_each_criterion(new: Draft, tree: &Tree, manifest: &Manifest) -> [Draft; 2] {
+    // Whole seconds would overrule shorter lengths in the code.
+    let lengths =
+        match tree.holding(&[".rs"], r"Criterion::default\(\)[^;]*measurement_time").is_empty() {
+            true => "--warm-up-time 1 --measurement-time 1 --sample-size 10",
+            false => "--sample-size 20",
+        };
+    let old = new.replace("--warm-up-time 0.1 --measurement-time 0.2 --sample-size 10", lengths);
+    if manifest.has_before(tree, "criterion", &QUICK_CRITERION) { [old, new] } else { [new, old] }
 }
 
 impl Manifest {
@@ -88,7 +95,7 @@ impl Manifest {
         all.filter(holds_sign).filter_map(|bench| bench.target("--bench")).collect()
     }
 
-    fn guess(&self, tree: &Tree, text: &str) -> Draft {
+    fn guess(&self, tree: &Tree) -> Draft {
         let program = self.bin.first().or(tree.has("src/main.rs").then_some(&self.package));
         if let Some(Target { name, argument }) = self.benches(tree, "fn main(").first() {
             Draft::script(
@@ -99,8 +106,7 @@ impl Manifest {
         } else if let Some(Target { name, argument }) = program.and_then(|it| it.target("--bin")) {
             let folder = if tree.up.is_empty() { "" } else { " --target-dir target" };
             // Without arguments, a program that parses them usually ends in an error.
-            let parses =
-                ["clap", "argh", "structopt", "bpaf", "lexopt"].iter().any(|it| text.contains(it));
+            let parses = self.depends_on(&ARGUMENT_PARSERS);
             let run = format!("target/release/{name}{}", if parses { " --help" } else { "" });
             COMMAND.one(&format!("cargo build --release {argument}{folder}"), &name, &run)
         } else {

@@ -13,6 +13,7 @@ use crate::text::decode;
 
 const MAX_FILES: usize = 50_000;
 const MAX_BYTES_READ: u64 = 1 << 20;
+const MAX_BYTES_PARSED: u64 = 64 << 20;
 /// These hold other people's code, or what a build made.
 const SKIPPED: [&str; 9] = [
     "build",
@@ -101,11 +102,20 @@ impl Tree {
         paths.filter(move |path| endings.iter().any(|ending| path.ends_with(ending)))
     }
 
-    /// A file's text; empty if it cannot be read.
+    /// The start of a file's text; empty if it cannot be read.
     pub fn read(&self, path: &str) -> String {
+        self.read_up_to(MAX_BYTES_READ, path)
+    }
+
+    /// For a file that is parsed, such as a long lock file.
+    pub fn read_whole(&self, path: &str) -> String {
+        self.read_up_to(MAX_BYTES_PARSED, path)
+    }
+
+    fn read_up_to(&self, limit: u64, path: &str) -> String {
         let mut bytes = Vec::new();
         let file = File::open(self.root.join(path));
-        match file.and_then(|file| file.take(MAX_BYTES_READ).read_to_end(&mut bytes)) {
+        match file.and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
             Ok(_) => decode(&bytes).into_owned(),
             Err(_) => String::new(),
         }

@@ -61,7 +61,8 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Mistake
         let message = format!("the file is larger than the limit of {limit} KiB");
         return Err(Mistake::in_file(file, message));
     }
-    let text = decode(bytes);
+    // The TOML reader would keep the `\r` in a multi-line command, where the shell takes it for part of a word.
+    let text = decode(bytes).replace("\r\n", "\n");
     // A command with a replaced byte in it would name some other file.
     if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
         let message = "this is not UTF-8 text; save the file as UTF-8";

@@ -97,6 +97,11 @@ impl Suite {
         suite.check_matrix(file, bytes)?;
         for benchmark in &mut suite.benchmarks {
             benchmark.guess.take_if(|guess| *guess != benchmark.run);
+            let format = benchmark.format.as_ref();
+            if let Some(run) = format.and_then(|format| format.passing_environment(&benchmark.run))
+            {
+                benchmark.run = run;
+            }
         }
         suite.move_to_cwd();
         Ok(suite)

@@ -25,36 +25,38 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    json::each(text, |Report { result_columns, results }| {
+    // A combination of parameters that was skipped is NaN, and one that failed is null.
+    json::each(&json::with_nan_as("false", text), |Report { result_columns, results }| {
         for (name, row) in &results {
             let column = |title: &str| {
                 row.get(result_columns.iter().position(|it| it == title)?)?.as_array()
             };
-            let Some(values) = column("result") else {
-                sheet.fail(name, "asv marked it as failed")?;
-                continue;
-            };
             let axes: Vec<_> =
                 column("params").into_iter().flatten().filter_map(Value::as_array).collect();
-            // A combination that was not run has no number.
-            for (index, value) in
-                values.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_f64()?)))
-            {
-                let full = with_parameters(name, &axes, index);
-                match name
-                    .rsplit('.')
-                    .next()
-                    .and_then(|it| it.split('_').next())
-                    .unwrap_or_default()
-                {
-                    "time" | "timeraw" => sheet.time(&full, "time", value * 1e9),
-                    kind @ ("mem" | "peakmem") => sheet.bytes(&full, kind, value),
-                    _ => sheet.quantity(&full, None, value, ""),
-                }?;
+            // Where all of them failed, one null stands for the whole list.
+            let values = column("result");
+            let combinations = axes.iter().map(|axis| axis.len().max(1));
+            let count = values.map_or(combinations.fold(1, usize::saturating_mul), Vec::len);
+            for index in 0..count {
+                let value = values.map_or(&Value::Null, |values| &values[index]);
+                if value.is_null() || value.is_number() {
+                    let full = sheet.distinct(&with_parameters(name, &axes, index), "")?;
+                    add(name, &full, value.as_f64(), sheet)?;
+                }
             }
         }
         Ok(())
     })
+}
+
+/// The start of the function's name says what it measures.
+fn add(name: &str, full: &str, value: Option<f64>, sheet: &mut Sheet) -> Read {
+    let Some(value) = value else { return sheet.fail(full, "asv marked it as failed") };
+    match name.rsplit('.').next().and_then(|function| function.split('_').next()) {
+        Some("time" | "timeraw") => sheet.time(full, "time", value * 1e9),
+        Some(kind @ ("mem" | "peakmem")) => sheet.bytes(full, kind, value),
+        _ => sheet.quantity(full, None, value, ""),
+    }
 }
 
 /// As `--bench` knows it. The last parameter changes fastest.

@@ -1,6 +1,6 @@
 //! BenchmarkDotNet's JSON exporters.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
@@ -13,6 +13,8 @@ use super::sheet::{Read, Sheet};
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Report {
+    /// The class, and when it ran.
+    title: Option<String>,
     benchmarks: Vec<Record>,
 }
 
@@ -47,7 +49,13 @@ fn select(command: &mut Command, selection: &Selection<'_>) {
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    json::each(text, |Report { benchmarks }| {
+    let mut titles = HashSet::new();
+    json::each(text, |Report { title, benchmarks }| {
+        // Each exporter writes a file of the same results, and a glob may match them all.
+        let first = benchmarks.first().map(|record| record.display_info.clone());
+        if title.is_some_and(|title| !titles.insert((title, first))) {
+            return Ok(());
+        }
         let mut jobs: HashMap<&str, usize> = HashMap::new();
         for record in &benchmarks {
             *jobs.entry(record.name()).or_default() += 1;

@@ -10,21 +10,31 @@ pub const HARNESS: Harness = Harness {
     ways: 3,
     // Or it would ask Cargo for the folder at every start.
     env: &[("CRITERION_HOME", "target/criterion")],
-    frames: Some(Frames { timing: "criterion::bencher::.*::ite", all: "criterion::" }),
+    // CodSpeed's fork has other names for its crates, and times in `__codspeed_root_frame__iter`.
+    frames: Some(Frames {
+        timing: "criterion(_compat_walltime)?::bencher::.*(::|__)ite",
+        all: "criterion(_compat|_compat_walltime)?::",
+    }),
     ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
+
+const LENGTHS: [&str; 3] = ["--warm-up-time", "--measurement-time", "--sample-size"];
+/// The values that `benchbot init` writes for them.
+const USUAL: [&str; 3] = ["0.1", "0.2", "10"];
+/// And those for version 0.3, where the code sets no lengths and where it does.
+const OF_VERSION_0_3: [[Option<&str>; 3]; 2] =
+    [[Some("1"), Some("1"), Some("10")], [None, None, Some("20")]];
 
 /// Lengths that are set in the code beat the options, but not `--quick`, which takes about 0.2 s.
 /// The last way is for version 0.3, which has neither that nor `--discard-baseline`, and takes
 /// only whole seconds.
 fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'_>) {
-    let lengths =
-        [("--warm-up-time", "0.1"), ("--measurement-time", "0.2"), ("--sample-size", "10")];
     let has = |command: &Command, flag: &str| command.words().any(|word| word == flag);
-    if lengths.iter().all(|(option, usual)| command.is_usual(option, usual))
-        && !has(command, "--quick")
-    {
-        lengths.iter().for_each(|(option, _)| command.remove(option));
+    let is_usual = LENGTHS.iter().zip(USUAL).all(|(option, usual)| command.is_usual(option, usual));
+    // A suite may outlive that version, and only a later one takes the first two ways.
+    let is_outdated = way < 2 && has_lengths_of_version_0_3(command);
+    if (is_usual || is_outdated) && !has(command, "--quick") {
+        LENGTHS.iter().for_each(|option| command.remove(option));
         if way == 1 {
             command.add(["--quick"]);
             command.set("--significance-level", 0.5);
@@ -48,6 +58,15 @@ fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'
     let ids = any_of(ids.collect::<Vec<_>>().iter().map(AsRef::as_ref)).replace('\0', ".*");
     command.remove_rust_filters();
     command.add([format!("^{ids}$")]);
+}
+
+/// `--nresamples 1001` tells a command that `init` wrote from one with lengths that its author chose.
+fn has_lengths_of_version_0_3(command: &Command) -> bool {
+    let value = |option: &str| command.words().skip_while(|word| *word != option).nth(1);
+    let is_apart = |option: &&str| value(option).is_some() || command.is_usual(option, "");
+    value("--nresamples") == Some("1001")
+        && OF_VERSION_0_3.contains(&LENGTHS.map(value))
+        && LENGTHS.iter().all(is_apart)
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

@@ -22,7 +22,7 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(FormatError::TooManyRows);
     }
-    let text = with_null_for_nan(text);
+    let text = with_nan_as("null", text);
     let (mut rest, mut found, mut fault) = (text.trim_start(), false, None);
     let mut glued_tries = MAX_GLUED;
     while !rest.is_empty() {
@@ -83,13 +83,13 @@ fn malformed(before: &str, error: &serde_json::Error) -> FormatError {
 }
 
 /// Google Benchmark and Python write bare `NaN` and `Infinity`, which JSON lacks.
-fn with_null_for_nan(text: &str) -> Cow<'_, str> {
+pub fn with_nan_as<'a>(value: &str, text: &'a str) -> Cow<'a, str> {
     if !pattern!(r"[:,\[]\s*-?(?:NaN|Infinity|nan|inf)").is_match(text) {
         return Cow::Borrowed(text);
     }
     let tokens = pattern!(r#"("(?:[^"\\\n]|\\.)*"?)|-?(?-u:\b)(?:NaN|Infinity|nan|inf)(?-u:\b)"#);
     tokens.replace_all(text, |found: &regex::Captures<'_>| {
-        found.get(1).map_or("null", |string| string.as_str()).to_owned()
+        found.get(1).map_or(value, |string| string.as_str()).to_owned()
     })
 }
 

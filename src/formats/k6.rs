@@ -1,6 +1,7 @@
 //! The load generator k6: its summary, or the JSON of `--summary-export`.
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -26,10 +27,8 @@ struct Report {
 type Metrics = HashMap<String, IndexMap<String, f64>>;
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
-    let lines = pattern!(r"(?m)^[\s✓✗]*([a-z_]+)\.{2,}: +(.*)$").captures_iter(text);
-    let printed: Metrics = lines.map(|found| (found[1].to_owned(), figures(&found[2]))).collect();
-    if !printed.is_empty() {
-        return add(&printed, sheet);
+    if pattern!(r"(?m)^[\s✓✗]*[a-z_]+\.{2,}: ").is_match(text) {
+        return read_summaries(text, sheet);
     }
     json::each(text, |Report { metrics }| {
         let numbers = |all: IndexMap<String, Value>| {
@@ -37,6 +36,28 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         };
         add(&metrics.into_iter().map(|(name, all)| (name, numbers(all))).collect(), sheet)
     })
+}
+
+/// `--summary-mode=full` follows the totals with the same metrics for each scenario and group.
+fn read_summaries(text: &str, sheet: &mut Sheet) -> Read {
+    let (mut totals, mut has_sections, mut in_part) = (Metrics::new(), false, false);
+    for line in text.lines().map(str::trim) {
+        if line == "█ TOTAL RESULTS" {
+            add(&take(&mut totals), sheet)?;
+            (has_sections, in_part) = (true, false);
+        } else if line.starts_with('█') {
+            in_part = has_sections;
+        } else if let Some(found) = pattern!(r"^[\s✓✗]*([a-z_]+)\.{2,}: +(.*)").captures(line)
+            && !in_part
+        {
+            // Before version 1, only this shows that another run's summary has begun.
+            if totals.contains_key(&found[1]) {
+                add(&take(&mut totals), sheet)?;
+            }
+            totals.insert(found[1].to_owned(), figures(&found[2]));
+        }
+    }
+    add(&totals, sheet)
 }
 
 fn figures(text: &str) -> IndexMap<String, f64> {
@@ -48,7 +69,12 @@ fn figures(text: &str) -> IndexMap<String, f64> {
             .into();
         Some((key.to_owned(), number(minutes)? * 6e4 + duration(rest)? / 1e6))
     };
-    let others = [("rate", pattern!(r"([0-9.]+)/s")), ("passes", pattern!(r"%\s+✓?\s*([0-9]+)"))];
+    let others = [
+        ("rate", pattern!(r"([0-9.]+)/s")),
+        ("passes", pattern!(r"%\s+✓?\s*([0-9]+)")),
+        ("fails", pattern!(r"✗\s*([0-9]+)")),
+        ("total", pattern!(r"out of ([0-9]+)")),
+    ];
     let others = others
         .into_iter()
         .filter_map(|(key, it)| Some((key.to_owned(), number(&it.captures(text)?[1])?)));
@@ -74,7 +100,16 @@ fn add(metrics: &Metrics, sheet: &mut Sheet) -> Read {
         };
         metric.iter().try_for_each(|metric| sheet.time(&name, metric, milliseconds * 1e6))?;
     }
-    // A request that fails is one for which this metric "passes".
-    let failed = metrics.get("http_req_failed").and_then(|it| it.get("passes"));
-    failed.iter().try_for_each(|count| sheet.count(&name, "errors", **count))
+    errors(metrics).map_or(Ok(()), |count| sheet.count(&name, "errors", count))
+}
+
+/// Failed requests and failed checks: a wrong answer is often a quick one, with status 200.
+fn errors(metrics: &Metrics) -> Option<f64> {
+    let figure = |metric: &str, key: &str| metrics.get(metric)?.get(key).copied();
+    // What fails is what these two metrics count as "passes".
+    let requests = figure("http_req_failed", "passes");
+    let checks = figure("checks_failed", "passes")
+        .or(figure("checks", "fails"))
+        .or_else(|| Some(figure("checks", "total")? - figure("checks", "passes")?));
+    requests.into_iter().chain(checks).reduce(|requests, checks| requests + checks)
 }

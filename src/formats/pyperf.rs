@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use super::json;
 use super::scan::{pattern, quantity};
+use super::select::{Harness, Start};
 use super::sheet::{Read, Sheet};
+use super::{Format, json};
 
 /// For `pyperf timeit`, which prints none.
 const USUAL_NAME: &str = "timeit";
@@ -35,6 +36,26 @@ struct Run {
 struct Metadata {
     name: Option<String>,
     unit: Option<String>,
+}
+
+/// Options that only pyperf takes, each with a value.
+const OPTIONS: [&str; 4] = ["--processes", "--values", "--warmups", "--min-time"];
+
+impl Format {
+    /// pyperf hides the environment from the processes that it times. This is `run` with the option
+    /// against that, if it ends in pyperf's options and so shows that another would reach pyperf too.
+    pub fn passing_environment(&self, run: &str) -> Option<String> {
+        let any_options = Harness::new(Start::Word("--"), |_, _| ());
+        let mut command = any_options.command(run).filter(|_| *self == Format::Pyperf)?;
+        let words: Vec<&str> = command.words().flat_map(|word| word.splitn(2, '=')).collect();
+        let has_chosen =
+            words.iter().any(|word| ["--copy-env", "--inherit-environ"].contains(word));
+        if has_chosen || !matches!(words[..], [.., option, _] if OPTIONS.contains(&option)) {
+            return None;
+        }
+        command.add(["--copy-env"]);
+        Some(command.to_string())
+    }
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {

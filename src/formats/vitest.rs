@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
-use super::json;
 use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
-use super::sheet::{Read, Sheet};
+use super::sheet::{Read, Sheet, unnumbered};
+use super::{Format, json, parse};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,7 +61,12 @@ struct Test {
     benchmarks: Vec<Group>,
 }
 
+const REPORTER: &str = include_str!("vitest_list.mjs");
+const NO_NAME: &str = "(?!)";
+
 pub const HARNESS: Harness = Harness {
+    list,
+    names: Some(names),
     frames: Some(Frames {
         timing: r"\(tinybench\)$",
         all: r"\((tinybench|vitest|@vitest/.*|vite|vite-node)\)$",
@@ -67,12 +74,39 @@ pub const HARNESS: Harness = Harness {
     ..Harness::new(Start::Word("--output"), select)
 };
 
-/// From version 5, which has no `--outputJson`, a benchmark is selected by the test that it is in.
+fn is_before_version_5(command: &Command) -> bool {
+    command.words().any(|word| word.starts_with("--outputJson"))
+}
+
+/// `vitest list` leaves benchmarks out, and to run them all takes seconds for each. So none is
+/// selected, and a reporter prints those that were found. Version 5 finds them only by running them.
+fn list(command: &mut Command) {
+    if !is_before_version_5(command) {
+        return command.remove("--outputFile");
+    }
+    let is_pattern =
+        |word: &str| matches!(word.split('=').next(), Some("-t" | "--testNamePattern"));
+    if !command.words().any(is_pattern) {
+        command.set("--testNamePattern", NO_NAME);
+    }
+    command.set("--reporter", format!("data:text/javascript;base64,{}", STANDARD.encode(REPORTER)));
+}
+
+fn names(text: &str) -> Vec<String> {
+    let listed = parse(&Format::Vitest, text.as_bytes()).unwrap_or_default();
+    listed.names().into_iter().map(String::from).collect()
+}
+
+/// From version 5, a benchmark is selected by the test that it is in.
 fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
-    let from_end = usize::from(!command.words().any(|word| word.starts_with("--outputJson")));
-    let titles = names.iter().filter_map(|name| name.rsplit(" > ").nth(from_end));
+    let has_own_title = is_before_version_5(command);
+    // With its groups, since `describe.each` gives many benchmarks one title.
+    let titles = names.iter().filter_map(|name| match has_own_title {
+        true => Some(unnumbered(name).split_once(" > ")?.1),
+        false => name.rsplit(" > ").nth(1),
+    });
     command.remove("-t");
-    command.set("--testNamePattern", any_of(titles) + "$");
+    command.set("--testNamePattern", any_of(titles).replace(" > ", " (> )?") + "( #[0-9]+)?$");
     command.add(names.iter().filter_map(|name| name.split(" > ").next()).collect::<BTreeSet<_>>());
 }
 

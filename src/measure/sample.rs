@@ -29,7 +29,12 @@ pub fn task(benchmark: &Benchmark, scenario: &Scenario, mode: Mode, timeout: Dur
 }
 
 pub fn load_test(benchmark: &Benchmark) -> Option<Load> {
-    benchmark.service.clone().map(|service| Load { service, stages: benchmark.stages.clone() })
+    let is_accepted = |code: &i32| benchmark.format.iter().any(|format| format.accepts_exit(*code));
+    Some(Load {
+        service: benchmark.service.clone()?,
+        stages: benchmark.stages.clone(),
+        accepted_exits: (1..=255).filter(is_accepted).collect(),
+    })
 }
 
 /// The error reads as the end of a sentence that starts with the benchmark's name.

@@ -20,6 +20,8 @@ const CLOCK_READINGS: usize = 3;
 pub struct Load {
     pub service: Service,
     pub stages: Vec<LoadStage>,
+    /// The statuses with which a loader may end although its output is whole.
+    pub accepted_exits: Vec<i32>,
 }
 
 /// A job's further machines. Its own agent is the first server.
@@ -185,6 +187,7 @@ impl LoadDriver<'_> {
                     .collect(),
                 start: machine.clock.theirs + (start - machine.clock.ours),
                 duration,
+                accepted_exits: self.load.accepted_exits.clone(),
             })
         });
         let mut outcome = self.request(requests.collect()).await?;

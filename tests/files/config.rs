@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchbot::internals::config::{MAX_FILE_BYTES, Project, Repository, Trust, parse};
+use benchbot::internals::config::{MAX_FILE_BYTES, Project, Repository, Suite, Trust, parse};
 use insta::assert_snapshot;
 
 const SUITE: &str = "[[benchmark]]\nname = 'a'\nrun = 'true'\n";
@@ -167,5 +167,32 @@ fn off_github_com_a_public_repository_is_not_for_everyone_unless_the_operator_sa
     ] {
         let settings: GitHubSettings = toml::from_str(&format!("{ours}\n{keys}")).unwrap();
         assert_eq!(settings.is_in_private_mode(), is_private, "{keys}");
+    }
+}
+
+#[test]
+fn a_command_of_several_lines_is_the_same_in_a_suite_saved_on_windows() {
+    let text = "build = '''\nmode=fast\nmake $mode\n'''\n[[benchmark]]\nname = 'a'\nrun = \"\"\"\na\nb\"\"\"\n";
+    let suite = Suite::parse("s.toml", text.replace('\n', "\r\n").as_bytes()).unwrap();
+    assert_eq!(suite.build.as_deref(), Some("mode=fast\nmake $mode\n"));
+    assert_eq!(suite.benchmarks[0].run, "a\nb");
+}
+
+#[test]
+fn pyperf_is_told_to_pass_the_environment_on_where_the_command_takes_its_options() {
+    let run = |run: &str| {
+        let text = format!("[[benchmark]]\nname = 'a'\nformat = 'pyperf'\nrun = '{run}'");
+        Suite::parse("s.toml", text.as_bytes()).unwrap().benchmarks.remove(0).run
+    };
+    let usual = "python b.py --processes 1 --min-time 0.02";
+    assert_eq!(run(usual), format!("{usual} --copy-env"));
+    for kept in [
+        "make bench",
+        "python b.py --copy-env --values 3",
+        "python b.py --inherit-environ=SIZE --values 3",
+        "python b.py --values 3 | tee log",
+        "pyperf command --values 3 -- app --size 5",
+    ] {
+        assert_eq!(run(kept), kept);
     }
 }

@@ -463,3 +463,90 @@ fn what_is_printed_without_a_newline_is_no_part_of_a_name() {
         assert_eq!(rows(format, &noisy), rows(format, &clean));
     }
 }
+
+#[test]
+fn a_slow_tinybench_task_gets_its_digits_from_the_latency() {
+    let table = |titles: &str, cells: &str| {
+        rows("tinybench", &format!("│ (index) │ Task name │ {titles} │\n│ 0 │ 'a' │ {cells} │"))
+    };
+    let tables = [
+        table("Latency avg (ns) │ Throughput avg (ops/s)", "'800000000 ± 1%' │ '1 ± 1%'"),
+        table("ops/sec │ Average Time (ns)", "'0' │ 2500000000"),
+        table("Latency avg (ns) │ Throughput avg (ops/s)", "'1000 ± 9%' │ '1200000 ± 1%'"),
+    ];
+    assert_snapshot!(tables.concat(), @r"
+    a | time 800000000 ns Lower
+    a | throughput 1.25 ops/s Higher
+    a | time 2500000000 ns Lower
+    a | throughput 0.4 ops/s Higher
+    a | time 1000 ns Lower
+    a | throughput 1200000 ops/s Higher
+    ");
+}
+
+#[test]
+fn mitata_is_read_as_markdown_too() {
+    let output = "| benchmark |  avg |  min |  p75 |\n| --- | --- | --- | --- |\n\
+        | a | b | ` 12.50 ns/iter` | ` 11.00 ns` | ` 13.00 ns` |\n\n\
+        | • db |  avg |  min |  p75 |\n| load | `1.50 µs/iter` | `1.40 µs` | `1.60 µs` |\n\
+        | save | error: disk full |\n\n\
+        |      |  avg |  min |  p75 |\n| c    | `2.00 s/iter` | `1.90 s` | `2.10 s` |";
+    assert_snapshot!(rows("mitata", output), @r"
+    a | b | time 12.5 ns Lower
+    db/load | time 1500 ns Lower
+    c | time 2000000000 ns Lower
+    db/save | FAILED disk full
+    ");
+}
+
+#[test]
+fn k6_counts_failed_checks_as_errors_and_takes_no_scenario_for_the_total() {
+    let totals = fixture(&Format::K6);
+    let with = |line: &str| rows("k6", &totals.replace("HTTP\n", &format!("{line}\n")));
+    for checks in [
+        "checks_total...: 10  5/s\nchecks_failed...: 70.00% 7 out of 10",
+        "checks...: 30.00% 3 out of 10",
+        "✓ checks...: 30.00% ✓ 3  ✗ 7",
+    ] {
+        assert!(with(checks).ends_with("errors 10 count Lower\n"), "{checks}");
+    }
+    let exported = r#"{"metrics": {"iterations": {"rate": 5}, "iteration_duration": {}, "checks": {"passes": 3, "fails": 7}}}"#;
+    assert!(rows("k6", exported).ends_with("errors 7 count Lower\n"));
+
+    let part = totals.replace("TOTAL RESULTS", "SCENARIO: browse").replace("499.5", "12.5");
+    assert_eq!(rows("k6", &(totals + &part)), fixture_rows("k6"));
+}
+
+#[test]
+fn asv_fails_each_parameter_of_a_benchmark_that_has_no_results_at_all() {
+    let output =
+        r#"{"result_columns": ["result", "params"], "results": {"time_a": [null, [["1", "2"]]]}}"#;
+    assert_snapshot!(rows("asv", output), @r"
+    time_a(1) | FAILED asv marked it as failed
+    time_a(2) | FAILED asv marked it as failed
+    ");
+}
+
+#[test]
+fn files_that_a_glob_joins_give_the_benchmarks_of_each() {
+    // In these, a name that comes again is a repeat of the same benchmark.
+    let repeating = [Format::Go, Format::OpensearchBenchmark];
+    let count = |format: &Format, text: &str| parse(format, text.as_bytes()).unwrap().names().len();
+    let lost = Format::HARNESSES.iter().filter(|format| {
+        let one = fixture(format);
+        !repeating.contains(format)
+            && count(format, &format!("{one}\n{one}")) != 2 * count(format, &one)
+    });
+    assert_eq!(Vec::from_iter(lost), [&Format::Go; 0]);
+
+    let class = |name: &str| {
+        format!(
+            r#"{{"Title": "{name}-1", "Benchmarks": [{{"DisplayInfo": "{name}.Run", "Statistics": {{"Median": 5}}}}]}}"#
+        )
+    };
+    let brief_and_full = ["Cart", "Cart", "Db", "Db"].map(class).join("\n");
+    assert_eq!(
+        rows("benchmarkdotnet", &brief_and_full),
+        "Cart.Run | time 5 ns Lower\nDb.Run | time 5 ns Lower\n"
+    );
+}

@@ -68,6 +68,55 @@ fn each_harness_gets_its_own_options_in_place_of_the_suites_selection() {
 }
 
 #[test]
+fn the_lengths_that_init_wrote_for_criterion_0_3_give_way_where_it_is_newer() {
+    let is_shortened = |lengths: &str| {
+        let words = selecting("criterion", &format!("b --noplot {lengths} --bench"), &["a"]);
+        words.contains(&"--measurement-time=0.02".to_owned())
+    };
+    assert!(is_shortened(
+        "--warm-up-time 1 --measurement-time 1 --sample-size 10 --nresamples 1001"
+    ));
+    assert!(is_shortened("--sample-size 20 --nresamples 1001"));
+    assert!(!is_shortened(
+        "--warm-up-time 1 --measurement-time 2 --sample-size 10 --nresamples 1001"
+    ));
+    assert!(!is_shortened("--measurement-time=3 --sample-size 20 --nresamples 1001"));
+    assert!(!is_shortened("--sample-size 20"));
+}
+
+#[test]
+fn criterion_and_its_fork_by_codspeed_are_known_in_a_profile() {
+    let frames = Format::Criterion.harness().unwrap().frames.unwrap();
+    let [timing, all] = [frames.timing, frames.all].map(|pattern| Regex::new(pattern).unwrap());
+    let fork = "codspeed_criterion_compat_walltime";
+    assert!(timing.is_match("criterion::bencher::Bencher<M>::iter"));
+    assert!(timing.is_match(&format!("{fork}::bencher::Bencher<M>::__codspeed_root_frame__iter")));
+    let warm_up = format!("<{fork}::routine::Function as {fork}::routine::Routine>::warm_up");
+    assert!(all.is_match(&warm_up) && !timing.is_match(&warm_up));
+}
+
+#[test]
+fn vitest_lists_its_benchmarks_without_running_any_unless_the_suite_selects_some() {
+    let harness = Format::Vitest.harness().unwrap();
+    let listing = |run: &str| {
+        let mut command = harness.command(run).unwrap();
+        (harness.list)(&mut command);
+        shlex::split(&command.to_string()).unwrap()
+    };
+    let none = "--testNamePattern=(?!)".to_owned();
+    assert!(listing("vitest bench --outputJson=o.json").contains(&none));
+    assert!(!listing("vitest bench --outputJson=o.json -t sort").contains(&none));
+    assert_eq!(
+        listing("vitest --reporter=json --outputFile=o.json"),
+        ["vitest", "--reporter=json"]
+    );
+
+    let printed = r#"{"files": [{"groups": [{"fullName": "a.js > sort", "benchmarks": [{"name": "ints"}, {"name": "ints"}]}]}]}"#;
+    let names = harness.names.unwrap()(&format!(" RUN v3\n{printed}\n"));
+    assert_eq!(names, ["a.js > sort > ints", "a.js > sort > ints #2"]);
+}
+
+#[test]
 fn only_one_plain_command_that_starts_the_harness_is_split() {
     let is_split = |run| Format::Criterion.harness().unwrap().command(run).is_some();
     for run in ["cargo bench", "cd x && A=1 cargo +nightly bench --features \"$BENCH_GC\" 2>&1"] {

@@ -35,11 +35,14 @@ fn too_few_rounds_or_a_lost_benchmark_do_not_pass_but_a_new_one_does() {
 }
 
 #[test]
-fn builds_with_identical_outputs_pass_whatever_the_rounds_show() {
+fn a_regression_holds_the_gate_though_the_builds_have_identical_outputs() {
     let build = "build = 'echo same > app'\noutputs = ['app']";
     let repo = printing("go", build, "BenchmarkA 1 10 ns/op", "BenchmarkA 1 20 ns/op");
     let (code, said) = gate(&repo, "");
-    assert!(code == 0 && said.contains("add those to `outputs`"), "{said}");
+    assert!(code == 1 && said.contains("it found a regression"), "{said}");
+    assert!(said.contains("add those to `outputs`"), "{said}");
+    let (code, said) = gate(&repo, "--rounds 2");
+    assert!(code == 1 && said.contains("could not rule out a large slowdown"), "{said}");
 }
 
 #[test]
@@ -92,4 +95,18 @@ fn a_call_that_comes_of_editing_only_the_benchmark_says_so_in_its_first_line() {
             && run.notes.concat().contains("`benches/cost` is benchmark code")
     );
     assert_eq!(row(&run, "time").verdict, Some(Verdict::Improved));
+}
+
+#[test]
+fn a_loader_that_misses_its_own_threshold_still_gives_its_figures() {
+    let repo = Repo::with_suite(
+        "[[benchmark]]\nname = 'api'\nformat = 'k6'\nrun = '''\n\
+         echo \"http_reqs...: 9  5/s\"; echo \"http_req_duration...: avg=$(cat cost)ms\"\n\
+         [ $(cat cost) -lt 200 ] || exit 99'''\n\
+         service = { run = 'sleep 600', ready = 'true' }\n\
+         stage = [{ name = 'steady', duration = '1s' }]",
+    );
+    repo.commit("cost", "300");
+    let run = repo.run("run --base HEAD~ --rounds 4");
+    assert_eq!(row(&run, "latency_mean").verdict, Some(Verdict::Regressed), "{run:#?}");
 }

@@ -45,6 +45,8 @@ pub struct RunLoaders {
     /// By this machine's clock.
     pub start: SystemTime,
     pub duration: Duration,
+    /// The statuses with which a loader may end although its output is whole.
+    pub accepted_exits: Vec<i32>,
 }
 
 /// What one stage gave.

@@ -170,16 +170,19 @@ impl LoadTest<'_> {
                 Ok(Err(Fault::Loader(Fault::Timeout.into())))
             }
             Err(fault) => Ok(Err(fault)),
-            Ok(()) => self.collect(cores),
+            Ok(()) => self.collect(cores, &drive.accepted_exits),
         }
     }
 
-    fn collect(&mut self, cores: CpuSet) -> SideResult<StageResult> {
+    fn collect(&mut self, cores: CpuSet, accepted_exits: &[i32]) -> SideResult<StageResult> {
         self.load_usage.take(&self.runner.processes, &[]);
         let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
         let mut loaders = Vec::new();
         for mut visitor in std::mem::take(&mut self.commands) {
             let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
+            let fault = fault.filter(
+                |fault| !matches!(fault, Fault::Exit(code) if accepted_exits.contains(code)),
+            );
             let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
             let Some(output) = output.filter(|_| fault.is_none()) else {
                 self.complaint = visitor.streams.tail();

@@ -135,7 +135,10 @@ impl Command {
             paths.map(|(name, value)| format!("export {name}={} && ", source(value))).collect();
         let words =
             launch.words.iter().map(|text| Word { text: text.clone(), source: source(text) });
-        let before = format!("top=$(pwd -P) && {exports}cd {} && exec ", source(&launch.folder));
+        // A runner's words are not the harness's, so no selection may change them.
+        let runner: String = launch.runner.iter().map(|word| source(word) + " ").collect();
+        let folder = source(&launch.folder);
+        let before = format!("top=$(pwd -P) && {exports}cd {folder} && exec {runner}");
         Command { before, words: words.collect(), after: String::new() }
     }
 

@@ -12,6 +12,7 @@ fn selecting(format: &str, run: &str, names: &[&str]) -> Vec<String> {
     let harness = format.parse::<Format>().unwrap().harness().unwrap();
     let launch = HarnessLaunch {
         checkout: "/src".to_owned(),
+        runner: Vec::new(),
         words: shlex::split(run).unwrap(),
         folder: "/".into(),
         env: Default::default(),

@@ -5,6 +5,7 @@ mod cache;
 mod checks;
 mod commits;
 mod gate;
+mod hooks;
 mod init;
 mod layouts;
 mod matrices;

@@ -2,17 +2,22 @@
 //! functions. They change no instruction, and each link leaves them out as it would have. Only a link
 //! that is repeated for a profile takes them in.
 
+use std::borrow::Cow;
+use std::env;
 use std::ffi::OsString;
-use std::path::Path;
-use std::{env, fs};
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
-use addr2line::gimli::{self, DebugAbbrev, DebugAbbrevOffset, NativeEndian};
+use addr2line::gimli::{self, Abbreviation, DwarfSections, EndianSlice, NativeEndian};
+use anyhow::Result;
+use memmap2::Mmap;
 use object::{Object, ObjectSection};
 
+use super::own_folder;
+
 /// For the compilers that GCC finds through `COMPILER_PATH`. Its assembler has not been told of version 5.
-const FOR_GCC: [&str; 2] = ["-gdwarf-4", "-g1"];
-/// Clang puts this before its other options, so that any `-g` of the build's own wins.
-pub const FOR_CLANG: (&str, &str) = ("CCC_OVERRIDE_OPTIONS", "#^-gline-tables-only ");
+/// GCC records these, and the first is there to tell them from a build's own.
+const FOR_GCC: [&str; 3] = ["-g0", "-gdwarf-4", "-g1"];
 /// Line tables alone would lack the names of modules and types.
 const FOR_RUSTC: [&str; 1] = ["-Cdebuginfo=1"];
 
@@ -35,28 +40,62 @@ pub fn rustc_options(checkout: &Path, words: &[OsString]) -> &'static [&'static 
     if is_own && is_wanted { &FOR_RUSTC } else { &[] }
 }
 
-/// Whether a link of C or C++ has our debug information and none of the build's own, which describes types.
-pub fn should_strip(words: &[String]) -> bool {
-    let is_input = |word: &&String| {
-        let is_system = word.starts_with("/usr/") || word.starts_with("/lib");
-        !is_system && [".o", ".os", ".a"].iter().any(|ending| word.ends_with(ending))
-    };
-    let inputs = || words.iter().filter(is_input).flat_map(fs::read);
-    !words.iter().any(|word| word == "-r" || word.ends_with(".rlib") || word.ends_with(".rcgu.o"))
-        && inputs().any(|bytes| has_ours(&bytes))
-        && !inputs().any(|bytes| describes_types(&bytes).unwrap_or(false))
+/// Edits for `CCC_OVERRIDE_OPTIONS`. Our option comes first, so that any `-g` of the build's own wins.
+///
+/// Clang does not record its options. So a build's own request for line tables is put in other words,
+/// which mean the same and also create the [`own_lines_file`].
+pub fn clang_edits(checkout: &Path) -> String {
+    let same = "-Wp,-debug-info-kind=line-tables-only,-diagnostic-log-file";
+    let file = own_lines_file(checkout);
+    format!("s/^-g(1|gdb1|mlt|line-tables-only)$/{same},{}/ ^-gline-tables-only", file.display())
 }
 
-/// GCC records its options, and Clang only its name.
-fn has_ours(bytes: &[u8]) -> bool {
-    let has = |text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-    has(&FOR_GCC.join(" ")) || has("clang version") && has(".debug_line") && !has(".dwo\0")
+/// It exists if line tables from Clang may be the build's own.
+pub fn own_lines_file(checkout: &Path) -> PathBuf {
+    own_folder(checkout).join("own-lines")
 }
 
-fn describes_types(bytes: &[u8]) -> Option<bool> {
-    let file = object::File::parse(bytes).ok()?;
-    let section = file.section_by_name(".debug_abbrev")?;
-    let data = section.uncompressed_data().ok()?;
-    let kinds = DebugAbbrev::new(&data, NativeEndian).abbreviations(DebugAbbrevOffset(0)).ok()?;
-    Some((1..).map_while(|code| kinds.get(code)).any(|kind| kind.tag() == gimli::DW_TAG_base_type))
+/// Whether `program` has debug information, and none that the build asked for.
+pub fn has_only_ours(checkout: &Path, program: &Path) -> Result<bool> {
+    // SAFETY: the link has ended, and the build is still waiting for it.
+    let bytes = unsafe { Mmap::map(&File::open(program)?)? };
+    let file = object::File::parse(&*bytes)?;
+    let sections = DwarfSections::load(|id| match file.section_by_name(id.name()) {
+        Some(section) => section.uncompressed_data(),
+        None => Ok(Cow::default()),
+    })?;
+    let dwarf = sections.borrow(|data| EndianSlice::new(data, NativeEndian));
+    let (mut headers, mut has_any) = (dwarf.units(), false);
+    while let Some(header) = headers.next()? {
+        let unit = dwarf.unit(header)?;
+        let mut entries = unit.entries();
+        let producer = entries.next_dfs()?.and_then(|root| root.attr_value(gimli::DW_AT_producer));
+        let Some(producer) = producer else { return Ok(false) };
+        let producer = dwarf.attr_string(&unit, producer)?.to_string_lossy();
+        let is_ours = if producer.contains("clang version") {
+            let folder = unit.comp_dir.map(|folder| folder.to_string_lossy()).unwrap_or_default();
+            let mut kinds = (1..).map_while(|code| unit.abbreviations.get(code));
+            checkout.join(&*folder).starts_with(checkout)
+                && !own_lines_file(checkout).exists()
+                && !kinds.any(is_more_than_lines)
+        } else {
+            producer.contains(&FOR_GCC.join(" "))
+        };
+        if !is_ours {
+            return Ok(false);
+        }
+        has_any = true;
+    }
+    Ok(has_any)
+}
+
+/// Clang's line tables describe no type, and give a function little more than its name.
+fn is_more_than_lines(kind: &Abbreviation) -> bool {
+    let has = |name| kind.attributes().iter().any(|attribute| attribute.name() == name);
+    has(gimli::DW_AT_type) || kind.tag() == gimli::DW_TAG_subprogram && has(gimli::DW_AT_decl_line)
+}
+
+pub fn has_symbols(program: &Path) -> Result<bool> {
+    let headers = object::ReadCache::new(File::open(program)?);
+    Ok(object::File::parse(&headers)?.symbol_table().is_some())
 }

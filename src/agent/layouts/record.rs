@@ -1,5 +1,6 @@
 //! Keeping a link's command, and those of its inputs that the compiler is about to delete.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -7,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{fingerprint, link_folder};
+use super::{Fingerprint, link_folder};
 use crate::agent::protocol::Env;
 
 /// Starts of the names of programs that only serve a build.
@@ -22,9 +23,30 @@ const LEFT_ALONE: [&str; 7] = [
     "--emit-relocs",
     "-plugin-opt=mcpu",
 ];
-/// Starts of the names of the variables that a linker reads.
-const VARIABLES: [&str; 8] =
-    ["PATH", "COLLECT_", "COMPILER_PATH", "LIBRARY_PATH", "LD_", "GO", "CGO_", "SOURCE_DATE_EPOCH"];
+/// The variables that a linker reads. A record goes into the build cache, so it holds no other.
+const VARIABLES: [&str; 21] = [
+    "COLLECT_GCC",
+    "COLLECT_GCC_OPTIONS",
+    "COLLECT_LTO_WRAPPER",
+    "COMPILER_PATH",
+    "GNUTARGET",
+    "GOAMD64",
+    "GOARCH",
+    "GOARM64",
+    "GOEXPERIMENT",
+    "GOFIPS140",
+    "GOOS",
+    "GOROOT",
+    "GOROOT_FINAL",
+    "GO_EXTLINK_ENABLED",
+    "GO_LDSO",
+    "LDEMULATION",
+    "LD_LIBRARY_PATH",
+    "LD_RUN_PATH",
+    "LIBRARY_PATH",
+    "PATH",
+    "SOURCE_DATE_EPOCH",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct LinkRecord {
@@ -40,6 +62,8 @@ pub struct LinkRecord {
     pub checkout: String,
     /// Of the output.
     pub size: u64,
+    /// Of the output's [`Fingerprint`].
+    pub extras: BTreeSet<String>,
 }
 
 impl LinkRecord {
@@ -51,17 +75,16 @@ impl LinkRecord {
 /// `command` has just linked.
 pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
     let mut words = words(command, is_go)?;
-    let output = PathBuf::from(take_option(&mut words, "-o").unwrap_or("a.out".to_owned()));
+    let output = take_output(&mut words);
     let name = output.file_name().unwrap_or_default().to_string_lossy();
-    ensure!(
-        !HELPERS.iter().any(|helper| name.starts_with(helper)) && !words.contains(&"-r".into())
-    );
-    ensure!(is_go || !is_left_alone(&words));
+    ensure!(!HELPERS.iter().any(|helper| name.starts_with(helper)));
+    ensure!(is_go || !is_partial(&words) && !is_left_alone(&words));
     // GCC names its plugin for link-time optimisation in every link, with files that will be gone.
     take_option(&mut words, "-plugin");
     words.retain(|word| !word.starts_with("-plugin-opt"));
 
-    let folder = link_folder(checkout, &fingerprint(&output)?);
+    let Fingerprint { loaded, extras } = Fingerprint::of(&output)?;
+    let folder = link_folder(checkout, &loaded);
     _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder)?;
     let mut inputs = Inputs { folder: &folder, kept: 0 };
@@ -71,18 +94,21 @@ pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
             packages.lines().map(|line| inputs.keep(line)).collect::<Result<Vec<_>>>()?;
         fs::write(folder.join("importcfg"), packages.join("\n"))?;
     }
-    let env = env::vars_os()
-        .chain(command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))));
-    let env = env.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let variable = |name: &str| {
+        let changed = command.get_envs().find(|(changed, _)| *changed == name);
+        let value = changed.map_or(env::var_os(name), |(_, value)| value.map(Into::into))?;
+        Some((name.to_owned(), value.into_string().ok()?))
+    };
     let record = LinkRecord {
         program: command.get_program().to_string_lossy().into_owned(),
         words: words.iter().map(|word| inputs.keep(word)).collect::<Result<_>>()?,
-        env: env.filter(|(name, _)| VARIABLES.iter().any(|it| name.starts_with(it))).collect(),
+        env: VARIABLES.into_iter().filter_map(variable).collect(),
         folder: env::current_dir()?.to_string_lossy().into_owned(),
         is_go,
         lld: which::which("ld.lld").or_else(|_| which::which("rust-lld")).ok(),
         checkout: checkout.to_string_lossy().into_owned(),
         size: output.metadata()?.len(),
+        extras,
     };
     Ok(fs::write(folder.join("record.json"), serde_json::to_vec(&record)?)?)
 }
@@ -102,6 +128,15 @@ pub fn words(command: &Command, is_go: bool) -> Result<Vec<String>> {
         }
     }
     Ok(words)
+}
+
+pub fn take_output(words: &mut Vec<String>) -> PathBuf {
+    take_option(words, "-o").unwrap_or("a.out".to_owned()).into()
+}
+
+/// Whether a native link gives an object file for a later link.
+pub fn is_partial(words: &[String]) -> bool {
+    words.iter().any(|word| word == "-r" || word == "--relocatable")
 }
 
 fn take_option(words: &mut Vec<String>, option: &str) -> Option<String> {

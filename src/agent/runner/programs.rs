@@ -9,6 +9,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::open_file;
@@ -26,8 +27,16 @@ pub struct Varied {
     checkout: PathBuf,
     watch: Option<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)>,
     pub trace: Option<Trace>,
-    /// Each path that holds a copy, and that copy's facts.
-    copies: Vec<(PathBuf, Metadata)>,
+    copies: Vec<Replaced>,
+    /// Hold the build's own files meanwhile, one for each root, since a file cannot move between mounts.
+    asides: HashMap<PathBuf, TempDir>,
+}
+
+struct Replaced {
+    path: PathBuf,
+    copy: Metadata,
+    /// Where the build's own file is.
+    built: PathBuf,
 }
 
 impl Varied {
@@ -42,7 +51,7 @@ impl Varied {
             Vary::Trace => varied.trace = Trace::begin(roots).ok(),
             Vary::Copy { programs, layout } => {
                 let seed = layout.map(|it| it.seed);
-                programs.iter().try_for_each(|program| varied.replace(program, seed))?
+                programs.iter().try_for_each(|program| varied.replace(program, seed, roots))?
             }
         }
         Ok(varied)
@@ -88,7 +97,25 @@ impl Varied {
         })
     }
 
-    fn replace(&mut self, program: &Program, layout: Option<u32>) -> io::Result<()> {
+    /// Not beside `file`, where a program that loads all the plug-ins in a folder would find it twice.
+    fn aside(&mut self, file: &Path, roots: &[PathBuf]) -> io::Result<PathBuf> {
+        let root = match roots.iter().find(|root| file.starts_with(root)) {
+            Some(root) if *root != self.checkout => root.clone(),
+            _ => layouts::own_folder(&self.checkout),
+        };
+        if !self.asides.contains_key(&root) {
+            fs::create_dir_all(&root)?;
+            self.asides.insert(root.clone(), TempDir::with_prefix_in(".benchbot-", &root)?);
+        }
+        Ok(self.asides[&root].path().to_owned())
+    }
+
+    fn replace(
+        &mut self,
+        program: &Program,
+        layout: Option<u32>,
+        roots: &[PathBuf],
+    ) -> io::Result<()> {
         let paths: Vec<_> = program.paths.iter().map(|path| self.checkout.join(path)).collect();
         let Some((first, facts)) =
             paths.iter().find_map(|it| Some((it, it.symlink_metadata().ok()?)))
@@ -106,18 +133,20 @@ impl Varied {
             Some((link, seed)) => layouts::layout_file(&self.checkout, &link.name, seed),
             None => first.clone(),
         };
-        let draft = beside(first, "copy");
-        let replaced = copy(&source, &draft, &facts).and_then(|copy| {
+        let replaced = self.aside(first, roots).and_then(|aside| {
+            let draft = aside.join("copy");
+            _ = fs::remove_file(&draft);
+            let copy = copy(&source, &draft, &facts)?;
             let is_same =
                 |path: &&PathBuf| path.symlink_metadata().is_ok_and(|it| it.ino() == facts.ino());
             for path in paths.iter().filter(is_same) {
-                fs::rename(path, beside(path, "built"))?;
-                self.copies.push((path.clone(), copy.clone()));
+                let built = aside.join(self.copies.len().to_string());
+                fs::rename(path, &built)?;
+                self.copies.push(Replaced { path: path.clone(), copy: copy.clone(), built });
                 fs::hard_link(&draft, path)?;
             }
-            Ok(())
+            fs::remove_file(draft)
         });
-        _ = fs::remove_file(draft);
         // A library in a folder that is read-only is no reason to stop.
         if program.link.is_some() && layout.is_some() { replaced } else { Ok(()) }
     }
@@ -125,14 +154,12 @@ impl Varied {
 
 impl Drop for Varied {
     fn drop(&mut self) {
-        for (path, copy) in &self.copies {
+        for Replaced { path, copy, built } in &self.copies {
             let stamp = |facts: &Metadata| (facts.ino(), facts.modified().ok());
             // What the command itself wrote there stays.
-            if path.symlink_metadata().is_ok_and(|now| stamp(&now) != stamp(copy)) {
-                _ = fs::remove_file(beside(path, "built"));
-            } else {
+            if !path.symlink_metadata().is_ok_and(|now| stamp(&now) != stamp(copy)) {
                 _ = fs::remove_file(path);
-                _ = fs::rename(beside(path, "built"), path);
+                _ = fs::rename(built, path);
             }
         }
     }
@@ -158,10 +185,6 @@ fn watch(roots: &[PathBuf]) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec
         }
     }
     Ok((inotify, paths))
-}
-
-fn beside(path: &Path, what: &str) -> PathBuf {
-    path.with_file_name(format!(".{}.{what}", path.file_name().unwrap_or_default().display()))
 }
 
 /// Not `fs::copy`, which may share the blocks and leave the sample to read them from the disk.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet, unnumbered};
-use super::{Format, json, parse};
+use super::{Format, json, scan};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -93,7 +93,7 @@ fn list(command: &mut Command) {
 }
 
 fn names(text: &str) -> Vec<String> {
-    let listed = parse(&Format::Vitest, text.as_bytes()).unwrap_or_default();
+    let listed = Format::Vitest.read(&scan::clean(text)).unwrap_or_default();
     listed.names().into_iter().map(String::from).collect()
 }
 

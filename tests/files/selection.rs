@@ -113,7 +113,7 @@ fn vitest_lists_its_benchmarks_without_running_any_unless_the_suite_selects_some
     );
 
     let printed = r#"{"files": [{"groups": [{"fullName": "a.js > sort", "benchmarks": [{"name": "ints"}, {"name": "ints"}]}]}]}"#;
-    let names = harness.names.unwrap()(&format!(" RUN v3\n{printed}\n"));
+    let names = harness.names.unwrap()(&format!(" RUN v3\n{printed}\n BENCH  Summary\n"));
     assert_eq!(names, ["a.js > sort > ints", "a.js > sort > ints #2"]);
 }
 

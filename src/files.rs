@@ -1,12 +1,13 @@
 //! Files that only their owner can read, and that a crash cannot leave half written or lying about.
 
 use std::fs::{DirBuilder, DirEntry, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use aws_lc_rs::digest;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use nix::unistd::geteuid;
@@ -65,6 +66,15 @@ pub fn abandoned(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
 /// Those that [`write_whole`] left when its process was killed.
 pub fn remove_drafts(folder: &Path) {
     abandoned(folder, DRAFT).for_each(|draft| _ = std::fs::remove_file(draft));
+}
+
+/// The SHA-256 of all that is left to read.
+pub fn checksum(mut reader: impl Read) -> io::Result<digest::Digest> {
+    let (mut hash, mut chunk) = (digest::Context::new(&digest::SHA256), [0; 16 << 10]);
+    while let length @ 1.. = reader.read(&mut chunk)? {
+        hash.update(&chunk[..length]);
+    }
+    Ok(hash.finish())
 }
 
 pub fn free_space(folder: &Path) -> nix::Result<u64> {

@@ -118,7 +118,7 @@ pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> Strin
     hex::encode(image.digest.finalize())
 }
 
-/// The same for builds with no sandbox, which also see the user's own tools, settings and environment.
+/// The same for builds with no sandbox, which also see the user's own tools and settings.
 pub fn users_image() -> String {
     const SETTINGS: [&str; 8] = [
         ".cargo/config.toml",
@@ -129,19 +129,6 @@ pub fn users_image() -> String {
         ".pyenv/version",
         ".rustup",
         ".tool-versions",
-    ];
-    /// They differ from one terminal to the next.
-    const OF_THE_SHELL: [&str; 10] = [
-        "COLUMNS",
-        "LINES",
-        "OLDPWD",
-        "PWD",
-        "SHLVL",
-        "SSH_",
-        "TERM",
-        "TMUX",
-        "WINDOW",
-        "XDG_SESSION",
     ];
     let home = std::env::home_dir().unwrap_or_default();
     let moved = [("RUSTUP_HOME", ""), ("CARGO_HOME", "config.toml")].into_iter();
@@ -157,14 +144,13 @@ pub fn users_image() -> String {
         .iter()
         .flat_map(|it| it.read_dir().into_iter().flatten().flatten())
         .map(|it| it.path());
+    let mut first_found = std::collections::BTreeMap::new();
+    for tool in tools.chain(std::env::current_exe()) {
+        first_found.entry(tool.file_name().map(ToOwned::to_owned)).or_insert(tool);
+    }
     // Through links, as `cc` is one.
-    let tools = tools.chain(std::env::current_exe()).filter_map(|it| it.canonicalize().ok());
-    std::collections::BTreeSet::from_iter(tools).iter().for_each(|tool| image.add(tool, 0));
+    first_found.values().flat_map(|tool| tool.canonicalize()).for_each(|tool| image.add(&tool, 0));
     image.add(Path::new("/etc/alternatives"), 1);
-    let matters =
-        |name: &str| name != "_" && !OF_THE_SHELL.iter().any(|start| name.starts_with(start));
-    let env = std::env::vars_os().filter(|(name, _)| matters(&name.to_string_lossy()));
-    image.digest.update(format!("{:?}", std::collections::BTreeMap::from_iter(env)));
     hex::encode(image.digest.finalize())
 }
 

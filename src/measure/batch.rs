@@ -28,6 +28,8 @@ pub struct Batch {
     pub length: Duration,
     pub way: usize,
     pub one_core: bool,
+    /// The suite's own command runs as it is, and only the members' results are kept.
+    pub is_plain: bool,
     /// In any but the paired mode, the one member runs `iterations` times and the whole process is measured.
     pub mode: Mode,
     pub iterations: Option<u64>,
@@ -39,6 +41,10 @@ pub fn name_of(member: &Member) -> &str {
 }
 
 impl Batch {
+    pub fn plain(members: Vec<Member>) -> Batch {
+        Batch { members, is_plain: true, ..Batch::default() }
+    }
+
     pub fn names(&self, side: Side) -> Vec<&str> {
         self.members.iter().filter_map(|member| member[side].as_deref()).collect()
     }
@@ -47,6 +53,9 @@ impl Batch {
     pub fn task(&self, side: Side, mut whole: Task) -> Option<Task> {
         let names = self.names(side);
         let first = names.first()?;
+        if self.is_plain {
+            return Some(whole);
+        }
         let Some(invocation) = &self.invocations[side] else {
             whole.env.insert(PLACEHOLDER.to_owned(), first.to_string());
             return Some(whole);
@@ -70,7 +79,7 @@ impl Batch {
     /// Leaves only what belongs to the members. `group` is the name that a bare command's readings have.
     pub fn claim(&self, side: Side, group: &str, parsed: &mut Parsed) {
         let names = self.names(side);
-        if self.invocations[side].is_some() {
+        if self.is_plain || self.invocations[side].is_some() {
             if !parsed.names().iter().any(|name| names.contains(name)) {
                 parsed.restore_suffix();
             }

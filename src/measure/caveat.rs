@@ -23,6 +23,7 @@ pub enum CaveatKind {
     OtherWork { share: f64 },
     OneBuild,
     RelinkFailed,
+    RelinkDiffers,
     SlowFirstRound,
     TooShort,
     ManyCores,
@@ -177,12 +178,17 @@ impl CaveatKind {
             CaveatKind::OneBuild => (
                 "one_build",
                 "A side could not be relinked, so the verdict is about this one build, where the place of the code alone can change a time by several percent.",
-                "docs/method.md says which builds can be relinked; `layouts = false` drops this note.",
+                "docs/layouts.md says which builds can be relinked; `layouts = false` drops this note.",
             ),
             CaveatKind::RelinkFailed => (
                 "relink_failed",
-                "Relinking failed or gave a program that did, so the verdict is about this one build, where the place of the code alone can change a time by several percent.",
+                "benchbot could not link working copies of the program in other layouts. So the verdict is about this one build, where the place of the code alone can change a time by several percent.",
                 "The job's log says why; `layouts = false` drops this note.",
+            ),
+            CaveatKind::RelinkDiffers => (
+                "relink_failed",
+                "In other layouts the program took a clearly different time than as your build linked it, so benchbot measured it as linked. The verdict is about this one build, where the place of the code alone can change a time by several percent.",
+                "`layouts = false` skips the attempt.",
             ),
             CaveatKind::SlowFirstRound => (
                 "slow_first_round",

@@ -6,30 +6,26 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::attempt::Attempt;
 use super::calibration::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
+use super::check::Interruption;
+use super::check::builds::Builds;
 use super::conclusion::{conclude, note_benchmark_edits};
 use super::group::{Results, Round};
 use super::older::OwnSuites;
-use super::prepare::{Inputs, prepare_base, prepare_rest};
 use super::profile::Measured;
 use super::rounds::{Pass, RoundPlanner};
 use super::{Plan, Progress, from_head, toolchains};
 use crate::config::{MAX_ROUNDS, NameGlob, Suite};
 use crate::formats::Format;
-use crate::model::scenario::{environment, named_in, qualified};
-use crate::model::{
-    Build, Failure, JobKind, Mode, Output, RigFacts, RunFile, Scenario, Side, Sides, Verdict,
-};
-use crate::rig::{Agent, Fault, Load, Outcome, RigError, Task};
+use crate::model::scenario::{environment, named_in};
+use crate::model::{Build, JobKind, Mode, RigFacts, Row, RunFile, Scenario, Side, Sides, Verdict};
+use crate::rig::{Agent, Counters, Fault, Load, Outcome, RigError, Task};
 use crate::stats::Rounds;
-use crate::text::quote;
 
 const SIMULATOR_START: Duration = Duration::from_secs(20);
 const OUTLOOK_EVERY: Duration = Duration::from_secs(2);
-
-/// A quicker build of the head is not worth saving.
-const SLOW_BUILD: Duration = Duration::from_millis(500);
 
 pub(super) type Observer<'a> = &'a mut (dyn FnMut(Progress) + Send);
 
@@ -64,6 +60,8 @@ pub(super) async fn compare_commits(
         raw: String::new(),
         notes: IndexSet::new(),
         linked: Sides::default(),
+        builds: Builds::new(plan),
+        counters: None,
         own_suites: OwnSuites::read(&plan.request.suite, &plan.measured_sources()).await?,
         started: Instant::now(),
     };
@@ -142,7 +140,10 @@ pub(super) struct Driver<'a> {
     /// From trying the base, with the name of its group.
     pub base_listing: Option<(String, super::split::Listing)>,
     /// The commands that made the latest layouts.
-    linked: Sides<Option<String>>,
+    pub linked: Sides<Option<String>>,
+    pub builds: Builds,
+    /// The machine's, when the first round began.
+    pub counters: Option<Counters>,
     started: Instant,
 }
 
@@ -153,46 +154,35 @@ impl Driver<'_> {
             return Ok(());
         }
         let builds = by_build(pass.suite, pass.scenarios.to_vec());
-        let (mut results, mut before) = (Vec::new(), None);
+        let mut results = Vec::new();
         let (mut measured, mut explained) = (Measured::default(), Vec::new());
         for (done, (build, scenarios)) in builds.iter().enumerate() {
             // This build takes the place of the one before it.
             explained.extend(self.profile(std::mem::take(&mut measured), builds.len()).await);
-            if let Some(failure) = self.build(run, build, Some(Pass { scenarios, ..pass })).await? {
-                run.failures.push(failure);
-                break;
-            }
-            let outputs = self.outputs(build).await?;
-            // One program can differ with the values that it is given.
-            if self.plan.contrast.head.is_empty() || !Output::all_identical(&outputs) {
-                run.outputs.extend(outputs);
-            }
-            if builds.len() == 1 && self.are_alike(pass, &run.outputs).await? {
-                run.verdict = Verdict::Unchanged;
-                return self.keep_artifacts(run).await;
-            }
-            before = before.or(Some(self.agent.counters().await?));
-            let suite = self.runnable(Pass { scenarios, ..pass }).await?;
-            let pass = Pass {
-                suite: &suite,
-                scenarios,
-                builds: builds.len(),
-                budget: pass.budget / builds.len() as u32,
-                ..pass
-            };
-            let limit = self.time_left() / (builds.len() - done) as u32;
-            let began = Instant::now();
-            let mut groups = match self.plan.request.kind {
-                JobKind::Calibrate => self.calibrate(run, pass, limit).await?,
-                _ => self.measure(pass, limit).await?,
+            let budget = pass.budget / builds.len() as u32;
+            let pass = Pass { scenarios, builds: builds.len(), budget, ..pass };
+            let began = run.measuring_seconds;
+            let mut groups = match self.measure_build(run, build, pass, builds.len() - done).await?
+            {
+                Attempt::Measured(groups) => groups,
+                Attempt::Alike => {
+                    run.verdict = Verdict::Unchanged;
+                    return self.keep_artifacts(run).await;
+                }
+                Attempt::Failed(failure) => {
+                    run.failures.push(failure);
+                    break;
+                }
             };
             let subjects = groups.iter_mut().flat_map(|group| group.subjects.drain(..));
             let subjects = subjects.filter(|_| self.plan.needs_causes).collect();
-            measured = Measured { subjects, took: began.elapsed() };
-            run.measuring_seconds += measured.took.as_secs_f64();
+            let took = Duration::from_secs_f64(run.measuring_seconds - began);
+            measured = Measured { subjects, took };
             results.extend(groups);
         }
-        let Some(before) = before else {
+        let Some(before) =
+            self.counters.take().filter(|_| !results.is_empty() || run.failures.is_empty())
+        else {
             return Ok(());
         };
         for failure in results.iter().flat_map(|group| &group.failures) {
@@ -216,46 +206,6 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Makes both sides ready, with the values of the axes in `build`. Where a person waits, the base
-    /// tries `trial` before the head is built.
-    pub(super) async fn build(
-        &mut self,
-        run: &mut RunFile,
-        build: &Scenario,
-        trial: Option<Pass<'_>>,
-    ) -> Result<Option<Failure>, RigError> {
-        let export = |(name, value): (String, String)| format!("export {name}={}\n", quote(&value));
-        let mut shared = build.clone();
-        shared.retain(|axis, _| !self.plan.contrast.head.contains_key(axis));
-        let exports: String = environment(&shared).into_iter().map(export).collect();
-        let older = self.own_suites.builds(&self.plan.suite);
-        let mut suite = Suite {
-            build: self.plan.suite.build.as_ref().map(|command| format!("{exports}{command}")),
-            older_builds: Sides::from_fn(|side| Some(format!("{exports}{}", older[side]?))),
-            timeout: self.time_left(),
-            ..self.plan.suite.clone()
-        };
-        let (sources, siblings) = (self.plan.measured_sources(), &self.plan.siblings);
-        let inputs = Inputs { suite: &suite, sources: &sources, siblings };
-        let base = prepare_base(self.agent, inputs, self.progress).await?;
-        if let Some(pass) = trial
-            .filter(|_| self.agent.at_home && !self.plan.is_trial && base.base_took >= SLOW_BUILD)
-            && let Some(failure) = self.try_base(pass).await?
-        {
-            return Ok(Some(failure));
-        }
-        suite.timeout = self.time_left();
-        let inputs = Inputs { suite: &suite, sources: &sources, siblings };
-        let mut prepared = prepare_rest(self.agent, inputs, base, self.progress).await?;
-        if prepared.failure.is_none() {
-            self.note_toolchains(run).await?;
-        }
-        prepared.notes.retain(|note| !run.notes.contains(note));
-        run.notes.extend(prepared.notes);
-        let group = (!build.is_empty()).then(|| qualified("build", build));
-        Ok(prepared.failure.map(|failure| Failure { group, ..failure }))
-    }
-
     pub(super) fn log(&mut self, text: &str) {
         (self.progress)(Progress::Log(format!("{}\n", text.trim_end())));
     }
@@ -265,28 +215,13 @@ impl Driver<'_> {
         timeout.saturating_sub(self.started.elapsed())
     }
 
-    async fn outputs(&mut self, build: &Scenario) -> Result<Vec<Output>, RigError> {
-        let mut outputs = Vec::new();
-        for path in &self.plan.suite.outputs {
-            let base = self.agent.inspect(Side::Base, path).await?;
-            let head = self.agent.inspect(Side::Head, path).await?;
-            outputs.push(Output {
-                path: qualified(path, build),
-                identical: base.is_some() && base == head,
-                base_size: base.map(|file| file.size),
-                head_size: head.map(|file| file.size),
-            });
-        }
-        Ok(outputs)
-    }
-
     /// Tries each mode, and gives the paired results.
-    async fn calibrate(
+    pub(super) async fn calibrate(
         &mut self,
         run: &mut RunFile,
         usual: Pass<'_>,
         limit: Duration,
-    ) -> Result<Vec<Results>, RigError> {
+    ) -> Result<Vec<Results>, Interruption> {
         let budget = usual.budget.min(limit / 4);
         let usual = Pass { budget, ..usual };
         let paired = trial_pass(usual, Mode::Paired);
@@ -313,9 +248,14 @@ impl Driver<'_> {
         Ok(results)
     }
 
-    async fn measure(&mut self, pass: Pass<'_>, limit: Duration) -> Result<Vec<Results>, RigError> {
+    pub(super) async fn measure(
+        &mut self,
+        pass: Pass<'_>,
+        limit: Duration,
+    ) -> Result<Vec<Results>, Interruption> {
         let began = Instant::now();
         let left = || limit.saturating_sub(began.elapsed());
+        let needs_confirming = self.plan.has_base() && self.builds.any_is_reused();
         let batches = self.split(pass).await?;
         let (mut planner, mut next_outlook) = (RoundPlanner::new(pass, batches), began);
         while let Some(round) = planner.next(left()) {
@@ -327,10 +267,21 @@ impl Driver<'_> {
                 next_outlook = Instant::now() + OUTLOOK_EVERY;
             }
             let start = Instant::now();
-            let outcomes = self.play(round).await?;
+            let outcomes = match planner.newcomer() {
+                Some(group) => self.play_traced(group, round).await?,
+                None => self.play(round).await?,
+            };
             planner.record(&outcomes, start.elapsed());
+            // At once, as the rounds against a kept build will not count.
+            if needs_confirming && planner.has_call() {
+                return Err(Interruption::Unconfirmed);
+            }
         }
-        Ok(planner.finish())
+        let results = planner.finish();
+        match needs_confirming && results.iter().flat_map(|group| &group.rows).any(Row::is_called) {
+            true => Err(Interruption::Unconfirmed),
+            false => Ok(results),
+        }
     }
 
     pub(super) async fn sample(
@@ -361,7 +312,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
+    pub(super) async fn play(&mut self, round: Round) -> Result<Sides<Option<Outcome>>, RigError> {
         let Round { mut tasks, load, first, together } = round;
         if let (true, Some(base), Some(head)) = (together, &tasks.base, &tasks.head) {
             let tasks = Sides { base: base.clone(), head: head.clone() };

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::batch::{Batch, Member, name_of};
 use super::caveat::{CaveatKind, CpuUse};
+use super::check::figures::Figures;
 use super::load::VoidSamples;
 use super::profile::Subject;
 use super::rows::Rows;
 use super::rules::Rules;
 use super::split::Tried;
-use super::variation::{Layout, Relinking, Variation};
+use super::variation::{Blame, Layout, Relinking, Variation};
 use super::{pairing, sample};
 use crate::config::NameGlob;
 use crate::formats::Parsed;
@@ -23,6 +24,12 @@ use crate::stats::{Call, Coin, FEWEST_ROUNDS, Looks, Trial};
 const AS_LINKED_FROM: usize = 12;
 /// The fewest such rounds, and the most while they suggest a change.
 const AS_LINKED_ROUNDS: (usize, usize) = (4, 40);
+/// A build's own time is no layout's if it lies beyond theirs by this factor.
+const BEYOND_LAYOUTS: f64 = 1.15;
+/// What it takes to be sure of that: samples of the build, and either layouts or time spent on them.
+const PROOF: (usize, usize, Duration) = (5, 40, Duration::from_secs(10));
+/// A batch needs the members that have left it if the others' speed moves by this factor, for so many rounds.
+const NEEDS_COMPANY: (f64, usize) = (1.25, 3);
 
 /// Why a benchmark gets no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +44,7 @@ pub enum StopReason {
 }
 
 /// What the rig is to do next.
+#[derive(Clone)]
 pub struct Round {
     /// A side that lacks the benchmarks has none.
     pub tasks: Sides<Option<Task>>,
@@ -58,7 +66,15 @@ pub struct Group<'a> {
     as_linked: Rows<'a>,
     as_linked_rounds: usize,
     is_as_linked: bool,
-
+    /// Of the rounds in `rows`.
+    measured: Figures,
+    /// Of the builds as they were linked, with the warm-up.
+    built: Figures,
+    /// The two are too far apart for the layouts to be of the same program.
+    doubts_layouts: bool,
+    /// Members have just left the batch: the rounds since then, until one is like those before.
+    since_drop: Option<(Figures, usize)>,
+    needs_all_members: bool,
     /// From a benchmark's name on the base to its name on the head. Known after one invocation.
     renames: Option<HashMap<String, String>>,
     /// How many benchmarks one process printed, whatever the filter picks.
@@ -102,7 +118,11 @@ impl<'a> Group<'a> {
             as_linked: Rows::new(rules),
             as_linked_rounds: 0,
             is_as_linked: false,
-
+            measured: Figures::default(),
+            built: Figures::default(),
+            doubts_layouts: false,
+            since_drop: None,
+            needs_all_members: false,
             renames: None,
             printed: 0,
             coin: Coin::new(seed),
@@ -133,6 +153,63 @@ impl<'a> Group<'a> {
         self.rows.settled().all(|settled| settled) && !self.wants_as_linked()
     }
 
+    pub fn has_call(&self) -> bool {
+        let is_call = |call| matches!(call, Call::Worse | Call::Better);
+        self.rows
+            .judged()
+            .any(|(_, trial)| trial.answer().is_some_and(|answer| is_call(answer.call)))
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.renames.is_some()
+    }
+
+    /// Ends for this reason, if there is one, unless there is still time to settle a doubt about the layouts.
+    pub fn end(&mut self, reason: Option<StopReason>) {
+        let (_, layouts, time) = PROOF;
+        let has_time = matches!(reason, None | Some(StopReason::Settled | StopReason::Rounds));
+        let has_proof =
+            self.rounds >= layouts || self.spent >= time && self.rounds >= FEWEST_ROUNDS;
+        if !self.doubts_layouts || !has_time {
+            self.ending = reason;
+        } else if !self.needs_proof() && (has_proof || reason == Some(StopReason::Rounds)) {
+            self.stop_relinking(Relinking::Differs);
+        }
+    }
+
+    /// Whether the doubt about the layouts rests on too few samples of the build.
+    fn needs_proof(&self) -> bool {
+        self.doubts_layouts && self.as_linked_rounds + 1 < PROOF.0
+    }
+
+    /// Starts again, with the builds as they were linked.
+    fn stop_relinking(&mut self, why: Relinking) {
+        (self.variation.relinking, self.doubts_layouts) = (why, false);
+        (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
+        (self.since_drop, self.spent) = (None, Duration::ZERO);
+        self.failures.clear();
+        self.recall_members();
+    }
+
+    fn recall_members(&mut self) {
+        self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
+    }
+
+    /// Whether the round shows a benchmark to have changed its speed when others left its process.
+    fn misses_company(&mut self, round: &Sides<Parsed>) -> bool {
+        let Some((mut figures, rounds)) = self.since_drop.take() else { return false };
+        Side::BOTH.into_iter().for_each(|side| figures.add(side, &round[side]));
+        if figures.unlike(&self.measured, NEEDS_COMPANY.0).next().is_none() {
+            return false;
+        } else if rounds + 1 < NEEDS_COMPANY.1 {
+            self.since_drop = Some((figures, rounds + 1));
+        } else {
+            self.needs_all_members = true;
+            self.recall_members();
+        }
+        true
+    }
+
     fn wants_as_linked(&self) -> bool {
         let (fewest, most) = AS_LINKED_ROUNDS;
         let is_uncalled =
@@ -152,10 +229,13 @@ impl<'a> Group<'a> {
 
     /// Leaves the benchmarks that have their answer out of the batch.
     pub fn drop_settled(&mut self) {
-        let may_drop = self.rounds >= FEWEST_ROUNDS && !self.wants_as_linked();
+        let is_steady =
+            self.since_drop.is_none() && !self.needs_all_members && !self.doubts_layouts;
+        let may_drop = self.rounds >= FEWEST_ROUNDS && is_steady && !self.wants_as_linked();
         if let Some(batch) = self.batch.as_mut().filter(|it| may_drop && it.members.len() > 1) {
-            let open = self.rows.keep_open();
+            let (open, before) = (self.rows.keep_open(), batch.members.len());
             batch.members.retain(|member| open.is_empty() || open.contains(name_of(member)));
+            self.since_drop = (batch.members.len() < before).then(Default::default);
         }
     }
 
@@ -176,7 +256,7 @@ impl<'a> Group<'a> {
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
         let is_due = AS_LINKED_FROM + 3 * self.as_linked_rounds <= self.rounds
             || self.rows.settled().all(|it| it);
-        self.is_as_linked = is_due && self.wants_as_linked();
+        self.is_as_linked = self.needs_proof() || is_due && self.wants_as_linked();
         let mut tasks = Sides::from_fn(|side| {
             let whole = Task {
                 run: benchmark.run_on(side)?.to_owned(),
@@ -205,18 +285,28 @@ impl<'a> Group<'a> {
         if !relink_failed && self.voids.excuses(outcomes, self.rounds) {
             return;
         }
+        let earlier = std::mem::take(&mut self.failures);
         let samples = Side::BOTH.map(|side| self.read(side, outcomes[side].as_ref()?));
         let [Some(base), Some(head)] = samples else {
-            if !self.is_as_linked && self.variation.takes_blame(outcomes) {
-                (self.rows, self.rounds) = (Rows::new(self.rules), 0);
-                self.failures.clear();
-                self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
-            } else {
-                self.ending = Some(StopReason::Failed);
+            match self.variation.blame(outcomes, &self.failures, self.rounds > 0) {
+                Blame::Relinking if !self.is_as_linked => self.stop_relinking(Relinking::Failed),
+                Blame::Undecided if !self.is_as_linked => {}
+                _ => self.ending = Some(StopReason::Failed),
             }
             return;
         };
+        if !earlier.is_empty() {
+            // This layout works, so the one before did not fail for being relinked.
+            (self.failures, self.ending) = (earlier, Some(StopReason::Failed));
+            return;
+        }
         let round = self.select(Sides { base, head });
+        if self.misses_company(&round) {
+            return;
+        }
+        if !self.variation.is_relinking() || self.is_as_linked {
+            Side::BOTH.into_iter().for_each(|side| self.built.add(side, &round[side]));
+        }
         self.variation.learn(self.rules, outcomes, &round);
         if !round.head.failed.is_empty() && self.marked_log.is_none() {
             self.marked_log = outcomes.head.as_ref().map(|outcome| outcome.log.clone());
@@ -239,6 +329,13 @@ impl<'a> Group<'a> {
         rows.record(&round, &was.collect(), looks);
         *rounds += 1;
         self.spent += took;
+        if !self.is_as_linked {
+            Side::BOTH.into_iter().for_each(|side| self.measured.add(side, &round[side]));
+        }
+        // Fewer layouts do not show how far apart layouts lie. One that gave no result needs no more.
+        self.doubts_layouts = self.variation.is_relinking()
+            && (self.rounds >= FEWEST_ROUNDS || self.rows.len() == 0)
+            && self.built.unlike(&self.measured, BEYOND_LAYOUTS).next().is_some();
     }
 
     /// For a failure that is no side's.
@@ -274,7 +371,21 @@ impl<'a> Group<'a> {
         };
         let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(Row::is_called);
         let as_linked: HashMap<_, _> = as_linked.map(|row| (row.key, row.change)).collect();
+        // The warm-up alone may only have been cold.
+        let is_in_doubt = self.doubts_layouts && self.as_linked_rounds > 0;
         for row in rows.iter_mut().filter(|_| self.variation.is_relinking()) {
+            if is_in_doubt
+                && matches!(
+                    row.verdict,
+                    Some(Verdict::Unchanged | Verdict::Inconclusive | Verdict::Improved)
+                )
+            {
+                row.verdict = Some(Verdict::Inconclusive);
+                row.error = Some(
+                    "not called, as the relinked programs took another time than the build's own"
+                        .to_owned(),
+                );
+            }
             row.relinked = true;
             row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !row.is_called());
         }
@@ -292,6 +403,7 @@ impl<'a> Group<'a> {
         caveats.extend(match self.variation.relinking {
             Relinking::Impossible => Some(CaveatKind::OneBuild),
             Relinking::Failed => Some(CaveatKind::RelinkFailed),
+            Relinking::Differs => Some(CaveatKind::RelinkDiffers),
             Relinking::Off | Relinking::On => None,
         });
         let batch = self.batch.as_ref().map(|batch| (batch, &self.all_members[..]));

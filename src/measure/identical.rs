@@ -1,11 +1,12 @@
 //! Sides whose declared outputs are identical need no rounds, unless the benchmarks use something else.
 
+use super::check::Interruption;
 use super::compare::Driver;
 use super::rounds::Pass;
 use super::sample;
 use crate::model::{Output, Side, Sides};
 use crate::paths;
-use crate::rig::{RigError, Task, Vary};
+use crate::rig::{Task, Vary};
 
 impl Driver<'_> {
     /// Runs each benchmark once on each side, to see that it works and that every file it opens is the same.
@@ -13,7 +14,7 @@ impl Driver<'_> {
         &mut self,
         pass: Pass<'_>,
         outputs: &[Output],
-    ) -> Result<bool, RigError> {
+    ) -> Result<bool, Interruption> {
         // These would take long to run whole, and a launcher reads files that always differ.
         let is_plain = pass.suite.benchmarks.iter().all(|it| {
             let has_launcher =
@@ -43,8 +44,10 @@ impl Driver<'_> {
                 steps: Vec::new(),
                 ..task
             };
+            self.begin_trace().await?;
             let base = self.agent.sample(Side::Base, &task).await?;
             let head = self.agent.sample(Side::Head, &task).await?;
+            self.end_trace(&rules.benchmark.name).await?;
             if base.fault.or(head.fault).is_some()
                 || base.digest.is_none()
                 || base.digest != head.digest

@@ -3,12 +3,15 @@
 //! `compare` drives the rig, and has `split` cut each harness into batches. The rest is pure: `rounds`
 //! picks a `group`, whose `variation` makes each `sample` differ in what should not matter. Samples go
 //! into `rows` under the suite's `rules`, and the `conclusion` sums the groups up. Last, `profile` asks why.
+//! On the way, `check` sees that what is measured is the real program.
 
 mod artifacts;
+mod attempt;
 mod batch;
 pub mod bisect;
 mod calibration;
 mod caveat;
+mod check;
 mod compare;
 mod conclusion;
 mod explore;

@@ -1,5 +1,7 @@
 //! What to compare, and what to tell the caller on the way.
 
+use std::path::PathBuf;
+
 use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
 use crate::git::Source;
 use crate::model::{JobKind, Mode, Outlook, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
@@ -12,6 +14,8 @@ pub struct Plan {
     pub request: Request,
     pub suite: Suite,
     pub sources: Sides<Source>,
+    /// A folder of the user's own repository, whose files no side may use in place of its own.
+    pub repository: PathBuf,
     /// The suite's `[[checkout]]`s, each with its `path`.
     pub siblings: Vec<(String, Source)>,
     /// Each side's value of the axes that were picked as `A..B`.
@@ -36,6 +40,7 @@ impl Plan {
         if let Some(extends) = &suite.extends {
             return Err(RigError::Refused(format!("the suite needs a commit of {}", extends.repo)));
         }
+        let repository = sources.base.git.dir.clone();
         let contrast = suite.contrast(&request.axes).map_err(RigError::Refused)?;
         let is_contrast = !contrast.head.is_empty();
         if is_contrast && request.kind != JobKind::Compare {
@@ -65,6 +70,7 @@ impl Plan {
             request,
             suite,
             sources,
+            repository,
             siblings: Vec::new(),
             contrast,
             seed,

@@ -144,6 +144,16 @@ impl<'a> RoundPlanner<'a> {
             .then(|| outlook(&self.groups, &self.looks, self.pass.rounds.most(), left))
     }
 
+    /// The name of the group that `next` gave a round, if that is its first.
+    pub fn newcomer(&self) -> Option<&str> {
+        Some(&self.groups[self.current]).filter(|group| !group.has_run()).map(Group::name)
+    }
+
+    /// Whether the latest round has left a row of its group called.
+    pub fn has_call(&self) -> bool {
+        self.groups[self.current].has_call()
+    }
+
     /// Of the round that `next` gave.
     pub fn progress(&self) -> Progress {
         let group = &self.groups[self.current];
@@ -196,7 +206,7 @@ impl<'a> RoundPlanner<'a> {
                 (StopReason::Full, is_full),
                 (StopReason::Settled, may_settle && is_readable && group.is_settled()),
             ];
-            group.ending = endings.into_iter().find_map(|(why, is)| is.then_some(why));
+            group.end(endings.into_iter().find_map(|(why, is)| is.then_some(why)));
         }
         let has_begun = |group: &Group| group.rounds > 0 || group.ending.is_some();
         if !self.rows_are_known && self.groups.iter().all(has_begun) {

@@ -8,14 +8,14 @@ use rand::{RngExt, SeedableRng};
 
 use super::rules::Rules;
 use crate::formats::Parsed;
-use crate::model::{Mode, Side, Sides, is_speed};
+use crate::model::{Failure, Mode, Side, Sides, is_speed};
 use crate::paths::is_installed;
 use crate::rig::{Fault, Outcome, Program, Relink, Task, Vary};
 
 /// Its length moves the stack, and with it what the stack shares a cache line or a page offset with.
 const PADDING: &str = "BENCHBOT_PADDING";
 const MAX_PADDING: usize = 4096;
-/// A failure in so many first layouts is put down to relinking. A later one is the program's own.
+/// Only a failure in so many first layouts can be put down to relinking.
 const TRIAL_LAYOUTS: usize = 3;
 
 /// Counts a pass's layouts. Groups share each, so that one link serves all of a program's benchmarks,
@@ -44,6 +44,16 @@ pub enum Relinking {
     Impossible,
     /// A link failed, or the program that it gave did.
     Failed,
+    /// The programs that it gave took another time than the build's own.
+    Differs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blame {
+    Program,
+    Relinking,
+    /// The next layout will tell.
+    Undecided,
 }
 
 #[derive(Clone)]
@@ -155,16 +165,30 @@ impl Variation {
         };
     }
 
-    /// Whether a round that failed may have done so for its layout. If so there will be no more.
-    pub fn takes_blame(&mut self, outcomes: &Sides<Option<Outcome>>) -> bool {
-        let faults =
-            || [&outcomes.base, &outcomes.head].into_iter().flatten().flat_map(|it| &it.fault);
-        let is_suspect = self.layouts <= TRIAL_LAYOUTS && faults().all(|it| *it != Fault::Timeout);
-        let to_blame =
-            self.is_relinking() && (is_suspect || faults().any(|it| *it == Fault::Relink));
-        if to_blame {
-            self.relinking = Relinking::Failed;
+    /// Whose fault a failed round is. A layout that works on a side shows that its link is sound, so a
+    /// crash that comes and goes on the head is the head's own.
+    pub fn blame(
+        &self,
+        outcomes: &Sides<Option<Outcome>>,
+        failures: &[Failure],
+        has_worked: bool,
+    ) -> Blame {
+        let has = |fault: Fault| {
+            outcomes
+                .base
+                .iter()
+                .chain(&outcomes.head)
+                .any(|outcome| outcome.fault.as_ref() == Some(&fault))
+        };
+        let base_failed = failures.iter().any(|failure| failure.side == Some(Side::Base));
+        match () {
+            () if !self.is_relinking() => Blame::Program,
+            () if has(Fault::Relink) => Blame::Relinking,
+            () if has(Fault::Timeout) || self.layouts > TRIAL_LAYOUTS => Blame::Program,
+            () if base_failed => Blame::Relinking,
+            () if has_worked => Blame::Program,
+            () if self.layouts < TRIAL_LAYOUTS => Blame::Undecided,
+            () => Blame::Relinking,
         }
-        to_blame
     }
 }

@@ -1,12 +1,17 @@
 //! Finished builds, kept as archives that only a rig ever opens.
 
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+use aws_lc_rs::digest;
 use sha2::{Digest, Sha256};
+use tokio::io::AsyncReadExt;
+use tokio::task::spawn_blocking;
 
 use super::{Agent, RigError};
+use crate::files::checksum;
 use crate::model::{Build, Side};
 
 /// A build without a lock file takes the dependencies of its day, so an old one is not comparable.
@@ -82,35 +87,63 @@ fn expired(facts: &fs::Metadata) -> bool {
 }
 
 impl Entry {
-    /// Whether there was a build to put on the rig.
-    pub async fn restore(&self, agent: &mut Agent) -> Result<bool, RigError> {
-        let file = match fs::File::open(&self.path) {
-            Ok(file) if !expired(&file.metadata()?) => file,
-            _ => return Ok(false),
+    /// Puts the build on the rig if there is one, and says when its making began.
+    pub async fn restore(&self, agent: &mut Agent) -> Result<Option<SystemTime>, RigError> {
+        let (cache, path) = (self.cache.clone(), self.path.clone());
+        let found = spawn_blocking(move || {
+            // The cap may have been lowered since anything was saved.
+            cache.trim()?;
+            open_intact(&path)
+        });
+        let Ok(Ok((file, size))) = found.await else {
+            self.forget();
+            return Ok(None);
         };
+        let began = file.metadata()?.modified()?;
         file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()))?;
-        let restored = agent.restore(self.build, tokio::fs::File::from(file)).await;
-        if restored.is_err() {
-            // It may be the archive that is broken, and the next attempt must not meet it.
-            fs::remove_file(&self.path).ok();
-        }
-        restored.map(|()| true)
+        let restored = agent.restore(self.build, tokio::fs::File::from(file).take(size)).await;
+        restored.map(|()| Some(began)).inspect_err(|_| self.forget())
+    }
+
+    pub fn forget(&self) {
+        fs::remove_file(&self.path).ok();
     }
 
     /// A build that cannot be kept is merely made again, so only losing the rig is an error.
-    pub async fn save(&self, agent: &mut Agent, took: Duration) -> Result<(), RigError> {
+    pub async fn save(
+        &self,
+        agent: &mut Agent,
+        began: SystemTime,
+        took: Duration,
+    ) -> Result<(), RigError> {
         let worth_sending = (took.as_secs() + 1).saturating_mul(BYTES_PER_SECOND);
         let limit = self.cache.max_size.min(worth_sending);
-        let Ok(draft) = tempfile::NamedTempFile::new_in(&self.cache.folder) else {
+        let Ok(mut draft) = tempfile::NamedTempFile::new_in(&self.cache.folder) else {
             return Ok(());
         };
         let mut file = tokio::fs::File::from(draft.reopen()?);
         if agent.save(self.build, &mut file, limit).await? {
-            let kept = draft.persist(&self.path).map_err(io::Error::from);
-            if let Err(error) = kept.and_then(|_| self.cache.trim()) {
+            let (cache, path) = (self.cache.clone(), self.path.clone());
+            let keep = move || {
+                let sum = checksum(&mut draft)?;
+                draft.write_all(sum.as_ref())?;
+                draft.persist(path)?.set_modified(began)?;
+                cache.trim()
+            };
+            if let Ok(Err(error)) = spawn_blocking(keep).await {
                 tracing::warn!(%error, "cannot keep a build in the cache");
             }
         }
         Ok(())
     }
+}
+
+/// The file and the size of its archive, which a checksum follows. tar would not notice a changed byte.
+fn open_intact(path: &Path) -> io::Result<(fs::File, u64)> {
+    let (mut file, mut stored) = (fs::File::open(path)?, [0; digest::SHA256_OUTPUT_LEN]);
+    let size = file.metadata()?.len().saturating_sub(stored.len() as u64);
+    let sum = checksum((&file).take(size))?;
+    file.read_exact(&mut stored)?;
+    file.rewind()?;
+    (sum.as_ref() == stored).then_some((file, size)).ok_or(io::ErrorKind::InvalidData.into())
 }

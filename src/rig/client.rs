@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use super::load::Peers;
 use super::{Load, RigError, load};
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::protocol::load::{LoadHost, LoadRequest};
+use crate::agent::protocol::separation::{BuildFacts, Separation, Stray};
 use crate::agent::protocol::{
     AgentReply, AgentRequest, Counters, Env, FileFacts, History, MAX_OUTPUT, Machine, Outcome,
     Phase, Sandbox, Session, Task,
@@ -83,7 +84,11 @@ pub struct Agent {
     pub(super) facts: RigInfo,
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
+    /// The sides do not take turns at one path.
+    pub(crate) has_own_paths: bool,
     pub(crate) cache: Option<Cache>,
+    /// A build that was made since then is as good as one made now.
+    pub(crate) opened: SystemTime,
     /// For every command, unless its task has the variable too.
     env: Env,
     /// For a side's commands, whatever their tasks have.
@@ -129,7 +134,9 @@ impl Agent {
                 ..RigInfo::default()
             },
             at_home: false,
+            has_own_paths: false,
             cache: None,
+            opened: SystemTime::now(),
             env: Env::new(),
             side_env: Sides::default(),
             peers: Peers::default(),
@@ -297,7 +304,7 @@ impl Agent {
     pub(crate) async fn image(&mut self) -> Result<String, RigError> {
         let with_times = self.facts.ami.is_none();
         match self.ask(AgentRequest::Image { with_times }).await? {
-            AgentReply::Image(digest) => Ok(format!("{digest}{:?}", (&self.env, &self.side_env))),
+            AgentReply::Digest(digest) => Ok(format!("{digest}{:?}", (&self.env, &self.side_env))),
             _ => Err(confused()),
         }
     }
@@ -308,6 +315,34 @@ impl Agent {
 
     pub(crate) async fn share_dependencies(&mut self, to: Build) -> Result<(), RigError> {
         self.ask(AgentRequest::ShareDependencies(to)).await.map(drop)
+    }
+
+    /// A digest of what `share_dependencies` would copy now.
+    pub(crate) async fn dependencies(&mut self) -> Result<String, RigError> {
+        match self.ask(AgentRequest::Dependencies).await? {
+            AgentReply::Digest(digest) => Ok(digest),
+            _ => Err(confused()),
+        }
+    }
+
+    pub(crate) async fn separate(&mut self, separation: &Separation) -> Result<(), RigError> {
+        self.has_own_paths = separation.own_paths;
+        self.ask(AgentRequest::Separate(separation.clone())).await.map(drop)
+    }
+
+    pub(crate) async fn begin_trace(&mut self) -> Result<(), RigError> {
+        self.ask(AgentRequest::BeginTrace).await.map(drop)
+    }
+
+    /// The files that the commands since `begin_trace` should not have used, or why that is unknown.
+    pub(crate) async fn end_trace(
+        &mut self,
+        builds: BuildFacts,
+    ) -> Result<Result<Vec<Stray>, String>, RigError> {
+        match self.ask(AgentRequest::EndTrace(builds)).await? {
+            AgentReply::Strays(strays) => Ok(strays),
+            _ => Err(confused()),
+        }
     }
 
     pub(crate) async fn receive(

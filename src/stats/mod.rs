@@ -26,7 +26,7 @@ pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;
 pub use self::share::{Share, ShareChange};
-pub use self::summary::{Summary, median};
+pub use self::summary::{Summary, median, quantile, sorted};
 pub use self::trial::{Call, Criteria, Judgement, Trial};
 pub use self::variance::{Explanation, explain};
 

@@ -39,7 +39,7 @@ impl Summary {
     }
 }
 
-pub(super) fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_unstable_by(f64::total_cmp);
     values
@@ -51,7 +51,7 @@ pub fn median(values: &[f64]) -> f64 {
 }
 
 /// Interpolates linearly, as R and NumPy do. `ordered` is not empty.
-pub(super) fn quantile(ordered: &[f64], share: f64) -> f64 {
+pub fn quantile(ordered: &[f64], share: f64) -> f64 {
     let position = share * (ordered.len() - 1) as f64;
     let below = ordered[position.floor() as usize];
     let above = ordered[position.ceil() as usize];

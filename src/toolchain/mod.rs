@@ -2,3 +2,6 @@
 
 pub mod cargo;
 pub mod cc;
+pub mod go;
+pub mod python;
+pub mod shared;

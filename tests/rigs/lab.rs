@@ -131,7 +131,8 @@ impl Lab {
                 log += &text;
             }
         };
-        let inputs = Inputs { suite: &suite(keys), sources: &self.sources, siblings: &[] };
+        let inputs =
+            Inputs { suite: &suite(keys), sources: &self.sources, siblings: &[], afresh: false };
         let base = prepare_base(agent, inputs, &mut progress).await.unwrap();
         let prepared = prepare_rest(agent, inputs, base, &mut progress).await;
         (prepared.unwrap(), log)

@@ -3,6 +3,9 @@
 mod handle;
 mod seed;
 mod state;
+mod strays;
+mod tracer;
+mod unconfined;
 
 use std::io::Write;
 
@@ -43,6 +46,12 @@ fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Re
         AgentRequest::Receive(build, history) => host.receive(build, &history, link)?,
         AgentRequest::ShareDownloads(build) => seed::downloads(&host.workspace, build)?,
         AgentRequest::ShareDependencies(build) => seed::dependencies(&host.workspace, build)?,
+        AgentRequest::Dependencies => {
+            return Ok(AgentReply::Digest(seed::digest_of_dependencies(&host.workspace)));
+        }
+        AgentRequest::Separate(separation) => host.separate(separation),
+        AgentRequest::BeginTrace => host.begin_trace(),
+        AgentRequest::EndTrace(builds) => return host.end_trace(&builds).map(AgentReply::Strays),
         AgentRequest::Save(build, limit) => host.workspace.save(build, limit, link)?,
         AgentRequest::Restore(build) => host.workspace.restore(build, link)?,
         AgentRequest::Run(build, phase, task) => {
@@ -61,7 +70,9 @@ fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Re
         }
         AgentRequest::Locate => return Ok(AgentReply::Located(machine::locate())),
         AgentRequest::Counters => return Ok(AgentReply::Counters(machine::counters())),
-        AgentRequest::Image { with_times } => return Ok(AgentReply::Image(host.image(with_times))),
+        AgentRequest::Image { with_times } => {
+            return Ok(AgentReply::Digest(host.image(with_times)));
+        }
         AgentRequest::CheckNetwork => host.check_network()?,
     }
     Ok(AgentReply::Done)

@@ -1,12 +1,15 @@
 //! What the head's build takes from the base's, before anything is checked out in it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
+use crate::agent::runner::inspect;
 use crate::agent::sys;
 use crate::agent::workspace::Workspace;
 use crate::model::{Build, Side};
@@ -37,9 +40,29 @@ pub fn downloads(workspace: &Workspace, to: Build) -> Result<()> {
     copy(workspace, to, "home", DOWNLOADS.map(PathBuf::from).into())
 }
 
-/// Leaves out the repository's own crates: Cargo would miss an edit to a vendored one, and a build
-/// script would find the base's output in its place.
 pub fn dependencies(workspace: &Workspace, to: Build) -> Result<()> {
+    let kept = compiled_dependencies(workspace);
+    kept.chunks(PATHS_AT_ONCE).try_for_each(|paths| copy(workspace, to, "src", paths.into()))
+}
+
+/// Of the compiled libraries alone, as Cargo's notes about them hold times.
+pub fn digest_of_dependencies(workspace: &Workspace) -> String {
+    let from = workspace.folder(Side::Base.into()).join("src");
+    let is_library = |entry: &walkdir::DirEntry| {
+        let ending = entry.path().extension().unwrap_or_default();
+        entry.file_type().is_file() && ["a", "rlib", "so"].iter().any(|known| ending == *known)
+    };
+    let files = compiled_dependencies(workspace).into_iter().flat_map(|path| {
+        WalkDir::new(from.join(path)).follow_root_links(false).into_iter().flatten()
+    });
+    let digests = files.filter(is_library).flat_map(|entry| inspect(entry.path()));
+    let digests: BTreeSet<String> = digests.map(|facts| facts.sha256).collect();
+    hex::encode(Sha256::digest(String::from_iter(digests)))
+}
+
+/// From the base's checkout. Leaves out the repository's own crates: Cargo would miss an edit to a
+/// vendored one, and a build script would find the base's output in its place.
+fn compiled_dependencies(workspace: &Workspace) -> Vec<PathBuf> {
     let (from, mut found) = (workspace.folder(Side::Base.into()).join("src"), Cargo::default());
     found.search(&from, Path::new(""));
     let is_kept = |path: &PathBuf| {
@@ -58,8 +81,7 @@ pub fn dependencies(workspace: &Workspace, to: Build) -> Result<()> {
             .flatten()
             .map(move |it| part.join(it.file_name()))
     };
-    let kept: Vec<_> = parts.flat_map(inside).filter(is_kept).collect();
-    kept.chunks(PATHS_AT_ONCE).try_for_each(|paths| copy(workspace, to, "src", paths.into()))
+    parts.flat_map(inside).filter(is_kept).collect()
 }
 
 /// What a checkout holds.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,9 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::stat::{Mode, umask};
 
 use super::handle::Handle;
+use super::unconfined::Unconfined;
 use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::protocol::load::LoadRequest;
+use crate::agent::protocol::separation::{BuildFacts, Separation, Stray};
 use crate::agent::protocol::{
     CLEANUP_TIME, Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
 };
@@ -27,21 +28,10 @@ use crate::model::{Build, Side, Sides};
 const GRACE: Duration = CLEANUP_TIME.saturating_add(Duration::from_secs(15));
 const INSPECTION: Duration = Duration::from_secs(60);
 
-/// Inherited, these would send both sides' builds, or git's commands, to one place.
-const SHARED_PLACES: [&str; 8] = [
-    "CARGO_BUILD_BUILD_DIR",
-    "CARGO_BUILD_TARGET_DIR",
-    "CARGO_TARGET_DIR",
-    "GIT_COMMON_DIR",
-    "GIT_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_WORK_TREE",
-];
-
 pub struct Host {
     // Dropped in this order: the processes end before their folder goes.
     runners: HashMap<Build, Handle>,
+    unconfined: Unconfined,
     pub workspace: Workspace,
     pub machine: Machine,
     sandbox_builder: Option<SandboxBuilder>,
@@ -73,6 +63,7 @@ impl Host {
         let caps = sandbox_builder.as_ref().map(|sandbox_builder| sandbox_builder.caps);
         let mut host = Host {
             runners: HashMap::new(),
+            unconfined: Unconfined::default(),
             setup: RunnerSetup { env, caps, counter: machine.instruction_counter },
             max_log: session.max_log.0,
             workspace,
@@ -121,7 +112,7 @@ impl Host {
         }
         let deadline = Instant::now() + task.timeout + GRACE;
         let job = RunOrder {
-            checkout: self.checkout(build, Some(build))?,
+            checkout: self.checkout(build)?,
             // Each side has half, so that one cannot crowd out the other.
             log_allowance: if phase == Phase::Measure { 0 } else { self.max_log / 2 },
             duet: None,
@@ -129,8 +120,9 @@ impl Host {
         };
         self.runner(build)?.send(&RunnerRequest::Run(job.into()));
         let outcome = self.outcome(build, link, deadline);
-        if phase == Phase::Build {
-            // Its network goes with it.
+        // A build's network goes with its runner. Outside a sandbox, the next runner's environment
+        // depends on the files that are there now.
+        if phase == Phase::Build || phase == Phase::Checkout && self.sandbox_builder.is_none() {
             self.runners.remove(&build);
         }
         outcome
@@ -145,10 +137,18 @@ impl Host {
     ) -> Result<Sides<Outcome>> {
         let order = [first, first.other()];
         let deadline = Instant::now() + tasks.base.timeout + tasks.head.timeout + GRACE;
+        // Starting a runner can move a side's folder.
+        for side in order {
+            self.runner(builds[side])?;
+        }
+        self.workspace.make_live(None)?;
         for side in order {
             let job = RunOrder {
                 task: tasks[side].clone(),
-                checkout: self.checkout(builds[side], None)?,
+                checkout: match self.sandbox_builder {
+                    Some(_) => sandbox::CHECKOUT.into(),
+                    None => self.workspace.folder(builds[side]).join("src"),
+                },
                 log_allowance: 0,
                 duet: Some(last_core()?),
             };
@@ -185,11 +185,12 @@ impl Host {
         timeout: Duration,
         link: &mut Link,
     ) -> Result<Outcome> {
-        let checkout = self.checkout(build, Some(build))?;
+        let checkout = self.checkout(build)?;
         let closes = matches!(request, LoadRequest::Close { .. });
         if let LoadRequest::Open(opening) = &request {
             self.runners.remove(&build);
-            self.runners.insert(build, self.start_runner(build, opening.spread)?);
+            let runner = self.start_runner(build, opening.spread)?;
+            self.runners.insert(build, runner);
         }
         if let Some(runner) = self.runners.get_mut(&build) {
             runner.send(&RunnerRequest::Load { request: request.into(), checkout, timeout });
@@ -208,7 +209,7 @@ impl Host {
         path: &str,
         link: &mut Link,
     ) -> Result<Option<FileFacts>> {
-        let path = self.checkout(build, Some(build))?.join(path);
+        let path = self.checkout(build)?.join(path);
         self.runner(build)?.send(&RunnerRequest::Inspect(path));
         match self.report(build, link, Instant::now() + INSPECTION)? {
             Ok(RunnerReply::File(facts)) => Ok(facts),
@@ -219,8 +220,27 @@ impl Host {
     pub fn image(&self, with_times: bool) -> String {
         match &self.sandbox_builder {
             Some(it) => machine::image(&it.settings.mounts, &it.settings.hidden, with_times),
-            None => format!("{:?}", (&self.workspace.root, machine::users_image())),
+            None => {
+                let Separation { own_paths, own_installs, .. } = self.unconfined.separation;
+                let places = (&self.workspace.root, own_paths, own_installs);
+                format!("{places:?}{}", machine::users_image())
+            }
         }
+    }
+
+    pub fn separate(&mut self, separation: Separation) {
+        self.runners.clear();
+        self.unconfined.separate(separation);
+    }
+
+    pub fn begin_trace(&mut self) {
+        self.runners.clear();
+        self.unconfined.begin_trace();
+    }
+
+    pub fn end_trace(&mut self, builds: &BuildFacts) -> Result<Result<Vec<Stray>, String>> {
+        self.runners.clear();
+        self.unconfined.end_trace(&mut self.workspace, builds)
     }
 
     pub fn check_network(&mut self) -> Result<()> {
@@ -239,13 +259,12 @@ impl Host {
             .context("builds have no network. The rig's user must be able to open /dev/net/tun")
     }
 
-    /// The build's checkout as its commands see it, after giving `live` the one build path.
-    fn checkout(&mut self, build: Build, live: Option<Build>) -> Result<PathBuf> {
-        if self.sandbox_builder.is_some() {
-            return Ok(sandbox::CHECKOUT.into());
+    /// The build's checkout as its commands see it while the other side rests.
+    fn checkout(&mut self, build: Build) -> Result<PathBuf> {
+        match self.sandbox_builder {
+            Some(_) => Ok(sandbox::CHECKOUT.into()),
+            None => self.unconfined.enter(&mut self.workspace, build),
         }
-        self.workspace.make_live(live)?;
-        Ok(self.workspace.folder(build).join("src"))
     }
 
     fn runner(&mut self, build: Build) -> Result<&mut Handle> {
@@ -256,14 +275,13 @@ impl Host {
         Ok(self.runners.entry(build).or_insert(runner))
     }
 
-    fn start_runner(&self, build: Build, rigs_network: bool) -> Result<Handle> {
-        let command = match &self.sandbox_builder {
-            Some(sandbox_builder) => {
-                sandbox_builder.command(&self.workspace, build, rigs_network)?
+    fn start_runner(&mut self, build: Build, rigs_network: bool) -> Result<Handle> {
+        match &self.sandbox_builder {
+            Some(builder) => {
+                Handle::start(builder.command(&self.workspace, build, rigs_network)?, &self.setup)
             }
-            None => unconfined_runner()?,
-        };
-        Handle::start(command, &self.setup)
+            None => self.unconfined.start_runner(&mut self.workspace, build, &self.setup),
+        }
     }
 
     fn report(
@@ -297,15 +315,6 @@ impl Host {
         }
         Ok(outcome)
     }
-}
-
-fn unconfined_runner() -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["agent", "runner"]);
-    for name in SHARED_PLACES {
-        command.env_remove(name);
-    }
-    Ok(command)
 }
 
 /// The first core takes most of a machine's interrupts.

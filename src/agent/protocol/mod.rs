@@ -2,6 +2,7 @@
 
 pub mod load;
 pub mod profile;
+pub mod separation;
 pub mod vary;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use self::load::{LoadHost, LoadRequest, MAX_LOADER_OUTPUT, StageResult};
+use self::separation::{BuildFacts, Separation, Stray};
 use self::vary::{Hooks, Program, Vary};
 use crate::model::{Build, Sha, Side, Sides};
 
@@ -49,6 +51,13 @@ pub enum AgentRequest {
     ShareDownloads(Build),
     /// The same for the dependencies that Cargo has compiled.
     ShareDependencies(Build),
+    /// A digest of what `ShareDependencies` would copy now.
+    Dependencies,
+    /// For the commands that follow. A sandbox needs none of these three.
+    Separate(Separation),
+    /// Notes each file that the commands open, until `EndTrace` asks which were not their own.
+    BeginTrace,
+    EndTrace(BuildFacts),
     /// Returns the build's checkout and home as an archive, unless they are over this size.
     Save(Build, u64),
     /// Brings what `Save` returned.
@@ -72,7 +81,9 @@ pub enum AgentReply {
     File(Option<FileFacts>),
     Counters(Counters),
     Located(LoadHost),
-    Image(String),
+    Digest(String),
+    /// Or why this machine cannot tell.
+    Strays(Result<Vec<Stray>, String>),
     /// The rig's own trouble, never the measured code's.
     Broken(String),
 }
@@ -171,7 +182,7 @@ pub enum Capture {
     /// Its stdout joins the log.
     Log,
     Stdout,
-    /// This file in the checkout, which is removed first.
+    /// The files in the checkout that match this, one after the other. They are removed first.
     File(String),
 }
 

@@ -16,7 +16,6 @@ mod trace;
 
 use std::fs::File;
 use std::io;
-use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
@@ -24,7 +23,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use aws_lc_rs::digest;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +35,7 @@ use super::frame::Frame;
 use super::protocol::load::LoadRequest;
 use super::protocol::vary::Vary;
 use super::protocol::{Env, FileFacts, InstructionCounter, Outcome, Task};
+use crate::files::checksum;
 
 /// The first message to a runner.
 #[derive(Serialize, Deserialize)]
@@ -150,12 +149,6 @@ fn open_file(path: &Path) -> io::Result<File> {
 }
 
 pub fn inspect(path: &Path) -> io::Result<FileFacts> {
-    let mut file = open_file(path)?;
-    let (mut hash, mut size) = (digest::Context::new(&digest::SHA256), 0);
-    let mut chunk = [0; 16 << 10];
-    while let length @ 1.. = file.read(&mut chunk)? {
-        hash.update(&chunk[..length]);
-        size += length as u64;
-    }
-    Ok(FileFacts { size, sha256: hex::encode(hash.finish()) })
+    let file = open_file(path)?;
+    Ok(FileFacts { size: file.metadata()?.len(), sha256: hex::encode(checksum(file)?) })
 }

@@ -103,7 +103,7 @@ impl Sample<'_> {
             self.programs = varied.used();
             self.digest = varied.trace.take().and_then(|trace| trace.digest());
         }
-        let missing = self.adopt_output_file()?;
+        let missing = self.read_output_files()?;
         let untidy = self.clean_up()?;
         Ok((usage, fault.or(missing).or(untidy)))
     }
@@ -155,15 +155,19 @@ impl Sample<'_> {
         Ok((Usage { instructions, ..usage }, fault.or(uncounted)))
     }
 
-    /// Opened before `after`, which may well remove it.
-    fn adopt_output_file(&mut self) -> io::Result<Option<Fault>> {
+    /// Read before `after`, which may well remove them.
+    fn read_output_files(&mut self) -> io::Result<Option<Fault>> {
         let Capture::File(path) = &self.job.task.capture else {
             return Ok(None);
         };
-        match files_like(&self.job.checkout, path).iter().find_map(|file| open_file(file).ok()) {
-            Some(file) => self.streams.adopt(file).map(|()| None),
-            None => Ok(Some(Fault::NoOutputFile)),
+        let mut paths = files_like(&self.job.checkout, path);
+        paths.sort();
+        let mut fault = Some(Fault::NoOutputFile);
+        for file in paths.iter().flat_map(|path| open_file(path)) {
+            self.streams.append(file)?;
+            fault = None;
         }
+        Ok(fault)
     }
 
     fn wait_for_partner(&mut self) -> io::Result<()> {

@@ -80,15 +80,21 @@ impl Streams {
         self.note(&buffer[..logged], host)?;
         let printed = self.stdout.reader.read(&mut buffer).unwrap_or(0);
         self.note(&buffer[..printed], host)?;
-        self.output_size += printed as u64;
-        if printed > 0 && !self.overflowed() {
-            let file = match &mut self.output {
-                Some(file) => file,
-                none => none.insert(memfd_create("output", MFdFlags::MFD_CLOEXEC)?.into()),
-            };
-            file.write_all(&buffer[..printed])?;
-        }
+        self.keep(&buffer[..printed])?;
         Ok(logged + printed > 0)
+    }
+
+    /// Adds to the output.
+    fn keep(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.output_size += bytes.len() as u64;
+        if bytes.is_empty() || self.overflowed() {
+            return Ok(());
+        }
+        let file = match &mut self.output {
+            Some(file) => file,
+            none => none.insert(memfd_create("output", MFdFlags::MFD_CLOEXEC)?.into()),
+        };
+        file.write_all(bytes)
     }
 
     /// Adds to the end of the log, and no further.
@@ -134,10 +140,19 @@ impl Streams {
         Ok((self.output_size <= limit).then(|| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// Takes a file as the output.
-    pub fn adopt(&mut self, file: File) -> io::Result<()> {
-        self.output_size = file.metadata()?.len();
-        self.output = Some(file);
+    /// Adds a file to the output. After another file it starts on a new line, without a byte order mark.
+    pub fn append(&mut self, mut file: File) -> io::Result<()> {
+        let (mut buffer, mut is_joint) = ([0; 16 << 10], self.output_size > 0);
+        while let length @ 1.. = file.read(&mut buffer)?
+            && !self.overflowed()
+        {
+            let mut bytes = &buffer[..length];
+            if std::mem::take(&mut is_joint) {
+                self.keep(b"\n")?;
+                bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            }
+            self.keep(bytes)?;
+        }
         Ok(())
     }
 

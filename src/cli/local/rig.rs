@@ -65,7 +65,9 @@ impl HeldRig {
             Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
             progress => progress_line.show(progress),
         };
-        let mut run = measure::compare(agent, plan, &mut observe).await?;
+        // The plan's sources may be scratch repositories.
+        let plan = Plan { repository: std::env::current_dir()?, ..plan.clone() };
+        let mut run = measure::compare(agent, &plan, &mut observe).await?;
         run.cost = self.release().await;
         match folder {
             Some(folder) => artifacts

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use tokio::time::Instant;
 
 use self::samples::{Samples, failure};
+use super::check::builds::Rebuild;
 use super::compare::{Driver, by_build};
 use super::{Progress, sample};
 use crate::config::{Benchmark, NameGlob};
@@ -33,7 +34,7 @@ impl<'a> Driver<'a> {
             if self.time_left().is_zero() {
                 break;
             }
-            let broken = self.build(run, &build, None).await?;
+            let broken = self.build(run, &build, None, Rebuild::AsUsual).await?;
             if broken.is_none() {
                 self.warm_up(&samples, &benchmarks, &scenarios[0]).await?;
             }

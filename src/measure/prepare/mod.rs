@@ -3,7 +3,8 @@
 mod history;
 mod steps;
 
-use std::time::{Duration, Instant};
+use std::ops::Range;
+use std::time::{Duration, Instant, SystemTime};
 
 use self::steps::{BuildCommand, OnFailure};
 use super::Progress;
@@ -13,6 +14,31 @@ use crate::config::{Checkout, Measure, Suite};
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
 use crate::rig::{Agent, Capture, Hooks, Outcome, Phase, RigError, Task};
+use crate::toolchain::shared::affects_builds;
+
+/// Starts of the names of variables that differ from one terminal to the next.
+const OF_THE_SHELL: [&str; 11] = [
+    "_",
+    "COLUMNS",
+    "LINES",
+    "OLDPWD",
+    "PWD",
+    "SHLVL",
+    "SSH_",
+    "TERM",
+    "TMUX",
+    "WINDOW",
+    "XDG_SESSION",
+];
+
+/// When and how a side was made.
+#[derive(Clone, Debug)]
+pub struct Made {
+    /// For a build from the cache, this lasts until it was restored.
+    pub during: Range<SystemTime>,
+    /// It is from the cache, and older than this job.
+    pub is_reused: bool,
+}
 
 #[derive(Debug, Default)]
 pub struct Prepared {
@@ -22,6 +48,7 @@ pub struct Prepared {
     pub failure: Option<Failure>,
     /// The base's build, unless it came from the cache.
     pub base_took: Duration,
+    pub made: Sides<Option<Made>>,
     /// All that has gone into the builds so far. The head's starts from the base's.
     recipe: String,
     /// That a side had to be built with its own commands.
@@ -35,6 +62,8 @@ pub struct Inputs<'a> {
     pub sources: &'a Sides<Source>,
     /// The suite's `[[checkout]]`s.
     pub siblings: &'a [(String, Source)],
+    /// No build is taken from the cache, and one that is there is dropped.
+    pub afresh: bool,
 }
 
 /// The base goes first, so that it is in the cache before any of the head's code has run.
@@ -89,7 +118,7 @@ async fn prepare_side(
     if prepared.failure.is_some() {
         return Ok(prepared);
     }
-    let Inputs { suite, sources, siblings } = inputs;
+    let Inputs { suite, sources, siblings, afresh } = inputs;
     let older = suite.older_builds[side]
         .clone()
         .filter(|_| side == Side::Base || prepared.older_note.is_some());
@@ -101,6 +130,7 @@ async fn prepare_side(
         suite,
         sources,
         siblings,
+        afresh,
         progress,
     };
     work.side(side).await?;
@@ -119,9 +149,32 @@ async fn prepare_side(
         });
     }
     if side == Side::Head && work.prepared.failure.is_none() {
-        work.level().await?;
+        let timeout = work.time_left();
+        level(work.agent, timeout).await?;
     }
     Ok(work.prepared)
+}
+
+/// Puts the sides on an equal footing, however each was made. It is no matter if this fails.
+pub async fn level(agent: &mut Agent, timeout: Duration) -> Result<(), RigError> {
+    let command = steps::forget_cached_pages(agent.at_home);
+    for side in Side::BOTH {
+        agent.sample(side, &Task::new(&command, timeout)).await?;
+    }
+    Ok(())
+}
+
+/// The user's variables that a kept build must share with this run. Any can matter for the head: were
+/// both sides reused, a slowdown that only a new variable brings out would not show.
+fn users_variables(side: Side, build: &str) -> Vec<(String, std::ffi::OsString)> {
+    let matters = |name: &str| match side {
+        Side::Base => affects_builds(name) || name.len() > 1 && build.contains(name),
+        Side::Head => !OF_THE_SHELL.iter().any(|start| name.starts_with(start)),
+    };
+    let all = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+    let mut variables: Vec<_> = all.filter(|(name, _)| matters(name)).collect();
+    variables.sort();
+    variables
 }
 
 struct Preparation<'a> {
@@ -129,6 +182,7 @@ struct Preparation<'a> {
     suite: &'a Suite,
     sources: &'a Sides<Source>,
     siblings: &'a [(String, Source)],
+    afresh: bool,
     progress: Observer<'a>,
     started: Instant,
     prepared: Prepared,
@@ -154,12 +208,22 @@ impl Preparation<'_> {
             "{:?}",
             (commands, &contents.tags, self.hooks(), self.suite.wants_debug_info())
         );
-        let entry =
+        if at_home {
+            let build = self.suite.build.as_deref().unwrap_or_default();
+            self.prepared.recipe += &format!("{:?}", users_variables(side, build));
+        }
+        let mut entry =
             self.agent.cache.as_ref().map(|cache| cache.entry(side.into(), &self.prepared.recipe));
-        if let Some(entry) = &entry
-            && entry.restore(self.agent).await?
+        if self.afresh {
+            entry.iter().for_each(|entry| entry.forget());
+            // The head's code has run on this rig, so others must not get what is built there now.
+            entry.take_if(|_| !at_home);
+        } else if let Some(entry) = &entry
+            && let Some(began) = entry.restore(self.agent).await?
         {
             self.log(format!("The {side}'s build comes from the cache.\n"));
+            let is_reused = began < self.agent.opened;
+            self.prepared.made[side] = Some(Made { during: began..SystemTime::now(), is_reused });
             return Ok(());
         }
         if side == Side::Head && !self.agent.at_home {
@@ -168,12 +232,15 @@ impl Preparation<'_> {
         if side == Side::Head && self.compile_alike().await {
             self.agent.share_dependencies(side.into()).await?;
         }
+        let began = SystemTime::now();
         let took = self.follow(side, steps).await?;
+        self.prepared.made[side] =
+            Some(Made { during: began..SystemTime::now(), is_reused: false });
         if side == Side::Base {
             self.prepared.base_took = took.unwrap_or_default();
         }
         if let Some((took, entry)) = took.zip(entry) {
-            entry.save(self.agent, took).await?;
+            entry.save(self.agent, began, took).await?;
         }
         Ok(())
     }
@@ -182,7 +249,9 @@ impl Preparation<'_> {
     async fn compile_alike(&mut self) -> bool {
         let Sides { base, head } = self.sources;
         let Sides { base: base_env, head: head_env } = &self.agent.side_env;
-        let is_plain = self.suite.build.is_some()
+        // Compiled dependencies hold the base's path.
+        let is_plain = !self.agent.has_own_paths
+            && self.suite.build.is_some()
             && self.suite.prebuilt.head.is_none()
             && self.prepared.older_note.is_none();
         let is_setting = |path: &String| path.contains(".cargo/");
@@ -193,15 +262,6 @@ impl Preparation<'_> {
                 .changed_files(&base.sha, &head.sha)
                 .await
                 .is_ok_and(|it| !it.iter().any(is_setting))
-    }
-
-    /// Puts the sides on an equal footing, however each was made. It is no matter if this fails.
-    async fn level(&mut self) -> Result<(), RigError> {
-        let command = steps::forget_cached_pages(self.agent.at_home);
-        for side in Side::BOTH {
-            self.agent.sample(side, &Task::new(&command, self.time_left())).await?;
-        }
-        Ok(())
     }
 
     fn hooks(&self) -> Hooks {

@@ -2,6 +2,7 @@
 //!
 //! If anything goes otherwise than expected, the suite's own command is measured whole.
 
+mod agree;
 mod list;
 mod tune;
 
@@ -9,11 +10,14 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use self::agree::Reference;
 pub(super) use self::list::Listing;
 use self::list::members;
 use self::tune::SHORTEST;
 use super::batch::{Batch, Member, name_of};
+use super::check::Interruption;
 use super::compare::Driver;
+use super::pairing::named;
 use super::rounds::Pass;
 use super::rules::Rules;
 use super::{Progress, sample};
@@ -32,14 +36,14 @@ pub const UNTRIED: &str = "were not tried.";
 pub type Tried = (Batch, Sides<Option<Outcome>>);
 
 enum SplitError {
-    Rig(RigError),
+    Interrupted(Interruption),
     /// Why the command must run whole.
     Whole(String),
 }
 
-impl From<RigError> for SplitError {
-    fn from(error: RigError) -> Self {
-        SplitError::Rig(error)
+impl<T: Into<Interruption>> From<T> for SplitError {
+    fn from(error: T) -> Self {
+        SplitError::Interrupted(error.into())
     }
 }
 
@@ -52,7 +56,7 @@ impl Driver<'_> {
     ) -> Result<bool, RigError> {
         let Some(mut splitter) = Splitter::new(self, rules, pass) else { return Ok(false) };
         match splitter.list(Side::Base).await {
-            Err(SplitError::Rig(error)) => Err(error),
+            Err(SplitError::Interrupted(Interruption::Rig(error))) => Err(error),
             listed => {
                 self.base_listing =
                     listed.ok().map(|it| (qualified(&rules.benchmark.name, rules.scenario), it));
@@ -65,7 +69,7 @@ impl Driver<'_> {
     pub(super) async fn split(
         &mut self,
         pass: Pass<'_>,
-    ) -> Result<Vec<Option<Vec<Tried>>>, RigError> {
+    ) -> Result<Vec<Option<Vec<Tried>>>, Interruption> {
         let mut all = Vec::new();
         for rules in pass.benchmarks() {
             let (name, run) = (&rules.benchmark.name, &rules.benchmark.run);
@@ -84,7 +88,7 @@ impl Driver<'_> {
                         all.push(Some(batches));
                         continue;
                     }
-                    Err(SplitError::Rig(error)) => return Err(error),
+                    Err(SplitError::Interrupted(why)) => return Err(why),
                     Err(SplitError::Whole(why)) => Some(why),
                 },
                 None => is_launched.then(|| "its `run` is more than one plain command".to_owned()),
@@ -113,6 +117,9 @@ struct Splitter<'s, 'a> {
     start_limit: Duration,
     /// What the batches of one invocation use, once the first has shown it.
     programs: Sides<Option<Vec<Program>>>,
+    references: Vec<Reference>,
+    /// The benchmarks that agree with their reference only in longer samples.
+    lengthened: Vec<String>,
 }
 
 impl<'s, 'a> Splitter<'s, 'a> {
@@ -122,7 +129,7 @@ impl<'s, 'a> Splitter<'s, 'a> {
         let harness = benchmark.format.as_ref().and_then(|format| format.harness());
         let fits = |it: &&Harness| benchmark.list.is_none() && it.command(&benchmark.run).is_some();
         let harness = harness.filter(fits).filter(|_| benchmark.service.is_none());
-        let (start_limit, programs) = Default::default();
+        let (start_limit, programs, references, lengthened) = Default::default();
         (harness.is_some() || benchmark.list.is_some()).then_some(Splitter {
             driver,
             rules,
@@ -131,6 +138,8 @@ impl<'s, 'a> Splitter<'s, 'a> {
             mode: harness.and_then(|it| it.count).map_or(Mode::Paired, |_| pass.mode),
             start_limit,
             programs,
+            references,
+            lengthened,
         })
     }
 
@@ -143,7 +152,8 @@ impl<'s, 'a> Splitter<'s, 'a> {
         let listed = Sides { base, head: self.list(Side::Head).await? };
         self.start_limit = listed.base.took.max(listed.head.took);
         let mut by_invocation = IndexMap::<_, Vec<Member>>::new();
-        let mut members = members(self.rules, &listed);
+        let rules = self.rules;
+        let mut members = members(rules, &listed);
         if self.driver.plan.is_trial && members.len() > IN_A_TRIAL {
             let all = members.len();
             members = members.into_iter().step_by(all.div_ceil(IN_A_TRIAL)).collect();
@@ -152,29 +162,50 @@ impl<'s, 'a> Splitter<'s, 'a> {
                 all - members.len()
             ));
         }
-        for member in members {
-            if filter.is_none_or(|glob| self.rules.picks(glob, name_of(&member))) {
-                let place = |side: Side| listed[side].names[member[side].as_ref()?];
-                by_invocation.entry(Side::BOTH.map(place)).or_default().push(member);
-            }
+        let picks = |member: &Member| filter.is_none_or(|glob| rules.picks(glob, name_of(member)));
+        let is_checked = self.harness.is_some() && self.tunes;
+        // A filter is to spare the time of the others.
+        if is_checked && members.iter().all(picks) {
+            self.add_reference(Batch::plain(members.clone())).await?;
         }
-        let mut tried = Vec::new();
-        for ([base, head], members) in by_invocation {
+        for member in members {
+            let place = |side: Side| listed[side].names[member[side].as_ref()?];
+            by_invocation.entry(Side::BOTH.map(place)).or_default().push(member);
+        }
+        let (mut tried, mut disagreeing) = (Vec::new(), Vec::new());
+        for ([base, head], mut members) in by_invocation {
+            members.truncate(members.iter().rposition(picks).map_or(0, |last| last + 1));
+            let (members, mut earlier): (Vec<_>, Vec<_>) = members.into_iter().partition(picks);
+            if members.is_empty() {
+                continue;
+            }
             let places = Sides { base, head };
             let invocations =
                 Sides::from_fn(|side| Some(listed[side].invocations[places[side]?].clone()));
             self.programs = Sides::default();
             let all = Batch { invocations, members, length: SHORTEST, ..Batch::default() };
-            let (size, length) = self.size(&all).await?;
-            for members in all.members.chunks(size) {
-                let (members, invocations) = (members.to_vec(), all.invocations.clone());
-                let timed =
-                    self.tune(Batch { members, invocations, length, ..Batch::default() }).await?;
-                tried.push(match self.mode {
-                    Mode::Paired => timed,
-                    _ => self.try_counting(timed).await?,
-                });
+            let (size, length, way) = self.size(&all).await?;
+            if is_checked {
+                // A benchmark may need what an earlier one left. Where to list them is to run them,
+                // the filter has not kept those from running anyway.
+                earlier.retain(|_| self.harness.is_some_and(|harness| harness.names.is_none()));
+                self.add_missing_reference(&Batch { way, ..all.clone() }, &earlier).await?;
             }
+            for members in all.members.chunks(size) {
+                let batch = Batch { members: members.to_vec(), length, ..all.clone() };
+                let timed = self.tune(batch).await?;
+                match (self.agreeing(timed).await?, self.mode) {
+                    (None, _) => disagreeing.extend_from_slice(members),
+                    (Some(timed), Mode::Paired) => tried.push(timed),
+                    (Some(timed), _) => tried.push(self.try_counting(timed).await?),
+                }
+            }
+        }
+        if !disagreeing.is_empty() {
+            self.programs = Sides::default();
+            let plain = Batch::plain(disagreeing);
+            let first = self.play(&plain, None).await?;
+            tried.push((plain, first));
         }
         let is_silent = |(batch, first): &Tried| {
             Side::BOTH
@@ -183,8 +214,47 @@ impl<'s, 'a> Splitter<'s, 'a> {
         };
         match !tried.is_empty() && tried.iter().all(is_silent) {
             true => Err(SplitError::Whole("its benchmarks gave no results alone".to_owned())),
-            false => Ok(tried),
+            false => {
+                self.note_shortcuts(&tried, is_checked);
+                Ok(tried)
+            }
         }
+    }
+
+    fn note_shortcuts(&mut self, tried: &[Tried], is_checked: bool) {
+        let names = |is_meant: &dyn Fn(&Tried, &Member) -> bool| -> Vec<String> {
+            let members = tried
+                .iter()
+                .flat_map(|tried| tried.0.members.iter().map(move |member| (tried, member)));
+            let meant = members.filter(|(tried, member)| is_meant(tried, member));
+            meant.map(|(_, member)| name_of(member).to_owned()).collect()
+        };
+        let is_unchecked = |(batch, first): &Tried, member: &Member| {
+            let head = self.read(batch, Side::Head, first).unwrap_or_default();
+            is_checked && !self.is_covered(member) && head.names().contains(name_of(member))
+        };
+        let cores = self.harness.and_then(|harness| harness.cores).unwrap_or_default();
+        let notes = [
+            named(
+                &names(&|(batch, _), _| batch.is_plain),
+                "gave another result alone than in the suite's own command, so it was measured through that command. It may need what an earlier benchmark leaves behind.",
+            ),
+            named(
+                &self.lengthened,
+                "got longer samples, as short ones gave another time than the suite's own command.",
+            ),
+            named(
+                &names(&is_unchecked),
+                "ran alone and in short samples, and there was no time to check that against the suite's own command. A larger `budget` gives the check more time.",
+            ),
+            named(
+                &names(&|(batch, _), _| batch.one_core),
+                &format!(
+                    "ran with `{cores}=1`, which lowers the noise and gave about the same time as without it."
+                ),
+            ),
+        ];
+        self.driver.notes.extend(notes.into_iter().flatten());
     }
 
     fn whole(&self, side: Side) -> Task {

@@ -6,15 +6,18 @@ use std::time::Duration;
 use super::{SplitError, Splitter, Tried};
 use crate::formats::Parsed;
 use crate::measure::batch::{Batch, name_of};
+use crate::measure::group::Round;
 use crate::measure::sample;
 use crate::model::{Mode, Side, Sides};
-use crate::rig::{Fault, Outcome, RigError, Vary};
+use crate::rig::{Fault, Outcome, Task, Vary};
 
 /// Many short samples beat a few long ones, since each has its own layout and its own memory.
 pub const SHORTEST: Duration = Duration::from_millis(10);
 const LONGEST: Duration = Duration::from_millis(640);
 /// A benchmark is still warming up if it is this much slower than in a sample four times as long.
 const COLD: f64 = 1.25;
+/// The same where only one side shows it, which noise does more easily.
+const VERY_COLD: f64 = 2.0;
 /// What a sample may take beyond its length and the harness's start, before another way is tried.
 const PATIENCE: Duration = Duration::from_millis(250);
 /// A benchmark uses several cores if its CPU time, or its time without them, differs by this factor.
@@ -29,10 +32,13 @@ const COUNTED_SHARE: f64 = 0.75;
 
 impl Splitter<'_, '_> {
     /// How many benchmarks share a process, and for how long each is timed, so that starting the
-    /// harness takes no more than about half of a sample.
-    pub(super) async fn size(&mut self, all: &Batch) -> Result<(usize, Duration), SplitError> {
+    /// harness takes no more than about half of a sample. Also the way that works for the first of them.
+    pub(super) async fn size(
+        &mut self,
+        all: &Batch,
+    ) -> Result<(usize, Duration, usize), SplitError> {
         if self.harness.is_none() || self.mode != Mode::Paired {
-            return Ok((1, SHORTEST));
+            return Ok((1, SHORTEST, 0));
         }
         let first = |count: usize| Batch { members: all.members[..count].to_vec(), ..all.clone() };
         let wall = |round: &Sides<Option<Outcome>>| {
@@ -49,28 +55,35 @@ impl Splitter<'_, '_> {
         let size = (start.div_duration_f64(each) as usize).clamp(1, MAX_BATCH);
         // Of equal sizes.
         let size = all.members.len().div_ceil(all.members.len().div_ceil(size));
-        Ok((size, (start / (2 * size as u32)).clamp(SHORTEST, LONGEST)))
+        Ok((size, (start / (2 * size as u32)).clamp(SHORTEST, LONGEST), one.way))
     }
 
     /// Lengthens the batch's samples until its benchmarks are warm.
     pub(super) async fn tune(&mut self, batch: Batch) -> Result<Tried, SplitError> {
         self.show(name_of(&batch.members[0]));
         let (mut batch, mut round) = self.find_way(batch).await?;
-        if self.tunes && self.harness.is_some_and(|it| it.cores.is_some()) {
+        let is_unset = |name: &str| {
+            let mut invocations = batch.invocations.base.iter().chain(&batch.invocations.head);
+            invocations.all(|invocation| !invocation.env.contains_key(name))
+        };
+        if self.tunes && self.harness.and_then(|harness| harness.cores).is_some_and(is_unset) {
             (batch, round) = self.try_one_core(batch, round).await?;
         }
         while self.tunes && batch.length < LONGEST && self.sets_length(&batch) {
             let longer = Batch { length: 4 * batch.length, ..batch.clone() };
             let again = self.play(&longer, None).await?;
-            let cold = |side| {
+            let cold = |side, factor| {
                 Some(slower(
                     &self.read(&batch, side, &round).ok()?,
                     &self.read(&longer, side, &again).ok()?,
-                    COLD,
+                    factor,
                 ))
             };
-            let [base, head] = Side::BOTH.map(|side| cold(side).unwrap_or_default());
-            if !base.iter().any(|name| head.contains(name)) {
+            let [base, head] = Side::BOTH.map(|side| cold(side, COLD).unwrap_or_default());
+            let is_very_cold = |side| cold(side, VERY_COLD).is_some_and(|names| !names.is_empty());
+            if !base.iter().any(|name| head.contains(name))
+                && !Side::BOTH.into_iter().any(is_very_cold)
+            {
                 break;
             }
             (batch, round) = (longer, again);
@@ -102,7 +115,7 @@ impl Splitter<'_, '_> {
         Ok(if Side::BOTH.into_iter().all(is_alike) { (alone, again) } else { (batch, round) })
     }
 
-    fn sets_length(&self, batch: &Batch) -> bool {
+    pub(super) fn sets_length(&self, batch: &Batch) -> bool {
         let run =
             |batch: &Batch| Side::BOTH.map(|side| Some(batch.task(side, self.whole(side))?.run));
         run(batch) != run(&Batch { length: 2 * batch.length, ..batch.clone() })
@@ -141,19 +154,29 @@ impl Splitter<'_, '_> {
     }
 
     /// A side that lacks the batch's benchmarks gets an empty outcome, and one after a fault gets none.
-    async fn play(
+    pub(super) async fn play(
         &mut self,
         batch: &Batch,
         patience: Option<Duration>,
-    ) -> Result<Sides<Option<Outcome>>, RigError> {
+    ) -> Result<Sides<Option<Outcome>>, SplitError> {
+        // Where no reference shows which files the benchmarks open, their first round does.
+        let is_first = self.programs.base.is_none() && self.programs.head.is_none();
+        if self.harness.is_none() || is_first && !self.tunes {
+            let tasks = Sides::from_fn(|side| {
+                batch.task(side, Task { vary: Vary::Watch, ..self.whole(side) })
+            });
+            let round = Round { tasks, load: None, first: Side::Base, together: false };
+            let round = self.driver.play_traced(&self.rules.benchmark.name, round).await?;
+            self.programs = Sides::from_fn(|side| Some(round[side].as_ref()?.programs.clone()));
+            return Ok(round);
+        }
         let mut round = Sides::<Option<Outcome>>::default();
         for side in Side::BOTH {
             let Some(mut task) = batch.task(side, self.whole(side)) else {
                 round[side] = Some(Outcome::default());
                 continue;
             };
-            // Each of a `list`'s names may be a program of its own.
-            let known = self.programs[side].clone().filter(|_| self.harness.is_some());
+            let known = self.programs[side].clone();
             match (&known, patience) {
                 (None, _) => task.vary = Vary::Watch,
                 (Some(_), None) => {}

@@ -104,6 +104,7 @@ fn caveats(run: &RunFile) -> Vec<&str> {
     run.caveats.iter().map(|it| it.kind.as_str()).collect()
 }
 
+mod company;
 mod limits;
 mod modes;
 mod rows;

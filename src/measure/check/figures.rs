@@ -1,0 +1,103 @@
+//! Whether two ways of running a benchmark give clearly different speeds.
+//!
+//! Each side is compared only with itself, so the change between the sides plays no part.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::formats::Parsed;
+use crate::model::{Side, is_speed};
+use crate::stats::{quantile, sorted};
+
+/// Of the usual samples at each end, this share is left out as noise.
+const TAIL: f64 = 0.05;
+
+/// The speeds that one way of running gave, over its rounds.
+#[derive(Clone, Debug, Default)]
+pub struct Figures {
+    /// By side, benchmark and metric.
+    speeds: BTreeMap<(Side, String, String), Vec<f64>>,
+    failed: BTreeSet<(Side, String)>,
+}
+
+impl Figures {
+    /// Takes each benchmark's first speed, and its CPU time, which a busy machine disturbs less.
+    pub fn add(&mut self, side: Side, sample: &Parsed) {
+        let mut seen = BTreeSet::new();
+        for reading in sample.readings.iter().filter(|reading| is_speed(&reading.unit)) {
+            if seen.insert(&reading.benchmark) || reading.metric == "cpu" {
+                let key = (side, reading.benchmark.clone(), reading.metric.clone());
+                self.speeds.entry(key).or_default().push(reading.value);
+            }
+        }
+        self.failed.extend(sample.failed.iter().map(|failed| (side, failed.benchmark.clone())));
+    }
+
+    pub fn has(&self, side: Side, name: &str) -> bool {
+        let later = self.speeds.range((side, name.to_owned(), String::new())..).next();
+        later.is_some_and(|((its_side, its_name, _), _)| (*its_side, &**its_name) == (side, name))
+            || self.failed.contains(&(side, name.to_owned()))
+    }
+
+    /// Each side's benchmarks that fail only here, that `usual` lacks, or whose samples all lie beyond
+    /// `usual`'s by more than `factor`. One sample that agrees is enough, as the others may be noise.
+    pub fn unlike<'s>(
+        &'s self,
+        usual: &'s Figures,
+        factor: f64,
+    ) -> impl Iterator<Item = (Side, &'s str)> {
+        let apart = self.speeds.iter().filter(move |(key, own)| {
+            usual.speeds.get(*key).is_none_or(|usual| {
+                let usual = sorted(usual.iter().copied());
+                let (low, high) = (quantile(&usual, TAIL), quantile(&usual, 1.0 - TAIL));
+                own.iter().all(|value| *value > high + (factor - 1.0) * high.abs())
+                    || own.iter().all(|value| *value < low - (1.0 - 1.0 / factor) * low.abs())
+            })
+        });
+        let failed = self.failed.difference(&usual.failed).map(|(side, name)| (*side, &**name));
+        apart.map(|((side, name, _), _)| (*side, &**name)).chain(failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::model::Reading;
+
+    fn figures(times: impl IntoIterator<Item = f64>) -> Figures {
+        let mut figures = Figures::default();
+        for time in times {
+            let readings = vec![Reading::cost("parse", "time", "ns", time)];
+            figures.add(Side::Head, &Parsed { readings, ..Parsed::default() });
+        }
+        figures
+    }
+
+    fn differ(own: &Figures, usual: &Figures) -> bool {
+        own.unlike(usual, 1.25).next().is_some()
+    }
+
+    #[test]
+    fn one_disturbed_sample_neither_hides_a_difference_nor_makes_one() {
+        let usual = figures([100.0; 30].into_iter().chain([400.0]));
+        assert!(differ(&figures([300.0, 310.0]), &usual));
+        assert!(!differ(&figures([300.0, 110.0]), &usual));
+        assert!(differ(&figures([100.0]), &Figures::default()));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn samples_agree_with_themselves_and_not_with_twice_their_size(
+            scale in 1e-3..1e12,
+            noise in proptest::collection::vec(1.0..1.5, 1..40),
+        ) {
+            let times = |factor: f64| figures(noise.iter().map(|noise: &f64| noise * scale * factor));
+            prop_assert!(!differ(&times(1.0), &times(1.0)));
+            prop_assert!(differ(&times(2.0), &times(1.0)) && differ(&times(1.0), &times(2.0)));
+        }
+    }
+}

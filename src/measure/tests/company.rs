@@ -1,0 +1,40 @@
+//! Benchmarks that share a process.
+
+use std::sync::Arc;
+
+use super::*;
+use crate::formats::Format;
+use crate::measure::batch::{Batch, Invocation};
+
+#[test]
+fn a_settled_benchmark_stays_in_its_batch_if_another_needs_what_it_leaves_behind() {
+    let suite = parse(GO);
+    let harness = Format::Go.harness().unwrap();
+    let command = harness.command("go test -bench .").unwrap();
+    let invocation = Arc::new(Invocation { harness, command, env: Default::default() });
+    let batch = Batch {
+        invocations: Sides::from_fn(|_| Some(invocation.clone())),
+        members: ["Fill", "Count"].map(|name| Sides::from_fn(|_| Some(name.to_owned()))).into(),
+        ..Batch::default()
+    };
+    let sample = |ask: Ask| {
+        let count = ask.pick(1000.0, 1050.0) * ask.wobble(0.03);
+        Some(prints(match ask.run.contains("Fill") {
+            true => format!("BenchmarkFill 1 50 ns/op\nBenchmarkCount 1 {count} ns/op"),
+            false => "BenchmarkCount 1 3 ns/op".to_owned(),
+        }))
+    };
+    let play =
+        |run: &str, round| Sides::from_fn(|side| sample(Ask { side, run, round, together: false }));
+    let mut planner = RoundPlanner::new(usual(&suite), [Some(vec![(batch, play("Fill", 0))])]);
+    let mut rounds_alone = 0;
+    for round in 0.. {
+        let Some(next) = planner.next(suite.timeout) else { break };
+        let run = next.tasks.head.unwrap().run;
+        rounds_alone += usize::from(!run.contains("Fill"));
+        planner.record(&play(&run, round), Duration::from_millis(20));
+    }
+    let count = planner.finish().remove(0).rows.remove(1);
+    assert_eq!((count.verdict, rounds_alone), (Some(Verdict::Regressed), 3));
+    assert!(count.head.unwrap().min > 900.0);
+}

@@ -127,7 +127,7 @@ impl Driver<'_> {
         {
             return Ok(Some(failure));
         }
-        let suite = self.suite_for(build);
+        let (suite, left_by_base) = (self.suite_for(build), self.inspect_overwritten().await?);
         if inherited.is_some() && inherited == Some(self.agent.dependencies().await?) {
             prepared.made.head = self.builds.made.head.take();
             level(self.agent, suite.timeout).await?;
@@ -135,6 +135,8 @@ impl Driver<'_> {
             let inputs = Inputs { suite: &suite, ..inputs };
             prepared = prepare_rest(self.agent, inputs, prepared, self.progress).await?;
         }
+        let left = left_by_base.into_iter().zip(self.inspect_overwritten().await?);
+        self.builds.are_alike = left.map(|(base, head)| base.is_some() && base == head).collect();
         self.builds.made = prepared.made;
         if prepared.failure.is_none() {
             self.note_toolchains(run).await?;

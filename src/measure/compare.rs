@@ -333,7 +333,8 @@ impl Driver<'_> {
             task.timeout = task.timeout.saturating_sub(start.elapsed());
             let outcome = outcomes[side].insert(self.sample(side, &task, load.as_ref()).await?);
             self.keep_raw_output(side, outcome);
-            if outcome.fault == Some(Fault::Relink) {
+            // A failure in a layout may be put down to relinking, and then no report shows it.
+            if outcome.fault.is_some() && task.vary.relink_command().is_some() {
                 self.log(&outcome.log);
             }
             if outcome.fault.as_ref().is_some_and(is_timeout) {

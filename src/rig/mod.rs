@@ -26,10 +26,12 @@ pub use crate::agent::protocol::profile::{
     Gap, MAX_RECORDED_FRAMES, MAX_RECORDINGS_BYTES, ProfileOrder, Profiler, RECORDINGS_FILE,
     Recording, StackFrame,
 };
-pub use crate::agent::protocol::separation::{BuildFacts, Separation, Stray, StrayKind};
+pub use crate::agent::protocol::separation::{
+    BuildFacts, MAX_STRAYS, Separation, Stray, StrayKind,
+};
 pub use crate::agent::protocol::vary::{Hooks, LAUNCHES_FILE, Program, Relink, Vary};
 pub use crate::agent::protocol::{
-    Capture, Counters, Env, Fault, InstructionCounter, Outcome, Phase, Task, Usage,
+    Capture, Counters, Env, Fault, FileFacts, InstructionCounter, Outcome, Phase, Task, Usage,
 };
 
 #[cfg(not(feature = "ec2"))]

@@ -114,13 +114,17 @@ fn a_build_that_overwrites_the_other_sides_program_fails_the_run_from_the_cache_
 }
 
 #[test]
-fn a_download_that_the_first_build_keeps_outside_may_be_shared() {
-    let repo = Repo::with_suite(
-        "build = 'test -f ~/corpus || echo 7 >~/corpus'\n[[benchmark]]\nname = 'a'\n\
-         run = 'echo BenchmarkWork 1 $(cat ~/corpus)$(cat cost) ns/op'\nformat = 'go'",
-    );
-    repo.write("cost", "300");
-    assert_eq!(costs(&repo.run("run")), [7100.0, 7300.0]);
+fn an_input_that_the_builds_download_once_or_write_alike_may_be_shared() {
+    for build in ["test -f ~/corpus || echo 7 >~/corpus", "echo 7 >~/corpus"] {
+        let repo = Repo::with_suite(&format!(
+            "build = '{build}'\n[[benchmark]]\nname = 'a'\n\
+             run = 'echo BenchmarkWork 1 $(cat ~/corpus)$(cat cost) ns/op'\nformat = 'go'",
+        ));
+        repo.write("cost", "300");
+        for _ in 0..2 {
+            assert_eq!(costs(&repo.run("run")), [7100.0, 7300.0]);
+        }
+    }
 }
 
 /// A program that prints what its shared library says that it costs: 100, and 300 in the working tree.
@@ -274,7 +278,7 @@ fn go_install_gives_each_side_a_folder_of_its_own() {
     );
     let run = run_file(run);
     assert_eq!(costs(&run), [100.0, 300.0]);
-    assert!(run.notes.concat().contains("installs outside the checkout"), "{:?}", run.notes);
+    assert!(run.notes.concat().contains("writes outside the checkout"), "{:?}", run.notes);
 }
 
 #[test]

@@ -96,7 +96,7 @@ async fn a_build_from_the_cache_is_relinked_in_the_sandbox_like_a_new_one() {
     let suite =
         "build = 'cc app.c -o app'\n[[benchmark]]\nname = 'app'\nrun = './app'\nformat = 'go'";
     let program = r#"extern char __executable_start; int printf(const char *, ...);
-        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", (char *)main - &__executable_start); }"#;
+        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", 1000000 + (char *)main - &__executable_start); }"#;
     for mut lab in Lab::for_each_account() {
         lab.write("repo/app.c", program);
         lab.push("true");

@@ -9,14 +9,11 @@ use walkdir::WalkDir;
 
 use super::tracer::Opened;
 use crate::agent::layouts;
-use crate::agent::protocol::separation::{BuildFacts, Stray, StrayKind};
+use crate::agent::protocol::separation::{BuildFacts, MAX_STRAYS, Stray, StrayKind};
 use crate::agent::runner::inspect;
 use crate::model::{Side, Sides};
 use crate::paths;
 use crate::toolchain::{python, shared};
-
-/// More would only repeat one cause.
-const MAX_STRAYS: usize = 500;
 
 /// What a traced round opened, and where everything lies.
 pub struct Evidence<'a> {
@@ -42,6 +39,7 @@ impl Evidence<'_> {
                     side,
                     kind: self.judge(side, path, *changed, &unused)?,
                     path: path.clone(),
+                    changed: *changed,
                 })
             })
         };

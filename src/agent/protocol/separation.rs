@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Sha, Side, Sides};
 
+/// The most that a trace reports.
+pub const MAX_STRAYS: usize = 500;
+
 /// How the sides' commands are kept apart from each other, and from the user's own files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Separation {
@@ -38,6 +41,7 @@ pub struct BuildFacts {
 pub struct Stray {
     pub side: Side,
     pub path: PathBuf,
+    pub changed: SystemTime,
     pub kind: StrayKind,
 }
 

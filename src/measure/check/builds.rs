@@ -1,5 +1,6 @@
 //! What to change before measuring again, when a check has stopped an attempt.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::measure::Plan;
@@ -24,6 +25,10 @@ pub struct Builds {
     pub separation: Separation,
     /// When an earlier attempt's builds began to overwrite each other. What they left is still there.
     overwritten_since: Option<SystemTime>,
+    /// The files that they overwrote.
+    pub overwritten: Vec<PathBuf>,
+    /// For each of those, whether the latest two builds left it alike.
+    pub are_alike: Vec<bool>,
 }
 
 impl Builds {
@@ -34,7 +39,8 @@ impl Builds {
                 || plan.request.kind == JobKind::Calibrate,
             ..Separation::default()
         };
-        Builds { made: Sides::default(), separation, overwritten_since: None }
+        let (made, overwritten_since, overwritten, are_alike) = Default::default();
+        Builds { made, separation, overwritten_since, overwritten, are_alike }
     }
 
     pub fn is_reused(&self, side: Side) -> bool {
@@ -63,9 +69,21 @@ impl Builds {
         times
     }
 
+    /// Whether both builds wrote the same to this file, as they would to a generated input.
+    pub fn is_harmless(&self, stray: &Stray) -> bool {
+        let mut known = self.overwritten.iter().zip(&self.are_alike);
+        self.in_order()[1].contains(&stray.changed)
+            && known.any(|(path, is_alike)| *path == stray.path && *is_alike)
+    }
+
     /// What it takes for a change to rest on new builds.
     pub fn confirm(&self) -> Rebuild {
-        if self.is_reused(Side::Head) { Rebuild::Both } else { Rebuild::Base }
+        // What the builds overwrite is known to be alike only if both of them write it now.
+        if self.is_reused(Side::Head) || self.separation.own_installs {
+            Rebuild::Both
+        } else {
+            Rebuild::Base
+        }
     }
 
     /// Changes the separation so that the sides may keep off `strays`. None when all has been tried.
@@ -76,6 +94,8 @@ impl Builds {
                 return Some(Rebuild::Both);
             }
             self.overwritten_since = Some(self.in_order()[1].start);
+            let of_base = strays.iter().filter(|stray| stray.side == Side::Base);
+            self.overwritten = of_base.map(|stray| stray.path.clone()).collect();
             let was_tried = std::mem::replace(&mut self.separation.own_installs, true);
             return (!was_tried).then_some(Rebuild::Both);
         }
@@ -97,9 +117,9 @@ impl Builds {
             [false, false] => None,
         };
         let installs = self.separation.own_installs.then_some(
-            "The suite's `build` installs outside the checkout, where one side overwrote the other. \
-             benchbot built both again, each with an install folder of its own. To save that time, \
-             install inside the checkout.",
+            "The suite's `build` writes outside the checkout, where one side overwrote the other. \
+             benchbot built both again with install folders of their own, and then neither used the \
+             other's code. To save that time, keep what the build makes inside the checkout.",
         );
         let python = (!self.separation.python_roots.is_empty()).then_some(
             "Python imported the project from your working tree, as with an editable install, so \

@@ -3,8 +3,8 @@
 use super::Interruption;
 use crate::measure::compare::Driver;
 use crate::measure::group::Round;
-use crate::model::{Failure, Sides};
-use crate::rig::{Fault, Outcome, RigError, Stray, StrayKind};
+use crate::model::{Failure, Side, Sides};
+use crate::rig::{Fault, FileFacts, MAX_STRAYS, Outcome, RigError, Stray, StrayKind};
 use crate::text::shorten;
 
 /// A shell reports a child that a signal ended with a status from here on.
@@ -21,8 +21,13 @@ impl Driver<'_> {
             return Ok(());
         }
         match self.agent.end_trace(self.builds.facts(self.plan)).await? {
-            Ok(strays) if strays.is_empty() => {}
-            Ok(strays) => return Err(Interruption::Strays(group.to_owned(), strays)),
+            Ok(mut strays) => {
+                let is_complete = strays.len() < MAX_STRAYS;
+                strays.retain(|stray| !(is_complete && self.builds.is_harmless(stray)));
+                if !strays.is_empty() {
+                    return Err(Interruption::Strays(group.to_owned(), strays));
+                }
+            }
             Err(why) => {
                 self.notes.insert(format!(
                     "benchbot could not check that each side ran its own files, as {why}."
@@ -33,10 +38,19 @@ impl Driver<'_> {
     }
 
     /// Whether a traced round has to run again: under the trace, `sudo` and its like get no privileges.
-    pub fn may_blame_trace<'o>(&self, mut outcomes: impl Iterator<Item = &'o Outcome>) -> bool {
-        let is_refusal =
-            |fault: &Fault| matches!(fault.cause(), Fault::Exit(1..FIRST_SIGNAL_STATUS));
-        self.agent.at_home && outcomes.any(|outcome| outcome.fault.as_ref().is_some_and(is_refusal))
+    /// A failure of the head alone is no fault of the trace.
+    pub fn may_blame_trace(&self, base: &Outcome) -> bool {
+        let cause = base.fault.as_ref().map(Fault::cause);
+        self.agent.at_home && matches!(cause, Some(Fault::Exit(1..FIRST_SIGNAL_STATUS)))
+    }
+
+    /// The contents that the files which the builds overwrite have now.
+    pub async fn inspect_overwritten(&mut self) -> Result<Vec<Option<FileFacts>>, RigError> {
+        let mut contents = Vec::new();
+        for path in &self.builds.overwritten {
+            contents.push(self.agent.inspect(Side::Base, &path.to_string_lossy()).await?);
+        }
+        Ok(contents)
     }
 
     /// For a benchmark's first round.
@@ -48,7 +62,7 @@ impl Driver<'_> {
         self.begin_trace().await?;
         let traced = self.play(round.clone()).await?;
         self.end_trace(group).await?;
-        if !self.may_blame_trace(traced.base.iter().chain(&traced.head)) {
+        if !traced.base.as_ref().is_some_and(|base| self.may_blame_trace(base)) {
             return Ok(traced);
         }
         let plain = self.play(round).await?;
@@ -64,7 +78,7 @@ impl Driver<'_> {
 
 /// Names the file and the cure.
 pub fn failure(group: String, strays: &[Stray]) -> Failure {
-    let Stray { side, path, kind } = &strays[0];
+    let Stray { side, path, kind, .. } = &strays[0];
     let code = |path: &std::path::Path| format!("`{}`", shorten(&path.to_string_lossy(), 300));
     let (file, install) = (
         code(path),

@@ -53,7 +53,7 @@ impl Splitter<'_, '_> {
         self.driver.begin_trace().await?;
         let mut round = self.play_reference(&mut reference).await?;
         self.driver.end_trace(&self.rules.benchmark.name).await?;
-        if self.driver.may_blame_trace([&round.base, &round.head].into_iter()) {
+        if self.driver.may_blame_trace(&round.base) {
             round = self.play_reference(&mut reference).await?;
         }
         self.record(&mut reference, round)?;

@@ -38,7 +38,8 @@ pub const HARNESS: Harness = Harness {
         command.set("--sample-size", count);
         command.set("--min-time", 0);
     }),
-    frames: Some(Frames { timing: "divan::.*sample_recorde", all: "divan::" }),
+    // CodSpeed's fork is the crate `codspeed_divan_compat_walltime`.
+    frames: Some(Frames { timing: r"divan\w*::.*sample_recorde", all: r"divan\w*::" }),
     ..Harness::new(Start::Launcher(["cargo", "bench"]), select)
 };
 

@@ -12,6 +12,7 @@ mod custom_json;
 mod dacapo;
 mod direction;
 mod divan;
+mod frames;
 mod go;
 mod google_benchmark;
 mod gungraun;

@@ -6,7 +6,7 @@ use super::headline::word;
 use super::layout::Section;
 use super::medium::Column::{Left, Right};
 use super::medium::Medium;
-use super::units::quantity;
+use super::units::{difference, quantity};
 use crate::model::{Cause, Edit, Profile, Row, RunFile};
 use crate::text::shorten;
 
@@ -21,18 +21,26 @@ pub fn section(run: &RunFile, row: &Row, profile: &Profile, name: &str, medium: 
     if row.causes.is_empty() {
         return Section::lines([format!("{title}: {}", notes.join(" "))]);
     }
-    let columns =
-        [Left("Function"), Left("Source"), Right("Base"), Right("Head"), Right("Of the change")];
+    let columns = [
+        Left("Function"),
+        Left("Source"),
+        Right("Base"),
+        Right("Head"),
+        Right("Change"),
+        Right("Interval"),
+    ];
     let table = medium.table(
         &columns,
         row.causes.iter().map(|cause| {
             let [base, head] = [cause.base, cause.head].map(|time| quantity(time, &profile.unit));
+            let [by, least, most] = times(cause).map(|time| difference(time, &profile.unit));
             [vec![
                 function(cause, medium),
                 source(run, cause, medium),
                 base,
                 head,
-                share(cause, medium),
+                medium.strong(&by),
+                format!("{least} to {most}"),
             ]]
         }),
     );
@@ -78,9 +86,9 @@ fn source(run: &RunFile, cause: &Cause, medium: Medium) -> String {
     }
 }
 
-fn share(cause: &Cause, medium: Medium) -> String {
-    let percent = |change: f64| 100.0 * change / cause.change * cause.share;
-    let [one, other] = cause.interval.map(percent);
-    let share = medium.strong(&format!("{:.0}%", percent(cause.change)));
-    format!("{share} ({:.0}% to {:.0}%)", one.min(other), one.max(other))
+/// The time gained or lost, and the ends of its interval. A cause has these as fractions of the whole base.
+fn times(cause: &Cause) -> [f64; 3] {
+    let by = cause.head - cause.base;
+    let [least, most] = cause.interval.map(|end| end / cause.change * by);
+    [by, least, most]
 }

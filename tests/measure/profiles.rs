@@ -265,6 +265,72 @@ fn a_change_that_lies_in_waiting_names_no_function() {
 }
 
 #[test]
+fn computation_is_not_taken_for_waiting_while_other_programs_hog_its_core() {
+    let repo = slowed(&suite(CC, "./app", "").replace("format = 'go'", ""), "app.c", C);
+    let mut command = repo.with_toolchains("run --base HEAD~ --head HEAD --rounds 12");
+    let core = nix::sched::sched_getcpu().unwrap();
+    let pin = move || {
+        let mut cores = nix::sched::CpuSet::new();
+        cores.set(core)?;
+        Ok(nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(0), &cores)?)
+    };
+    // SAFETY: it makes one system call.
+    unsafe { command.pre_exec(pin) };
+    let run = std::thread::scope(|scope| {
+        let run = scope.spawn(|| run_file(command));
+        pin().unwrap();
+        while !run.is_finished() {
+            std::hint::spin_loop();
+        }
+        run.join().unwrap()
+    });
+    guilty(&run, "app.c", C);
+    assert!(!run.profiles[0].notes.concat().contains("wait"), "{:?}", run.profiles[0].notes);
+}
+
+#[test]
+fn work_on_a_python_thread_is_named_while_the_main_one_waits_for_it() {
+    let start = "import threading\nthread = threading.Thread(target=guilty)\nthread.start()\nthread.join()\n";
+    let program = PYTHON.replace("\nguilty()\n", &format!("\n{start}"));
+    let repo = slowed(&suite("true", "/usr/bin/python3 app.py", ""), "app.py", &program);
+    guilty(&run_file(compare(&repo)), "app.py", &program);
+}
+
+#[test]
+fn native_code_is_named_below_its_python_caller_though_most_time_is_pythons() {
+    let library = "void guilty(void) {\n    for (volatile int i = 0; i < LOAD * 9000000; i++);\n}\n\
+                   int load(void) { return LOAD; }\n";
+    let script = "import ctypes\nnative = ctypes.PyDLL('./native.so')\ndef call():\n    native.guilty()\n\
+                  for _ in range(5_000_000): pass\ncall()\nprint('BenchmarkWork 1', 800 + 100 * native.load(), 'ns/op')\n";
+    let suite = suite("cc -O2 -shared -fPIC native.c -o native.so", "/usr/bin/python3 app.py", "");
+    let repo = Repo::with_suite(&suite);
+    repo.write("app.py", script);
+    for load in ["1", "9"] {
+        repo.commit("native.c", &library.replace("LOAD", load));
+    }
+    let run = run_file(compare(&repo));
+    guilty(&run, "native.c", library);
+    let calls = Vec::from_iter(run.profiles[0].calls.iter().map(|call| call.function.as_str()));
+    assert!(calls.windows(2).any(|pair| pair == ["__main__.call", "guilty"]), "{calls:?}");
+}
+
+#[test]
+fn runtimes_of_javascript_give_the_lines_of_the_source_that_was_compiled() {
+    // The compiler drops three lines of types, and its map says so.
+    let source = format!("type A = 1;\ntype B = 2;\ntype C = 3;\n{JAVASCRIPT}");
+    let mappings = "AAGA".to_owned() + &";AACA".repeat(JAVASCRIPT.lines().count() - 1);
+    let map = format!(r#"{{"version":3,"sources":["../src/app.ts"],"mappings":"{mappings}"}}"#);
+    for address in ["app.js.map", "data:application/json;base64,$(base64 -w0 dist/app.js.map)"] {
+        let build = format!(
+            "mkdir dist && echo '{map}' >dist/app.js.map && tail -n +4 src/app.ts >dist/app.js \
+             && echo \"//# sourceMappingURL={address}\" >>dist/app.js && true"
+        );
+        let repo = slowed(&suite(&build, "node dist/app.js", ""), "src/app.ts", &source);
+        guilty(&run_file(compare(&repo)), "src/app.ts", &source);
+    }
+}
+
+#[test]
 fn a_profile_that_fails_says_why_and_leaves_the_verdict() {
     let picky = suite(CC, "[ -z \"$NODE_OPTIONS\" ] && ./app || exit 7", "");
     let run = run_file(compare(&slowed(&picky, "app.c", C)));

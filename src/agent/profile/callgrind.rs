@@ -49,7 +49,7 @@ pub fn read(folder: &Path) -> Result<NativeStacks> {
     }
     let costs = || functions.values().flat_map(|it| it.own.iter().map(move |own| (it, own)));
     let step = (costs().map(|(_, (_, cost))| cost).sum::<u64>() / SAMPLES).max(1);
-    let (mut rng, counts) = (StdRng::seed_from_u64(0), native.counts.entry(0).or_default());
+    let (mut rng, seen) = (StdRng::seed_from_u64(0), native.seen.entry(0).or_default());
     let mut passed = rng.random_range(0..step);
     for (function, (address, cost)) in costs() {
         passed += cost;
@@ -60,9 +60,8 @@ pub fn read(folder: &Path) -> Result<NativeStacks> {
                 callers = &functions[caller.function].callers;
                 Some(caller.at)
             });
-            *counts
-                .entry([*address].into_iter().chain(above).take(MAX_DEPTH).collect())
-                .or_default() += 1;
+            let stack = [*address].into_iter().chain(above).take(MAX_DEPTH).collect();
+            seen.entry(stack).or_default().push(0.0);
         }
         passed %= step;
     }

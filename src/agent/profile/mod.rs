@@ -1,16 +1,17 @@
 //! `benchbot agent profile`: runs a command, and writes down in which functions its time went.
 //!
 //! The `sampler` or `callgrind` gives native stacks as addresses, which `symbols` turns into
-//! functions. `runtimes` give their own. `project` tells the project's code from its libraries.
+//! functions. `runtimes` give their own. `project` tells the project's code from its libraries, and
+//! `waits` has the times in which nothing ran.
 
 mod callgrind;
-mod core_wait;
 mod project;
 mod recorder;
 mod runtimes;
 mod sampler;
 mod symbols;
 mod unwind;
+mod waits;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -28,8 +29,8 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::time::TimeValLike;
 use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::time::ClockId;
 
-use self::core_wait::CoreWait;
 use self::project::Project;
 use self::recorder::Recorder;
 use self::sampler::Sampler;
@@ -49,8 +50,8 @@ type Address = (usize, u64);
 #[derive(Default)]
 struct NativeStacks {
     files: IndexSet<PathBuf>,
-    /// By process, how often each stack was seen. The innermost frame is first.
-    counts: HashMap<u32, HashMap<Vec<Address>, u64>>,
+    /// By process, the times at which each stack was seen. The innermost frame is first.
+    seen: HashMap<u32, HashMap<Vec<Address>, Vec<f64>>>,
 }
 
 static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
@@ -65,7 +66,7 @@ pub fn run(order: &ProfileOrder) -> Result<ExitCode> {
         Profiler::Callgrind if which::which("valgrind").is_err() => (None, Err(Gap::Valgrind)),
         Profiler::Callgrind => {
             let status = callgrind::command(&order.command, scratch.path()).status()?;
-            recorder.add_native(&callgrind::read(scratch.path())?, 1.0, |_| false);
+            recorder.add_all(&callgrind::read(scratch.path())?, 1.0, &HashMap::new());
             (Some(status), Ok(Recording { user: 1.0, ..recorder.finish() }))
         }
         _ => match Sampler::open(order.period, order.keep_last).ok() {
@@ -94,17 +95,27 @@ fn sample(
         true => command.args(["-c", &order.command]),
         false => command.args(["-c", REPEAT, &order.command]).arg(&stop),
     };
-    command.envs(runtimes::install(scratch)?);
-    let (used_before, began, mut child) = (cpu_of_children()?, Instant::now(), command.spawn()?);
-    let (end, mut core_wait) = (sys::pidfd(child.id() as i32)?, CoreWait::default());
-    while !sys::any_ready(&[end.as_fd()], READ_EVERY)? {
-        sampler.iter_mut().for_each(Sampler::read);
-        core_wait.look(child.id());
-        if began.elapsed() >= order.repeat_for && !stop.exists() {
-            fs::write(&stop, "")?;
+    command.envs(runtimes::install(scratch, order.only.as_deref())?);
+    let (used_before, began, mut child) = (cpu_of_children()?, now(), command.spawn()?);
+    let (pid, has_ended) = (child.id(), AtomicBool::new(false));
+    let end = sys::pidfd(pid as i32)?;
+    let mut follow = || {
+        while !sys::any_ready(&[end.as_fd()], READ_EVERY)? {
+            sampler.iter_mut().for_each(Sampler::read);
+            if now() - began >= order.repeat_for.as_nanos() as f64 && !stop.exists() {
+                fs::write(&stop, "")?;
+            }
         }
-    }
-    let (wall, status) = (began.elapsed(), child.wait()?);
+        anyhow::Ok(())
+    };
+    // Unwinding can hold this thread up for longer than a wait lasts.
+    let waits = std::thread::scope(|scope| {
+        let watcher = scope.spawn(|| waits::watch(pid, &has_ended));
+        let followed = follow();
+        has_ended.store(true, Ordering::Relaxed);
+        followed.map(|()| watcher.join().unwrap_or_default())
+    })?;
+    let (span, status) = ([began, now()], child.wait()?);
     // A service's shell may end before the runtime below it has written its profile.
     let limit = Instant::now() + STOPPING_TIME;
     while TOLD_TO_STOP.load(Ordering::Relaxed)
@@ -126,21 +137,17 @@ fn sample(
         }
         None => (NativeStacks::default(), 0.0, false),
     };
-    let (mut of_runtimes, gap) = runtimes::read(scratch, order.keep_last)?;
-    // An interpreter's native frames say nothing, unless its time goes to the project's own extension.
-    of_runtimes.retain(|pid, _| !recorder.is_mostly_own(&native, *pid));
-    recorder.add_native(&native, period, |pid| of_runtimes.contains_key(&pid));
-    of_runtimes.values().flatten().for_each(|stack| recorder.add_runtime(stack));
+    let (of_runtimes, gap) = runtimes::read(scratch, order.keep_last)?;
+    recorder.add_all(&native, period, &of_runtimes);
     let recording = recorder.finish();
     let unsampled = (!can_sample && recording.stacks.is_empty()).then_some(Gap::Sampling);
-    let (gap, waiting) = (
-        gap.or(unsampled).or(recording.gap),
-        wall.as_nanos() as f64 - cpu - core_wait.nanoseconds(),
-    );
-    Ok((
-        status,
-        Recording { user, kernel: cpu - user, waiting: waiting.max(0.0), gap, ..recording },
-    ))
+    let gap = gap.or(unsampled).or(recording.gap);
+    Ok((status, Recording { user, kernel: cpu - user, span, waits, gap, ..recording }))
+}
+
+/// In nanoseconds of the monotonic clock, which every sampler here goes by.
+fn now() -> f64 {
+    ClockId::CLOCK_MONOTONIC.now().map_or(0.0, |time| time.num_nanoseconds() as f64)
 }
 
 /// All of a service's processes get SIGTERM at once, and this one still has its profile to write.

@@ -69,6 +69,8 @@ impl Project {
         };
         match named.filter(fits).min_by_key(|file| file.len()) {
             Some(file) => Origin::File(file.clone()),
+            // Our own samplers are there.
+            None if plain.starts_with(".git/") => Origin::Library,
             None if within.is_some() && !is_dependency(Path::new(&plain)) => Origin::Generated,
             None => Origin::Library,
         }
@@ -111,6 +113,7 @@ mod tests {
             ("/work/.venv/lib/site-packages/shop/cart.py", file("src/shop/cart.py")),
             ("shop/Cart.java", file("src/main/java/shop/Cart.java")),
             ("/work/dist/cart.js", Origin::Generated),
+            ("/work/.git/benchbot/sample.cjs", Origin::Library),
             ("runtime/proc.go", Origin::Library),
             ("/usr/include/cart.c", Origin::Library),
             ("/work/../other/cart.c", Origin::Library),

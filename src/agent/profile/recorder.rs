@@ -5,11 +5,16 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::project::{Origin, Project};
-use super::runtimes::RuntimeStack;
+use super::runtimes::{ByProcess, RuntimeStack};
 use super::symbols::{RawFrame, Symbols, enclosing};
 use super::{Address, NativeStacks};
-use crate::agent::protocol::profile::{Gap, MAX_RECORDED_FRAMES, Recording, StackFrame};
+use crate::agent::protocol::profile::{Gap, MAX_RECORDED_FRAMES, Recording, Span, StackFrame};
 use crate::paths::is_dependency;
+
+/// A native stack that has this inside the project's own code is back in Python.
+const INTERPRETER: &str = "_PyEval_EvalFrame";
+
+type Stack = (Vec<usize>, f64, Span);
 
 pub struct Recorder {
     project: Project,
@@ -21,7 +26,7 @@ pub struct Recorder {
     frames: IndexSet<(StackFrame, Option<usize>)>,
     /// The programs in which some frame's source is the project's.
     described: HashSet<usize>,
-    stacks: HashMap<Vec<usize>, f64>,
+    stacks: HashMap<Vec<usize>, (f64, Span)>,
     samples: u64,
 }
 
@@ -31,17 +36,76 @@ impl Recorder {
         Recorder { project, symbols, at_address, of_raw, frames, described, stacks, samples }
     }
 
-    /// `period` is what one sample weighs.
-    pub fn add_native(&mut self, native: &NativeStacks, period: f64, skips: impl Fn(u32) -> bool) {
-        for (_, counts) in native.counts.iter().filter(|(pid, _)| !skips(**pid)) {
-            for (stack, count) in counts {
-                let frames = stack.iter().flat_map(|address| self.at(native, *address)).collect();
-                self.add(frames, *count, *count as f64 * period);
+    /// `period` is what one native sample weighs.
+    pub fn add_all(&mut self, native: &NativeStacks, period: f64, runtimes: &ByProcess) {
+        for (_, stacks) in native.seen.iter().filter(|(pid, _)| !runtimes.contains_key(pid)) {
+            for (stack, times) in stacks {
+                let frames = self.native_frames(native, stack);
+                self.add(frames, times.iter().map(|at| (*at, period)));
             }
+        }
+        for (pid, stacks) in runtimes {
+            self.add_runtime(stacks, native, *pid, period);
         }
     }
 
-    pub fn add_runtime(&mut self, stack: &RuntimeStack) {
+    /// An interpreter's native frames say nothing, but those of the project's own extension do. They go
+    /// below the stack that the runtime saw next, since it cannot look until the extension returns.
+    fn add_runtime(
+        &mut self,
+        stacks: &[RuntimeStack],
+        native: &NativeStacks,
+        pid: u32,
+        period: f64,
+    ) {
+        let callers: Vec<_> = stacks.iter().map(|stack| self.runtime_frames(stack)).collect();
+        let samples = stacks.iter().enumerate().flat_map(|(caller, stack)| {
+            stack.samples.iter().map(move |(at, weight)| (*at, *weight, caller))
+        });
+        let mut samples: Vec<_> = samples.collect();
+        // Of several threads' samples at one time, the busiest comes first.
+        samples.sort_by(|a, b| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        let (mut covered, mut has_extension) = (HashSet::new(), false);
+        for (stack, times) in native.seen.get(&pid).into_iter().flatten() {
+            let extension = self.extension_frames(native, stack);
+            has_extension |= extension.is_some();
+            for at in times {
+                let next = samples.partition_point(|sample| sample.0 < *at);
+                let Some((next_at, weight, caller)) = samples.get_mut(next) else { continue };
+                covered.insert(next_at.to_bits());
+                if let Some(extension) = &extension {
+                    *weight -= period;
+                    self.add([&extension[..], &callers[*caller]].concat(), [(*at, period)]);
+                }
+            }
+        }
+        // Where the kernel's samples were lost, the extension's time would pass for its caller's.
+        samples.retain(|(at, weight, _)| {
+            *weight > 0.0 && (!has_extension || covered.contains(&at.to_bits()))
+        });
+        samples.sort_by_key(|sample| sample.2);
+        for same in samples.chunk_by(|a, b| a.2 == b.2) {
+            self.add(callers[same[0].2].clone(), same.iter().map(|(at, weight, _)| (*at, *weight)));
+        }
+    }
+
+    /// Up to the outermost frame that the project built. None where it is not such code that runs.
+    fn extension_frames(&mut self, native: &NativeStacks, stack: &[Address]) -> Option<Vec<usize>> {
+        let last = stack.iter().rposition(|(file, _)| self.project.has(&native.files[*file]))?;
+        let mut frames = self.native_frames(native, &stack[..=last]);
+        let is_built = |at: &usize| self.frames[*at].0.is_own || self.frames[*at].1.is_some();
+        let (inner, outer) =
+            (frames.iter().position(is_built)?, frames.iter().rposition(is_built)?);
+        frames.truncate(outer + 1);
+        let interprets = |at: &usize| self.frames[*at].0.function.starts_with(INTERPRETER);
+        (!frames[..inner].iter().any(interprets)).then_some(frames)
+    }
+
+    fn native_frames(&mut self, native: &NativeStacks, stack: &[Address]) -> Vec<usize> {
+        stack.iter().flat_map(|address| self.at(native, *address)).collect()
+    }
+
+    fn runtime_frames(&mut self, stack: &RuntimeStack) -> Vec<usize> {
         let frames = stack.frames.iter().map(|raw| match self.of_raw.get(raw) {
             Some(known) => *known,
             None => {
@@ -50,21 +114,7 @@ impl Recorder {
                 new
             }
         });
-        let frames = frames.collect();
-        self.add(frames, stack.samples, stack.weight);
-    }
-
-    /// Whether most of a process's samples were in native code whose source is the project's.
-    pub fn is_mostly_own(&mut self, native: &NativeStacks, pid: u32) -> bool {
-        let mut lead = 0;
-        for (stack, count) in native.counts.get(&pid).into_iter().flatten() {
-            let is_own = stack.iter().any(|address| {
-                self.project.has(&native.files[address.0])
-                    && self.at(native, *address).iter().any(|at| self.frames[*at].0.is_own)
-            });
-            lead += if is_own { *count as i64 } else { -(*count as i64) };
-        }
-        lead > 0
+        frames.collect()
     }
 
     pub fn finish(self) -> Recording {
@@ -77,7 +127,8 @@ impl Recorder {
             is_own: frame.is_own || is_bare(program),
             ..frame.clone()
         });
-        let (stacks, samples) = thinned(self.stacks.into_iter().collect(), self.samples);
+        let stacks = self.stacks.into_iter().map(|(stack, (weight, seen))| (stack, weight, seen));
+        let (stacks, samples) = thinned(stacks.collect(), self.samples);
         Recording {
             frames: frames.collect(),
             stacks,
@@ -87,10 +138,14 @@ impl Recorder {
         }
     }
 
-    fn add(&mut self, mut frames: Vec<usize>, samples: u64, weight: f64) {
+    /// Each sample is a time and a weight.
+    fn add(&mut self, mut frames: Vec<usize>, samples: impl IntoIterator<Item = (f64, f64)>) {
         frames.reverse();
-        *self.stacks.entry(frames).or_default() += weight;
-        self.samples += samples;
+        let (total, [first, last]) = self.stacks.entry(frames).or_insert((0.0, [f64::MAX, 0.0]));
+        for (at, weight) in samples {
+            (*total, *first, *last) = (*total + weight, first.min(at), last.max(at));
+            self.samples += 1;
+        }
     }
 
     fn at(&mut self, native: &NativeStacks, (program, address): Address) -> Vec<usize> {
@@ -121,11 +176,11 @@ impl Recorder {
 }
 
 /// As if fewer samples had been taken, until the stacks fit into a recording.
-fn thinned(mut stacks: Vec<(Vec<usize>, f64)>, mut samples: u64) -> (Vec<(Vec<usize>, f64)>, u64) {
+fn thinned(mut stacks: Vec<Stack>, mut samples: u64) -> (Vec<Stack>, u64) {
     while stacks.iter().map(|it| it.0.len()).sum::<usize>() > MAX_RECORDED_FRAMES {
         samples = (samples / 2).max(1);
         let (step, mut passed) = (stacks.iter().map(|it| it.1).sum::<f64>() / samples as f64, 0.0);
-        stacks.retain_mut(|(_, weight)| {
+        stacks.retain_mut(|(_, weight, _)| {
             passed += *weight;
             *weight = (passed / step).floor() * step;
             passed -= *weight;

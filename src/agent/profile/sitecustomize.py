@@ -9,6 +9,7 @@ import atexit
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from types import FrameType
@@ -16,14 +17,16 @@ from types import FrameType
 FOLDER = os.path.dirname(__file__)
 PERIOD = 0.00025
 IDLE_PERIOD = 0.002
-# A service, or a forked worker, may end without running its exit handlers.
+# A service may end without running its exit handlers.
 WRITE_EVERY_NS = 200_000_000
 MAX_DEPTH = 128
+with open(f"{FOLDER}/only", encoding="utf-8") as only_file:
+    ONLY = only_file.read()
 
 frames: dict[tuple[int, int], str] = {}
 # Kept alive, so that their ids stay their own.
 codes: list[object] = []
-stacks: dict[tuple[str, ...], list[int]] = {}
+stacks: dict[tuple[str, ...], list[str]] = {}
 # Each thread's CPU time when the last sample ended.
 clocks: dict[int, int] = {}
 written_at = 0
@@ -40,29 +43,39 @@ def describe(frame: FrameType) -> str:
     return frames[key]
 
 
-def record(frame: FrameType | None, weight: int) -> None:
+def times_another_benchmark(frame: FrameType) -> bool:
+    """pyperf runs all of a script's benchmarks, each through this method of its task."""
+    if frame.f_code.co_name != "_compute_values":
+        return False
+    return bool(getattr(frame.f_locals.get("self"), "name", ONLY) != ONLY)
+
+
+def record(frame: FrameType | None, at: int, weight: int) -> None:
     # Python looks for signals as a function starts, when the time was still its caller's.
     if frame and frame.f_back and frame.f_lineno == frame.f_code.co_firstlineno:
         frame = frame.f_back
     stack: list[str] = []
     while frame and len(stack) < MAX_DEPTH:
+        if ONLY and times_another_benchmark(frame):
+            return
         stack.append(describe(frame))
         frame = frame.f_back
-    totals = stacks.setdefault(tuple(stack), [0, 0])
-    totals[0] += weight
-    totals[1] += 1
+    stacks.setdefault(tuple(stack), []).append(f"{at}:{weight}")
 
 
 def sample(_: int, interrupted: FrameType | None) -> None:
-    main, busy = None, 0
+    main, busy, at = None, 0, time.monotonic_ns()
     for thread, frame in sys._current_frames().items():
-        now = time.clock_gettime_ns(time.pthread_getcpuclockid(thread))
+        try:
+            now = time.clock_gettime_ns(time.pthread_getcpuclockid(thread))
+        except OSError:  # It has just ended.
+            continue
         used = now - clocks.get(thread, now)
         clocks[thread] = now
         if frame.f_code is sample.__code__:
             main = thread
         if used > 0:
-            record(interrupted if thread == main else frame, used)
+            record(interrupted if thread == main else frame, at, used)
             busy += used
     if time.monotonic_ns() - written_at > WRITE_EVERY_NS:
         write()
@@ -74,8 +87,8 @@ def sample(_: int, interrupted: FrameType | None) -> None:
 def write() -> None:
     global written_at
     with open(f"{FOLDER}/{os.getpid()}.stacks", "a", encoding="utf-8", errors="replace") as file:
-        for stack, (weight, samples) in stacks.items():
-            print(time.monotonic(), weight, samples, *stack, sep="\t", file=file)
+        for stack, samples in stacks.items():
+            file.write("\t".join((" ".join(samples), *stack)) + "\n")
     stacks.clear()
     written_at = time.monotonic_ns()
 
@@ -107,6 +120,25 @@ def without_timer(execute: Callable[..., object]) -> Callable[..., object]:
     return execute_without_timer
 
 
+def after_stopping(leave: Callable[[int], object]) -> Callable[[int], object]:
+    def stop_and_leave(status: int) -> None:
+        try:
+            stop()
+        finally:
+            leave(status)
+
+    return stop_and_leave
+
+
+def waking_main(start_thread: Callable[..., object]) -> Callable[..., object]:
+    def start_and_wake_main(thread: threading.Thread) -> object:
+        # Only the main thread takes samples, so its wait for this one must be interrupted.
+        signal.siginterrupt(signal.SIGALRM, True)
+        return start_thread(thread)
+
+    return start_and_wake_main
+
+
 def import_the_hidden_one() -> None:
     sys.path.remove(FOLDER)
     ours = sys.modules.pop(__name__)
@@ -120,7 +152,12 @@ import_the_hidden_one()
 # A thread that never blocks holds up the samples for this long.
 sys.setswitchinterval(PERIOD)
 os.register_at_fork(after_in_child=restart_in_child)
-for launcher in ("execv", "execve"):
-    setattr(os, launcher, without_timer(getattr(os, launcher)))
+for owner, name, wrap in (
+    (os, "execv", without_timer),
+    (os, "execve", without_timer),
+    (os, "_exit", after_stopping),
+    (threading.Thread, "start", waking_main),
+):
+    setattr(owner, name, wrap(getattr(owner, name)))
 atexit.register(stop)
 start()

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use framehop::{
@@ -57,7 +59,9 @@ struct Elf {
 
 impl Processes {
     pub fn map(&mut self, event: &perf_event::data::Mmap<'_>) {
-        let (file, is_new) = self.paths.insert_full(event.filename_os().into());
+        // The parser leaves the record's time on the end of the name.
+        let name = event.filename.split(|byte| *byte == 0).next().unwrap_or_default();
+        let (file, is_new) = self.paths.insert_full(OsStr::from_bytes(name).into());
         if is_new {
             self.files.push(Elf::open(&self.paths[file]));
         }
@@ -97,7 +101,7 @@ impl Processes {
             return Vec::new();
         };
         #[cfg(target_arch = "aarch64")]
-        let registers = UnwindRegsNative::new(registers[1], top, frame);
+        let registers = process.arm_registers(registers[1], top, frame);
         #[cfg(not(target_arch = "aarch64"))]
         let registers = UnwindRegsNative::new(at, top, frame);
         let mut read = |address: u64| {
@@ -112,6 +116,22 @@ impl Processes {
             Some((mapping.file, address.wrapping_sub(mapping.bias)))
         });
         addresses.take(MAX_DEPTH).collect()
+    }
+}
+
+#[cfg(any(target_arch = "aarch64", test))]
+impl Process {
+    /// Arm signs a return address in the upper bits that no mapped code needs.
+    fn arm_registers(
+        &self,
+        link: u64,
+        top: u64,
+        frame: u64,
+    ) -> framehop::aarch64::UnwindRegsAarch64 {
+        use framehop::aarch64::{PtrAuthMask, UnwindRegsAarch64};
+        let highest = self.mappings.iter().map(|mapping| mapping.range.end - 1).fold(1, u64::max);
+        let mask = PtrAuthMask::from_max_known_address(highest);
+        UnwindRegsAarch64::new_with_ptr_auth_mask(mask, link, top, frame)
     }
 }
 
@@ -145,5 +165,20 @@ impl Elf {
             (start..start.saturating_add(size), segment.address())
         });
         Some(Elf { segments: segments.collect(), sections, last_module: None })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signed_return_address_on_arm_leads_back_into_its_code() {
+        let mappings = [0xaaaa_0000_0000..0xaaaa_0001_0000, 0xffff_8000_0000..0xffff_8002_0000];
+        let mappings = mappings.map(|range| Mapping { range, file: 0, bias: 0 }).into();
+        let process = Process { mappings, ..Process::default() };
+        for address in [0xaaaa_0000_1234, 0xffff_8001_5678] {
+            assert_eq!(process.arm_registers(0x5b << 48 | address, 0, 0).lr(), address);
+        }
     }
 }

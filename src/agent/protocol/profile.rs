@@ -12,6 +12,10 @@ pub const RECORDINGS_FILE: &str = ".git/benchbot/recordings";
 pub const MAX_RECORDINGS_BYTES: usize = 16 << 20;
 /// In all of a recording's stacks together.
 pub const MAX_RECORDED_FRAMES: usize = 400_000;
+pub const MAX_WAITS: usize = 50_000;
+
+/// A start and an end, in nanoseconds of the rig's monotonic clock.
+pub type Span = [f64; 2];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProfileOrder {
@@ -23,6 +27,8 @@ pub struct ProfileOrder {
     /// From one sample to the next.
     pub period: Duration,
     pub profiler: Profiler,
+    /// The benchmark to pick out, in a harness that has no option for that.
+    pub only: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,15 +51,17 @@ impl ProfileOrder {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recording {
     pub frames: Vec<StackFrame>,
-    /// Places in `frames`, the outermost first, and the weight of that stack.
-    pub stacks: Vec<(Vec<usize>, f64)>,
+    /// Places in `frames`, the outermost first, the weight of that stack, and when it was first and last seen.
+    pub stacks: Vec<(Vec<usize>, f64, Span)>,
     /// How many were taken for `stacks`.
     pub samples: u64,
     /// In nanoseconds.
     pub user: f64,
     pub kernel: f64,
-    /// For anything but a core.
-    pub waiting: f64,
+    /// Of the whole command.
+    pub span: Span,
+    /// When it waited for anything but a core.
+    pub waits: Vec<Span>,
     /// Why it says less than it might.
     pub gap: Option<Gap>,
 }

@@ -6,6 +6,7 @@ use super::scale::Scale;
 use super::sources::{Sources, short_name};
 use super::stacks::{Frame, Functions, Stacks};
 use crate::model::{Cause, Edit, Side, Sides};
+use crate::paths::is_benchmark;
 use crate::stats::{Share, ShareChange};
 
 const MAX_CAUSES: usize = 5;
@@ -15,19 +16,22 @@ const MAX_LOOKED_UP: usize = 100;
 const LEAST_SHARE: f64 = 0.1;
 /// A function is named if it changed this many times as much as the whole did...
 const STANDS_OUT: f64 = 2.0;
-/// ...or if it explains this much.
+/// ...or if it explains this much...
 const MOST: f64 = 0.7;
-/// With this much of the time, a function has no rest to stand out from.
-const NEARLY_ALL: f64 = 0.9;
+/// ...or this much, and its share of the time has moved or it was edited.
+const MUCH: f64 = 0.25;
 /// A function that works against the change must have changed by this much of its own time.
 const OFFSETS: f64 = 0.3;
 /// Of the samples. How the other functions' share fell tells how much the named ones grew, unless it is less than this.
 const LEAST_REST: f64 = 0.05;
 
+#[derive(Default)]
 pub struct Found {
     pub causes: Vec<Cause>,
     /// Whether a function that explained most of the change would have shown.
     pub is_sharp: bool,
+    /// The largest share of the change that a function seems to have, of those that are not named.
+    pub largest_unnamed: f64,
 }
 
 impl Found {
@@ -43,6 +47,8 @@ struct Account {
     /// Its shares of all rounds together, by its line, and by what it called.
     lines: Sides<HashMap<u32, f64>>,
     callees: HashMap<usize, Sides<f64>>,
+    /// Some of its samples were in other functions of the project's.
+    has_callees: bool,
 }
 
 struct Search<'a> {
@@ -62,7 +68,7 @@ pub fn find(
     scale: Scale,
 ) -> (Found, Scale) {
     if scale.is_idle {
-        return (Found { causes: Vec::new(), is_sharp: true }, scale);
+        return (Found { is_sharp: true, ..Found::default() }, scale);
     }
     let mut edits = edits(rounds, functions, sources);
     let moves = moves(&mut edits, functions);
@@ -74,9 +80,10 @@ pub fn find(
         let edited = |it: &Found| {
             it.causes.iter().filter(|it| it.edit.is_some()).map(|it| it.share).sum::<f64>()
         };
-        (if edited(&own) < 0.5 && edited(&callers) >= 0.5 { callers } else { own }, scale)
+        let is_enough = edited(&own) >= 0.5 && own.causes.iter().all(|cause| cause.edit.is_some());
+        (if !is_enough && edited(&callers) >= 0.5 { callers } else { own }, scale)
     };
-    // A busy machine makes a command wait, but leaves its functions' shares alone.
+    // Where the functions' shares explain the change, the kernel and waiting only went along with it.
     let steady = search(scale.steady_outside());
     let user = steady.1.user();
     let rest = |time: fn(&Cause) -> f64, all: f64| {
@@ -145,9 +152,11 @@ impl Search<'_> {
                 let account = accounts.entry(*function).or_insert_with(|| Account {
                     shares: vec![Sides::default(); count],
                     lines: Sides::default(),
+                    has_callees: false,
                     callees: HashMap::new(),
                 });
                 account.shares[number][side] += share;
+                account.has_callees |= own().is_some_and(|own| own > at);
                 if let Some(line) = stack[at].line {
                     *account.lines[side].entry(line).or_default() += share;
                 }
@@ -157,7 +166,9 @@ impl Search<'_> {
                 }
             }
         }
-        let (mut causes, mut is_sharp) = (Vec::new(), true);
+        let (mut causes, mut largest_unnamed) = (Vec::new(), 0.0);
+        let mut is_sharp = !accounts.is_empty();
+        let user = self.scale.user();
         for (function, account) in &accounts {
             let share = |round: usize, side| Share {
                 value: account.shares[round][side],
@@ -166,10 +177,14 @@ impl Search<'_> {
             let pairs: Vec<_> =
                 (0..count).map(|round| Side::BOTH.map(|side| share(round, side))).collect();
             let change = ShareChange::of(&pairs, self.scale.luck);
-            is_sharp &= change.margin * self.scale.user().head < MOST * self.scale.change().abs();
-            causes.extend(
-                self.judge(*function, account, change, with_callees).map(|it| (it, account)),
-            );
+            is_sharp &= change.margin * user.base.max(user.head) < MOST * self.scale.change().abs();
+            match self.judge(*function, account, change) {
+                Some(cause) => causes.push((cause, account)),
+                None => {
+                    let by = change.head * user.head - change.base * user.base;
+                    largest_unnamed = f64::max(largest_unnamed, by / self.scale.change());
+                }
+            }
         }
         causes.sort_by(|(a, _), (b, _)| b.change.abs().total_cmp(&a.change.abs()));
         let placed = causes
@@ -177,11 +192,12 @@ impl Search<'_> {
             .take(MAX_CAUSES)
             .map(|(cause, account)| Cause { line: self.line(&cause, account), ..cause });
         let mut causes: Vec<Cause> = placed.collect();
+        causes.sort_by_key(|cause| cause.share < 0.0);
         // What only works against a change explains nothing by itself.
         if causes.iter().all(|cause| cause.share < 0.0) {
             causes.clear();
         }
-        Found { causes, is_sharp }
+        Found { causes, is_sharp, largest_unnamed }
     }
 
     /// The hottest line that the other side lacks, or else the hottest.
@@ -193,25 +209,35 @@ impl Search<'_> {
         lines.clone().find(|line| self.sources.is_only_on(side, file, *line)).or(lines.next())
     }
 
-    fn judge(
-        &self,
-        function: usize,
-        account: &Account,
-        found: ShareChange,
-        with_callees: bool,
-    ) -> Option<Cause> {
-        let (Scale { whole, error, bias, .. }, user) = (self.scale, self.scale.user());
+    /// Whether it only drives the code that is measured, so that all time is below it in any case.
+    fn is_driver(&self, function: usize) -> bool {
+        ["main", "anonymous"].contains(&short_name(self.functions.name(function)).as_str())
+            || self.functions.name(function).ends_with("<module>")
+            || self
+                .functions
+                .file(function)
+                .is_some_and(|file| is_benchmark(file) || file.ends_with("_test.go"))
+    }
+
+    fn judge(&self, function: usize, account: &Account, found: ShareChange) -> Option<Cause> {
+        let (Scale { whole, error, bias, is_in_doubt, .. }, user) = (self.scale, self.scale.user());
         let (base, head) = (found.base * user.base, found.head * user.head);
         let (by, share) = (head - base, (head - base) / self.scale.change());
-        let margin = (found.margin * user.head).hypot(found.head * error).hypot(bias * by);
+        // That the whole changed is settled, so the row's own error widens the interval but vetoes nothing.
+        let margin = (found.margin * user.base.max(user.head)).hypot(bias * by);
+        let [less, more] = error.map(|error| margin.hypot(found.head * error));
         let edit = self.edits.get(&function).copied();
-        let with_callees = with_callees && edit.is_some();
+        let with_callees = account.has_callees;
         let (growth, of_all) = ((head / base).ln().abs(), (user.head / user.base).ln().abs());
         let has_moved = (found.head - found.base) * by.signum() > found.margin;
         let stands_out = has_moved && growth >= STANDS_OUT * of_all;
-        let is_most = share >= MOST && (has_moved || edit.is_some() || found.base >= NEARLY_ALL);
+        let is_suspect = edit.is_some() && !self.is_driver(function);
         let is_named = match share > 0.0 {
-            true => stands_out || is_most && !with_callees,
+            true => {
+                stands_out
+                    || share >= MUCH && (has_moved || is_suspect)
+                    || share >= MOST && !with_callees && (edit.is_some() || !is_in_doubt)
+            }
             false => stands_out && growth >= OFFSETS,
         };
         if !is_named || share.abs() < LEAST_SHARE || by.abs() <= margin {
@@ -228,7 +254,7 @@ impl Search<'_> {
             base,
             head,
             change: by / whole.base,
-            interval: [by - margin, by + margin].map(|end| end / whole.base),
+            interval: [by - less, by + more].map(|end| end / whole.base),
             share,
             edit,
             callee: callee.map(|(callee, _)| self.functions.name(*callee).to_owned()),

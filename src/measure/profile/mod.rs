@@ -1,9 +1,11 @@
 //! Finding the functions behind the rows that changed most. docs/profiles.md has the method.
 //!
 //! This file drives the rig. A `subject` gives the commands, `stacks` holds what comes back, `scale` turns
-//! shares of it into time, `causes` and `tree` sum that up, and `sources` tells what the head edited.
+//! shares of it into time, `outside` sets waiting and the kernel apart, `causes` and `tree` sum that up,
+//! and `sources` tells what the head edited.
 
 mod causes;
+mod outside;
 mod scale;
 mod sources;
 mod stacks;
@@ -35,10 +37,12 @@ const MAX_ROWS: usize = 3;
 const SHARE: f64 = 0.17;
 /// With less than this for each, fewer rows are profiled.
 const TIME_FOR_A_ROW: Duration = Duration::from_secs(1);
-/// For a profile that was shorter than this, and too short to place the change.
-const SECOND_TRY: Duration = Duration::from_secs(2);
-/// A first round may take this long, since a JVM's profiler or a large link is slow to start.
+/// For a profile that is too short to place the change, unless it has so many samples already.
+const SECOND_TRY: (Duration, f64) = (Duration::from_secs(2), 8000.0);
+/// A round is started if it should take no longer than this, whatever the time allows...
 const PATIENCE: Duration = Duration::from_secs(15);
+/// ...and the first may then take this long, since a JVM's profiler, a large link or a busy machine is slow.
+const FIRST_ROUND: Duration = Duration::from_secs(60);
 /// The time is planned for the fewer.
 const ROUNDS: (u32, u64) = (4, 8);
 /// No round follows once the stacks of a row hold so many.
@@ -115,7 +119,6 @@ impl Driver<'_> {
             return Err(ProfileError::Shared);
         }
         let (mut functions, mut profiler) = (Functions::default(), subject.profiler());
-        let began = Instant::now();
         let mut has_switched = false;
         let mut rounds = loop {
             use ProfileError::{Command, Missing, TooSlow};
@@ -133,9 +136,16 @@ impl Driver<'_> {
             has_switched = true;
         };
         let (mut found, mut scale) = self.find_causes(subject, &rounds, &functions, profiler).await;
-        let is_unplaced = found.causes.is_empty() && !found.is_sharp && functions.any_is_own();
-        if is_unplaced && began.elapsed() < SECOND_TRY && profiler != Profiler::Callgrind {
-            let more = self.rounds(subject, profiler, SECOND_TRY, simulated, &mut functions).await;
+        let is_unplaced = found.share() < 0.5 && (!found.is_sharp || scale.is_in_doubt);
+        let samples: f64 = rounds.iter().map(|round| round.base.samples + round.head.samples).sum();
+        if is_unplaced
+            && functions.any_is_own()
+            && samples < SECOND_TRY.1
+            && profiler != Profiler::Callgrind
+        {
+            // A harness that is slow to start must then run for longer, too.
+            let time = SECOND_TRY.0.max(time).max(3 * subject.round_time().min(SECOND_TRY.0));
+            let more = self.rounds(subject, profiler, time, simulated, &mut functions).await;
             rounds = more.unwrap_or(rounds);
             (found, scale) = self.find_causes(subject, &rounds, &functions, profiler).await;
         }
@@ -184,6 +194,8 @@ impl Driver<'_> {
         let mut rounds = Vec::new();
         for number in 0..most {
             let layout = Layout { seed: !self.plan.seed, number };
+            let limit =
+                if number == 0 { limit.max(FIRST_ROUND).min(self.time_left()) } else { limit };
             let left = limit.saturating_sub(began.elapsed());
             let tasks = Sides::from_fn(|side| subject.task(side, profiler, layout, length, left));
             let started = Instant::now();

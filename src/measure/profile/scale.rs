@@ -2,17 +2,13 @@
 //! fixed time, so a profile gives only shares, and the measured row gives the time.
 
 use super::causes::Found;
+use super::outside::{self, Timed};
 use super::stacks::{Functions, Stacks};
 use super::subject::Subject;
 use crate::measure::load::SERVICE_CPU;
-use crate::model::{Row, Side, Sides, is_rate};
+use crate::model::{Cause, Row, Side, Sides, is_rate};
 use crate::rig::Profiler;
-use crate::stats::{Share, ShareChange};
 
-/// Where the kernel or waiting has this much of the time, it is taken to have its part in any change.
-const MOSTLY: f64 = 0.6;
-/// These two are read from a clock, and so much of them is taken to tell as much as one sample.
-const AS_ONE_SAMPLE_NS: f64 = 125e3;
 /// By so much, and by this part of the change on the clock, CPU time must change to explain anything.
 const LEAST_CPU_CHANGE: (f64, f64) = (0.02, 0.2);
 const MANY_CORES: f64 = 1.2;
@@ -22,22 +18,27 @@ const JIT_BIAS: f64 = 0.3;
 /// How much a function's time varies with where the linker put it, or with how a process compiled it.
 const LAYOUT_SPREAD: f64 = 0.025;
 const JIT_SPREAD: f64 = 0.12;
-/// Of the change. The kernel or waiting wavers by less.
-const LEAST_OUTSIDE: f64 = 0.25;
+/// A profiler slows some functions more than others.
+const SAMPLED_BIAS: f64 = 0.1;
+/// Of the change. It is spread thinly only if no function may have so much.
+const THINLY: f64 = 0.3;
 
+const UNEDITED: &str = "benchbot saw no edit to this code, so the cause may lie in its input, its callers or its build.";
 const NOT_SEEN: &str = "The profile saw none of the project's own code. It can see Rust, C, C++, Go, JavaScript, Java, and Python that starts without `-S`, `-E` or `-I`.";
 
 #[derive(Clone, Default)]
 pub struct Scale {
     pub unit: &'static str,
     pub whole: Sides<f64>,
-    /// How far off the head's whole may be.
-    pub error: f64,
+    /// How much less and how much more the head's whole may be.
+    pub error: [f64; 2],
     /// How far off a function's change may be besides, as a fraction of itself.
     pub bias: f64,
     /// Parts of the whole.
     pub kernel: Sides<f64>,
     pub waiting: Sides<f64>,
+    /// Waiting may explain the change, though the rounds do not show that it does.
+    pub is_in_doubt: bool,
     /// How far off a function's time may be for the few layouts or processes that the rounds had.
     pub luck: f64,
     /// What the times are, where they are not the row's own.
@@ -55,8 +56,9 @@ impl Scale {
     ) -> Scale {
         let is_simulated = profiler == Profiler::Callgrind;
         // Such a runtime's profile leaves out its start, and the threads that compile and collect.
+        let is_python = functions.files().any(|file| file.ends_with(".py"));
         let has_jit =
-            profiler == Profiler::Runtime && functions.files().any(|it| !it.ends_with(".py"));
+            profiler == Profiler::Runtime && !is_python && functions.files().next().is_some();
         let root = (rounds.len() as f64).sqrt();
         let mut scale = Scale {
             unit: if subject.is_counted() { "count" } else { "ns" },
@@ -64,8 +66,10 @@ impl Scale {
                 COUNTED_BIAS
             } else if has_jit {
                 JIT_BIAS
-            } else {
+            } else if is_simulated {
                 0.0
+            } else {
+                SAMPLED_BIAS
             },
             luck: match () {
                 () if is_simulated => 0.0,
@@ -94,26 +98,24 @@ impl Scale {
             let requests =
                 |side| interval.map_or(1.0, |it| stage.duration.as_nanos() as f64 / it[side]);
             let each = Sides::from_fn(|side| cpu[side] / requests(side));
-            scale.use_cpu(each, error / requests(Side::Head), interval);
+            scale.use_cpu(each, error.map(|by| by / requests(Side::Head)), interval);
             scale.note = interval.map(|_| "The times are the service's CPU time for each request.");
-            scale.split(rounds, true, false)
+            scale.split(rounds, None)
         } else if let Some((cpu, error)) =
             cpu.filter(|it| !has_jit && it.0.base > MANY_CORES * scale.whole.base)
         {
             scale.use_cpu(cpu, error, Some(scale.whole));
             scale.note = Some("The times are CPU time, of all threads together.");
-            scale.split(rounds, true, false)
-        } else if let Some((cpu, _)) = cpu {
-            // The many timed rounds know the waiting better than a profile's few.
-            let kernel = Scale { whole: cpu, ..scale.clone() }.split(rounds, true, false).kernel;
-            let [base, head] = Side::BOTH.map(|side| (scale.whole[side] - cpu[side]).max(0.0));
-            let waiting = scale
-                .outside(base, if (head - base).abs() > scale.error / 2.0 { head } else { base });
-            let kernel = scale.outside(kernel.base, kernel.head);
-            Scale { kernel, waiting, ..scale }
+            scale.split(rounds, None)
+        } else if subject.is_counted() {
+            scale
         } else {
-            let is_timed = !subject.is_counted();
-            scale.split(rounds, is_timed, is_timed && subject.row.key.metric != "cpu")
+            let timed = match () {
+                () if subject.times_process() => Timed::Process,
+                () if is_python || has_jit => Timed::InterpretedCode,
+                () => Timed::NativeCode,
+            };
+            scale.split(rounds, Some(timed).filter(|_| subject.row.key.metric != "cpu"))
         }
     }
 
@@ -124,15 +126,9 @@ impl Scale {
 
     /// The same if neither the kernel's time nor the waiting had changed.
     pub fn steady_outside(&self) -> Scale {
-        let [kernel, waiting] = [self.kernel, self.waiting].map(|it| Sides { head: it.base, ..it });
+        let [kernel, waiting] =
+            [self.kernel, self.waiting].map(|part| Sides::from_fn(|_| part.base.min(part.head)));
         Scale { kernel, waiting, ..self.clone() }
-    }
-
-    /// For the kernel or waiting, which can explain at most the whole change.
-    fn outside(&self, base: f64, head: f64) -> Sides<f64> {
-        let share = ((head - base) / self.change()).min(1.0);
-        let by = if share >= LEAST_OUTSIDE { share * self.change() } else { 0.0 };
-        Sides { base, head: (base + by).max(0.0) }
     }
 
     pub fn change(&self) -> f64 {
@@ -140,46 +136,26 @@ impl Scale {
     }
 
     /// Puts CPU time in the row's place. To explain anything it must follow any change in `pace`.
-    fn use_cpu(&mut self, cpu: Sides<f64>, error: f64, pace: Option<Sides<f64>>) {
+    fn use_cpu(&mut self, cpu: Sides<f64>, error: [f64; 2], pace: Option<Sides<f64>>) {
         let growth = |it: Sides<f64>| (it.head / it.base).ln() * self.change().signum();
         let (least, part) = LEAST_CPU_CHANGE;
         let explains = growth(cpu) >= least.max(part * pace.map_or(0.0, growth));
         (self.whole, self.error, self.is_idle) = (cpu, error, !explains);
     }
 
-    /// Unless the rounds show that the kernel's time or the waiting changed, it is taken to have stayed.
-    pub(super) fn split(
-        mut self,
-        rounds: &[Sides<Stacks>],
-        has_kernel: bool,
-        has_waiting: bool,
-    ) -> Scale {
-        let parts =
-            |it: &Stacks| [it.kernel * f64::from(has_kernel), it.waiting * f64::from(has_waiting)];
-        [self.kernel, self.waiting] = [0, 1].map(|part| {
-            let share = |it: &Stacks| Share {
-                value: parts(it)[part] / (it.user + parts(it).iter().sum::<f64>()).max(1.0),
-                samples: it.samples + parts(it).iter().sum::<f64>() / AS_ONE_SAMPLE_NS,
-            };
-            let pairs: Vec<_> =
-                rounds.iter().map(|it| [share(&it.base), share(&it.head)]).collect();
-            let ShareChange { base, head, margin } =
-                ShareChange::of(&pairs, LAYOUT_SPREAD / (rounds.len() as f64).sqrt());
-            let has_changed = (head - base) * self.change().signum() > margin || base >= MOSTLY;
-            let (base, head) = (base * self.whole.base, head * self.whole.head);
-            let times = self.outside(base, if has_changed { head } else { base });
-            // Where most of the process was the harness, so was what stayed the same.
-            let is_harness =
-                times.head == times.base && rounds.iter().all(|it| it.base.timed < 0.5);
-            if is_harness { Sides::default() } else { times }
-        });
+    /// Sets the kernel's time apart, and also the waiting if the whole is `timed` by a clock.
+    pub(super) fn split(mut self, rounds: &[Sides<Stacks>], timed: Option<Timed>) -> Scale {
+        let waiting =
+            timed.map(|timed| outside::waiting(rounds, self.whole, timed)).unwrap_or_default();
+        (self.waiting, self.is_in_doubt) = (waiting.time, waiting.is_in_doubt);
+        self.kernel = outside::kernel(rounds, self.whole, self.waiting);
         self
     }
 
     /// Sentences on what the causes leave unexplained.
     pub fn notes(&self, found: &Found, functions: &Functions) -> Vec<String> {
         if self.is_idle {
-            let note = "CPU time does not explain the change, so it lies in waiting, such as for a lock, a disk or another process.";
+            let note = "CPU time does not explain the change, so it lies in waiting, such as for a core, a lock, a disk or another process.";
             return vec![note.to_owned()];
         }
         let mut left = 1.0 - found.share();
@@ -196,26 +172,36 @@ impl Scale {
             left -= share;
         }
         let what =
-            if found.causes.is_empty() && notes.is_empty() { "The change" } else { "The rest" };
-        notes.extend((left >= 0.5).then(|| match found.is_sharp {
-            _ if !functions.any_is_own() => NOT_SEEN.to_owned(),
-            true => format!("{what} is spread thinly: no single function stands out."),
-            false => {
-                format!("{what} is spread thinly, or is too small for this short profile to place.")
-            }
+            if found.causes.is_empty() && notes.is_empty() { "the change" } else { "the rest" };
+        notes.extend((left >= 0.5).then(|| match () {
+            () if !functions.any_is_own() => NOT_SEEN.to_owned(),
+            () if self.is_in_doubt => format!(
+                "The benchmark also waits, and the profile cannot tell whether {what} lies in that or in its code."
+            ),
+            () if !found.is_sharp => format!("The profile is too short to tell where {what} lies."),
+            () if found.largest_unnamed >= THINLY => format!(
+                "No function's share of the time moved enough for the profile to tell where {what} lies."
+            ),
+            () => format!("No single function stands out in {what}, which is spread thinly."),
         }));
+        let is_unedited = |cause: &Cause| cause.edit.is_none() && cause.file.is_some();
+        if !found.causes.is_empty() && found.causes.iter().all(is_unedited) {
+            notes.push(UNEDITED.to_owned());
+        }
         notes.extend(self.note.map(String::from));
         notes
     }
 }
 
-/// What one operation costs on each side, and how far off the head's may be.
-fn cost(row: &Row) -> (Sides<f64>, f64) {
+/// What one operation costs on each side, and how much less and more it may on the head.
+fn cost(row: &Row) -> (Sides<f64>, [f64; 2]) {
     let base = row.base.as_ref().map_or(0.0, |it| it.median);
     let at = |change: f64| match is_rate(&row.unit) {
         true => 1e9 / (base * (1.0 + change)).max(f64::MIN_POSITIVE.sqrt()),
         false => base * (1.0 + change),
     };
-    let error = row.interval.map_or(0.0, |[low, high]| (at(high) - at(low)).abs() / 2.0);
-    (Sides { base: at(0.0), head: at(row.change.unwrap_or(0.0)) }, error)
+    let head = at(row.change.unwrap_or(0.0));
+    let [one, other] = row.interval.map_or([head; 2], |ends| ends.map(at));
+    let error = [head - one.min(other), one.max(other) - head].map(|by| by.max(0.0));
+    (Sides { base: at(0.0), head }, error)
 }

@@ -46,7 +46,8 @@ impl Sources {
         let lacks = |side: Side| lines[side].is_empty() && !has_word(&texts[side], &name);
         let differs = |side: Side| {
             let text: Vec<&str> = texts[side].lines().collect();
-            !texts[side.other()].contains(&body(&text, &name, &lines[side]).join("\n"))
+            let body = code(body(&text, &name, &lines[side]).iter().copied());
+            !code(texts[side.other()].lines()).contains(&body)
         };
         match () {
             () if lacks(Side::Base) && has_word(&texts.head, &name) => Some(Edit::New),
@@ -61,6 +62,15 @@ impl Sources {
             text.is_some_and(|text| !texts[side.other()].lines().any(|it| it.trim() == text.trim()))
         })
     }
+}
+
+/// Without blank lines, or those that are only a comment.
+fn code<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let is_code = |line: &&str| {
+        let line = line.trim();
+        !line.is_empty() && !line.starts_with("//") && !line.starts_with("# ")
+    };
+    Vec::from_iter(lines.filter(is_code)).join("\n")
 }
 
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::config::{Benchmark, LoadStage};
-use crate::formats::{self, Frames, Harness};
+use crate::formats::{self, Format, Frames, Harness};
 use crate::measure::batch::{Batch, Member, name_of};
 use crate::measure::rules::Rules;
 use crate::measure::sample;
@@ -26,6 +26,8 @@ pub struct Subject {
     pub rows: Vec<Row>,
     /// Otherwise a profile would mix it with other benchmarks.
     pub runs_alone: bool,
+    /// The benchmark that the profiler is to pick out of those that its command runs.
+    only: Option<String>,
     /// Of one side, when it was measured.
     sample_time: Duration,
     /// The row is of the whole process, and not of what a harness timed in it.
@@ -55,6 +57,8 @@ impl Subject {
         rows.iter().for_each(|row| by_name.entry(row.key.harness_name()).or_default().push(row));
         let Rules { benchmark, .. } = rules;
         let has_parts = benchmark.service.is_some() || !benchmark.steps.is_empty();
+        let is_picked =
+            printed > 1 && benchmark.format.as_ref().is_some_and(Format::is_picked_by_profiler);
         let subject = |(name, rows): (&&str, &Vec<&Row>)| {
             let is_of_speed = |row: &&&Row| is_speed(&row.unit) || row.key.metric == "instructions";
             let changed = rows.iter().filter(|row| row.is_called() && row.change.is_some());
@@ -68,7 +72,8 @@ impl Subject {
             Some(Subject {
                 row: (*row).clone(),
                 rows: rows.iter().copied().cloned().collect(),
-                runs_alone: has_parts || is_selected || printed == 1,
+                runs_alone: has_parts || is_selected || is_picked || printed == 1,
+                only: is_picked.then(|| (*name).to_owned()),
                 sample_time: sample_time / batch.map_or(1, |(_, all)| all.len() as u32),
                 is_whole: rules.mode != Mode::Paired,
                 benchmark: benchmark.clone(),
@@ -121,12 +126,23 @@ impl Subject {
 
     /// Whose frames, and whose work around the benchmark, are to be left out.
     pub fn harness_frames(&self, side: Side) -> Option<Frames> {
-        self.harness(side)?.frames.filter(|_| !self.is_whole)
+        let of_harness = self.harness(side).and_then(|harness| harness.frames);
+        of_harness.or(self.benchmark.format.as_ref()?.frames()).filter(|_| !self.is_whole)
+    }
+
+    /// Whether the row's time is that of a command from its start to its end.
+    pub fn times_process(&self) -> bool {
+        self.is_whole || self.benchmark.format.is_none()
+    }
+
+    /// Whether the command's output shows which benchmarks the profile is of. pyperf prints them all.
+    fn names_what_ran(&self, side: Side) -> bool {
+        self.harness(side).is_some() || self.benchmark.format == Some(Format::BenchmarkJs)
     }
 
     /// Some harnesses can select only a whole test, with all its benchmarks.
     pub fn had_company(&self, side: Side, output: &[u8]) -> bool {
-        let format = self.benchmark.format.as_ref().filter(|_| self.harness(side).is_some());
+        let format = self.benchmark.format.as_ref().filter(|_| self.names_what_ran(side));
         format.and_then(|it| formats::parse(it, output).ok()).is_some_and(|it| it.names().len() > 1)
     }
 
@@ -160,7 +176,7 @@ impl Subject {
             vary: self.variation.with_symbols(side, self.may_relink.then_some(layout)),
             ..sample::task(benchmark, &self.row.key.scenario, Mode::Paired, timeout)
         };
-        if self.harness(side).is_none() {
+        if !self.names_what_ran(side) {
             task.capture = Capture::Nothing;
         }
         if let Some(batch) = &self.batch {
@@ -170,9 +186,10 @@ impl Subject {
         }
         let profiled = |command: &mut String, repeat_for, keep_last| {
             let period = SHORTEST_PERIOD.max(self.sample_time / SAMPLES);
-            *command =
-                ProfileOrder { command: command.clone(), repeat_for, keep_last, period, profiler }
-                    .to_command();
+            let (run, only) = (command.clone(), self.only.clone());
+            let order =
+                ProfileOrder { command: run, repeat_for, keep_last, period, profiler, only };
+            *command = order.to_command();
         };
         let mut load = sample::load_test(benchmark);
         let step = benchmark.steps.iter().position(|it| it.name == self.row.key.harness_name());
@@ -184,8 +201,8 @@ impl Subject {
         } else if let Some(step) = step {
             profiled(&mut task.steps[step], Duration::ZERO, Duration::MAX);
         } else {
-            let may_repeat =
-                task.before.is_none() && task.after.is_none() && self.harness(side).is_none();
+            let has_harness = self.harness(side).is_some() || self.harness_frames(side).is_some();
+            let may_repeat = task.before.is_none() && task.after.is_none() && !has_harness;
             profiled(&mut task.run, if may_repeat { turn } else { Duration::ZERO }, Duration::MAX);
         }
         Command { task, load }

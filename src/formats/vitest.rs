@@ -82,7 +82,7 @@ fn is_before_version_5(command: &Command) -> bool {
 /// selected, and a reporter prints those that were found. Version 5 finds them only by running them.
 fn list(command: &mut Command) {
     if !is_before_version_5(command) {
-        return command.remove("--outputFile");
+        return command.set("--outputFile", "/dev/stdout");
     }
     let is_pattern =
         |word: &str| matches!(word.split('=').next(), Some("-t" | "--testNamePattern"));

@@ -109,7 +109,7 @@ fn vitest_lists_its_benchmarks_without_running_any_unless_the_suite_selects_some
     assert!(!listing("vitest bench --outputJson=o.json -t sort").contains(&none));
     assert_eq!(
         listing("vitest --reporter=json --outputFile=o.json"),
-        ["vitest", "--reporter=json"]
+        ["vitest", "--reporter=json", "--outputFile=/dev/stdout"]
     );
 
     let printed = r#"{"files": [{"groups": [{"fullName": "a.js > sort", "benchmarks": [{"name": "ints"}, {"name": "ints"}]}]}]}"#;

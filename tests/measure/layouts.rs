@@ -6,7 +6,8 @@ use benchbot::internals::model::{RunFile, Verdict};
 
 use crate::repo::{Repo, row, stderr};
 
-/// `TIME` is a C expression. `as_linked` is whether the program's size is what the build gave.
+/// `TIME` is a C expression. `as_linked` is whether the program's size is what the build gave, and
+/// `offset` differs by a few percent with the place of `main`.
 const PROGRAM: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@ int main(void) {
     struct stat self, built;
     stat("/proc/self/exe", &self);
     stat("built", &built);
-    long as_linked = self.st_size == built.st_size, offset = (char *)main - &__executable_start;
+    long as_linked = self.st_size == built.st_size, offset = 1000000 + ((char *)main - &__executable_start) % 100000;
     printf("BenchmarkWork 1 %ld ns/op\n", (long)(TIME));
 }
 "#;
@@ -126,11 +127,11 @@ fn identical_outputs_need_no_rounds_unless_the_benchmark_reads_something_that_ch
     assert_eq!(repo.run("run --base HEAD~").verdict, Verdict::Regressed);
 }
 
-/// `TIME` is 1000 times what `figure` gives, and a little that depends on the layout.
+/// `TIME` is a million times what `figure` gives, and a little that depends on the layout.
 fn with_figure(build: &str, files: &[(&str, &str)]) -> RunFile {
     let repo = program(build, "", "1");
     files.iter().for_each(|(name, text)| repo.write(name, text));
-    let time = "figure() * 1000 + offset / 16 % 1000";
+    let time = "figure() * 1000000 + offset % 100000";
     repo.commit("app.c", &format!("long figure(void);{}", PROGRAM.replace("TIME", time)));
     repo.run(ITSELF)
 }
@@ -138,7 +139,7 @@ fn with_figure(build: &str, files: &[(&str, &str)]) -> RunFile {
 /// The head was relinked, and each layout gave the figure.
 fn assert_figure(run: &RunFile, figure: u64, case: &str) {
     let samples = &row(run, "time").head.as_ref().unwrap().samples;
-    assert!(samples.iter().all(|time| *time as u64 / 1000 == figure), "{case}: {samples:?}");
+    assert!(samples.iter().all(|time| *time as u64 / 1_000_000 == figure), "{case}: {samples:?}");
     assert!(row(run, "time").relinked && values(run) >= 4, "{case}: {run:?}");
 }
 
@@ -183,7 +184,7 @@ fn a_layout_is_the_same_program_where_lld_would_link_another() {
 fn functions_of_one_file_are_shuffled_where_lld_links_the_same_program() {
     let source = "#include <iostream>\n#include <unistd.h>\nstatic std::string name = environ[0];\n\
                   void a() { std::cerr << name; } void b() { a(); }\n\
-                  extern \"C\" long figure() { return 1 + ((char *)a < (char *)b); }";
+                  extern \"C\" long figure() { return 100 + ((char *)a < (char *)b); }";
     let build =
         "cc -c app.c && c++ -ffunction-sections -c a.cc && ar rcT a.a a.o && c++ app.o a.a -o app";
     let repo = program(build, "", "1");

@@ -138,7 +138,7 @@ async fn programs_are_relinked_and_run_one_benchmark_at_a_time_on_an_instance() 
     let native = suite("default", &format!("rig = 'cloud'{}", layouts::SUITE))
         .then(layouts::program(100, 0));
     let mut world = world_on(&cloud, "", "").files(native).real_binary().start().await;
-    let pr = world.open("will", layouts::program(130, 50)).await;
+    let pr = world.open("will", layouts::program(130, 10)).await;
     world.comment(pr, "will", "/bench").await;
     world.until_states(pr, &["succeeded"]).await;
     let row = &world.run_file(pr).await["rows"][0];

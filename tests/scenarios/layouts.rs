@@ -42,13 +42,13 @@ async fn a_difference_of_layout_passes_the_gate_and_a_bisection_finds_the_real_s
         .config(&config)
         .start()
         .await;
-    let pr = world.ask("will", program(100, 30)).await;
+    let pr = world.ask("will", program(100, 10)).await;
     assert_eq!(world.check(pr).state(), "success");
     assert_eq!(world.run_file(pr).await["rows"][0]["relinked"], true);
 
     world.commit_to("main", program(100, 1)).await;
     world.github.hold_webhooks();
-    world.commit_to("main", program(100, 30)).await;
+    world.commit_to("main", program(100, 10)).await;
     let culprit = world.commit_to("main", program(130, 0)).await;
     world.commit_to("main", program(130, 1)).await;
     crate::bisection::hear_of_the_last(&world).await;

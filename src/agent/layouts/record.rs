@@ -87,7 +87,7 @@ pub fn keep(checkout: &Path, command: &Command, is_go: bool) -> Result<()> {
     let folder = link_folder(checkout, &loaded);
     _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder)?;
-    let mut inputs = Inputs { folder: &folder, kept: 0 };
+    let mut inputs = Inputs { checkout, folder: &folder, kept: 0 };
     if let Some(list) = take_option(&mut words, "-importcfg") {
         let packages = fs::read_to_string(list)?;
         let packages =
@@ -152,6 +152,7 @@ fn is_left_alone(words: &[String]) -> bool {
 }
 
 struct Inputs<'a> {
+    checkout: &'a Path,
     folder: &'a Path,
     kept: usize,
 }
@@ -169,7 +170,12 @@ impl Inputs<'_> {
         let folder = self.folder.join(self.kept.to_string());
         let kept = folder.join(file.file_name().unwrap_or_default());
         fs::create_dir(folder)?;
-        fs::hard_link(file.canonicalize()?, &kept).or_else(|_| fs::copy(file, &kept).map(drop))?;
+        // A new link marks a file as changed, so the system's own are copied.
+        let file = file.canonicalize()?;
+        let is_own = file.starts_with(self.checkout) || file.starts_with(env::temp_dir());
+        if !is_own || fs::hard_link(&file, &kept).is_err() {
+            fs::copy(file, &kept)?;
+        }
         Ok(format!("{option}{}", kept.display()))
     }
 }

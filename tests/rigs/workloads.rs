@@ -262,7 +262,7 @@ async fn a_load_tests_service_is_relinked_too() {
     lab.write("repo/service.c", r#"#include <stdio.h>
         #include <unistd.h>
         extern char __executable_start;
-        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", (char *)main - &__executable_start); fflush(stdout); pause(); }"#);
+        int main(void) { printf("BenchmarkPlace 1 %ld ns/op\n", 1000000 + (char *)main - &__executable_start); fflush(stdout); pause(); }"#);
     lab.push("true");
     lab.sources.base = lab.sources.head.clone();
     let suite = format!(

@@ -331,6 +331,81 @@ fn runtimes_of_javascript_give_the_lines_of_the_source_that_was_compiled() {
 }
 
 #[test]
+fn runtimes_of_go_wait_in_set_up_without_blame_and_in_timed_code_with_it() {
+    let benchmark = |set_up: &str, timed: &str| {
+        let source = format!(
+            "package app\nimport (\"testing\"; \"time\")\nvar sum int\n\
+             func guilty() {{\n\tfor i := 0; i < LOAD*200000; i++ {{ sum = sum*3 + i }}\n}}\n\
+             func BenchmarkWork(b *testing.B) {{\n\t{set_up}\n\tb.ResetTimer()\n\
+             \tfor i := 0; i < b.N; i++ {{ {timed} }}\n\tb.ReportMetric(LOAD*200000, \"ns/op\")\n}}\n"
+        );
+        let suite = suite("go test -run '^$'", "go test -run '^$' -bench .", "");
+        let repo = slowed(&suite, "app_test.go", &source);
+        (run_file(repo.with_toolchains("run --base HEAD~ --head HEAD --rounds 12")), source)
+    };
+    let (run, source) = benchmark("time.Sleep(60 * time.Millisecond)", "guilty()");
+    guilty(&run, "app_test.go", &source);
+    assert!(!run.profiles[0].notes.concat().contains("wait"), "{:?}", run.profiles[0].notes);
+
+    let (run, _) = benchmark("", "time.Sleep(LOAD * 2 * time.Millisecond)");
+    assert_eq!(row(&run, "time").causes, []);
+    assert!(run.profiles[0].notes[0].contains("lies in waiting"), "{:?}", run.profiles[0].notes);
+}
+
+#[test]
+fn runtimes_of_benchmark_js_and_pyperf_have_one_of_a_scripts_benchmarks_picked_out() {
+    // These stand-ins have the names by which the profiler knows the real harnesses.
+    let benchmark_js = "function clock(bench) { return bench.fn(); }\n\
+        exports.Suite = class extends Array {\n\
+          run() { for (const bench of this) console.log(`${bench.name} x ${clock(bench)} ops/sec`); }\n};";
+    let pyperf = "class Task:\n  def __init__(self, name): self.name = name\n  def _compute_values(self, work):\n    \
+        print(f'{self.name}: Mean +- std dev: {work():.3f} ms +- 0 ms')\n";
+    let before = |program: &'static str, end: &str| program.split(end).next().unwrap().to_owned();
+    let javascript = before(JAVASCRIPT, "steady();")
+        + "const suite = new (require('benchmark').Suite)();\n\
+           suite.push({ name: 'other', fn: () => (steady(), 7) }, { name: 'work', fn: () => (guilty(), 50 / LOAD) });\n\
+           suite.run();\n";
+    let python = before(PYTHON, "\nsteady()")
+        + "\nfrom pyperf._worker import Task\nTask('other')._compute_values(lambda: steady() or 7)\n\
+           Task('work')._compute_values(lambda: guilty() or LOAD)\n";
+    for (format, run, file, program, harness) in [
+        (
+            "benchmarkjs",
+            "node app.js",
+            "app.js",
+            javascript,
+            ("node_modules/benchmark/index.js", benchmark_js),
+        ),
+        (
+            "pyperf",
+            "PYTHONPATH=$PYTHONPATH:vendor /usr/bin/python3 app.py",
+            "app.py",
+            python,
+            ("vendor/pyperf/_worker.py", pyperf),
+        ),
+    ] {
+        let repo =
+            Repo::with_suite(&suite("true", run, "").replace("'go'", &format!("'{format}'")));
+        repo.write(harness.0, harness.1);
+        for load in ["1", "5"] {
+            repo.commit(file, &program.replace("LOAD", load));
+        }
+        let run = run_file(repo.with_toolchains("run --base HEAD~ --head HEAD --rounds 12"));
+        guilty(&run, file, &program);
+        let calls = &run.profiles[0].calls;
+        assert!(!calls.iter().any(|call| call.function.ends_with("steady")), "{calls:?}");
+    }
+}
+
+#[test]
+fn the_report_gives_the_time_that_a_function_lost() {
+    let output = compare(&slowed(&suite(CC, "./app", ""), "app.c", C)).arg("--markdown").output();
+    let report = String::from_utf8(output.unwrap().stdout).unwrap();
+    let line = regex::Regex::new(r"`guilty` .* \*\*\+\d+ ns\*\* +\| +\+[\d.]+ ns to \+\d+ ns \|");
+    assert!(line.unwrap().is_match(&report), "{report}");
+}
+
+#[test]
 fn a_profile_that_fails_says_why_and_leaves_the_verdict() {
     let picky = suite(CC, "[ -z \"$NODE_OPTIONS\" ] && ./app || exit 7", "");
     let run = run_file(compare(&slowed(&picky, "app.c", C)));

@@ -1,5 +1,6 @@
 // Samples the stacks of the Node.js that requires it at start. `runtimes.rs` has the format.
 // `--cpu-prof` is refused in NODE_OPTIONS, and writes nothing when a signal ends the process.
+const { ChildProcess } = require("node:child_process");
 const { appendFileSync, readFileSync } = require("node:fs");
 const { Session } = require("node:inspector");
 const Module = require("node:module");
@@ -10,6 +11,7 @@ const { fileURLToPath, pathToFileURL } = require("node:url");
 
 const PERIOD_MICROSECONDS = 200;
 const MAX_DEPTH = 128;
+const WRITING_MILLISECONDS = 10_000;
 const ONLY = readFileSync(`${__dirname}/only`, "utf8");
 
 /** @param {string} url */
@@ -139,6 +141,17 @@ function selectInBenchmarkJs() {
   };
 }
 
+/** Vitest kills a worker a second after telling it to end, when it may still be writing its profile. */
+function giveChildrenTime() {
+  const kill = ChildProcess.prototype.kill;
+  ChildProcess.prototype.kill = function (signal) {
+    if (signal !== "SIGKILL" || !this.killed) return kill.call(this, signal);
+    setTimeout(() => kill.call(this, signal), WRITING_MILLISECONDS).unref();
+    return true;
+  };
+}
+
+giveChildrenTime();
 if (ONLY) selectInBenchmarkJs();
 
 const session = new Session();

@@ -138,11 +138,9 @@ impl Driver<'_> {
         let (mut found, mut scale) = self.find_causes(subject, &rounds, &functions, profiler).await;
         let is_unplaced = found.share() < 0.5 && (!found.is_sharp || scale.is_in_doubt);
         let samples: f64 = rounds.iter().map(|round| round.base.samples + round.head.samples).sum();
-        if is_unplaced
-            && functions.any_is_own()
-            && samples < SECOND_TRY.1
-            && profiler != Profiler::Callgrind
-        {
+        // Timed code that only waits may have had no sample yet.
+        let may_see = functions.any_is_own() || subject.harness_frames(Side::Head).is_some();
+        if is_unplaced && may_see && samples < SECOND_TRY.1 && profiler != Profiler::Callgrind {
             // A harness that is slow to start must then run for longer, too.
             let time = SECOND_TRY.0.max(time).max(3 * subject.round_time().min(SECOND_TRY.0));
             let more = self.rounds(subject, profiler, time, simulated, &mut functions).await;

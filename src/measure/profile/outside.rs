@@ -52,37 +52,38 @@ struct Part {
 /// `whole` is each side's time for one operation.
 pub fn waiting(rounds: &[Sides<Stacks>], whole: Sides<f64>, timed: Timed) -> Waiting {
     let slow = slower(whole);
-    let only_waits = |stacks: &Stacks| {
-        let waited: f64 = stacks.waits.iter().map(|[start, end]| end - start).sum();
-        stacks.user * stacks.timed < LEAST_WORK_NS && waited >= LEAST_TURN_NS
-    };
     let may_wait = whole[slow] >= SHORTEST_WAIT_NS;
-    // With the number of waits. The first and the last operation may start or end with one.
-    let timed_part = |stacks: &Stacks| {
-        let [from, to] = match stacks.timed_span {
-            _ if timed == Timed::Process || may_wait && only_waits(stacks) => stacks.span,
-            Some([first, last]) => [
-                (first - whole[slow]).max(stacks.span[0]),
-                (last + whole[slow]).min(stacks.span[1]),
-            ],
-            None => [0.0; 2],
-        };
-        let waits = stacks.waits.iter().map(|[start, end]| end.min(to) - start.max(from));
-        let waits: Vec<f64> = waits.filter(|length| *length > 0.0).collect();
-        let outside = waits.iter().sum::<f64>();
-        (Part { outside, rest: (to - from - outside).max(0.0) }, waits.len() as f64)
+    let mean = |side: Side, of: fn(&Stacks) -> f64| {
+        rounds.iter().map(|round| of(&round[side])).sum::<f64>() / rounds.len() as f64
+    };
+    // Such code gives too few samples to tell when it ran.
+    let only_waits = Sides::from_fn(|side| {
+        may_wait
+            && mean(side, |stacks| stacks.user * stacks.timed) < LEAST_WORK_NS
+            && mean(side, |stacks| within(stacks, stacks.span).0.outside) >= LEAST_TURN_NS
+    });
+    let timed_part = |round: &Sides<Stacks>, side: Side| {
+        let stacks = &round[side];
+        let (all, waits) = within(stacks, stacks.span);
+        match stacks.timed_span {
+            _ if timed == Timed::Process => (all, waits),
+            _ if only_waits[side] => (Part { rest: all.rest * stacks.timed, ..all }, waits),
+            // The first and the last operation may start or end with a wait.
+            Some([first, last]) => within(stacks, [first - whole[slow], last + whole[slow]]),
+            None => Default::default(),
+        }
     };
     let parts: Vec<_> =
-        rounds.iter().map(|round| Sides::from_fn(|side| timed_part(&round[side]).0)).collect();
+        rounds.iter().map(|round| Sides::from_fn(|side| timed_part(round, side).0)).collect();
     let (shares, margin) = shares(&parts, WAIT_SAMPLE_NS);
     let has_moved = shares[slow] - shares[slow.other()] > margin;
     let waits_each_time = may_wait
         && rounds
             .iter()
-            .map(|round| timed_part(&round[slow]))
+            .map(|round| timed_part(round, slow))
             .all(|(part, waits)| part.rest <= waits * (2.0 * whole[slow] + RESOLUTION_NS));
     let is_surely_timed = timed == Timed::Process
-        || may_wait && rounds.iter().all(|round| only_waits(&round[slow]))
+        || only_waits[slow]
         || timed == Timed::InterpretedCode && waits_each_time && shares[slow] >= ONLY_WAITING;
     if !is_surely_timed && !waits_each_time {
         let excess = excess(&parts, whole).filter(|_| has_moved);
@@ -117,6 +118,15 @@ pub fn kernel(rounds: &[Sides<Stacks>], whole: Sides<f64>, waiting: Sides<f64>) 
     }
     let times = Sides::from_fn(|side| shares[side] * running[side]);
     settle(times, whole, has_moved || shares.base >= MOSTLY_KERNEL)
+}
+
+/// The waiting in a span of the command's run, and the number of its waits.
+fn within(stacks: &Stacks, [from, to]: [f64; 2]) -> (Part, f64) {
+    let (from, to) = (from.max(stacks.span[0]), to.min(stacks.span[1]));
+    let waits = stacks.waits.iter().map(|[start, end]| end.min(to) - start.max(from));
+    let waits: Vec<f64> = waits.filter(|length| *length > 0.0).collect();
+    let outside = waits.iter().sum::<f64>();
+    (Part { outside, rest: (to - from - outside).max(0.0) }, waits.len() as f64)
 }
 
 fn slower(whole: Sides<f64>) -> Side {

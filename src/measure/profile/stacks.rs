@@ -193,9 +193,13 @@ fn timed_parts(recording: &Recording, patterns: Option<&Patterns>) -> TimedParts
             let stack = stack[first_own(stack).unwrap_or(0)..].iter().copied();
             (Vec::from_iter(stack.filter(|at| !is_harness[*at])), *weight)
         });
+    // A harness that no sample hit has hardly run, and the rest is a program's start.
+    let is_timed =
+        |stack: &[usize]| has_harness || patterns.is_none() || first_own(stack).is_some();
+    let timed = marked.iter().filter(|(stack, ..)| is_timed(stack));
     TimedParts {
         stacks: kept.filter(|(stack, _)| !stack.is_empty()).collect(),
-        weight: marked.iter().map(|(_, weight, _)| weight).sum(),
+        weight: timed.map(|(_, weight, _)| weight).sum(),
         span: if has_harness { span } else { Some(recording.span) },
     }
 }

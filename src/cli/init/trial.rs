@@ -180,12 +180,13 @@ pub fn findings(run: &RunFile) -> String {
     lines.join("\n")
 }
 
+/// Only a guess: the trial also lists and tunes, and leaves out all but a few benchmarks.
 fn too_slow(round_seconds: f64) -> Option<String> {
     let budget = Measure::default().budget;
     let rounds = (budget.as_secs_f64() / round_seconds) as usize;
     (rounds < USUAL_ROUNDS).then(|| {
         format!(
-            "That is too slow for a clear answer: a verdict usually takes {USUAL_ROUNDS} rounds or more, and the budget of {} holds only about {rounds} such rounds. Shorten the benchmarks, pick some with `benchbot run --filter`, or raise `budget` under [measure].",
+            "That may be too slow for a clear answer: a verdict usually takes {USUAL_ROUNDS} rounds or more, and the budget of {} holds only about {rounds} such rounds. If `benchbot run` forecasts as few, shorten the benchmarks, pick some with `--filter`, or raise `budget` under [measure].",
             humantime::format_duration(budget)
         )
     })

@@ -45,7 +45,9 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
     let missing = expected.iter().filter(|row| !read.iter().any(|got| agree(got, row)));
     let misnamed = Format::HARNESSES.iter().filter(|other| {
         let (given, likely) = (other.name(), format.name());
+        // The `bencher` crate prints as libtest does.
         given != likely
+            && [given, likely] != ["bencher", "libtest"]
             && formats::parse(other, &output) != Err(FormatError::WrongFormat { given, likely })
     });
     let missing = missing.map(|row| format!("not read: {row:?}"));

@@ -144,6 +144,7 @@ function selectInBenchmarkJs() {
 /** Vitest kills a worker a second after telling it to end, when it may still be writing its profile. */
 function giveChildrenTime() {
   const kill = ChildProcess.prototype.kill;
+  /** @param {NodeJS.Signals | number} [signal] */
   ChildProcess.prototype.kill = function (signal) {
     if (signal !== "SIGKILL" || !this.killed) return kill.call(this, signal);
     setTimeout(() => kill.call(this, signal), WRITING_MILLISECONDS).unref();

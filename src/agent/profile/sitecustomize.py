@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import random
 import signal
 import sys
 import threading
@@ -16,6 +17,7 @@ from types import FrameType
 
 FOLDER = os.path.dirname(__file__)
 PERIOD = 0.00025
+SHORTEST_PAUSE = 0.00002
 IDLE_PERIOD = 0.002
 # A service may end without running its exit handlers.
 WRITE_EVERY_NS = 200_000_000
@@ -30,6 +32,8 @@ stacks: dict[tuple[str, ...], list[str]] = {}
 # Each thread's CPU time when the last sample ended.
 clocks: dict[int, int] = {}
 written_at = 0
+pause = PERIOD
+chance = random.Random()
 
 
 def describe(frame: FrameType) -> str:
@@ -64,6 +68,7 @@ def record(frame: FrameType | None, at: int, weight: int) -> None:
 
 
 def sample(_: int, interrupted: FrameType | None) -> None:
+    global pause
     main, busy, at = None, 0, time.monotonic_ns()
     for thread, frame in sys._current_frames().items():
         try:
@@ -81,7 +86,10 @@ def sample(_: int, interrupted: FrameType | None) -> None:
         write()
     if main:
         clocks[main] = time.thread_time_ns()
-    signal.setitimer(signal.ITIMER_REAL, PERIOD if busy > PERIOD * 0.5e9 else IDLE_PERIOD)
+    # A sample waits for a call into C to end, so a fixed pause would fall into step with a loop.
+    is_busy = busy > min(pause, PERIOD) * 0.5e9
+    pause = SHORTEST_PAUSE + chance.expovariate(1 / PERIOD) if is_busy else IDLE_PERIOD
+    signal.setitimer(signal.ITIMER_REAL, pause)
 
 
 def write() -> None:

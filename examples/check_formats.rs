@@ -58,5 +58,7 @@ fn check(format: &Format, case: &Path, expected: &[Reading]) -> Result<Vec<Strin
 
 fn agree(got: &Reading, expected: &Reading) -> bool {
     let close = (got.value - expected.value).abs() <= 1e-6 * expected.value.abs();
-    close && Reading { value: expected.value, direction_unknown: false, ..got.clone() } == *expected
+    close
+        && Reading { value: expected.value, direction_unknown: false, step: 0.0, ..got.clone() }
+            == *expected
 }

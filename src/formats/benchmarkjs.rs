@@ -12,6 +12,8 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             let rate = number(&found[2]).unwrap_or(f64::NAN);
             let name = sheet.distinct(found[1].trim(), "")?;
             sheet.rates(&name, Rates::operations(rate))?;
+            // It has two decimals up to 100, beyond which the rounding is no matter.
+            sheet.rounded(&name, "throughput", 0.01);
         } else if let Some(found) = failure.captures(line) {
             let name = sheet.distinct(&found[1], "")?;
             sheet.mark(&name, &found[2], found[2].trim().is_empty())?;

@@ -13,6 +13,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         if let Some((_, [name, time])) = passed.captures(line).map(|found| found.extract()) {
             let name = sheet.distinct(name, "")?;
             sheet.time(&name, "time", duration(time).unwrap_or(f64::NAN))?;
+            sheet.rounded(&name, "time", 1e6);
             (timed, running) = (Some(name), None);
         } else if let Some(found) = failed.captures(line) {
             sheet.fail_next(&found[1], "DaCapo marked it as failed")?;

@@ -1,6 +1,6 @@
 //! Rust's `#[bench]`, and Criterion's `--output-format bencher`.
 
-use super::scan::{number, pattern};
+use super::scan::{last_digit, number, pattern};
 use super::select::{Command, Frames, Harness, Selection, Start, rust_names};
 use super::sheet::{Rates, Read, Sheet, UNFINISHED, UNNAMED};
 
@@ -43,6 +43,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             let (name, value) =
                 (sheet.distinct(name, "")?, |group| number(found.get(group)?.as_str()));
             sheet.quantity(&name, None, value(1).unwrap_or(f64::NAN), &found[2])?;
+            sheet.rounded(&name, "time", last_digit(&found[1]));
             if let Some(megabytes) = value(3) {
                 sheet.rates(&name, Rates::bytes(megabytes * 1e6))?;
             }

@@ -25,6 +25,11 @@ pub fn number(text: &str) -> Option<f64> {
         .then(|| text.replace(',', "").parse().ok())?
 }
 
+/// What the last digit of a printed number counts.
+pub fn last_digit(number: &str) -> f64 {
+    0.1f64.powf(number.split_once('.').map_or(0, |(_, decimals)| decimals.len()) as f64)
+}
+
 /// A metric's name from a label: `Total read+write` gives `total_read_write`.
 pub fn slug(label: &str) -> String {
     let spelt = label.to_lowercase().replace('/', " per ");

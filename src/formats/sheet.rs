@@ -82,6 +82,7 @@ struct Repeats {
     unit: String,
     better: Option<Better>,
     values: Vec<f64>,
+    step: f64,
 }
 
 /// Every format writes here, so the rules that they share hold in one place.
@@ -136,6 +137,7 @@ impl Sheet {
             unit: unit.to_owned(),
             better,
             values: Vec::new(),
+            step: 0.0,
         });
         if repeats.unit != unit {
             let reason = format!("{metric} is given in both {} and {unit}", repeats.unit);
@@ -175,6 +177,13 @@ impl Sheet {
         let Quantity { metric: usual, unit, value } = Quantity::of(value, unit);
         let metric = metric.unwrap_or(usual);
         self.add(name, metric, unit, direction(metric, unit), value)
+    }
+
+    /// Says that the harness rounds a value that has been added, to steps of this size in our unit.
+    pub fn rounded(&mut self, name: &str, metric: &str, step: f64) {
+        if let Some(repeats) = self.rows.get_mut(&(fit(name).into_owned(), metric.to_owned())) {
+            repeats.step = step;
+        }
     }
 
     /// Marks a benchmark as failed, which voids all its numbers.
@@ -229,7 +238,8 @@ impl Sheet {
         let readings = (self.rows.into_iter())
             .filter(|((benchmark, _), _)| !self.failed.contains_key(benchmark))
             .map(|((name, metric), it)| {
-                Reading::new(&name, &metric, &it.unit, it.better, median(&it.values))
+                let reading = Reading::new(&name, &metric, &it.unit, it.better, median(&it.values));
+                Reading { step: it.step, ..reading }
             })
             .collect();
         let failed = self.failed.into_values().collect();

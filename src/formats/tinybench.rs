@@ -1,6 +1,6 @@
 //! tinybench: `console.table(bench.table())`, or a line for each task that ends in `ops/sec`.
 
-use super::scan::{number, pattern};
+use super::scan::{last_digit, number, pattern};
 use super::sheet::{Rates, Read, Sheet};
 
 /// The titles of the mean rate, from version 2 on.
@@ -33,6 +33,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         {
             let name = sheet.distinct(name, "")?;
             sheet.rates(&name, Rates::operations(number(rate).unwrap_or(f64::NAN)))?;
+            sheet.rounded(&name, "throughput", last_digit(rate));
         } else if line.starts_with('└') {
             columns = None;
         }
@@ -54,7 +55,11 @@ fn add_row(cells: &[&str], columns: Columns, sheet: &mut Sheet) -> Read {
     let Some(rate) = rate else { return Ok(()) };
     // The rate is a whole number, so 700 ms and 1900 ms are both 1. The latency has the lost digits.
     let unrounded = latency.map(|ns| 1e9 / ns).filter(|fine| (fine - rate).abs() < 1.0);
-    sheet.rates(&name, Rates::operations(unrounded.unwrap_or(rate)))
+    sheet.rates(&name, Rates::operations(unrounded.unwrap_or(rate)))?;
+    if latency.is_none() {
+        sheet.rounded(&name, "throughput", 1.0);
+    }
+    Ok(())
 }
 
 fn unquoted(cell: &str) -> &str {

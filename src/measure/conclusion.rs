@@ -15,6 +15,8 @@ use crate::stats::geometric_mean;
 
 const ERROR_METRICS: [&str; 2] = ["errors", "error_rate"];
 
+const COARSE: &str = "is printed with too few digits to rule out a large change. Print more, change how much work an iteration does, or give it a `[[rule]]` with `ignore = true`.";
+
 const MAX_HINTS: usize = 10;
 
 pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<CaveatKind>) {
@@ -37,6 +39,8 @@ pub fn conclude(run: &mut RunFile, results: Vec<Results>, about_machine: Vec<Cav
     }
     let changed = run.rows.iter().filter(|row| row.verdict == Some(Verdict::Changed));
     notes.extend(changed.map(how_to_settle).collect::<IndexSet<_>>().into_iter().take(MAX_HINTS));
+    let coarse = run.rows.iter().filter(|row| row.has_too_few_digits());
+    notes.extend(named(&Vec::from_iter(coarse.map(|row| &row.key.benchmark)), COARSE));
     run.notes.extend(notes);
     caveats.extend(about_machine.into_iter().map(|caveat| (caveat, Vec::new())));
     let caveats = caveats.into_iter().map(|(it, groups)| it.explain(groups));

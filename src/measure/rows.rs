@@ -33,6 +33,8 @@ struct RowSamples {
     has_stopped: bool,
     /// Values from rounds in which the other side had none.
     alone: Sides<Vec<f64>>,
+    /// To which the harness rounds the values.
+    step: f64,
 }
 
 impl<'a> Rows<'a> {
@@ -141,6 +143,7 @@ impl<'a> Rows<'a> {
                 has_stopped: false,
                 trial: Trial::new(setting.criteria),
                 alone: Sides::default(),
+                step: reading.step,
             }
         });
         index
@@ -228,7 +231,8 @@ impl RowSamples {
             };
         };
         let is_late = self.judged && !self.has_share;
-        let row = self.compared_row(judgement, looks);
+        let step = self.step;
+        let row = self.compared_row(judgement, looks).allowing_for_rounding(step);
         match is_late {
             true => Row {
                 verdict: Some(Verdict::Inconclusive),

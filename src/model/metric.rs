@@ -22,6 +22,9 @@ pub struct Reading {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub direction_unknown: bool,
     pub value: f64,
+    /// The step to which the harness rounds this value, where that can be coarse. Otherwise zero.
+    #[serde(skip)]
+    pub step: f64,
 }
 
 impl Reading {
@@ -39,6 +42,7 @@ impl Reading {
             better: better.unwrap_or(Better::Lower),
             direction_unknown: better.is_none(),
             value,
+            step: 0.0,
         }
     }
 

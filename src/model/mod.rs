@@ -8,6 +8,7 @@ mod metric;
 mod outlook;
 mod profile;
 mod request;
+mod rounding;
 mod row_key;
 mod run_file;
 pub mod scenario;

@@ -3,7 +3,7 @@
 use super::{Row, RunFile, Verdict};
 
 /// A slowdown of this size, or of a row's threshold if that is more, must be ruled out.
-const LARGE: f64 = 0.1;
+pub(super) const LARGE: f64 = 0.1;
 
 /// Why a run does not pass. The text ends a sentence that starts with the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]

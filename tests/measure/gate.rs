@@ -110,3 +110,20 @@ fn a_loader_that_misses_its_own_threshold_still_gives_its_figures() {
     let run = repo.run("run --base HEAD~ --rounds 4");
     assert_eq!(row(&run, "latency_mean").verdict, Some(Verdict::Regressed), "{run:#?}");
 }
+
+#[test]
+fn a_figure_of_one_digit_is_no_proof_that_nothing_changed() {
+    let outputs = [
+        ("tinybench", "slow 1 ops/sec", "slow 1.43 ops/sec"),
+        ("tinybench", "slow 0 ops/sec", "slow 250 ops/sec"),
+        ("benchmarkjs", "slow x 0.02 ops/sec", "slow x 2.00 ops/sec"),
+        ("libtest", "test quick ... bench: 2 ns/iter", "test quick ... bench: 2.25 ns/iter"),
+    ];
+    for (format, coarse, fine) in outputs {
+        let (code, said) = gate(&printing(format, "", coarse, coarse), "");
+        assert!(code == 1 && said.contains("too few digits"), "{said}");
+        assert_eq!(gate(&printing(format, "", fine, fine), "").0, 0, "{fine}");
+    }
+    let slower = printing("tinybench", "", "slow 3 ops/sec", "slow 1 ops/sec");
+    assert_eq!(slower.run("run --base HEAD~").verdict, Verdict::Regressed);
+}

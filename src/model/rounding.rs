@@ -1,0 +1,24 @@
+//! What a figure that the harness has rounded coarsely cannot show.
+
+use super::shortfall::LARGE;
+use super::{Row, Verdict};
+
+const TOO_FEW_DIGITS: &str = "not called, as the harness prints too few digits";
+
+impl Row {
+    pub fn has_too_few_digits(&self) -> bool {
+        self.error.as_deref() == Some(TOO_FEW_DIGITS)
+    }
+
+    /// Sides that both round to 1 ops/s may be three times apart, however often that is printed. So a
+    /// row is not unchanged where one `step` is a large change.
+    pub fn allowing_for_rounding(self, step: f64) -> Row {
+        let base = self.base.as_ref().map_or(0.0, |base| base.median);
+        let is_steady = matches!(self.verdict, Some(Verdict::Unchanged | Verdict::Inconclusive));
+        if !is_steady || step <= LARGE.max(self.threshold) * base.abs() || self.error.is_some() {
+            return self;
+        }
+        let (verdict, error) = (Some(Verdict::Inconclusive), Some(TOO_FEW_DIGITS.to_owned()));
+        Row { verdict, error, interval: None, basis: None, detectable: None, ..self }
+    }
+}

@@ -30,7 +30,7 @@ pub const HARNESS: Harness = Harness {
     count: Some(|command, count| command.set("-test.benchtime", format!("{count}x"))),
     // With no collector or idle thread beside it, a short sample on a shared machine has a third of the noise.
     cores: Some("GOMAXPROCS"),
-    frames: Some(Frames { timing: r"^testing\.\(\*B\)\.runN", all: r"^testing\." }),
+    frames: Some(Frames { timing: r"^testing\.\(\*B\)\.(runN|RunParallel)", all: r"^testing\." }),
     ..Harness::new(Start::Launcher(["go", "test"]), select)
 };
 

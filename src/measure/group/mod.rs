@@ -1,5 +1,7 @@
 //! One `[[benchmark]]` of a suite, or one batch of it, from its warm-up to its rows.
 
+mod doubts;
+
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -24,13 +26,6 @@ use crate::stats::{Call, Coin, FEWEST_ROUNDS, Looks, Trial};
 const AS_LINKED_FROM: usize = 12;
 /// The fewest such rounds, and the most while they suggest a change.
 const AS_LINKED_ROUNDS: (usize, usize) = (4, 40);
-/// A build's own time is no layout's if it lies beyond theirs by this factor.
-const BEYOND_LAYOUTS: f64 = 1.15;
-/// What it takes to be sure of that: samples of the build, and either layouts or time spent on them.
-const PROOF: (usize, usize, Duration) = (5, 40, Duration::from_secs(10));
-/// A batch needs the members that have left it if the others' speed moves by this factor, for so many rounds.
-const NEEDS_COMPANY: (f64, usize) = (1.25, 3);
-
 /// Why a benchmark gets no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopReason {
@@ -164,52 +159,6 @@ impl<'a> Group<'a> {
         self.renames.is_some()
     }
 
-    /// Ends for this reason, if there is one, unless there is still time to settle a doubt about the layouts.
-    pub fn end(&mut self, reason: Option<StopReason>) {
-        let (_, layouts, time) = PROOF;
-        let has_time = matches!(reason, None | Some(StopReason::Settled | StopReason::Rounds));
-        let has_proof =
-            self.rounds >= layouts || self.spent >= time && self.rounds >= FEWEST_ROUNDS;
-        if !self.doubts_layouts || !has_time {
-            self.ending = reason;
-        } else if !self.needs_proof() && (has_proof || reason == Some(StopReason::Rounds)) {
-            self.stop_relinking(Relinking::Differs);
-        }
-    }
-
-    /// Whether the doubt about the layouts rests on too few samples of the build.
-    fn needs_proof(&self) -> bool {
-        self.doubts_layouts && self.as_linked_rounds + 1 < PROOF.0
-    }
-
-    /// Starts again, with the builds as they were linked.
-    fn stop_relinking(&mut self, why: Relinking) {
-        (self.variation.relinking, self.doubts_layouts) = (why, false);
-        (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
-        (self.since_drop, self.spent) = (None, Duration::ZERO);
-        self.failures.clear();
-        self.recall_members();
-    }
-
-    fn recall_members(&mut self) {
-        self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
-    }
-
-    /// Whether the round shows a benchmark to have changed its speed when others left its process.
-    fn misses_company(&mut self, round: &Sides<Parsed>) -> bool {
-        let Some((mut figures, rounds)) = self.since_drop.take() else { return false };
-        Side::BOTH.into_iter().for_each(|side| figures.add(side, &round[side]));
-        if figures.unlike(&self.measured, NEEDS_COMPANY.0).next().is_none() {
-            return false;
-        } else if rounds + 1 < NEEDS_COMPANY.1 {
-            self.since_drop = Some((figures, rounds + 1));
-        } else {
-            self.needs_all_members = true;
-            self.recall_members();
-        }
-        true
-    }
-
     fn wants_as_linked(&self) -> bool {
         let (fewest, most) = AS_LINKED_ROUNDS;
         let is_uncalled =
@@ -332,10 +281,7 @@ impl<'a> Group<'a> {
         if !self.is_as_linked {
             Side::BOTH.into_iter().for_each(|side| self.measured.add(side, &round[side]));
         }
-        // Fewer layouts do not show how far apart layouts lie. One that gave no result needs no more.
-        self.doubts_layouts = self.variation.is_relinking()
-            && (self.rounds >= FEWEST_ROUNDS || self.rows.len() == 0)
-            && self.built.unlike(&self.measured, BEYOND_LAYOUTS).next().is_some();
+        self.check_layouts();
     }
 
     /// For a failure that is no side's.

@@ -1,0 +1,73 @@
+//! Noticing during the rounds that a layout, or a batch that has shrunk, is no longer the real program.
+
+use std::time::Duration;
+
+use super::{Group, StopReason};
+use crate::formats::Parsed;
+use crate::measure::check::figures::Figures;
+use crate::measure::rows::Rows;
+use crate::measure::variation::Relinking;
+use crate::model::{Side, Sides};
+use crate::stats::FEWEST_ROUNDS;
+
+/// A build's own time is no layout's if it lies beyond theirs by this factor.
+const BEYOND_LAYOUTS: f64 = 1.15;
+/// What it takes to be sure of that: samples of the build, and either layouts or time spent on them.
+const PROOF: (usize, usize, Duration) = (5, 40, Duration::from_secs(10));
+/// A batch needs the members that have left it if the others' speed moves by this factor, for so many rounds.
+const NEEDS_COMPANY: (f64, usize) = (1.25, 3);
+
+impl Group<'_> {
+    pub(super) fn check_layouts(&mut self) {
+        // Fewer layouts do not show how far apart layouts lie. One that gave no result needs no more.
+        self.doubts_layouts = self.variation.is_relinking()
+            && (self.rounds >= FEWEST_ROUNDS || self.rows.len() == 0)
+            && self.built.unlike(&self.measured, BEYOND_LAYOUTS).next().is_some();
+    }
+
+    /// Ends for this reason, if there is one, unless there is still time to settle a doubt about the layouts.
+    pub fn end(&mut self, reason: Option<StopReason>) {
+        let (_, layouts, time) = PROOF;
+        let has_time = matches!(reason, None | Some(StopReason::Settled | StopReason::Rounds));
+        let has_proof =
+            self.rounds >= layouts || self.spent >= time && self.rounds >= FEWEST_ROUNDS;
+        if !self.doubts_layouts || !has_time {
+            self.ending = reason;
+        } else if !self.needs_proof() && (has_proof || reason == Some(StopReason::Rounds)) {
+            self.stop_relinking(Relinking::Differs);
+        }
+    }
+
+    /// Whether the doubt about the layouts rests on too few samples of the build.
+    pub(super) fn needs_proof(&self) -> bool {
+        self.doubts_layouts && self.as_linked_rounds + 1 < PROOF.0
+    }
+
+    /// Starts again, with the builds as they were linked.
+    pub(super) fn stop_relinking(&mut self, why: Relinking) {
+        (self.variation.relinking, self.doubts_layouts) = (why, false);
+        (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
+        (self.since_drop, self.spent) = (None, Duration::ZERO);
+        self.failures.clear();
+        self.recall_members();
+    }
+
+    fn recall_members(&mut self) {
+        self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
+    }
+
+    /// Whether the round shows a benchmark to have changed its speed when others left its process.
+    pub(super) fn misses_company(&mut self, round: &Sides<Parsed>) -> bool {
+        let Some((mut figures, rounds)) = self.since_drop.take() else { return false };
+        Side::BOTH.into_iter().for_each(|side| figures.add(side, &round[side]));
+        if figures.unlike(&self.measured, NEEDS_COMPANY.0).next().is_none() {
+            return false;
+        } else if rounds + 1 < NEEDS_COMPANY.1 {
+            self.since_drop = Some((figures, rounds + 1));
+        } else {
+            self.needs_all_members = true;
+            self.recall_members();
+        }
+        true
+    }
+}

@@ -146,6 +146,20 @@ async fn a_branch_and_a_fork_each_get_one_comment_that_follows_their_pushes() {
 }
 
 #[tokio::test]
+async fn sides_that_would_run_one_installed_copy_fail_and_the_comment_names_it() {
+    let outside = TempDir::new().unwrap();
+    let installed = outside.path().join("numbers").display().to_string();
+    let installs = format!(
+        "build = 'cp src/numbers {installed}'\n[[benchmark]]\nname = 'a'\nformat = 'go'\n\
+         run = 'sed -E \"s|(.*) (.*)|Benchmark\\1 1 \\2 ns/op|\" {installed}'"
+    );
+    let actions = Actions::with(suite("default", &installs)).await;
+    let pr = actions.open("will", false, slower()).await;
+    assert_eq!(actions.play().await.code, 2);
+    has(&actions.comment(pr), "numbers`, which a build or a benchmark wrote outside its checkout");
+}
+
+#[tokio::test]
 async fn the_suite_is_the_base_branchs_and_sees_no_token() {
     let prints = "[[benchmark]]\nname = 'a'\nrun = '(env; git config --list) >&2; exit 1'";
     let actions = Actions::with(suite("default", prints)).await;

@@ -292,3 +292,26 @@ async fn the_repair_of_a_broken_setup_can_be_accepted_and_pass_the_queue() {
         world.finish().await;
     }
 }
+
+#[tokio::test]
+async fn a_kept_base_does_not_fail_the_gate_for_what_has_changed_on_the_rig_since() {
+    let reads_system = r#"
+        build = 'cat "$SIGNALS/system" >made'
+        [[benchmark]]
+        name = "micro"
+        run = 'echo BenchmarkParse 1 $(cat made) ns/op'
+        format = "go"
+    "#;
+    let files = suite("default", reads_system);
+    let mut world = World::with().files(files).policy("gate = true").start().await;
+    fs::write(world.signal("system"), "100").unwrap();
+    world.ask("will", tweak("first")).await;
+    let pr = world.ask("will", tweak("second")).await;
+    has(&world.result(pr), "build was reused from the cache");
+
+    fs::write(world.signal("system"), "300").unwrap();
+    let pr = world.ask("will", tweak("third")).await;
+    assert_eq!(gate(&world, pr), "success");
+    assert_eq!(world.run_file(pr).await["rows"][0]["base"]["median"], 300.0);
+    world.finish().await;
+}

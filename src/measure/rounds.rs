@@ -206,7 +206,10 @@ impl<'a> RoundPlanner<'a> {
                 (StopReason::Full, is_full),
                 (StopReason::Settled, may_settle && is_readable && group.is_settled()),
             ];
-            group.end(endings.into_iter().find_map(|(why, is)| is.then_some(why)));
+            let reasons = || endings.into_iter().filter_map(|(why, is)| is.then_some(why));
+            let has_time =
+                reasons().all(|why| matches!(why, StopReason::Rounds | StopReason::Settled));
+            group.end(reasons().next(), has_time);
         }
         let has_begun = |group: &Group| group.rounds > 0 || group.ending.is_some();
         if !self.rows_are_known && self.groups.iter().all(has_begun) {

@@ -64,7 +64,7 @@ pub struct Variation {
     /// A count of instructions depends on none of this, except for what it would add.
     is_wanted: bool,
     last: Option<Layout>,
-    layouts: usize,
+    pub layouts: usize,
     rng: SmallRng,
 }
 

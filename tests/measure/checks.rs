@@ -193,6 +193,15 @@ fn layouts_that_take_another_time_than_the_build_are_dropped() {
 }
 
 #[test]
+fn a_speed_that_later_layouts_have_too_is_only_a_lucky_layout() {
+    let is_late = r#"system("echo >>runs; test $(wc -l <runs) -lt 13")"#;
+    let run =
+        linked_project("200", &format!("as_linked || {is_late} ? 100 : 200")).run("run --rounds 3");
+    let row = row(&run, "time");
+    assert_eq!((run.verdict, row.rounds, row.relinked), (Verdict::Unchanged, 3, true));
+}
+
+#[test]
 fn a_crash_that_comes_and_goes_on_the_head_is_not_put_down_to_relinking() {
     for crashing in [2, 3] {
         let runs = format!(

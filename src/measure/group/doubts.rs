@@ -12,8 +12,12 @@ use crate::stats::FEWEST_ROUNDS;
 
 /// A build's own time is no layout's if it lies beyond theirs by this factor.
 const BEYOND_LAYOUTS: f64 = 1.15;
-/// What it takes to be sure of that: samples of the build, and either layouts or time spent on them.
-const PROOF: (usize, usize, Duration) = (5, 40, Duration::from_secs(10));
+/// What it takes to be sure of that: samples of the build, and layouts. A loop may have two speeds, of
+/// which a few layouts show only one.
+const BUILD_SAMPLES: usize = 5;
+const LAYOUTS: usize = 40;
+/// Fewer layouts do once they have taken so long.
+const SLOW_LAYOUTS: (usize, Duration) = (16, Duration::from_secs(10));
 /// A batch needs the members that have left it if the others' speed moves by this factor, for so many rounds.
 const NEEDS_COMPANY: (f64, usize) = (1.25, 3);
 
@@ -25,29 +29,29 @@ impl Group<'_> {
             && self.built.unlike(&self.measured, BEYOND_LAYOUTS).next().is_some();
     }
 
-    /// Ends for this reason, if there is one, unless there is still time to settle a doubt about the layouts.
-    pub fn end(&mut self, reason: Option<StopReason>) {
-        let (_, layouts, time) = PROOF;
-        let has_time = matches!(reason, None | Some(StopReason::Settled | StopReason::Rounds));
+    /// Ends for this reason, if there is one, unless it `has_time` to settle a doubt about the layouts.
+    pub fn end(&mut self, reason: Option<StopReason>, has_time: bool) {
+        self.has_all_rounds = reason == Some(StopReason::Rounds);
+        let layouts = self.variation.layouts;
         let has_proof =
-            self.rounds >= layouts || self.spent >= time && self.rounds >= FEWEST_ROUNDS;
+            layouts >= LAYOUTS || layouts >= SLOW_LAYOUTS.0 && self.spent >= SLOW_LAYOUTS.1;
         if !self.doubts_layouts || !has_time {
             self.ending = reason;
-        } else if !self.needs_proof() && (has_proof || reason == Some(StopReason::Rounds)) {
+        } else if has_proof && !self.needs_proof() {
             self.stop_relinking(Relinking::Differs);
         }
     }
 
     /// Whether the doubt about the layouts rests on too few samples of the build.
     pub(super) fn needs_proof(&self) -> bool {
-        self.doubts_layouts && self.as_linked_rounds + 1 < PROOF.0
+        self.doubts_layouts && self.as_linked_rounds + 1 < BUILD_SAMPLES
     }
 
     /// Starts again, with the builds as they were linked.
     pub(super) fn stop_relinking(&mut self, why: Relinking) {
         (self.variation.relinking, self.doubts_layouts) = (why, false);
         (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
-        (self.since_drop, self.spent) = (None, Duration::ZERO);
+        (self.since_drop, self.spent, self.has_all_rounds) = (None, Duration::ZERO, false);
         self.failures.clear();
         self.recall_members();
     }

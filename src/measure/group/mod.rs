@@ -67,6 +67,8 @@ pub struct Group<'a> {
     built: Figures,
     /// The two are too far apart for the layouts to be of the same program.
     doubts_layouts: bool,
+    /// Further layouts only serve to settle that doubt.
+    has_all_rounds: bool,
     /// Members have just left the batch: the rounds since then, until one is like those before.
     since_drop: Option<(Figures, usize)>,
     needs_all_members: bool,
@@ -116,6 +118,7 @@ impl<'a> Group<'a> {
             measured: Figures::default(),
             built: Figures::default(),
             doubts_layouts: false,
+            has_all_rounds: false,
             since_drop: None,
             needs_all_members: false,
             renames: None,
@@ -275,8 +278,10 @@ impl<'a> Group<'a> {
             true => (&mut self.as_linked, &mut self.as_linked_rounds),
             false => (&mut self.rows, &mut self.rounds),
         };
-        rows.record(&round, &was.collect(), looks);
-        *rounds += 1;
+        if self.is_as_linked || !self.has_all_rounds {
+            rows.record(&round, &was.collect(), looks);
+            *rounds += 1;
+        }
         self.spent += took;
         if !self.is_as_linked {
             Side::BOTH.into_iter().for_each(|side| self.measured.add(side, &round[side]));

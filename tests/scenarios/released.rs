@@ -1,4 +1,4 @@
-//! Data that a release stored opens whole, and its open work finishes. See fixtures/format-1.
+//! Data that a release stored opens whole, and its open work finishes. See fixtures/format-*.
 
 use std::collections::HashSet;
 use std::fs;
@@ -22,30 +22,32 @@ use crate::program::{benchbot, fails, succeeds};
 use crate::sample::tweak;
 use crate::world::{BAKE, World, grant_roles, has};
 
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1").join(name)
+fn fixture(format: u32, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/format-{format}/{name}"))
 }
 
-fn unzipped(name: &str) -> GzDecoder<File> {
-    GzDecoder::new(File::open(fixture(name)).unwrap())
+fn unzipped(format: u32, name: &str) -> GzDecoder<File> {
+    GzDecoder::new(File::open(fixture(format, name)).unwrap())
 }
 
-fn recorded(name: &str) -> Value {
-    serde_json::from_str(&std::io::read_to_string(unzipped(name)).unwrap()).unwrap()
+fn recorded(format: u32, name: &str) -> Value {
+    serde_json::from_str(&std::io::read_to_string(unzipped(format, name)).unwrap()).unwrap()
 }
 
 /// GitHub and the clock as they were, and a bot that has no data and has not started.
-async fn world_then() -> World {
-    let then: Snapshot = serde_json::from_value(recorded("github.json.gz")).unwrap();
+async fn world_then(format: u32) -> World {
+    let then: Snapshot = serde_json::from_value(recorded(format, "github.json.gz")).unwrap();
     let clock = Arc::new(ManualClock::at(then.time));
     let github = TestGitHub::start(clock.clone()).await.unwrap();
-    let repo = github.restore(then, &fixture("widget.bundle")).await;
+    let repo = github.restore(then, &fixture(format, "widget.bundle")).await;
     grant_roles(&github, repo);
     World::with().around(github, clock, repo)
 }
 
-fn unpack_data(world: &World) {
-    tar::Archive::new(unzipped("data.tar.gz")).unpack(world.dir.path().join("data")).unwrap();
+fn unpack_data(world: &World, format: u32) {
+    tar::Archive::new(unzipped(format, "data.tar.gz"))
+        .unpack(world.dir.path().join("data"))
+        .unwrap();
 }
 
 /// Answers may gain fields, but those that they had keep their values.
@@ -64,7 +66,7 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
     }
 }
 
-fn assert_history_is_whole(world: &World) {
+fn assert_history_is_whole(world: &World, format: u32) {
     let store = Store::open(&world.dir.path().join("data")).unwrap();
     let timelines = history::timelines(&store, RepoId(world.repo.0)).unwrap();
     let timelines = timelines.iter().map(|timeline| {
@@ -73,17 +75,19 @@ fn assert_history_is_whole(world: &World) {
             let points = history::points(&store, timeline, &series, &commits).unwrap();
             let medians: Vec<_> = points.iter().map(|point| point.map(|it| it.median as f32)).collect();
             let steps: Vec<_> = series.steps.iter().map(|step| &step.at).collect();
-            json!({"id": series.id, "benchmark": series.key.benchmark, "steps": steps, "medians": medians})
+            let levels = history::levels(&series, &history::track(&commits, &points));
+            let levels: Vec<_> = levels.iter().map(|level| level.value.round()).collect();
+            json!({"id": series.id, "benchmark": series.key.benchmark, "steps": steps, "medians": medians, "levels": levels})
         });
         let series: Vec<_> = series.collect();
         let commits: Vec<_> = commits.iter().map(|commit| &commit.sha).collect();
         json!({"branch": timeline.branch, "suite": timeline.suite, "commits": commits, "series": series})
     });
-    assert_eq!(timelines.collect::<Value>(), recorded("history.json.gz"));
+    assert_keeps(&timelines.collect(), &recorded(format, "history.json.gz"), "history");
 }
 
-async fn assert_api_answers_as_it_did(world: &World) {
-    for (path, then) in recorded("api.json.gz").as_object().unwrap() {
+async fn assert_api_answers_as_it_did(world: &World, format: u32) {
+    for (path, then) in recorded(format, "api.json.gz").as_object().unwrap() {
         let (status, now) = world.call("ada", &format!("GET {path}"), Value::Null).await;
         assert_eq!(status, 200, "{path}");
         if path.starts_with("/export.csv") {
@@ -103,7 +107,7 @@ async fn assert_api_answers_as_it_did(world: &World) {
     }
 }
 
-async fn assert_open_work_finishes(mut world: World) {
+async fn assert_work_of_format_1_finishes(mut world: World) {
     let pr = |number| Pr { repo: world.repo, number };
     let [accepted, gated, custom, newcomers, trusteds, unanswered] = [2, 3, 4, 7, 8, 9].map(pr);
     let slowed = world.github.resolve(world.repo, "old~2").await.unwrap();
@@ -151,8 +155,40 @@ async fn assert_open_work_finishes(mut world: World) {
     world.finish().await;
 }
 
-async fn assert_opens_whole(mut world: World) {
-    assert_history_is_whole(&world);
+async fn assert_work_of_format_2_finishes(world: World) {
+    let pr = |number| Pr { repo: world.repo, number };
+    let [accepted, gated, ahead, behind, newcomers] = [4, 5, 6, 7, 8].map(pr);
+    for pr in [ahead, behind] {
+        assert_eq!(world.states(pr).await, ["succeeded", "succeeded"]);
+        let group = world.last_job(pr).await.head_sha;
+        assert_eq!(world.checks_on(&group).last().unwrap().state(), "success");
+    }
+    for (pr, state) in [(accepted, "neutral"), (gated, "failure")] {
+        let group = world.github.enqueue(pr, "mara", None).await.unwrap();
+        world.settle().await;
+        assert_eq!(world.checks_on(&group).last().unwrap().state(), state);
+    }
+    let approval = format!("/bench approve {}", world.github.head(newcomers));
+    world.comment(newcomers, "mara", &approval).await;
+    assert_eq!(world.states(newcomers).await, ["succeeded"]);
+
+    // No step is bisected or posted again, and each keeps what was found of it.
+    let before = world.own_jobs().await.len();
+    for branch in ["main", "native"] {
+        world.commit_to(branch, tweak("later")).await;
+    }
+    assert_eq!(world.own_jobs().await.len(), before + 2);
+    assert_eq!(world.github.issues(world.repo).len(), 3);
+    let overview = world.get("/repos/acme/widget").await.text().await.unwrap();
+    for part in ["+80.0% still stands", "fixed", "found by bisection", "<code>guilty</code>"] {
+        has(&overview, part);
+    }
+    has(&overview, "ingest/nodes=3");
+    world.finish().await;
+}
+
+async fn assert_opens_whole(mut world: World, format: u32) {
+    assert_history_is_whole(&world, format);
     world.start_bot().await;
     let overview = world.get("/repos/acme/widget").await.text().await.unwrap();
     has(&overview, "still stands");
@@ -161,23 +197,30 @@ async fn assert_opens_whole(mut world: World) {
         page.text().await.unwrap().contains("(unpaired)")
     };
     world.until("its inserted results are drawn", is_drawn).await;
-    assert_api_answers_as_it_did(&world).await;
-    assert_open_work_finishes(world).await;
+    assert_api_answers_as_it_did(&world, format).await;
+    match format {
+        1 => assert_work_of_format_1_finishes(world).await,
+        _ => assert_work_of_format_2_finishes(world).await,
+    }
 }
 
 #[tokio::test]
-async fn a_data_folder_of_format_1_opens_whole() {
-    let world = world_then().await;
-    unpack_data(&world);
-    assert_opens_whole(world).await;
+async fn a_data_folder_of_each_format_opens_whole() {
+    for format in [1, 2] {
+        let world = world_then(format).await;
+        unpack_data(&world, format);
+        assert_opens_whole(world, format).await;
+    }
 }
 
 #[tokio::test]
-async fn a_backup_of_format_1_restores_whole() {
-    let world = world_then().await;
-    fs::copy(fixture("backup.tar.gz"), world.dir.path().join("old.tgz")).unwrap();
-    succeeds(&mut benchbot(world.dir.path(), "restore old.tgz --config benchbot.toml")).await;
-    assert_opens_whole(world).await;
+async fn a_backup_of_each_format_restores_whole() {
+    for format in [1, 2] {
+        let world = world_then(format).await;
+        fs::copy(fixture(format, "backup.tar.gz"), world.dir.path().join("old.tgz")).unwrap();
+        succeeds(&mut benchbot(world.dir.path(), "restore old.tgz --config benchbot.toml")).await;
+        assert_opens_whole(world, format).await;
+    }
 }
 
 /// A server that opens the store and then stops, since its port is taken.
@@ -190,8 +233,8 @@ fn only_migrate(world: &World, taken: &TcpListener) -> Command {
 
 #[tokio::test]
 async fn a_migration_that_is_killed_again_and_again_loses_nothing() {
-    let (world, taken) = (world_then().await, TcpListener::bind("127.0.0.1:0").unwrap());
-    unpack_data(&world);
+    let (world, taken) = (world_then(1).await, TcpListener::bind("127.0.0.1:0").unwrap());
+    unpack_data(&world, 1);
     let store = world.dir.path().join("data/store");
     let written = || fs::metadata(store.join("records/db")).map_or(0, |file| file.len());
     let moments: [&dyn Fn() -> bool; 4] = [
@@ -207,26 +250,26 @@ async fn a_migration_that_is_killed_again_and_again_loses_nothing() {
         }
         _ = server.kill().await;
     }
-    assert_opens_whole(world).await;
+    assert_opens_whole(world, 1).await;
 }
 
 #[tokio::test]
 async fn a_damaged_archive_stops_the_migration_and_nothing_is_removed() {
-    let (world, taken) = (world_then().await, TcpListener::bind("127.0.0.1:0").unwrap());
-    unpack_data(&world);
+    let (world, taken) = (world_then(1).await, TcpListener::bind("127.0.0.1:0").unwrap());
+    unpack_data(&world, 1);
     let archive = world.dir.path().join("data/store/archive");
     let whole = fs::read(&archive).unwrap();
     fs::write(&archive, &whole[..whole.len() / 2]).unwrap();
     has(&fails(&mut only_migrate(&world, &taken)).await, "archive is damaged");
     fs::write(&archive, whole).unwrap();
-    assert_opens_whole(world).await;
+    assert_opens_whole(world, 1).await;
 }
 
 #[cfg(feature = "ec2")]
 #[tokio::test]
 async fn the_record_of_an_instance_in_format_1_still_reads() {
-    let world = world_then().await;
-    unpack_data(&world);
+    let world = world_then(1).await;
+    unpack_data(&world, 1);
     let store = Store::open(&world.dir.path().join("data")).unwrap();
     assert_eq!(store.values(&benchbot::internals::store::tables::LAUNCHES, "").unwrap().len(), 1);
 }

@@ -1,5 +1,5 @@
 name: benchbot
-description: Measure a pull request against its merge base on one runner, and keep one comment up to date
+description: Measure a pull request against its merge base on one runner, and keep its report up to date in a comment
 branding:
   icon: activity
   color: blue
@@ -14,47 +14,46 @@ inputs:
   token:
     description: Only for reading where it measures, and for commenting where it posts
     default: ${{ github.token }}
+  releases:
+    description: The address of benchbot's releases, if they are not in this action's repository on this server
+    default: ""
 
 runs:
   using: composite
   steps:
-    - name: Fetch the result
-      if: github.event_name == 'workflow_run'
-      uses: actions/download-artifact@v4
-      with:
-        # Unlike a name, a pattern may match nothing.
-        pattern: benchbot-result
-        merge-multiple: true
-        path: ${{ runner.temp }}/benchbot-result
-        run-id: ${{ github.event.workflow_run.id }}
-        github-token: ${{ inputs.token }}
     - name: Install benchbot
       shell: bash
       env:
-        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
-      run: |
-        command -v benchbot && exit
-        folder=$(mktemp -d "$RUNNER_TEMP/benchbot-program.XXXXXX")
-        mkdir "$folder/bin"
-        name=benchbot-$(uname -m)-unknown-linux-musl
-        if ! curl -fsSL --retry 3 "$RELEASE/$name.tar.gz" | tar xz -C "$folder/bin" --strip-components=1 "$name/benchbot"; then
-          echo "::notice::This version of benchbot is no release, so it is built here, which takes minutes."
-          cargo install --locked --no-default-features --path "$GITHUB_ACTION_PATH" --root "$folder"
-        fi
-        echo "$folder/bin" >>"$GITHUB_PATH"
+        RELEASES: ${{ inputs.releases }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/install"
+    - name: Prepare the runner
+      if: runner.environment == 'github-hosted' && github.event_name != 'workflow_run'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/prepare-runner"
+    - name: Fetch the result
+      if: github.event_name == 'workflow_run'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        RUN: ${{ github.event.workflow_run.id }}
+      run: bash "$GITHUB_ACTION_PATH/packaging/action/fetch-result"
     - name: Run benchbot
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
+        BENCHBOT_OTHER_TOKEN: ${{ inputs.token != github.token }}
         SUITES: ${{ inputs.suites }}
         FAIL: ${{ inputs.fail-on-regression }}
       run: |
         read -ra arguments <<<"$SUITES"
         if [ "$FAIL" = true ]; then arguments+=(--fail-on-regression); fi
         exec benchbot action "${arguments[@]}"
+    # Enterprise Server, whose API is at /api/v3, takes only v3 of this action. That cannot stand here
+    # too: github.com fails any job that names it, even in a step that is skipped.
     - name: Keep the result
-      if: ${{ !cancelled() && github.event_name != 'workflow_run' }}
-      uses: actions/upload-artifact@v4
+      if: ${{ !cancelled() && github.event_name != 'workflow_run' && !endsWith(github.api_url, '/api/v3') }}
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
       with:
         name: benchbot-result
         path: ${{ runner.temp }}/benchbot-result/result.json

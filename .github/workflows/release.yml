@@ -19,7 +19,7 @@ jobs:
       TARGET: ${{ matrix.target }}
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - name: Install the toolchain
@@ -30,7 +30,7 @@ jobs:
       - name: Build
         run: cargo build --release --locked --target "$TARGET"
         env:
-          BENCHBOT_ACTION: ${{ github.repository }}@${{ github.ref_name }}
+          BENCHBOT_ACTION: "${{ github.repository }}@${{ github.sha }} # ${{ github.ref_name }}"
           CC_x86_64_unknown_linux_musl: musl-gcc
           CC_aarch64_unknown_linux_musl: musl-gcc
       - name: Check that it is static, has the tag's version and works
@@ -45,7 +45,7 @@ jobs:
           mkdir "$name"
           cp -r "target/$TARGET/release/benchbot" packaging/benchbot.service rig LICENSE README.md "$name"
           tar czf "$name.tar.gz" "$name"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: ${{ matrix.target }}
           path: benchbot-*.tar.gz
@@ -56,7 +56,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           merge-multiple: true
       - name: Publish

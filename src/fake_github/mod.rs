@@ -16,7 +16,7 @@ mod pulls;
 pub mod refusal;
 mod repos;
 mod shapes;
-mod smart_http;
+pub mod smart_http;
 pub mod webhooks;
 
 use std::net::Ipv4Addr;

@@ -41,7 +41,7 @@ async fn fetch(
     }
 }
 
-fn admit(state: &model::State, name: &str, headers: &HeaderMap) -> Answer<History> {
+pub fn admit(state: &model::State, name: &str, headers: &HeaderMap) -> Answer<History> {
     let token = headers.get(AUTHORIZATION).map(|header| {
         let secret = password(header.as_bytes()).unwrap_or_default();
         state.token(&secret)

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::{Git, output};
@@ -27,6 +28,27 @@ const LAST_USE: &str = "FETCH_HEAD";
 pub struct Remote {
     pub url: String,
     pub token: Option<SecretString>,
+}
+
+impl Remote {
+    /// For Git's `extraHeader`. It is empty without a token.
+    pub fn header(&self) -> String {
+        let header = self.token.as_ref().map(|token| {
+            let pair = format!("x-access-token:{}", token.expose_secret());
+            format!("Authorization: Basic {}", BASE64_STANDARD.encode(pair))
+        });
+        header.unwrap_or_default()
+    }
+}
+
+/// Gives Git settings through the environment, which unlike a command line only this user can read.
+pub fn configure(git: &mut Command, settings: &[(&str, String)]) {
+    git.env("GIT_CONFIG_COUNT", settings.len().to_string());
+    for (index, (key, value)) in settings.iter().enumerate() {
+        git.env(format!("GIT_CONFIG_KEY_{index}"), key);
+        git.env(format!("GIT_CONFIG_VALUE_{index}"), value);
+    }
+    git.env("GIT_TRACE_REDACT", "1").env("GIT_ASKPASS", "");
 }
 
 pub struct Mirrors {
@@ -138,15 +160,8 @@ impl Mirrors {
 
     async fn fetch(&self, repo: u64, remote: &Remote, refspecs: &[String]) -> Result<()> {
         let git = self.git(repo);
-        let header = remote.token.as_ref().map(|token| {
-            format!(
-                "Authorization: Basic {}",
-                BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()))
-            )
-        });
-        // Through the environment, which unlike a command line only this user can read.
         let settings = [
-            ("http.extraHeader", header.unwrap_or_default()),
+            ("http.extraHeader", remote.header()),
             ("http.followRedirects", "false".to_owned()),
             ("http.lowSpeedLimit", "1".to_owned()),
             ("http.lowSpeedTime", "60".to_owned()),
@@ -161,13 +176,7 @@ impl Mirrors {
             "--no-auto-gc",
             "--no-recurse-submodules",
         ]);
-        fetch.arg(&remote.url).args(refspecs).env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (key, value)) in settings.into_iter().enumerate() {
-            fetch
-                .env(format!("GIT_CONFIG_KEY_{index}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
-        fetch.env("GIT_TRACE_REDACT", "1").env("GIT_ASKPASS", "");
+        configure(fetch.arg(&remote.url).args(refspecs), &settings);
         let fetched = tokio::time::timeout(FETCH_TIMEOUT, output(&mut fetch)).await;
         let fetched = fetched.context("git fetch took too long").flatten();
         if let Err(error) = &fetched {

@@ -33,7 +33,7 @@ pub async fn local_submodules(git: &Git, sha: &Sha) -> Result<Vec<LocalSubmodule
 }
 
 /// The name, path and commit of each.
-async fn declared(git: &Git, sha: &Sha) -> Result<Vec<(String, String, Sha)>> {
+pub async fn declared(git: &Git, sha: &Sha) -> Result<Vec<(String, String, Sha)>> {
     let file = format!("{sha}:.gitmodules");
     // A file that is missing or damaged declares none.
     let listed = git.run(["config", "-z", "--blob", &file, "--list"]).await.unwrap_or_default();

@@ -30,7 +30,7 @@ impl Repository {
     }
 
     fn benchbot(&self, args: &[&str]) -> Outcome {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
+        let mut command = Command::new(crate::exe::EXE);
         let done =
             command.args(args).current_dir(self.0.path().join("deep/inside")).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -3,7 +3,8 @@
 mod commands;
 mod config;
 mod docs;
-
+#[path = "../support/exe.rs"]
+mod exe;
 mod formats;
 mod fuzz;
 mod history;

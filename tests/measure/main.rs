@@ -4,6 +4,8 @@ mod batches;
 mod cache;
 mod checks;
 mod commits;
+#[path = "../support/exe.rs"]
+mod exe;
 mod gate;
 mod hooks;
 mod init;

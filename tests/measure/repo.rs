@@ -59,7 +59,7 @@ impl Repo {
     }
 
     pub fn benchbot(&self, args: &str) -> Command {
-        self.command(env!("CARGO_BIN_EXE_benchbot"), args)
+        self.command(crate::exe::EXE, args)
     }
 
     /// With Rust and Go at hand, and `$RAN` naming the file `ran` outside the repository.

@@ -18,7 +18,7 @@ use benchbot::internals::model::{Request, Sha, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use tempfile::TempDir;
 
-pub const EXE: &str = env!("CARGO_BIN_EXE_benchbot");
+pub use crate::exe::EXE;
 pub const LONG: Duration = Duration::from_secs(120);
 const BENCHMARK: &str = "[[benchmark]]\nname = 'side'\nrun = 'cat side'\n";
 pub const APP_ID: u64 = 4242;

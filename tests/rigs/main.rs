@@ -11,6 +11,8 @@ mod cloud;
 #[cfg(feature = "ec2")]
 mod ec2;
 mod ending;
+#[path = "../support/exe.rs"]
+mod exe;
 mod isolation;
 mod lab;
 mod network;

@@ -1,139 +1,47 @@
-//! The two workflows of GitHub Actions: `action.yml`'s own script, with the stand-in's events.
+//! The workflows that `init --actions` writes and the steps of `action.yml`, with the stand-in's events.
+
+mod expression;
+mod runner;
+mod setting_up;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use benchbot::internals::fake_github::{Edit, NewPr, Pr, RepoId};
-use benchbot::internals::github::manifest::Level;
+use benchbot::internals::fake_github::Edit;
+use benchbot::internals::github::manifest::{Level, Permissions};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::process::Command;
 
-use crate::clock::ManualClock;
-use crate::github::TestGitHub;
-use crate::program::outcome;
-use crate::sample::{CONFIG, faster, slower, suite};
-use crate::world::{SETTLE, add_repo, has, lacks, mentions};
+use self::runner::{Actions, Run, SOURCE, USES, workflows_in};
+use crate::sample::{CONFIG, faster, parse_takes, slower, suite, tweak};
+use crate::world::{SETTLE, has, lacks, mentions};
 
-struct Actions {
-    github: TestGitHub,
-    clock: Arc<ManualClock>,
-    repo: RepoId,
+async fn gated() -> Actions {
+    let actions = Actions::with(Edit::default()).await;
+    actions.edit_workflow("benchbot.yml", "regression: false", "regression: true").await;
+    actions
 }
 
-/// A run of the measuring workflow that has ended.
-struct Run {
-    code: i32,
-    log: String,
-    temp: TempDir,
-    /// As the event `workflow_run` describes it.
-    described: Value,
+/// Changes the result that a run has kept.
+async fn tamper(actions: &Actions, run: &Run, change: impl FnOnce(&mut Value)) {
+    let mut result = serde_json::from_slice(&fs::read(run.result()).unwrap()).unwrap();
+    change(&mut result);
+    fs::write(run.result(), result.to_string()).unwrap();
+    actions.upload(run, &run.result()).await;
 }
 
-impl Run {
-    fn result(&self) -> PathBuf {
-        self.temp.path().join("benchbot-result/result.json")
-    }
-
-    fn tamper(&self, change: impl FnOnce(&mut Value)) {
-        let mut result = serde_json::from_slice(&fs::read(self.result()).unwrap()).unwrap();
-        change(&mut result);
-        fs::write(self.result(), result.to_string()).unwrap();
-    }
-}
-
-impl Actions {
-    async fn with(files: Edit) -> Actions {
-        let clock = Arc::new(ManualClock::default());
-        let github = TestGitHub::start(clock.clone()).await.unwrap();
-        github.install("acme").await;
-        let repo = add_repo(&github, "acme", "widget", files).await;
-        github.hold_webhooks();
-        Actions { github, clock, repo }
-    }
-
-    async fn open(&self, author: &str, is_fork: bool, edit: Edit) -> Pr {
-        let new = NewPr { fork: is_fork.then_some(author), ..NewPr::by(author, edit) };
-        self.github.open_pr(self.repo, new).await.unwrap()
-    }
-
-    async fn step(
-        &self,
-        name: &str,
-        event: &Value,
-        level: Level,
-        temp: &Path,
-        fails: bool,
-    ) -> (i32, String) {
-        let action = include_str!("../../action.yml");
-        let script = action.rsplit("run: |\n").next().unwrap().split("    - name:").next().unwrap();
-        fs::write(temp.join("event.json"), event.to_string()).unwrap();
-        let programs = Path::new(env!("CARGO_BIN_EXE_benchbot")).parent().unwrap();
-        let mut bash = Command::new("bash");
-        bash.args(["-eo", "pipefail", "-c", script]).current_dir(temp).env_clear().envs([
-            ("PATH", format!("{}:/usr/bin:/bin", programs.display())),
-            ("GITHUB_EVENT_NAME", name.to_owned()),
-            ("GITHUB_EVENT_PATH", "event.json".to_owned()),
-            ("GITHUB_STEP_SUMMARY", "summary.md".to_owned()),
-            ("GITHUB_API_URL", self.github.api_url()),
-            ("GITHUB_SERVER_URL", self.github.web_url()),
-            ("GITHUB_TOKEN", self.github.workflow_token(self.repo, level)),
-            ("RUNNER_TEMP", temp.display().to_string()),
-            ("FAIL", fails.to_string()),
-        ]);
-        outcome(&mut bash).await
-    }
-
-    /// For the latest event on a pull request.
-    async fn measure_with(&self, level: Level, fails: bool) -> Run {
-        let webhook =
-            self.github.take_webhooks().into_iter().rfind(|it| it.event != "push").unwrap();
-        self.github.hold_webhooks();
-        let (temp, event) = (TempDir::new().unwrap(), &webhook.payload);
-        let (code, log) = self.step(webhook.event, event, level, temp.path(), fails).await;
-        let (head, number) = (
-            &event["pull_request"]["head"],
-            event.get("number").unwrap_or(&event["issue"]["number"]),
-        );
-        let described = json!({
-            "event": webhook.event, "display_title": format!("benchbot #{number}"),
-            "head_sha": head["sha"], "head_branch": head["ref"], "head_repository": head["repo"],
-        });
-        Run { code, log, temp, described }
-    }
-
-    async fn measure(&self) -> Run {
-        self.measure_with(Level::Read, false).await
-    }
-
-    async fn post(&self, run: &Run) -> (i32, String) {
-        let event = json!({"action": "completed", "workflow_run": run.described, "repository": {"full_name": "acme/widget"}});
-        self.step("workflow_run", &event, Level::Write, run.temp.path(), false).await
-    }
-
-    /// Both workflows.
-    async fn play(&self) -> Run {
-        let run = self.measure().await;
-        let (code, log) = self.post(&run).await;
-        assert_eq!(code, 0, "{log}");
-        run
-    }
-
-    fn comment(&self, pr: Pr) -> String {
-        let [only] = &self.github.bot_comments(pr)[..] else { panic!("not one comment") };
-        only.body.clone()
-    }
+async fn names_started(actions: &Actions) -> Vec<String> {
+    actions.started().await.into_iter().map(|job| job.name).collect()
 }
 
 #[tokio::test]
 async fn a_branch_and_a_fork_each_get_one_comment_that_follows_their_pushes() {
-    let actions = Actions::with(Edit::default()).await;
+    let actions = gated().await;
     for (author, is_fork) in [("will", false), ("nina", true)] {
         let pr = actions.open(author, is_fork, slower()).await;
-        let run = actions.measure_with(Level::Read, true).await;
+        let run = actions.measure().await;
         assert_eq!(run.code, 1, "{}", run.log);
-        has(&fs::read_to_string(run.temp.path().join("summary.md")).unwrap(), "1 regressed");
+        has(&run.summary(), "1 regressed");
         assert!(actions.github.bot_comments(pr).is_empty());
         actions.post(&run).await;
         has(&actions.comment(pr), "1 regressed");
@@ -143,6 +51,160 @@ async fn a_branch_and_a_fork_each_get_one_comment_that_follows_their_pushes() {
         actions.post(&run).await;
         has(&actions.comment(pr), "1 improved");
     }
+}
+
+#[tokio::test]
+async fn only_a_push_starts_the_required_check_and_only_a_request_starts_another_runner() {
+    let actions = Actions::with(Edit::default()).await;
+    let pr = actions.open("will", false, slower()).await;
+    assert_eq!(names_started(&actions).await, ["measure"]);
+    for (label, asks) in
+        [("dependencies", false), ("benchmarks", false), ("Bench", true), ("bench:io", true)]
+    {
+        actions.github.label(pr, "will", label).await;
+        assert_eq!(
+            names_started(&actions).await,
+            Vec::from_iter(asks.then_some("request")),
+            "{label}"
+        );
+    }
+    for (comment, asks) in [
+        ("/bench", true),
+        ("/BENCH io", true),
+        ("  /bench\n", true),
+        ("Looks slower.\r\n/bench\r\nThanks", true),
+        ("Again:\n/bench\tfilter=a", true),
+        ("/benches/x.rs is slow", false),
+        ("See /benches/x.rs and src/bench/y.rs", false),
+        ("It is in src/bench", false),
+        ("Write `/bench approve SHA` to go on", false),
+    ] {
+        actions.github.comment(pr, "will", comment).await;
+        assert_eq!(
+            names_started(&actions).await,
+            Vec::from_iter(asks.then_some("request")),
+            "{comment}"
+        );
+    }
+    // Even a run whose job is skipped would take the place of the last push's.
+    let on = &runner::yaml(&runner::initialised(&[]).await["benchbot.yml"])["on"];
+    assert_eq!(*on, json!({"pull_request": null, "merge_group": null}));
+}
+
+#[tokio::test]
+async fn requests_neither_cancel_each_other_nor_replace_the_full_report() {
+    let other =
+        "[[benchmark]]\nname = 'disk'\nformat = 'go'\nrun = 'echo BenchmarkDisk 1 900 ns/op'";
+    let files = suite("io", other).and(CONFIG, "default_suites = ['default']");
+    let actions = Actions::with(files).await;
+    let pr = actions.open("will", false, slower()).await;
+    let push = actions.play().await;
+    let full = actions.comment(pr);
+    has(&full, "Render");
+
+    actions.github.label(pr, "will", "bench:io").await;
+    let label = actions.play().await;
+    assert!(push.job.group.is_some());
+    assert_eq!((&label.job.group, &actions.following(&label).await[0].group), (&None, &None));
+    for _ in 0..2 {
+        actions.github.comment(pr, "will", "/bench filter=Parse").await;
+        actions.play().await;
+    }
+    let [first, second, third] = &actions.comments(pr)[..] else { panic!("not three comments") };
+    assert_eq!(*first, full);
+    has(second, "Disk");
+    has(third, "1 regressed");
+    lacks(third, "Render");
+}
+
+#[tokio::test]
+async fn a_merge_group_gets_the_check_and_answers_for_those_ahead_of_it() {
+    let actions = gated().await;
+    let slow = actions.open("nina", true, slower()).await;
+    let harmless = actions.open("will", false, tweak("a")).await;
+    actions.github.enqueue(harmless, "mara", None).await.unwrap();
+    let run = actions.measure().await;
+    assert_eq!((run.job.name.as_str(), run.code), ("measure", 0), "{}", run.log);
+
+    let ahead = actions.github.enqueue(slow, "mara", None).await.unwrap();
+    actions.github.enqueue(harmless, "mara", Some(&ahead)).await.unwrap();
+    let behind = actions.measure().await;
+    assert_eq!(behind.code, 1, "{}", behind.log);
+    has(&behind.summary(), "1 regressed");
+    assert_ne!(behind.job.group, run.job.group);
+    assert!(actions.following(&behind).await.is_empty() && actions.comments(harmless).is_empty());
+}
+
+#[tokio::test]
+async fn the_workflows_of_the_first_release_of_the_action_still_work() {
+    let mut workflows = workflows_in(&Path::new(SOURCE).join("fixtures/workflows"));
+    workflows
+        .values_mut()
+        .for_each(|text| *text = text.replace("YOUR_COPY_OF/benchbot@main", USES));
+    let actions = Actions::with_workflows(workflows, Edit::default()).await;
+    let pr = actions.open("nina", true, slower()).await;
+    actions.play().await;
+    has(&actions.comment(pr), "1 regressed");
+    actions.github.push(pr, "nina", &faster()).await.unwrap();
+    actions.clock.advance(SETTLE);
+    actions.github.comment(pr, "will", "/bench").await;
+    actions.play().await;
+    has(&actions.comment(pr), "1 improved");
+}
+
+#[tokio::test]
+async fn on_enterprise_server_the_workflow_keeps_the_result_with_a_step_of_its_own() {
+    let mut actions = Actions::with(Edit::default()).await;
+    actions.is_enterprise_server = true;
+    let pr = actions.open("nina", true, slower()).await;
+    let run = actions.measure().await;
+    assert_eq!(run.code, 0, "{}", run.log);
+    has(&actions.post(&run).await.log, "kept no result");
+    actions.upload(&run, &run.result()).await;
+    actions.post(&run).await;
+    has(&actions.comment(pr), "1 regressed");
+}
+
+#[tokio::test]
+async fn private_lfs_files_and_submodules_with_ssh_addresses_reach_a_build_that_has_no_token() {
+    let reads = "build = '! (env; git config --list; cat .git/config lib/.git/config) | grep -i -e ghs_ -e extraheader'\n\
+        [[benchmark]]\nname = 'a'\nformat = 'go'\nrun = 'cat corpus.bin lib/inner/result'";
+    let mut actions = Actions::with(suite("default", reads)).await;
+    let github = &actions.github;
+    let module = |path: &str, url: &str| {
+        Edit::file(".gitmodules", format!("[submodule \"{path}\"]\npath = {path}\nurl = {url}\n"))
+    };
+    let tip = async |repo| github.resolve(repo, "main").await.unwrap();
+    let result = Edit::file("result", "BenchmarkInner 1 500 ns/op\n");
+    let inner = github.create_repo("acme", "inner", &result).await.unwrap();
+    let files = module("inner", "../inner.git").submodule("inner", &tip(inner).await);
+    let library = github.create_repo("acme", "lib", &files).await.unwrap();
+    let corpus = |ns| {
+        Edit::file("corpus.bin", github.add_lfs_file(&format!("BenchmarkCorpus 1 {ns} ns/op\n")))
+    };
+    let files = module("lib", "git@127.0.0.1:acme/lib.git").submodule("lib", &tip(library).await);
+    let files = files.and(".gitattributes", "*.bin filter=lfs -text\n").then(corpus(1000));
+    github.commit_to(actions.repo, "main", &files).await.unwrap();
+    github.make_private(actions.repo);
+
+    let pr = actions.open("will", false, corpus(1200)).await;
+    let expect_whole = |run: Run| {
+        has(&run.summary(), "1 regressed");
+        has(&run.summary(), "Inner");
+        lacks(&run.summary(), "fetched");
+        lacks(&run.log, "Could not fetch");
+    };
+    expect_whole(actions.measure().await);
+
+    // As with actions/checkout, another private repository needs a token that covers it.
+    github.make_private(library);
+    let reading = ["contents", "pull_requests"].map(|scope| (scope.to_owned(), Level::Read));
+    actions.secret = github.workflow_token(None, Permissions(reading.into()));
+    actions
+        .edit_workflow("benchbot.yml", "fail-on-regression: false", "token: ${{ secrets.TOKEN }}")
+        .await;
+    actions.github.reopen(pr, "will").await;
+    expect_whole(actions.measure().await);
 }
 
 #[tokio::test]
@@ -177,19 +239,43 @@ async fn the_suite_is_the_base_branchs_and_sees_no_token() {
 #[tokio::test]
 async fn only_the_repositorys_own_code_runs_beside_a_token_that_can_write() {
     let actions = Actions::with(Edit::default()).await;
+    for workflow in ["benchbot.yml", "benchbot-request.yml"] {
+        actions.edit_workflow(workflow, "pull-requests: read", "pull-requests: write").await;
+    }
     let own = actions.open("will", false, slower()).await;
-    actions.measure_with(Level::Write, false).await;
+    actions.measure().await;
     has(&actions.comment(own), "1 regressed");
 
-    actions.open("nina", true, slower()).await;
-    let run = actions.measure_with(Level::Write, false).await;
-    has(&run.log, "token can write");
+    // GitHub makes the token of a fork's push read-only, whatever the workflow says.
+    let fork = actions.open("nina", true, parse_takes(1300)).await;
+    let run = actions.measure().await;
+    assert_eq!((run.code, actions.comments(fork).len()), (0, 0), "{}", run.log);
+    has(&run.summary(), "1 regressed");
+
+    actions.clock.advance(SETTLE);
+    actions.github.comment(fork, "will", "/bench").await;
+    let run = actions.measure().await;
+    has(&actions.comment(fork), "must give this job `permissions`, and none of them `write`");
     lacks(&run.log, "Measuring");
-    let event = json!({"repository": {"full_name": "acme/widget"}});
-    has(
-        &actions.step("pull_request_target", &event, Level::Write, run.temp.path(), false).await.1,
-        "beside secrets",
-    );
+
+    actions.edit_workflow("benchbot.yml", "  pull_request:", "  pull_request_target:").await;
+    let event = json!({"action": "opened", "repository": {"full_name": "acme/widget"}});
+    let job = actions.jobs_for("pull_request_target", &event).await.remove(0);
+    has(&actions.run(job).await.log, "beside secrets");
+}
+
+#[tokio::test]
+async fn a_comment_starts_no_forks_code_beside_a_token_from_elsewhere() {
+    let mut actions = Actions::with(Edit::default()).await;
+    let writing = ["contents", "pull_requests"].map(|scope| (scope.to_owned(), Level::Write));
+    actions.secret = actions.github.workflow_token(None, Permissions(writing.into()));
+    let with_token = format!("{USES}\n        with:\n          token: ${{{{ secrets.TOKEN }}}}");
+    actions.edit_workflow("benchbot-request.yml", USES, &with_token).await;
+    let pr = actions.open("nina", true, slower()).await;
+    actions.clock.advance(SETTLE);
+    actions.github.comment(pr, "will", "/bench").await;
+    assert_eq!(actions.measure().await.code, 2);
+    has(&actions.comment(pr), "other than the workflow's own");
 }
 
 #[tokio::test]
@@ -204,10 +290,9 @@ async fn a_comment_or_label_needs_the_right_to_ask_and_covers_one_commit() {
     actions.github.label(pr, "tina", "bench").await;
     actions.play().await;
     assert!(actions.github.bot_comments(pr).is_empty());
-    actions.github.comment(pr, "will", "/bench filter=Parse").await;
+    actions.github.comment(pr, "will", "/bench").await;
     actions.play().await;
     has(&actions.comment(pr), "1 regressed");
-    lacks(&actions.comment(pr), "Render");
 
     let head = actions.github.push(pr, "nina", &faster()).await.unwrap();
     for words in ["/bench", &format!("/bench approve {}", head.short())] {
@@ -223,7 +308,7 @@ async fn a_comment_or_label_needs_the_right_to_ask_and_covers_one_commit() {
 
     actions.github.label(pr, "will", "bench:typo").await;
     assert_eq!(actions.play().await.code, 2);
-    has(&actions.comment(pr), "`typo`");
+    has(&actions.comments(pr)[1], "`typo`");
 }
 
 #[tokio::test]
@@ -233,19 +318,20 @@ async fn a_result_that_a_fork_has_written_stays_text_on_its_own_pull_request() {
     let pr = actions.open("nina", true, slower()).await;
     let run = actions.measure().await;
     let markup = "@mara [a](https://example.org) <img src=x>";
-    run.tamper(|result| {
-        result["problem"] = json!(markup);
+    tamper(&actions, &run, |result| {
+        (result["problem"], result["subject"]) = (json!(markup), json!(format!("--> {markup}")));
         let run = &mut result["runs"][0];
         for key in ["suite", "repeat", "source_url", "filter"] {
             run[key] = json!(markup);
         }
         (run["notes"], run["rows"][0]["unit"], run["rows"][0]["metric"]) =
             (json!([markup]), json!(markup), json!(markup));
-    });
+    })
+    .await;
     actions.post(&run).await;
     assert_eq!(mentions(&actions.comment(pr)), Vec::<String>::new());
 
-    run.tamper(|result| result["pull"] = json!(other.number));
-    has(&actions.post(&run).await.1, "another pull request");
+    tamper(&actions, &run, |result| result["pull"] = json!(other.number)).await;
+    has(&actions.post(&run).await.log, "another pull request");
     assert!(actions.github.bot_comments(other).is_empty());
 }

@@ -7,6 +7,8 @@ mod clock;
 #[cfg(feature = "ec2")]
 #[path = "../support/cloud.rs"]
 mod cloud;
+#[path = "../support/exe.rs"]
+mod exe;
 #[path = "../support/github/mod.rs"]
 mod github;
 mod program;

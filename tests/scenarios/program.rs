@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
 
 pub fn benchbot(dir: &Path, words: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_benchbot"));
+    let mut command = Command::new(crate::exe::EXE);
     command.args(words.split(' ')).current_dir(dir).kill_on_drop(true);
     command
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::variable;
 use crate::address::{client_for, http_url};
@@ -57,7 +57,6 @@ pub struct Tip {
 #[derive(Deserialize)]
 pub struct Repository {
     pub id: u64,
-    pub default_branch: String,
     pub pushed_at: Option<Timestamp>,
 }
 
@@ -115,7 +114,19 @@ impl Api {
         path: &str,
         body: Option<Value>,
     ) -> Result<T> {
-        let answer = self.send(method, path, body).await?;
+        Api::read(path, self.send(method, path, body).await?).await
+    }
+
+    /// False if the token may not write there.
+    pub async fn write(&self, method: Method, path: &str, body: Value) -> Result<bool> {
+        let answer = self.send(method, path, Some(body)).await?;
+        if answer.status() == StatusCode::FORBIDDEN {
+            return Ok(false);
+        }
+        Api::read::<Value>(path, answer).await.map(|_| true)
+    }
+
+    async fn read<T: DeserializeOwned>(path: &str, answer: reqwest::Response) -> Result<T> {
         match answer.status() {
             status if status.is_success() => Ok(answer.json().await?),
             status => {
@@ -142,23 +153,5 @@ impl Api {
         let found: Value = answer.error_for_status()?.json().await?;
         Ok(found["user"]["id"] == user.id
             && matches!(found["permission"].as_str(), Some("admin" | "write")))
-    }
-
-    /// Whether the token may comment or push. GitHub looks at an empty write only if it may.
-    pub async fn can_write(&self, pull: u64) -> Result<bool> {
-        for path in [&format!("/issues/{pull}/comments"), "/git/refs"] {
-            let answer = self.send(Method::POST, path, Some(json!({}))).await?;
-            let (status, text) = (answer.status(), answer.text().await?);
-            match status {
-                // A rate limit is a 403 too.
-                StatusCode::FORBIDDEN if text.contains("not accessible") => {}
-                StatusCode::NOT_FOUND => {}
-                StatusCode::UNPROCESSABLE_ENTITY => return Ok(true),
-                _ => bail!(
-                    "Nothing ran, as it is not known what the token may do: GitHub answered {path} with {status}."
-                ),
-            }
-        }
-        Ok(false)
     }
 }

@@ -1,16 +1,16 @@
-//! The one comment that a pull request gets.
+//! A pull request's comments: one for its full report, and one for each request for something else.
 
 use anyhow::Result;
 use http::Method;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::api::{Account, Api, Pull};
 use crate::model::{RunFile, Sha};
 use crate::report;
 use crate::text::prose;
 
-const MARKER: &str = "<!-- benchbot action -->\n";
 /// Followed by the commit that was measured.
 const REPORT: &str = "<!-- report of ";
 const PAGE: usize = 100;
@@ -20,8 +20,11 @@ const MAX_REPORTS: usize = 20;
 /// What the measuring workflow hands to the posting one.
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
-    pub pull: u64,
+    /// None for a merge group.
+    pub pull: Option<u64>,
     pub head: Sha,
+    /// What was asked for, unless that is what a push runs.
+    pub subject: Option<String>,
     pub runs: Vec<RunFile>,
     /// Why not all that was asked for ran.
     pub problem: Option<String>,
@@ -55,6 +58,15 @@ impl Outcome {
         runs.iter().map(text).chain(more).map(|text| text + "\n\n").collect()
     }
 
+    /// The first line of its comment. A fork's code may have written the subject.
+    fn marker(&self) -> String {
+        let digest = |subject| format!("{} ", hex::encode(&Sha256::digest(subject)[..8]));
+        format!(
+            "<!-- benchbot action {}-->\n",
+            self.subject.as_ref().map(digest).unwrap_or_default()
+        )
+    }
+
     /// None where `old` has the report of a later commit. A problem leaves the last report standing.
     fn comment(&self, api: &Api, pull: &Pull, old: &str) -> Option<String> {
         let is_outdated = self.head != pull.head.sha;
@@ -69,15 +81,17 @@ impl Outcome {
         };
         let pushed =
             if is_outdated { "ℹ️ The pull request has been pushed to since.\n\n" } else { "" };
-        Some(format!("{MARKER}\n{}{pushed}{report}", self.notice()))
+        Some(format!("{}\n{}{pushed}{report}", self.marker(), self.notice()))
     }
 }
 
-pub async fn post(api: &Api, pull: &Pull, outcome: &Outcome) -> Result<()> {
+/// False if the token may not comment.
+pub async fn post(api: &Api, pull: &Pull, outcome: &Outcome) -> Result<bool> {
+    let marker = outcome.marker();
     let (list, mut ours) = (format!("/issues/{}/comments", pull.number), None);
     // Anyone can copy the marker, so the author counts too.
     let is_ours = |it: &Comment| {
-        it.body.starts_with(MARKER) && it.user.as_ref().is_some_and(|user| user.kind == "Bot")
+        it.body.starts_with(&marker) && it.user.as_ref().is_some_and(|user| user.kind == "Bot")
     };
     for page in 1.. {
         let comments: Vec<Comment> =
@@ -90,11 +104,13 @@ pub async fn post(api: &Api, pull: &Pull, outcome: &Outcome) -> Result<()> {
     }
     let Some(body) = outcome.comment(api, pull, ours.as_ref().map_or("", |it| &it.body)) else {
         println!("A later commit's result is already there.");
-        return Ok(());
+        return Ok(true);
     };
     let (method, path) = ours
         .map_or((Method::POST, list), |it| (Method::PATCH, format!("/issues/comments/{}", it.id)));
-    api.call::<Value>(method, &path, Some(json!({ "body": body }))).await?;
-    println!("Commented on #{}.", pull.number);
-    Ok(())
+    let is_posted = api.write(method, &path, json!({ "body": body })).await?;
+    if is_posted {
+        println!("Commented on #{}.", pull.number);
+    }
+    Ok(is_posted)
 }

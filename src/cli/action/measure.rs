@@ -1,11 +1,14 @@
 //! From a workflow's event to its runs.
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 use super::api::{Account, Api, Pull};
 use super::comment::Outcome;
 use super::request::{Trigger, is_allowed_author};
+use super::{permissions, prefetch};
 use crate::bot::decide::{named, suites_for_change};
 use crate::bot::messages::reply::Refusal;
 use crate::cli::local::{HeldRig, Place, other_repos};
@@ -14,16 +17,24 @@ use crate::files::Scratch;
 use crate::git::mirror::{ALL_BRANCHES, Mirrors};
 use crate::git::{Git, Source, read_project};
 use crate::measure::Plan;
-use crate::model::{LAST_RELEASE, Request, RunFile, Sha, Sides};
+use crate::model::{LAST_RELEASE, Request, RunFile, Sha, Side, Sides};
 use crate::paths::is_documentation;
 
 /// The repository's number among our mirrors.
 const ONLY: u64 = 0;
 
+/// What is to be merged, and into what.
+struct Change {
+    head: Sha,
+    base_branch: String,
+    /// None for a merge group.
+    pull: Option<Pull>,
+}
+
 struct Job<'a> {
     api: &'a Api,
     trigger: Trigger,
-    pull: Pull,
+    change: Change,
     git: Git,
     scratch: &'a Scratch,
     /// For a request that names none.
@@ -31,7 +42,7 @@ struct Job<'a> {
     has_write_access: bool,
 }
 
-/// None where nothing is to be said on the pull request.
+/// None where there is nothing to report.
 pub async fn measure(
     api: &Api,
     event: &Value,
@@ -42,42 +53,68 @@ pub async fn measure(
         println!("Nothing to measure: {why}.");
         Ok(None)
     };
-    let Some((trigger, number)) = Trigger::of(event) else {
+    let Some(trigger) = Trigger::of(event) else {
         return nothing("this event asks for no run");
     };
-    let pull: Pull = match trigger {
-        Trigger::Comment { .. } => api.pull(number).await?,
-        _ => serde_json::from_value(event["pull_request"].clone())?,
-    };
-    if pull.state != "open" {
+    let change = Change::of(api, event).await?;
+    if change.pull.as_ref().is_some_and(|pull| pull.state != "open") {
         return nothing("the pull request is closed");
     }
     let scratch = Scratch::within(&super::runner_temp())?;
     let mirrors = Mirrors::new(scratch.path());
     mirrors.fetch_branches(ONLY, &api.remote(), ALL_BRANCHES).await?;
     let git = mirrors.git(ONLY);
-    let default_branch =
-        &pull.base.repo.as_ref().context("the event has no base repository")?.default_branch;
+    let default_branch = event["repository"]["default_branch"].as_str();
+    let default_branch = default_branch.context("the event names no default branch")?;
     let config = read_project(&git, &tip(&git, default_branch).await?).await?.config;
 
-    let asker: Account = serde_json::from_value(event["sender"].clone())?;
-    let is_push = matches!(trigger, Trigger::Push);
-    let has_write_access = !is_push && api.has_write_access(&asker).await?;
-    if !is_push
-        && !has_write_access
-        && !config.as_ref().is_ok_and(|it| is_allowed_author(&asker, &pull, &it.policy))
-    {
-        return nothing(
-            "only those with write access may ask, and those in `allow` for their own pull requests",
-        );
+    let mut has_write_access = false;
+    if let Some(pull) = &change.pull {
+        if !matches!(trigger, Trigger::Push) {
+            let asker: Account = serde_json::from_value(event["sender"].clone())?;
+            has_write_access = api.has_write_access(&asker).await?;
+            let is_allowed = |config: &Repository| is_allowed_author(&asker, pull, &config.policy);
+            if !has_write_access && !config.as_ref().is_ok_and(is_allowed) {
+                return nothing(
+                    "only those with write access may ask, and those in `allow` for their own pull requests",
+                );
+            }
+        }
+        mirrors.fetch_head(ONLY, &api.remote(), pull.number, &change.head).await?;
     }
-    mirrors.fetch_head(ONLY, &api.remote(), number, &pull.head.sha).await?;
-    let (head, mut runs) = (pull.head.sha.clone(), Vec::new());
-    let mut job = Job { api, trigger, pull, git, scratch: &scratch, suites, has_write_access };
-    let done = async { job.run(&config?, rig, &mut runs).await }.await;
+    let mut outcome = Outcome {
+        pull: change.pull.as_ref().map(|pull| pull.number),
+        head: change.head.clone(),
+        subject: config.as_ref().ok().and_then(|config| trigger.subject(config)),
+        runs: Vec::new(),
+        problem: None,
+    };
+    let job = Job { api, trigger, change, git, scratch: &scratch, suites, has_write_access };
+    let done = async { job.run(&config?, rig, &mut outcome.runs).await }.await;
     match done.err().map(|error| format!("{error:#}")) {
-        None if runs.is_empty() => nothing("no suite is for this label or these files"),
-        problem => Ok(Some(Outcome { pull: number, head, runs, problem })),
+        None if outcome.runs.is_empty() => nothing("no suite is for this label or these files"),
+        problem => Ok(Some(Outcome { problem, ..outcome })),
+    }
+}
+
+impl Change {
+    async fn of(api: &Api, event: &Value) -> Result<Change> {
+        // A queue can merge those ahead on this group's check alone, so they count as part of it.
+        if let Some(base) = event["merge_group"]["base_ref"].as_str() {
+            let head = serde_json::from_value(event["merge_group"]["head_sha"].clone())?;
+            let base_branch = base.strip_prefix("refs/heads/").unwrap_or(base).to_owned();
+            return Ok(Change { head, base_branch, pull: None });
+        }
+        let pull: Pull = match event["issue"]["number"].as_u64() {
+            Some(number) => api.pull(number).await?,
+            None => serde_json::from_value(event["pull_request"].clone())?,
+        };
+        let (head, base_branch) = (pull.head.sha.clone(), pull.base.branch.clone());
+        Ok(Change { head, base_branch, pull: Some(pull) })
+    }
+
+    fn is_from_fork(&self) -> bool {
+        self.pull.as_ref().is_some_and(Pull::is_from_fork)
     }
 }
 
@@ -91,22 +128,26 @@ fn refused(refusal: Refusal) -> anyhow::Error {
 
 impl Job<'_> {
     async fn run(
-        &mut self,
+        &self,
         config: &Repository,
         rig: &mut HeldRig,
         runs: &mut Vec<RunFile>,
     ) -> Result<()> {
         let plans = self.plans(config).await?;
-        if self.pull.is_from_fork() && !plans.is_empty() {
-            if self.api.can_write(self.pull.number).await? {
-                bail!(
-                    "Nothing ran: this workflow's token can write, so a fork's code must not run beside it. `benchbot init --actions` writes a safe pair of workflows."
-                );
+        // Of the events that run a fork's code, GitHub makes the token read-only for all but a comment.
+        if let (Trigger::Comment { .. }, Some(pull)) = (&self.trigger, &self.change.pull) {
+            if pull.is_from_fork() {
+                permissions::ensure_read_only(&self.git).await?;
             }
             // Asked again, since the time of a push may be recorded after its commit.
-            self.pull.head.repo = self.api.pull(self.pull.number).await?.head.repo;
+            let mut pull = self.api.pull(pull.number).await?;
+            pull.head.sha = self.change.head.clone();
+            self.trigger.check_commit(&pull, &config.policy)?;
         }
-        self.trigger.check_commit(&self.pull, &config.policy)?;
+        let sides = plans.iter().flat_map(|plan| Side::BOTH.map(|side| &plan.sources[side].sha));
+        for commit in BTreeSet::from_iter(sides) {
+            prefetch::for_commit(&self.git, &self.api.remote(), commit).await?;
+        }
         for plan in plans {
             let mut run = rig.measure(&plan, &Place::Here(None), None).await?;
             run.rig.name = Some("GitHub Actions".to_owned());
@@ -117,7 +158,7 @@ impl Job<'_> {
 
     /// If one is wrong, none starts.
     async fn plans(&self, config: &Repository) -> Result<Vec<Plan>> {
-        let (git, head, branch) = (&self.git, &self.pull.head.sha, &self.pull.base.branch);
+        let (git, head, branch) = (&self.git, &self.change.head, &self.change.base_branch);
         let tip = tip(git, branch).await?;
         let merge_base = git
             .merge_base(&tip, head)
@@ -173,8 +214,8 @@ impl Job<'_> {
             return Err(refused(Refusal::ApproversOnly("use `suite-from=head`")));
         }
         let project = read_project(&self.git, tip).await?;
-        match request.suite_from_head || project.suites.is_empty() && !self.pull.is_from_fork() {
-            true => read_project(&self.git, &self.pull.head.sha).await,
+        match request.suite_from_head || project.suites.is_empty() && !self.change.is_from_fork() {
+            true => read_project(&self.git, &self.change.head).await,
             false => Ok(project),
         }
     }

@@ -3,6 +3,8 @@
 mod api;
 mod comment;
 mod measure;
+mod permissions;
+mod prefetch;
 mod request;
 
 use std::fs;
@@ -53,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let usual = || runner_temp().join("benchbot-result/result.json");
     let file = args.result.clone().unwrap_or_else(usual);
     match name.as_str() {
-        "pull_request" | "issue_comment" => local::until_interrupted(async |rig| {
+        "pull_request" | "merge_group" | "issue_comment" => local::until_interrupted(async |rig| {
             let Some(outcome) = measure::measure(&api, &event, &args.suites, rig).await? else {
                 return Ok(ExitCode::SUCCESS);
             };
@@ -70,23 +72,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "`pull_request_target` would run a fork's code beside secrets; use `pull_request`"
         ),
         _ => bail!(
-            "this step is for the events `pull_request`, `issue_comment` and `workflow_run`, not `{name}`"
+            "this step is for the events `pull_request`, `merge_group`, `issue_comment` and `workflow_run`, not `{name}`"
         ),
     }
 }
 
 async fn hand_over(api: &Api, outcome: &Outcome, file: &Path) -> Result<()> {
     outcome.runs.iter().for_each(|run| println!("{}", report::terminal(run)));
-    file.parent().map(fs::create_dir_all).transpose()?;
-    fs::write(file, serde_json::to_vec(outcome)?)
-        .with_context(|| format!("cannot write {}", file.display()))?;
     if let Ok(summary) = variable("GITHUB_STEP_SUMMARY") {
         let text = outcome.notice() + &outcome.report(api, SUMMARY_BYTES);
         fs::File::options().create(true).append(true).open(summary)?.write_all(text.as_bytes())?;
     }
-    // A workflow that is only for the repository's own branches may do both jobs.
-    if api.can_write(outcome.pull).await.unwrap_or(false) {
-        comment::post(api, &api.pull(outcome.pull).await?, outcome).await?;
+    let Some(number) = outcome.pull else { return Ok(()) };
+    file.parent().map(fs::create_dir_all).transpose()?;
+    fs::write(file, serde_json::to_vec(outcome)?)
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    // A workflow that is only for the repository's own branches may do both jobs. Most may not,
+    // so their check must not depend on this attempt.
+    if let Err(error) = async { comment::post(api, &api.pull(number).await?, outcome).await }.await
+    {
+        println!("::warning::Could not comment from this job: {}", plain(&format!("{error:#}")));
     }
     Ok(())
 }
@@ -95,7 +100,7 @@ async fn hand_over(api: &Api, outcome: &Outcome, file: &Path) -> Result<()> {
 async fn post(api: &Api, run: &Value, file: &Path) -> Result<()> {
     let size = match fs::metadata(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            println!("That run measured nothing, so there is nothing to post.");
+            println!("That run kept no result, so there is nothing to post.");
             return Ok(());
         }
         found => found?.len(),
@@ -108,12 +113,17 @@ async fn post(api: &Api, run: &Value, file: &Path) -> Result<()> {
     let outcome = serde_json::from_slice::<Outcome>(&fs::read(file)?);
     let outcome = outcome
         .map_err(|error| anyhow!("the result cannot be read: {}", plain(&error.to_string())))?;
-    let pull = api.pull(outcome.pull).await?;
+    let pull = api.pull(outcome.pull.context("the result names no pull request")?).await?;
     ensure!(
         is_about(run, &pull, &outcome),
         "the result is for another pull request or commit than its workflow ran for"
     );
-    comment::post(api, &pull, &outcome).await
+    ensure!(
+        comment::post(api, &pull, &outcome).await?,
+        "GitHub did not let this job comment on #{}. It needs `pull-requests: write`, and a conversation that is not locked",
+        pull.number
+    );
+    Ok(())
 }
 
 /// By what GitHub says of the run. A comment's run has the default branch's commit, but also its

@@ -12,19 +12,25 @@ use crate::config::{Policy, Repository};
 use crate::model::{JobKind, Request};
 
 pub enum Trigger {
+    /// To a pull request, or by a merge queue.
     Push,
     Label(String),
-    Comment { commands: Vec<Result<Command, command::CommandError>>, at: Timestamp },
+    Comment {
+        commands: Vec<Result<Command, command::CommandError>>,
+        at: Timestamp,
+    },
 }
 
 /// No names mean the defaults.
 pub type Wanted = (Vec<String>, Request);
 
 impl Trigger {
-    /// With the pull request's number. None for an event that asks for nothing.
-    pub fn of(event: &Value) -> Option<(Trigger, u64)> {
+    /// None for an event that asks for nothing.
+    pub fn of(event: &Value) -> Option<Trigger> {
         let trigger = match event["action"].as_str()? {
-            "opened" | "reopened" | "synchronize" | "ready_for_review" => Trigger::Push,
+            "opened" | "reopened" | "synchronize" | "ready_for_review" | "checks_requested" => {
+                Trigger::Push
+            }
             "labeled" => Trigger::Label(event["label"]["name"].as_str()?.to_owned()),
             "created" if event["issue"]["pull_request"].is_object() => {
                 let mut commands = command::parse(event["comment"]["body"].as_str()?);
@@ -40,7 +46,7 @@ impl Trigger {
             }
             _ => return None,
         };
-        Some((trigger, event["number"].as_u64().or(event["issue"]["number"].as_u64())?))
+        Some(trigger)
     }
 
     pub fn wanted(&self, config: &Repository) -> Result<Vec<Wanted>> {
@@ -66,6 +72,12 @@ impl Trigger {
             }
         }
         Ok(if wanted.is_empty() { vec![usual(Vec::new())] } else { wanted })
+    }
+
+    /// Tells apart the requests whose reports must not replace the full one, nor each other.
+    pub fn subject(&self, config: &Repository) -> Option<String> {
+        let wanted = self.wanted(config).ok()?;
+        serde_json::to_string(&wanted).ok().filter(|_| wanted != [Wanted::default()])
     }
 
     /// A comment names no commit, so a fork's must have been there for its writer to see. The other

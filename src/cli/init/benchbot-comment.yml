@@ -1,9 +1,9 @@
-# Posts what benchbot.yml has measured. It runs none of the pull request's code.
+# Posts what the other two workflows have measured. It runs none of the pull request's code.
 name: benchbot comment
 
 on:
   workflow_run:
-    workflows: [benchbot]
+    workflows: [benchbot, benchbot request]
     types: [completed]
 
 permissions:
@@ -12,8 +12,10 @@ permissions:
 
 jobs:
   comment:
-    if: github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure'
+    if: >-
+      github.event.workflow_run.event != 'merge_group' &&
+      (github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure')
     runs-on: ubuntu-latest
-    concurrency: benchbot-comment-${{ github.event.workflow_run.display_title }}
+    timeout-minutes: 30
     steps:
       - uses: YOUR_COPY_OF/benchbot@main

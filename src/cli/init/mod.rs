@@ -1,6 +1,7 @@
 //! `benchbot init`: write first suites for the project in this repository, and see that they run.
 
 pub mod starter;
+mod toolchain_steps;
 mod trial;
 mod workflows;
 
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         is_broken = !write_suites(&root, &args)?;
     }
     if args.actions {
-        workflows::write(&root, args.uses)?;
+        workflows::write(&root, args.uses, args.template.as_deref())?;
     }
     if is_broken {
         bail!("what was written to {}/ does not work yet", Project::FOLDER);

@@ -49,7 +49,7 @@ impl Machine {
         let mut disk = machine.command("qemu-img create -f qcow2 -F raw -b");
         succeeds(disk.arg(image("disk")).arg("disk")).await;
         // Without its debug information, the program is quick to upload.
-        succeeds(machine.command("strip -o benchbot").arg(env!("CARGO_BIN_EXE_benchbot"))).await;
+        succeeds(machine.command("strip -o benchbot").arg(crate::exe::EXE)).await;
         machine
     }
 

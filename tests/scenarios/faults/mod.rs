@@ -92,7 +92,7 @@ impl World {
 
     /// Runs one of the operator's commands in their folder.
     async fn operate(&self, args: &[&str]) -> Output {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_benchbot"));
+        let mut command = tokio::process::Command::new(crate::exe::EXE);
         command.args(args).args(["--config", "benchbot.toml"]);
         command.current_dir(self.dir.path()).kill_on_drop(true);
         command.output().await.unwrap()

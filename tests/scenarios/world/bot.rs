@@ -11,9 +11,8 @@ use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::World;
+use crate::exe::EXE;
 use crate::script::install_script;
-
-const EXE: &str = env!("CARGO_BIN_EXE_benchbot");
 
 pub struct Bot {
     real_binary: bool,

@@ -2,7 +2,7 @@
 
 use benchbot::internals::fake_github::auth::Token;
 use benchbot::internals::fake_github::model::{RepoId, Role, State};
-use benchbot::internals::github::manifest::{Level, Permissions};
+use benchbot::internals::github::manifest::Permissions;
 use benchbot::internals::random::random_secret;
 
 use super::TestGitHub;
@@ -21,17 +21,16 @@ impl TestGitHub {
         token
     }
 
-    /// Frees the old login for someone else.
-    pub fn workflow_token(&self, repo: RepoId, pull_requests: Level) -> String {
+    /// For one of the organisation `acme`'s repositories, or all.
+    pub fn workflow_token(&self, repo: Option<RepoId>, permissions: Permissions) -> String {
         let mut state = self.hub.state();
         let secret = format!("ghs_workflow{}", state.next_id());
-        let permissions =
-            [("contents".to_owned(), Level::Read), ("pull_requests".to_owned(), pull_requests)];
+        let owner = state.user("acme");
         let token = Token {
             secret: secret.clone(),
-            installation: state.installation_on(state.repos[&repo].owner).unwrap(),
-            permissions: Permissions(permissions.into()),
-            repos: Some(vec![repo.0]),
+            installation: state.installation_on(owner).unwrap(),
+            permissions,
+            repos: repo.map(|repo| vec![repo.0]),
             expires_at: jiff::Timestamp::MAX,
             revoked: false,
         };
@@ -39,6 +38,7 @@ impl TestGitHub {
         secret
     }
 
+    /// Frees the old login for someone else.
     pub fn rename_user(&self, old: &str, new: &str) {
         let mut state = self.hub.state();
         let id = state.user(old);

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod faults;
+mod files;
 mod pulls;
 mod registration;
 mod repos;
@@ -21,17 +22,19 @@ pub use self::snapshot::Snapshot;
 pub struct TestGitHub {
     fake: FakeGitHub,
     traffic: Arc<Mutex<faults::Traffic>>,
+    files: files::Files,
 }
 
 impl TestGitHub {
     pub async fn start(clock: Arc<dyn Clock>) -> Result<TestGitHub> {
         let traffic = Arc::<Mutex<faults::Traffic>>::default();
+        let files = files::Files::default();
         let fake = FakeGitHub::start(clock, |routes, hub| {
             let state = (hub.clone(), traffic.clone());
             let faults = axum::middleware::from_fn_with_state(state, faults::intercept);
-            routes.merge(registration::routes()).layer(faults)
+            routes.merge(registration::routes()).merge(files::routes(files.clone())).layer(faults)
         });
-        Ok(TestGitHub { fake: fake.await?, traffic })
+        Ok(TestGitHub { fake: fake.await?, traffic, files })
     }
 }
 

@@ -22,6 +22,10 @@ use crate::config::Project;
 pub struct Starter {
     /// For when it is one of several.
     pub name: String,
+    /// None where nothing was recognised.
+    pub language: Option<&'static str>,
+    /// With its slash, or nothing at the root.
+    pub folder: String,
     pub paths: Vec<String>,
     /// The likeliest first. There is at least one.
     pub drafts: Vec<Draft>,
@@ -67,6 +71,8 @@ pub fn for_project(root: &Path, choice: Option<&str>) -> Vec<Starter> {
         let placed = |draft: Draft| Draft { text: cwd.clone() + &draft.text, ..draft };
         starters.push(Starter {
             name,
+            language: Some(package.language),
+            folder: package.folder,
             paths: package.paths,
             drafts: package.drafts.into_iter().map(placed).collect(),
         });
@@ -77,7 +83,13 @@ pub fn for_project(root: &Path, choice: Option<&str>) -> Vec<Starter> {
             by_name.chain(LANGUAGES.iter().map(|language| (language.name, language.usual)));
         let chosen = all.find(|(name, _)| choice.is_some() && is_chosen(name));
         let drafts = vec![chosen.map_or(COMMAND, |(_, template)| template).as_usual()];
-        starters.push(Starter { name: String::new(), paths: Vec::new(), drafts });
+        starters.push(Starter {
+            name: String::new(),
+            language: None,
+            folder: String::new(),
+            paths: Vec::new(),
+            drafts,
+        });
     }
     starters
 }

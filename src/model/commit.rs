@@ -25,9 +25,9 @@ impl Sha {
         &self.0
     }
 
-    /// Whether `word` is its start, and long enough not to be that by chance.
+    /// Whether `word` is its start, and as long as Git would want it.
     pub fn is_named(&self, word: &str) -> bool {
-        word.len() >= 6 && self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+        word.len() >= 4 && self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
     }
 
     pub fn short(&self) -> &str {

@@ -56,3 +56,9 @@ pub struct CallNode {
     #[serde(flatten)]
     pub time: Sides<f64>,
 }
+
+impl CallNode {
+    /// These stand as functions at the top of the tree, for the time that lies outside all stacks.
+    pub const KERNEL: &str = "[kernel]";
+    pub const WAITING: &str = "[waiting]";
+}

@@ -3,6 +3,7 @@
 //!
 //! Every task works from stored state and can be repeated, so starting up is also crash recovery.
 
+pub mod activity;
 mod app;
 pub mod backup_socket;
 pub mod decide;

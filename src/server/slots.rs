@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::activity::Activity;
 use crate::bot::event::{RigEvent, Setback};
 use crate::bot::ids::{JobId, OwnerId};
 use crate::bot::job::{Cause, Job, State};
@@ -37,6 +38,7 @@ struct Slot {
     rig: String,
     since: Timestamp,
     stop: CancellationToken,
+    activity: Activity,
 }
 
 struct Offer {
@@ -105,7 +107,13 @@ impl Slots {
         self.starting.push((job.clone(), cleared.clone(), stop.clone()));
         self.turns.take(job.owner.repo, job.ask.by.id);
         self.offers.remove(&job.id);
-        self.slots.insert(job.id, Slot { rig: job.suite.rig.clone(), since: now, stop });
+        let (rig, activity) = (job.suite.rig.clone(), Activity::default());
+        self.slots.insert(job.id, Slot { rig, since: now, stop, activity });
+    }
+
+    /// None unless the job holds a slot.
+    pub fn activity(&mut self, job: JobId) -> Option<&mut Activity> {
+        Some(&mut self.slots.get_mut(&job)?.activity)
     }
 
     pub fn stop(&mut self, job: JobId) {

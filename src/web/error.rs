@@ -1,17 +1,17 @@
 //! Why a visitor's request was not met.
 
-use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde_json::json;
 
 use crate::github;
 use crate::server::decide::requests::Denied;
 
 /// The sentence may quote the request, so a page must escape it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HttpError(pub StatusCode, pub String);
 
 impl HttpError {
@@ -67,6 +67,8 @@ impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let challenge =
             (self.0 == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-        (self.0, challenge, Json(json!({ "error": self.1 }))).into_response()
+        let body = Json(json!({ "error": self.1 }));
+        // It goes along, so that a browser can be given a page instead.
+        (self.0, challenge, Extension(self), body).into_response()
     }
 }

@@ -21,7 +21,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::site::Site;
-use super::{api, metrics, pages, sign_in, webhook};
+use super::{api, metrics, pages, webhook};
 use crate::server::App;
 
 /// Connections that have asked for a page or used the API.
@@ -46,9 +46,9 @@ pub async fn serve(site: Site, mut listener: TcpListener) {
     let app = site.app.clone();
     let places = Arc::new(Semaphore::new(MAX_VISITORS));
     let router = Router::new()
-        .merge(pages::routes(&site))
-        .merge(sign_in::routes())
+        .merge(pages::routes())
         .nest("/api/v1", api::routes())
+        .layer(axum::middleware::from_fn_with_state(site.clone(), pages::explain_refusal))
         .layer(axum::middleware::from_fn_with_state(places, admit_visitor))
         .route("/webhook", post(webhook::receive))
         .route("/healthz", get(health))

@@ -1,13 +1,13 @@
 //! The HTTP side of the server: the webhook, the API, the dashboard's pages and signing in.
 
 pub mod api;
+mod cookies;
 mod error;
 mod http;
 mod metrics;
 pub mod pages;
 mod server;
 mod sessions;
-mod sign_in;
 mod site;
 mod visitor;
 mod webhook;

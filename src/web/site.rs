@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::FromRef;
+use axum::http::StatusCode;
 
 use super::sessions::Sessions;
 use crate::bot::ids::UserId;
@@ -18,7 +19,8 @@ pub struct Site {
     pub sessions: Arc<Sessions>,
     /// Held while GitHub is asked whether a repository is public, so that many visitors ask once.
     pub privacy_check: Arc<tokio::sync::Mutex<()>>,
-    pub refusals: Arc<Mutex<HashMap<UserId, Allowance>>>,
+    /// Each status has its own count, so that mistyped names do not block what a user may do.
+    pub refusals: Arc<Mutex<HashMap<(UserId, StatusCode), Allowance>>>,
 }
 
 impl FromRef<Site> for Arc<App> {

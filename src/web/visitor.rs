@@ -13,9 +13,9 @@ use axum::http::request::Parts;
 use futures::StreamExt;
 use secrecy::SecretString;
 
+use super::cookies;
 use super::error::HttpError;
 use super::sessions::Session;
-use super::sign_in;
 use super::site::Site;
 use crate::bot::ids::{JobId, Repo, User, UserId};
 use crate::bot::job::Job;
@@ -51,7 +51,7 @@ impl FromRequestParts<Site> for Visitor {
     async fn from_request_parts(request: &mut Parts, site: &Site) -> Result<Self, Infallible> {
         let credentials = match bearer(request) {
             Some(token) => Credentials::Token(token.into()),
-            None => sign_in::session(site, request).map_or(Credentials::None, Credentials::Session),
+            None => cookies::session(site, request).map_or(Credentials::None, Credentials::Session),
         };
         Ok(Visitor { site: site.clone(), credentials })
     }
@@ -129,15 +129,24 @@ impl Visitor {
         user: UserId,
         act: impl Future<Output = Result<T, HttpError>>,
     ) -> Result<T, HttpError> {
+        self.limited((user, StatusCode::FORBIDDEN), act).await
+    }
+
+    /// Refuses to `act` for a user who has had that status too often of late.
+    async fn limited<T>(
+        &self,
+        counted: (UserId, StatusCode),
+        act: impl Future<Output = Result<T, HttpError>>,
+    ) -> Result<T, HttpError> {
         let now = self.site.app.now();
         {
             let mut all = lock(&self.site.refusals);
             all.retain(|_, allowance| allowance.is_in_use(&REFUSALS, now));
-            let theirs = all.entry(user).or_default();
+            let theirs = all.entry(counted).or_default();
             if theirs.is_spent(&REFUSALS, now) {
                 let why = format!(
-                    "{} of your requests were refused within an hour; try again later",
-                    REFUSALS.uses
+                    "{} of your requests were answered with {} within an hour; try again later",
+                    REFUSALS.uses, counted.1
                 );
                 return Err(HttpError(StatusCode::TOO_MANY_REQUESTS, why));
             }
@@ -145,8 +154,8 @@ impl Visitor {
             theirs.spend(&REFUSALS, now);
         }
         let done = act.await;
-        if !matches!(done, Err(HttpError(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, _))) {
-            lock(&self.site.refusals).entry(user).or_default().refund();
+        if !matches!(done, Err(HttpError(status, _)) if status == counted.1) {
+            lock(&self.site.refusals).entry(counted).or_default().refund();
         }
         done
     }
@@ -198,7 +207,7 @@ impl Visitor {
         submission: Submission,
     ) -> Result<(Job, Repo), HttpError> {
         self.act(user.id, async {
-            let repo = self.repo_to_act_on(repo).await?;
+            let repo = self.repo_to_act_on(user.id, repo).await?;
             Ok((requests::submit(&self.site.app, &repo, user, submission).await?, repo))
         })
         .await
@@ -212,17 +221,20 @@ impl Visitor {
     }
 
     /// Like [`Self::repo`], but also finds one that has sent no webhook yet.
-    pub async fn repo_to_act_on(&self, name: &str) -> Result<Repo, HttpError> {
+    pub async fn repo_to_act_on(&self, user: UserId, name: &str) -> Result<Repo, HttpError> {
         let app = &self.site.app;
         let known = self.repo(name).await;
         let ours = name.split_once('/').is_some_and(|(owner, _)| app.config.serves(owner));
         if known.is_ok() || !ours {
             return known;
         }
-        if let Some(repo) = app.repos.github.repo_named(name).await? {
-            app.store.put(&REPOS, &repo.id.to_string(), &repo).await?;
-        }
-        self.repo(name).await
+        self.limited((user, StatusCode::NOT_FOUND), async {
+            if let Some(repo) = app.repos.github.repo_named(name).await? {
+                app.store.put(&REPOS, &repo.id.to_string(), &repo).await?;
+            }
+            self.repo(name).await
+        })
+        .await
     }
 }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 /// Each may import only those before it. The engine ends with `measure`.
 const TOP: &str = "address clock files paths random sync text stats model formats config matrix report \
     git toolchain agent rig measure bot github store history server web fake_github demo cli";
-const SERVER: &str = "metrics retry scheduler slots repos app transaction backup_socket \
+const SERVER: &str = "activity metrics retry scheduler slots repos app transaction backup_socket \
     decide ingest history publish jobs upkeep";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -353,6 +353,22 @@ async fn a_stranger_who_keeps_submitting_soon_costs_the_app_no_more_calls() {
 }
 
 #[tokio::test]
+async fn no_number_of_typos_stops_a_maintainer_but_guessing_names_soon_costs_the_app_nothing() {
+    let world = World::new().await;
+    world.commit_to("main", tweak("a")).await;
+    let mut statuses = Vec::new();
+    for _ in 0..32 {
+        assert_eq!(world.call("mara", "POST /jobs", ad_hoc("mian")).await.0, 422);
+        let elsewhere = json!({"repo": "acme/wigdet", "head": "main"});
+        statuses.push(world.call("mara", "POST /jobs", elsewhere).await.0);
+    }
+    assert_eq!(statuses, [vec![404; 30], vec![429; 2]].concat());
+    assert_eq!(world.github.calls().iter().filter(|call| call.line.contains("wigdet")).count(), 30);
+    assert_eq!(world.call("mara", "POST /jobs", ad_hoc("main")).await.0, 201);
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn in_private_mode_a_public_repositorys_log_needs_a_token() {
     let mut world = World::new().await;
     world.ask("will", slower()).await;

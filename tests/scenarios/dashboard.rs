@@ -1,14 +1,19 @@
 //! The dashboard in a real browser, by keyboard alone.
 
+mod flame;
+mod forms;
 mod history;
 mod inserted;
 mod made_up;
+mod search;
+
+use std::time::Duration;
 
 use benchbot::internals::fake_github::Edit;
-use benchbot::internals::model::RunFile;
+use regex::Regex;
 use serde_json::json;
 
-use crate::browser::{Browser, ENTER, TAB};
+use crate::browser::{Browser, TAB};
 use crate::sample::{SUITE, faster, slower, suite, tweak};
 use crate::world::{World, has, lacks};
 
@@ -139,40 +144,31 @@ async fn a_private_repository_appears_only_after_signing_in_which_also_starts_an
 }
 
 #[tokio::test]
-async fn a_flame_graph_is_zoomed_and_searched_on_a_jobs_page_and_in_a_file() {
-    let (mut world, browser) = (crate::profiles::project().start().await, Browser::start().await);
-    world.ask("will", crate::profiles::program(5)).await;
-    let run: RunFile = world.get("/api/v1/jobs/1/run.json").await.json().await.unwrap();
-    let file = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
-    std::fs::write(&file, benchbot::internals::web::pages::standalone(&run)).unwrap();
-    let width = async |name: &str| {
-        let call = format!(
-            "[...document.querySelectorAll('.frames button')].find(e => e.textContent.includes('{name}'))"
-        );
-        let share = format!("(e => e.offsetWidth / e.parentElement.offsetWidth)({call})");
-        browser.eval(&share).await.as_f64().unwrap()
-    };
-    for url in [world.url("/jobs/1"), format!("file://{}", file.path().display())] {
-        browser.open(&url).await;
-        assert_eq!(browser.count("a[href$='app.c#L7']").await, 1, "{}", browser.text().await);
-        assert_eq!(browser.count("a[download$='speedscope.json']").await, 2);
-        assert!(width("guilty").await < 0.95 && width("<img/src=x>").await > 0.05);
-        assert_eq!(browser.count("img").await, 0);
-
-        browser.tab_to("Search functions").await;
-        browser.press("GUIL").await;
-        assert_eq!(browser.count(".found").await, 1);
-        has(&browser.text().await, "1 found");
-        browser.inspect("flame").await;
-        browser.press(ENTER).await;
-        assert!(width("guilty").await > 0.99 && width("<img/src=x>").await == 0.0);
-
-        browser.tab_to("Reset zoom").await;
-        browser.press(ENTER).await;
-        browser.tab_to("<img/src=x>").await;
-        browser.press(ENTER).await;
-        assert!(width("guilty").await == 0.0 && width("main").await > 0.99);
-    }
+async fn a_running_job_shows_its_round_and_the_time_taken_and_left() {
+    // Each side takes six samples, and then waits for the test.
+    let harness = r#"echo >>samples
+        while [ "$(wc -l <samples)" -gt 6 ] && [ -e "$SIGNALS/hold" ]; do sleep 0.05; done
+        while read -r name ns; do echo "Benchmark$name 1 $ns ns/op"; done <src/numbers"#;
+    let (mut world, browser) = (
+        World::with().files(Edit::file("bench.sh", harness)).start().await,
+        Browser::start().await,
+    );
+    world.hold_rig();
+    let pr = world.open("will", slower()).await;
+    world.comment(pr, "will", "/bench rounds=12").await;
+    // The clock stands still, so the status comment is told of no round.
+    browser.open(&world.url("/jobs/1")).await;
+    let round = Regex::new(r"Round [3-7] of micro. Rows with a clear answer: \d of 2").unwrap();
+    world.until("the page shows a round", async |_| round.is_match(&browser.text().await)).await;
+    has(&browser.text().await, "The limits allow about 12 rounds");
+    assert!(browser.eval("document.querySelector('progress').position").await.as_f64() > Some(0.0));
+    browser.inspect("job-running").await;
+    world.advance(Duration::from_secs(5)).await;
+    until_shown(&world, &browser, "The job has run for 5 s.").await;
+    browser.open(&world.url("/")).await;
+    has(&browser.text().await, "running on default, round ");
+    world.release_rig().await;
+    world.result(pr);
     world.finish().await;
 }
 
@@ -280,13 +276,16 @@ async fn the_stress_page_links_a_job_that_runs_and_a_slow_click_cancels_it_acros
     browser.open(&world.url("/")).await;
     browser.set_cookie(&world.browser_cookie("mara").await).await;
     world.hold_rig();
-    world.commit_to("main", tweak("b")).await;
+    world.commit_to("main", tweak("b").titled("Trim <b> (#7)", made_up::date(0))).await;
     let stress = world.url(&format!("{REPO}/stress"));
     let is_running = async |_: &World| {
         browser.open(&stress).await;
         browser.text().await.contains("running")
     };
     world.until("the job runs", is_running).await;
+    let heading = browser.texts("tbody th").await.remove(0);
+    assert_eq!(heading, format!("Trim <b> (#7) 2024-01-01 {} #7", world.tip().await.short()));
+    browser.inspect("stress").await;
     browser.follow("running").await;
     lacks(&browser.text().await, "round 0");
 

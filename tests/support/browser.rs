@@ -55,8 +55,8 @@ impl Browser {
         ];
         // Chromium will not start its own sandbox as root.
         args.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let wanted =
-            json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}});
+        let options = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let wanted = json!({"capabilities": {"alwaysMatch": options}});
         let made = browser.post("", wanted).await;
         browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
         browser.resize(1200, 800).await;
@@ -101,8 +101,20 @@ impl Browser {
         .await;
     }
 
+    pub async fn forget_cookies(&self) {
+        self.devtools("Network.clearBrowserCookies", json!({})).await;
+    }
+
     pub async fn open(&self, url: &str) {
         self.post("/url", json!({"url": url})).await;
+        self.check_console().await;
+    }
+
+    /// Fails if, since the last look, a script has thrown or a page's policy has blocked anything.
+    async fn check_console(&self) {
+        let log = self.post("/se/log", json!({"type": "browser"})).await;
+        let faults = log.as_array().unwrap().iter().filter(|entry| entry["source"] != "network");
+        assert_eq!(Vec::from_iter(faults), [&Value::Null; 0]);
     }
 
     pub async fn eval(&self, expression: &str) -> Value {
@@ -207,7 +219,7 @@ impl Browser {
         self.press(ENTER).await;
         for _ in 0..3000 {
             if self.eval("!window.left && document.readyState == 'complete'").await == true {
-                return;
+                return self.check_console().await;
             }
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
@@ -240,6 +252,7 @@ impl Browser {
         assert_eq!(page[0], page[1], "{name} is wider than the screen");
         let foreign = "performance.getEntriesByType('resource').map(r => r.name).filter(n => !n.startsWith(location.origin))";
         assert_eq!(self.eval(foreign).await, json!([]), "{name}");
+        self.check_console().await;
     }
 }
 

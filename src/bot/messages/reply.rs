@@ -89,13 +89,7 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn is_about_rights(&self) -> bool {
-        matches!(
-            self,
-            Refusal::MayNotCancel
-                | Refusal::MayNotSubmit
-                | Refusal::MayNotWithdraw
-                | Refusal::NotOwnCommit(_)
-        )
+        matches!(self, Refusal::MayNotCancel | Refusal::MayNotSubmit | Refusal::MayNotWithdraw)
     }
 }
 

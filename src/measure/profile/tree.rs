@@ -22,7 +22,10 @@ pub fn calls(rounds: &[Sides<Stacks>], functions: &Functions, scale: &Scale) -> 
             });
         }
     }
-    nodes.extend([((None, "[kernel]"), scale.kernel), ((None, "[waiting]"), scale.waiting)]);
+    nodes.extend([
+        ((None, CallNode::KERNEL), scale.kernel),
+        ((None, CallNode::WAITING), scale.waiting),
+    ]);
     let size = |place: &usize| nodes[*place].base + nodes[*place].head;
     let mut largest: Vec<usize> = (0..nodes.len()).filter(|place| size(place) > 0.0).collect();
     largest.sort_by(|a, b| size(b).total_cmp(&size(a)));

@@ -149,7 +149,7 @@ async fn try_once(
     let agent = lease.insert(app.rigs.acquire(&job.suite.rig, &claim).await?).agent();
     let mut log = app.files.start_log(job.id)?;
     let (phase, phases) = watch::channel(Phase::Provisioning);
-    let mut observe = move |progress| match progress {
+    let mut pass_on = move |progress| match progress {
         Progress::Building(side) => _ = phase.send_replace(Phase::Building(side)),
         Progress::Measuring { round, .. } => phase.send_modify(|phase| match phase {
             Phase::Measuring { round: shown, .. } => *shown = round as u32,
@@ -164,6 +164,12 @@ async fn try_once(
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
         Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
+    };
+    let mut observe = move |progress| {
+        if let Some(activity) = app.slots().activity(job.id) {
+            activity.hear(&progress, app.now());
+        }
+        pass_on(progress)
     };
     // Not on this thread, which could keep it waiting with the lock on all decisions.
     let reporting =

@@ -40,7 +40,7 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
     let user = visitor.identify().await?;
     let given: Insertion = read_json(body).await?;
     let allowed = async {
-        let repo = visitor.repo_to_act_on(&given.repo).await?;
+        let repo = visitor.repo_to_act_on(user.id, &given.repo).await?;
         if app.repos.github.repo(&repo).access(&user).await?.permission < Permission::Write {
             let why = "only people with write access can insert results";
             return Err(HttpError(StatusCode::FORBIDDEN, why.into()));

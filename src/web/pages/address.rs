@@ -113,27 +113,37 @@ impl Address {
         count: usize,
         size: usize,
     ) -> (Range<usize>, Markup) {
+        self.paged(key, anchor, count, size, |page, title| {
+            html! { a href={ (self.with(&[(key, &page.to_string())])) "#" (anchor) } { (title) } }
+        })
+    }
+
+    /// The same inside a form, whose fields a link would leave behind.
+    pub fn page_of_form(&self, anchor: &str, count: usize, size: usize) -> (Range<usize>, Markup) {
+        self.paged("page", anchor, count, size, |page, title| {
+            html! { button name="page" value=(page) formaction={ "#" (anchor) } { (title) } }
+        })
+    }
+
+    fn paged(
+        &self,
+        key: &str,
+        anchor: &str,
+        count: usize,
+        size: usize,
+        way_to: impl Fn(usize, String) -> Markup,
+    ) -> (Range<usize>, Markup) {
         let pages = count.div_ceil(size).max(1);
         let page = self.number(key).unwrap_or(1).clamp(1, pages);
-        let shown = (page - 1) * size..count.min(page * size);
-        let link = |page: usize| format!("{}#{anchor}", self.with(&[(key, &page.to_string())]));
-        let links = html! {
+        let ways = html! {
             @if pages > 1 {
                 nav.pages aria-label={ "Pages of " (anchor) } {
                     span.quiet { "Page " (page) }
-                    @if page > 1 { a href=(link(page - 1)) { "Previous " (anchor) } }
-                    @if page < pages { a href=(link(page + 1)) { "More " (anchor) } }
+                    @if page > 1 { (way_to(page - 1, format!("Previous {anchor}"))) }
+                    @if page < pages { (way_to(page + 1, format!("More {anchor}"))) }
                 }
             }
         };
-        (shown, links)
-    }
-}
-
-/// Whether each word of `search` is in one of the `texts`, in any letter case.
-pub fn has_words<'a>(search: &str, texts: impl IntoIterator<Item = &'a str>) -> bool {
-    search.is_empty() || {
-        let text = Vec::from_iter(texts).join(" ").to_lowercase();
-        search.to_lowercase().split_whitespace().all(|word| text.contains(word))
+        ((page - 1) * size..count.min(page * size), ways)
     }
 }

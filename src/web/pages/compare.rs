@@ -8,6 +8,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::address::{Address, Fields};
 use super::links::RepoLinks;
 use super::page::{Page, name, table};
 use super::run;
@@ -30,7 +31,11 @@ pub struct Pair {
     to: JobId,
 }
 
-pub async fn show(visit: Visit, Query(pair): Query<Pair>) -> Response {
+pub async fn show(
+    visit: Visit,
+    Query(pair): Query<Pair>,
+    Query(fields): Query<Fields>,
+) -> Response {
     let page = async {
         let (from, to) = (visit.visitor.job(pair.from).await?, visit.visitor.job(pair.to).await?);
         if let Some((job, _)) = [&from, &to].into_iter().find(|(job, _)| !job.has_run_file()) {
@@ -47,6 +52,7 @@ pub async fn show(visit: Visit, Query(pair): Query<Pair>) -> Response {
                 &Run { place: RepoLinks::new(app, &from.1), job: pair.from, file: &first },
                 &Run { place: RepoLinks::new(app, &to.1), job: pair.to, file: &second },
                 has_suite_changed,
+                &Address::new("/compare".to_owned(), fields),
             ))
         };
         visit.draw(draw).await
@@ -66,7 +72,7 @@ struct Run<'a> {
     file: &'a RunFile,
 }
 
-fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool) -> Page {
+fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool, address: &Address) -> Page {
     let title = format!("Job {} to job {}", from.job, to.job);
     let about = |run: &Run<'_>| {
         html! {
@@ -83,7 +89,7 @@ fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool) -> Page {
         p { "From " (about(from)) " to " (about(to)) "." }
         @if is_paired {
             p.notice { strong { "Paired." } " Job " (to.job) " measured these two commits side by side, and this is its result." }
-            (run::result(second, None))
+            (run::result(second, Some(address)))
         } @else {
             p.notice {
                 strong { "Unpaired." }

@@ -12,7 +12,8 @@ function extent(call) {
 function wire(graph) {
   const calls = [...graph.querySelectorAll(".frames button")].filter((call) => call instanceof HTMLElement);
   const [search, status] = [graph.querySelector("input"), graph.querySelector("output")];
-  if (!search || !status) return;
+  const frames = graph.querySelector(".frames");
+  if (!search || !status || !frames) return;
 
   /** @param {HTMLElement} [target] */
   const zoom = (target) => {
@@ -21,7 +22,7 @@ function wire(graph) {
     graph.style.setProperty("--span", `${span}`);
     for (const call of calls) {
       const [left, width] = extent(call);
-      call.hidden = Math.min(left + width, from + span) - Math.max(left, from) < 2e-6;
+      call.hidden = Math.min(left + width, from + span) - Math.max(left, from) < 2e-12;
     }
     status.textContent = target?.title ?? "";
   };
@@ -29,10 +30,22 @@ function wire(graph) {
     const wanted = search.value.trim().toLowerCase();
     return calls.filter((call) => wanted && call.textContent?.toLowerCase().includes(wanted));
   };
+  const widest = () => matches().sort((a, b) => extent(b)[1] - extent(a)[1]).at(0);
+  /**
+   * A deep graph scrolls. This leaves two callers above the call, and the rest for what it calls.
+   * @param {HTMLElement} [call]
+   */
+  const scrollTo = (call) => frames.scrollTo(0, call ? call.offsetTop - 2 * call.offsetHeight : 0);
 
   for (const call of calls) call.addEventListener("click", () => zoom(call));
-  graph.querySelector(".reset")?.addEventListener("click", () => zoom());
+  graph.querySelector(".reset")?.addEventListener("click", () => {
+    zoom();
+    scrollTo();
+  });
   search.addEventListener("input", () => {
+    // A zoom would hide some of what is found.
+    zoom();
+    scrollTo(widest());
     const found = new Set(matches());
     for (const call of calls) call.classList.toggle("found", found.has(call));
     // Calls come from left to right, each before those below it, which must not count again.
@@ -45,7 +58,11 @@ function wire(graph) {
     status.textContent = search.value.trim() && (found.size ? summary : "No function has that in its name.");
   });
   search.addEventListener("keydown", ({ key }) => {
-    if (key === "Enter") zoom(matches().sort((a, b) => extent(b)[1] - extent(a)[1])[0]);
+    const target = key === "Enter" && widest();
+    if (!target) return;
+    zoom(target);
+    scrollTo(target);
+    target.scrollIntoView({ block: "nearest" });
   });
 }
 

@@ -48,7 +48,7 @@ fn draw(app: &App, repos: &[Repo]) -> Result<Page> {
     let list = |label, jobs: &[(RepoLinks<'_>, &Job)]| {
         let rows = html! {
             @for (place, job) in jobs {
-                tr { (cells(*place, job)) td { a href=(place.page(Tab::Overview)) { (place.repo) } } }
+                tr { (cells(app, *place, job)) td { a href=(place.page(Tab::Overview)) { (place.repo) } } }
             }
         };
         table(label, &[&TITLES[..], &["Repository"]].concat(), rows)

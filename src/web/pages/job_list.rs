@@ -3,31 +3,36 @@
 use maud::{Markup, html};
 
 use super::links::RepoLinks;
-use super::page::{name, when};
-use crate::bot::job::{Cause, Job, JobOutcome, Phase, State};
+use super::page::{minute, name, when};
+use super::search::{Fact, Search};
+use crate::bot::job::{Cause, Job, JobOutcome, State};
+use crate::measure::Progress;
+use crate::server::App;
 
-/// Whether every word of `search` starts one of the things that the list shows of the job.
-pub fn matches(job: &Job, search: &str) -> bool {
-    let pull = job.owner.pull.map(|number| number.to_string());
-    let facts = [
-        &job.ask.request.suite,
-        branch(job).unwrap_or_default(),
-        &job.ask.by.login,
-        job.state.name(),
-        summary(job).1,
-    ];
-    let facts = facts.map(|fact| fact.to_lowercase().replace('_', " "));
-    let is_in = |word: &str, fact: &String| {
-        fact.split([' ', '/']).chain([fact.as_str()]).any(|part| part.starts_with(word))
-    };
-    search.to_lowercase().replace('_', " ").split_whitespace().all(|word| {
-        // A short number is a pull request's, though one commit in sixteen starts with it.
-        let is_commit = word.len() >= 4
-            && [&job.head, &job.base].iter().any(|sha| sha.as_str().starts_with(word));
-        pull.as_deref() == Some(word.trim_start_matches('#'))
-            || is_commit
-            || facts.iter().any(|fact| is_in(word, fact))
+pub fn matches(app: &App, job: &Job, search: &Search) -> bool {
+    search.finds(|| {
+        [
+            Fact::label(format!("Job {}", job.id)),
+            Fact::label(job.state.name()),
+            Fact::label(summary(job).1.replace('_', " ") + &detail(app, job)),
+            Fact::name(&job.ask.request.suite),
+            Fact::pull(job.owner.pull),
+            branch(job).map_or(Fact::label(purpose(job)), Fact::name),
+            Fact::Commit(&job.head),
+            Fact::Commit(&job.base),
+            Fact::name(&job.ask.by.login),
+            Fact::label(minute(job.made)),
+        ]
     })
+}
+
+/// Of a job that is for no pull request and no branch.
+fn purpose(job: &Job) -> &'static str {
+    match job.ask.cause {
+        _ if job.owner.pull.is_some() => "",
+        Cause::Suspicion => "bisecting a step",
+        _ => "ad hoc",
+    }
 }
 
 fn branch(job: &Job) -> Option<&str> {
@@ -36,10 +41,10 @@ fn branch(job: &Job) -> Option<&str> {
 
 pub const TITLES: [&str; 7] = ["Job", "State", "Suite", "For", "Head", "Asked by", "Made (UTC)"];
 
-pub fn cells(place: RepoLinks<'_>, job: &Job) -> Markup {
+pub fn cells(app: &App, place: RepoLinks<'_>, job: &Job) -> Markup {
     html! {
         td { a href={ "/jobs/" (job.id) } { "Job " (job.id) } }
-        td { (state(job)) }
+        td { (state(app, job)) }
         td { (name(&job.ask.request.suite)) }
         td { (origin(place, job)) }
         td { (place.commit(&job.head)) }
@@ -53,22 +58,32 @@ pub fn origin(place: RepoLinks<'_>, job: &Job) -> Markup {
         @match (job.owner.pull, branch(job)) {
             (Some(number), _) => (place.pull(number)),
             (None, Some(branch)) => (name(branch)),
-            (None, None) if job.ask.cause == Cause::Suspicion => "bisecting a step",
-            (None, None) => "ad hoc",
+            (None, None) => (purpose(job)),
         }
     }
 }
 
-pub fn state(job: &Job) -> Markup {
+pub fn state(app: &App, job: &Job) -> Markup {
     let (class, words) = summary(job);
-    html! {
-        span class=(class) { (words.replace('_', " ")) }
-        @match &job.state {
-            State::Queued { place: Some(place), .. } => { ", number " (place.position) }
-            State::OnRig { phase: Phase::Building(side), .. } => { " " (side) " on " (job.suite.rig) }
-            State::OnRig { phase: Phase::Measuring { round, .. }, .. } => { @if *round > 0 { " round " (round) } " on " (job.suite.rig) }
-            _ => {}
-        }
+    html! { span class=(class) { (words.replace('_', " ")) } (detail(app, job)) }
+}
+
+/// How far an open job has come. It follows the state's name.
+fn detail(app: &App, job: &Job) -> String {
+    let rig = &job.suite.rig;
+    match &job.state {
+        State::Queued { place: Some(place), .. } => format!(", number {}", place.position),
+        State::OnRig { .. } => match app.slots().activity(job.id).and_then(|now| now.step.as_ref())
+        {
+            Some(Progress::Building(side)) => format!(" on {rig}, the {side}"),
+            Some(Progress::Measuring { round: round @ 1.., .. }) => {
+                format!(" on {rig}, round {round}")
+            }
+            Some(Progress::Measuring { .. }) => format!(" on {rig}, warming up"),
+            Some(Progress::Profiling(_)) => format!(" on {rig}, profiling"),
+            _ => format!(" on {rig}"),
+        },
+        _ => String::new(),
     }
 }
 

@@ -105,7 +105,7 @@ pub fn timelines(
     let (aside, shown): (Vec<_>, Vec<_>) = timelines.iter().partition(is_aside);
     let links = |label: &str, timelines: &[&Timeline]| {
         html! {
-            nav aria-label=(label) {
+            nav.timelines aria-label=(label) {
                 @for timeline in timelines {
                     a href=(address.with(&[("branch", &timeline.branch), ("suite", &timeline.suite), ("skip", "")]))
                         aria-current=[(*timeline == current).then_some("true")] { (timeline_name(timeline)) }
@@ -123,6 +123,11 @@ pub fn timelines(
 
 pub fn timeline_name(timeline: &Timeline) -> String {
     format!("{} on {}", name(&timeline.suite), name(&timeline.branch))
+}
+
+/// Signs in, and then leads to the page at `next`.
+pub fn sign_in(next: &str) -> String {
+    with_query("/login", [("next", next)])
 }
 
 /// Empty values are left out.

@@ -9,8 +9,12 @@ async function refresh() {
   const main = document.querySelector("main");
   if (main && !document.hidden) {
     const answer = await fetch(location.href, { signal: AbortSignal.timeout(20_000) }).catch(() => null);
-    const text = answer?.ok ? await answer.text().catch(() => "") : "";
-    const next = new DOMParser().parseFromString(text, "text/html").querySelector("main");
+    // A private page is no longer found once the session has ended, and its header offers to sign in.
+    const text = answer?.ok || answer?.status === 404 ? await answer.text().catch(() => "") : "";
+    const page = new DOMParser().parseFromString(text, "text/html");
+    const next = page.getElementById("main");
+    const [header, nextHeader] = [document, page].map((root) => root.querySelector("header"));
+    if (next && nextHeader && nextHeader.outerHTML !== header?.outerHTML) header?.replaceWith(nextHeader);
     document.getElementById("offline")?.toggleAttribute("hidden", next !== null);
     const isInUse = isPressed || getSelection()?.isCollapsed === false;
     if (next && !isInUse && next.outerHTML !== main.outerHTML) swap(main, next);

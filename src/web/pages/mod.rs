@@ -15,6 +15,8 @@ mod page;
 mod results;
 mod run;
 mod run_form;
+mod search;
+mod sign_in;
 mod steps;
 mod stress;
 mod timeline;
@@ -26,9 +28,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
 
 pub use self::run::standalone;
+pub(super) use self::visit::explain_refusal;
 use super::site::Site;
+use crate::github::oauth::CALLBACK;
 
-pub fn routes(site: &Site) -> Router<Site> {
+pub fn routes() -> Router<Site> {
     let script = |text: &'static str| {
         get(async move || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], text))
     };
@@ -37,10 +41,14 @@ pub fn routes(site: &Site) -> Router<Site> {
         .route(page::SCRIPT_PATH, script(page::SCRIPT))
         .route(chart::flame::SCRIPT_PATH, script(chart::flame::SCRIPT))
         .route(timeline::SCRIPT_PATH, script(timeline::SCRIPT))
+        .route("/login", get(sign_in::begin))
+        .route(&format!("/{CALLBACK}"), get(sign_in::finish))
+        .route("/logout", post(sign_in::sign_out))
         .route("/jobs/{id}", get(job::show))
         .route("/jobs/{id}/cancel", post(job::cancel))
         .route("/compare", get(compare::show))
         .route("/repos/{owner}/{name}", get(overview::show).post(run_form::submit))
+        .route("/repos/{owner}/{name}/run", get(run_form::show))
         .route("/repos/{owner}/{name}/timeline", get(timeline::show))
         .route("/repos/{owner}/{name}/timeline/points", get(timeline::show_points))
         .route("/repos/{owner}/{name}/chart.svg", get(timeline::show_image))
@@ -48,5 +56,4 @@ pub fn routes(site: &Site) -> Router<Site> {
         .route("/repos/{owner}/{name}/stress", get(stress::show))
         .route("/repos/{owner}/{name}/results", get(results::show))
         .fallback(async || axum::http::StatusCode::NOT_FOUND)
-        .layer(axum::middleware::from_fn_with_state(site.clone(), visit::explain_refusal))
 }

@@ -12,7 +12,7 @@ use super::job_list::{TITLES, cells, matches};
 use super::links::{RepoLinks, Tab, with_query};
 use super::page::{Page, table};
 use super::visit::Visit;
-use super::{run_form, steps};
+use super::{run_form, search, steps};
 
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
@@ -27,7 +27,7 @@ const MAX_SEARCHED: usize = 2000;
 #[derive(Deserialize)]
 pub struct Search {
     #[serde(default)]
-    pub q: String,
+    q: String,
     before: Option<JobId>,
 }
 
@@ -64,7 +64,7 @@ fn draw(
             steps::list::draw(&app.store, place, &timelines, &Address::new(here.clone(), fields))
         })
         .transpose()?;
-    let rows = html! { @for job in &jobs { tr { (cells(place, job)) } } };
+    let rows = html! { @for job in &jobs { tr { (cells(app, place, job)) } } };
     let mut measured = jobs.iter().filter(|job| job.state.name() == "succeeded").map(|job| job.id);
     let (second, first) = (measured.next(), measured.next());
     let body = html! {
@@ -85,7 +85,7 @@ fn draw(
             label { "To job" input type="number" name="to" min="1" value=[second] required; }
             button { "Compare" }
         }
-        @if let Some(suites) = &suites { (run_form::draw(place, suites, &Default::default(), None)) }
+        @if let Some(suites) = &suites { (run_form::draw(&here, suites, &Default::default(), None)) }
     };
     Ok(Page::new(place.repo, body))
 }
@@ -93,10 +93,11 @@ fn draw(
 /// A page of matching jobs, and where the next one starts.
 fn find(app: &App, repo: &Repo, search: &Search) -> Result<(Vec<Job>, Option<JobId>)> {
     let (mut found, mut before) = (Vec::new(), search.before);
+    let words = search::Search::new(&search.q);
     for _ in 0..MAX_SEARCHED / PAGE {
         let batch = app.store.jobs_in(Scope::Repo(repo.id), before, PAGE)?;
         before = batch.get(PAGE - 1).map(|job| job.id);
-        found.extend(batch.into_iter().filter(|job| matches(job, &search.q)));
+        found.extend(batch.into_iter().filter(|job| matches(app, job, &words)));
         if before.is_none() || found.len() >= PAGE {
             break;
         }

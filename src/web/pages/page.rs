@@ -49,7 +49,7 @@ impl Page {
                 @if let Some(login) = viewer.login {
                     form method="post" action="/logout" { (login) " " button { "Sign out" } }
                 } @else if viewer.can_sign_in {
-                    a href=(links::with_query("/login", [("next", viewer.path)])) { "Sign in with GitHub" }
+                    a href=(links::sign_in(viewer.path)) { "Sign in with GitHub" }
                 }
             }
             @if self.live {
@@ -97,11 +97,19 @@ pub fn short_name(untrusted: &str) -> String {
 }
 
 pub fn when(time: Timestamp) -> Markup {
-    html! { time datetime=(time) { (time.strftime("%Y-%m-%d %H:%M")) } }
+    html! { time datetime=(time) { (minute(time)) } }
+}
+
+pub fn minute(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 pub fn day(time: Timestamp) -> Markup {
-    html! { time datetime=(time) { (time.strftime("%Y-%m-%d")) } }
+    html! { time datetime=(time) { (date(time)) } }
+}
+
+pub fn date(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
 }
 
 /// A table that scrolls sideways on a narrow screen, also by keyboard.

@@ -6,15 +6,16 @@ use axum::response::Response;
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::address::{Address, Fields, has_words};
+use super::address::{Address, Fields};
 use super::chart::histogram::{Bar, Spread};
 use super::chart::{histogram, samples};
 use super::links::{RepoLinks, Tab, timeline_name, with_query};
-use super::page::{Page, name, table, when};
+use super::page::{Page, minute, name, table, when};
+use super::search::{Fact, Search};
 use super::visit::Visit;
 use crate::bot::ids::{Repo, RepoId};
 use crate::history;
-use crate::history::inserted;
+use crate::history::{ResultIndex, inserted};
 use crate::model::RowKey;
 use crate::report::units;
 use crate::server::App;
@@ -40,8 +41,8 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
     let place = RepoLinks::new(app, repo);
     let address = Address::new(place.page(Tab::Results), fields);
     let (search, before) = (address.get("q"), address.number("before").map(|id| id as u64));
-    let (results, older) = find(app.store.results(repo.id, before), search)?;
     let index = app.store.get(&RESULT_INDEXES, &repo.id.to_string())?.unwrap_or_default();
+    let (results, older) = find(app.store.results(repo.id, before), &index, &Search::new(search))?;
     let mut rows = IndexMap::<(RowKey, &str), Found<'_>>::new();
     for result in &results {
         for one in &result.measurements {
@@ -80,7 +81,8 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
 /// A page of results, each with only its matching measurements, and where the next one starts.
 fn find(
     newest: impl Iterator<Item = Result<Inserted>>,
-    search: &str,
+    index: &ResultIndex,
+    search: &Search,
 ) -> Result<(Vec<Inserted>, Option<u64>)> {
     let (mut found, mut read) = (Vec::new(), 0);
     for result in newest {
@@ -89,15 +91,30 @@ fn find(
             return Ok((found, Some(result.id + 1)));
         }
         read += result.cost();
-        let metadata = result.metadata.iter().map(|(key, value)| format!("{key}={value}"));
-        let about = Vec::from_iter(metadata.chain(result.branch.clone())).join(" ");
-        let is_open =
-            |word: &&str| !result.commit.is_named(word) && !has_words(word, [about.as_str()]);
-        let rest = Vec::from_iter(search.split_whitespace().filter(is_open)).join(" ");
-        result.measurements.retain(|one| has_words(&rest, [one.scenario.as_str(), &one.metric]));
+        let (rest, mut measurements) =
+            (search.without(facts(&result)), std::mem::take(&mut result.measurements));
+        measurements.retain(|one| {
+            rest.finds(|| {
+                let RowKey { benchmark, metric, .. } = inserted::key_of(index, &result, one);
+                [Fact::name(benchmark), Fact::name(metric), Fact::label(format!("({})", one.unit))]
+            })
+        });
+        result.measurements = measurements;
         found.extend(Some(result).filter(|result| !result.measurements.is_empty()));
     }
     Ok((found, None))
+}
+
+/// What [`list`] shows of a result.
+fn facts(result: &Inserted) -> impl Iterator<Item = Fact<'_>> {
+    let metadata = result.metadata.iter().map(|(key, value)| Fact::name(format!("{key}={value}")));
+    metadata.chain([
+        Fact::label(format!("Result {}", result.id)),
+        Fact::Commit(&result.commit),
+        Fact::name(result.branch.as_deref().unwrap_or_default()),
+        Fact::label(minute(result.measured_at)),
+        Fact::name(&result.inserted_by.login),
+    ])
 }
 
 fn list(place: RepoLinks<'_>, results: &[Inserted]) -> Markup {

@@ -3,9 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, PreEscaped, html};
 
+use super::address::Address;
 use super::chart::{flame, histogram, samples, shares};
 use super::markdown;
 use super::page::{Page, name};
+use super::search::{Fact, Search};
 use crate::model::{Exploration, PROFILE_FILES, Row, RunFile, Series, Side, Verdict};
 use crate::report;
 use crate::report::units;
@@ -19,36 +21,46 @@ const CHARTS_IN_A_FILE: usize = 200;
 pub fn standalone(run: &RunFile) -> String {
     let title =
         format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
-    Page::new(&title, html! { h1 { (title) } (result(run, None)) }).standalone()
+    // Only a file may hold a script. The server's policy runs none but those that it serves.
+    let body = html! { h1 { (title) } (result(run, None)) script { (PreEscaped(flame::SCRIPT)) } };
+    Page::new(&title, body).standalone()
 }
 
-/// `search` is None where there is no server to answer one.
-pub fn result(run: &RunFile, search: Option<&str>) -> Markup {
-    let wanted = search.unwrap_or_default().to_lowercase();
-    let matches = |row: &&Row| {
-        format!("{} {} {}", row.key.group, row.key.benchmark, row.key.metric)
-            .to_lowercase()
-            .contains(&wanted)
-    };
+/// `address` is that of the page, and None in a file.
+pub fn result(run: &RunFile, address: Option<&Address>) -> Markup {
+    let search = Search::new(address.map_or("", |address| address.get("q")));
+    let matches = |row: &&Row| search.finds(|| facts(row));
     let rows: Vec<&Row> = most_notable_first(run)
         .filter(|row| row.base.is_some() || row.head.is_some())
         .filter(matches)
         .collect();
-    let most = search.map_or(CHARTS_IN_A_FILE, |_| CHARTS_ON_A_PAGE);
+    let most = address.map_or(CHARTS_IN_A_FILE, |_| CHARTS_ON_A_PAGE);
     html! {
         (markdown::with_links_under(&report::markdown(run, REPORT_BYTES), run.source_url.as_deref()))
-        (flame_graphs(run, search.is_some()))
+        (flame_graphs(run, address.is_some()))
         @if let Some(exploration) = &run.exploration { (explanations(exploration, most)) }
-        @if !rows.is_empty() || !wanted.is_empty() { h2 #samples { "Samples" } }
-        @if let Some(search) = search.filter(|search| rows.len() > most || !search.is_empty()) {
+        @if !rows.is_empty() || !search.is_empty() { h2 #samples { "Samples" } }
+        @if let Some(address) = address.filter(|_| rows.len() > most || !search.is_empty()) {
             form.fields action="#samples" {
-                label { "Rows to draw" input type="search" name="q" value=(search); }
+                (address.hidden(&["from", "to"]))
+                label { "Rows to draw" input type="search" name="q" value=(address.get("q")); }
                 button { "Search" }
             }
         }
+        @if rows.is_empty() && !search.is_empty() { p { "No row matches." } }
         @for row in rows.iter().take(most) { (distributions(row, ["base", "head"])) }
         @if rows.len() > most { p.quiet { (rows.len() - most) " more rows are not drawn." } }
     }
+}
+
+/// What a row's heading shows.
+fn facts(row: &Row) -> impl Iterator<Item = Fact<'_>> {
+    let labels = [
+        format!("({}) in {}", row.unit, row.key.group),
+        row.change.map(units::change).unwrap_or_default(),
+        row.verdict.map(report::word).unwrap_or_default().to_owned(),
+    ];
+    row.key.names().map(Fact::name).into_iter().chain(labels.map(Fact::label))
 }
 
 /// The downloads are in the page itself, so that they last as long as the run file.
@@ -66,7 +78,7 @@ fn flame_graphs(run: &RunFile, is_served: bool) -> Markup {
                     a download=(PROFILE_FILES[side]) href={ "data:application/json;base64," (file) } { "The " (side) "'s profile, for speedscope" }
                 }
             }
-            @if is_served { script src=(flame::SCRIPT_PATH) defer {} } @else { script { (PreEscaped(flame::SCRIPT)) } }
+            @if is_served { script src=(flame::SCRIPT_PATH) defer {} }
         }
     }
 }

@@ -2,15 +2,16 @@
 
 use anyhow::Result;
 use axum::Form;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
+use axum::http::{StatusCode, Uri};
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::links::{RepoLinks, Tab};
-use super::markdown;
+use super::links::{RepoLinks, Tab, with_query};
 use super::page::Page;
-use super::visit::Visit;
+use super::visit::{Visit, to_job};
+use super::{markdown, page, sign_in};
 use crate::bot::event::Submission;
 use crate::bot::ids::Repo;
 use crate::git::read_project;
@@ -38,12 +39,7 @@ pub async fn suites(app: &App, repo: &Repo) -> Vec<String> {
 }
 
 /// `problem` goes under the field whose value it quotes, or else above them all.
-pub fn draw(
-    place: RepoLinks<'_>,
-    suites: &[String],
-    fields: &Fields,
-    problem: Option<&str>,
-) -> Markup {
+pub fn draw(action: &str, suites: &[String], fields: &Fields, problem: Option<&str>) -> Markup {
     let inputs = [
         ("Head", "head", &fields.head, "branch, tag or commit"),
         ("Base", "base", &fields.base, "optional"),
@@ -57,7 +53,7 @@ pub fn draw(
     html! {
         h2 { "Start a run" }
         @if problem.is_some() && at_fault.is_none() { (message) }
-        form.fields.stacked[problem.is_some()] method="post" action=(place.page(Tab::Overview)) {
+        form.fields.stacked[problem.is_some()] method="post" action=(action) {
             @for (title, name, value, hint) in inputs {
                 @let is_wrong = at_fault.is_some_and(|(_, field)| field == name);
                 label {
@@ -73,9 +69,22 @@ pub fn draw(
     }
 }
 
+/// The form alone, filled in from the address. It is where signing in leads back to.
+pub async fn show(
+    visit: Visit,
+    Path(name): Path<(String, String)>,
+    address: Uri,
+    Query(fields): Query<Fields>,
+) -> Response {
+    let action = address.path().strip_suffix("/run").unwrap_or_default();
+    let refusal = (!visit.signed_in()).then(|| HttpError(StatusCode::UNAUTHORIZED, String::new()));
+    page(visit, name, action, &fields, refusal).await
+}
+
 pub async fn submit(
     visit: Visit,
     Path(name): Path<(String, String)>,
+    address: Uri,
     Form(fields): Form<Fields>,
 ) -> Response {
     let given = |field: &str| Some(field.trim().to_owned()).filter(|field| !field.is_empty());
@@ -85,14 +94,40 @@ pub async fn submit(
         .visitor
         .submit(&format!("{}/{}", name.0, name.1), Submission { head, base, suite, is_once: true })
         .await;
-    if let Err(HttpError(status, problem)) = &submitted
-        && visit.signed_in()
-        && let Ok(repo) = visit.repo(name).await
-    {
-        let place = RepoLinks::new(&visit.app, &repo);
-        let form = draw(place, &suites(&visit.app, &repo).await, &fields, Some(problem));
-        return visit
-            .send(*status, Page::new(place.repo, html! { (place.heading(Tab::Overview)) (form) }));
+    match submitted {
+        Ok((job, _)) => to_job(job.id),
+        Err(refusal) => page(visit, name, address.path(), &fields, Some(refusal)).await,
     }
-    visit.to_job(submitted)
+}
+
+/// It keeps what was typed whatever went wrong. Without a repository that the visitor may read, it
+/// shows only what the request itself holds.
+async fn page(
+    visit: Visit,
+    name: (String, String),
+    action: &str,
+    fields: &Fields,
+    refusal: Option<HttpError>,
+) -> Response {
+    let typed = [("head", &*fields.head), ("base", &fields.base), ("suite", &fields.suite)];
+    let visit = visit.returning_to(with_query(&format!("{action}/run"), typed));
+    let asked_for = page::name(&format!("{}/{}", name.0, name.1));
+    let (heading, suites) = match visit.repo(name).await {
+        Ok(repo) => (
+            RepoLinks::new(&visit.app, &repo).heading(Tab::Overview),
+            suites(&visit.app, &repo).await,
+        ),
+        Err(_) => (html! { h1 { (asked_for) } }, Vec::new()),
+    };
+    let (status, problem) = match &refusal {
+        Some(HttpError(StatusCode::UNAUTHORIZED, _)) => (StatusCode::UNAUTHORIZED, None),
+        Some(HttpError(status, problem)) => (*status, Some(problem.as_str())),
+        None => (StatusCode::OK, None),
+    };
+    let body = html! {
+        (heading)
+        @if status == StatusCode::UNAUTHORIZED { (sign_in::needed(&visit, "No run was started")) }
+        (draw(action, &suites, fields, problem))
+    };
+    visit.send(status, Page::new("Start a run", body))
 }

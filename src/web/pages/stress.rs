@@ -1,21 +1,22 @@
 //! Commit by benchmark: passed, failed or not yet run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use axum::extract::{Path, Query};
 use axum::response::Response;
+use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::address::{Address, Fields};
 use super::links;
 use super::links::{RepoLinks, Tab, no_history};
-use super::page::{Page, name, table};
+use super::page::{Page, day, name, table};
 use super::timeline_choice::pick_timeline;
 use super::visit::Visit;
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::Job;
-use crate::git::Git;
+use crate::git::{Description, Git};
 use crate::history;
 use crate::history::{CommitStatus, Timeline};
 use crate::model::Sha;
@@ -23,8 +24,15 @@ use crate::server::App;
 
 const COMMITS: usize = 50;
 
+/// Newest first, with what Git says of them, since not all have been measured.
+type OnBranch = (Vec<Sha>, HashMap<Sha, Description>);
+
 struct CommitRow {
     sha: Sha,
+    title: String,
+    pull: Option<u64>,
+    date: Option<Timestamp>,
+    release: Option<String>,
     job: Option<JobId>,
     /// None if it has not been run.
     outcome: Option<CommitStatus>,
@@ -62,12 +70,14 @@ pub async fn show(
 }
 
 /// None where the mirror has no such branch, as for the timeline of releases.
-async fn newest_commits(mirror: &Git, branch: &str, skip: usize) -> Option<Vec<Sha>> {
+async fn newest_commits(mirror: &Git, branch: &str, skip: usize) -> Option<OnBranch> {
     let tip = mirror.branch_tip(branch).await.ok()??;
     let (skip, most) = (format!("--skip={skip}"), format!("-n{COMMITS}"));
     let listed =
         mirror.run(["rev-list", "--first-parent", &skip, &most, tip.as_str()]).await.ok()?;
-    listed.lines().map(|sha| sha.parse().ok()).collect()
+    let shas: Vec<Sha> = listed.lines().map(|sha| sha.parse().ok()).collect::<Option<_>>()?;
+    let described = mirror.describe(&shas).await.unwrap_or_default();
+    Some((shas, described))
 }
 
 fn draw(
@@ -75,17 +85,26 @@ fn draw(
     repo: &Repo,
     address: &Address,
     (timelines, timeline): (&[Timeline], &Timeline),
-    on_branch: Option<Vec<Sha>>,
+    on_branch: Option<OnBranch>,
     skip: usize,
 ) -> Result<Page> {
     let measured = history::commits(&app.store, timeline)?;
     let newest = || {
         measured.iter().rev().skip(skip).take(COMMITS).map(|commit| commit.sha.clone()).collect()
     };
-    let shas = on_branch.unwrap_or_else(newest);
+    let (shas, mut described) = on_branch.unwrap_or_else(|| (newest(), HashMap::new()));
     let outcomes = history::outcomes(&app.store, timeline, &shas)?;
     let commits = shas.into_iter().zip(outcomes).map(|(sha, outcome)| {
-        let job = measured.iter().rfind(|commit| commit.sha == sha).and_then(|commit| commit.job);
+        let stored = measured.iter().rfind(|commit| commit.sha == sha);
+        let (title, pull, date) = match (described.remove(&sha), stored) {
+            (Some(found), _) => (found.title, found.pull, Some(found.committed)),
+            (None, Some(commit)) => {
+                (commit.about.title.clone(), commit.about.pull, Some(commit.committed_at))
+            }
+            (None, None) => Default::default(),
+        };
+        let (job, release) =
+            stored.map(|commit| (commit.job, commit.label.clone())).unwrap_or_default();
         let is_ours = |job: &Job| {
             job.ask.cause.branch() == Some(&timeline.branch)
                 && job.ask.request.title() == timeline.suite
@@ -97,7 +116,7 @@ fn draw(
         };
         let (job, state) =
             (job.or(latest.as_ref().map(|it| it.id)), latest.map(|it| it.state.name()));
-        Ok(CommitRow { sha, job, outcome, state })
+        Ok(CommitRow { sha, title, pull, date, release, job, outcome, state })
     });
     let commits = commits.collect::<Result<Vec<_>>>()?;
     let older = (commits.len() == COMMITS).then_some(skip + COMMITS);
@@ -111,7 +130,7 @@ fn draw(
     let rows = html! {
         @for commit in &commits {
             tr {
-                th scope="row" { (place.commit(&commit.sha)) }
+                th.commit scope="row" { (heading(place, commit)) }
                 (cell(commit, commit.outcome.as_ref().map(|outcome| !outcome.build_failed)))
                 @for group in &groups { (cell(commit, commit.outcome.as_ref().and_then(|outcome| passed(outcome, group)))) }
             }
@@ -127,6 +146,18 @@ fn draw(
         }
     };
     Ok(Page { body, ..empty(place) })
+}
+
+fn heading(place: RepoLinks<'_>, commit: &CommitRow) -> Markup {
+    html! {
+        div { (name(&commit.title)) }
+        p.facts {
+            @if let Some(date) = commit.date { (day(date)) }
+            (place.commit(&commit.sha))
+            @if let Some(number) = commit.pull { (place.pull(number)) }
+            @if let Some(release) = &commit.release { strong { (name(release)) } }
+        }
+    }
 }
 
 fn passed(outcome: &CommitStatus, group: &String) -> Option<bool> {

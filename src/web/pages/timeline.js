@@ -104,3 +104,16 @@ function wireTimeline(chart) {
 for (const chart of document.querySelectorAll(".timeline")) {
   if (chart instanceof HTMLElement) wireTimeline(chart);
 }
+
+// The links to other branches and suites know only the ticks that the server has seen.
+const ticks = document.querySelector("form#ticks");
+if (ticks instanceof HTMLFormElement) {
+  ticks.addEventListener("change", () => {
+    for (const link of document.querySelectorAll("nav.timelines a")) {
+      const address = new URL(link.getAttribute("href") ?? "", location.href);
+      address.searchParams.delete("s");
+      for (const series of new FormData(ticks).getAll("s")) address.searchParams.append("s", `${series}`);
+      link.setAttribute("href", address.href);
+    }
+  });
+}

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::request::Parts;
 use axum::middleware::Next;
@@ -14,12 +15,11 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::Markup;
 
 use super::page::{Page, Viewer};
-use crate::bot::ids::Repo;
-use crate::bot::job::Job;
+use crate::bot::ids::{JobId, Repo};
+use crate::github::oauth::OAuth;
 use crate::server::App;
 use crate::sync::blocking;
 use crate::web::error::HttpError;
-use crate::web::sign_in;
 use crate::web::site::Site;
 use crate::web::visitor::Visitor;
 
@@ -33,7 +33,8 @@ static DRAWING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 pub struct Visit {
     pub app: Arc<App>,
     pub visitor: Visitor,
-    path: String,
+    /// Where signing in leads back to.
+    pub path: String,
 }
 
 impl FromRequestParts<Site> for Visit {
@@ -52,6 +53,10 @@ impl FromRequestParts<Site> for Visit {
 }
 
 impl Visit {
+    pub fn returning_to(self, path: String) -> Visit {
+        Visit { path, ..self }
+    }
+
     pub fn signed_in(&self) -> bool {
         self.visitor.user().is_some()
     }
@@ -89,14 +94,6 @@ impl Visit {
         self.answer(page.await)
     }
 
-    /// After a form has started or cancelled a job.
-    pub fn to_job(&self, outcome: Result<(Job, Repo), HttpError>) -> Response {
-        match outcome {
-            Ok((job, _)) => Redirect::to(&format!("/jobs/{}", job.id)).into_response(),
-            Err(failure) => self.answer(Err(failure)),
-        }
-    }
-
     pub fn answer(&self, page: Result<Page, HttpError>) -> Response {
         match page {
             Ok(page) => self.send(StatusCode::OK, page),
@@ -124,7 +121,8 @@ impl Visit {
 
     pub fn send(&self, status: StatusCode, page: Page) -> Response {
         let login = self.visitor.user().map(|user| user.login.as_str());
-        let viewer = Viewer { login, can_sign_in: sign_in::offered(&self.app), path: &self.path };
+        let viewer =
+            Viewer { login, can_sign_in: OAuth::of(&self.app.config).is_some(), path: &self.path };
         let headers = [
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -134,20 +132,32 @@ impl Visit {
     }
 }
 
-/// Gives a page where the router itself has refused a request.
+/// After a form has started or cancelled a job.
+pub fn to_job(id: JobId) -> Response {
+    Redirect::to(&format!("/jobs/{id}")).into_response()
+}
+
+/// Gives a page where the router itself has refused a request, and where a browser has followed a
+/// link into the API, such as to a log that has expired.
 pub async fn explain_refusal(visit: Visit, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let accepts = headers.get(ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or_default();
+    let is_browser = accepts.starts_with("text/html") && !headers.contains_key(AUTHORIZATION);
+    let is_api = request.uri().path().starts_with("/api/v1");
     let response = next.run(request).await;
-    let message = match response.status() {
-        status
-            if !status.is_client_error()
-                || response.headers().contains_key(CONTENT_SECURITY_POLICY) =>
-        {
-            return response;
-        }
-        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
+    let status = response.status();
+    if is_api && !is_browser || response.headers().contains_key(CONTENT_SECURITY_POLICY) {
+        return response;
+    }
+    let message = match (response.extensions().get(), status) {
+        (Some(HttpError(_, message)), _) => message,
+        (None, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {
             "There is no page at this address."
         }
-        _ => "A part of this address is missing or mistyped. Jobs are named by their numbers.",
+        _ if status.is_client_error() => {
+            "A part of this address is missing or mistyped. Jobs are named by their numbers."
+        }
+        _ => return response,
     };
-    visit.answer(Err(HttpError(response.status(), message.to_owned())))
+    visit.answer(Err(HttpError(status, message.to_owned())))
 }

@@ -1,10 +1,13 @@
 //! "What got slower, and when?"
 
+use std::collections::BTreeMap;
+
 use benchbot::internals::fake_github::Edit;
 use benchbot::internals::model::Sha;
 use serde_json::json;
 
 use super::made_up::{self, BROKEN, NEW_RIG, series_id};
+use super::search::finds_what_it_shows;
 use super::{REPO, until_shown};
 use crate::browser::{Browser, ENTER, HOME, RIGHT};
 use crate::sample::{parse_takes, slower, tweak};
@@ -18,11 +21,13 @@ const PLOT: &str = ".timeline .plot > svg > svg, .timeline .plot .grid";
 async fn a_long_history_on_a_desktop_and_a_phone() {
     let ((world, commits), browser) = (made_up::world().await, Browser::start().await);
     any_point_is_reached_by_mouse_touch_and_keyboard(&world, &browser, &commits).await;
+    a_tick_comes_along_to_another_branch(&world, &browser).await;
     browser.disable_scripts().await;
     the_overview_leads_with_regressions(&world, &browser, &commits).await;
     the_line_ignores_the_machine(&world, &browser, &commits).await;
     no_choice_is_dropped_silently(&world, &browser, &commits).await;
     every_series_is_listed(&world, &browser).await;
+    ticks_come_along_to_the_next_page(&world, &browser).await;
     a_readme_gets_a_badge_and_a_chart(&world, &browser).await;
 
     browser.prefer_dark().await;
@@ -75,6 +80,9 @@ async fn the_overview_leads_with_regressions(world: &World, browser: &Browser, c
     for (query, found) in [
         ("find=%23121", expected[2]),
         ("find=PARSE+step", expected[3]),
+        ("find=PR+121", expected[2]),
+        ("find=job+1120+2024-04-30+fixed", expected[2]),
+        (&format!("find={}+render", &commits[120].as_str()[..3]), expected[2]),
         ("suite=load", expected[1]),
         ("show=all&find=old", "+400% benchmark gone Old time"),
         ("show=improvements&find=parse", "-9.0% still holds Parse time"),
@@ -129,10 +137,10 @@ async fn the_line_ignores_the_machine(world: &World, browser: &Browser, commits:
     assert_eq!(browser.eval(on_top).await, json!(["bad", "good"]));
 
     browser.follow("Stress").await;
-    assert_eq!(
-        browser.texts("tbody tr").await[0],
-        format!("{} ✓ passed ✓ passed", commits[399].short())
-    );
+    has(&browser.texts("tbody tr").await[0], format!("{} ✓ passed ✓ passed", commits[399].short()));
+    browser.resize(390, 800).await;
+    browser.inspect("stress-phone").await;
+    browser.resize(1200, 800).await;
 }
 
 async fn any_point_is_reached_by_mouse_touch_and_keyboard(
@@ -232,6 +240,17 @@ async fn no_choice_is_dropped_silently(world: &World, browser: &Browser, commits
     browser.open(&world.url(&format!("{REPO}/timeline?branch=stable&from={}", commits[95]))).await;
     assert_eq!(browser.eval(count).await, "10");
 
+    // The first four characters name a commit, unless another starts with them too.
+    let starts = Vec::from_iter(commits.iter().map(|commit| &commit.as_str()[..4]));
+    let is_alone = |start: &str| starts.iter().filter(|other| **other == start).count() == 1;
+    for (is_alone, start) in
+        BTreeMap::from_iter(starts.iter().map(|start| (is_alone(start), start)))
+    {
+        browser.open(&world.url(&format!("{REPO}/timeline?from={start}&until={start}"))).await;
+        assert_eq!(browser.eval(count).await, if is_alone { "1" } else { "400" });
+        assert_eq!(browser.text().await.contains("ids of several commits"), !is_alone);
+    }
+
     let parse = series_id("main", "default", "Parse");
     browser
         .open(&world.url(&format!("{REPO}/timeline?s={parse}&to=v1.0.0&from=v1.0.0&until=v2.0.0")))
@@ -254,6 +273,33 @@ async fn every_series_is_listed(world: &World, browser: &Browser) {
     assert_eq!(names("sort=name&page=4").await.last().unwrap(), "Render time");
     assert_eq!(names("list=gone").await, ["Zip time", "Old time"]);
     assert_eq!(names("q=old").await, ["Zip time"]);
+}
+
+async fn a_tick_comes_along_to_another_branch(world: &World, browser: &Browser) {
+    browser.resize(1200, 800).await;
+    browser.open(&world.url(&format!("{REPO}/timeline?q=parse"))).await;
+    browser.point("mouse", "td [name=s]:not(:checked)", &[0.5], true).await;
+    browser.eval("document.querySelector('nav.timelines a').focus()").await;
+    browser.follow("default on stable").await;
+    assert_eq!(browser.texts("td.name:has(:checked)").await, ["Zip time", "Parse time"]);
+}
+
+async fn ticks_come_along_to_the_next_page(world: &World, browser: &Browser) {
+    browser.open(&world.url(&format!("{REPO}/timeline?sort=name"))).await;
+    for (button, ticked, first_other) in [
+        ("More series", "Case/000 time", "Case/100 time"),
+        ("Previous series", "Case/100 time", "Case/001 time"),
+    ] {
+        browser.point("mouse", "td [name=s]:not(:checked)", &[0.5], true).await;
+        browser.eval("[...document.querySelectorAll('[name=s]')].at(-1).focus()").await;
+        browser.follow(button).await;
+        assert_eq!(browser.texts("td.name:has(:checked)").await.last().unwrap(), ticked);
+        assert_eq!(browser.texts("td.name:not(:has(:checked))").await[0], first_other);
+    }
+    assert_eq!(browser.texts(".legend li").await, ["Zip time", "Case/000 time", "Case/100 time"]);
+    browser.inspect("series-ticked").await;
+    finds_what_it_shows(world, browser, &format!("{REPO}/timeline?s=none&q"), "tbody tr").await;
+    finds_what_it_shows(world, browser, &format!("{REPO}?find"), ".cards > li").await;
 }
 
 async fn a_readme_gets_a_badge_and_a_chart(world: &World, browser: &Browser) {

@@ -8,7 +8,7 @@ use crate::browser::Browser;
 use crate::sample::tweak;
 use crate::world::{World, has, lacks};
 
-async fn insert(world: &World, commit: &Sha, metadata: Value, measurements: Value) {
+pub async fn insert(world: &World, commit: &Sha, metadata: Value, measurements: Value) {
     let run = json!({"repo": "acme/widget", "commit": commit, "branch": "main", "metadata": metadata, "measurements": measurements});
     assert_eq!(world.call("will", "POST /results", run).await.0, 201);
 }

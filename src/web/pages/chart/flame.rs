@@ -1,5 +1,6 @@
 //! A differential flame graph. It needs its script only to zoom and to search.
 
+use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use crate::model::{CallNode, Profile};
@@ -30,7 +31,7 @@ pub fn draw(profile: &Profile) -> Markup {
         let [base, head] = [call.time.base, call.time.head].map(|time| units::quantity(time, &profile.unit));
         html! {
             button type="button" .slower[change(call) > 0.0] tabindex=[(width < TAB_STOP_WIDTH).then_some("-1")]
-                style=(format!("--left:{left:.6};--width:{width:.6};--depth:{};--heat:{:.0}%", call.depth, 60.0 * heat))
+                style=(format!("--left:{left:.12};--width:{width:.12};--depth:{};--heat:{:.0}%", call.depth, 60.0 * heat))
                 title={ (name(&call.function)) ": " (base) " → " (head) } { (name(&call.function)) }
         }
     });
@@ -45,7 +46,29 @@ pub fn draw(profile: &Profile) -> Markup {
             figcaption {
                 "Each function lies below its caller, and is as wide as its time on both sides together. \
                  Red got slower and blue faster: the deeper the colour, the more of the change it explains. Click one to zoom."
+                @for (shown, meaning) in bracketed(profile) { br; code { (name(shown)) } " " (meaning) }
             }
         }
     }
+}
+
+/// The first name of each kind that is no function, and what it stands for.
+fn bracketed(profile: &Profile) -> impl Iterator<Item = (&str, &'static str)> {
+    let mut first = IndexMap::new();
+    for call in &profile.calls {
+        let meaning = match call.function.as_str() {
+            CallNode::WAITING => {
+                "is the time in which no thread was running or ready to run, as when it waits for a lock, a disk, the network or a sleep."
+            }
+            CallNode::KERNEL => {
+                "is the time that the operating system worked for the program, as in system calls and page faults."
+            }
+            other if other.starts_with('[') && other.ends_with(']') => {
+                "stands for code in that file whose functions have no names."
+            }
+            _ => continue,
+        };
+        first.entry(meaning).or_insert(call.function.as_str());
+    }
+    first.into_iter().map(|(meaning, shown)| (shown, meaning))
 }

@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::{Step, row_name};
+use super::{Step, metric, row_name};
 use crate::bot::ids::JobId;
 use crate::history;
 use crate::history::{About, Bisected, Evidence, MeasuredCommit, Search, row_id};
 use crate::model::{Finding, Sha};
 use crate::store::Store;
-use crate::web::pages::address::has_words;
 use crate::web::pages::links::{RepoLinks, Tab, timeline_name, with_query};
-use crate::web::pages::page::{day, name, short_name};
+use crate::web::pages::page::{date, day, name, short_name};
+use crate::web::pages::search::{self, Fact};
 
 pub struct Card<'a> {
     steps: Vec<Step<'a>>,
@@ -73,14 +73,22 @@ impl<'a> Card<'a> {
     /// The steps for which the card shows each word of `search`.
     pub fn matching(&self, search: &str) -> Vec<Step<'a>> {
         let (sha, about) = self.culprit().unwrap_or((&self.commit.sha, &self.commit.about));
-        let pull = about.pull.map(|number| format!("#{number}"));
-        let words = search
-            .split_whitespace()
-            .filter(|word| !sha.is_named(word) && Some(*word) != pull.as_deref());
-        let rest = Vec::from_iter(words).join(" ");
+        let found = self.search.as_ref().and_then(|(_, found)| found.committed_at);
+        let rest = search::Search::new(search).without([
+            Fact::name(&about.title),
+            Fact::label(date(found.unwrap_or(self.commit.committed_at))),
+            Fact::Commit(sha),
+            Fact::pull(about.pull),
+            Fact::label(self.commit.job.map(|job| format!("Job {job}")).unwrap_or_default()),
+            Fact::name(self.commit.label.as_deref().unwrap_or_default()),
+            Fact::label(timeline_name(self.steps[0].timeline)),
+        ]);
         let matches = |step: &Step<'_>| {
-            let texts = self.functions(step).iter().chain([&about.title]).map(String::as_str);
-            has_words(&rest, texts.chain(step.series.key.names()))
+            rest.finds(|| {
+                let names = self.functions(step).iter().map(String::as_str);
+                let own = [metric(step.series), step.size_text(), step.fate()].map(Fact::label);
+                names.chain(step.series.key.names()).map(Fact::name).chain(own)
+            })
         };
         self.steps.iter().copied().filter(matches).collect()
     }

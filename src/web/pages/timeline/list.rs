@@ -8,11 +8,12 @@ use super::{MAX_CHOSEN, View};
 use crate::history::{Series, Timeline};
 use crate::model::Better;
 use crate::report::units;
-use crate::web::pages::address::{Options, has_words};
+use crate::web::pages::address::Options;
 use crate::web::pages::chart::samples::sparkline;
 use crate::web::pages::links::timeline_name;
-use crate::web::pages::page::{day, name, table};
-use crate::web::pages::steps::{Step, larger_first, row_name, steps_of};
+use crate::web::pages::page::{date, day, name, table};
+use crate::web::pages::search::{Fact, Search};
+use crate::web::pages::steps::{Step, larger_first, metric, row_name, steps_of};
 
 pub const PAGE: usize = 100;
 
@@ -78,21 +79,23 @@ pub fn most_notable<'a>(timeline: &'a Timeline, listed: &'a [Series]) -> Option<
 pub fn draw(view: &View<'_>) -> Markup {
     let View { address, timeline, ticked, .. } = *view;
     let wants_gone = address.choice("list", LIST) == "gone";
-    let others = view.listed.iter().filter(|series| {
-        series.is_gone == wants_gone
-            && has_words(address.get("q"), series.key.names())
-            && ticked.iter().all(|(_, other)| other.id != series.id)
-    });
-    let others = sorted(timeline, others, address.choice("sort", SORT));
-    let (shown, pages) = address.page("page", "series", others.len(), PAGE);
+    let search = Search::new(address.get("q"));
+    let found = view
+        .listed
+        .iter()
+        .filter(|series| series.is_gone == wants_gone && search.finds(|| facts(timeline, series)));
+    let found = sorted(timeline, found, address.choice("sort", SORT));
+    // Ticked series keep their places in the count, or ticking one would make the next page skip one.
+    let (shown, pages) = address.page_of_form("series", found.len(), PAGE);
+    let is_unticked = |series: &&&Series| ticked.iter().all(|(_, other)| other.id != series.id);
     let rows = html! {
         @for (own, series) in ticked { (row(view, own, series, true)) }
-        @for series in &others[shown] { (row(view, timeline, series, false)) }
+        @for series in found[shown].iter().filter(is_unticked) { (row(view, timeline, series, false)) }
     };
     let gone = view.listed.iter().filter(|series| series.is_gone).count();
     html! {
         h2 #series { "Series" }
-        form {
+        form #ticks {
             input type="hidden" name="branch" value=(timeline.branch);
             input type="hidden" name="suite" value=(timeline.suite);
             (address.hidden(&["view", "to", "from", "until", "last"]))
@@ -102,11 +105,29 @@ pub fn draw(view: &View<'_>) -> Markup {
                 @if gone > 0 || wants_gone { (address.select(&format!("Benchmarks ({gone} gone)"), "list", LIST)) }
                 button { "Draw" }
             }
-            p.quiet { "Tick up to " (MAX_CHOSEN) ". They stay ticked when you go to another branch or suite." }
+            p.quiet { "Tick up to " (MAX_CHOSEN) ". They stay ticked on the next page, and when you go to another branch or suite." }
             (table("Series", &["Benchmark", "Step", "Level", "Lately", "Group"], rows))
+            (pages)
         }
-        (pages)
     }
+}
+
+/// What [`row`] shows.
+fn facts<'a>(timeline: &Timeline, series: &'a Series) -> impl Iterator<Item = Fact<'a>> {
+    let step = headline(timeline, series).map(|step| {
+        format!("{} on {}, {}", step.size_text(), date(step.found.position.date), step.fate())
+    });
+    let labels = [step, level(series), trend(series).map(units::change)];
+    let names = [
+        Fact::name(&series.key.group),
+        Fact::name(&series.key.benchmark),
+        Fact::name(metric(series)),
+    ];
+    names.into_iter().chain(labels.into_iter().flatten().map(Fact::label))
+}
+
+fn level(series: &Series) -> Option<String> {
+    Some(units::quantity(f64::from(*series.recent.last()?), &series.unit))
 }
 
 fn row(view: &View<'_>, timeline: &Timeline, series: &Series, is_ticked: bool) -> Markup {
@@ -119,7 +140,7 @@ fn row(view: &View<'_>, timeline: &Timeline, series: &Series, is_ticked: bool) -
                     " on " (day(step.found.position.date)) ", " (step.fate())
                 }
             }
-            td { @if let Some(latest) = series.recent.last() { (units::quantity(f64::from(*latest), &series.unit)) } }
+            td { (level(series).unwrap_or_default()) }
             td { (sparkline(&series.recent)) @if let Some(by) = trend(series).filter(|by| *by != 0.0) { " " (units::change(by)) } }
             td { (name(&series.key.group)) @if timeline != view.timeline { " " (timeline_name(timeline)) } }
         }

@@ -22,7 +22,7 @@ use crate::history::{Evidence, MeasuredCommit, Point, Reading, Series, Timeline}
 use crate::model::Sha;
 use crate::server::App;
 
-/// Shows the point under the pointer, and zooms.
+/// Shows the point under the pointer, zooms, and keeps ticks.
 pub const SCRIPT: &str = include_str!("../timeline.js");
 pub const SCRIPT_PATH: &str = "/timeline.js";
 
@@ -104,6 +104,7 @@ fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
         (same_rows_here(view))
         (drawn)
         (list)
+        script src=(SCRIPT_PATH) defer {}
     };
     Ok(Page { body, ..empty(place) })
 }
@@ -160,7 +161,6 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
             ol.cards.readout aria-live="polite" { (points::commits(scene, count - 1..count)?) }
         }
         p.explanation { (explanation) }
-        script src=(SCRIPT_PATH) defer {}
         details open[is_zoomed || !view.address.get("to").is_empty()] {
             summary { "Choose a range, or a commit to compare with" }
             (range_form(view))

@@ -17,17 +17,18 @@ fn is_named(commit: &MeasuredCommit, name: &str) -> bool {
     commit.label.as_deref() == Some(name) || commit.sha.is_named(name)
 }
 
-/// A commit that any of the timelines has measured, and that timeline.
+/// The one commit of that name that a timeline has measured, and that timeline.
 pub fn find_measured<'a>(
     store: &Store,
     timelines: &'a [Timeline],
     name: &str,
 ) -> Result<Option<(&'a Timeline, MeasuredCommit)>> {
     for timeline in timelines.iter().filter(|_| !name.is_empty()) {
-        if let Some(found) =
-            history::commits(store, timeline)?.into_iter().find(|it| is_named(it, name))
-        {
-            return Ok(Some((timeline, found)));
+        let mut named = history::commits(store, timeline)?;
+        named.retain(|commit| is_named(commit, name));
+        if let Some(first) = named.first() {
+            let is_alone = named.iter().all(|other| other.sha == first.sha);
+            return Ok(is_alone.then(|| (timeline, first.clone())));
         }
     }
     Ok(None)
@@ -66,6 +67,11 @@ fn matching(
     }
     let is_it = |at: &usize| is_named(commits[*at], wanted) || releases[*at].contains(&wanted);
     if let Some(at) = (0..commits.len()).find(is_it) {
+        if commits.iter().any(|other| other.sha.is_named(wanted) && other.sha != commits[at].sha) {
+            let notice = "starts the ids of several commits, so the range is left open there.";
+            view.address.notice(format!("{} {notice}", name(wanted)));
+            return Ok(None);
+        }
         return Ok(Some(at..at + 1));
     }
     if let Ok(day) = wanted.parse::<Date>() {

@@ -13,3 +13,13 @@ pub async fn blocking<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     tokio::task::spawn_blocking(work).await?
 }
+
+/// After work that needed much memory. glibc keeps what is freed for the thread that used it, and the
+/// next such work may get another thread.
+pub fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only gives pages that the allocator holds unused back to the kernel.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,12 +1,13 @@
 //! The figures in docs/figures.md: the real binary against the stand-in GitHub, all on loopback.
 //!
-//!     cargo bench --no-default-features --bench server -- [busy] [deliveries] [history] [job]
+//!     cargo bench --no-default-features --bench server -- [busy] [deliveries] [history] [inserts] [job]
 
 mod busy;
 mod deliveries;
 #[path = "../../tests/support/github/mod.rs"]
 pub mod github;
 mod history;
+mod inserts;
 mod job;
 mod load;
 mod payloads;
@@ -32,6 +33,9 @@ async fn main() -> Result<()> {
     }
     if wants("history") {
         history::report().await?;
+    }
+    if wants("inserts") {
+        inserts::report().await?;
     }
     Ok(())
 }

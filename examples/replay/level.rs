@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use benchbot::internals::bot::ids::RepoId;
-use benchbot::internals::history::{self, CommitInfo, Evidence, Timeline};
+use benchbot::internals::history::{self, CommitInfo, Timeline};
 use benchbot::internals::model::{Row, RowKey, RunFile, Scenario, Sha, Summary};
 use benchbot::internals::stats::{Looks, Rounds, median};
 use benchbot::internals::store::Store;
@@ -19,6 +19,7 @@ struct Drawn {
     levels: Vec<f64>,
     medians: Vec<f64>,
     steps: Vec<history::ChangePoint>,
+    is_bisected: bool,
 }
 
 /// The farthest that a value lies from the middle one.
@@ -53,13 +54,7 @@ pub fn report(folder: &Path, histories: u32, seed: u64) -> Result<()> {
                 "No change: a regression is listed",
                 share(&flat, &|it| it.steps.iter().any(is_listed)),
             );
-            let is_bisected = |step: &history::ChangePoint| {
-                step.is_worse && matches!(step.evidence, Evidence::Paired | Evidence::Level)
-            };
-            line(
-                "No change: a bisection starts",
-                share(&flat, &|it| it.steps.iter().any(is_bisected)),
-            );
+            line("No change: a bisection starts", share(&flat, &|it| it.is_bisected));
 
             let stepped =
                 draw(trace, histories, budget, |at| if at == MIDDLE { 0.05 } else { 0.0 })?;
@@ -125,7 +120,8 @@ fn draw(
             history::track(&commits, &history::points(&store, &timeline, &series, &commits)?);
         let [levels, medians] = [history::levels(&series, &track), history::medians(&track)]
             .map(|line| line.iter().map(|level| level.value).collect());
-        Ok(Drawn { levels, medians, steps: series.steps })
+        let is_bisected = history::suspects(std::slice::from_ref(&series)).next().is_some();
+        Ok(Drawn { levels, medians, steps: series.steps, is_bisected })
     });
     drawn.collect()
 }

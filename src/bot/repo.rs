@@ -24,8 +24,17 @@ pub struct RepoState {
     /// The version tags as they were last seen, while releases are scheduled.
     #[serde(default)]
     pub tags: Option<BTreeSet<String>>,
+    /// The branch and suite of each timeline that a schedule adds to. None until they have been read.
+    #[serde(default)]
+    pub timelines: Option<BTreeSet<(String, String)>>,
     #[serde(skip)]
     pub jobs: Vec<Job>,
+}
+
+impl RepoState {
+    pub fn may_measure(&self, branch: &str, suite: &str) -> bool {
+        self.timelines.as_ref().is_none_or(|all| all.contains(&(branch.into(), suite.into())))
+    }
 }
 
 impl JobOwner for RepoState {
@@ -36,6 +45,7 @@ impl JobOwner for RepoState {
             ticks: BTreeMap::new(),
             reminder: None,
             tags: None,
+            timelines: None,
             jobs: Vec::new(),
         }
     }

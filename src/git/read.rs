@@ -142,6 +142,12 @@ impl Git {
             .collect::<Result<_, _>>()?)
     }
 
+    /// The commits of branches that contain it, less itself.
+    pub async fn descendants(&self, commit: &Sha) -> Result<HashSet<Sha>> {
+        let list = ["rev-list", "--ancestry-path", "--branches", "--not", commit.as_str()];
+        Ok(self.run(list).await?.lines().map(str::parse).collect::<Result<_, _>>()?)
+    }
+
     /// How many commits it contains.
     pub async fn depth(&self, commit: &Sha) -> Result<u64> {
         Ok(self.run(["rev-list", "--count", commit.as_str()]).await?.parse()?)

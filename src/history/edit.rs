@@ -1,19 +1,18 @@
 //! One change to a timeline. Steps are found here, so that reading is quick.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 
-use super::level::Level;
-use super::pairs::{log_of, places};
-use super::{Evidence, MeasuredCommit, Point, Series, Timeline, change_points, query, standing};
+use super::pairs::log_of;
+use super::{Evidence, MeasuredCommit, Point, Series, Timeline, query, steps};
 use crate::model::{Row, Sha, Verdict};
 use crate::store::tables::{
     COMMITS, OUTCOMES, POINTS, SERIES, SLOTS_PER_CHUNK, STEP_INDEX, TIMELINES,
 };
 use crate::store::timelines::TimelineHead;
 use crate::store::{Batch, Store, tables};
-use crate::sync::blocking;
+use crate::sync::{blocking, release_memory};
 
 /// Bounds a timeline whose benchmarks have new names at every run. Later names are left out.
 const MAX_SERIES: usize = 20_000;
@@ -21,9 +20,13 @@ const MAX_SERIES: usize = 20_000;
 /// A new commit is analysed with so many before it. The steps among the older half stay as they are.
 const LOOK_BACK: usize = 500;
 
+/// Series are written as they are done, so that a large timeline is never all in memory.
+const BYTES_AT_A_TIME: usize = 256 << 10;
+
 /// Each change reads a timeline and writes it back.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
+/// The commits land last, so a change that was cut short can be made again.
 pub async fn change(
     store: &Store,
     timeline: &Timeline,
@@ -34,7 +37,7 @@ pub async fn change(
     let batch = blocking(move || {
         let mut edit = Edit::open(reader, timeline)?;
         how(&mut edit)?;
-        edit.finish()
+        edit.finish().inspect(|_| release_memory())
     });
     store.commit(batch.await?).await
 }
@@ -51,10 +54,8 @@ pub struct Edit {
     emptied: BTreeSet<usize>,
     /// The lowest depth at which a point came or went.
     changed_from: u64,
-    /// The series that have changed apart from their points.
-    touched: HashSet<String>,
-    /// By series, its keys in the index of steps as they were.
-    indexed: HashMap<String, BTreeSet<String>>,
+    /// The series that have changed apart from their points, and whether their steps may have.
+    touched: HashMap<String, bool>,
 }
 
 impl Edit {
@@ -63,24 +64,10 @@ impl Edit {
         let series =
             query::series(&store, &timeline)?.into_iter().map(|series| (series.id.clone(), series));
         let head = store.get(&TIMELINES, &tables::timeline_key(&timeline))?;
-        let head =
-            head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None, is_upgraded: true });
+        let head = head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None });
         let (batch, fresh, emptied, touched) = Default::default();
         let (series, changed_from) = (BTreeMap::from_iter(series), u64::MAX);
-        let indexed = series.iter().filter(|_| head.is_upgraded);
-        let indexed = indexed.map(|(id, it)| (id.clone(), step_keys(&head, it))).collect();
-        Ok(Edit {
-            store,
-            head,
-            commits,
-            series,
-            batch,
-            fresh,
-            emptied,
-            changed_from,
-            touched,
-            indexed,
-        })
+        Ok(Edit { store, head, commits, series, batch, fresh, emptied, changed_from, touched })
     }
 
     /// Gives the commit a slot and a place, and returns the place. It replaces one of the same id.
@@ -101,15 +88,13 @@ impl Edit {
         Ok(place)
     }
 
-    /// `amend` says whether it changed the commit. It must leave its depth alone.
-    pub fn amend_commits(&mut self, amend: impl Fn(&mut MeasuredCommit) -> bool) -> Result<()> {
-        for commit in &mut self.commits {
-            if amend(commit) {
-                let key = tables::commit_key(&self.head.timeline, commit.depth, &commit.sha);
-                self.batch.put(&COMMITS, &key, commit)?;
-            }
-        }
+    pub fn amend_commits(&mut self, amend: impl Fn(&mut MeasuredCommit)) -> Result<()> {
+        self.commits.iter_mut().for_each(amend);
         self.commits.sort_by_cached_key(MeasuredCommit::order);
+        for commit in &self.commits {
+            self.batch.put(&COMMITS, &self.key(commit), commit)?;
+        }
+        self.amend_series(|_| true);
         Ok(())
     }
 
@@ -145,7 +130,6 @@ impl Edit {
             // Until a run of the newest commit has it.
             is_gone: true,
             newest: Default::default(),
-            checkpoint: Default::default(),
             searches: Vec::new(),
         });
         series.key.clone_from(&row.key);
@@ -169,7 +153,7 @@ impl Edit {
         for series in self.series.values_mut() {
             if is_gone(series) == Some(!series.is_gone) {
                 series.is_gone = !series.is_gone;
-                self.touched.insert(series.id.clone());
+                self.touched.entry(series.id.clone()).or_default();
             }
         }
     }
@@ -183,37 +167,32 @@ impl Edit {
         }
     }
 
-    /// Works out the level anew of each series that `amend` says it changed. Its steps stay where they are.
-    pub fn amend_series(&mut self, amend: impl Fn(&mut Series) -> bool) -> Result<()> {
-        let places = places(self.commits.iter());
-        for series in self.series.values_mut().filter_map(|it| amend(it).then_some(it)) {
-            // Format 1 lacks these.
-            for step in &mut series.steps {
-                step.position =
-                    places.get(&step.at).map_or(step.position, |at| self.commits[*at].position());
-            }
-            let points = query::points(&self.store, &self.head.timeline, series, &self.commits)?;
-            let track = query::track(&self.commits, &points);
-            if !track.is_empty() {
-                let level = Level::new(series, &track);
-                standing::update(series, &track, &level, true);
-                self.touched.insert(series.id.clone());
+    /// Finds the steps anew of each series that `amend` says it changed.
+    pub fn amend_series(&mut self, amend: impl Fn(&mut Series) -> bool) {
+        for series in self.series.values_mut() {
+            if amend(series) {
+                self.touched.insert(series.id.clone(), true);
             }
         }
-        Ok(())
     }
 
     fn finish(mut self) -> Result<Batch> {
         let first = self.commits.iter().take_while(|it| it.depth < self.changed_from).count();
+        let mut done = Batch::default();
         for (id, series) in std::mem::take(&mut self.series) {
-            let fresh = self.fresh.remove(&id).unwrap_or_default();
-            if self.touched.contains(&id) {
-                self.put_series(&series)?;
+            if self.fresh.contains_key(&id)
+                || self.touched.contains_key(&id)
+                || !self.emptied.is_empty()
+            {
+                let is_amended = self.touched.get(&id) == Some(&true);
+                let start = if is_amended { 0 } else { first.saturating_sub(LOOK_BACK) };
+                self.rewrite(series, start, &mut done)?;
             }
-            if !fresh.is_empty() || !self.emptied.is_empty() {
-                self.rewrite(series, &fresh, first.saturating_sub(LOOK_BACK))?;
+            if done.bytes() >= BYTES_AT_A_TIME {
+                self.store.write(std::mem::take(&mut done))?;
             }
         }
+        self.store.write(done)?;
         let key = tables::timeline_key(&self.head.timeline);
         match self.commits.is_empty() {
             true => self.batch.remove(&TIMELINES, &key),
@@ -223,72 +202,56 @@ impl Edit {
     }
 
     /// The commits before number `start` need not be read.
-    fn rewrite(
-        &mut self,
-        mut series: Series,
-        fresh: &HashMap<usize, Point>,
-        start: usize,
-    ) -> Result<()> {
-        let repo = self.head.timeline.repo;
-        let first_slot =
-            self.commits[start..].iter().map(|commit| commit.slot).filter(|_| start > 0).min();
+    fn rewrite(&self, mut series: Series, start: usize, batch: &mut Batch) -> Result<()> {
+        let (repo, commits) = (self.head.timeline.repo, &self.commits[start..]);
+        let first_slot = commits.iter().map(|commit| commit.slot).filter(|_| start > 0).min();
         let mut slots = query::slots(&self.store, repo, &series.id, first_slot.unwrap_or(0))?;
         slots.resize(self.head.slots, None);
-        let mut changed = BTreeSet::new();
-        for &slot in self.emptied.iter().chain(fresh.keys()) {
-            let point = fresh.get(&slot).copied();
+        let (fresh, mut changed) = (self.fresh.get(&series.id), BTreeSet::new());
+        for &slot in self.emptied.iter().chain(fresh.into_iter().flat_map(HashMap::keys)) {
+            let point = fresh.and_then(|fresh| fresh.get(&slot)).copied();
             if std::mem::replace(&mut slots[slot], point) != point {
                 changed.insert(slot / SLOTS_PER_CHUNK);
             }
         }
-        if changed.is_empty() && fresh.is_empty() {
+        if changed.is_empty() && fresh.is_none() && !self.touched.contains_key(&series.id) {
             return Ok(());
+        }
+        let track =
+            Vec::from_iter(commits.iter().filter_map(|commit| Some((commit, slots[commit.slot]?))));
+        let half = commits.get(LOOK_BACK / 2).filter(|_| start > 0);
+        let settled =
+            track.partition_point(|(commit, _)| half.is_some_and(|half| commit.depth < half.depth));
+        // A row that few commits have needs its older points too.
+        if start > 0 && (track.len() <= LOOK_BACK / 2 || settled == 0) {
+            return self.rewrite(series, 0, batch);
         }
         for (index, chunk) in
             slots.chunks(SLOTS_PER_CHUNK).enumerate().filter(|(index, _)| changed.contains(index))
         {
             let key = tables::chunk_key(repo, &series.id, index);
             match chunk.iter().any(Option::is_some) {
-                true => self.batch.put(&POINTS, &key, &chunk.to_vec())?,
-                false => self.batch.remove(&POINTS, &key),
+                true => batch.put(&POINTS, &key, &chunk.to_vec())?,
+                false => batch.remove(&POINTS, &key),
             }
         }
-        let track: Vec<(&MeasuredCommit, Point)> = self.commits[start..]
-            .iter()
-            .filter_map(|commit| Some((commit, slots[commit.slot]?)))
-            .collect();
-        // A row that few commits have needs its older points too.
-        if start > 0 && track.len() <= LOOK_BACK / 2 {
-            return self.rewrite(series, fresh, 0);
-        }
+        let (key, old) = (tables::series_key(repo, &series.id), self.step_keys(&series));
         if track.is_empty() {
             series.steps.clear();
-            self.put_series(&series)?;
-            self.batch.remove(&SERIES, &tables::series_key(repo, &series.id));
-            return Ok(());
+            batch.remove(&SERIES, &key);
+        } else {
+            steps::digest(&self.head.timeline, &mut series, &track, settled);
+            batch.put(&SERIES, &key, &series)?;
         }
-        let half = self.commits.get(start + LOOK_BACK / 2).filter(|_| start > 0);
-        let settled =
-            track.partition_point(|(commit, _)| half.is_some_and(|it| commit.depth < it.depth));
-        change_points::digest(
-            &self.head.timeline,
-            &mut series,
-            &track,
-            (start > 0).then_some(settled),
-        );
-        self.put_series(&series)
+        let new = self.step_keys(&series);
+        old.difference(&new).for_each(|key| batch.remove(&STEP_INDEX, key));
+        new.difference(&old).try_for_each(|key| batch.put(&STEP_INDEX, key, &series.id))
     }
 
-    fn put_series(&mut self, series: &Series) -> Result<()> {
-        let keys = step_keys(&self.head, series);
-        let old = self.indexed.insert(series.id.clone(), keys.clone()).unwrap_or_default();
-        old.difference(&keys).for_each(|key| self.batch.remove(&STEP_INDEX, key));
-        keys.difference(&old).try_for_each(|key| self.batch.put(&STEP_INDEX, key, &series.id))?;
-        self.batch.put(&SERIES, &tables::series_key(self.head.timeline.repo, &series.id), series)
+    fn step_keys(&self, series: &Series) -> BTreeSet<String> {
+        let steps = series.steps.iter().filter(|step| step.evidence != Evidence::Machine);
+        steps
+            .map(|step| tables::step_key(self.head.timeline.repo, step.position, &series.id))
+            .collect()
     }
-}
-
-fn step_keys(head: &TimelineHead, series: &Series) -> BTreeSet<String> {
-    let steps = series.steps.iter().filter(|step| step.evidence != Evidence::Machine);
-    steps.map(|step| tables::step_key(head.timeline.repo, step.position, &series.id)).collect()
 }

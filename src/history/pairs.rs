@@ -26,7 +26,7 @@ pub struct Rise {
 pub struct Call<'a> {
     /// The newest commit that is known not to have it.
     pub good: Option<&'a Sha>,
-    pub rise: f64,
+    pub rise: Rise,
     pub change: Option<f64>,
 }
 
@@ -68,7 +68,7 @@ fn both(one: Option<f64>, other: Option<f64>) -> Option<f64> {
     Some(one?.hypot(other?))
 }
 
-/// Of each point over the one before it, where runs link the two. Format 1 does not name the base.
+/// Of each point over the one before it, where runs link the two.
 pub fn rises(track: &Track<'_>) -> Vec<Option<Rise>> {
     let (mut chain, mut level) = (HashMap::new(), 0.0);
     let rise = |(at, entry): (usize, &(&'_ MeasuredCommit, Point))| {
@@ -89,27 +89,22 @@ pub fn rises(track: &Track<'_>) -> Vec<Option<Rise>> {
     track.iter().enumerate().map(rise).collect()
 }
 
-/// None unless runs link all of them.
-pub fn sum(rises: &[Option<Rise>]) -> Option<Rise> {
-    rises.iter().try_fold(Rise { by: 0.0, margin: Some(0.0) }, |sum, one| {
-        one.map(|one| Rise { by: sum.by + one.by, margin: both(sum.margin, one.margin) })
-    })
-}
-
 /// One for each point. Both sides of a run had one setup, so its call holds whatever came before.
 pub fn calls<'a>(track: &Track<'a>, threshold: f64) -> Vec<Option<Call<'a>>> {
     let (mut levels, mut level, mut last_margin) = (HashMap::new(), 0.0, None);
     let call = |at: usize| {
-        let (commit, point) = track[at];
+        let commit = track[at].0;
         let is_known = commit.base.as_ref().is_some_and(|base| levels.contains_key(base));
         let at_base =
             commit.base.as_ref().map_or(level, |base| *levels.entry(base).or_insert(level));
         let call = match level - at_base {
+            // A release need not contain the one before it, so only its own run speaks of it.
+            _ if commit.label.is_some() => own_call(track, at, false, threshold),
             0.0 => own_call(track, at, is_known, threshold),
             since => call_beyond(track, at, Rise { by: since, margin: last_margin }, threshold),
         };
         if let Some(call) = call {
-            (level, last_margin) = (level + call.rise, point.margin.map(f64::from));
+            (level, last_margin) = (level + call.rise.by, track[at].1.margin.map(f64::from));
         }
         levels.insert(&commit.sha, level);
         call
@@ -125,7 +120,7 @@ fn own_call<'a>(
     threshold: f64,
 ) -> Option<Call<'a>> {
     let ((commit, point), before) = (track[at], at.checked_sub(1).map(|at| &track[at]));
-    if !has_moved(&track[at], threshold)? || commit.base.is_none() && is_echo(track, at) {
+    if !has_moved(&track[at], threshold)? {
         return None;
     }
     let is_good = |it: &&(_, _)| {
@@ -134,9 +129,9 @@ fn own_call<'a>(
     let good = before.filter(is_good).map(|it| &it.0.sha).or(commit.base.as_ref());
     let leap = || {
         let from = point.change.map_or(0.0, |_| before.map_or(1.0, |it| it.1.median));
-        height(point.median) - height(from)
+        Rise { by: height(point.median) - height(from), margin: None }
     };
-    let rise = own_rise(&track[at]).map_or_else(leap, |own| own.by);
+    let rise = own_rise(&track[at]).unwrap_or_else(leap);
     Some(Call { good, rise, change: point.change.map(f64::from) })
 }
 
@@ -156,13 +151,6 @@ fn call_beyond<'a>(track: &Track<'a>, at: usize, since: Rise, threshold: f64) ->
         true => Some((rise * new.median.signum()).exp_m1()),
         false => Some(new.median / old.median - 1.0).filter(|change| change.is_finite()),
     };
-    (rise.abs() > error).then_some(Call { good: Some(&before.sha), rise, change })
-}
-
-/// In format 1, a call is taken to repeat that of a commit that was filled in just before it.
-fn is_echo(track: &Track<'_>, at: usize) -> bool {
-    let (commit, point) = track[at];
-    let mut filled_in =
-        track[..at].iter().rev().take_while(|(earlier, _)| earlier.slot > commit.slot);
-    filled_in.any(|(_, earlier)| earlier.verdict == point.verdict)
+    let rise = Rise { by: rise, margin: both(new.margin.map(f64::from), since.margin) };
+    (rise.by.abs() > error).then_some(Call { good: Some(&before.sha), rise, change })
 }

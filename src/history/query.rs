@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 
 use super::{Bisected, ChangePoint, CommitStatus, MeasuredCommit, Point, Search, Series, Timeline};
-use crate::bot::ids::RepoId;
+use crate::bot::ids::{OwnerId, RepoId};
+use crate::bot::repo::RepoState;
 use crate::history::Evidence;
 use crate::model::{RowKey, RunFile, Sha, Verdict};
 use crate::store::tables::{
@@ -84,15 +85,22 @@ pub fn newest_stepped(
         .collect())
 }
 
-/// The deepest commit, and whether anything failed on it.
-pub fn newest(store: &Store, timeline: &Timeline) -> Result<Option<(MeasuredCommit, bool)>> {
-    let Some((_, commit)) =
-        store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?
-    else {
-        return Ok(None);
-    };
+/// The deepest commit.
+pub fn newest(store: &Store, timeline: &Timeline) -> Result<Option<MeasuredCommit>> {
+    let newest = store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?;
+    Ok(newest.map(|(_, commit)| commit))
+}
+
+/// The deepest commit, if anything failed on it and a schedule will measure another.
+pub fn failing(store: &Store, timeline: &Timeline) -> Result<Option<MeasuredCommit>> {
+    let Some(commit) = newest(store, timeline)? else { return Ok(None) };
     let outcome = store.get(&OUTCOMES, &tables::outcome_key(timeline, &commit.sha))?;
-    Ok(Some((commit, outcome.is_some_and(|it| it.passed.is_empty() || !it.failed.is_empty()))))
+    let has_failed = outcome.is_some_and(|run| run.passed.is_empty() || !run.failed.is_empty());
+    let owner = tables::owner_prefix(OwnerId::repo_state(timeline.repo));
+    let state = store.get(&tables::owners::<RepoState>(), &owner)?;
+    let is_scheduled =
+        state.is_none_or(|(state, _)| state.may_measure(&timeline.branch, &timeline.suite));
+    Ok((has_failed && is_scheduled).then_some(commit))
 }
 
 /// A series of any of the repository's timelines.
@@ -178,6 +186,8 @@ pub(super) fn slots(
 pub fn suspects(series: &[Series]) -> impl Iterator<Item = (&RowKey, &ChangePoint)> {
     let steps = series.iter().flat_map(|one| one.steps.iter().map(|step| (&one.key, step)));
     steps.filter(|(_, step)| {
-        step.is_worse && matches!(step.evidence, Evidence::Paired | Evidence::Level)
+        step.is_worse
+            && step.standing.is_some()
+            && matches!(step.evidence, Evidence::Paired | Evidence::Level)
     })
 }

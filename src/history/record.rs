@@ -30,20 +30,8 @@ impl CommitInfo {
     /// With no slot yet, and nothing of a run.
     pub(super) fn of(self, sha: Sha) -> MeasuredCommit {
         let CommitInfo { depth, committed_at, about, label, job, setups } = self;
-        let (base, setup, slot, causes) = Default::default();
-        MeasuredCommit {
-            sha,
-            depth,
-            committed_at,
-            about,
-            causes,
-            label,
-            job,
-            base,
-            setups,
-            setup,
-            slot,
-        }
+        let (base, slot, causes) = Default::default();
+        MeasuredCommit { sha, depth, committed_at, about, causes, label, job, base, setups, slot }
     }
 }
 
@@ -64,7 +52,6 @@ fn add(edit: &mut Edit, info: CommitInfo, run: &RunFile) -> Result<()> {
     edit.batch.put(&OUTCOMES, &tables::outcome_key(timeline, &run.head.sha), &outcome(run))?;
     let commit = MeasuredCommit {
         base: Some(run.base.sha.clone()),
-
         causes: causes(run),
         ..info.of(run.head.sha.clone())
     };
@@ -105,17 +92,13 @@ pub fn causes(run: &RunFile) -> Causes {
         .collect()
 }
 
-/// Gives the commits of format 1 that have the hash `setup` the `setups` that it stood for.
-pub async fn name_setups(
+/// Finds all the steps anew. `amend` must leave a commit's depth alone.
+pub async fn amend_commits(
     store: &Store,
     timeline: &Timeline,
-    setup: String,
-    setups: BTreeMap<String, String>,
+    amend: impl Fn(&mut MeasuredCommit) + Send + 'static,
 ) -> Result<()> {
-    let name = move |commit: &mut MeasuredCommit| {
-        (commit.setup == setup).then(|| commit.setups.clone_from(&setups)).is_some()
-    };
-    change(store, timeline, move |edit| edit.amend_commits(name)).await
+    change(store, timeline, move |edit| edit.amend_commits(amend)).await
 }
 
 /// Notes a search that ended at `bad` on the steps within it, for the rows that it says something of.
@@ -152,26 +135,8 @@ pub async fn record_search(
             };
             series.searches = series.searches.iter().copied().filter(is_used).collect();
             series.searches.contains(search)
-        })
-    })
-    .await
-}
-
-/// Gives a timeline of format 1 what it lacks: its commits' titles and labels from `known`, and its
-/// steps' dates and standing.
-pub async fn upgrade(
-    store: &Store,
-    timeline: &Timeline,
-    known: HashMap<Sha, CommitInfo>,
-) -> Result<()> {
-    change(store, timeline, move |edit| {
-        edit.head.is_upgraded = true;
-        edit.amend_commits(|commit| {
-            let Some(info) = known.get(&commit.sha).cloned() else { return false };
-            (commit.about, commit.label) = (info.about, info.label.or(commit.label.take()));
-            true
-        })?;
-        edit.amend_series(|_| true)
+        });
+        Ok(())
     })
     .await
 }

@@ -1,126 +1,92 @@
-//! What a series says of itself without its points: its recent level, and whether each step stands.
+//! What is left of each step. It follows from the steps alone, as the level does.
 
-use super::level::Level;
-use super::pairs::{LEAP, Track, places};
-use super::{ChangePoint, Checkpoint, Evidence, Series, Standing};
-use crate::stats;
+use super::pairs::LEAP;
+use super::{ChangePoint, Evidence, Series, Standing};
 
-/// Of a step's size.
-const MIRROR_ERROR: f64 = 0.1;
-const RECENT_POINTS: usize = 40;
-/// Well within the commits that the next record looks back on.
-const CHECKPOINT_POINTS: usize = 200;
-
-/// `track` is not empty. Unless `is_whole`, it is only the end of the series.
-pub fn update(series: &mut Series, track: &Track<'_>, level: &Level, is_whole: bool) {
-    update_steps(series, track, level, is_whole);
-    update_recent(series, track, level);
+/// What is left of a step on the log scale, and how far that may be off.
+#[derive(Clone, Copy)]
+struct Rest {
+    size: f64,
+    margin: f64,
 }
 
-fn update_steps(series: &mut Series, track: &Track<'_>, level: &Level, is_whole: bool) {
-    let (heights, places, last) =
-        (&level.heights, places(track.iter().map(|it| it.0)), track.len() - 1);
-    let checkpoint =
-        track.iter().position(|it| it.0.depth >= series.checkpoint.depth).unwrap_or(last);
-    // None for a step that began before the track, and is carried on from the checkpoint.
-    let start = |step: &ChangePoint| {
-        let is_new = step.evidence == Evidence::Paired && step.standing.is_none();
-        places
-            .get(&step.at)
-            .copied()
-            .filter(|_| is_whole || is_new || places.contains_key(&step.good))
-    };
-    let starts = Vec::from_iter(series.steps.iter().map(start));
-    let rises = Vec::from_iter(series.steps.iter().zip(&starts).map(|(step, start)| {
-        let has_moved = match (start, step.evidence) {
-            (None, _) => step.standing.is_some(),
-            (_, Evidence::Machine) => false,
-            (_, Evidence::Drift) => true,
-            (Some(at), _) => level.steps[*at] != 0.0,
-        };
-        let direction = if series.is_up(step) { 1.0 } else { -1.0 };
-        if has_moved { direction * step.log_size().min(LEAP) } else { 0.0 }
-    }));
-    let reverts = reverts(&rises, series.threshold);
-    let all_places = Vec::from_iter(series.steps.iter().map(|step| places.get(&step.at).copied()));
-    for (number, step) in series.steps.iter_mut().enumerate() {
-        if rises[number] == 0.0 {
-            step.standing = None;
-            continue;
+/// Each step takes back as much as it can of those that went the other way: first of one that it
+/// mirrors, then of the newest. So what is left adds up to the distance from the best level.
+pub fn update(series: &mut Series, is_of_releases: bool) {
+    let threshold = series.threshold.ln_1p();
+    let mut steps = Vec::from_iter(series.steps.iter_mut().filter(|step| step.standing.is_some()));
+    let whole = |step: &ChangePoint| Rest { size: step.rise.abs(), margin: step.margin };
+    let mut rests = Vec::from_iter(steps.iter().map(|step| whole(step)));
+    let gap = |a: Rest, b: Rest| (a.size - b.size).abs();
+    let mirrors = |a: Rest, b: Rest| gap(a, b) <= threshold.max(a.margin.hypot(b.margin));
+    let mut rebounds = vec![false; steps.len()];
+    for (number, step) in steps.iter().enumerate() {
+        let is_open = |old: &usize| steps[*old].is_worse != step.is_worse && rests[*old].size > 0.0;
+        let (open, own) = (Vec::from_iter((0..number).rev().filter(is_open)), rests[number]);
+        let mirrored = open.iter().filter(|old| mirrors(rests[**old], own));
+        let mirrored =
+            mirrored.min_by(|a, b| gap(rests[**a], own).total_cmp(&gap(rests[**b], own)));
+        // A gain that the very next commit loses again was an outlier, and mends nothing.
+        if let Some(next) = steps.get(number + 1).filter(|_| mirrored.is_none() && !is_of_releases)
+            && (step.is_worse, next.is_worse, next.evidence) == (false, true, Evidence::Paired)
+            && next.good == step.at
+            && mirrors(own, whole(next))
+        {
+            take_back(&mut rests[number], &mut whole(next));
+            take_back(&mut rests[number + 1], &mut whole(step));
+            rebounds[number + 1] = true;
         }
-        let (direction, size) = (rises[number].signum(), rises[number].abs());
-        // A step may be undone to within the threshold, and one from zero only by a return to it.
-        let mut slack =
-            if step.change.is_some() { series.threshold.min(size / 2.0) } else { LEAP / 2.0 };
-        let (before, from, mut least) = match starts[number] {
-            Some(at) => {
-                // A large one has a larger error, and so has the step that undoes it.
-                let error = 1.5 * track[at].1.margin.map_or(0.0, f64::from);
-                slack = slack.max(error.min(size / 2.0));
-                let rise = if size < LEAP { rises[number] } else { level.steps[at] };
-                (heights[at] - rise, at, f64::MAX)
-            }
-            None => {
-                let Standing { now, least } = step.standing.unwrap_or_default();
-                let then = heights[checkpoint] + series.checkpoint.rise;
-                (then - direction * f64::from(now), checkpoint, least.into())
-            }
-        };
-        // The revert of an earlier step does not mend this one.
-        let of_others = reverts.iter().filter(|it| it.undone < number && number < it.by);
-        let of_others =
-            Vec::from_iter(of_others.map(|it| (all_places[it.by].unwrap_or(0), rises[it.by])));
-        for (at, height) in heights.iter().enumerate().skip(from) {
-            let reverted: f64 = of_others.iter().filter(|it| it.0 <= at).map(|it| it.1).sum();
-            least = least.min(direction * (height - reverted - before));
+        let mut unspent = rests[number];
+        for old in mirrored.into_iter().chain(&open) {
+            take_back(&mut rests[*old], &mut unspent);
         }
-        if let Some(own) = reverts.iter().find(|it| it.undone == number) {
-            least = least.min(size - rises[own.by].abs());
-        }
-        let now = (direction * (heights[last] - before)) as f32;
-        step.standing =
-            Some(Standing { now, least: if least > slack { least as f32 } else { 0.0 } });
     }
 
-    let checkpoint = last.saturating_sub(CHECKPOINT_POINTS);
-    series.checkpoint =
-        Checkpoint { depth: track[checkpoint].0.depth, rise: heights[last] - heights[checkpoint] };
-}
-
-fn update_recent(series: &mut Series, track: &Track<'_>, level: &Level) {
-    let (commit, newest) = track[track.len() - 1];
-    series.newest = commit.position();
-    series.unit = series.unit_of(&newest).to_owned();
-    let readings = track.iter().zip(level.readings(track));
-    let recent = readings.skip(track.len().saturating_sub(RECENT_POINTS));
-    let recent = recent.filter(|((_, point), _)| point.unit == newest.unit);
-    series.recent = recent.map(|(_, it)| (it.value as f32).clamp(f32::MIN, f32::MAX)).collect();
-}
-
-/// Two steps, by their numbers.
-struct Revert {
-    undone: usize,
-    by: usize,
-}
-
-/// Each step that mirrors an earlier one, of those that the level has not yet gone back on.
-fn reverts(rises: &[f64], threshold: f64) -> Vec<Revert> {
-    let mut reverts: Vec<Revert> = Vec::new();
-    let levels = stats::running(rises.iter().copied());
-    for (by, rise) in
-        rises.iter().enumerate().filter(|(_, rise)| **rise != 0.0 && rise.abs() < LEAP)
+    // A rest under the threshold does not stand, but is carried to the next, so that they cannot pile up.
+    let mut carried = [0.0; 2];
+    for ((step, Rest { mut size, margin }), is_rebound) in steps.iter_mut().zip(rests).zip(rebounds)
     {
-        let off = |undone: &usize| (rises[*undone] + rise).abs();
-        let is_open = |undone: &usize| {
-            rises[*undone] * rise < 0.0
-                && off(undone) <= threshold.max(MIRROR_ERROR * rise.abs())
-                && reverts.iter().all(|it| it.undone != *undone && it.by != *undone)
-                && levels[undone + 1..=by]
-                    .iter()
-                    .all(|it| (it - levels[*undone]) / rises[*undone] > 0.5)
-        };
-        let undone = (0..by).rev().filter(is_open).min_by(|a, b| off(a).total_cmp(&off(b)));
-        reverts.extend(undone.map(|undone| Revert { undone, by }));
+        let (is_whole, carry) = (size == step.rise.abs(), &mut carried[usize::from(step.is_worse)]);
+        if step.change.is_none() && size < LEAP / 2.0 {
+            // Only a return to zero undoes a step from it, and then the machine's speed is all that is left.
+            size = 0.0;
+        } else if !is_whole && size > 0.0 {
+            size += std::mem::take(carry);
+            if size < threshold {
+                *carry = std::mem::take(&mut size);
+            }
+        }
+        let is_unclear = !is_whole && size > 0.0 && size <= margin;
+        step.standing = Some(Standing { left: size, is_unclear, is_rebound });
     }
-    reverts
+}
+
+fn take_back(old: &mut Rest, new: &mut Rest) {
+    let taken = old.size.min(new.size);
+    if taken > 0.0 {
+        *old = Rest { size: old.size - taken, margin: old.margin.hypot(new.margin) };
+        new.size -= taken;
+    }
+}
+
+/// The regressions that stand, of one or more series, in sum.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub count: usize,
+    /// False if each may be within the noise.
+    pub is_clear: bool,
+    /// What they add up to in the worst series. None if all are from zero.
+    pub change: Option<f64>,
+}
+
+impl Tally {
+    /// `steps` are of one more series.
+    pub fn add<'a>(&mut self, steps: impl IntoIterator<Item = &'a ChangePoint>) {
+        let steps = Vec::from_iter(steps.into_iter().filter(|step| step.is_worse && step.stands()));
+        self.count += steps.len();
+        self.is_clear |= steps.iter().any(|step| !step.is_unclear());
+        let own = steps.iter().filter_map(|step| step.remaining()).reduce(|a, b| a + b + a * b);
+        let size = |change: &f64| change.max(-1.0).ln_1p().abs();
+        self.change = own.into_iter().chain(self.change).max_by(|a, b| size(a).total_cmp(&size(b)));
+    }
 }

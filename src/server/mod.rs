@@ -11,6 +11,7 @@ pub mod history;
 pub mod ingest;
 mod jobs;
 pub mod metrics;
+pub mod migration;
 mod publish;
 mod repos;
 mod retry;
@@ -36,10 +37,8 @@ use crate::store::tables::{INBOX, OUTBOX};
 
 pub async fn start(app: &Arc<App>) -> Result<()> {
     let socket = backup_socket::listen(&app.config.data_dir)?;
+    migration::finish(&app.store, &app.config.data_dir).await?;
     for repo in app.repos.all()? {
-        if let Err(error) = history::upgrade(app, repo.id).await {
-            tracing::warn!(repo = repo.name, error = format!("{error:#}"), "cannot date its steps");
-        }
         let ours = app.clone();
         app.spawn(async move { history::draw_results(&ours, repo.id).await });
     }

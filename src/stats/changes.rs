@@ -1,20 +1,22 @@
 //! Steps in a series of results.
 //!
-//! Windows of every size propose steps by the rank-sum test, as in seeded binary segmentation
-//! (Kovács and others, 2023). Each is then tried again between its neighbours, weakest out first.
-
-use std::collections::BTreeSet;
+//! The results are read in order, and each is asked whether it proves that the level has moved, as
+//! in the change-point model of Hawkins and Deng (2010). So no later result takes a step back.
 
 use serde::Serialize;
 
-use super::drift::MAD_TO_SIGMA;
 use super::summary::{median, quantile, sorted};
 
 /// Fewer points than this at a new level are outliers.
 const SHORTEST_LEVEL: usize = 4;
-const SMALLEST_WINDOW: usize = 16;
-const MAX_BINS: usize = 16;
 const SMALLEST_CHANGE: f64 = 0.02;
+/// A gap of so many times what nine in ten points jitter is a step at once.
+const GLARING: f64 = 6.0;
+/// A point is compared with at most so many before it.
+const MEMORY: usize = 500;
+const MAX_BINS: usize = 16;
+/// From a median absolute deviation to the standard deviation of normal noise.
+const MAD_TO_SIGMA: f64 = 1.4826;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Change {
@@ -24,124 +26,180 @@ pub struct Change {
     pub change: Option<f64>,
 }
 
+/// A step as it was when it was proven.
+#[derive(Clone, Copy, Debug)]
+pub struct Shift {
+    pub index: usize,
+    /// The medians before and after it.
+    pub levels: [f64; 2],
+    /// Of the points around it, as a standard deviation.
+    pub noise: f64,
+}
+
 /// In order of index. The values must be finite.
 pub fn changes(values: &[f64]) -> Vec<Change> {
-    // The highest score that noise gives grows with the number of places to try.
-    let z = (2.0 * (values.len() as f64).ln()).sqrt();
-    // Proposing is the more lenient, since a second step in a window hides part of the first.
-    let mut edges = propose(values, z);
-    while prune(values, &mut edges, z + 1.0) {}
-    let level = |from: usize, to: usize| median(&values[from..to]);
-    let steps = edges.windows(3).map(|edge| Change {
-        index: edge[1],
-        change: Some(level(edge[1], edge[2]) / level(edge[0], edge[1]) - 1.0)
-            .filter(|change| change.is_finite()),
-    });
-    steps.collect()
+    let (mut shifts, mut start) = (shifts(values), 0);
+    // With all the values at hand, those that came after its proof help to place a step.
+    for number in 0..shifts.len() {
+        let end = shifts.get(number + 1).map_or(values.len(), |next| next.index);
+        start += relocate(&values[start..end], shifts[number].index - start);
+        shifts[number].index = start;
+    }
+    let change = |Shift { index, levels: [old, new], .. }| Change {
+        index,
+        change: Some(new / old - 1.0).filter(|change| change.is_finite()),
+    };
+    refine(values, shifts).into_iter().map(change).collect()
 }
 
-/// Where levels may start and end, including both ends of the series.
-fn propose(values: &[f64], z: f64) -> Vec<usize> {
-    let mut candidates = Vec::new();
-    let mut size = values.len();
-    while size >= SMALLEST_WINDOW {
-        let last = values.len() - size;
-        for start in (0..last).step_by(size / 2).chain([last]) {
-            let split = best_split(&values[start..start + size], z);
-            candidates.extend(split.map(|(z, at)| (z, start, start + at, start + size)));
+/// The shifts with the medians of their whole levels, less those that then prove too small.
+pub fn refine(values: &[f64], mut shifts: Vec<Shift>) -> Vec<Shift> {
+    loop {
+        let inner = shifts.iter().map(|shift| shift.index);
+        let edges = Vec::from_iter([0].into_iter().chain(inner).chain([values.len()]));
+        for (shift, edge) in shifts.iter_mut().zip(edges.windows(3)) {
+            shift.levels = [median(&values[edge[0]..edge[1]]), median(&values[edge[1]..edge[2]])];
         }
-        size /= 2;
-    }
-    candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut edges = BTreeSet::from([0, values.len()]);
-    for (_, start, at, end) in candidates {
-        if edges.range(start + 1..end).next().is_none() {
-            edges.insert(at);
+        shifts.retain(|shift| is_apart(shift.levels, 0.0));
+        if shifts.len() + 2 == edges.len() {
+            return shifts;
         }
     }
-    // A step close to another shares every window with it.
-    for _ in 0..2 {
-        let levels = edges.iter().zip(edges.iter().skip(1));
-        let splits =
-            levels.filter_map(|(&from, &to)| Some(from + best_split(&values[from..to], z)?.1));
-        edges.extend(splits.collect::<Vec<_>>());
-    }
-    edges.into_iter().collect()
 }
 
-fn best_split(values: &[f64], z: f64) -> Option<(f64, usize)> {
-    let scores = rank_scores(values);
-    let at = places(values).max_by(|a, b| scores[*a].total_cmp(&scores[*b]))?;
-    (scores[at] >= z || is_glaring(values.split_at(at))).then_some((scores[at], at))
+/// More values add shifts, and never change one.
+pub fn shifts(values: &[f64]) -> Vec<Shift> {
+    let jitter = Vec::from_iter(values.array_windows().map(jitter));
+    let (mut found, mut start) = (Vec::new(), 0);
+    let mut level = Level::default();
+    for end in 1..=values.len() {
+        level.grow(&values[start..end]);
+        let jitter = &jitter[end.saturating_sub(MEMORY)..end.saturating_sub(3)];
+        if let Some(shift) = level.shift(&values[start..end], jitter) {
+            start += shift.index;
+            found.push(Shift { index: start, ..shift });
+            level = Level::default();
+        } else if end - start == MEMORY {
+            (start, level) = (start + MEMORY / 2, Level::default());
+        }
+    }
+    found
+}
+
+/// How far a point lies outside its neighbours, as a share. Neither a step nor a slope adds to that.
+fn jitter(&[before, own, after]: &[f64; 3]) -> f64 {
+    let expected = own.clamp(before.min(after), before.max(after));
+    if own == expected { 0.0 } else { (own / expected - 1.0).abs() }
+}
+
+/// What is kept of the points since the last shift, so that the next is quick to test.
+#[derive(Default)]
+struct Level {
+    /// Less the middle one.
+    ranks: Vec<f64>,
+    /// All but the newest few, sorted.
+    older: Vec<f64>,
+}
+
+impl Level {
+    fn grow(&mut self, values: &[f64]) {
+        for (at, new) in values.iter().enumerate().skip(self.ranks.len()) {
+            let mut own = 0.0;
+            for (rank, old) in self.ranks.iter_mut().zip(values) {
+                let above = (f64::from(old > new) - f64::from(old < new)) / 2.0;
+                (*rank, own) = (*rank + above, own - above);
+            }
+            self.ranks.push(own);
+            if let Some(old) = at.checked_sub(SHORTEST_LEVEL).map(|at| values[at]) {
+                self.older.insert(self.older.partition_point(|other| *other < old), old);
+            }
+        }
+    }
+
+    fn shift(&self, values: &[f64], jitter: &[f64]) -> Option<Shift> {
+        places(values).next()?;
+        let levels = |at: usize| [median(&values[..at]), median(&values[at..])];
+        let index = match self.is_glaring(values, jitter) {
+            true => nearest(values, values.len() - SHORTEST_LEVEL),
+            false => self
+                .proven_by_ranks(values, jitter.len())
+                .filter(|at| is_apart(levels(*at), 0.0))
+                .map(|at| relocate(values, at))?,
+        };
+        let (levels @ [old, new], (before, after)) = (levels(index), values.split_at(index));
+        let distances = before.iter().map(|value| (value - old).abs());
+        let distances = sorted(distances.chain(after.iter().map(|value| (value - new).abs())));
+        let noise = MAD_TO_SIGMA * quantile(&distances, 0.5);
+        // So a result above the level never brings a step down.
+        let has_newest = (values[values.len() - 1] - median(values)) * (new - old) > 0.0;
+        let moved = after.iter().filter(|value| (*value - old) / (new - old) > 0.5).count();
+        (has_newest && moved >= SHORTEST_LEVEL && is_apart(levels, noise)).then_some(Shift {
+            index,
+            levels,
+            noise,
+        })
+    }
+
+    /// The place where the rank-sum test scores highest, if that is proof.
+    fn proven_by_ranks(&self, values: &[f64], seen: usize) -> Option<usize> {
+        let n = values.len() as f64;
+        let variance = self.ranks.iter().map(|rank| rank * rank).sum::<f64>() / (n - 1.0);
+        // The highest score that noise gives grows with the number of places to try.
+        let proof = (2.0 * (seen as f64).ln()).sqrt() + 1.25;
+        let (mut sum, mut best) = (0.0, (proof * proof * variance / n, None));
+        for (rank, at) in self.ranks.iter().zip(1..places(values).end) {
+            sum += rank;
+            let pairs = at as f64 * (n - at as f64);
+            if at >= SHORTEST_LEVEL && sum * sum > best.0 * pairs {
+                best = (sum * sum / pairs, Some(at));
+            }
+        }
+        best.1
+    }
+
+    /// Ranks cannot prove a step from a few points, but a wide gap can. Each side may have an outlier.
+    fn is_glaring(&self, values: &[f64], jitter: &[f64]) -> bool {
+        let level = quantile(&self.older, 0.5);
+        let usual = self.older[1]..=self.older[self.older.len() - 2];
+        let are_beyond = |gap: f64| {
+            let newest = values.iter().rev().take(SHORTEST_LEVEL + 1);
+            let beyond = newest.filter(|new| !usual.contains(new) && is_apart([level, **new], gap));
+            let sides = beyond.map(|new| (new - level).signum());
+            let side = (values[values.len() - 1] - level).signum();
+            sides.filter(|own| *own == side).count() >= SHORTEST_LEVEL
+        };
+        // With fewer than eight, none is set aside.
+        let large_jitter =
+            || sorted(jitter.iter().copied())[jitter.len() - 1 - (jitter.len() + 2) / 10];
+        let size = usual.start().abs().max(usual.end().abs());
+        are_beyond(0.0) && are_beyond(GLARING * large_jitter() * size)
+    }
+}
+
+fn is_apart([old, new]: [f64; 2], noise: f64) -> bool {
+    old != new && (new - old).abs() >= noise.max(SMALLEST_CHANGE * old.abs())
 }
 
 fn places(values: &[f64]) -> std::ops::Range<usize> {
     SHORTEST_LEVEL..(values.len() + 1).saturating_sub(SHORTEST_LEVEL)
 }
 
-/// For each index, the rank-sum test's score for a step just before it.
-fn rank_scores(values: &[f64]) -> Vec<f64> {
-    let n = values.len() as f64;
-    let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
-    order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut ranks, mut below) = (vec![0.0; values.len()], 0.0);
-    for ties in order.chunk_by(|a, b| a.0 == b.0) {
-        for (_, index) in ties {
-            ranks[*index] = below + (ties.len() as f64 - n) / 2.0;
-        }
-        below += ties.len() as f64;
-    }
-    let variance = ranks.iter().map(|rank| rank * rank).sum::<f64>() / (n - 1.0);
-    let mut sum = 0.0_f64;
-    let scores = ranks.iter().enumerate().map(|(before, rank)| {
-        let spread = (variance * before as f64 * (n - before as f64) / n).sqrt();
-        let score = sum.abs() / spread.max(f64::MIN_POSITIVE);
-        sum += rank;
-        score
-    });
-    scores.collect()
-}
-
-/// Ranks cannot prove a step from a few points, but a gap far wider than either level can.
-fn is_glaring((before, after): (&[f64], &[f64])) -> bool {
-    let [(low_a, high_a), (low_b, high_b)] = [before, after].map(|level| {
-        let widen = |(low, high): (f64, f64), value: &f64| (low.min(*value), high.max(*value));
-        level.iter().fold((f64::MAX, f64::MIN), widen)
-    });
-    let gap = (low_b - high_a).max(low_a - high_b);
-    gap > 2.0 * (high_a - low_a).max(high_b - low_b)
-}
-
-/// Moves each step to its best place, and drops those that fail and are weaker than both
-/// neighbours. Says whether any was dropped.
-fn prune(values: &[f64], edges: &mut Vec<usize>, z: f64) -> bool {
-    let mut strengths = vec![f64::INFINITY; edges.len()];
-    for step in 1..edges.len().saturating_sub(1) {
-        let (from, to) = (edges[step - 1], edges[step + 1]);
-        let at = relocate(&values[from..to], edges[step] - from);
-        edges[step] = from + at;
-        strengths[step] = strength(&values[from..to], at, z);
-    }
-    // Equals go together, or a long row of them would take a pass each.
-    let fails = |at: usize| {
-        strengths[at] < 1.0 && strengths[at] <= strengths[at - 1].min(strengths[at + 1])
-    };
-    let kept = (0..edges.len()).filter(|at| !fails(*at));
-    *edges = kept.map(|at| edges[at]).collect();
-    edges.len() < strengths.len()
+/// The place near `at` that leaves the points nearest to the medians on their sides of it.
+fn nearest(values: &[f64], at: usize) -> usize {
+    let (before, after) = (median(&values[..at]), median(&values[at..]));
+    let distances = values.iter().map(|value| (value - before).abs() - (value - after).abs());
+    cheapest(values, distances).unwrap_or(at)
 }
 
 /// Ranks lean towards the middle of a stretch, and distances to the two medians do not. Those are
 /// misled where machines come in two kinds, so histograms of the two levels have the last word.
 fn relocate(values: &[f64], at: usize) -> usize {
-    let (before, after) = (median(&values[..at]), median(&values[at..]));
-    let distances = values.iter().map(|it| (it - before).abs() - (it - after).abs());
-    let at = cheapest(values, distances).unwrap_or(at);
-
+    let middle = median(&values[..at]).midpoint(median(&values[at..]));
+    let at = nearest(values, at);
     let ordered = sorted(values.iter().copied());
     let count = values.len().isqrt().min(MAX_BINS);
     let edges = (1..count).map(|edge| quantile(&ordered, edge as f64 / count as f64));
-    let edges = sorted(edges.chain([before.midpoint(after)]));
+    let edges = sorted(edges.chain([middle]));
     let bins: Vec<usize> =
         values.iter().map(|it| edges.partition_point(|edge| edge < it)).collect();
     let [before, after] = [&bins[..at], &bins[at..]].map(|level| {
@@ -161,20 +219,6 @@ fn cheapest(values: &[f64], costs: impl Iterator<Item = f64>) -> Option<usize> {
         totals.push(totals[index] + cost);
     }
     places(values).min_by(|a, b| totals[*a].total_cmp(&totals[*b]))
-}
-
-/// At least 1 for a step that is proven, larger than the noise and large enough to matter.
-fn strength(values: &[f64], at: usize, z: f64) -> f64 {
-    let (before, after) = values.split_at(at);
-    let (old, new) = (median(before), median(after));
-    if old == new {
-        return 0.0;
-    }
-    let distances = before.iter().map(|value| (value - old).abs());
-    let distances = sorted(distances.chain(after.iter().map(|value| (value - new).abs())));
-    let noise = MAD_TO_SIGMA * quantile(&distances, 0.5);
-    let proof = (rank_scores(values)[at] / z).max(f64::from(is_glaring((before, after))));
-    proof.min((new - old).abs() / noise.max(SMALLEST_CHANGE * old.abs()))
 }
 
 #[cfg(test)]
@@ -217,6 +261,7 @@ mod tests {
     fn a_glaring_step_is_found_after_four_points() {
         assert_eq!(indices(&[10.0, 10.1, 9.9, 10.0, 15.0, 15.1, 14.9, 15.0]), [4]);
         assert_eq!(indices(&[&[7.0; 100][..], &[8.0; 4]].concat()), [100]);
+        assert_eq!(indices(&[&[7.0; 100][..], &[8.0; 3]].concat()), [0; 0]);
     }
 
     #[test]

@@ -18,10 +18,10 @@ mod tests;
 mod trial;
 mod variance;
 
-pub use self::changes::{Change, changes};
+pub use self::changes::{Change, Shift, changes, refine, shifts};
 pub use self::coin::Coin;
 pub use self::contrast::contrast;
-pub use self::drift::{SmallChange, drift, running, spread};
+pub use self::drift::{Drift, SmallChange, drifts};
 pub use self::estimate::{Basis, detectable};
 pub use self::looks::{CONFIDENCE, FEWEST_ROUNDS, Looks, Rounds};
 pub use self::shape::Shape;

@@ -137,7 +137,8 @@ fn unpack(file: File, into: &Path) -> Result<()> {
     let store = into.join(FOLDER);
     make_private_folder(&store)?;
     fill(&store, records_in(next(RECORDS_ENTRY)?).map(|record| upgrade(record?)))?;
-    write_format(&store)?;
+    // Opening it migrates the rest of the way.
+    write_format(&store, format.max(2))?;
     for entry in entries {
         let mut entry = entry?;
         let ours = matches!(entry.path()?.components().next(), Some(Component::Normal(top)) if top == RUNS || top == LOGS);

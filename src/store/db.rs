@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
 use tokio_util::sync::CancellationToken;
 
 use crate::sync::lock;
@@ -17,6 +19,10 @@ use crate::sync::lock;
 pub type Record = (String, Vec<u8>);
 
 const CACHE_BYTES: u64 = 2 << 20;
+/// A larger value is stored gzipped. sled reads and copies a page of 16 values whole, whatever their size.
+const LARGEST_PLAIN: usize = 256 << 10;
+/// No JSON starts with it.
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub struct Db {
     pub folder: PathBuf,
@@ -51,8 +57,8 @@ impl Db {
         })
     }
 
-    pub fn get(&self, key: &str) -> Result<Option<sled::IVec>> {
-        self.watch(self.sled.get(key))
+    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.watch(self.sled.get(key))?.map(|value| unpack(&value)).transpose()
     }
 
     pub fn range(
@@ -61,7 +67,7 @@ impl Db {
     ) -> impl DoubleEndedIterator<Item = Result<Record>> + use<> {
         self.sled.range(keys).map(|entry| {
             let (key, value) = entry?;
-            Ok((str::from_utf8(&key)?.to_owned(), value.to_vec()))
+            Ok((str::from_utf8(&key)?.to_owned(), unpack(&value)?))
         })
     }
 
@@ -77,7 +83,7 @@ impl Db {
         let mut paused = lock(&self.written);
         for key in paused.take().unwrap_or_default() {
             let value = self.get(&key)?.unwrap_or_default();
-            take((key, value.to_vec()))?;
+            take((key, value))?;
         }
         scanned
     }
@@ -90,7 +96,7 @@ impl Db {
         for (key, value) in records {
             match value.is_empty() {
                 true => batch.remove(key.as_bytes()),
-                false => batch.insert(key.as_bytes(), value),
+                false => batch.insert(key.as_bytes(), pack(value)?),
             }
         }
         self.watch(self.sled.apply_batch(batch))
@@ -130,6 +136,26 @@ impl Db {
     fn watch<T>(&self, done: sled::Result<T>) -> Result<T> {
         done.inspect_err(|_| self.broken.cancel()).context("the store has failed")
     }
+}
+
+fn pack(value: Vec<u8>) -> Result<Vec<u8>> {
+    match value.len() > LARGEST_PLAIN {
+        true => read_all(GzEncoder::new(&*value, Compression::fast())),
+        false => Ok(value),
+    }
+}
+
+fn unpack(stored: &[u8]) -> Result<Vec<u8>> {
+    match stored.starts_with(&GZIP_MAGIC) {
+        true => read_all(GzDecoder::new(stored)),
+        false => Ok(stored.to_vec()),
+    }
+}
+
+fn read_all(mut source: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 pub fn starting_with(prefix: String) -> Range<String> {

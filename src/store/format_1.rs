@@ -24,7 +24,7 @@ pub fn migrate(folder: &Path) -> Result<()> {
         fs::remove_dir_all(folder.join(RECORDS))?;
     }
     fill(folder, archived.chain(recent.all()).map(|record| upgrade(record?)))?;
-    write_format(folder)?;
+    write_format(folder, 2)?;
     remove_old_files(folder)
 }
 

@@ -5,6 +5,7 @@ mod commit;
 mod db;
 pub mod files;
 mod format_1;
+mod format_2;
 pub mod items;
 mod jobs;
 #[cfg(feature = "ec2")]
@@ -32,7 +33,7 @@ use self::db::{Db, Record, starting_with};
 use crate::files::{free_space, make_private_folder, write_whole};
 
 /// Raised, with a migration, whenever a stored value changes its shape or meaning.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 pub const FOLDER: &str = "store";
 /// Beside the database, so that a newer store is refused before sled touches it.
 const FORMAT_FILE: &str = "format";
@@ -73,6 +74,10 @@ impl Batch {
     pub fn remove<T>(&mut self, table: &Table<T>, key: &str) {
         self.0.insert(table.key(key), Vec::new());
     }
+
+    pub fn bytes(&self) -> usize {
+        self.0.values().map(Vec::len).sum()
+    }
 }
 
 #[derive(Clone)]
@@ -94,7 +99,7 @@ impl Store {
                 "{} holds data, but no `{FORMAT_FILE}` file of ours",
                 folder.display()
             );
-            write_format(&folder)?;
+            write_format(&folder, FORMAT)?;
         }
         let owner = folder.metadata()?.uid();
         ensure!(
@@ -102,8 +107,11 @@ impl Store {
             "{} belongs to user {owner}, who could not open what root writes there; run as that user",
             folder.display()
         );
-        if format_of(data_dir)? == 1 {
+        let format = format_of(data_dir)?;
+        if format < FORMAT {
             tracing::info!("migrating the store to format {FORMAT}");
+        }
+        if format == 1 {
             format_1::migrate(&folder)
                 .context("cannot migrate the store; its data is unchanged")?;
         }
@@ -111,7 +119,12 @@ impl Store {
         format_1::remove_old_files(&folder)?;
         // Nanoseconds pass faster than numbers are taken, so this is beyond every earlier run's.
         let last_number = AtomicU64::new(Timestamp::now().as_nanosecond().try_into()?).into();
-        Ok(Store { db, commits: Arc::default(), last_number })
+        let store = Store { db, commits: Arc::default(), last_number };
+        if format < FORMAT {
+            format_2::migrate(&store).context("cannot migrate the store")?;
+            write_format(&folder, FORMAT)?;
+        }
+        Ok(store)
     }
 
     /// Orders the inbox and the outbox.
@@ -151,6 +164,11 @@ impl Store {
 
     /// Readers see the batch at once, but only the next [`Store::flush`] makes it safe.
     pub async fn apply(&self, batch: Batch) -> Result<()> {
+        self.write(batch)
+    }
+
+    /// The same, on a thread that may block.
+    pub fn write(&self, batch: Batch) -> Result<()> {
         self.check_room()?;
         self.db.write(batch.0)
     }
@@ -229,8 +247,8 @@ fn fill(folder: &Path, mut records: impl Iterator<Item = Result<Record>>) -> Res
     db.flush()
 }
 
-fn write_format(folder: &Path) -> Result<()> {
-    write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{FORMAT}")?))
+fn write_format(folder: &Path, format: u32) -> Result<()> {
+    write_whole(&folder.join(FORMAT_FILE), |file| Ok(writeln!(file, "{format}")?))
 }
 
 fn format_of(data_dir: &Path) -> Result<u32> {

@@ -56,6 +56,8 @@ pub const JOB_INDEX: Table<JobId> = Table::new("job-index");
 
 /// By repository and timeline.
 pub const TIMELINES: Table<TimelineHead> = Table::new("history-timelines");
+/// Those whose migration the server has yet to finish, each with its last setup if that is of format 1.
+pub const MIGRATING: Table<(Timeline, Option<String>)> = Table::new("migrating");
 pub const BISECTED_STEPS: Table<Vec<BisectedStep>> = Table::new("bisected-steps");
 /// Then by depth and commit.
 pub const COMMITS: Table<MeasuredCommit> = Table::new("history-commits");

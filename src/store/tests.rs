@@ -91,6 +91,18 @@ async fn of_many_commits_with_one_mark_exactly_one_lands() {
     assert_eq!(store.scan(&NUMBERS, "").count(), 5);
 }
 
+#[tokio::test]
+async fn a_large_value_reads_and_is_backed_up_as_it_was_written() {
+    const LISTS: Table<Vec<u32>> = Table::new("lists");
+    let dir = tempfile::tempdir().unwrap();
+    let (store, large) = (Store::open(dir.path()).unwrap(), Vec::from_iter(0..100_000));
+    store.put(&LISTS, "a", &large).await.unwrap();
+    assert_eq!(store.get(&LISTS, "a").unwrap().as_ref(), Some(&large));
+    let backup = std::io::read_to_string(store.snapshot().await.unwrap()).unwrap();
+    assert!(backup.ends_with(",99998,99999]\n"));
+    assert_eq!(store.values(&LISTS, "").unwrap(), [large]);
+}
+
 #[test]
 fn a_finding_that_format_1_had_yet_to_post_is_still_posted() {
     let old = br#"{"home": {"repo": 1, "pull": null}, "subject": {"tell": 5}}"#;

@@ -57,9 +57,6 @@ pub struct MeasuredCommit {
     /// By `[[benchmark]]`, a hash of all that sets its level but the code.
     #[serde(default)]
     pub setups: BTreeMap<String, String>,
-    /// Format 1 has only this, for the whole suite.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub setup: String,
     /// Where its points are stored. Slots are given in order of arrival, so nothing moves when an
     /// older commit is filled in.
     pub slot: usize,
@@ -91,8 +88,9 @@ impl MeasuredCommit {
         Position { depth: self.depth, date: self.committed_at }
     }
 
-    pub fn setup_of(&self, row: &RowKey) -> &str {
-        self.setups.get(&row.group).unwrap_or(&self.setup)
+    /// None if it is not known.
+    pub fn setup_of(&self, row: &RowKey) -> Option<&String> {
+        self.setups.get(&row.group)
     }
 }
 
@@ -121,8 +119,6 @@ pub struct Series {
     pub is_gone: bool,
     #[serde(default)]
     pub newest: Position,
-    #[serde(default)]
-    pub checkpoint: Checkpoint,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub searches: Vec<Search>,
@@ -135,14 +131,6 @@ pub struct Series {
 pub struct Position {
     pub depth: u64,
     pub date: Timestamp,
-}
-
-/// A recent point, through which old steps are kept up to date without their own points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub depth: u64,
-    /// From its level to the newest, on the log scale.
-    pub rise: f64,
 }
 
 /// What a bisection showed of one row.
@@ -162,11 +150,6 @@ impl Series {
 
     pub fn is_worse(&self, rise: f64) -> bool {
         (rise > 0.0) == (self.better == Better::Lower)
-    }
-
-    /// Its change does not tell, since values can be below zero.
-    pub fn is_up(&self, step: &ChangePoint) -> bool {
-        step.is_worse == (self.better == Better::Lower)
     }
 
     /// A step's range narrows as commits are filled in, so any search around it counts. That the
@@ -206,22 +189,27 @@ pub struct ChangePoint {
     pub bad: Sha,
     /// None where the level before was zero.
     pub change: Option<f64>,
+    /// On a log scale that goes on through zero. Where values are below zero, its sign is not the change's.
+    pub rise: f64,
+    /// How far that may be off.
+    pub margin: f64,
     pub is_worse: bool,
     pub evidence: Evidence,
     /// Of `at`.
-    #[serde(default)]
     pub position: Position,
-    /// None where the paired runs or a bisection do not bear the step out.
-    #[serde(default)]
+    /// None if it does not move the level, as the paired runs or a bisection do not bear it out.
     pub standing: Option<Standing>,
 }
 
-/// Logs of the level over the one before a step, above zero in the step's direction.
+/// What has become of a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
-    pub now: f32,
-    /// The lowest since the step, so that a later one does not revive it. Zero once it is undone.
-    pub least: f32,
+    /// How much of the size of its rise is left. Zero once it is undone.
+    pub left: f64,
+    /// Part of it was undone, and the rest may be noise.
+    pub is_unclear: bool,
+    /// It took back the gain of the commit before it.
+    pub is_rebound: bool,
 }
 
 impl ChangePoint {
@@ -230,14 +218,23 @@ impl ChangePoint {
         self.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs())
     }
 
-    /// What is left of its change.
+    /// What is left of its change. Of one to zero or across it, that is all or nothing.
     pub fn remaining(&self) -> Option<f64> {
-        let sign = self.change.map_or(1.0, f64::signum);
-        self.standing.map(|it| (sign * f64::from(it.least)).exp_m1())
+        match (self.standing?.left, self.change) {
+            (0.0, _) => Some(0.0),
+            (left, Some(change)) if (self.log_size() - self.rise.abs()).abs() < 1.0 => {
+                Some((change.signum() * left).exp_m1())
+            }
+            (_, change) => change,
+        }
     }
 
     pub fn stands(&self) -> bool {
-        self.standing.is_some_and(|it| it.least > 0.0)
+        self.standing.is_some_and(|standing| standing.left > 0.0)
+    }
+
+    pub fn is_unclear(&self) -> bool {
+        self.standing.is_some_and(|standing| standing.is_unclear)
     }
 }
 
@@ -246,9 +243,9 @@ impl ChangePoint {
 pub enum Evidence {
     /// The commit's own paired run called it.
     Paired,
-    /// The level of the medians moved, and the paired runs there were unclear.
+    /// The level of the medians moved, and the paired runs there allow that, but called nothing.
     Level,
-    /// The level moved, but the paired runs there showed no change: it was not the code.
+    /// The level moved, but the paired runs there rule that out: it was not the code.
     Machine,
     /// Many paired runs that each called nothing add up to it.
     Drift,
@@ -284,9 +281,6 @@ pub struct TimelineHead {
     pub slots: usize,
     /// Where the newest commit was measured.
     pub rig: Option<String>,
-    /// False for one of format 1, until its steps have been given their dates and standing.
-    #[serde(default)]
-    pub is_upgraded: bool,
 }
 
 /// What the bisection of a step found.

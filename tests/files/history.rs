@@ -48,6 +48,12 @@ fn called_at_20(commit: u64) -> Verdict {
     if commit == 20 { Regressed } else { Unchanged }
 }
 
+fn nearly_called_at_20() -> Vec<(CommitInfo, RunFile)> {
+    let mut runs = slower_from_20(|_| Inconclusive);
+    runs[20].1.rows[0].change = Some(0.18);
+    runs
+}
+
 struct Branch {
     store: Store,
     timeline: Timeline,
@@ -153,11 +159,8 @@ async fn filling_in_skipped_commits_moves_the_blame_to_the_right_one() {
 }
 
 #[tokio::test]
-async fn a_step_that_paired_runs_could_not_call_is_suspected_with_the_commits_around_it() {
-    assert_eq!(
-        Branch::with(slower_from_20(|_| Inconclusive)).await.suspects(),
-        [(sha(17), sha(22))]
-    );
+async fn a_step_that_a_paired_run_could_not_quite_call_is_suspected_with_the_commits_around_it() {
+    assert_eq!(Branch::with(nearly_called_at_20()).await.suspects(), [(sha(17), sha(22))]);
 }
 
 #[tokio::test]
@@ -176,7 +179,7 @@ async fn a_gain_or_a_change_of_setup_or_unit_raises_no_alarm() {
         |(_, run)| (run.rows[0].verdict, run.rows[0].change) = (Some(Improved), Some(-0.1)),
     ];
     for change in changes {
-        let mut runs = slower_from_20(|_| Inconclusive);
+        let mut runs = nearly_called_at_20();
         runs[20..].iter_mut().for_each(change);
         assert_eq!(Branch::with(runs).await.suspects(), []);
     }
@@ -261,7 +264,7 @@ async fn a_paired_call_stands_whatever_else_changed_and_a_pool_shows_its_steps()
     let mut runs = slower_from_20(called_at_20);
     assert_eq!(Branch::with(on_two_hosts(runs.clone())).await.suspects(), [(sha(19), sha(20))]);
     assert_eq!(Branch::with(runs.split_off(20)).await.suspects(), [(sha(19), sha(20))]);
-    let unclear = on_two_hosts(slower_from_20(|_| Inconclusive));
+    let unclear = on_two_hosts(nearly_called_at_20());
     assert_eq!(Branch::with(unclear).await.suspects(), [(sha(14), sha(24))]);
 }
 
@@ -365,16 +368,15 @@ async fn an_old_regression_is_known_to_be_fixed_without_its_points() {
 
 #[tokio::test]
 async fn a_step_of_the_medians_moves_the_level_only_if_the_unclear_runs_agree() {
-    let mut runs = slower_from_20(|_| Inconclusive);
-    let doubtful = Branch::with(runs.clone()).await;
+    let doubtful = Branch::with(slower_from_20(|_| Inconclusive)).await;
+    assert_eq!(doubtful.suspects(), []);
     assert_eq!((doubtful.levels()[39], doubtful.remaining()), (100, vec![None]));
-    runs[20].1.rows[0].change = Some(0.18);
-    let agreed = Branch::with(runs).await;
+    let agreed = Branch::with(nearly_called_at_20()).await;
     assert_eq!((agreed.levels()[39], agreed.remaining()), (120, vec![Some(20)]));
 
     let mut runs = slower_from_20(|_| Inconclusive);
-    runs.iter_mut().for_each(|(_, run)| run.rows[0].interval = Some([-0.03, 0.03]));
-    assert_eq!(Branch::with(runs).await.suspects(), []);
+    runs.iter_mut().for_each(|(_, run)| run.rows[0].interval = Some([-0.1, 0.1]));
+    assert_eq!(Branch::with(runs).await.series().steps[0].evidence, Evidence::Machine);
 }
 
 /// An exact metric with these values, each paired with the one before.
@@ -396,7 +398,7 @@ async fn values_at_and_below_zero_are_drawn_as_they_are_and_judged_by_where_they
         (&[0.0, 3.0, 3.0][..], &[(true, true)][..]),
         (&[0.0, 1.0, 5.0, 0.0], &[(true, false), (true, false), (false, true)]),
         (&[100.0, 0.0, 10.0], &[(false, true), (true, true)]),
-        (&[10.0, -10.0, 10.0], &[(false, false), (true, true)]),
+        (&[10.0, -10.0, -10.0, 10.0], &[(false, false), (true, true)]),
         (&[-10.0, -12.0, -11.0], &[(false, true), (true, true)]),
     ] {
         let series = Branch::with(counts(values)).await.series();

@@ -9,7 +9,7 @@ use regex::Regex;
 const TOP: &str = "address clock files paths random sync text stats model formats config matrix report \
     git toolchain agent rig measure bot github store history server web fake_github demo cli";
 const SERVER: &str = "activity metrics retry scheduler slots repos app transaction backup_socket \
-    decide ingest history publish jobs upkeep";
+    decide ingest history migration publish jobs upkeep";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -1,5 +1,6 @@
 //! The files that users write and their harnesses print, and the reports that they read.
 
+mod badge;
 mod commands;
 mod config;
 mod docs;

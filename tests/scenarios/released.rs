@@ -11,6 +11,7 @@ use std::sync::Arc;
 use benchbot::internals::bot::ids::RepoId;
 use benchbot::internals::fake_github::Pr;
 use benchbot::internals::history;
+use benchbot::internals::server::migration;
 use benchbot::internals::store::Store;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
@@ -66,8 +67,10 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
     }
 }
 
-fn assert_history_is_whole(world: &World, format: u32) {
-    let store = Store::open(&world.dir.path().join("data")).unwrap();
+async fn assert_history_is_whole(world: &World, format: u32) {
+    let data = world.dir.path().join("data");
+    let store = Store::open(&data).unwrap();
+    migration::finish(&store, &data).await.unwrap();
     let timelines = history::timelines(&store, RepoId(world.repo.0)).unwrap();
     let timelines = timelines.iter().map(|timeline| {
         let commits = history::commits(&store, timeline).unwrap();
@@ -188,7 +191,7 @@ async fn assert_work_of_format_2_finishes(world: World) {
 }
 
 async fn assert_opens_whole(mut world: World, format: u32) {
-    assert_history_is_whole(&world, format);
+    assert_history_is_whole(&world, format).await;
     world.start_bot().await;
     let overview = world.get("/repos/acme/widget").await.text().await.unwrap();
     has(&overview, "still stands");
@@ -263,6 +266,33 @@ async fn a_damaged_archive_stops_the_migration_and_nothing_is_removed() {
     has(&fails(&mut only_migrate(&world, &taken)).await, "archive is damaged");
     fs::write(&archive, whole).unwrap();
     assert_opens_whole(world, 1).await;
+}
+
+#[tokio::test]
+async fn a_migration_to_format_3_can_be_repeated_and_takes_format_1s_titles_from_the_mirror() {
+    let mut world = world_then(1).await;
+    unpack_data(&world, 1);
+    let data = world.dir.path().join("data");
+    let mirror = data.join(format!("mirrors/{}.git", world.repo.0));
+    let mut clone = Command::new("git");
+    succeeds(clone.args(["clone", "--mirror"]).arg(fixture(1, "widget.bundle")).arg(mirror)).await;
+    // As if it had been killed just before it wrote the new number.
+    drop(Store::open(&data).unwrap());
+    fs::write(data.join("store/format"), "2\n").unwrap();
+    world.start_bot().await;
+    world.commit_to("stable", tweak("later")).await;
+    world.stop_bot().await;
+
+    let store = Store::open(&data).unwrap();
+    let timelines = history::timelines(&store, RepoId(world.repo.0)).unwrap();
+    let stable = timelines.iter().find(|timeline| timeline.branch == "stable").unwrap();
+    let commits = history::commits(&store, stable).unwrap();
+    assert!(commits.len() > 1 && !commits[0].setups.is_empty());
+    for commit in &commits {
+        assert!(!commit.about.title.is_empty() && commit.base.is_some(), "{commit:?}");
+        assert_eq!(commit.setups, commits[0].setups);
+    }
+    assert!(history::series(&store, stable).unwrap().iter().any(|series| !series.steps.is_empty()));
 }
 
 #[cfg(feature = "ec2")]

@@ -6,7 +6,7 @@ use benchbot::internals::fake_github::Edit;
 use benchbot::internals::model::Sha;
 
 use crate::sample::{parse_takes, slower, tweak};
-use crate::world::{World, has};
+use crate::world::{World, has, lacks};
 
 pub fn on(when: &str) -> String {
     format!("[[schedule]]\nsuite = 'default'\nbranches = ['main', 'release/*']\non = '{when}'\n")
@@ -237,5 +237,62 @@ async fn a_timeline_relative_to_a_tag_of_another_branch_takes_that_commits_value
     };
     has(&page("release-1.0.1").await, ": +50.0%, at ");
     has(&page("unmeasured-1.0.1").await, "not drawn: it was not measured there");
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_release_in_the_middle_of_a_push_is_at_zero_on_a_chart_that_is_relative_to_it() {
+    let world = World::with().config(&on("push")).start().await;
+    let before = world.commit_to("main", tweak("a")).await;
+    world.github.hold_webhooks();
+    for (tag, edit) in [("v2.0.0", tweak("b")), ("v2.1.0", parse_takes(1300))] {
+        let commit = world.commit_to("main", edit).await;
+        world.github.tag(world.repo, tag, &commit).await.unwrap();
+    }
+    let after = world.commit_to("main", tweak("c")).await;
+    crate::bisection::hear_of_the_last(&world).await;
+    for (tag, at, other) in [("v2.0.0", &before, "(+30.0%)"), ("v2.1.0", &after, "(-23.1%)")] {
+        let points = async |range: String| {
+            let path = format!("/repos/acme/widget/timeline/points?to={tag}&{range}");
+            world.get(&path).await.text().await.unwrap()
+        };
+        let own = points(format!("from={tag}&until={tag}")).await;
+        has(&own, format!("data-commit=\"{}\"", at.short()));
+        has(&own, "(0%)");
+        has(&points(String::new()).await, other);
+    }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_failure_stops_counting_once_its_branch_suite_or_schedule_is_gone() {
+    use crate::sample::{CONFIG, SUITE, suite};
+    let schedule = |name: &str| on("push").replace("default", name);
+    let failing = |name| suite(name, &SUITE.replace("sh bench.sh", "false"));
+    let world = World::with()
+        .config(&[on("push"), schedule("removed"), schedule("dropped")].concat())
+        .files(failing("removed").then(failing("dropped")))
+        .start()
+        .await;
+    let page = async |path: &str| {
+        world.get(&format!("/repos/acme/widget{path}")).await.text().await.unwrap()
+    };
+    world.commit_to("main", tweak("a")).await;
+    world.branch("release/1").await;
+    world.settle().await;
+    has(&page("").await, "removed on release/1 failed");
+    world.github.delete_branch(world.repo, "release/1").await.unwrap();
+    world.settle().await;
+    lacks(&page("").await, "on release/1 failed");
+    lacks(&page("/badge.svg?branch=release/1").await, "failing");
+
+    world.commit_to("main", suite("removed", "a mistake")).await;
+    has(&page("").await, "removed on main failed");
+    world.commit_to("main", Edit::default().rename(".benchbot/suites/removed.toml", "old")).await;
+    lacks(&page("").await, "removed on main failed");
+    has(&page("/badge.svg").await, "failing");
+    world.commit_to("main", Edit::file(CONFIG, on("push"))).await;
+    lacks(&page("").await, "The newest run of");
+    has(&page("/badge.svg").await, "no regressions");
     world.finish().await;
 }

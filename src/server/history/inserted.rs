@@ -67,7 +67,7 @@ async fn enter_some(app: &App, repo: RepoId) -> Result<bool> {
         inserted::clear(store, repo).await?;
     }
     let commits = Vec::from_iter(results.iter().map(|result| result.commit.clone()));
-    let mut known = describe(app, repo, &commits, false).await.unwrap_or_default();
+    let mut known = describe(&app.repos.git(repo), &commits, false).await.unwrap_or_default();
     for (commit, info) in &mut known {
         info.depth = app.repos.git(repo).depth(commit).await?;
     }

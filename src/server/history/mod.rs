@@ -5,6 +5,7 @@ mod inserted;
 mod record;
 mod suspects;
 
+pub use self::describe::describe;
 pub use self::inserted::{draw_result, draw_results};
-pub use self::record::{prune, record, upgrade};
+pub use self::record::{prune, record, setups};
 pub use self::suspects::record_finding;

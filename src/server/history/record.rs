@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::describe::{describe, describe_one};
+use super::describe::describe_one;
 use super::suspects::bisect_new_steps;
 use crate::bot::ids::{JobId, RepoId};
 use crate::bot::job::Job;
 use crate::bot::repo::RELEASES;
 use crate::config::{MAX_FILE_BYTES, Project};
-
+use crate::git::Git;
 use crate::history;
 use crate::history::{CommitInfo, Timeline};
-use crate::model::{RunFile, Sha};
+use crate::model::RunFile;
 use crate::server::app::App;
-use crate::store::tables::{BISECTED_STEPS, TIMELINES, repo_key};
+use crate::store::tables::{BISECTED_STEPS, repo_key};
 use crate::sync::blocking;
 use crate::text::decode;
 
@@ -34,48 +34,18 @@ pub async fn record(app: &App, id: JobId) -> Result<()> {
     let files = app.files.clone();
     let run = blocking(move || files.run(id)).await?;
     let info = describe_one(app, job.owner.repo, &job.head, branch == RELEASES).await?;
-    let (depth, setups) = (git.depth(&job.head).await?, setups(app, &job, &run).await?);
+    let (depth, setups) = (git.depth(&job.head).await?, setups(&git, &job, &run).await?);
     let entry = CommitInfo { depth, job: Some(id), setups, ..info };
     let timeline = Timeline { repo: job.owner.repo, branch, suite: job.ask.request.title() };
-    carry_over_setup(app, &timeline).await?;
     history::record(&app.store, &timeline, vec![(entry, run)]).await?;
     bisect_new_steps(app, &job, &timeline).await
 }
 
-/// Once for each timeline of format 1. Titles come from the mirror, if it is still there.
-pub async fn upgrade(app: &App, repo: RepoId) -> Result<()> {
-    for head in app.store.values(&TIMELINES, &repo_key(repo, ""))? {
-        if !head.is_upgraded {
-            let commits = history::commits(&app.store, &head.timeline)?;
-            let commits: Vec<Sha> = commits.into_iter().map(|commit| commit.sha).collect();
-            let known = describe(app, repo, &commits, head.timeline.branch == RELEASES).await;
-            history::upgrade(&app.store, &head.timeline, known.unwrap_or_default()).await?;
-        }
-    }
-    Ok(())
-}
-
-async fn setups(app: &App, job: &Job, run: &RunFile) -> Result<BTreeMap<String, String>> {
-    let (git, path) = (app.repos.git(job.owner.repo), Project::suite_file(&job.ask.request.suite));
+pub async fn setups(git: &Git, job: &Job, run: &RunFile) -> Result<BTreeMap<String, String>> {
+    let path = Project::suite_file(&job.ask.request.suite);
     let file =
         git.file(&job.suite.commit, &path, MAX_FILE_BYTES).await?.context("the suite is gone")?;
     Ok(history::setups(&job.suite.rig, &decode(&file).parse()?, run))
-}
-
-/// Format 1's hash cannot be compared with ours, so ours is worked out from its last job, if that is
-/// still at hand. The upgrade then cuts no series.
-async fn carry_over_setup(app: &App, timeline: &Timeline) -> Result<()> {
-    let (store, ours) = (app.store.clone(), timeline.clone());
-    let commits = blocking(move || history::commits(&store, &ours)).await?;
-    let last = commits.into_iter().rfind(|it| !it.setup.is_empty());
-    if let Some(last) = last.filter(|commit| commit.setups.is_empty())
-        && let Some(job) = last.job.map(|job| app.store.job(job)).transpose()?.flatten()
-        && let Ok(run) = app.files.run(job.id)
-        && let Ok(setups) = setups(app, &job, &run).await
-    {
-        history::name_setups(&app.store, timeline, last.setup, setups).await?;
-    }
-    Ok(())
 }
 
 /// Takes out of a branch's history what a force-push took off the branch.

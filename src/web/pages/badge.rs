@@ -8,12 +8,11 @@ use maud::{Markup, html};
 
 use super::address::{Address, Fields};
 use super::page::short_name;
-use super::steps::{Step, larger_first, list, steps_of};
 use super::timeline_choice::fits;
 use super::visit::Visit;
 use crate::bot::ids::Repo;
 use crate::history;
-use crate::history::ChangePoint;
+use crate::history::{ChangePoint, Tally};
 use crate::report::units;
 use crate::store::Store;
 use crate::text::{plain, shorten};
@@ -21,6 +20,7 @@ use crate::text::{plain, shorten};
 /// An older regression has been accepted, in effect.
 const RECENT: SignedDuration = SignedDuration::from_hours(30 * 24);
 const RED: &str = "#b8232c";
+const AMBER: &str = "#9a6700";
 const GREEN: &str = "#17713a";
 const GREY: &str = "#6b7682";
 
@@ -39,49 +39,53 @@ pub async fn show(
 
 fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
     if !address.get("s").is_empty() {
-        let Some((timeline, series)) = history::series_by_id(store, repo.id, address.get("s"))?
-        else {
+        let Some((_, series)) = history::series_by_id(store, repo.id, address.get("s"))? else {
             return Ok(badge("benchmarks", "no such series", GREY));
         };
         let label = format!("{} {}", short_name(&series.key.benchmark), series.key.metric);
         let level =
             series.recent.last().map(|level| units::with_unit(f64::from(*level), &series.unit));
-        let is_worse = steps_of(&timeline, &series)
-            .any(|it| it.is_standing_regression() && is_recent(it.found, series.newest.date));
+        let mut tally = Tally::default();
+        tally.add(series.steps.iter().filter(|step| is_recent(step, series.newest.date)));
         return Ok(match level.filter(|_| !series.is_gone) {
-            Some(level) => badge(&label, &level, if is_worse { RED } else { GREEN }),
+            Some(level) => badge(&label, &level, colour(tally)),
             None => badge(&label, "gone", GREY),
         });
     }
     let mut timelines = history::timelines(store, repo.id)?;
     timelines.retain(|timeline| fits(address, timeline));
-    let tips: Vec<_> =
-        timelines.iter().map(|it| history::newest(store, it)).collect::<Result<_>>()?;
-    if tips.iter().flatten().any(|(_, has_failed)| *has_failed) {
-        return Ok(badge("benchmarks", "failing", RED));
+    let mut newest = None;
+    for timeline in &timelines {
+        if history::failing(store, timeline)?.is_some() {
+            return Ok(badge("benchmarks", "failing", RED));
+        }
+        newest = newest.max(history::newest(store, timeline)?.map(|commit| commit.committed_at));
     }
-    let Some(newest) = tips.iter().flatten().map(|(commit, _)| commit.committed_at).max() else {
+    let Some(newest) = newest else {
         return Ok(badge("benchmarks", "no history", GREY));
     };
     let read = history::newest_stepped(store, &timelines, |_, _, step| is_recent(step, newest))?;
-    let worse = list::all_steps(&read)
-        .filter(|it| it.is_standing_regression() && is_recent(it.found, newest));
-    let worse = Vec::from_iter(worse);
-    // "From zero" has no size to show.
-    let by_size = |a: &Step<'_>, b: &Step<'_>| {
-        b.found.change.is_some().cmp(&a.found.change.is_some()).then(larger_first(a, b))
+    let mut tally = Tally::default();
+    for series in read.iter().flat_map(|(_, all)| all).filter(|series| !series.is_gone) {
+        tally.add(series.steps.iter().filter(|step| is_recent(step, newest)));
+    }
+    let size = tally.change.map_or("from zero".to_owned(), units::change);
+    let kind = if tally.is_clear { "regression" } else { "possible regression" };
+    let message = match tally.count {
+        0 => "no regressions".to_owned(),
+        1 => format!("1 {kind}, {size}"),
+        count if tally.change.is_none() => format!("{count} {kind}s, {size}"),
+        count => format!("{count} {kind}s, up to {size}"),
     };
-    Ok(match worse.iter().min_by(|a, b| by_size(a, b)) {
-        None => badge("benchmarks", "no regressions", GREEN),
-        Some(only) if worse.len() == 1 => {
-            badge("benchmarks", &format!("1 regression, {}", only.size_text()), RED)
-        }
-        Some(largest) => badge(
-            "benchmarks",
-            &format!("{} regressions, largest {}", worse.len(), largest.size_text()),
-            RED,
-        ),
-    })
+    Ok(badge("benchmarks", &message, colour(tally)))
+}
+
+fn colour(tally: Tally) -> &'static str {
+    match tally {
+        Tally { count: 0, .. } => GREEN,
+        Tally { is_clear: false, .. } => AMBER,
+        _ => RED,
+    }
 }
 
 fn is_recent(step: &ChangePoint, newest: Timestamp) -> bool {

@@ -1,5 +1,6 @@
 //! `[[schedule]]`: which of a branch's commits are measured, and against which.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::bot::decide::jobs::{for_each_rig, named};
@@ -36,6 +37,7 @@ impl<'a> Decider<'a, RepoState> {
     /// Catches up with the branches as they are now. `pushed` may since have been built upon.
     pub(super) fn refresh(&mut self, pushed: Option<(&String, &Sha)>) -> Flow {
         if !self.facts.has_setup(None)? {
+            self.state.timelines = Some(BTreeSet::new());
             return Ok(());
         }
         let (schedules, default_name) = (&self.settings()?.schedule, self.facts.default_name());
@@ -66,6 +68,7 @@ impl<'a> Decider<'a, RepoState> {
                 self.effects.extend(caught(went)?.err().map(Effect::Refused));
             }
         }
+        self.note_timelines(schedules)?;
         self.catch_up_with_tags(schedules)?;
         let wanted = |job: &Job| {
             schedules.iter().any(|schedule| {
@@ -74,6 +77,29 @@ impl<'a> Decider<'a, RepoState> {
         };
         let unscheduled = State::Cancelled(Cancellation::OffSchedule);
         Ok(self.end_all(|job| job.ask.cause.is_idle() && !wanted(job), &unscheduled)?)
+    }
+
+    fn note_timelines(&mut self, schedules: &[Schedule]) -> Known<()> {
+        let (old, mut new) = (self.state.timelines.take().unwrap_or_default(), BTreeSet::new());
+        for schedule in schedules {
+            let mut branches = Vec::from_iter(self.state.tips.keys().cloned());
+            branches.retain(|branch| schedule.covers(branch, self.facts.default_name()));
+            if schedule.on == When::Release {
+                branches = vec![RELEASES.to_owned()];
+            }
+            for branch in branches {
+                let went = self.each_track(schedule, &branch, |_, track| {
+                    new.insert((branch.clone(), track.request.title()));
+                    Ok(())
+                });
+                // A suite with a mistake has not been removed.
+                if let Err(Refusal::BrokenSuite(_)) = caught(went)? {
+                    new.extend(old.iter().filter(|timeline| timeline.0 == branch).cloned());
+                }
+            }
+        }
+        self.state.timelines = Some(new);
+        Ok(())
     }
 
     /// GitHub sends no event for a push of more than three tags.

@@ -109,7 +109,7 @@ pub fn draw(
 fn failing(store: &Store, place: RepoLinks<'_>, timelines: &[Timeline]) -> Result<Markup> {
     Ok(html! {
         @for timeline in timelines {
-            @if let Some((commit, true)) = history::newest(store, timeline)? {
+            @if let Some(commit) = history::failing(store, timeline)? {
                 @let (run, address) = place.run(timeline, &commit);
                 p.notice { "The newest run of " (timeline_name(timeline)) " failed, so a regression may be missing: " a href=(address) { (run) } "." }
             }

@@ -79,10 +79,17 @@ impl Step<'_> {
         let left = step
             .remaining()
             .filter(|left| step.change.is_some_and(|all| (0.0..0.95).contains(&(left / all))));
-        let stands = if step.is_worse { "still stands" } else { "still holds" };
+        let stands = match (step.is_worse, step.is_unclear()) {
+            (true, false) => "still stands",
+            (true, true) => "may still stand",
+            (false, false) => "still holds",
+            (false, true) => "may still hold",
+        };
+        let is_rebound = step.standing.is_some_and(|standing| standing.is_rebound);
         let words = match (step.standing.is_some(), step.stands(), left) {
             _ if self.series.is_gone => "benchmark gone",
             (false, ..) => "not confirmed",
+            (_, false, _) if is_rebound => "undoes the commit before",
             (_, false, _) if step.is_worse => "fixed",
             (_, false, _) => "lost again",
             (_, _, Some(left)) => return format!("{} {stands}", units::change(left)),

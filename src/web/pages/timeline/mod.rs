@@ -131,7 +131,7 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
     let legend = chart::legend(chart.traces.iter().map(|trace| trace.name.as_str()));
     let explanation = html! {
         @match (view.has_anchor, scene.is_relative) {
-            (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the last measured commit before it. " }
+            (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the measured commit that stands in for it. " }
             (false, true) => "The series differ in unit or are far apart, so each is relative to its first commit here.  ",
             (false, false) => {}
         }

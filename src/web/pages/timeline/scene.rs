@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::anchor::cause_of_step;
 use super::{Chosen, View, range};
 use crate::bot::repo::RELEASES;
 use crate::history;
@@ -25,7 +26,7 @@ pub struct Scene<'a> {
     pub view: &'a View<'a>,
     /// Of all the chosen timelines, oldest first.
     pub commits: Vec<&'a MeasuredCommit>,
-    /// For each commit, the releases that it is the first measured one to contain.
+    /// For each commit, the releases that it stands for.
     pub releases: Vec<Vec<&'a str>>,
     places: HashMap<&'a Sha, usize>,
     /// Whether each series is drawn as a share of one of its values.
@@ -57,7 +58,7 @@ impl<'a> Scene<'a> {
         let mut seen = std::collections::HashSet::new();
         commits.retain(|commit| seen.insert(&commit.sha));
 
-        let mut releases = releases(view, &commits);
+        let mut releases = releases(view, &commits)?;
         let range = range::zoomed(view, &commits, &releases)?;
         let (commits, releases) =
             (commits[range.clone()].to_vec(), releases.drain(range).collect());
@@ -224,12 +225,12 @@ impl<'a> Scene<'a> {
         let marks = measured.array_windows().filter_map(|&[(earlier, before), (entry, after)]| {
             let (from, to) = (chosen.series.unit_of(&before), chosen.series.unit_of(&after));
             let key = &chosen.series.key;
-            let what =
-                match (from != to, earlier.commit.setup_of(key) != entry.commit.setup_of(key)) {
-                    (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
-                    (false, true) => "The rig, the suite or the method changed".to_owned(),
-                    (false, false) => return None,
-                };
+            let setups = earlier.commit.setup_of(key).zip(entry.commit.setup_of(key));
+            let what = match (from != to, setups.is_some_and(|(old, new)| old != new)) {
+                (true, _) => format!("The unit changed from {} to {}", name(from), name(to)),
+                (false, true) => "The rig, the suite or the method changed".to_owned(),
+                (false, false) => return None,
+            };
             let link = self.link(chosen, entry.commit, &what);
             Some(Mark { commit: entry.place, symbol: "◆", lane: Lane::Aside, link })
         });
@@ -253,7 +254,7 @@ impl<'a> Scene<'a> {
     fn step_mark(&self, step: Step<'_>) -> Option<Mark> {
         let chosen = self.view.chosen.iter().find(|chosen| chosen.series.id == step.series.id)?;
         let commit = chosen.commits.iter().rfind(|commit| commit.sha == step.found.at)?;
-        let (is_up, is_confirmed) = (step.series.is_up(step.found), step.found.standing.is_some());
+        let (is_up, is_confirmed) = (step.found.rise > 0.0, step.found.standing.is_some());
         let (symbol, lane) = match step.found.evidence {
             Evidence::Machine => ("≈", Lane::Aside),
             _ if !is_confirmed => (if is_up { "△" } else { "▽" }, Lane::Aside),
@@ -273,15 +274,26 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn releases<'a>(view: &View<'a>, commits: &[&'a MeasuredCommit]) -> Vec<Vec<&'a str>> {
+/// A release that was not measured is named at the commit that stands in for it, as in `Anchor`.
+fn releases<'a>(view: &View<'a>, commits: &[&'a MeasuredCommit]) -> Result<Vec<Vec<&'a str>>> {
     let mut releases = Vec::from_iter(commits.iter().map(|it| Vec::from_iter(it.label.as_deref())));
-    let (places, mut waiting) = (history::places(commits.iter().copied()), Vec::new());
-    for (commit, tags) in view.releases {
-        waiting.extend(tags.iter().map(String::as_str));
-        if let Some(at) = places.get(commit) {
-            waiting.retain(|tag| !releases[*at].contains(tag));
-            releases[*at].append(&mut waiting);
+    let (places, mut before) = (history::places(commits.iter().copied()), None);
+    for push in view.releases.split_inclusive(|(commit, _)| places.contains_key(commit)) {
+        let tip = &push[push.len() - 1].0;
+        let Some(&at) = places.get(tip) else { break };
+        let mut first_cause = None;
+        for chosen in view.chosen.iter().filter(|_| push.iter().any(|(_, tags)| !tags.is_empty())) {
+            let cause = cause_of_step(&view.app.store, chosen.series, tip)?;
+            let cause = push.iter().position(|(commit, _)| Some(commit) == cause.as_ref());
+            first_cause = first_cause.into_iter().chain(cause).min();
         }
+        for (number, (_, tags)) in push.iter().enumerate() {
+            let names = &mut releases[before.filter(|_| Some(number) < first_cause).unwrap_or(at)];
+            let new =
+                Vec::from_iter(tags.iter().map(String::as_str).filter(|tag| !names.contains(tag)));
+            names.extend(new);
+        }
+        before = Some(at);
     }
-    releases
+    Ok(releases)
 }

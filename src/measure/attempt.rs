@@ -89,7 +89,9 @@ impl Driver<'_> {
         if pass.builds == 1 && self.are_alike(pass, &run.outputs).await? {
             return Ok(Attempt::Alike);
         }
-        self.counters = self.counters.or(Some(self.agent.counters().await?));
+        if self.counters.is_none() {
+            self.counters = Some(self.agent.counters().await?);
+        }
         let suite = self.runnable(pass).await?;
         let (pass, limit) = (Pass { suite: &suite, ..pass }, self.time_left() / left as u32);
         Ok(Attempt::Measured(match self.plan.request.kind {
@@ -136,7 +138,9 @@ impl Driver<'_> {
             prepared = prepare_rest(self.agent, inputs, prepared, self.progress).await?;
         }
         let left = left_by_base.into_iter().zip(self.inspect_overwritten().await?);
-        self.builds.are_alike = left.map(|(base, head)| base.is_some() && base == head).collect();
+        for (is_alike, (base, head)) in self.builds.overwritten.values_mut().zip(left) {
+            *is_alike = base.is_some() && base == head;
+        }
         self.builds.made = prepared.made;
         if prepared.failure.is_none() {
             self.note_toolchains(run).await?;

@@ -127,6 +127,22 @@ fn an_input_that_the_builds_download_once_or_write_alike_may_be_shared() {
     }
 }
 
+#[test]
+fn a_file_that_one_build_of_a_matrix_shares_is_checked_again_for_the_next() {
+    let repo = Repo::with_suite(
+        "build = 'if [ $BENCH_FROM = fixed ]; then echo 7; else cat cost; fi >~/input'\n\
+         [matrix]\nfrom = ['fixed', 'commit']\n[[benchmark]]\nname = 'a'\nformat = 'go'\n\
+         run = 'echo BenchmarkWork 1 $(cat ~/input) ns/op'",
+    );
+    repo.commit("cost", "300");
+    // The second time, the cache has every build.
+    for _ in 0..2 {
+        let run = repo.run("run --base HEAD~");
+        assert_eq!(costs(&run), [7.0; 2]);
+        assert!(run.failures[0].reason.contains("/input`, which a build"), "{run:#?}");
+    }
+}
+
 /// A program that prints what its shared library says that it costs: 100, and 300 in the working tree.
 fn c_project(rpath: &str, measure: &str) -> Repo {
     let repo = Repo::with_suite(&format!(

@@ -73,6 +73,21 @@ fn a_program_has_the_size_and_the_debug_information_that_the_build_gives_it() {
 }
 
 #[test]
+fn a_build_that_the_hooks_break_is_made_without_them() {
+    // With `-Werror`, Clang refuses for assembly the words that stand for the build's own `-g1`.
+    let build = "for file in *.[cs]; do clang -Werror -g1 -c $file || exit; done; clang *.o -o app";
+    let repo = c_project(build, "./app");
+    repo.write("empty.s", "");
+    repo.commit("cost.c", "int cost(void) { return 200; }");
+    for (base, head, cost) in [("HEAD~", "HEAD", [100.0, 200.0]), ("HEAD", "HEAD~", [200.0, 100.0])]
+    {
+        let run = repo.run(&format!("run --base {base} --head {head} --rounds 3"));
+        assert_eq!((costs(&run), is_relinked(&run)), (cost, false));
+        assert!(run.notes.iter().any(|note| note.contains("worked without")), "{:?}", run.notes);
+    }
+}
+
+#[test]
 fn a_compiler_finds_the_linkers_that_it_has_and_no_other() {
     let build = r#"for asked in "gcc ld" "gcc ld.lld" "gcc ld.mold" "clang ld.mold"; do
             set -- $asked

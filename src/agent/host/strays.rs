@@ -59,11 +59,7 @@ impl Evidence<'_> {
         } else if self.tool_caches.iter().any(|cache| path.starts_with(cache)) {
             return None;
         }
-        // One working tree can lie inside another.
-        let trees = self.working_trees.iter().filter(|tree| path.starts_with(tree));
-        if let Some(tree) = trees.max_by_key(|tree| tree.as_os_str().len())
-            && !is_installed_in(tree, path)
-        {
+        if let Some(tree) = tree_that_owns(self.working_trees, path) {
             return self.judge_in_tree(side, tree, path);
         }
         // A file that only one side uses is filed by its content, or is that side's new dependency.
@@ -167,10 +163,13 @@ impl Evidence<'_> {
     }
 }
 
-/// Whether it belongs to other people's packages, which users often keep inside their working tree.
-pub fn is_installed_in(tree: &Path, path: &Path) -> bool {
-    path.strip_prefix(tree).is_ok_and(paths::is_installed)
-        || path.ancestors().take_while(|folder| *folder != tree).any(python::is_environment)
+/// The innermost of `trees` that holds `path`. None for other people's packages, which users often keep there.
+pub fn tree_that_owns<'a>(trees: &'a [PathBuf], path: &Path) -> Option<&'a Path> {
+    let holding = trees.iter().filter(|tree| path.starts_with(tree));
+    let tree = holding.max_by_key(|tree| tree.as_os_str().len())?;
+    let is_installed = path.strip_prefix(tree).is_ok_and(paths::is_installed)
+        || path.ancestors().take_while(|folder| folder != tree).any(python::is_environment);
+    (!is_installed).then_some(tree)
 }
 
 /// Without a library's version.

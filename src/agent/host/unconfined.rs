@@ -10,7 +10,7 @@ use std::{env, mem};
 use anyhow::Result;
 
 use super::handle::Handle;
-use super::strays::{Evidence, is_installed_in};
+use super::strays::{Evidence, tree_that_owns};
 use super::tracer::{Opened, Tracer};
 use crate::agent::layouts;
 use crate::agent::protocol::separation::{BuildFacts, Separation, Stray};
@@ -130,10 +130,8 @@ impl Unconfined {
     fn same_place_in(&self, checkout: &Path, folder: &Path) -> Option<PathBuf> {
         let folder =
             folder.is_absolute().then(|| folder.canonicalize().unwrap_or(folder.into()))?;
-        let trees = self.working_trees.iter().filter(|tree| folder.starts_with(tree));
-        let tree = trees.max_by_key(|tree| tree.as_os_str().len())?;
-        let inside = folder.strip_prefix(tree).ok().filter(|_| !is_installed_in(tree, &folder))?;
-        Some(checkout.join(inside))
+        let tree = tree_that_owns(&self.working_trees, &folder)?;
+        Some(checkout.join(folder.strip_prefix(tree).ok()?))
     }
 
     /// Runners that start from now on are traced.

@@ -1,5 +1,6 @@
 //! What to change before measuring again, when a check has stopped an attempt.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -25,10 +26,8 @@ pub struct Builds {
     pub separation: Separation,
     /// When an earlier attempt's builds began to overwrite each other. What they left is still there.
     overwritten_since: Option<SystemTime>,
-    /// The files that they overwrote.
-    pub overwritten: Vec<PathBuf>,
-    /// For each of those, whether the latest two builds left it alike.
-    pub are_alike: Vec<bool>,
+    /// The files that they overwrote, and whether the latest two builds both wrote the same there.
+    pub overwritten: BTreeMap<PathBuf, bool>,
 }
 
 impl Builds {
@@ -39,8 +38,8 @@ impl Builds {
                 || plan.request.kind == JobKind::Calibrate,
             ..Separation::default()
         };
-        let (made, overwritten_since, overwritten, are_alike) = Default::default();
-        Builds { made, separation, overwritten_since, overwritten, are_alike }
+        let (made, overwritten_since, overwritten) = Default::default();
+        Builds { made, separation, overwritten_since, overwritten }
     }
 
     pub fn is_reused(&self, side: Side) -> bool {
@@ -71,9 +70,10 @@ impl Builds {
 
     /// Whether both builds wrote the same to this file, as they would to a generated input.
     pub fn is_harmless(&self, stray: &Stray) -> bool {
-        let mut known = self.overwritten.iter().zip(&self.are_alike);
-        self.in_order()[1].contains(&stray.changed)
-            && known.any(|(path, is_alike)| *path == stray.path && *is_alike)
+        // A build from the cache has written nothing.
+        !self.any_is_reused()
+            && self.in_order()[1].contains(&stray.changed)
+            && self.overwritten.get(&stray.path) == Some(&true)
     }
 
     /// What it takes for a change to rest on new builds.
@@ -90,12 +90,12 @@ impl Builds {
     pub fn cure(&mut self, strays: &[Stray]) -> Option<Rebuild> {
         if strays.iter().any(|stray| stray.kind == StrayKind::Built) {
             // Anything may have changed the file since a kept build was made.
-            if self.is_reused(Side::Head) {
+            if self.is_reused(Side::Head) || self.separation.own_installs && self.any_is_reused() {
                 return Some(Rebuild::Both);
             }
             self.overwritten_since = Some(self.in_order()[1].start);
             let of_base = strays.iter().filter(|stray| stray.side == Side::Base);
-            self.overwritten = of_base.map(|stray| stray.path.clone()).collect();
+            self.overwritten = of_base.map(|stray| (stray.path.clone(), false)).collect();
             let was_tried = std::mem::replace(&mut self.separation.own_installs, true);
             return (!was_tried).then_some(Rebuild::Both);
         }

@@ -47,7 +47,7 @@ impl Driver<'_> {
     /// The contents that the files which the builds overwrite have now.
     pub async fn inspect_overwritten(&mut self) -> Result<Vec<Option<FileFacts>>, RigError> {
         let mut contents = Vec::new();
-        for path in &self.builds.overwritten {
+        for path in self.builds.overwritten.keys() {
             contents.push(self.agent.inspect(Side::Base, &path.to_string_lossy()).await?);
         }
         Ok(contents)

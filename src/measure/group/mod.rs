@@ -26,6 +26,7 @@ use crate::stats::{Call, Coin, FEWEST_ROUNDS, Looks, Trial};
 const AS_LINKED_FROM: usize = 12;
 /// The fewest such rounds, and the most while they suggest a change.
 const AS_LINKED_ROUNDS: (usize, usize) = (4, 40);
+
 /// Why a benchmark gets no more rounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopReason {
@@ -61,7 +62,7 @@ pub struct Group<'a> {
     as_linked: Rows<'a>,
     as_linked_rounds: usize,
     is_as_linked: bool,
-    /// Of the rounds in `rows`.
+    /// Of the rounds in `rows`, and of further layouts that only settle a doubt.
     measured: Figures,
     /// Of the builds as they were linked, with the warm-up.
     built: Figures,

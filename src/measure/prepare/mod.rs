@@ -13,7 +13,7 @@ use super::older::BEHIND;
 use crate::config::{Checkout, Measure, Suite};
 use crate::git::Source;
 use crate::model::{Failure, FailureStage, Side, Sides};
-use crate::rig::{Agent, Capture, Hooks, Outcome, Phase, RigError, Task};
+use crate::rig::{Agent, Capture, Fault, Hooks, Outcome, Phase, RigError, Task};
 use crate::toolchain::shared::affects_builds;
 
 /// Starts of the names of variables that differ from one terminal to the next.
@@ -53,6 +53,8 @@ pub struct Prepared {
     recipe: String,
     /// That a side had to be built with its own commands.
     older_note: Option<String>,
+    /// A build has failed under the hooks and worked without, so those after it get none.
+    hooks_break_it: bool,
 }
 
 /// What the sides are made from.
@@ -190,6 +192,23 @@ struct Preparation<'a> {
 
 impl Preparation<'_> {
     async fn side(&mut self, side: Side) -> Result<(), RigError> {
+        let hooks = self.hooks();
+        self.make(side).await?;
+        if self.hooks() != hooks {
+            // From a clean checkout, as the failure may have left half of its work.
+            self.prepared.failure = None;
+            self.make(side).await?;
+            self.prepared.notes.extend(self.prepared.failure.is_none().then(|| {
+                format!(
+                    "The {side}'s build failed while benchbot recorded its links and added line \
+                     tables, and worked without that. Its programs were measured as they were linked."
+                )
+            }));
+        }
+        Ok(())
+    }
+
+    async fn make(&mut self, side: Side) -> Result<(), RigError> {
         (self.progress)(Progress::Building(side));
         let source = &self.sources[side];
         self.log(format!("== {side}: {}\n", source.sha));
@@ -266,7 +285,11 @@ impl Preparation<'_> {
 
     fn hooks(&self) -> Hooks {
         let Measure { layouts, profile, .. } = self.suite.measure;
-        if layouts || profile { Hooks::Links } else { Hooks::None }
+        if (layouts || profile) && !self.prepared.hooks_break_it {
+            Hooks::Links
+        } else {
+            Hooks::None
+        }
     }
 
     fn time_left(&self) -> Duration {
@@ -295,6 +318,14 @@ impl Preparation<'_> {
                 }
                 OnFailure::Failure(what) => format!("{what}{fault}"),
             };
+            let is_build = step.phase == Phase::Build && self.suite.prebuilt[side].is_none();
+            if is_build && self.hooks() != Hooks::None && matches!(fault, Fault::Exit(_)) {
+                // In place, where a real error soon comes again.
+                let task = Task::new(&step.command, self.time_left());
+                let task = Task { capture: Capture::Log, ..task };
+                let plain = self.agent.run(side.into(), step.phase, &task, &mut |_| ()).await?;
+                self.prepared.hooks_break_it = plain.fault.is_none();
+            }
             let (side, stage, group) = (Some(side), FailureStage::Build, None);
             self.prepared.failure = Some(Failure { side, stage, group, reason, log });
             break;

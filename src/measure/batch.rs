@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::formats::{Command, Harness, Parsed, Selection, unnumbered};
 use crate::model::{Mode, Side, Sides};
-use crate::rig::{Env, Task};
+use crate::rig::{Env, Hooks, Task};
 
 /// Tells a command with a `list` which benchmark to run.
 pub const PLACEHOLDER: &str = "BENCHBOT_BENCHMARK";
@@ -30,6 +30,8 @@ pub struct Batch {
     pub one_core: bool,
     /// The suite's own command runs as it is, and only the members' results are kept.
     pub is_plain: bool,
+    /// For that command, and whether they add line tables.
+    pub hooks: (Hooks, bool),
     /// In any but the paired mode, the one member runs `iterations` times and the whole process is measured.
     pub mode: Mode,
     pub iterations: Option<u64>,
@@ -41,10 +43,6 @@ pub fn name_of(member: &Member) -> &str {
 }
 
 impl Batch {
-    pub fn plain(members: Vec<Member>) -> Batch {
-        Batch { members, is_plain: true, ..Batch::default() }
-    }
-
     pub fn names(&self, side: Side) -> Vec<&str> {
         self.members.iter().filter_map(|member| member[side].as_deref()).collect()
     }
@@ -54,6 +52,7 @@ impl Batch {
         let names = self.names(side);
         let first = names.first()?;
         if self.is_plain {
+            (whole.hooks, whole.debug_info) = self.hooks;
             return Some(whole);
         }
         let Some(invocation) = &self.invocations[side] else {

@@ -181,6 +181,15 @@ fn cargos_runner_starts_each_benchmark_wherever_it_is_set() {
 }
 
 #[test]
+fn a_build_script_that_watches_the_hooks_variables_costs_no_layouts() {
+    let repo = cargo_project("", "");
+    let watches = r#"fn main() { println!("cargo:rerun-if-env-changed=COMPILER_PATH"); }"#;
+    repo.commit("rust/build.rs", watches);
+    let run = run_file(repo.with_toolchains(ITSELF));
+    assert!(is_split(&run) && is_relinked(&run), "{:?}", run.caveats);
+}
+
+#[test]
 fn cargos_own_wrapper_compiles_wherever_it_is_set() {
     for option in ["", r#"--config 'build.rustc-wrapper="tools/wrap"'"#] {
         let repo = cargo_project(option, "");

@@ -25,7 +25,7 @@ use crate::config::NameGlob;
 use crate::formats::{Format, Harness};
 use crate::model::scenario::qualified;
 use crate::model::{Mode, Side, Sides};
-use crate::rig::{Outcome, Program, RigError, Task};
+use crate::rig::{Hooks, Outcome, Program, RigError, Task};
 use crate::stats::FEWEST_ROUNDS;
 
 const IN_A_TRIAL: usize = 6;
@@ -166,7 +166,7 @@ impl<'s, 'a> Splitter<'s, 'a> {
         let is_checked = self.harness.is_some() && self.tunes;
         // A filter is to spare the time of the others.
         if is_checked && members.iter().all(picks) {
-            self.add_reference(Batch::plain(members.clone())).await?;
+            self.add_reference(self.plain(members.clone())).await?;
         }
         for member in members {
             let place = |side: Side| listed[side].names[member[side].as_ref()?];
@@ -203,7 +203,7 @@ impl<'s, 'a> Splitter<'s, 'a> {
         }
         if !disagreeing.is_empty() {
             self.programs = Sides::default();
-            let plain = Batch::plain(disagreeing);
+            let plain = self.plain(disagreeing);
             let first = self.play(&plain, None).await?;
             tried.push((plain, first));
         }
@@ -255,6 +255,17 @@ impl<'s, 'a> Splitter<'s, 'a> {
             ),
         ];
         self.driver.notes.extend(notes.into_iter().flatten());
+    }
+
+    /// A launcher gets the hooks that it built with. A build script may watch their variables, as the
+    /// `cc` crate's do, and Cargo would then replace the programs by some that cannot be relinked.
+    fn plain(&self, members: Vec<Member>) -> Batch {
+        let Rules { benchmark, suite, .. } = self.rules;
+        let is_launched =
+            self.harness.is_some_and(|harness| harness.is_launched_by(&benchmark.run));
+        let hooks = if is_launched { Hooks::Links } else { Hooks::None };
+        let hooks = (hooks, suite.wants_debug_info());
+        Batch { members, is_plain: true, hooks, ..Batch::default() }
     }
 
     fn whole(&self, side: Side) -> Task {

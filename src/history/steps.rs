@@ -185,10 +185,12 @@ fn allows(run: Rise, rise: f64) -> bool {
     run.margin.is_none_or(|margin| (run.by - rise).abs() <= margin)
 }
 
-/// Whether a run that made no call still points the way of `rise`, by two standard errors.
+/// Whether a run that made no call is still within two standard errors of `rise`, and not of zero.
 fn backs(run: Rise, rise: f64, smallest: f64) -> bool {
-    let least = |margin: f64| smallest.max(2.0 * margin / ERRORS_IN_A_MARGIN);
-    run.margin.is_some_and(|margin| run.by * rise.signum() > least(margin))
+    let errors = run.margin.map(|margin| 2.0 * margin / ERRORS_IN_A_MARGIN);
+    errors.is_some_and(|errors| {
+        (run.by - rise).abs() <= errors && run.by * rise.signum() > smallest.max(errors)
+    })
 }
 
 /// Whether the median at a call jumped with it, while those on both sides agree with each other.

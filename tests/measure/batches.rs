@@ -152,13 +152,14 @@ fn a_benchmark_that_is_listed_and_prints_nothing_is_not_left_out_in_silence() {
     assert!(run.notes.concat().contains("`mute` is listed, but gave no result"), "{:?}", run.notes);
 }
 
-/// Answers as Google Benchmark does. `fixed` sets its own count, as `->Iterations(n)` would.
+/// Answers as Google Benchmark does. `fixed` sets its own count, as `->Iterations(n)` would. It gives
+/// CPU time, so that a busy machine cannot make a benchmark alone disagree with the suite's own command.
 const GOOGLE: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1e9 + t.tv_nsec; }
+static double now(void) { struct timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); return t.tv_sec * 1e9 + t.tv_nsec; }
 int main(int count, char **words) {
     long n = 200, steps = strcmp(getenv("BENCH_SIZE"), "large") ? 10000 : LARGE;
     const char *name = "loop";

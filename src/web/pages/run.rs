@@ -22,7 +22,11 @@ pub fn standalone(run: &RunFile) -> String {
     let title =
         format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
     // Only a file may hold a script. The server's policy runs none but those that it serves.
-    let body = html! { h1 { (title) } (result(run, None)) script { (PreEscaped(flame::SCRIPT)) } };
+    let body = html! {
+        h1 { (title) }
+        (result(run, None))
+        @if !run.profiles.is_empty() { script { (PreEscaped(flame::SCRIPT)) } }
+    };
     Page::new(&title, body).standalone()
 }
 

@@ -145,7 +145,8 @@ fn html_writes_the_report_and_its_charts_as_one_file_that_needs_nothing_else() {
     assert!(repo.output("run --html ../run.html").status.success());
     let page = std::fs::read_to_string(repo.outside("run.html")).unwrap();
     assert!(page.contains("1 regressed (+50.0%)") && page.contains("<svg"));
-    assert!(!page.contains("<script") && !page.contains("href=\"/"));
+    // Where the shell could be profiled, the flame graph's script is in the file itself.
+    assert!(!page.contains(" src=") && !page.contains("href=\"/"));
 }
 
 #[test]

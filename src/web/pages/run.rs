@@ -21,11 +21,12 @@ const CHARTS_IN_A_FILE: usize = 200;
 pub fn standalone(run: &RunFile) -> String {
     let title =
         format!("{}: {} against {}", name(&run.suite), run.head.sha.short(), run.base.sha.short());
+    let has_flame_graph = run.profiles.iter().any(|profile| !profile.calls.is_empty());
     // Only a file may hold a script. The server's policy runs none but those that it serves.
     let body = html! {
         h1 { (title) }
         (result(run, None))
-        @if !run.profiles.is_empty() { script { (PreEscaped(flame::SCRIPT)) } }
+        @if has_flame_graph { script { (PreEscaped(flame::SCRIPT)) } }
     };
     Page::new(&title, body).standalone()
 }

@@ -16,6 +16,7 @@ use super::open_file;
 use super::trace::Trace;
 use crate::agent::layouts;
 use crate::agent::protocol::vary::{Program, Vary};
+use crate::sync::release_memory;
 
 /// The most that is copied before each sample. Programs that the build linked come first.
 const MAX_BYTES: u64 = 1 << 30;
@@ -74,11 +75,7 @@ impl Varied {
         });
         drop(paths);
         // Each later command's peak memory starts from the runner's.
-        #[cfg(target_env = "gnu")]
-        // SAFETY: it only gives free memory back.
-        unsafe {
-            libc::malloc_trim(0)
-        };
+        release_memory();
         used
     }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
+use benchbot::internals::model::{Row, RunFile};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -98,7 +99,12 @@ fn the_repeat_command_repeats_the_run() {
     let first = repo.run("run --base HEAD~ --filter 'W*' --rounds 4");
     repo.commit("cost", "999");
     let again = repo.run(first.repeat.strip_prefix("benchbot ").unwrap());
-    assert_eq!((again.seed, again.rows), (first.seed, first.rows));
+    // Causes come from the profiler's samples, which no seed repeats.
+    let measured = |run: RunFile| {
+        let rows = run.rows.into_iter().map(|row| Row { causes: Vec::new(), ..row });
+        (run.seed, Vec::from_iter(rows))
+    };
+    assert_eq!(measured(again), measured(first));
 }
 
 #[test]

@@ -90,6 +90,11 @@ pub fn prose(untrusted: &str) -> String {
     tokens.collect::<Vec<_>>().join(" ")
 }
 
+/// "1 round", "2 rounds".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// One word for a shell. No word can hold a NUL, so one with it becomes empty.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(word).unwrap_or("''".into()).into_owned()

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::report::units;
 use crate::stats;
 use crate::text::decode;
 
@@ -43,8 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         writeln!(out, "No steps in {} points.", values.len())?;
     }
     for stats::Change { index, change } in steps {
-        let change =
-            change.map_or("away from zero".to_owned(), |it| format!("{:+.1}%", 100.0 * it));
+        let change = change.map_or("away from zero".to_owned(), units::change);
         writeln!(out, "index {index}: {change}")?;
     }
     Ok(ExitCode::SUCCESS)

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use super::group::Group;
 use crate::model::{Outlook, is_speed};
-use crate::stats::{Call, Looks};
+use crate::stats::{Call, FEWEST_ROUNDS, Looks};
 
 const WORST_NAMED: usize = 5;
+/// Fewer ratios than this say less about the noise than the usual figure does.
+const FEWEST_RATIOS: usize = 10;
 
 /// `left` is the time that remains, and `most` the limit of rounds.
 pub fn outlook(groups: &[Group<'_>], looks: &Looks, most: usize, left: Duration) -> Outlook {
@@ -22,13 +24,17 @@ pub fn outlook(groups: &[Group<'_>], looks: &Looks, most: usize, left: Duration)
     // Counts and sizes hardly vary, and would make the times look better than they are.
     let times =
         || open.iter().flat_map(|group| group.rows.judged()).filter(|(row, _)| is_speed(&row.unit));
-    let deviations: Vec<f64> = times().flat_map(|(_, trial)| trial.deviations()).collect();
+    // In a row's first rounds, a real change cannot be told from noise.
+    let trials =
+        times().map(|(_, trial)| trial).filter(|trial| trial.pairs().len() > FEWEST_ROUNDS);
+    let deviations: Vec<f64> = trials.flat_map(|trial| trial.deviations()).collect();
+    let deviations = if deviations.len() < FEWEST_RATIOS { Vec::new() } else { deviations };
     let threshold = times().map(|(row, _)| row.threshold).reduce(f64::min).unwrap_or_default();
 
     let worse = groups.iter().flat_map(|group| group.rows.judged()).filter_map(|(row, trial)| {
         let change = trial
             .answer()
-            .filter(|it| it.call == Call::Worse && !row.direction_unknown)?
+            .filter(|answer| answer.call == Call::Worse && !row.direction_unknown)?
             .estimate
             .change()?;
         Some((row.key.benchmark.clone(), row.key.metric.clone(), change))
@@ -46,5 +52,6 @@ pub fn outlook(groups: &[Group<'_>], looks: &Looks, most: usize, left: Duration)
             .sum(),
         regressed: worst.len(),
         worst: worst.into_iter().take(WORST_NAMED).collect(),
+        revisions: 0,
     }
 }

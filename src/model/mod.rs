@@ -27,5 +27,5 @@ pub use self::request::*;
 pub use self::row_key::RowKey;
 pub use self::run_file::*;
 pub use self::scenario::Scenario;
-pub use self::shortfall::Shortfall;
+pub use self::shortfall::{LARGE_SLOWDOWN, Shortfall};
 pub use self::side::*;

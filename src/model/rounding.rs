@@ -1,6 +1,6 @@
 //! What a figure that the harness has rounded coarsely cannot show.
 
-use super::shortfall::LARGE;
+use super::shortfall::LARGE_SLOWDOWN;
 use super::{Row, Verdict};
 
 const TOO_FEW_DIGITS: &str = "not called, as the harness prints too few digits";
@@ -15,7 +15,10 @@ impl Row {
     pub fn allowing_for_rounding(self, step: f64) -> Row {
         let base = self.base.as_ref().map_or(0.0, |base| base.median);
         let is_steady = matches!(self.verdict, Some(Verdict::Unchanged | Verdict::Inconclusive));
-        if !is_steady || step <= LARGE.max(self.threshold) * base.abs() || self.error.is_some() {
+        if !is_steady
+            || step <= LARGE_SLOWDOWN.max(self.threshold) * base.abs()
+            || self.error.is_some()
+        {
             return self;
         }
         let (verdict, error) = (Some(Verdict::Inconclusive), Some(TOO_FEW_DIGITS.to_owned()));

@@ -3,7 +3,7 @@
 use super::{Row, RunFile, Verdict};
 
 /// A slowdown of this size, or of a row's threshold if that is more, must be ruled out.
-pub(super) const LARGE: f64 = 0.1;
+pub const LARGE_SLOWDOWN: f64 = 0.1;
 
 /// Why a run does not pass. The text ends a sentence that starts with the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -29,8 +29,9 @@ impl RunFile {
             Verdict::Removed => Some(Shortfall::Removed),
             Verdict::Changed => Some(Shortfall::Changed),
             Verdict::Inconclusive => {
-                let is_fine =
-                    row.possible_loss().is_some_and(|loss| loss < LARGE.max(row.threshold));
+                let is_fine = row
+                    .possible_loss()
+                    .is_some_and(|loss| loss < LARGE_SLOWDOWN.max(row.threshold));
                 (!is_fine).then_some(Shortfall::Open)
             }
             Verdict::Improved | Verdict::Unchanged | Verdict::Added => None,

@@ -1,5 +1,7 @@
 //! What surrounds the rows: failures, build outputs, caveats, and how the run was made.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::headline::{emoji, verb};
@@ -7,7 +9,7 @@ use super::layout::Section;
 use super::medium::Column::{Left, Right};
 use super::medium::Medium;
 use super::units;
-use crate::model::{Caveat, Commit, Failure, Output, RunFile, Verdict};
+use crate::model::{Caveat, Commit, Failure, Mode, Output, Row, RunFile, Verdict, is_speed};
 use crate::text::{plain_lines, shorten};
 
 const LOG_LINES: usize = 40;
@@ -68,7 +70,7 @@ pub fn caveats(run: &RunFile, medium: Medium) -> Section {
 
 pub fn outputs(run: &RunFile, medium: Medium) -> Section {
     let size = |size: Option<u64>| {
-        size.map_or("not made".to_owned(), |size| units::quantity(size as f64, "B"))
+        size.map_or("not built".to_owned(), |size| units::quantity(size as f64, "B"))
     };
     let columns = [Left("Build output"), Right("Base"), Right("Head"), Right("Change")];
     let table = medium.table(
@@ -83,7 +85,7 @@ pub fn outputs(run: &RunFile, medium: Medium) -> Section {
         }),
     );
     match Output::all_identical(&run.outputs) {
-        true if run.rows.is_empty() => table.with_note("Both sides built identical outputs and the benchmarks use nothing else that differs, so no rounds were taken. `rounds=N` measures them anyway."),
+        true if run.rows.is_empty() => table.with_note("Both sides built identical outputs and the benchmarks use nothing else that differs, so benchbot measured nothing. To measure anyway, ask for a number of rounds: `rounds=N` in a comment, or `--rounds N`."),
         true => table.with_note("Both sides built identical outputs, so any difference comes from something else. If the benchmarks depend on other files, add those to `outputs`."),
         false => table,
     }
@@ -93,7 +95,7 @@ fn growth(output: &Output) -> String {
     match output.base_size.zip(output.head_size).map(|(base, head)| (base as f64, head as f64)) {
         _ if output.identical => "identical".to_owned(),
         None => String::new(),
-        Some((base, head)) if base == head => "same size, other bytes".to_owned(),
+        Some((base, head)) if base == head => "same size, different content".to_owned(),
         Some((0.0, head)) => units::difference(head, "B"),
         Some((base, head)) => {
             format!(
@@ -117,7 +119,7 @@ pub fn provenance(run: &RunFile, medium: Medium) -> Section {
         format!("- Method: {}", method(run, medium)),
     ];
     if !run.toolchains.is_empty() {
-        let versions = run.toolchains.iter().take(LIST_ITEMS).map(|it| medium.code(it));
+        let versions = run.toolchains.iter().take(LIST_ITEMS).map(|name| medium.code(name));
         lines.push(format!("- Toolchains: {}", versions.collect::<Vec<_>>().join(", ")));
     }
     if !run.repeat.is_empty() {
@@ -162,12 +164,33 @@ fn method(run: &RunFile, medium: Medium) -> String {
     let parts = [
         Some(match run.exploration {
             Some(_) => "exploration".to_owned(),
-            None => format!("{} mode", run.mode),
+            None => modes_used(run),
         }),
         rounds,
-        run.rows.iter().any(|row| row.relinked).then(|| "a new link layout in each".to_owned()),
+        run.rows
+            .iter()
+            .any(|row| row.relinked)
+            .then(|| "each with the code linked in a new layout".to_owned()),
         filter,
         Some(format!("seed {}", run.seed)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// `run.mode` is the mode that the suite asks for. A benchmark that cannot use it is timed in paired mode.
+fn modes_used(run: &RunFile) -> String {
+    let benchmarks = |has_row: &dyn Fn(&Row) -> bool| {
+        let rows = run.rows.iter().filter(|row| row.rounds > 0 && has_row(row));
+        rows.map(|row| (&row.key.group, &row.key.benchmark)).collect::<HashSet<_>>().len()
+    };
+    // A duet gives no time but the CPU's, and a count of instructions gives none at all.
+    let is_duet = |row: &Row| run.mode == Mode::Duet && row.key.metric == "cpu";
+    let paired = benchmarks(&|row| is_speed(&row.unit) && !is_duet(row));
+    match (run.mode, benchmarks(&|_| true)) {
+        (mode, _) if mode == Mode::Paired || paired == 0 => format!("{mode} mode"),
+        (mode, all) if all == paired => format!("paired mode (the suite asks for {mode})"),
+        (mode, all) => {
+            format!("paired mode for {paired} of {all} benchmarks and {mode} for the rest")
+        }
+    }
 }

@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 
 use super::rows::worst_first;
 use super::units;
-use crate::model::{Failure, FailureStage, Row, RunFile, Sensitivity, Verdict, is_rate, is_speed};
-
-/// To rule out only a doubling says nothing.
-const MOST_RULED_OUT: f64 = 1.0;
+use crate::model::{
+    Better, Failure, FailureStage, LARGE_SLOWDOWN, Row, RunFile, Sensitivity, Verdict, is_rate,
+    is_speed,
+};
 
 /// One plain line. It holds only our own words and numbers, so it is safe anywhere.
 pub fn headline(run: &RunFile) -> String {
@@ -17,26 +17,16 @@ pub fn headline(run: &RunFile) -> String {
     match &run.calibration {
         Some(rows) if clauses.is_empty() || !rows.is_empty() => clauses.push(calibration(rows)),
         _ if run.smoke && clauses.is_empty() => {
-            let count = |verdict: &[Verdict]| {
-                run.rows
-                    .iter()
-                    .filter(|row| row.verdict.is_some_and(|it| verdict.contains(&it)))
-                    .count()
+            let outcome = match worst_first(run, Verdict::Failed).len() {
+                0 => "everything ran".to_owned(),
+                failed => format!("{failed} failed"),
             };
-            let failed = Some(count(&[Verdict::Failed])).filter(|failed| *failed > 0);
-            let outcome =
-                failed.map_or("everything ran".to_owned(), |failed| format!("{failed} failed"));
             clauses.push(format!("smoke run: {outcome}; one round gives no verdict on speed"));
         }
         _ if run.rows.is_empty() && run.verdict == Verdict::Unchanged => {
             clauses.push("no change: both sides built identical outputs".to_owned())
         }
-        _ => clauses.extend(
-            counts(run)
-                .into_iter()
-                .chain(ruled_out(run).filter(|_| run.verdict != Verdict::Inconclusive))
-                .chain(geometric_mean(run)),
-        ),
+        _ => clauses.extend(comparison(run)),
     }
     clauses.extend(
         run.only_benchmarks_changed.then(|| "but only the benchmarks' own code changed".to_owned()),
@@ -95,43 +85,78 @@ pub fn verb(stage: FailureStage) -> &'static str {
     }
 }
 
-pub fn has_lost_rows(run: &RunFile) -> bool {
-    run.rows.iter().any(|row| row.verdict == Some(Verdict::Removed))
+pub fn has(run: &RunFile, verdict: Verdict) -> bool {
+    run.rows.iter().any(|row| row.verdict == Some(verdict))
 }
 
-fn counts(run: &RunFile) -> Option<String> {
+fn comparison(run: &RunFile) -> impl Iterator<Item = String> {
     use Verdict::{Added, Changed, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged};
-    let count = |verdict| {
-        let rows = worst_first(run, verdict);
-        let extreme = match verdict {
-            Regressed => rows.first().map(|row| ("worst ", row)),
-            Changed => rows.first().map(|row| ("most ", row)),
-            Improved => rows.last().map(|row| ("best ", row)),
-            _ => None,
-        };
-        let size = extreme.and_then(|(label, row)| {
-            let label = if rows.len() > 1 { label } else { "" };
-            Some(format!(" ({label}{})", units::change(row.change?)))
-        });
-        let size = size.unwrap_or_default();
-        (!rows.is_empty()).then(|| {
-            format!(
-                "{} {}{size}{}",
-                rows.len(),
-                word(verdict),
-                extreme.and_then(|_| metrics(&rows)).unwrap_or_default()
-            )
-        })
-    };
-    let order = [Regressed, Failed, Changed, Improved, Inconclusive, Added, Removed, Unchanged];
-    let counts: Vec<String> = order.into_iter().filter_map(count).collect();
+    let mut bound = ruled_out(run);
     let opening = match run.verdict {
-        Unchanged if has_lost_rows(run) => "no change in what is left: ".to_owned(),
+        Unchanged if has(run, Removed) => "no change in what is left: ".to_owned(),
         Unchanged => "no change: ".to_owned(),
-        Inconclusive => ruled_out(run).unwrap_or("no clear answer".to_owned()) + ": ",
+        // To open with the bound says that nothing happened, which a likely change contradicts.
+        Inconclusive => {
+            let is_quiet = !run.rows.iter().any(|row| likely_verdict(row).is_some());
+            bound.take_if(|_| is_quiet).unwrap_or("no clear answer".to_owned()) + ": "
+        }
         _ => String::new(),
     };
-    (!counts.is_empty()).then(|| format!("{opening}{}", counts.join(", ")))
+    let order = [Regressed, Failed, Changed, Improved, Inconclusive, Added, Removed, Unchanged];
+    let counts: Vec<String> = order.into_iter().filter_map(|verdict| count(run, verdict)).collect();
+    let counts = (!counts.is_empty()).then(|| format!("{opening}{}", counts.join(", ")));
+    [counts, bound, geometric_mean(run)].into_iter().flatten()
+}
+
+/// Such as "2 regressed (worst +8.1%) in time". None if no row has that verdict.
+fn count(run: &RunFile, verdict: Verdict) -> Option<String> {
+    let rows = worst_first(run, verdict);
+    let detail = match verdict {
+        Verdict::Regressed | Verdict::Changed => extent(rows.iter().copied(), verdict),
+        Verdict::Improved => extent(rows.iter().rev().copied(), verdict),
+        Verdict::Inconclusive => likely_changes(&rows),
+        _ => String::new(),
+    };
+    (!rows.is_empty()).then(|| format!("{} {}{detail}", rows.len(), word(verdict)))
+}
+
+/// The size of the first and largest change, and the kinds of metric.
+fn extent<'a>(rows: impl Iterator<Item = &'a Row>, verdict: Verdict) -> String {
+    let rows: Vec<&Row> = rows.collect();
+    let label = match verdict {
+        _ if rows.len() == 1 => "",
+        Verdict::Regressed => "worst ",
+        Verdict::Improved => "best ",
+        _ => "most ",
+    };
+    let size = rows.first().and_then(|row| row.change);
+    let size = size.map(|change| format!(" ({label}{})", units::change(change)));
+    size.unwrap_or_default() + &metrics(&rows).unwrap_or_default()
+}
+
+fn likely_changes(inconclusive: &[&Row]) -> String {
+    let clause = |verdict| {
+        let rows = inconclusive.iter().copied().filter(|row| likely_verdict(row) == Some(verdict));
+        let count = Some(rows.clone().count()).filter(|count| *count > 0)?;
+        Some(format!("{count} may have {}{}", word(verdict), extent(rows, verdict)))
+    };
+    let clauses = [Verdict::Regressed, Verdict::Improved].into_iter().filter_map(clause);
+    match clauses.collect::<Vec<_>>().join(" and ").as_str() {
+        "" => String::new(),
+        clauses => format!(", of which {clauses}"),
+    }
+}
+
+/// The verdict that an inconclusive row came close to: its change is over the threshold, and its
+/// interval reaches past zero by less than half of that change.
+fn likely_verdict(row: &Row) -> Option<Verdict> {
+    let is_open = row.verdict == Some(Verdict::Inconclusive) && row.error.is_none();
+    let (change, [low, high]) = row.change.zip(row.interval).filter(|_| is_open)?;
+    let past_zero = if change > 0.0 { -low } else { high };
+    let is_likely = change.abs() > row.threshold && past_zero < change.abs().min(1.0) / 2.0;
+    let is_worse = (change > 0.0) == (row.better == Better::Lower);
+    let verdict = if is_worse { Verdict::Regressed } else { Verdict::Improved };
+    (is_likely && !row.direction_unknown).then_some(verdict)
 }
 
 /// " in time", " in time and memory" and so on. A metric's own name may be the harness's, so it is not used.
@@ -153,29 +178,25 @@ fn metrics(rows: &[&Row]) -> Option<String> {
     }
 }
 
-/// The worst that the open rows could be hiding. None unless each has an interval.
+/// The worst that the inconclusive rows could be hiding. None if that is a large slowdown, or unknown.
 fn ruled_out(run: &RunFile) -> Option<String> {
     let open = worst_first(run, Verdict::Inconclusive);
     let loss = |row: &&Row| Some(row.possible_loss()?.max(row.threshold));
     let worst = open.iter().map(loss).collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)?;
+    let only_speed = open.iter().all(|row| is_speed(&row.unit));
     // A row that is unchanged has ruled out only its own threshold.
-    let is_timed = |row: &&Row| is_speed(&row.unit);
-    let others =
-        worst_first(run, Verdict::Unchanged).into_iter().filter(is_timed).map(|row| row.threshold);
-    let worst = others.fold(worst, f64::max);
-    let has = |verdict| run.rows.iter().any(|row| row.verdict == Some(verdict));
-    let (else_, way) = (
-        if has(Verdict::Regressed) { " else" } else { "" },
-        if open.iter().all(is_timed) { "slower" } else { "worse" },
-    );
-    (worst < MOST_RULED_OUT && ![Verdict::Failed, Verdict::Changed].into_iter().any(has))
+    let unchanged = worst_first(run, Verdict::Unchanged).into_iter();
+    let unchanged = unchanged.filter(|row| is_speed(&row.unit) || !only_speed);
+    let worst = unchanged.map(|row| row.threshold).fold(worst, f64::max);
+    let else_ = if has(run, Verdict::Regressed) { " else" } else { "" };
+    let way = if only_speed { "slower" } else { "worse" };
+    (worst <= LARGE_SLOWDOWN && !has(run, Verdict::Failed) && !has(run, Verdict::Changed))
         .then(|| format!("nothing{else_} {way} by more than {}", units::percent(worst)))
 }
 
-/// With open rows it would be mostly noise.
+/// With inconclusive rows it would be mostly noise.
 fn geometric_mean(run: &RunFile) -> Option<String> {
-    let is_open = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
-    let mean = run.geometric_mean.filter(|_| !run.rows.iter().any(is_open))?;
+    let mean = run.geometric_mean.filter(|_| !has(run, Verdict::Inconclusive))?;
     let size = units::percent(mean);
     Some(match run.verdict {
         // With nothing called, "worse" would claim more than the run has shown.
@@ -197,7 +218,7 @@ fn calibration(rows: &[Sensitivity]) -> String {
     match least == most {
         true => format!("calibration: this rig can see a change of {most}"),
         false => format!(
-            "calibration: the smallest change that this rig can see is {least} to {most}, by row"
+            "calibration: the smallest change that this rig can see is {least} to {most}, depending on the benchmark"
         ),
     }
 }

@@ -103,7 +103,7 @@ fn lead(run: &RunFile, medium: Medium) -> String {
         _ if run.verdict == Verdict::Unchanged && run.is_a_guess => {
             headline::emoji(Verdict::Inconclusive)
         }
-        _ if run.verdict == Verdict::Unchanged && headline::has_lost_rows(run) => {
+        _ if run.verdict == Verdict::Unchanged && headline::has(run, Verdict::Removed) => {
             headline::emoji(Verdict::Removed)
         }
         _ => headline::emoji(run.verdict),

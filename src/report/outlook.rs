@@ -3,25 +3,27 @@
 use super::medium::Medium;
 use super::units;
 use crate::model::Outlook;
+use crate::text::{counted, shorten};
 
 pub fn forecast(outlook: &Outlook) -> String {
     let (rounds, left) = (outlook.rounds, units::elapsed(outlook.seconds_left));
-    match outlook.detectable {
-        Some(10.0..) => format!(
-            "The limits allow about {rounds} rounds, too few to show even a tenfold change."
-        ),
-        Some(change) => format!(
-            "The limits allow about {rounds} rounds, which should show a change of {} or more, in at most {left}.",
-            units::percent(change)
-        ),
-        None => format!("The limits allow only {rounds} of the 3 rounds that a verdict needs."),
-    }
+    let reach = match outlook.detectable {
+        _ if outlook.is_unsteady() => String::new(),
+        Some(change @ ..1.0) => {
+            format!(", which should detect a change of {} or more", units::percent(change))
+        }
+        Some(_) => ", too few to detect even a doubling".to_owned(),
+        None => ", but a verdict needs 3".to_owned(),
+    };
+    let label = if outlook.revisions == 1 { "Revised forecast" } else { "Forecast" };
+    let rounds = counted(rounds, "round");
+    format!("{label}: the run's limits allow about {rounds}{reach}. At most {left} to go.")
 }
 
 /// None until a row has regressed.
 pub fn early_regressions(outlook: &Outlook, medium: Medium) -> Option<String> {
     let row = |(benchmark, metric, change): &(String, String, f64)| {
-        let name = crate::text::shorten(&format!("{benchmark} {metric}"), 200);
+        let name = shorten(&format!("{benchmark} {metric}"), 200);
         format!("{} {}", medium.code(&name), units::change(*change))
     };
     let worst: Vec<String> = outlook.worst.iter().map(row).collect();

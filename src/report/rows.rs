@@ -81,7 +81,8 @@ impl<'a> Tables<'a> {
             let name = self.medium.code(&self.name(&row.key.group, &row.key.benchmark));
             let (metric, size) = (self.metric(&row.key.metric), units::percent(change));
             let line = format!(
-                "{name} {metric}: {size} {way} as linked, {found} over {} layouts.",
+                "{name} {metric}: {size} {way} as linked, but {found} over {} other layouts of the code, \
+                 so the difference may come only from where the linker put it.",
                 row.rounds
             );
             Some(format!("- {}", self.medium.marked("🧩", &line)))
@@ -107,8 +108,8 @@ impl<'a> Tables<'a> {
         );
         let confidence = (self.run.confidence * 100.0).round();
         let legend = format!(
-            "The base is a median, and the head is that with the change found in paired rounds. All \
-             intervals hold at once with {confidence}% confidence.{}",
+            "Base is the base's median, and Head is that median plus the measured change. With \
+             {confidence}% confidence, every interval contains its true change.{}",
             assumption(&rows)
         );
         table.with_note(&self.medium.small(&legend))
@@ -146,17 +147,20 @@ impl<'a> Tables<'a> {
         let table = self.medium.table(
             &columns,
             rows.iter().map(|row| {
-                let seen = row.detectable.map(|change| format!("±{}", units::percent(change)));
+                let seen = row.detectable.map(|change| match change {
+                    ..1.0 => format!("±{}", units::percent(change)),
+                    _ => "over 100%".to_owned(),
+                });
                 [self.compared(row, [seen.unwrap_or(NOTHING.to_owned()), row.rounds.to_string()])]
             }),
         );
         let note = format!(
-            "A change smaller than the run could have seen may hide here. More rounds, a larger \
-             budget or a quieter rig would help.{}",
+            "The true change may lie anywhere in the interval. \"Could have seen\" is the smallest change \
+             that this run could detect. To narrow both, raise the suite's budget or use a quieter rig.{}",
             assumption(&rows)
         );
         let title =
-            format!("{} inconclusive: too noisy to call, or to rule a change out", rows.len());
+            format!("{} inconclusive: too noisy to tell whether there is a change", rows.len());
         let is_the_news = self.run.verdict == Verdict::Inconclusive && rows.len() <= 10;
         self.medium.fold(&title, is_the_news, table.with_note(&self.medium.small(&note)))
     }
@@ -192,7 +196,9 @@ impl<'a> Tables<'a> {
     pub fn shapes(&self) -> Section {
         Section::lines(self.run.rows.iter().filter_map(|row| {
             let what = match row.shape? {
-                Shape::Spread { change: None } => "it varies now, and did not before".to_owned(),
+                Shape::Spread { change: None } => {
+                    "its samples vary on the head, and not on the base".to_owned()
+                }
                 Shape::Spread { change: Some(by) } => {
                     format!("its spread changed by {}", units::change(by))
                 }
@@ -201,8 +207,10 @@ impl<'a> Tables<'a> {
                 }
             };
             let name = self.medium.code(&self.name(&row.key.group, &row.key.benchmark));
-            let line =
-                format!("The median {} of {name} held, but {what}.", self.metric(&row.key.metric));
+            let line = format!(
+                "The median {} of {name} shows no change, but {what}.",
+                self.metric(&row.key.metric)
+            );
             Some(format!("- {}", self.medium.marked("〰️", &line)))
         }))
     }
@@ -246,7 +254,7 @@ impl<'a> Tables<'a> {
             }),
         );
         let legend = "One commit ran against itself. Each figure is the smallest change that a mode \
-                      would probably call within the suite's budget.";
+                      would probably detect within the suite's budget.";
         table.with_note(&self.medium.small(legend))
     }
 
@@ -324,7 +332,10 @@ fn shared_prefix(run: &RunFile) -> &str {
         .zip(last.chars())
         .take_while(|((_, a), b)| a == b && !"([".contains(*a));
     let ends = shared.filter(|((at, c), _)| "/.:> ".contains(*c) && at + 1 < first.len());
-    ends.last().map(|((at, _), _)| &first[..=at]).filter(|it| it.len() >= 10).unwrap_or_default()
+    ends.last()
+        .map(|((at, _), _)| &first[..=at])
+        .filter(|prefix| prefix.len() >= 10)
+        .unwrap_or_default()
 }
 
 fn summary(row: &Row, side: Side) -> Option<&Summary> {
@@ -350,7 +361,7 @@ fn is_assumed(row: &Row) -> bool {
 fn assumption(rows: &[&Row]) -> String {
     match rows.iter().any(|row| is_assumed(row)) {
         true => {
-            format!(" {ASSUMED} From few rounds: assumes that the log ratios are roughly normal.")
+            format!(" {ASSUMED} From few rounds, so the interval assumes bell-shaped noise.")
         }
         false => String::new(),
     }

@@ -67,14 +67,16 @@ pub fn percent(fraction: f64) -> String {
         size if size < 0.005 => "<0.01%".to_owned(),
         size if size < 0.095 => format!("{size:.2}%"),
         size if size < 99.95 => format!("{size:.1}%"),
-        size => significant(size) + "%",
+        size if size < 9999.5 => format!("{size:.0}%"),
+        // A few noisy rounds give intervals of any width, and the digits of those mean nothing.
+        _ => ">9999%".to_owned(),
     }
 }
 
 /// A fraction as a percentage with its sign.
 pub fn change(fraction: f64) -> String {
     let size = percent(fraction).replace("<0.01", "0.00");
-    format!("{}{size}", sign(fraction))
+    format!("{}{size}", sign(fraction)).replace("+>", ">+").replace("->", "<-")
 }
 
 /// A [`quantity`] with its sign.

@@ -8,6 +8,7 @@ mod docs;
 mod exe;
 mod formats;
 mod fuzz;
+mod headlines;
 mod history;
 mod imports;
 mod inert;

@@ -37,7 +37,7 @@ pub fn row(name: &str, verdict: Verdict, median: f64, change: f64) -> Row {
     }
 }
 
-fn in_unit(row: Row, metric: &str, unit: &str) -> Row {
+pub fn in_unit(row: Row, metric: &str, unit: &str) -> Row {
     Row { key: RowKey { metric: metric.to_owned(), ..row.key }, unit: unit.to_owned(), ..row }
 }
 
@@ -181,14 +181,14 @@ fn a_calibration_gives_each_rows_smallest_visible_change_and_best_mode() {
     ];
     let run = RunFile { calibration: Some(rows), ..run(Verdict::Unchanged, Vec::new()) };
     assert_snapshot!(markdown(&run, COMMENT_LIMIT).split("\n<details>").next().unwrap(), @r#"
-    📏 **Calibration: the smallest change that this rig can see is 0.6% to 4.5%, by row** · suite `default` at c1c1c1c
+    📏 **Calibration: the smallest change that this rig can see is 0.6% to 4.5%, depending on the benchmark** · suite `default` at c1c1c1c
 
     | Benchmark | Metric | paired | duet | Sees best  |
     |:----------|:-------|-------:|-----:|:-----------|
     | `parse`   | time   |   3.0% | 0.6% | **duet**   |
     | `serve`   | time   |   4.5% |    – | **paired** |
 
-    <sub>One commit ran against itself. Each figure is the smallest change that a mode would probably call within the suite's budget.</sub>
+    <sub>One commit ran against itself. Each figure is the smallest change that a mode would probably detect within the suite's budget.</sub>
     "#);
 }
 

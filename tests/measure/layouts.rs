@@ -76,7 +76,7 @@ fn a_difference_that_only_the_build_as_linked_shows_is_told_and_is_no_regression
     let done = repo.output("run --base HEAD~ --head HEAD --fail-on-regression");
     let report = String::from_utf8_lossy(&done.stdout);
     assert!(done.status.success() && report.starts_with("No change"), "{report}{}", stderr(&done));
-    assert!(report.contains("% slower as linked, no change over "), "{report}");
+    assert!(report.contains("% slower as linked, but no change over "), "{report}");
 }
 
 #[test]

@@ -160,7 +160,7 @@ async fn a_running_job_shows_its_round_and_the_time_taken_and_left() {
     browser.open(&world.url("/jobs/1")).await;
     let round = Regex::new(r"Round [3-7] of micro. Rows with a clear answer: \d of 2").unwrap();
     world.until("the page shows a round", async |_| round.is_match(&browser.text().await)).await;
-    has(&browser.text().await, "The limits allow about 12 rounds");
+    has(&browser.text().await, "limits allow about 12 rounds");
     assert!(browser.eval("document.querySelector('progress').position").await.as_f64() > Some(0.0));
     browser.inspect("job-running").await;
     world.advance(Duration::from_secs(5)).await;

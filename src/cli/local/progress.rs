@@ -39,15 +39,7 @@ impl ProgressLine {
             Progress::Building(side) => self.print(&format!("Building {side}\n")),
             Progress::Profiling(name) => self.print(&format!("Profiling {name}\n")),
             Progress::Artifact { .. } => {}
-            Progress::Outlook(outlook) if outlook.is_news_after(self.outlook.as_ref()) => {
-                let is_worse =
-                    outlook.regressed > self.outlook.as_ref().map_or(0, |it| it.regressed);
-                let early =
-                    report::early_regressions(&outlook, Medium::Terminal).filter(|_| is_worse);
-                self.print(&(early.unwrap_or_else(|| report::forecast(&outlook)) + "\n"));
-                self.outlook = Some(outlook);
-            }
-            Progress::Outlook(_) => {}
+            Progress::Outlook(outlook) => self.foretell(outlook),
             Progress::Log(text) => {
                 let end = if text.ends_with('\n') { "\n" } else { "" };
                 self.print(&format!("{}{end}", plain_lines(&text)));
@@ -59,10 +51,22 @@ impl ProgressLine {
                 self.status(format!("Measuring {}: round {round}", plain(&group)));
             }
             Progress::Measuring { group, round, settled, rows } => self.status(format!(
-                "Measuring {}: round {round}, {settled} of {rows} rows clear",
+                "Measuring {}: round {round}, {settled} of {rows} rows have a clear answer",
                 plain(&group)
             )),
         }
+    }
+
+    fn foretell(&mut self, latest: Outlook) {
+        let told = self.outlook.as_ref();
+        let outlook = latest.following(told);
+        if !outlook.is_news_after(told) {
+            return;
+        }
+        let is_worse = outlook.regressed > told.map_or(0, |told| told.regressed);
+        let early = report::early_regressions(&outlook, Medium::Terminal).filter(|_| is_worse);
+        self.print(&(early.unwrap_or_else(|| report::forecast(&outlook)) + "\n"));
+        self.outlook = Some(outlook);
     }
 
     fn status(&mut self, text: String) {

@@ -155,3 +155,17 @@ fn the_outlook_foretells_what_the_budget_will_show() {
     assert!(foretold.rounds.abs_diff(row.rounds) <= 1);
     assert!((0.5..2.0).contains(&(foretold.detectable.unwrap() / row.detectable.unwrap())));
 }
+
+#[test]
+fn the_outlook_does_not_take_a_large_change_for_noise() {
+    let suite = parse(
+        &(0..12).map(|n| format!("[[benchmark]]\nname = 'b{n}'\nrun = 'x'\n")).collect::<String>(),
+    );
+    let mut planner = RoundPlanner::new(usual(&suite), [None; 12]);
+    for _ in 0..30 {
+        planner.next(suite.timeout);
+        let outcomes = Sides { base: Some(takes(1.0)), head: Some(takes(2.0)) };
+        planner.record(&outcomes, Duration::from_secs(1));
+    }
+    assert!(planner.outlook(suite.timeout).unwrap().detectable.unwrap() < 0.2);
+}

@@ -165,7 +165,12 @@ async fn try_once(
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
         Progress::Artifact { name, bytes } => _ = app.files.save_artifact(job.id, name, &bytes),
     };
-    let mut observe = move |progress| {
+    let mut last_outlook = None;
+    let mut observe = move |mut progress| {
+        if let Progress::Outlook(outlook) = &mut progress {
+            *outlook = outlook.clone().following(last_outlook.as_ref());
+            last_outlook = Some(outlook.clone());
+        }
         if let Some(activity) = app.slots().activity(job.id) {
             activity.hear(&progress, app.now());
         }

@@ -161,7 +161,7 @@ fn the_outlook_does_not_take_a_large_change_for_noise() {
     let suite = parse(
         &(0..12).map(|n| format!("[[benchmark]]\nname = 'b{n}'\nrun = 'x'\n")).collect::<String>(),
     );
-    let mut planner = RoundPlanner::new(usual(&suite), [None; 12]);
+    let mut planner = RoundPlanner::new(usual(&suite), [const { None }; 12]);
     for _ in 0..30 {
         planner.next(suite.timeout);
         let outcomes = Sides { base: Some(takes(1.0)), head: Some(takes(2.0)) };

@@ -35,7 +35,7 @@ pub use crate::cli::main;
 pub use crate::config::Suite;
 pub use crate::git::Source;
 pub use crate::git::worktree::Worktree;
-pub use crate::measure::{Plan, Progress, compare};
+pub use crate::measure::{OptionalStages, Plan, Progress, compare};
 pub use crate::model::{JobKind, Request, Row, RowKey, RunFile, Side, Sides, Verdict};
 pub use crate::report::{markdown, terminal};
 pub use crate::rig::{Agent, RigError};

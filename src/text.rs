@@ -32,6 +32,11 @@ pub fn plain_lines(untrusted: &str) -> String {
     untrusted.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// The last line that a program printed, to be quoted in a sentence.
+pub fn last_line(output: &str) -> String {
+    shorten(output.trim_end().lines().last().unwrap_or_default(), 200)
+}
+
 /// At most `max_chars` characters. The middle goes, as names tend to differ at their ends.
 pub fn shorten(text: &str, max_chars: usize) -> String {
     let length = text.chars().count();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::formats::{Command, Harness, Parsed, Selection, unnumbered};
 use crate::model::{Mode, Side, Sides};
-use crate::rig::{Env, Hooks, Task};
+use crate::rig::{Env, Hooks, Outcome, Task};
 
 /// Tells a command with a `list` which benchmark to run.
 pub const PLACEHOLDER: &str = "BENCHBOT_BENCHMARK";
@@ -28,14 +28,26 @@ pub struct Batch {
     pub length: Duration,
     pub way: usize,
     pub one_core: bool,
-    /// The suite's own command runs as it is, and only the members' results are kept.
-    pub is_plain: bool,
-    /// For that command, and whether they add line tables.
-    pub hooks: (Hooks, bool),
+    /// With this, the suite's own command runs as it is, and only the members' results are kept.
+    pub plain: Option<PlainCommand>,
     /// In any but the paired mode, the one member runs `iterations` times and the whole process is measured.
     pub mode: Mode,
     pub iterations: Option<u64>,
 }
+
+/// What the suite's own command must share with the build, so that it does not build again.
+#[derive(Clone, Copy)]
+pub struct PlainCommand {
+    pub hooks: Hooks,
+    pub debug_info: bool,
+}
+
+/// What one round gave. A side that lacks the benchmarks has an empty outcome, and one that was not
+/// reached, because the other failed or used up the time, has none.
+pub type Outcomes = Sides<Option<Outcome>>;
+
+/// A batch, and its first round, which is its warm-up.
+pub type Tried = (Batch, Outcomes);
 
 /// The name that the report uses.
 pub fn name_of(member: &Member) -> &str {
@@ -51,9 +63,8 @@ impl Batch {
     pub fn task(&self, side: Side, mut whole: Task) -> Option<Task> {
         let names = self.names(side);
         let first = names.first()?;
-        if self.is_plain {
-            (whole.hooks, whole.debug_info) = self.hooks;
-            return Some(whole);
+        if let Some(PlainCommand { hooks, debug_info }) = self.plain {
+            return Some(Task { hooks, debug_info, ..whole });
         }
         let Some(invocation) = &self.invocations[side] else {
             whole.env.insert(PLACEHOLDER.to_owned(), first.to_string());
@@ -78,7 +89,7 @@ impl Batch {
     /// Leaves only what belongs to the members. `group` is the name that a bare command's readings have.
     pub fn claim(&self, side: Side, group: &str, parsed: &mut Parsed) {
         let names = self.names(side);
-        if self.is_plain || self.invocations[side].is_some() {
+        if self.plain.is_some() || self.invocations[side].is_some() {
             if !parsed.names().iter().any(|name| names.contains(name)) {
                 parsed.restore_suffix();
             }
@@ -87,8 +98,10 @@ impl Batch {
             let missing: Vec<&str> = names.iter().copied().filter(is_missing).collect();
             for name in parsed.names_mut().filter(|name| !names.contains(&name.as_str())) {
                 // What a benchmark prints without a newline comes before its name.
-                if let Some(listed) =
-                    missing.iter().filter(|it| name.ends_with(**it)).max_by_key(|it| it.len())
+                if let Some(listed) = missing
+                    .iter()
+                    .filter(|listed| name.ends_with(**listed))
+                    .max_by_key(|listed| listed.len())
                 {
                     *name = listed.to_string();
                 }

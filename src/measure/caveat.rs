@@ -1,15 +1,8 @@
 //! Reasons to doubt a run, each with its cause and a next step.
 
-use std::time::Duration;
+use crate::model::Caveat;
+use crate::rig::Counters;
 
-use super::group::StopReason;
-use super::load::{LOADER_BUSY, SATURATED};
-use super::rules::Rules;
-use crate::model::{Caveat, Mode, Row, Sides, Summary, Verdict};
-use crate::rig::{Counters, Usage};
-
-/// Below this, starting and ending a process is much of what is timed.
-const SHORTEST_COMMAND_NS: f64 = 2e6;
 const NOTABLE_STEAL: f64 = 0.03;
 /// Of all the rig's cores, and in clock ticks.
 const NOTABLE_OTHER_WORK: (f64, u64) = (0.15, 500);
@@ -37,38 +30,6 @@ pub enum CaveatKind {
     Full,
 }
 
-/// How busy a command kept the CPU. Other load only ever lowers these, so the highest is kept.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CpuUse {
-    /// In cores, by each side on its own.
-    alone: Sides<f64>,
-    /// By both sides of a duet, of their one core.
-    together: f64,
-}
-
-impl CpuUse {
-    pub fn record(&mut self, Sides { base, head }: Sides<Usage>, together: bool) {
-        let cores = |cpu: Duration, wall: Duration| cpu.div_duration_f64(wall);
-        if together {
-            let both = cores(base.cpu.saturating_add(head.cpu), base.wall.max(head.wall));
-            self.together = self.together.max(both);
-        } else {
-            self.alone.base = self.alone.base.max(cores(base.cpu, base.wall));
-            self.alone.head = self.alone.head.max(cores(head.cpu, head.wall));
-        }
-    }
-
-    /// Why CPU time on one core would not stand for the command's time.
-    fn objection(self) -> Option<CaveatKind> {
-        let Sides { base, head } = self.alone;
-        if base.max(head) > 1.2 {
-            Some(CaveatKind::ManyCores)
-        } else {
-            (base.min(head).max(self.together) < 0.5).then_some(CaveatKind::Waits)
-        }
-    }
-}
-
 impl CaveatKind {
     pub fn about_machine(before: &Counters, after: &Counters) -> Vec<CaveatKind> {
         let share = after.steal_since(before);
@@ -76,63 +37,15 @@ impl CaveatKind {
         let steal = (stolen && share >= NOTABLE_STEAL).then_some(CaveatKind::Steal { share });
         let throttled = (after.throttled > before.throttled).then_some(CaveatKind::Throttled);
         let since = |count: fn(&Counters) -> u64| count(after).saturating_sub(count(before));
-        let others = since(|it| it.busy).saturating_sub(since(|it| it.steal) + since(|it| it.ours));
-        let share = others as f64 / since(|it| it.ticks).max(1) as f64;
+        let others =
+            since(|totals| totals.busy).saturating_sub(since(|totals| totals.steal + totals.ours));
+        let share = others as f64 / since(|totals| totals.ticks).max(1) as f64;
         let is_busy = share >= NOTABLE_OTHER_WORK.0 && others >= NOTABLE_OTHER_WORK.1;
         steal
             .into_iter()
             .chain(throttled)
             .chain(is_busy.then_some(CaveatKind::OtherWork { share }))
             .collect()
-    }
-
-    /// Of one `[[benchmark]]`.
-    pub fn about(
-        rows: &[Row],
-        rules: Rules,
-        ending: Option<StopReason>,
-        cpu: CpuUse,
-    ) -> Vec<CaveatKind> {
-        if ending == Some(StopReason::Failed) {
-            return Vec::new();
-        }
-        let is_command = rules.benchmark.is_one_command();
-        let times = rows.iter().filter(|row| match rules.mode {
-            Mode::Duet => row.key.metric == "cpu",
-            _ => row.key.metric == "time",
-        });
-        let times: Vec<[&Summary; 2]> =
-            times.filter_map(|row| Some([row.base.as_ref()?, row.head.as_ref()?])).collect();
-        let is_short = |side: &&Summary| side.min < SHORTEST_COMMAND_NS;
-        let slow_starts = times.iter().filter(|sides| sides.iter().any(starts_slowly));
-        let is_unclear = |row: &Row| row.verdict == Some(Verdict::Inconclusive);
-        let could_duet = is_command && rules.mode == Mode::Paired && cpu.objection().is_none();
-        let loaders = rows.iter().filter(|row| row.key.metric == LOADER_BUSY);
-        let mut loaders = loaders.flat_map(|row| row.base.iter().chain(&row.head));
-        let caveats = [
-            loaders.any(|busy| busy.median >= SATURATED).then_some(CaveatKind::SaturatedLoader),
-            (2 * slow_starts.count() > times.len()).then_some(CaveatKind::SlowFirstRound),
-            (is_command && times.iter().flatten().any(is_short)).then_some(CaveatKind::TooShort),
-            cpu.objection().filter(|_| rules.mode == Mode::Duet),
-            (rules.benchmark.format.is_some()
-                && rules.suite.measure.mode != rules.mode
-                && rules.mode == Mode::Paired)
-                .then_some(CaveatKind::HarnessKeptPaired),
-            ending
-                .filter(|_| rows.iter().any(is_unclear))
-                .and_then(|ending| CaveatKind::after(ending, could_duet)),
-        ];
-        caveats.into_iter().flatten().collect()
-    }
-
-    fn after(ending: StopReason, could_duet: bool) -> Option<CaveatKind> {
-        match ending {
-            StopReason::Rounds => Some(CaveatKind::OutOfRounds { could_duet }),
-            StopReason::Budget => Some(CaveatKind::OutOfBudget { could_duet }),
-            StopReason::Timeout => Some(CaveatKind::OutOfTime),
-            StopReason::Full => Some(CaveatKind::Full),
-            StopReason::Settled | StopReason::Failed => None,
-        }
     }
 
     /// A calibration is not after a clear answer, so these do not apply to it.
@@ -163,7 +76,7 @@ impl CaveatKind {
             CaveatKind::Steal { .. } => (
                 "steal",
                 "The hypervisor gave other machines",
-                "A dedicated machine would give narrower intervals.",
+                "Use a dedicated machine for more precise results.",
             ),
             CaveatKind::Throttled => (
                 "throttled",
@@ -173,22 +86,22 @@ impl CaveatKind {
             CaveatKind::OtherWork { .. } => (
                 "other_work",
                 "The rig was busy with other work, which took",
-                "An idle rig would give narrower intervals.",
+                "Run it on an idle rig for more precise results.",
             ),
             CaveatKind::OneBuild => (
                 "one_build",
-                "A side could not be relinked, so the verdict is about this one build, where the place of the code alone can change a time by several percent.",
-                "docs/layouts.md says which builds can be relinked; `layouts = false` drops this note.",
+                "benchbot could not link this program in other layouts, so the verdict is about this one build. Where the linker happens to put the code can change a time by several percent.",
+                "See docs/layouts.md for the builds that can be relinked, or set `layouts = false` to hide this warning.",
             ),
             CaveatKind::RelinkFailed => (
                 "relink_failed",
-                "benchbot could not link working copies of the program in other layouts. So the verdict is about this one build, where the place of the code alone can change a time by several percent.",
-                "The job's log says why; `layouts = false` drops this note.",
+                "benchbot could not link working copies of the program in other layouts, so the verdict is about this one build. Where the linker happens to put the code can change a time by several percent.",
+                "Look in the job's log for what the linker said, or set `layouts = false` to hide this warning.",
             ),
             CaveatKind::RelinkDiffers => (
                 "relink_failed",
-                "In other layouts the program took a clearly different time than as your build linked it, so benchbot measured it as linked. The verdict is about this one build, where the place of the code alone can change a time by several percent.",
-                "`layouts = false` skips the attempt.",
+                "In other layouts the program took a clearly different time than as your build linked it, so benchbot measured it as linked. The verdict is about this one build, and where the linker happens to put the code can change a time by several percent.",
+                "Set `layouts = false` to save the time of trying.",
             ),
             CaveatKind::SlowFirstRound => (
                 "slow_first_round",
@@ -197,43 +110,43 @@ impl CaveatKind {
             ),
             CaveatKind::TooShort => (
                 "too_short",
-                "The command is too short to time well: starting a process is much of its 2 ms or less.",
+                "The command is too short to time well: it takes under 2 ms, and much of that is starting the process.",
                 "Give it more work, or set `mode = \"instructions\"`.",
             ),
             CaveatKind::ManyCores => (
                 "not_single_threaded",
-                "The command is not single-threaded, and a duet holds it to one core.",
+                "The command is not single-threaded, but duet mode keeps it on one core.",
                 "Set `mode = \"paired\"` to measure how well it uses several.",
             ),
             CaveatKind::Waits => (
                 "not_cpu_bound",
-                "The command is not CPU-bound, and a duet does not see the time that it waits.",
+                "The command is not CPU-bound, and duet mode counts only CPU time, not the time that it waits.",
                 "Set `mode = \"paired\"` to measure all of its time.",
             ),
             CaveatKind::HarnessKeptPaired => (
                 "harness_paired",
-                "Some of its benchmarks ran in paired mode, as they cannot fill a process with a fixed count of iterations.",
+                "Some of its benchmarks were timed in paired mode instead of the suite's mode. That mode measures a whole process, so it needs a harness that starts quickly and can run a benchmark a fixed number of times.",
                 "Remove its `format` to measure the whole command in the suite's mode.",
             ),
             CaveatKind::SaturatedLoader => (
                 "saturated_loader",
-                "A loader was busy nearly all the time, so it is the loader that was measured and not the service.",
+                "A loader was busy nearly all the time, so the figures show the loader's limit and not the service's.",
                 "Add loaders, give them more threads or cores, or lower the rate.",
             ),
             CaveatKind::LoadErrors => (
                 "load_errors",
                 "Some requests failed. Errors are often quick, so the side that had them is not called faster.",
-                "Mend the errors or lower the load, then run again.",
+                "Fix the errors or lower the load, then run again.",
             ),
             CaveatKind::OutOfRounds { .. } => (
                 "out_of_rounds",
                 "The rounds ran out before the answer was clear.",
-                "Raise `max_rounds`, or `rounds` if you gave it: four times the rounds see a change half the size.",
+                "Raise `max_rounds`, or `rounds` if you gave it. It takes four times as many rounds to see a change half the size.",
             ),
             CaveatKind::OutOfBudget { .. } => (
                 "out_of_budget",
                 "The budget ran out before the answer was clear.",
-                "Raise `budget` or shorten a round: four times the rounds see a change half the size.",
+                "Raise `budget`, or make the benchmark shorter. It takes four times as many rounds to see a change half the size.",
             ),
             CaveatKind::OutOfTime => (
                 "out_of_time",
@@ -246,14 +159,5 @@ impl CaveatKind {
                 "Split the suite, or pick fewer benchmarks with a filter.",
             ),
         }
-    }
-}
-
-fn starts_slowly(side: &&Summary) -> bool {
-    match &side.samples[..] {
-        [first, rest @ ..] if rest.len() >= 2 => {
-            *first > 2.0 * side.median && rest.iter().all(|later| later < first)
-        }
-        _ => false,
     }
 }

@@ -1,12 +1,13 @@
-//! The rows of a load test: each stage's loaders taken together. And which samples are void.
+//! The rows of a load test: each stage's loaders taken together.
 
 use indexmap::IndexMap;
 
+use super::failure::Reason;
 use crate::config::LoadStage;
 use crate::formats;
 use crate::formats::{Failed, Format, Parsed};
-use crate::model::{Better, Reading, Side, Sides, is_rate};
-use crate::rig::{Fault, Outcome, StageResult};
+use crate::model::{Better, Reading, is_rate};
+use crate::rig::StageResult;
 
 pub const LOADER_BUSY: &str = "loader_busy";
 pub const SERVICE_CPU: &str = "service_cpu";
@@ -15,22 +16,19 @@ pub const SERVICE_RSS: &str = "service_rss";
 pub const SATURATED: f64 = 0.9;
 /// The share of a fixed rate that counts as holding it.
 const HELD: f64 = 0.95;
-/// A side fails at this many void samples, unless they are a small part of all its samples.
-const MOST_VOIDS: usize = 3;
 
 pub fn read(
     format: &Format,
     stages: &[LoadStage],
     driven: &[StageResult],
-) -> Result<Parsed, String> {
+) -> Result<Parsed, Reason> {
     let mut all = Parsed::default();
     for (stage, driven) in stages.iter().zip(driven) {
         // The log that goes with a failure is the service's.
         let read = |output: &str| {
             formats::parse(format, output.as_bytes()).map_err(|error| {
-                let last =
-                    crate::text::shorten(output.trim_end().lines().last().unwrap_or_default(), 200);
-                format!("gave no results from a loader, whose output ends with `{last}`: {error}")
+                let last_line = crate::text::last_line(output);
+                Reason::LoaderOutput { last_line, error }
             })
         };
         let outputs = driven
@@ -81,57 +79,19 @@ fn together(stage: &str, outputs: Vec<Parsed>) -> Parsed {
             .or_insert_with(|| Reading { benchmark, ..new.clone() });
         }
         let marked = output.failed.iter();
-        failed.extend(marked.map(|it| Failed { benchmark: rename(&it.benchmark), ..it.clone() }));
+        failed.extend(
+            marked.map(|mark| Failed { benchmark: rename(&mark.benchmark), ..mark.clone() }),
+        );
     }
     Parsed { readings: rows.into_values().collect(), failed, ..Parsed::default() }
 }
 
 fn is_held(rate: f64, readings: &[Reading]) -> bool {
     let total = |wanted: fn(&Reading) -> bool| {
-        readings.iter().filter(|it| wanted(it)).map(|it| it.value).sum::<f64>()
+        readings.iter().filter(|reading| wanted(reading)).map(|reading| reading.value).sum::<f64>()
     };
-    total(|it| it.metric == "throughput" && it.unit == "ops/s") >= HELD * rate
-        && total(|it| it.metric == "errors" || it.metric == "error_rate") == 0.0
-}
-
-/// Why each side's void samples were void.
-#[derive(Default)]
-pub struct VoidSamples(Sides<Vec<Fault>>);
-
-impl VoidSamples {
-    /// Whether this round is void and gets another try. `rounds` have been good.
-    pub fn excuses(&mut self, outcomes: &Sides<Option<Outcome>>, rounds: usize) -> bool {
-        let faults = Side::BOTH.map(|side| Some((side, outcomes[side].as_ref()?.fault.as_ref()?)));
-        let mut faults = faults.into_iter().flatten().peekable();
-        let mut excused = faults.peek().is_some();
-        for (side, fault) in faults {
-            let is_void = matches!(
-                fault,
-                Fault::NotReady
-                    | Fault::Service(_)
-                    | Fault::Logged
-                    | Fault::Loader(_)
-                    | Fault::Late(_)
-            );
-            self.0[side].extend(is_void.then(|| fault.clone()));
-            excused &= is_void && self.0[side].len() < MOST_VOIDS.max(rounds / 4);
-        }
-        excused
-    }
-
-    pub fn notes(&self, benchmark: &str) -> Vec<String> {
-        let mut counts = IndexMap::<_, usize>::new();
-        for side in Side::BOTH {
-            for fault in &self.0[side] {
-                *counts.entry((side, fault.to_string())).or_default() += 1;
-            }
-        }
-        let note = |((side, reason), count)| {
-            let samples = if count == 1 { "sample was" } else { "samples were" };
-            format!("On the {side}, {count} {samples} void: {benchmark} {reason}.")
-        };
-        counts.into_iter().map(note).collect()
-    }
+    total(|reading| reading.metric == "throughput" && reading.unit == "ops/s") >= HELD * rate
+        && total(|reading| reading.metric == "errors" || reading.metric == "error_rate") == 0.0
 }
 
 #[cfg(test)]
@@ -153,7 +113,7 @@ mod tests {
         let driven =
             StageResult { loaders: loaders.iter().map(loaded).collect(), ..StageResult::default() };
         let readings = read(&Format::Wrk, &[stage], &[driven]).unwrap().readings;
-        readings.into_iter().map(|it| (it.metric, it.value)).collect()
+        readings.into_iter().map(|reading| (reading.metric, reading.value)).collect()
     }
 
     #[test]

@@ -1,42 +1,55 @@
 //! The one measuring path: from two commits and a suite to a run file.
 //!
-//! `compare` drives the rig, and has `split` cut each harness into batches. The rest is pure: `rounds`
-//! picks a `group`, whose `variation` makes each `sample` differ in what should not matter. Samples go
-//! into `rows` under the suite's `rules`, and the `conclusion` sums the groups up. Last, `profile` asks why.
-//! On the way, `check` sees that what is measured is the real program.
+//! Start with `compare`, which calls the stages in order. Each stage is a folder that takes the value
+//! of the stage before it and returns the next:
+//!
+//! | Stage | Gives | By |
+//! |---|---|---|
+//! | `build` | `Built` | checking out and building both sides |
+//! | `discover` | `Batches` | listing the benchmarks, and finding a short way to run each |
+//! | `check` | `Checked` | dropping each shortcut that disagrees with the suite's own command |
+//! | `sample` | `Samples` | running rounds until each row has its answer |
+//! | `explain` | `Explained` | profiling the rows that changed most |
+//! | `conclude` | `RunFile` | summing all of that up |
+//!
+//! `calibrate` and `explore` are made of the same stages. The single files here are what several
+//! stages share. `tests/files/imports.rs` has the order in which they may import each other.
 
 mod artifacts;
-mod attempt;
 mod batch;
+mod batch_runner;
 pub mod bisect;
-mod calibration;
+mod build;
+mod calibrate;
 mod caveat;
 mod check;
 mod compare;
-mod conclusion;
+mod conclude;
+mod context;
+mod discover;
+mod explain;
 mod explore;
-mod from_head;
-mod group;
-mod identical;
+mod failure;
+mod figures;
 mod load;
-mod older;
-mod outlook;
-mod pairing;
+mod note;
+mod own_suites;
+mod pass;
 mod plan;
-mod prepare;
-mod profile;
-mod rounds;
-mod rows;
+mod play;
+mod progress;
+mod reading;
+mod reference;
 mod rules;
 mod sample;
-mod split;
 #[cfg(test)]
 mod tests;
-mod toolchains;
-mod variation;
+mod trace;
 
-pub use self::compare::compare;
-pub use self::plan::{Plan, Progress};
 #[cfg(feature = "internals")]
-pub use self::prepare::{Inputs, Prepared, prepare_base, prepare_rest};
-pub(crate) use self::split::UNTRIED;
+pub use self::build::{Inputs, Prepared, prepare_base, prepare_rest};
+pub use self::compare::{TriedSuite, compare, try_suite};
+#[cfg(feature = "internals")]
+pub use self::failure::in_words;
+pub use self::plan::{OptionalStages, Plan};
+pub use self::progress::Progress;

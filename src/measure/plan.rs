@@ -1,10 +1,11 @@
-//! What to compare, and what to tell the caller on the way.
+//! What to compare.
 
 use std::path::PathBuf;
 
+use super::note::Note;
 use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
 use crate::git::Source;
-use crate::model::{JobKind, Mode, Outlook, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
+use crate::model::{JobKind, Mode, Request, RowKey, RunFile, Scenario, Sha, Side, Sides};
 use crate::rig::RigError;
 use crate::text::quote;
 
@@ -22,12 +23,16 @@ pub struct Plan {
     pub contrast: Sides<Scenario>,
     /// For the coin that orders each round. It starts out random.
     pub seed: u64,
-    /// The rows are wanted for their own sake, so even identical outputs are measured.
-    pub needs_rows: bool,
-    /// It is only to show, as soon as it can, that the suite works. Some benchmarks may be left out.
-    pub is_trial: bool,
-    /// The rows that changed most are profiled.
-    pub needs_causes: bool,
+    pub stages: OptionalStages,
+}
+
+/// Which of its optional stages a comparison calls.
+#[derive(Clone, Copy, Debug)]
+pub struct OptionalStages {
+    /// Ends early if both sides built identical outputs. The run then has no rows.
+    pub skip_identical: bool,
+    /// Profiles the rows that changed most.
+    pub explain: bool,
 }
 
 impl Plan {
@@ -48,10 +53,8 @@ impl Plan {
         } else if is_contrast && request.base.is_none() {
             sources.base = sources.head.clone();
         }
-        let needs_rows = request.kind != JobKind::Compare
-            || request.rounds.is_some()
-            || request.smoke
-            || is_contrast;
+        let wants_verdict = request.kind == JobKind::Compare && !request.smoke;
+        let skip_identical = wants_verdict && request.rounds.is_none() && !is_contrast;
         if let JobKind::Bisect { row } = request.kind.clone() {
             request.kind = JobKind::Compare;
             row.iter().for_each(|row| narrow_to(row, &suite, &mut request));
@@ -64,20 +67,9 @@ impl Plan {
         }
         // Small enough for every JSON reader to keep exactly.
         let seed = rand::random::<u32>().into();
-        let needs_causes =
-            suite.measure.profile && request.kind == JobKind::Compare && !request.smoke;
-        Ok(Plan {
-            request,
-            suite,
-            sources,
-            repository,
-            siblings: Vec::new(),
-            contrast,
-            seed,
-            needs_rows,
-            is_trial: false,
-            needs_causes,
-        })
+        let explain = suite.measure.profile && request.kind == JobKind::Compare && !request.smoke;
+        let (siblings, stages) = (Vec::new(), OptionalStages { skip_identical, explain });
+        Ok(Plan { request, suite, sources, repository, siblings, contrast, seed, stages })
     }
 
     /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.
@@ -107,7 +99,7 @@ impl Plan {
         let mut scenarios = self.suite.scenarios(&self.request.axes)?;
         let rigs = self.suite.rigs(&self.request.axes)?;
         let rig = rigs.iter().find(|rig| **rig == self.suite.rig).or(rigs.first());
-        scenarios.retain(|it| it.get("rig").is_none_or(|own| Some(own) == rig));
+        scenarios.retain(|scenario| scenario.get("rig").is_none_or(|own| Some(own) == rig));
         Ok(scenarios)
     }
 
@@ -115,7 +107,7 @@ impl Plan {
     pub(super) fn explored_axes(&self) -> Scenario {
         let rigs = self.suite.matrix.get("rig");
         let rig =
-            rigs.and_then(|rigs| rigs.iter().find(|it| **it == self.suite.rig).or(rigs.first()));
+            rigs.and_then(|rigs| rigs.iter().find(|rig| **rig == self.suite.rig).or(rigs.first()));
         let rig = rig.map(|rig| ("rig".to_owned(), rig.clone()));
         rig.into_iter().chain(self.request.axes.clone()).collect()
     }
@@ -146,22 +138,20 @@ impl Plan {
             },
             filter: self.request.filter.clone(),
             smoke: self.request.smoke,
-            is_a_guess: self.suite.benchmarks.iter().any(|it| it.guess.is_some()),
-            notes: self.notes(),
+            is_a_guess: self.suite.benchmarks.iter().any(|benchmark| benchmark.guess.is_some()),
             repeat: self.repeat(Some(head.sha.as_str())),
             ..RunFile::new(&self.request.suite, base.sha, head.sha)
         }
     }
 
-    fn notes(&self) -> Vec<String> {
-        let guesses = self.suite.benchmarks.iter().filter(|it| it.guess.is_some()).map(|it| {
-format!("`{}` is only what `benchbot init` guessed, and may say nothing of the project's speed. Edit its `run`, or remove its `guess`.", it.name)
-});
+    pub(super) fn notes(&self) -> impl Iterator<Item = Note> {
+        let guesses = self.suite.benchmarks.iter().filter(|benchmark| benchmark.guess.is_some());
         let Sides { base, head } = &self.contrast;
-        let contrasts = head.iter().map(|(axis, value)| {
-            format!("The base has `{axis}={}` and the head `{axis}={value}`.", base[axis])
+        let contrasts = head.iter().map(|(axis, value)| Note::Contrast {
+            axis: axis.clone(),
+            values: Sides { base: base[axis].clone(), head: value.clone() },
         });
-        guesses.chain(contrasts).collect()
+        guesses.map(|benchmark| Note::Guess(benchmark.name.clone())).chain(contrasts)
     }
 
     /// The command that repeats the run locally. Without a `head` it measures the working tree.
@@ -200,12 +190,11 @@ format!("`{}` is only what `benchbot init` guessed, and may say nothing of the p
     }
 }
 
-/// Has only the row's benchmark measured, and only in its scenario, as far as the suite allows.
+/// Narrows the request to the row's benchmark and scenario, as far as the suite allows.
 fn narrow_to(row: &RowKey, suite: &Suite, request: &mut Request) {
-    let is_whole = suite
-        .benchmarks
-        .iter()
-        .any(|it| it.name == row.group && it.format.is_none() && it.list.is_none());
+    let is_whole = suite.benchmarks.iter().any(|benchmark| {
+        benchmark.name == row.group && benchmark.format.is_none() && benchmark.list.is_none()
+    });
     let glob = globset::escape(if is_whole { &row.group } else { row.harness_name() });
     if glob.parse::<NameGlob>().is_ok() {
         request.filter = Some(glob);
@@ -213,30 +202,4 @@ fn narrow_to(row: &RowKey, suite: &Suite, request: &mut Request) {
     if !row.scenario.is_empty() && suite.scenarios(&row.scenario).is_ok() {
         request.axes.clone_from(&row.scenario);
     }
-}
-
-/// What [`compare`](super::compare) tells its caller on the way.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Progress {
-    Building(Side),
-    Measuring {
-        /// The name of the `[[benchmark]]`.
-        group: String,
-        /// The round that starts now, from 1. Warm-up is round 0.
-        round: usize,
-        /// Rows with a clear answer, out of all the `rows` that get one.
-        settled: usize,
-        rows: usize,
-    },
-    /// Now and then, once every benchmark has had a round.
-    Outlook(Outlook),
-    /// The verdicts are in, and this benchmark's change is being looked into.
-    Profiling(String),
-    /// Text for the job's log. It may be the measured code's own.
-    Log(String),
-    /// A file to keep with the job. Its bytes are untrusted.
-    Artifact {
-        name: &'static str,
-        bytes: Vec<u8>,
-    },
 }

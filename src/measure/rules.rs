@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use super::load::{LOADER_BUSY, SERVICE_CPU, SERVICE_RSS};
+use super::note::Note;
 use crate::config::{Benchmark, NameGlob, Rule, Suite};
 use crate::model::scenario::qualified;
 use crate::model::{Better, Mode, Reading, Row, RowKey, Scenario, Sides};
@@ -132,8 +133,8 @@ impl Rules<'_> {
     }
 }
 
-/// A note for each rule that none of a whole run's rows fell under, as its author believes that it holds.
-pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
+/// A note for each rule that matched no row of a whole run, since its author believes that it applies.
+pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<Note> {
     let is_used = |rule: &Rule| {
         suite.benchmarks.iter().any(|benchmark| {
             let rules = Rules { suite, benchmark, scenario: &Scenario::new(), mode };
@@ -142,5 +143,5 @@ pub fn unused(suite: &Suite, mode: Mode, rows: &[Row]) -> Vec<String> {
         })
     };
     let unused = suite.rules.iter().zip(1..).filter(|(rule, _)| !is_used(rule));
-    unused.map(|(_, number)| format!("Rule {number} of the suite matched no row. Rules use the names and metrics of this report.")).collect()
+    unused.map(|(_, number)| Note::UnusedRule(number)).collect()
 }

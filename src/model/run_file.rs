@@ -290,27 +290,21 @@ impl Output {
 
 /// Something that could not be built or measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct Failure<Reason = String> {
     /// None where neither side is to blame, as when a filter matches nothing.
     pub side: Option<Side>,
     pub stage: FailureStage,
     /// The `[[benchmark]]` that was running.
     pub group: Option<String>,
     /// Such as "exited with status 101".
-    pub reason: String,
+    pub reason: Reason,
     /// The end of the log.
     pub log: String,
 }
 
-impl Failure {
-    pub fn of_run(reason: &str) -> Failure {
-        Failure {
-            side: None,
-            stage: FailureStage::Run,
-            group: None,
-            reason: reason.to_owned(),
-            log: String::new(),
-        }
+impl<Reason> Failure<Reason> {
+    pub fn of_run(reason: Reason) -> Self {
+        Failure { side: None, stage: FailureStage::Run, group: None, reason, log: String::new() }
     }
 }
 

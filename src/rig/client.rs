@@ -94,6 +94,8 @@ pub struct Agent {
     /// For a side's commands, whatever their tasks have.
     pub(crate) side_env: Sides<Env>,
     pub(crate) peers: Peers,
+    /// The commands that made the latest layouts.
+    linked: Sides<Option<String>>,
 }
 
 impl Agent {
@@ -140,6 +142,7 @@ impl Agent {
             env: Env::new(),
             side_env: Sides::default(),
             peers: Peers::default(),
+            linked: Sides::default(),
         };
         agent.facts.machine = match agent.ask(AgentRequest::Open(session)).await? {
             AgentReply::Opened(machine) => machine,
@@ -253,6 +256,22 @@ impl Agent {
         }
     }
 
+    /// Links both sides at once, so that no link comes between the samples of a pair. A sample that
+    /// finds its layout missing links it again, and reports any failure.
+    pub(crate) async fn relink(&mut self, tasks: Sides<&Task>) -> Result<(), RigError> {
+        let commands = Sides::from_fn(|side| tasks[side].vary.relink_command());
+        if commands != self.linked && commands.base.is_some() {
+            // Only a duet's `run` is kept to one core.
+            let link = |side: Side| Task {
+                before: commands[side].clone(),
+                ..Task::new("true", tasks[side].timeout)
+            };
+            self.duet(Sides::from_fn(Build::from), &Sides::from_fn(link), Side::Base).await?;
+            self.linked = commands;
+        }
+        Ok(())
+    }
+
     /// Both sides' `run` at once on one core. `first` is released a moment before the other.
     pub async fn duet(
         &mut self,
@@ -351,6 +370,7 @@ impl Agent {
         history: History,
         pack: impl AsyncRead + Unpin,
     ) -> Result<(), RigError> {
+        self.linked = Sides::default();
         self.upload(AgentRequest::Receive(build, history), pack).await
     }
 

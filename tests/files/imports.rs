@@ -10,6 +10,10 @@ const TOP: &str = "address clock files paths random sync text stats model format
     git toolchain agent rig measure bot github store history server web fake_github demo cli";
 const SERVER: &str = "activity metrics retry scheduler slots repos app transaction backup_socket \
     decide ingest history migration publish jobs upkeep";
+/// The stages come in the order in which they run.
+const MEASURE: &str = "progress caveat failure note load rules plan pass own_suites context batch reading \
+    figures play artifacts build trace batch_runner reference discover check sample explain conclude \
+    calibrate explore compare bisect tests";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
@@ -43,4 +47,5 @@ fn assert_in_order(folder: &str, prefix: &str, order: &str) {
 fn no_folder_imports_one_that_is_built_on_it() {
     assert_in_order("src", "crate", TOP);
     assert_in_order("src/server", "crate::server|super", SERVER);
+    assert_in_order("src/measure", "crate::measure|super", MEASURE);
 }

@@ -89,7 +89,7 @@ fn a_filter_keeps_the_other_benchmarks_from_running_at_all() {
 fn a_harness_that_cannot_be_split_runs_whole_and_the_report_says_why() {
     let piped = format!("{CARGO} | cat");
     for (command, why) in
-        [(CARGO, "render run alone exited"), (&piped, "more than one plain command")]
+        [(CARGO, "`render` run alone on the base exited"), (&piped, "more than one plain command")]
     {
         let repo = cargo_project(command, "", "parse 100\nrender second");
         repo.commit("costs", "parse 120\nrender second");

@@ -12,9 +12,9 @@ use benchbot::internals::config;
 use benchbot::internals::config::{Rig, Suite};
 use benchbot::internals::git::{Git, Source};
 use benchbot::internals::measure::{
-    Inputs, Plan, Prepared, Progress, compare, prepare_base, prepare_rest,
+    self, Inputs, Plan, Progress, compare, prepare_base, prepare_rest,
 };
-use benchbot::internals::model::{Request, Sha, Side, Sides};
+use benchbot::internals::model::{Failure, Request, Sha, Side, Sides};
 use benchbot::internals::rig::{Agent, Capture, Claim, Lease, Outcome, Rigs, Setup, Task};
 use tempfile::TempDir;
 
@@ -22,6 +22,12 @@ pub use crate::exe::EXE;
 pub const LONG: Duration = Duration::from_secs(120);
 const BENCHMARK: &str = "[[benchmark]]\nname = 'side'\nrun = 'cat side'\n";
 pub const APP_ID: u64 = 4242;
+
+/// What a report would say of getting both sides ready.
+pub struct Prepared {
+    pub failure: Option<Failure>,
+    pub notes: Vec<String>,
+}
 
 pub struct Lab {
     dir: TempDir,
@@ -135,7 +141,9 @@ impl Lab {
             Inputs { suite: &suite(keys), sources: &self.sources, siblings: &[], afresh: false };
         let base = prepare_base(agent, inputs, &mut progress).await.unwrap();
         let prepared = prepare_rest(agent, inputs, base, &mut progress).await;
-        (prepared.unwrap(), log)
+        let measure::Prepared { failure, notes, .. } = prepared.unwrap();
+        let notes = notes.iter().map(ToString::to_string).collect();
+        (Prepared { failure: failure.map(measure::in_words), notes }, log)
     }
 
     pub fn plan(&self, suite: &str, rounds: u32) -> Plan {

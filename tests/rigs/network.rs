@@ -59,6 +59,24 @@ async fn a_build_reaches_public_names_and_listed_ranges_and_nothing_private() {
 }
 
 #[tokio::test]
+async fn a_submodules_lfs_files_are_asked_for_too() {
+    let Some(mut lab) = labs().pop() else { return };
+    lab.push("echo '*.bin filter=lfs' >.gitattributes\n\
+        printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%064d\\nsize 9\\n' 1 >a.bin");
+    lab.sh("git clone -q --bare repo www/acme/library.git; git -C www/acme/library.git update-server-info");
+    let library = lab.sources.head.sha.clone();
+    lab.push(&format!(
+        "rm .gitattributes a.bin; mkdir lib; git update-index --add --cacheinfo 160000,{library},lib; \
+         printf '[submodule \"lib\"]\\npath = lib\\nurl = http://git.example.org/acme/library.git\\n' >.gitmodules"
+    ));
+    let (prepared, log) = lab.prepare(lab.lease().await.agent(), "").await;
+    assert_eq!(prepared.failure, None, "{log}");
+    // The library's server has no LFS store. A build must not get the pointer without a word.
+    let [note] = &prepared.notes[..] else { panic!("{:?}\n{log}", prepared.notes) };
+    assert!(note.starts_with("The head's Git LFS files"), "{note}");
+}
+
+#[tokio::test]
 async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_reported() {
     let Some(mut lab) = labs().pop() else { return };
     lab.sh("git clone -q --bare repo www/acme/library.git; git -C www/acme/library.git update-server-info");
@@ -75,8 +93,13 @@ async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_repor
     lab.push(&link("http://10.8.0.1/acme/library.git"));
     let mut lease = lab.lease().await;
     let (prepared, log) = lab.prepare(lease.agent(), "").await;
-    let note = "The head's submodules could not all be fetched, as when a commit is not pushed; the job's log says why.";
-    assert_eq!((prepared.failure, prepared.notes), (None, vec![note.to_owned()]), "{log}");
+    assert_eq!(prepared.failure, None, "{log}");
+    let [note] = &prepared.notes[..] else { panic!("{:?}", prepared.notes) };
+    assert!(
+        note.starts_with("Could not fetch all of the head's submodules")
+            && note.contains("Git said: `fatal: "),
+        "{note}"
+    );
     assert_eq!(stdout(lease.agent(), Side::Base, "cat lib/side").await, "base");
 }
 

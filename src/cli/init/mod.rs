@@ -18,7 +18,7 @@ use self::starter::Starter;
 use super::local;
 use crate::config;
 use crate::config::Project;
-use crate::model::RunFile;
+use crate::measure::TriedSuite;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,7 +68,8 @@ fn write_suites(root: &Path, args: &Args) -> Result<bool> {
     }
     // One that fails would fail every request that names no suite.
     let is_aside = |index: usize| {
-        runs.get(index).is_some_and(|run| !trial::works(run)) && runs.iter().any(trial::works)
+        runs.get(index).is_some_and(|tried| !trial::works(&tried.run))
+            && runs.iter().any(|tried| trial::works(&tried.run))
     };
     let is_alone = (0..starters.len()).filter(|index| !is_aside(*index)).count() == 1;
     for (index, starter) in starters.iter().enumerate() {
@@ -78,7 +79,7 @@ fn write_suites(root: &Path, args: &Args) -> Result<bool> {
         };
         write_suite(root, &file, starter, runs.get(index), is_alone && !is_aside(index))?;
     }
-    let is_usable = runs.is_empty() || runs.iter().any(trial::works);
+    let is_usable = runs.is_empty() || runs.iter().any(|tried| trial::works(&tried.run));
     if is_usable {
         println!("Compare your changes with `benchbot run`, and commit {}/.", Project::FOLDER);
     }
@@ -89,7 +90,7 @@ fn write_suite(
     root: &Path,
     file: &str,
     starter: &Starter,
-    run: Option<&RunFile>,
+    run: Option<&TriedSuite>,
     is_alone: bool,
 ) -> Result<()> {
     let draft = &starter.drafts[0];

@@ -11,7 +11,7 @@ use super::starter::{Draft, Starter};
 use crate::cli::local::{CACHE_SIZE, HeldRig, Place};
 use crate::config::{Measure, Suite};
 use crate::git::worktree::Worktree;
-use crate::measure::{Plan, UNTRIED};
+use crate::measure::{Plan, TriedSuite};
 use crate::model::{FailureStage, Request, RunFile, Sides, Verdict};
 use crate::report::{self, units};
 use crate::text::plain;
@@ -29,13 +29,14 @@ const NEXT_TO_NOTHING_NS: f64 = 5e6;
 /// Leaves each starter's best draft first, and adds its run to `runs`.
 pub async fn try_all(
     starters: &mut [Starter],
-    runs: &mut Vec<RunFile>,
+    runs: &mut Vec<TriedSuite>,
     rig: &mut HeldRig,
 ) -> Result<()> {
     let tree = Worktree::around(Path::new(".")).await?;
     let committed = tree.commit("HEAD").await?;
     let snapshot = tree.snapshot(&committed).await?;
-    let source = snapshot.as_ref().map_or(tree.source(committed), |it| it.source.clone());
+    let source =
+        snapshot.as_ref().map_or(tree.source(committed), |snapshot| snapshot.source.clone());
     let place = Place::cached(&tree.git.dir, CACHE_SIZE);
     for starter in starters.iter_mut().take(MAX_SUITES) {
         let with_probe = |draft: &Draft| {
@@ -55,37 +56,35 @@ pub async fn try_all(
             eprintln!(
                 "Trying the template `{}`{}",
                 draft.template,
-                suite.cwd.as_ref().map_or(String::new(), |it| format!(" in {it}"))
+                suite.cwd.as_ref().map_or(String::new(), |folder| format!(" in {folder}"))
             );
             let request =
                 Request { suite: starter.name.clone(), smoke: true, ..Request::default() };
-            let plan = Plan {
-                is_trial: true,
-                ..Plan::new(request, suite, Sides::from_fn(|_| source.clone()))?
-            };
-            let run = rig.measure(&plan, &place, None).await?;
-            if run.failures.iter().any(|it| it.stage != FailureStage::Run) {
+            let plan = Plan::new(request, suite, Sides::from_fn(|_| source.clone()))?;
+            let trial = rig.try_suite(&plan, &place).await?;
+            let run = &trial.run;
+            if run.failures.iter().any(|failure| failure.stage != FailureStage::Run) {
                 broken_builds.insert(plan.suite.build);
-            } else if works(&run) {
+            } else if works(run) {
                 waiting.clear();
             } else {
                 broken_commands.insert(commands);
-                correct(&draft, &run).into_iter().for_each(|it| waiting.push_front(it));
+                correct(&draft, &trial).into_iter().for_each(|draft| waiting.push_front(draft));
             }
-            tried.push((draft, run));
+            tried.push((draft, trial));
         }
         // Of those that fail, the likeliest that was built shows best what to edit.
-        let is_probe = |draft: &Draft| starter.drafts.iter().all(|it| it.text != draft.text);
+        let is_probe = |draft: &Draft| starter.drafts.iter().all(|own| own.text != draft.text);
         let is_unbuilt =
-            |run: &RunFile| run.failures.iter().any(|it| it.stage != FailureStage::Run);
-        let best = tried.into_iter().min_by_key(|(draft, run)| {
+            |run: &RunFile| run.failures.iter().any(|failure| failure.stage != FailureStage::Run);
+        let best = tried.into_iter().min_by_key(|(draft, TriedSuite { run, .. })| {
             (!has_results(run), !run.failures.is_empty(), is_unbuilt(run), is_probe(draft))
         });
-        if let Some((draft, run)) = best {
-            if has_results(&run) || !is_probe(&draft) {
+        if let Some((draft, trial)) = best {
+            if has_results(&trial.run) || !is_probe(&draft) {
                 starter.drafts = vec![draft];
             }
-            runs.push(run);
+            runs.push(trial);
         }
     }
     Ok(())
@@ -108,14 +107,8 @@ fn has_results(run: &RunFile) -> bool {
     run.rows.iter().any(|row| row.head.is_some() && row.verdict != Some(Verdict::Failed))
 }
 
-fn correct(draft: &Draft, run: &RunFile) -> Option<Draft> {
-    let advice = run
-        .failures
-        .iter()
-        .find_map(|it| it.reason.split("set format = \"").nth(1)?.split('"').next());
-    if let Some(format) =
-        advice.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
-    {
+fn correct(draft: &Draft, TriedSuite { run, likely_format, .. }: &TriedSuite) -> Option<Draft> {
+    if let Some(format) = likely_format {
         return Some(draft.read_as(format));
     }
     // pytest goes on after a test has failed, and names it at its end.
@@ -124,14 +117,14 @@ fn correct(draft: &Draft, run: &RunFile) -> Option<Draft> {
     let tests = run
         .failures
         .iter()
-        .flat_map(|it| test.captures_iter(&it.log))
-        .map(|it| it.extract::<1>().1[0]);
+        .flat_map(|failure| test.captures_iter(&failure.log))
+        .map(|found| found.extract::<1>().1[0]);
     let mut failed: IndexSet<&str> = tests.collect();
     let corrected = if failed.is_empty() {
-        failed.extend(run.failures.iter().filter_map(|it| it.group.as_deref()));
+        failed.extend(run.failures.iter().filter_map(|failure| failure.group.as_deref()));
         draft.without(&failed)?
     } else {
-        let options: String = failed.iter().map(|it| format!(" '--deselect={it}'")).collect();
+        let options: String = failed.iter().map(|test| format!(" '--deselect={test}'")).collect();
         draft.replace("\"\nformat = ", &(options + "\"\nformat = "))
     };
     eprintln!(
@@ -142,9 +135,9 @@ fn correct(draft: &Draft, run: &RunFile) -> Option<Draft> {
 }
 
 /// What a person needs to see that the suite is right, or to mend it.
-pub fn findings(run: &RunFile) -> String {
+pub fn findings(TriedSuite { run, untried, .. }: &TriedSuite) -> String {
     if !works(run) {
-        let key = if run.failures.iter().all(|it| it.stage == FailureStage::Run) {
+        let key = if run.failures.iter().all(|failure| failure.stage == FailureStage::Run) {
             "run"
         } else {
             "build"
@@ -156,24 +149,27 @@ pub fn findings(run: &RunFile) -> String {
     }
     let mut names = HashSet::new();
     let rows: Vec<_> =
-        run.rows.iter().filter(|it| names.insert((&it.key.group, &it.key.benchmark))).collect();
+        run.rows.iter().filter(|row| names.insert((&row.key.group, &row.key.benchmark))).collect();
     let mut lines = vec![format!("Benchmarks that ran: {}", rows.len())];
     for row in rows.iter().take(MAX_NAMES) {
         let value = row
             .head
             .as_ref()
-            .map_or("failed".to_owned(), |it| units::quantity(it.median, &row.unit));
+            .map_or("failed".to_owned(), |head| units::quantity(head.median, &row.unit));
         lines.push(format!("  {value:>12}  {}", plain(&row.key.benchmark)));
     }
     lines
         .extend((rows.len() > MAX_NAMES).then(|| format!("  and {} more", rows.len() - MAX_NAMES)));
-    lines.extend(run.notes.iter().filter(|it| it.ends_with(UNTRIED)).map(|it| plain(it)));
+    lines.extend(untried.iter().map(|note| plain(note)));
     let [round, builds] = [run.measuring_seconds, run.seconds - run.measuring_seconds]
-        .map(|it| units::quantity(it * 1e9, "ns"));
+        .map(|seconds| units::quantity(seconds * 1e9, "ns"));
     lines.push(format!("A round of those on both sides took {round}, after {builds} of building."));
     lines.extend(too_slow(run.measuring_seconds));
     if run.is_a_guess
-        && rows.iter().filter_map(|it| it.head.as_ref()).all(|it| it.median < NEXT_TO_NOTHING_NS)
+        && rows
+            .iter()
+            .filter_map(|row| row.head.as_ref())
+            .all(|head| head.median < NEXT_TO_NOTHING_NS)
     {
         lines.push("That is so quick that it may be doing no work.".to_owned());
     }

@@ -10,7 +10,7 @@ use super::progress::ProgressLine;
 use crate::clock::SystemClock;
 use crate::config::{Operator, Suite};
 use crate::files::Scratch;
-use crate::measure::{self, Plan, Progress};
+use crate::measure::{self, Plan, Progress, TriedSuite};
 use crate::model::RunFile;
 use crate::rig::{Agent, Cache, Claim, Lease, Rigs, Setup};
 use crate::text::suggestion;
@@ -27,12 +27,13 @@ pub enum Place {
 impl Place {
     /// With the user's own cache of the builds of `checkout`, if it can be had.
     pub fn cached(checkout: &Path, size: ByteSize) -> Place {
-        let chosen =
-            std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let chosen = std::env::var_os("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .filter(|folder| folder.is_absolute());
         let caches = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let folder = caches.map(|caches| caches.join("benchbot/builds"));
         let folder =
-            folder.filter(|it| size.0 > 0 && crate::files::make_private_folder(it).is_ok());
+            folder.filter(|folder| size.0 > 0 && crate::files::make_private_folder(folder).is_ok());
         Place::Here(folder.map(|folder| Cache::at_home(folder, size.0, checkout)))
     }
 }
@@ -54,19 +55,12 @@ impl HeldRig {
         place: &Place,
         folder: Option<&Path>,
     ) -> Result<RunFile> {
-        let agent = match place {
-            Place::Rig(file) => self.on_rig(file, &plan.suite).await?,
-            Place::Here(cache) => {
-                self.here.insert(Agent::at_home(&std::env::current_exe()?, cache.clone()).await?)
-            }
-        };
+        let (agent, plan) = self.open(plan, place).await?;
         let (mut progress_line, mut artifacts) = (ProgressLine::new(), Vec::new());
         let mut observe = |progress| match progress {
             Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
             progress => progress_line.show(progress),
         };
-        // The plan's sources may be scratch repositories.
-        let plan = Plan { repository: std::env::current_dir()?, ..plan.clone() };
         let mut run = measure::compare(agent, &plan, &mut observe).await?;
         run.cost = self.release().await;
         match folder {
@@ -76,6 +70,26 @@ impl HeldRig {
             None => run.artifacts.clear(),
         }
         Ok(run)
+    }
+
+    pub async fn try_suite(&mut self, plan: &Plan, place: &Place) -> Result<TriedSuite> {
+        let (agent, plan) = self.open(plan, place).await?;
+        let mut progress_line = ProgressLine::new();
+        let tried =
+            measure::try_suite(agent, &plan, &mut |progress| progress_line.show(progress)).await?;
+        self.release().await;
+        Ok(tried)
+    }
+
+    async fn open(&mut self, plan: &Plan, place: &Place) -> Result<(&mut Agent, Plan)> {
+        let agent = match place {
+            Place::Rig(file) => self.on_rig(file, &plan.suite).await?,
+            Place::Here(cache) => {
+                self.here.insert(Agent::at_home(&std::env::current_exe()?, cache.clone()).await?)
+            }
+        };
+        // The plan's sources may be scratch repositories.
+        Ok((agent, Plan { repository: std::env::current_dir()?, ..plan.clone() }))
     }
 
     /// It has a data folder of its own, so it works beside a running server and leaves it no cache.

@@ -23,7 +23,8 @@ impl Evidence {
     /// None unless both sides were measured and judged.
     pub fn of(row: &Row) -> Option<Evidence> {
         use Verdict::{Improved, Inconclusive, Regressed, Unchanged};
-        let compared = |it: &Verdict| matches!(it, Regressed | Improved | Unchanged | Inconclusive);
+        let compared =
+            |verdict: &Verdict| matches!(verdict, Regressed | Improved | Unchanged | Inconclusive);
         Some(Evidence {
             verdict: row.verdict.filter(compared)?,
             change: row.change,

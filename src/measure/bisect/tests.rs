@@ -72,7 +72,7 @@ fn every_commit_of_64_can_be_found_in_eight_comparisons() {
 fn the_worst_regression_is_followed_past_a_smaller_one_and_a_larger_win() {
     let (found, _) = search(|base, head, _| {
         let [slower, faster] =
-            [&[(9, 0.03), (40, 0.3)][..], &[(20, -0.6)]].map(|it| between(base, head, it));
+            [&[(9, 0.03), (40, 0.3)][..], &[(20, -0.6)]].map(|steps| between(base, head, steps));
         vec![row("faster", faster, 0.01), row("slower", slower, 0.01)]
     });
     assert_eq!(found, commit(40));

@@ -1,26 +1,115 @@
-//! The checks that what is measured is the real program.
-//!
-//! `own_code` sees that each side ran its own files, and `builds` says what to change where it did not,
-//! or where a change rests on a kept build. `figures` tells whether a shortcut gives what the plain
-//! command does.
+//! The third stage: keeping only the shortcuts that give what the suite's own command gives.
 
-pub mod builds;
-pub mod figures;
-pub mod own_code;
+mod agree;
+mod count;
+mod identical;
 
-use crate::rig::{RigError, Stray};
+pub use self::identical::are_identical;
+use super::batch::{Batch, Member, Tried, name_of};
+use super::batch_runner::{BatchRunner, SplitError};
+use super::context::Context;
+use super::discover::{Batches, Split};
+use super::failure::Interruption;
+use super::note::{Note, Remark, Unsplit};
+use super::pass::Pass;
+use super::reference::Reference;
+use super::trace::Tracer;
+use crate::model::{Mode, Side, Sides};
 
-/// Why measuring stopped before its end.
-pub enum Interruption {
-    Rig(RigError),
-    /// This `[[benchmark]]` used files that are not its side's own.
-    Strays(String, Vec<Stray>),
-    /// A change was found, but a side's build is from an earlier job.
-    Unconfirmed,
+pub struct Checked<'a> {
+    pub pass: Pass<'a>,
+    /// For each of the pass's benchmarks. One that runs whole has none.
+    pub batches: Vec<Option<Vec<Tried>>>,
+    pub tracer: Tracer<'a>,
+    pub notes: Vec<Note>,
 }
 
-impl From<RigError> for Interruption {
-    fn from(error: RigError) -> Self {
-        Interruption::Rig(error)
+pub async fn check<'a>(
+    context: &mut Context<'_>,
+    batches: Batches<'a>,
+) -> Result<Checked<'a>, Interruption> {
+    let Batches { pass, splits, tracer, notes } = batches;
+    let mut checked = Checked { pass, batches: Vec::new(), tracer, notes };
+    for (rules, split) in pass.benchmarks().zip(splits) {
+        let Some(Split { tried, references, start_limit }) = split else {
+            checked.batches.push(None);
+            continue;
+        };
+        let mut runner = BatchRunner::new(context, &mut checked.tracer, rules, start_limit, true);
+        let (batches, notes) = match check_split(&mut runner, tried, references, pass).await {
+            Ok((batches, notes)) => (Some(batches), notes),
+            Err(error) => (None, vec![error.into_note(rules)?]),
+        };
+        checked.batches.push(batches);
+        checked.notes.extend(notes);
     }
+    Ok(checked)
+}
+
+async fn check_split(
+    runner: &mut BatchRunner<'_, '_, '_>,
+    tried: Vec<Tried>,
+    mut references: Vec<Reference>,
+    pass: Pass<'_>,
+) -> Result<(Vec<Tried>, Vec<Note>), SplitError> {
+    let (mut kept, mut lengthened, mut disagreeing) = (Vec::new(), Vec::new(), Vec::new());
+    for tried in tried {
+        let Batch { members, length, .. } = tried.0.clone();
+        runner.recall_programs(&tried.1);
+        let Some(timed) = agree::agreeing(runner, tried, &mut references).await? else {
+            disagreeing.extend(members);
+            continue;
+        };
+        if timed.0.length > length {
+            lengthened.extend(members);
+        }
+        kept.push(match pass.mode_of(runner.harness) {
+            Mode::Paired => timed,
+            mode => count::try_counting(runner, timed, mode).await?,
+        });
+    }
+    let notes = [
+        Note::about(disagreeing.iter().map(name_of), Remark::NeedsPlainCommand),
+        Note::about(lengthened.iter().map(name_of), Remark::Lengthened),
+    ];
+    if !disagreeing.is_empty() {
+        runner.programs = Sides::default();
+        let plain = runner.plain(disagreeing);
+        let first = runner.play(&plain, None).await?;
+        kept.push((plain, first));
+    }
+    let is_silent = |(batch, first): &Tried| {
+        let is_empty =
+            |side| runner.read(batch, side, first).is_ok_and(|sample| sample.names().is_empty());
+        Side::BOTH.into_iter().all(is_empty)
+    };
+    if !kept.is_empty() && kept.iter().all(is_silent) {
+        return Err(SplitError::Whole(Unsplit::SilentAlone));
+    }
+    let notes = notes
+        .into_iter()
+        .chain([unchecked(runner, &kept, &references), on_one_core(runner, &kept)]);
+    Ok((kept, notes.flatten().collect()))
+}
+
+/// For the benchmarks that gave a result, but that no reference reached in time.
+fn unchecked(
+    runner: &BatchRunner<'_, '_, '_>,
+    kept: &[Tried],
+    references: &[Reference],
+) -> Option<Note> {
+    let is_covered = |member: &Member| references.iter().any(|reference| reference.covers(member));
+    let mut names = Vec::new();
+    for (batch, first) in kept.iter().filter(|_| !references.is_empty()) {
+        let head = runner.read(batch, Side::Head, first).unwrap_or_default();
+        let uncovered = batch.members.iter().filter(|member| !is_covered(member)).map(name_of);
+        names.extend(uncovered.filter(|name| head.names().contains(name)));
+    }
+    Note::about(names, Remark::Unchecked)
+}
+
+fn on_one_core(runner: &BatchRunner<'_, '_, '_>, kept: &[Tried]) -> Option<Note> {
+    let batches = kept.iter().map(|(batch, _)| batch).filter(|batch| batch.one_core);
+    let names = batches.flat_map(|batch| &batch.members).map(name_of);
+    Note::about(names, Remark::OneCore(runner.harness?.cores?))
 }

@@ -1,4 +1,4 @@
-//! Drives a rig through a sample of a suite's matrix.
+//! One sample in each of many scenarios of a suite's matrix.
 
 mod samples;
 
@@ -6,68 +6,87 @@ use std::collections::HashSet;
 
 use tokio::time::Instant;
 
-use self::samples::{Samples, failure};
-use super::check::builds::Rebuild;
-use super::compare::{Driver, by_build};
-use super::{Progress, sample};
-use crate::config::{Benchmark, NameGlob};
+use self::samples::Samples;
+use super::build::Builder;
+use super::conclude::Findings;
+use super::context::Context;
+use super::pass::by_build;
+use super::play::play_side;
+use super::progress::Progress;
+use super::reading;
+use crate::config::{Benchmark, MAX_ROUNDS};
 use crate::formats::Parsed;
-use crate::model::{RunFile, Scenario, Side, Sides};
+use crate::model::{Scenario, Side, Sides};
 use crate::rig::{Outcome, RigError};
 
-impl<'a> Driver<'a> {
-    pub(super) async fn explore(
-        &mut self,
-        run: &mut RunFile,
-        count: usize,
-        filter: Option<&'a NameGlob>,
-    ) -> Result<(), RigError> {
-        let suite = &self.plan.suite;
-        let scenarios = suite.space().sample(count, &self.plan.explored_axes(), self.plan.seed);
-        let picked = |it: &&Benchmark| {
-            !it.is_one_command() || filter.is_none_or(|glob| glob.matches(&it.name))
+pub async fn explore(context: &mut Context<'_>, wanted: u32) -> Result<Findings, RigError> {
+    let (plan, filter, wanted) = (context.plan, context.filter()?, wanted.min(MAX_ROUNDS) as usize);
+    let suite = &plan.suite;
+    plan.scenarios().map_err(RigError::Refused)?;
+    let scenarios = suite.space().sample(wanted, &plan.explored_axes(), plan.seed);
+    let is_picked = |benchmark: &&Benchmark| {
+        !benchmark.is_one_command()
+            || filter.as_ref().is_none_or(|glob| glob.matches(&benchmark.name))
+    };
+    let mut explorer = Explorer {
+        benchmarks: suite.benchmarks.iter().filter(is_picked).collect(),
+        samples: Samples::new(suite, filter.as_ref()),
+        logged: HashSet::new(),
+    };
+    let mut builder = Builder::new(plan);
+    for (axes, scenarios) in by_build(suite, scenarios) {
+        if context.time_left().is_zero() {
+            break;
+        }
+        let base = builder.base(context, &axes).await?;
+        let broken = match builder.head(context, &axes, base).await {
+            Ok(_) => None,
+            Err(interruption) => builder.recover(context, interruption)?,
         };
-        let benchmarks: Vec<&Benchmark> = suite.benchmarks.iter().filter(picked).collect();
-        let mut samples = Samples::new(suite, filter);
-        let mut logged = HashSet::new();
-        for (build, scenarios) in by_build(suite, scenarios) {
-            if self.time_left().is_zero() {
+        if broken.is_none() {
+            explorer.warm_up(context, &scenarios[0]).await?;
+        }
+        for scenario in &scenarios {
+            let samples = &mut explorer.samples;
+            if samples.count() > 0 && context.time_left() < samples.time_needed() {
                 break;
             }
-            let broken = self.build(run, &build, None, Rebuild::AsUsual).await?;
-            if broken.is_none() {
-                self.warm_up(&samples, &benchmarks, &scenarios[0]).await?;
-            }
-            for scenario in &scenarios {
-                if samples.samples() > 0 && self.time_left() < samples.time_needed() {
-                    break;
-                }
-                samples.begin(scenario);
-                (self.progress)(Progress::Measuring {
-                    group: self.plan.request.suite.clone(),
-                    round: samples.samples(),
-                    settled: 0,
-                    rows: 0,
-                });
-                match &broken {
-                    Some(failure) => samples.fail(failure.clone()),
-                    None => self.visit(&mut samples, &benchmarks, scenario, &mut logged).await?,
-                }
+            samples.begin(scenario);
+            let group = plan.request.suite.clone();
+            (context.progress)(Progress::Measuring {
+                group,
+                round: samples.count(),
+                settled: 0,
+                rows: 0,
+            });
+            match &broken {
+                Some(failure) => samples.fail(failure.clone()),
+                None => explorer.visit(context, scenario).await?,
             }
         }
-        samples.conclude(run, count);
-        Ok(())
     }
+    let (toolchains, notes) = builder.finish();
+    let mut findings = Findings { toolchains, ..explorer.samples.finish(wanted) };
+    findings.notes.splice(..0, notes);
+    Ok(findings)
+}
 
+struct Explorer<'a> {
+    benchmarks: Vec<&'a Benchmark>,
+    samples: Samples<'a>,
+    /// The kinds of failure whose log has been shown. One of each is enough.
+    logged: HashSet<(&'a str, String)>,
+}
+
+impl<'a> Explorer<'a> {
     async fn warm_up(
-        &mut self,
-        samples: &Samples<'a>,
-        benchmarks: &[&'a Benchmark],
+        &self,
+        context: &mut Context<'_>,
         scenario: &Scenario,
     ) -> Result<(), RigError> {
-        for benchmark in benchmarks {
-            for _ in 0..self.plan.suite.measure.warmup {
-                if self.sample_of(samples, benchmark, scenario, Side::Head).await?.fault.is_some() {
+        for benchmark in &self.benchmarks {
+            for _ in 0..context.plan.suite.measure.warmup {
+                if self.run(context, benchmark, scenario, Side::Head).await?.fault.is_some() {
                     break;
                 }
             }
@@ -75,50 +94,49 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// `logged` has the kinds of failure whose log has been shown: one of each is enough.
     async fn visit(
         &mut self,
-        samples: &mut Samples<'a>,
-        benchmarks: &[&'a Benchmark],
+        context: &mut Context<'_>,
         scenario: &Scenario,
-        logged: &mut HashSet<(&'a str, String)>,
     ) -> Result<(), RigError> {
-        for benchmark in benchmarks {
-            let (rules, start) = (samples.rules(benchmark), Instant::now());
+        for &benchmark in &self.benchmarks {
+            let (rules, start) = (self.samples.rules(benchmark), Instant::now());
             let mut parsed = Sides::<Parsed>::default();
-            for side in samples.sides(self.plan.has_release()) {
-                let outcome = self.sample_of(samples, benchmark, scenario, side).await?;
-                match (sample::read(benchmark, rules.mode, false, &outcome), side) {
+            for side in self.samples.sides(context.plan.has_release()) {
+                let outcome = self.run(context, benchmark, scenario, side).await?;
+                match (reading::read(benchmark, rules.mode, false, &outcome), side) {
                     (Ok(sample), _) => parsed[side] = sample,
                     // The release need not know every value that the head does.
                     (Err(_), Side::Base) => (),
                     (Err(reason), Side::Head) => {
-                        if logged.insert((&benchmark.name, reason.clone())) {
-                            (self.progress)(Progress::Log(format!(
-                                "{scenario:?} {reason}\n{}\n",
-                                outcome.log
-                            )));
+                        if self.logged.insert((&benchmark.name, reason.to_string())) {
+                            context.log(&format!("{scenario:?} {reason}\n{}", outcome.log));
                         }
-                        samples.fail(failure(benchmark, reason, outcome.log));
+                        self.samples.fail(reason.of_benchmark(
+                            benchmark.name.clone(),
+                            Some(side),
+                            outcome.log,
+                        ));
                     }
                 }
             }
             if parsed.head != Parsed::default() {
-                samples.record(rules, &parsed, start.elapsed());
+                self.samples.record(rules, &parsed, start.elapsed());
             }
         }
         Ok(())
     }
 
-    async fn sample_of(
-        &mut self,
-        samples: &Samples<'a>,
+    async fn run(
+        &self,
+        context: &mut Context<'_>,
         benchmark: &'a Benchmark,
         scenario: &Scenario,
         side: Side,
     ) -> Result<Outcome, RigError> {
-        let (mode, timeout) = (samples.rules(benchmark).mode, samples.patience(self.time_left()));
-        let task = sample::task(benchmark, scenario, mode, timeout);
-        self.sample(side, &task, sample::load_test(benchmark).as_ref()).await
+        let (mode, timeout) =
+            (self.samples.rules(benchmark).mode, self.samples.patience(context.time_left()));
+        let task = reading::task(benchmark, scenario, mode, timeout);
+        play_side(context.agent, side, &task, reading::load_test(benchmark).as_ref()).await
     }
 }

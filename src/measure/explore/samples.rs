@@ -7,11 +7,13 @@ use indexmap::IndexMap;
 use crate::config::{Benchmark, NameGlob, Suite};
 use crate::formats::Parsed;
 use crate::matrix;
-use crate::measure::rows::is_usable;
+use crate::measure::conclude::Findings;
+use crate::measure::failure::{Failure, Reason};
+use crate::measure::note::Note;
+use crate::measure::reading::is_usable;
 use crate::measure::rules::Rules;
 use crate::model::{
-    Exploration, Failure, FailureStage, Mode, Reading, RowKey, RunFile, SampleError, Scenario,
-    Series, Side, Sides, Status, Verdict,
+    Exploration, Mode, Reading, RowKey, SampleError, Scenario, Series, Side, Sides,
 };
 
 /// Each is analysed on its own, and stored with a value for every sample.
@@ -56,7 +58,7 @@ impl<'a> Samples<'a> {
         }
     }
 
-    pub fn samples(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.scenarios.len()
     }
 
@@ -74,7 +76,7 @@ impl<'a> Samples<'a> {
 
     /// The sides to measure, in order. Scenarios come in random order, so taking turns is enough.
     pub fn sides(&self, has_release: bool) -> Vec<Side> {
-        match (has_release, self.samples() % 2) {
+        match (has_release, self.count() % 2) {
             (false, _) => vec![Side::Head],
             (true, 0) => vec![Side::Head, Side::Base],
             (true, _) => vec![Side::Base, Side::Head],
@@ -91,14 +93,21 @@ impl<'a> Samples<'a> {
         self.slowest = self.slowest.max(Some(took));
         let filter = self.filter;
         let picks = |name: &str| filter.is_none_or(|glob| rules.picks(glob, name));
-        if let Some(failed) = sample.head.failed.iter().find(|it| picks(&it.benchmark)) {
-            let reason = format!("{} failed: {}", failed.benchmark, failed.reason);
-            self.fail(failure(rules.benchmark, reason, String::new()));
+        if let Some(failed) = sample.head.failed.iter().find(|failed| picks(&failed.benchmark)) {
+            let reason =
+                Reason::Marked { name: failed.benchmark.clone(), reason: failed.reason.clone() };
+            self.fail(reason.of_benchmark(
+                rules.benchmark.name.clone(),
+                Some(Side::Head),
+                String::new(),
+            ));
         }
-        let index = self.samples() - 1;
+        let index = self.count() - 1;
         for side in [Side::Head, Side::Base] {
             let readings = sample[side].readings.iter();
-            for reading in readings.filter(|it| picks(&it.benchmark) && is_usable(it.value)) {
+            for reading in
+                readings.filter(|reading| picks(&reading.benchmark) && is_usable(reading.value))
+            {
                 if let Some(series) = self.series_for(rules, reading) {
                     let values = match side {
                         Side::Head => &mut series.values,
@@ -114,27 +123,22 @@ impl<'a> Samples<'a> {
     pub fn fail(&mut self, failure: Failure) {
         let what = failure.group.as_deref().unwrap_or("the build");
         self.errors.push(SampleError {
-            sample: self.samples() - 1,
+            sample: self.count() - 1,
             reason: format!("{what}: {}", failure.reason),
         });
         self.first_failure.get_or_insert(failure);
     }
 
-    /// A refuted hypothesis is an exploration's regression.
-    pub fn conclude(self, run: &mut RunFile, wanted: usize) {
-        let taken = self.samples();
-        if taken < wanted {
-            let note = format!("The suite's `timeout` left time for {taken} of {wanted} samples.");
-            run.notes.push(note);
-        }
-        if self.is_crowded {
-            let note =
-                format!("Only the first {MAX_SERIES} rows were kept; a filter picks others.");
-            run.notes.push(note);
-        }
+    pub fn finish(self, wanted: usize) -> Findings {
+        let taken = self.count();
+        let fewer = (taken < wanted).then_some(Note::FewerSamples { taken, wanted });
+        let notes =
+            fewer.into_iter().chain(self.is_crowded.then_some(Note::TooManySeries(MAX_SERIES)));
         let mut series: Vec<Series> = self.series.into_values().collect();
-        series.retain(|it| !it.values.is_empty());
-        series.iter_mut().for_each(|it| it.values.resize(taken, None));
+        series.retain(|series| !series.values.is_empty());
+        series.iter_mut().for_each(|series| series.values.resize(taken, None));
+        let failure = self.first_failure.unwrap_or(Failure::of_run(Reason::NoSamples));
+        let failures = Vec::from_iter(series.is_empty().then_some(failure));
         let mut exploration = Exploration {
             scenarios: self.scenarios,
             series,
@@ -142,19 +146,12 @@ impl<'a> Samples<'a> {
             ..Exploration::default()
         };
         matrix::analyse(&mut exploration, self.suite);
-        let is_refuted = exploration.hypotheses.iter().any(|it| it.status == Status::Refuted);
-        run.verdict = if exploration.series.is_empty() {
-            run.failures
-                .push(self.first_failure.unwrap_or(Failure::of_run("no sample gave a result")));
-            Verdict::Failed
-        } else if is_refuted {
-            Verdict::Regressed
-        } else if exploration.errors.is_empty() {
-            Verdict::Unchanged
-        } else {
-            Verdict::Inconclusive
-        };
-        run.exploration = Some(exploration);
+        Findings {
+            exploration: Some(exploration),
+            failures,
+            notes: notes.collect(),
+            ..Findings::default()
+        }
     }
 
     /// None for a metric that gets no verdict and that no hypothesis is about.
@@ -162,7 +159,8 @@ impl<'a> Samples<'a> {
         let key = rules.key(&reading.benchmark, &reading.metric);
         if !self.series.contains_key(&key) {
             let setting = rules.setting(reading);
-            let is_claimed = self.suite.hypotheses.iter().any(|it| it.metric == reading.metric);
+            let is_claimed =
+                self.suite.hypotheses.iter().any(|claim| claim.metric == reading.metric);
             (setting.judged || is_claimed).then_some(())?;
             self.is_crowded |= self.series.len() == MAX_SERIES;
             (!self.is_crowded).then_some(())?;
@@ -173,16 +171,6 @@ impl<'a> Samples<'a> {
                 Series { direction_unknown: setting.direction_unknown, ..series },
             );
         }
-        self.series.get_mut(&key).filter(|it| it.unit == reading.unit)
-    }
-}
-
-pub fn failure(benchmark: &Benchmark, reason: String, log: String) -> Failure {
-    Failure {
-        side: Some(Side::Head),
-        stage: FailureStage::Run,
-        group: Some(benchmark.name.clone()),
-        reason,
-        log,
+        self.series.get_mut(&key).filter(|series| series.unit == reading.unit)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::calibration::{sensitivities, trial_pass};
+use super::calibrate::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
-use super::conclusion::conclude;
-use super::group::Results;
-use super::rounds::{Pass, RoundPlanner};
+use super::conclude::add_groups;
+use super::pass::Pass;
+use super::sample::{GroupResult, RoundPlanner};
 use crate::config::{NameGlob, Suite};
 use crate::model::{Scenario, Sha, Side, Sides, *};
 use crate::rig::{Counters, Fault, Outcome, Usage};
@@ -62,14 +62,14 @@ fn usual(suite: &Suite) -> Pass<'_> {
     }
 }
 
-fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<Results> {
+fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<GroupResult> {
     let (mut schedule, mut left, mut round) =
         (RoundPlanner::new(pass, std::iter::repeat_with(|| None)), pass.suite.timeout, 0);
     while let Some(next) = schedule.next(left) {
         let (run, together) = (&next.tasks.head.as_ref().unwrap().run, next.together);
         let outcomes = Sides::from_fn(|side| Some(rig(Ask { side, run, round, together })));
         let samples = [&outcomes.base, &outcomes.head].into_iter().flatten();
-        let took = samples.map(|it| it.usage.wall).sum();
+        let took = samples.map(|sample| sample.usage.wall).sum();
         schedule.record(&outcomes, took);
         (left, round) = (left.saturating_sub(took), round + 1);
     }
@@ -83,7 +83,7 @@ fn parse(suite: &str) -> Suite {
 fn report(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> RunFile {
     let sha: Sha = "a".repeat(40).parse().unwrap();
     let mut run = RunFile::new("default", sha.clone(), sha);
-    conclude(&mut run, play(pass, rig), Vec::new());
+    add_groups(&mut run, play(pass, rig), Vec::new());
     let stored = serde_json::to_string(&run).unwrap();
     assert_eq!(serde_json::from_str::<RunFile>(&stored).unwrap(), run);
     run
@@ -101,7 +101,7 @@ fn verdicts(run: &RunFile) -> Vec<String> {
 }
 
 fn caveats(run: &RunFile) -> Vec<&str> {
-    run.caveats.iter().map(|it| it.kind.as_str()).collect()
+    run.caveats.iter().map(|caveat| caveat.kind.as_str()).collect()
 }
 
 mod company;

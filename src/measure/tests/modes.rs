@@ -39,7 +39,7 @@ fn calibration_ranks_the_modes_that_suit_each_command() {
     let passes = modes.map(|mode| (mode, play(trial_pass(usual(&suite), mode), rig)));
     let found = sensitivities(&passes, &suite.measure, 1);
     let ranking = |row: &Sensitivity| {
-        let modes: Vec<Mode> = row.modes.iter().map(|it| it.mode).collect();
+        let modes: Vec<Mode> = row.modes.iter().map(|found| found.mode).collect();
         format!("{} {} {modes:?}", row.key.benchmark, row.key.metric)
     };
     assert_eq!(

@@ -53,6 +53,7 @@ pub async fn plan(app: &App, job: &Job, cleared: &Cleared) -> Result<Plan, RigEr
         |sha: Sha| Source { git: git.clone(), sha, origin: Some(app.repos.clone_url(&repo)) };
     let sources = Sides { base: source(base), head: source(head) };
     let fetch = |name, commit| other_repos::source(app, &repo, name, commit);
-    let plan = Plan::with_other_repos(request, suite, sources, fetch).await?;
-    Ok(Plan { needs_causes: plan.needs_causes && is_reported, ..plan })
+    let mut plan = Plan::with_other_repos(request, suite, sources, fetch).await?;
+    plan.stages.explain &= is_reported;
+    Ok(plan)
 }

@@ -136,7 +136,7 @@ async fn try_once(
     app.store.flush().await?;
     let mut plan = plan::plan(app, job, cleared).await?;
     // A timeline needs its points.
-    plan.needs_rows |= job.ask.cause.branch().is_some();
+    plan.stages.skip_identical &= job.ask.cause.branch().is_none();
     let claim = Claim {
         job: job.id.0,
         repo: job.owner.repo.0,

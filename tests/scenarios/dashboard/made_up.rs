@@ -70,7 +70,7 @@ fn run(commits: &[Sha], index: usize, names: &[String], first_job: usize) -> (Co
     let base = if index == BROKEN.end { BROKEN.start - 1 } else { index.saturating_sub(1) };
     let mut run = RunFile::new("", commits[base].clone(), commits[index].clone());
     if BROKEN.contains(&index) {
-        let failure = Failure::of_run("exited with status 1");
+        let failure = Failure::of_run("exited with status 1".to_owned());
         run.failures.push(Failure {
             side: Some(Side::Head),
             stage: FailureStage::Build,

@@ -6,12 +6,16 @@ use serde_json::{Value, json};
 use super::{Profile, RunFile, Side};
 
 impl RunFile {
+    /// The profiles that a flame graph can be drawn of.
+    pub fn profiles_with_calls(&self) -> impl Iterator<Item = &Profile> {
+        self.profiles.iter().filter(|profile| !profile.calls.is_empty())
+    }
+
     /// None if no row was profiled.
     pub fn speedscope(&self, side: Side) -> Option<String> {
         let mut names = IndexSet::new();
-        let drawn = self.profiles.iter().filter(|profile| !profile.calls.is_empty());
         let profiles: Vec<Value> =
-            drawn.map(|profile| sampled(profile, side, &mut names)).collect();
+            self.profiles_with_calls().map(|profile| sampled(profile, side, &mut names)).collect();
         let file = json!({
             "$schema": "https://www.speedscope.app/file-format-schema.json",
             "name": format!("{}: {side}", self.suite),

@@ -1,9 +1,10 @@
-//! What people read: a run file as a comment, or in a terminal.
+//! What people read: a run file as a comment, in a terminal or as a page.
 
 mod causes;
 mod context;
 mod exploration;
 mod headline;
+pub mod html;
 mod layout;
 mod medium;
 mod outlook;

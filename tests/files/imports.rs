@@ -49,3 +49,14 @@ fn no_folder_imports_one_that_is_built_on_it() {
     assert_in_order("src/server", "crate::server|super", SERVER);
     assert_in_order("src/measure", "crate::measure|super", MEASURE);
 }
+
+#[test]
+fn a_local_run_uses_only_the_engine() {
+    let bot = Vec::from_iter(TOP.split_whitespace().skip_while(|name| *name != "bot"));
+    let import = Regex::new(&format!(r"\bcrate::({})\b", bot.join("|"))).unwrap();
+    let cli = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/cli");
+    for file in ["local", "run.rs"].iter().flat_map(|part| sources(&cli.join(part))) {
+        let text = fs::read_to_string(&file).unwrap().replace("crate::cli::local", "");
+        assert_eq!(import.find(&text).map(|found| found.as_str()), None, "in {file:?}");
+    }
+}

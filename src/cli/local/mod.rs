@@ -22,7 +22,6 @@ use crate::measure::Plan;
 use crate::model::{Exploration, JobKind, LAST_RELEASE, Request, RunFile, Sha, Sides, Verdict};
 use crate::report;
 use crate::text::plain;
-use crate::web::pages;
 
 /// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
 const HOOK_VARIABLES: [&str; 5] =
@@ -138,7 +137,7 @@ fn print(run: &RunFile, options: &Options) -> Result<()> {
     let printed = writeln!(std::io::stdout(), "{}{end}", text.trim_end());
     // After the report, so that a path that cannot be written does not lose the run.
     if let Some(file) = &options.html {
-        std::fs::write(file, pages::standalone(run))
+        std::fs::write(file, report::html::run::standalone(run))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
     match printed {

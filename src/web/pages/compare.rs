@@ -17,6 +17,7 @@ use crate::bot::ids::JobId;
 use crate::bot::job::Job;
 use crate::config::{MAX_FILE_BYTES, Project};
 use crate::model::{Row, RunFile, Summary};
+use crate::report::html::run::distributions;
 use crate::report::units::quantity;
 use crate::report::{self, units};
 use crate::server::App;
@@ -89,7 +90,7 @@ fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool, address: &Address
         p { "From " (about(from)) " to " (about(to)) "." }
         @if is_paired {
             p.notice { strong { "Paired." } " Job " (to.job) " measured these two commits side by side, and this is its result." }
-            (run::result(second, Some(address)))
+            (run::result(second, address))
         } @else {
             p.notice {
                 strong { "Unpaired." }
@@ -127,7 +128,7 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
         @if !rows.iter().any(|row| row.base.is_some() && row.head.is_some()) { p.notice { strong { "They share no rows." } } }
         (table("Medians", &["Difference", "Benchmark", "Metric", "Group", &first, &second], cells))
         @if rows.len() > MAX_ROWS { p.quiet { (rows.len() - MAX_ROWS) " rows with smaller differences are not shown." } }
-        @for row in rows.iter().take(MAX_CHARTS) { (run::distributions(row, [&first, &second])) }
+        @for row in rows.iter().take(MAX_CHARTS) { (distributions(row, [&first, &second])) }
     }
 }
 

@@ -14,13 +14,14 @@ use super::links::{RepoLinks, Tab, with_query};
 use super::page::{Page, name, when};
 use super::run::result;
 use super::visit::{Visit, to_job};
-use super::{job_list, markdown, sign_in};
+use super::{job_list, sign_in};
 use crate::bot::ids::{JobId, Repo};
 use crate::bot::job::{Job, Phase, State};
 use crate::bot::messages;
 use crate::bot::messages::{comment, finding};
 use crate::clock::between;
 use crate::measure::Progress;
+use crate::report::html::markdown;
 use crate::report::units;
 use crate::server::App;
 use crate::text::plain_lines;
@@ -77,7 +78,7 @@ fn draw(app: &App, job: &Job, repo: &Repo, address: &Address, signed_in: bool) -
         }
         @if let Some(found) = finding::summary(job) { (markdown::to_html(&found)) }
         @match &run {
-            Some(run) => (result(run, Some(address))),
+            Some(run) => (result(run, address)),
             None => (status(app, job)),
         }
         @if signed_in && job.state.is_open() {

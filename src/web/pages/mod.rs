@@ -3,13 +3,11 @@
 
 mod address;
 mod badge;
-mod chart;
 mod compare;
 mod front;
 mod job;
 mod job_list;
 mod links;
-mod markdown;
 mod overview;
 mod page;
 mod results;
@@ -27,10 +25,10 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
 
-pub use self::run::standalone;
 pub(super) use self::visit::explain_refusal;
 use super::site::Site;
 use crate::github::oauth::CALLBACK;
+use crate::report::html::chart::flame;
 
 pub fn routes() -> Router<Site> {
     let script = |text: &'static str| {
@@ -39,7 +37,7 @@ pub fn routes() -> Router<Site> {
     Router::new()
         .route("/", get(front::show))
         .route(page::SCRIPT_PATH, script(page::SCRIPT))
-        .route(chart::flame::SCRIPT_PATH, script(chart::flame::SCRIPT))
+        .route(run::FLAME_SCRIPT_PATH, script(flame::SCRIPT))
         .route(timeline::SCRIPT_PATH, script(timeline::SCRIPT))
         .route("/login", get(sign_in::begin))
         .route(&format!("/{CALLBACK}"), get(sign_in::finish))

@@ -3,16 +3,17 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use regex::Regex;
 
-use super::{chart, links};
-use crate::text::{plain, shorten};
+use super::links;
+use crate::report::html::document;
+pub use crate::report::html::name;
+use crate::text::plain;
 
 /// Keeps a page that is marked live up to date.
 pub const SCRIPT: &str = include_str!("live.js");
 pub const SCRIPT_PATH: &str = "/live.js";
-const STYLE: &str = include_str!("style.css");
 
 pub struct Page {
     pub title: String,
@@ -42,7 +43,7 @@ impl Page {
 
     /// As the server sends it.
     pub fn served(&self, viewer: &Viewer<'_>) -> String {
-        self.document(html! {
+        let body = html! {
             a.skip href="#main" { "Skip to the content" }
             header {
                 a.brand href="/" { "benchbot" }
@@ -56,35 +57,10 @@ impl Page {
                 p.notice #offline role="status" hidden { "The server does not answer, so this page may be out of date." }
                 script src=(SCRIPT_PATH) defer {}
             }
-        })
-    }
-
-    /// As one file that needs nothing else.
-    pub fn standalone(&self) -> String {
-        self.document(html! { header { span.brand { "benchbot" } } })
-    }
-
-    fn document(&self, top: Markup) -> String {
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    link rel="icon" href="data:,";
-                    title { (plain(&self.title)) " · benchbot" }
-                    style { (PreEscaped(chart::STYLE)) (PreEscaped(STYLE)) }
-                }
-                body { (top) main #main data-live[self.live] { (self.body) } }
-            }
+            main #main data-live[self.live] { (self.body) }
         };
-        page.into_string()
+        document(&self.title, body)
     }
-}
-
-/// A name that someone else chose.
-pub fn name(untrusted: &str) -> String {
-    plain(&shorten(untrusted, 200))
 }
 
 /// A benchmark's or a function's name, without the host and folders of a Go package's path.

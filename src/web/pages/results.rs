@@ -7,8 +7,6 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::address::{Address, Fields};
-use super::chart::histogram::{Bar, Spread};
-use super::chart::{histogram, samples};
 use super::links::{RepoLinks, Tab, timeline_name, with_query};
 use super::page::{Page, minute, name, table, when};
 use super::search::{Fact, Search};
@@ -17,6 +15,8 @@ use crate::bot::ids::{Repo, RepoId};
 use crate::history;
 use crate::history::{ResultIndex, inserted};
 use crate::model::RowKey;
+use crate::report::html::chart::histogram::{Bar, Spread};
+use crate::report::html::chart::{histogram, samples};
 use crate::report::units;
 use crate::server::App;
 use crate::store::results::{Inserted, Measurement, Value};

@@ -1,7 +1,7 @@
 //! Flame graphs, wherever a run is shown.
 
 use benchbot::internals::model::{CallNode, Profile, RowKey, RunFile, Scenario, Sha, Sides};
-use benchbot::internals::web::pages::standalone;
+use benchbot::internals::report::html::run::standalone;
 use serde_json::json;
 use tempfile::NamedTempFile;
 

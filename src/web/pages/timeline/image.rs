@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::View;
 use super::scene::Scene;
-use crate::web::pages::chart;
+use crate::report::html::chart;
 use crate::web::pages::links::{Tab, with_query};
 
 pub fn draw(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Markup> {

@@ -17,9 +17,10 @@ use super::address::{Address, Options};
 use super::links::{RepoLinks, Tab, no_history, with_query};
 use super::page::{Page, name};
 use super::steps::{Step, by_commit, cards, steps_of};
-use super::{chart, links, steps};
+use super::{links, steps};
 use crate::history::{Evidence, MeasuredCommit, Point, Reading, Series, Timeline};
 use crate::model::Sha;
+use crate::report::html::chart;
 use crate::server::App;
 
 /// Shows the point under the pointer, zooms, and keeps ticks.

@@ -8,7 +8,7 @@ use super::{Chosen, View, empty};
 use crate::history::Point;
 use crate::report::units;
 
-use crate::web::pages::chart;
+use crate::report::html::chart;
 use crate::web::pages::links::Tab;
 use crate::web::pages::page::{Page, day, name};
 

@@ -4,11 +4,10 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use crate::model::{CallNode, Profile};
+use crate::report::html::name;
 use crate::report::units;
-use crate::web::pages::page::name;
 
-pub const SCRIPT: &str = include_str!("../flame.js");
-pub const SCRIPT_PATH: &str = "/flame.js";
+pub const SCRIPT: &str = include_str!("flame.js");
 /// Narrower calls are left out of the keyboard's way. A search reaches them.
 const TAB_STOP_WIDTH: f64 = 0.05;
 

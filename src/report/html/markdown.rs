@@ -24,7 +24,7 @@ pub fn with_links_under(markdown: &str, prefix: Option<&str>) -> Markup {
                 vec![Event::Html(only_our_tags(&raw).into())]
             }
             Event::Start(Tag::Link { ref dest_url, .. })
-                if prefix.is_some_and(|it| dest_url.starts_with(it)) =>
+                if prefix.is_some_and(|prefix| dest_url.starts_with(prefix)) =>
             {
                 is_kept = true;
                 vec![event]

@@ -91,7 +91,7 @@ impl Chart<'_> {
     pub fn key(&self) -> String {
         let used = KEY
             .iter()
-            .filter(|(symbols, _)| self.marks.iter().any(|it| symbols.contains(it.symbol)));
+            .filter(|(symbols, _)| self.marks.iter().any(|mark| symbols.contains(mark.symbol)));
         used.map(|(symbols, meaning)| format!("{symbols} {meaning}. ")).collect()
     }
 
@@ -138,8 +138,9 @@ impl Chart<'_> {
         marks.sort_by_key(|mark| mark.lane);
         // A pool's hosts take turns, and a build can stay broken. One mark will do for a spot.
         let mut spots = HashSet::new();
-        marks.retain(|it| {
-            it.lane >= Lane::Better || spots.insert((it.symbol, (self.x(it.commit) * 2.0) as u8))
+        marks.retain(|mark| {
+            mark.lane >= Lane::Better
+                || spots.insert((mark.symbol, (self.x(mark.commit) * 2.0) as u8))
         });
         html! {
             @for Mark { commit, symbol, lane, link } in marks {

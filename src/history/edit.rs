@@ -26,7 +26,8 @@ const BYTES_AT_A_TIME: usize = 256 << 10;
 /// Each change reads a timeline and writes it back.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
-/// The commits land last, so a change that was cut short can be made again.
+/// A commit is written before its points, and removed after them. So a crash leaves at worst a commit
+/// that lacks some points, and making the change again completes it.
 pub async fn change(
     store: &Store,
     timeline: &Timeline,
@@ -47,7 +48,10 @@ pub struct Edit {
     pub head: TimelineHead,
     pub commits: Vec<MeasuredCommit>,
     series: BTreeMap<String, Series>,
+    /// Written before the series.
     pub batch: Batch,
+    /// Written after the series.
+    removals: Batch,
     /// By series, then slot.
     fresh: HashMap<String, HashMap<usize, Point>>,
     /// The slots that keep no point but a fresh one.
@@ -65,9 +69,20 @@ impl Edit {
             query::series(&store, &timeline)?.into_iter().map(|series| (series.id.clone(), series));
         let head = store.get(&TIMELINES, &tables::timeline_key(&timeline))?;
         let head = head.unwrap_or(TimelineHead { timeline, slots: 0, rig: None });
-        let (batch, fresh, emptied, touched) = Default::default();
+        let (batch, removals, fresh, emptied, touched) = Default::default();
         let (series, changed_from) = (BTreeMap::from_iter(series), u64::MAX);
-        Ok(Edit { store, head, commits, series, batch, fresh, emptied, changed_from, touched })
+        Ok(Edit {
+            store,
+            head,
+            commits,
+            series,
+            batch,
+            removals,
+            fresh,
+            emptied,
+            changed_from,
+            touched,
+        })
     }
 
     /// Gives the commit a slot and a place, and returns the place. It replaces one of the same id.
@@ -160,8 +175,8 @@ impl Edit {
 
     pub fn remove(&mut self, is_gone: impl Fn(&Sha) -> bool) {
         for commit in Vec::from_iter(self.commits.extract_if(.., |commit| is_gone(&commit.sha))) {
-            self.batch.remove(&COMMITS, &self.key(&commit));
-            self.batch.remove(&OUTCOMES, &tables::outcome_key(&self.head.timeline, &commit.sha));
+            self.removals.remove(&COMMITS, &self.key(&commit));
+            self.removals.remove(&OUTCOMES, &tables::outcome_key(&self.head.timeline, &commit.sha));
             self.emptied.insert(commit.slot);
             self.changed_from = 0;
         }
@@ -177,7 +192,14 @@ impl Edit {
     }
 
     fn finish(mut self) -> Result<Batch> {
-        let first = self.commits.iter().take_while(|it| it.depth < self.changed_from).count();
+        let key = tables::timeline_key(&self.head.timeline);
+        match self.commits.is_empty() {
+            true => self.removals.remove(&TIMELINES, &key),
+            false => self.batch.put(&TIMELINES, &key, &self.head)?,
+        }
+        self.store.write(std::mem::take(&mut self.batch))?;
+        let first =
+            self.commits.iter().take_while(|commit| commit.depth < self.changed_from).count();
         let mut done = Batch::default();
         for (id, series) in std::mem::take(&mut self.series) {
             if self.fresh.contains_key(&id)
@@ -193,12 +215,7 @@ impl Edit {
             }
         }
         self.store.write(done)?;
-        let key = tables::timeline_key(&self.head.timeline);
-        match self.commits.is_empty() {
-            true => self.batch.remove(&TIMELINES, &key),
-            false => self.batch.put(&TIMELINES, &key, &self.head)?,
-        }
-        Ok(self.batch)
+        Ok(self.removals)
     }
 
     /// The commits before number `start` need not be read.

@@ -201,6 +201,57 @@ async fn a_force_push_takes_its_steps_away_and_a_deleted_branch_leaves_nothing()
     assert_eq!(branch.medians(), [Some(7)]);
 }
 
+/// With so many rows that their series are written in several batches.
+fn wide(commit: u64, ns: f64, verdict: Verdict) -> (CommitInfo, RunFile) {
+    let (info, mut run) = measured(commit, ns, verdict);
+    run.rows = vec![run.rows[0].clone(); 1000];
+    run.rows.iter_mut().zip(0..).for_each(|(row, number)| row.key.benchmark = format!("{number}"));
+    (info, run)
+}
+
+impl Branch {
+    fn all_series(&self) -> Vec<history::Series> {
+        history::series(&self.store, &self.timeline).unwrap()
+    }
+
+    /// Makes `change` fail at its last series, which leaves the store as a crash there would.
+    async fn cut_short(&self, change: impl Future<Output = anyhow::Result<()>>) {
+        let before = self.all_series();
+        let last = before.iter().map(|series| &series.id).max().unwrap();
+        let unreadable = tables::series_key(self.timeline.repo, last) + "x";
+        self.store.put(&tables::POINTS, &unreadable, &Vec::new()).await.unwrap();
+        change.await.unwrap_err();
+        self.store.remove(&tables::POINTS, &unreadable).await.unwrap();
+        let written = self.all_series().iter().zip(&before).filter(|(new, old)| new != old).count();
+        assert!((1..before.len()).contains(&written), "{written}");
+    }
+}
+
+#[tokio::test]
+async fn a_record_that_is_cut_short_can_be_made_again_or_taken_back_by_a_force_push() {
+    let branch = Branch::with(vec![wide(1, 100.0, Unchanged), wide(2, 100.0, Unchanged)]).await;
+    let (store, timeline, slow) = (&branch.store, &branch.timeline, [sha(3)]);
+    let record = || history::record(store, timeline, vec![wide(3, 120.0, Regressed)]);
+    let force_push = || history::drop_commits(store, timeline, &slow);
+    let without = branch.all_series();
+    record().await.unwrap();
+    let with = branch.all_series();
+
+    branch.cut_short(force_push()).await;
+    force_push().await.unwrap();
+    assert!(branch.all_series() == without);
+
+    branch.cut_short(record()).await;
+    force_push().await.unwrap();
+    assert!(branch.all_series() == without);
+    assert_eq!(store.scan(&tables::STEP_INDEX, "").count(), 0);
+
+    branch.cut_short(record()).await;
+    record().await.unwrap();
+    assert!(branch.all_series() == with);
+    assert_eq!(store.scan(&tables::STEP_INDEX, "").count(), with.len());
+}
+
 #[tokio::test]
 async fn a_commit_is_marked_only_with_its_own_failures() {
     let failing = |commit, side, stage, group: Option<&str>| {

@@ -43,6 +43,7 @@ pub fn changes(values: &[f64]) -> Vec<Change> {
     for number in 0..shifts.len() {
         let end = shifts.get(number + 1).map_or(values.len(), |next| next.index);
         start += relocate(&values[start..end], shifts[number].index - start);
+        start = start.min(end - SHORTEST_LEVEL);
         shifts[number].index = start;
     }
     let change = |Shift { index, levels: [old, new], .. }| Change {
@@ -213,12 +214,13 @@ fn relocate(values: &[f64], at: usize) -> usize {
 }
 
 /// The place for a step, given what it costs to count each point as before it and not after.
+/// It may leave too few points after it. Forcing it earlier would put it on an outlier.
 fn cheapest(values: &[f64], costs: impl Iterator<Item = f64>) -> Option<usize> {
     let mut totals = vec![0.0];
     for (index, cost) in costs.enumerate() {
         totals.push(totals[index] + cost);
     }
-    places(values).min_by(|a, b| totals[*a].total_cmp(&totals[*b]))
+    (SHORTEST_LEVEL..values.len()).min_by(|a, b| totals[*a].total_cmp(&totals[*b]))
 }
 
 #[cfg(test)]

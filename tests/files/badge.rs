@@ -1,7 +1,9 @@
 //! What the badge says of whole histories, paired and inserted. Many are random, from fixed seeds.
 
 use benchbot::internals::bot::ids::{RepoId, User};
-use benchbot::internals::history::{self, CommitInfo, Series, Tally, Timeline, inserted};
+use benchbot::internals::history::{
+    self, ChangePoint, CommitInfo, Evidence, Series, Tally, Timeline, inserted,
+};
 use benchbot::internals::model::{Better, Row, RowKey, RunFile, Scenario, Sha, Summary, Verdict};
 use benchbot::internals::stats;
 use benchbot::internals::store::Store;
@@ -180,7 +182,14 @@ async fn a_worse_result_never_makes_the_badge_better() {
             }
             let after = record(kind, &histories).await;
             for ((after, before), runs) in after.iter().zip(&before).zip(&histories) {
-                assert_no_better(&badge(after), &badge(before), runs);
+                // The other property wins where the two newest results show a call to be an outlier.
+                let is_outlier = |step: &ChangePoint| {
+                    let place = (step.evidence, step.position.depth + 3);
+                    step.standing.is_none() && place == (Evidence::Paired, runs.len() as u64)
+                };
+                if !after.steps.iter().any(is_outlier) {
+                    assert_no_better(&badge(after), &badge(before), runs);
+                }
             }
             before = after;
         }
@@ -245,6 +254,17 @@ async fn a_still_slower_inserted_result_leaves_the_regression_and_then_adds_to_i
     assert_eq!(
         Vec::from_iter(badges.iter().map(|badge| (badge.count, percent(badge).round()))),
         [(1, 50.0), (1, 50.0), (1, 50.0), (2, 200.0)]
+    );
+}
+
+#[tokio::test]
+async fn an_inserted_outlier_just_before_a_step_neither_splits_it_nor_hides_a_later_one() {
+    let split = levels(&[(100.0, 26), (136.0, 1), (100.0, 2), (170.0, 30)]);
+    let hidden = levels(&[(260.0, 23), (193.0, 1), (260.0, 2), (100.0, 18), (125.0, 13)]);
+    let badges = badges(Kind::Inserted, &[split, hidden]).await;
+    assert_eq!(
+        Vec::from_iter(badges.iter().map(|badge| (badge.count, percent(badge).round()))),
+        [(1, 70.0), (1, 25.0)]
     );
 }
 

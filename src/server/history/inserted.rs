@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::describe::describe;
-use crate::bot::ids::{Repo, RepoId};
+use crate::bot::ids::Repo;
 use crate::history::{CommitInfo, inserted};
 use crate::server::app::App;
 use crate::server::repos::Wanted;
@@ -21,30 +21,27 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 static INDEXING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
-/// `result` has been stored. Its commit is fetched first, for its title and date.
-pub async fn draw_result(app: &Arc<App>, repo: Repo, result: Inserted) {
+/// For a result that has just been stored. The drawing goes on if the wait for it ends.
+pub async fn draw_result(app: &Arc<App>, repo: Repo) {
     let (ours, (drawing, drawn)) = (app.clone(), tokio::sync::oneshot::channel());
     app.spawn(async move {
-        if !ours.repos.mirrors.has(repo.id.0, &result.commit).await {
-            let branch = result.branch.filter(|branch| *branch == repo.default_branch);
-            _ = ours.repos.fetch(&repo, Wanted::Branches(&[branch.as_deref().unwrap_or("")])).await;
-        }
-        draw_results(&ours, repo.id).await;
+        draw_results(&ours, &repo).await;
         _ = drawing.send(());
     });
     _ = tokio::time::timeout(PATIENCE, drawn).await;
 }
 
 /// Enters those that are not there yet. A failure loses nothing, as the next call makes up for it.
-pub async fn draw_results(app: &App, repo: RepoId) {
-    let warn =
-        |error| tracing::warn!(%repo, error = format!("{error:#}"), "cannot draw inserted results");
-    while enter_some(app, repo).await.map_err(warn) == Ok(true) {}
+pub async fn draw_results(app: &App, repo: &Repo) {
+    let warn = |error| tracing::warn!(repo = %repo.id, error = format!("{error:#}"), "cannot draw inserted results");
+    let mut fetched_for = 0;
+    while enter_some(app, repo, &mut fetched_for).await.map_err(warn) == Ok(true) {}
 }
 
-/// False when none was left.
-async fn enter_some(app: &App, repo: RepoId) -> Result<bool> {
-    let (_alone, store, key) = (INDEXING.lock().await, &app.store, repo.to_string());
+/// False when none was left. `fetched_for` is the newest result whose commit this caller has tried to fetch.
+async fn enter_some(app: &App, source: &Repo, fetched_for: &mut u64) -> Result<bool> {
+    let (alone, store, repo) = (INDEXING.lock().await, &app.store, source.id);
+    let key = repo.to_string();
     let mut index = store.get(&RESULT_INDEXES, &key)?.unwrap_or_default();
     let (next, mut numbers) = (store.results_after(repo, index.last).take(RESULTS_AT_A_TIME), 0);
     let next = next.take_while(move |result| {
@@ -53,8 +50,20 @@ async fn enter_some(app: &App, repo: RepoId) -> Result<bool> {
         has_room
     });
     let results: Vec<Inserted> = blocking(move || next.collect()).await?;
-    if results.is_empty() {
-        return Ok(false);
+    let Some(last) = results.last().map(|result| result.id) else { return Ok(false) };
+    // Titles and dates come from the mirror. Others may draw while this caller fetches.
+    let mut branches = Vec::new();
+    for result in results.iter().filter(|result| result.id > *fetched_for) {
+        if !app.repos.mirrors.has(repo.0, &result.commit).await {
+            let is_default = result.branch.as_ref() == Some(&source.default_branch);
+            branches.push(if is_default { source.default_branch.as_str() } else { "" });
+        }
+    }
+    *fetched_for = last.max(*fetched_for);
+    if !branches.is_empty() {
+        drop((alone, results));
+        _ = app.repos.fetch(source, Wanted::Branches(&branches)).await;
+        return Ok(true);
     }
     for result in &results {
         if inserted::learn(store, repo, &mut index, result).await? {

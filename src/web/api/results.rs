@@ -66,7 +66,9 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
     app.store.insert_result(repo.id, &mut run).await?;
     drop(alone);
     let id = run.id;
-    history::draw_result(&app, repo, run).await;
+    // It may be large, and the drawing reads it from the store.
+    drop(run);
+    history::draw_result(&app, repo).await;
     Ok((StatusCode::CREATED, Json(json!({"id": id}))).into_response())
 }
 

@@ -1,6 +1,7 @@
 //! Results that were measured elsewhere.
 
 use benchbot::internals::model::Sha;
+use benchbot::internals::store::Store;
 use serde_json::{Value, json};
 
 use super::{REPO, made_up};
@@ -92,5 +93,31 @@ async fn inserted_results_get_a_timeline_for_each_setting_with_unpaired_steps_an
     browser.open(&world.url(&format!("{REPO}/results?q=nodes%3D5+{}", commits[11].short()))).await;
     has(&browser.texts("tbody tr").await[0], "build=115");
     assert_eq!(browser.count("path.bars").await, 1);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_result_that_is_drawn_after_a_restart_still_gets_its_commits_title() {
+    let mut world = World::new().await;
+    let first = world.commit_to("main", tweak("a")).await;
+    let time = json!([{"scenario": "search", "metric": "time", "unit": "ms", "value": 5}]);
+    insert(&world, &first, json!({}), time).await;
+
+    // The server stops after it has stored a result, and before it has fetched the commit.
+    world.stop_bot().await;
+    let commit = world.commit_to("main", tweak("b").titled("Cache less", made_up::date(1))).await;
+    let store = Store::open(&world.dir.path().join("data")).unwrap();
+    let repo = benchbot::internals::bot::ids::RepoId(world.repo.0);
+    let mut result = store.results(repo, None).next().unwrap().unwrap();
+    result.commit = commit;
+    store.insert_result(repo, &mut result).await.unwrap();
+    drop(store);
+
+    world.start_bot().await;
+    let has_title = async |world: &World| {
+        let points = world.get(&format!("{REPO}/timeline/points")).await;
+        points.text().await.unwrap().contains("Cache less")
+    };
+    world.until("the result is drawn with its title", has_title).await;
     world.finish().await;
 }

@@ -13,8 +13,8 @@ mod steps;
 pub use self::level::{Reading, has_level, levels, medians};
 pub use self::pairs::places;
 pub use self::query::{
-    bisected, commit_at, commits, failing, newest, newest_stepped, note_noise, outcomes, points,
-    series, series_by_id, suspects, timelines, track,
+    bisected, commit_at, commits, failing, newest, newest_stepped, note_noise, oldest, outcomes,
+    points, series, series_by_id, suspects, timelines, track,
 };
 pub use self::record::{CommitInfo, amend_commits, causes, drop_commits, record, record_search};
 pub use self::setup::setups;

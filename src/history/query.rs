@@ -85,6 +85,11 @@ pub fn newest_stepped(
         .collect())
 }
 
+pub fn oldest(store: &Store, timeline: &Timeline) -> Result<Option<MeasuredCommit>> {
+    let oldest = store.scan(&COMMITS, &timeline_key(timeline)).next().transpose()?;
+    Ok(oldest.map(|(_, commit)| commit))
+}
+
 /// The deepest commit.
 pub fn newest(store: &Store, timeline: &Timeline) -> Result<Option<MeasuredCommit>> {
     let newest = store.scan(&COMMITS, &timeline_key(timeline)).next_back().transpose()?;

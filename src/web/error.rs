@@ -27,7 +27,7 @@ impl HttpError {
 impl From<anyhow::Error> for HttpError {
     fn from(error: anyhow::Error) -> HttpError {
         tracing::error!(error = format!("{error:#}"), "cannot answer a request");
-        let why = "the server failed; its log says why";
+        let why = "The server failed to answer. Its operator can find the reason in its log.";
         HttpError(StatusCode::INTERNAL_SERVER_ERROR, why.into())
     }
 }
@@ -35,7 +35,7 @@ impl From<anyhow::Error> for HttpError {
 impl From<github::Error> for HttpError {
     fn from(error: github::Error) -> HttpError {
         tracing::warn!(%error, "cannot ask GitHub about a request");
-        let why = "GitHub did not answer; try again";
+        let why = "The server had to ask GitHub, which did not answer. Try again.";
         HttpError(StatusCode::SERVICE_UNAVAILABLE, why.into())
     }
 }

@@ -75,12 +75,16 @@ impl Visitor {
     pub async fn identify(&self) -> Result<User, HttpError> {
         let unknown = |why: &str| HttpError(StatusCode::UNAUTHORIZED, why.into());
         let token = match &self.credentials {
-            Credentials::None => return Err(unknown("this needs a GitHub token, or signing in")),
+            Credentials::None => {
+                return Err(unknown(
+                    "You are not signed in. Sign in, or send a GitHub token as `Authorization: Bearer TOKEN`.",
+                ));
+            }
             Credentials::Token(token) => token,
             Credentials::Session(session) => &session.token,
         };
         let user = self.site.app.repos.github.holder_of(token).await?;
-        user.ok_or_else(|| unknown("GitHub does not take that for a user's token"))
+        user.ok_or_else(|| unknown("GitHub did not accept the token as a user's. It may have expired, or belong to an App or a workflow."))
     }
 
     pub async fn may_read(&self, repo: &Repo) -> bool {
@@ -145,7 +149,7 @@ impl Visitor {
             let theirs = all.entry(counted).or_default();
             if theirs.is_spent(&REFUSALS, now) {
                 let why = format!(
-                    "{} of your requests were answered with {} within an hour; try again later",
+                    "You must wait, because {} of your requests were refused with {} within an hour. Try again later.",
                     REFUSALS.uses, counted.1
                 );
                 return Err(HttpError(StatusCode::TOO_MANY_REQUESTS, why));
@@ -176,7 +180,7 @@ impl Visitor {
             }
         }
         Err(HttpError::not_found(
-            "no such repository; it needs the App installed, and a private one needs a GitHub token, or signing in",
+            "There is no such repository here. Check that the App is installed on it. If it is private, sign in or send a GitHub token.",
         ))
     }
 
@@ -188,7 +192,7 @@ impl Visitor {
             }
         }
         Err(HttpError::not_found(
-            "no such job; a private repository's needs a GitHub token, or signing in",
+            "There is no such job here. If its repository is private, sign in or send a GitHub token.",
         ))
     }
 

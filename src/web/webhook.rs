@@ -31,7 +31,10 @@ const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB\n");
 const TOO_SLOW: Refusal = (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n");
 const UNREADABLE: Refusal = (StatusCode::BAD_REQUEST, "the body is not a payload of that event\n");
-const CROWDED: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "too many large bodies at once\n");
+const CROWDED: Refusal = (
+    StatusCode::SERVICE_UNAVAILABLE,
+    "too many large deliveries are arriving at once; send this one again\n",
+);
 const NOT_STORED: Refusal = (
     StatusCode::SERVICE_UNAVAILABLE,
     "the delivery could not be stored; the server's disk may be full\n",

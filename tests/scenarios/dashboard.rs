@@ -120,7 +120,7 @@ async fn a_private_repository_appears_only_after_signing_in_which_also_starts_an
     for page in views.iter().map(String::as_str).chain(["/jobs/1", "/compare?from=1&to=1", "/"]) {
         browser.open(&world.url(page)).await;
         let text = browser.text().await;
-        has(&text, if page == "/" { "none that you may read" } else { "Not Found" });
+        has(&text, if page == "/" { "no repository that you may read" } else { "Not Found" });
         lacks(&text, "widget");
     }
 
@@ -216,7 +216,7 @@ async fn search_finds_states_verdicts_and_numbers_and_a_wrong_address_gets_a_pag
         ("/jobs/x", "mistyped"),
         ("/compare?from=1", "mistyped"),
         ("/compare?from=1&to=4", "Job 4 failed"),
-        ("/compare?from=1&to=4", "They share no rows"),
+        ("/compare?from=1&to=4", "The two runs share no rows"),
     ] {
         browser.open(&world.url(address)).await;
         has(&browser.text().await, words);

@@ -51,12 +51,12 @@ pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Sel
     if let Some(id) = job
         && app.store.job(id)?.is_none_or(|it| it.owner.repo != repo.id)
     {
-        return Err(HttpError::not_found("this repository has no such job"));
+        return Err(HttpError::not_found("This repository has no such job."));
     }
     let place = EXPORTS.try_acquire().map_err(|_| {
         HttpError(
             StatusCode::SERVICE_UNAVAILABLE,
-            format!("{MAX_EXPORTS} exports are under way; try again later"),
+            format!("The server is busy with {MAX_EXPORTS} other exports. Try again later."),
         )
     })?;
     let body = async move {

@@ -77,7 +77,9 @@ pub async fn cancel(visitor: Visitor, id: Id) -> Answer<Json<ApiJob>> {
 pub async fn run_file(State(app): State<Arc<App>>, visitor: Visitor, id: Id) -> Answer {
     let (job, _) = visitor.job(id?.0).await?;
     if !job.has_run_file() {
-        return Err(HttpError::not_found("the job has no run file"));
+        return Err(HttpError::not_found(
+            "This job has no run file, because it is still open or ended without measuring.",
+        ));
     }
     let file = body_of(app.files.run_json(job.id)?);
     Ok(([(CONTENT_TYPE, "application/json")], file).into_response())
@@ -100,12 +102,16 @@ pub async fn log(
     let mut log = match app.files.log(job.id) {
         Some(log) => log,
         None if job.state.is_open() => Box::new(io::empty()),
-        None => return Err(HttpError::not_found("the job has no log, or it has expired")),
+        None => {
+            return Err(HttpError::not_found(
+                "This job has no log. It never started, or its log has expired.",
+            ));
+        }
     };
     let skip = move || Ok((io::copy(&mut log.by_ref().take(from), &mut io::sink())?, log));
     let (skipped, rest) = blocking(skip).await?;
     if skipped < from {
-        let why = "the log is shorter than that; each try at a job starts it afresh";
+        let why = "The log is shorter than `from`. A retried job starts a new log, so read it again from 0.";
         return Err(HttpError(StatusCode::RANGE_NOT_SATISFIABLE, why.into()));
     }
     let headers =
@@ -121,7 +127,7 @@ pub async fn artifact(
 ) -> Answer {
     let Path((id, name)) = path?;
     let (job, _) = visitor.job(id).await?;
-    let missing = || HttpError::not_found("the job has no such artifact, or it has expired");
+    let missing = || HttpError::not_found("This job has no such artifact, or it has expired.");
     let file = app.files.artifact(job.id, &name).ok_or_else(missing)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body_of(file)).into_response())
 }

@@ -39,7 +39,9 @@ pub fn routes() -> Router<Site> {
         .route("/jobs/{id}/run.json", get(jobs::run_file))
         .route("/openapi.json", get(description))
         .route("/results", get(results::query).post(results::insert))
-        .fallback(async || HttpError::not_found("no such route; see /api/v1/openapi.json"))
+        .fallback(async || {
+            HttpError::not_found("There is no such route. /api/v1/openapi.json lists them all.")
+        })
         .layer(axum::middleware::map_response(guard))
 }
 
@@ -56,7 +58,10 @@ async fn description() -> Answer<Json<Value>> {
 /// Call it once the sender is known, so that strangers cannot fill memory.
 async fn read_json<T: DeserializeOwned>(body: Body) -> Answer<T> {
     let bytes = axum::body::to_bytes(body, MAX_BODY_MIB << 20).await.map_err(|_| {
-        HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have {MAX_BODY_MIB} MiB"))
+        HttpError(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("The body is over the limit of {MAX_BODY_MIB} MiB."),
+        )
     })?;
     serde_json::from_str(&crate::text::decode(&bytes)).map_err(HttpError::invalid)
 }

@@ -42,7 +42,7 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
     let allowed = async {
         let repo = visitor.repo_to_act_on(user.id, &given.repo).await?;
         if app.repos.github.repo(&repo).access(&user).await?.permission < Permission::Write {
-            let why = "only people with write access can insert results";
+            let why = "Only people with write access to the repository can insert results.";
             return Err(HttpError(StatusCode::FORBIDDEN, why.into()));
         }
         Ok(repo)
@@ -120,7 +120,9 @@ pub async fn query(
         let unknown = || {
             HttpError(
                 StatusCode::BAD_REQUEST,
-                format!("no filter `{key}`; for metadata, write `metadata.{key}`"),
+                format!(
+                    "There is no filter `{key}`. To filter by metadata, write `metadata.{key}`."
+                ),
             )
         };
         filter.metadata.push((key.strip_prefix("metadata.").ok_or_else(unknown)?.into(), value));

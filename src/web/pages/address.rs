@@ -21,6 +21,20 @@ pub struct Address {
     notices: Mutex<Vec<String>>,
 }
 
+/// `options` has each value with its title.
+pub fn select<'a>(
+    label: &str,
+    key: &str,
+    current: &str,
+    options: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Markup {
+    html! {
+        label { (label) select name=(key) {
+            @for (value, title) in options { option value=(value) selected[value == current] { (name(title)) } }
+        } }
+    }
+}
+
 impl Address {
     pub fn new(path: String, fields: Fields) -> Address {
         Address { path, fields, notices: Mutex::default() }
@@ -43,7 +57,10 @@ impl Address {
     pub fn number(&self, key: &str) -> Option<usize> {
         let text = Some(self.get(key)).filter(|text| !text.is_empty())?;
         let refuse = |_: &_| {
-            self.notice(format!("{key}={} is left out: it is not a whole number.", name(text)))
+            self.notice(format!(
+                "{key}={} is ignored, because it is not a whole number.",
+                name(text)
+            ))
         };
         text.parse().inspect_err(refuse).ok()
     }
@@ -54,7 +71,10 @@ impl Address {
             options.iter().find(|(value, _)| text.is_empty() || value.eq_ignore_ascii_case(text));
         if found.is_none() {
             let known = Vec::from_iter(options.iter().map(|option| option.0)).join(", ");
-            self.notice(format!("{key}={} is left out: it is not one of {known}.", name(text)));
+            self.notice(format!(
+                "{key}={} is ignored, because it is not one of {known}.",
+                name(text)
+            ));
         }
         found.unwrap_or(&options[0]).0
     }
@@ -96,12 +116,7 @@ impl Address {
     }
 
     pub fn select(&self, label: &str, key: &str, options: Options) -> Markup {
-        let current = self.choice(key, options);
-        html! {
-            label { (label) select name=(key) {
-                @for (value, title) in options { option value=(value) selected[*value == current] { (title) } }
-            } }
-        }
+        select(label, key, self.choice(key, options), options.iter().copied())
     }
 
     /// Which of `count` things the page number under `key` shows, and links to the pages beside it.

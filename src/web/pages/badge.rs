@@ -8,6 +8,7 @@ use maud::{Markup, html};
 
 use super::address::{Address, Fields};
 use super::page::short_name;
+use super::steps::size_text;
 use super::timeline_choice::fits;
 use super::visit::Visit;
 use crate::bot::ids::Repo;
@@ -69,7 +70,7 @@ fn draw(store: &Store, repo: &Repo, address: &Address) -> Result<Markup> {
     for series in read.iter().flat_map(|(_, all)| all).filter(|series| !series.is_gone) {
         tally.add(series.steps.iter().filter(|step| is_recent(step, newest)));
     }
-    let size = tally.change.map_or("from zero".to_owned(), units::change);
+    let size = size_text(tally.change);
     let kind = if tally.is_clear { "regression" } else { "possible regression" };
     let message = match tally.count {
         0 => "no regressions".to_owned(),

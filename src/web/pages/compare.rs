@@ -94,7 +94,7 @@ fn page(from: &Run<'_>, to: &Run<'_>, has_suite_changed: bool, address: &Address
         } @else {
             p.notice {
                 strong { "Unpaired." }
-                " These were measured at different times, so a difference may be the machine's, and no row has a verdict."
+                " These were measured at different times, so the machine may have caused any difference, and no row has a verdict."
             }
             @if has_suite_changed { p.notice { strong { "The suite differs" } " between the two, so they may not have measured the same thing." } }
             @for run in [from, to].into_iter().filter(|run| !run.file.failures.is_empty()) {
@@ -125,7 +125,7 @@ fn unpaired(from: &Run<'_>, to: &Run<'_>) -> Markup {
         }
     };
     html! {
-        @if !rows.iter().any(|row| row.base.is_some() && row.head.is_some()) { p.notice { strong { "They share no rows." } } }
+        @if !rows.iter().any(|row| row.base.is_some() && row.head.is_some()) { p.notice { strong { "The two runs share no rows, so there is nothing to compare." } } }
         (table("Medians", &["Difference", "Benchmark", "Metric", "Group", &first, &second], cells))
         @if rows.len() > MAX_ROWS { p.quiet { (rows.len() - MAX_ROWS) " rows with smaller differences are not shown." } }
         @for row in rows.iter().take(MAX_CHARTS) { (distributions(row, [&first, &second])) }

@@ -69,7 +69,7 @@ fn draw(app: &App, repos: &[Repo]) -> Result<Page> {
         }))
         @if !finished.is_empty() { h2 { "Latest runs" } (list("Latest runs", &finished)) }
         h2 { "Repositories" }
-        @if repos.is_empty() { p { "There are none that you may read." } }
+        @if repos.is_empty() { p { "There is no repository that you may read. Private ones appear after you sign in." } }
         ul {
             @for place in repos.iter().map(|repo| RepoLinks::new(app, repo)) {
                 li { a href=(place.page(Tab::Overview)) { (place.repo) } " · " a href=(place.page(Tab::Timeline)) { "timeline" } }

@@ -107,7 +107,7 @@ fn status(app: &App, job: &Job) -> Markup {
     html! {
         (markdown::to_html(&comment::describe(&job)))
         p #progress {
-            progress aria-label="Time used of the limits" value=[activity.share_done(now)] {}
+            progress aria-label="Share of the time limit used" value=[activity.share_done(now)] {}
             @match &activity.step {
                 Some(Progress::Building(side)) => { "Building the " (side) }
                 Some(Progress::Measuring { group, round: 0, .. }) => { "Warming up " code { (name(group)) } }

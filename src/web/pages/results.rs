@@ -58,7 +58,7 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
         @if results.is_empty() && search.is_empty() && before.is_none() {
             p { "No results have been inserted through the API." }
         } @else {
-            p.quiet { "These were not measured by benchbot. They are unpaired, and have no verdicts." }
+            p.quiet { "These results were measured elsewhere and sent to the API. No base was measured beside them, so they are unpaired and have no verdicts." }
             nav aria-label="Timelines" {
                 @for timeline in timelines.iter().filter(|it| it.is_inserted() && !inserted::is_side_branch(it, &repo.default_branch)) {
                     @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
@@ -69,7 +69,7 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
                 label { "Scenario, metric, commit, branch or metadata" input type="search" name="q" value=(search); }
                 button { "Search" }
             }
-            @if results.is_empty() { p { @if older.is_some() { "None found so far." } @else { "None found." } } } @else { (list(place, &results)) }
+            @if results.is_empty() { p { @if older.is_some() { "None of the newer results match. Older ones may." } @else { "None found." } } } @else { (list(place, &results)) }
         }
         @if let Some(older) = older { p { a href=(address.with(&[("before", &older.to_string())])) { "Older results" } } }
         #rows { @for ((key, unit), found) in &rows[shown] { (row(place, repo.id, key, unit, found)) } }

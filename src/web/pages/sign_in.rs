@@ -88,7 +88,7 @@ pub async fn finish(
         // The page was reloaded, or another tab has signed in meanwhile.
         (None, ..) if visit.signed_in() => return redirect(&site.app, "/", &[]),
         (None, ..) => Err(refused(
-            "This sign-in took too long, or was not the last one that this browser started.",
+            "This sign-in took too long, or this browser has started another one since.",
         )),
         (_, Some(code), _) => open_session(&site, &code).await,
         // The user declined.

@@ -155,7 +155,7 @@ pub async fn explain_refusal(visit: Visit, request: Request, next: Next) -> Resp
             "There is no page at this address."
         }
         _ if status.is_client_error() => {
-            "A part of this address is missing or mistyped. Jobs are named by their numbers."
+            "A part of this address is missing or mistyped. For example, a job's address ends in its number, as in /jobs/12."
         }
         _ => return response,
     };

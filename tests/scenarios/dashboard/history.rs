@@ -248,7 +248,7 @@ async fn no_choice_is_dropped_silently(world: &World, browser: &Browser, commits
     {
         browser.open(&world.url(&format!("{REPO}/timeline?from={start}&until={start}"))).await;
         assert_eq!(browser.eval(count).await, if is_alone { "1" } else { "400" });
-        assert_eq!(browser.text().await.contains("ids of several commits"), !is_alone);
+        assert_eq!(browser.text().await.contains("matches several commits"), !is_alone);
     }
 
     let parse = series_id("main", "default", "Parse");

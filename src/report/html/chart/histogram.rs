@@ -74,7 +74,7 @@ fn draw(axis: Axis, sets: &[(&str, Vec<Bar>)], unit: &str) -> Markup {
         "Histogram",
         140.max(32 * sets.len() as u32),
         drawing,
-        html! { "How often each value came" },
+        html! { "How often each value occurred" },
     )
 }
 

@@ -14,7 +14,7 @@ const RELEASE_ROOM: f64 = 5.0;
 const KEY: [(&str, &str); 5] = [
     ("▲▼", "a step, red where it is for the worse"),
     ("△▽", "a step that is not confirmed"),
-    ("≈", "a step that paired runs rule out, so the machine's"),
+    ("≈", "a step that the machine caused, as the paired runs show no change"),
     ("◆", "a change of rig, suite or unit"),
     ("✕", "a commit that failed"),
 ];

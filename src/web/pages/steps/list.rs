@@ -1,6 +1,6 @@
 //! A repository's regressions, to sort and filter.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use maud::{Markup, html};
@@ -11,11 +11,9 @@ use crate::bot::repo::RELEASES;
 use crate::history;
 use crate::history::inserted::is_side_branch;
 use crate::history::{Evidence, Series, Timeline};
-
 use crate::store::Store;
-use crate::web::pages::address::{Address, Options};
+use crate::web::pages::address::{Address, Options, select};
 use crate::web::pages::links::{RepoLinks, no_history, timeline_name};
-use crate::web::pages::page::name;
 use crate::web::pages::timeline_choice::fits;
 
 const COMMITS: usize = 10;
@@ -23,9 +21,9 @@ pub const ROWS: usize = 5;
 
 const SHOW: Options = &[
     ("regressions", "Regressions"),
-    ("standing", "Those that still stand"),
+    ("standing", "Regressions that still stand"),
     ("improvements", "Improvements"),
-    ("all", "All, also unconfirmed and gone"),
+    ("all", "All, including unconfirmed steps and removed benchmarks"),
 ];
 const SORT: Options =
     &[("newest", "Newest first"), ("largest", "Largest first"), ("oldest", "Oldest first")];
@@ -45,12 +43,15 @@ pub fn draw(
         return Ok(no_history());
     }
     // Releases repeat what a branch's own timeline says more exactly.
-    let has_branches = timelines.iter().any(|it| it.branch != RELEASES && !it.is_inserted());
-    let is_aside = |it: &Timeline| {
-        is_side_branch(it, place.default_branch) || it.branch == RELEASES && has_branches
+    let has_branches =
+        timelines.iter().any(|timeline| timeline.branch != RELEASES && !timeline.is_inserted());
+    let is_aside = |timeline: &Timeline| {
+        is_side_branch(timeline, place.default_branch)
+            || timeline.branch == RELEASES && has_branches
     };
-    let is_wanted =
-        |it: &&Timeline| fits(address, it) && !(address.get("branch").is_empty() && is_aside(it));
+    let is_wanted = |timeline: &&Timeline| {
+        fits(address, timeline) && !(address.get("branch").is_empty() && is_aside(timeline))
+    };
     let wanted = Vec::from_iter(timelines.iter().filter(is_wanted).cloned());
     if timelines.iter().all(|timeline| !fits(address, timeline)) {
         address.notice("That suite has no history on that branch.".to_owned());
@@ -78,7 +79,7 @@ pub fn draw(
     let mut groups = by_commit(all_steps(&read).filter(is_shown));
     groups.truncate(needed);
     for group in groups.iter_mut().filter(|_| !search.is_empty()) {
-        *group = Card::read(store, group)?.iter().flat_map(|it| it.matching(search)).collect();
+        *group = Card::read(store, group)?.iter().flat_map(|card| card.matching(search)).collect();
     }
     groups.retain(|group| !group.is_empty());
     match sort {
@@ -118,22 +119,17 @@ fn failing(store: &Store, place: RepoLinks<'_>, timelines: &[Timeline]) -> Resul
 }
 
 fn form(timelines: &[Timeline], address: &Address) -> Markup {
-    let select = |label: &str, key: &str, of: fn(&Timeline) -> &String| {
-        let values = std::collections::BTreeSet::from_iter(timelines.iter().map(of));
-        html! {
-            label { (label) select name=(key) {
-                option value="" { "All" }
-                @for value in values { option value=(value) selected[value == address.get(key)] { (name(value)) } }
-            } }
-        }
+    let filter = |label: &str, key: &str, of: fn(&Timeline) -> &str| {
+        let known = BTreeSet::from_iter(timelines.iter().map(of).map(|value| (value, value)));
+        select(label, key, address.get(key), [("", "All")].into_iter().chain(known))
     };
     html! {
         form.fields {
             label { "Benchmark, title, #PR or function" input type="search" name="find" value=(address.get("find")); }
             (address.select("Show", "show", SHOW))
             (address.select("Order", "sort", SORT))
-            (select("Branch", "branch", |it| &it.branch))
-            (select("Suite", "suite", |it| &it.suite))
+            (filter("Branch", "branch", |timeline| &timeline.branch))
+            (filter("Suite", "suite", |timeline| &timeline.suite))
             button { "Filter" }
         }
     }

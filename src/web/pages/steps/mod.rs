@@ -61,12 +61,12 @@ impl Step<'_> {
     }
 
     pub fn size_text(&self) -> String {
-        self.found.change.map_or("from zero".to_owned(), units::change)
+        size_text(self.found.change)
     }
 
     pub fn words(&self) -> String {
         let what = match self.found {
-            ChangePoint { evidence: Evidence::Machine, .. } => "the machine",
+            ChangePoint { evidence: Evidence::Machine, .. } => "caused by the machine",
             ChangePoint { is_worse: true, .. } => "worse",
             ChangePoint { is_worse: false, .. } => "better",
         };
@@ -97,6 +97,11 @@ impl Step<'_> {
         };
         words.to_owned()
     }
+}
+
+/// A change from zero has no percentage.
+pub fn size_text(change: Option<f64>) -> String {
+    change.map_or("from zero".to_owned(), units::change)
 }
 
 /// With its unit, where [`units::quantity`] would leave that off.

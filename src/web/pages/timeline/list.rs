@@ -105,8 +105,8 @@ pub fn draw(view: &View<'_>) -> Markup {
                 @if gone > 0 || wants_gone { (address.select(&format!("Benchmarks ({gone} gone)"), "list", LIST)) }
                 button { "Draw" }
             }
-            p.quiet { "Tick up to " (MAX_CHOSEN) ". They stay ticked on the next page, and when you go to another branch or suite." }
-            (table("Series", &["Benchmark", "Step", "Level", "Lately", "Group"], rows))
+            p.quiet { "Tick up to " (MAX_CHOSEN) " series to draw. They stay ticked on the next page, and when you go to another branch or suite." }
+            (table("Series", &["Benchmark", "Step", "Level", "Recent trend", "Group"], rows))
             (pages)
         }
     }

@@ -59,6 +59,7 @@ pub struct View<'a> {
     timelines: &'a [Timeline],
     /// The one whose series are listed.
     timeline: &'a Timeline,
+    /// May be empty where no list is drawn.
     listed: &'a [Series],
     ticked: &'a [(Timeline, Series)],
     chosen: &'a [Chosen<'a>],
@@ -117,7 +118,7 @@ fn same_rows_here(View { address, timeline, listed, chosen, .. }: &View<'_>) -> 
     html! {
         @if !chosen.is_empty() && chosen.iter().all(|it| it.timeline != *timeline) {
             p.quiet {
-                "The chart still has the series that were ticked elsewhere. "
+                "The chart still shows the series that you ticked on another branch or suite. "
                 a href=(address.with(&here)) { "Draw " (links::timeline_name(timeline)) " in their place" }
             }
         }
@@ -132,14 +133,14 @@ fn figure(scene: &Scene<'_>) -> Result<Markup> {
     let legend = chart::legend(chart.traces.iter().map(|trace| trace.name.as_str()));
     let explanation = html! {
         @match (view.has_anchor, scene.is_relative) {
-            (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ", or the measured commit that stands in for it. " }
-            (false, true) => "The series differ in unit or are far apart, so each is relative to its first commit here.  ",
+            (true, _) => { "Relative to " code { (name(view.address.get("to"))) } ". If that commit was not measured, a measured commit beside it is used. " }
+            (false, true) => "The series differ in unit or are far apart, so each is drawn relative to its first point on this chart. ",
             (false, false) => {}
         }
         @if view.chosen.iter().all(|chosen| chosen.is_raw) {
-            "The line is each commit's median, and the band the middle half of its samples. It moves with the machine too. "
+            "The line shows each commit's median, and the band shows the middle half of its samples. Both also move when the machine's speed changes. "
         } @else {
-            "The line moves only where paired runs show a change. The band is what each commit's own run allows. "
+            "Each commit was measured beside an earlier one, and the line moves only where those paired runs show a change. The band shows each run's margin of error. "
         }
         (chart.key())
     };

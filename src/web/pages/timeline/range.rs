@@ -49,7 +49,8 @@ pub fn zoomed(
     }
     let mut last = view.address.number("last").unwrap_or(usize::MAX);
     if last == 0 {
-        view.address.notice("last=0 is left out: a chart needs a commit.".to_owned());
+        view.address
+            .notice("last=0 is ignored, because a chart needs at least one commit.".to_owned());
         last = usize::MAX;
     }
     Ok(range.start.max(range.end.saturating_sub(last))..range.end)
@@ -68,7 +69,7 @@ fn matching(
     let is_it = |at: &usize| is_named(commits[*at], wanted) || releases[*at].contains(&wanted);
     if let Some(at) = (0..commits.len()).find(is_it) {
         if commits.iter().any(|other| other.sha.is_named(wanted) && other.sha != commits[at].sha) {
-            let notice = "starts the ids of several commits, so the range is left open there.";
+            let notice = "is ignored, because it matches several commits. Give more of the SHA.";
             view.address.notice(format!("{} {notice}", name(wanted)));
             return Ok(None);
         }
@@ -82,7 +83,7 @@ fn matching(
         return Ok(Some(around(commits, found.committed_at, |time| time)));
     }
     let wanted = name(wanted);
-    view.address.notice(format!("{wanted} is no measured commit, release or date such as 2025-01-31, so the range is left open there."));
+    view.address.notice(format!("{wanted} is ignored, because it is not a measured commit, a release or a date such as 2025-01-31."));
     Ok(None)
 }
 

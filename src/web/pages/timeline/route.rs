@@ -16,7 +16,6 @@ use crate::history;
 use crate::history::{MeasuredCommit, Point, Reading, Series, Timeline};
 use crate::model::Sha;
 use crate::server::App;
-use crate::store::tables::{COMMITS, timeline_key};
 use crate::web::error::HttpError;
 use crate::web::pages::address::{Address, Fields};
 use crate::web::pages::links::{RepoLinks, Tab};
@@ -26,16 +25,25 @@ use crate::web::pages::visit::Visit;
 
 type Name = Path<(String, String)>;
 
+/// Only the list needs all of the timeline's series.
+#[derive(PartialEq)]
+enum Shows {
+    Chart,
+    ChartAndList,
+}
+
 pub async fn show(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
-    visit.answer(read(&visit, name, fields, page, empty).await)
+    visit.answer(read(&visit, name, fields, Shows::ChartAndList, page, empty).await)
 }
 
 pub async fn show_points(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
-    visit.answer(read(&visit, name, fields, points::page, empty).await)
+    visit.answer(read(&visit, name, fields, Shows::Chart, points::page, empty).await)
 }
 
 pub async fn show_image(visit: Visit, name: Name, fields: Query<Fields>) -> Response {
-    visit.answer_image(read(&visit, name, fields, image::draw, |_| image::empty()).await)
+    visit.answer_image(
+        read(&visit, name, fields, Shows::Chart, image::draw, |_| image::empty()).await,
+    )
 }
 
 /// What comes from the address and from Git.
@@ -52,6 +60,7 @@ async fn read<T: Send + 'static>(
     visit: &Visit,
     Path(name): Name,
     Query(fields): Query<Fields>,
+    shows: Shows,
     draw: fn(&View<'_>, Option<&Scene<'_>>) -> Result<T>,
     empty: fn(RepoLinks<'_>) -> T,
 ) -> Result<T, HttpError> {
@@ -65,17 +74,15 @@ async fn read<T: Send + 'static>(
     // Git may walk a long history.
     let turn = visit.turn().await;
     let charted = ticked.first().map_or(&timeline, |(timeline, _)| timeline);
-    let releases = match app.store.scan(&COMMITS, &timeline_key(charted)).next().transpose()? {
+    let releases = match history::oldest(&app.store, charted)? {
         // The mirror of a quiet repository is removed.
-        Some((_, oldest)) => {
-            mirror.releases(&charted.branch, &oldest.sha).await.unwrap_or_default()
-        }
+        Some(oldest) => mirror.releases(&charted.branch, &oldest.sha).await.unwrap_or_default(),
         None => Vec::new(),
     };
     let anchor = Anchor::find(&mirror, address.get("to")).await?;
     drop(turn);
     let asked = Asked { address, timelines, timeline, ticked, anchor, releases };
-    visit.draw(move |app| with_view(app, &repo, asked, draw)).await
+    visit.draw(move |app| with_view(app, &repo, asked, shows, draw)).await
 }
 
 /// Also those that are too many to draw, so that they stay ticked.
@@ -105,14 +112,14 @@ fn with_view<T>(
     app: &App,
     repo: &Repo,
     Asked { address, timelines, timeline, mut ticked, anchor, releases }: Asked,
+    shows: Shows,
     draw: fn(&View<'_>, Option<&Scene<'_>>) -> Result<T>,
 ) -> Result<T> {
-    let store = &app.store;
-    let listed = history::series(store, &timeline)?;
-    if address.all("s").all(str::is_empty) {
-        ticked.extend(
-            list::most_notable(&timeline, &listed).map(|it| (timeline.clone(), it.clone())),
-        );
+    let (store, names_none) = (&app.store, address.all("s").all(str::is_empty));
+    let needs_all = names_none || shows == Shows::ChartAndList;
+    let listed = if needs_all { history::series(store, &timeline)? } else { Vec::new() };
+    if names_none && let Some(series) = list::most_notable(&timeline, &listed) {
+        ticked.push((timeline.clone(), series.clone()));
     }
     let mut commits = HashMap::new();
     for (timeline, _) in ticked.iter().take(MAX_CHOSEN) {
@@ -121,13 +128,15 @@ fn with_view<T>(
         }
     }
     let (to, is_raw) = (address.get("to"), address.choice("view", VIEWS) == "raw");
-    let anchor = anchor.map_or_else(|| Anchor::measured(app, &timelines, to), |it| Ok(Some(it)))?;
+    let anchor =
+        anchor.map_or_else(|| Anchor::measured(app, &timelines, to), |found| Ok(Some(found)))?;
     if anchor.is_none() && !to.is_empty() {
         address.notice(format!("There is no commit or release {}.", name(to)));
     }
     let chosen = ticked.iter().take(MAX_CHOSEN).map(|(timeline, series)| {
         let chosen = Chosen::read(app, timeline, series, &commits[&timeline.id()], is_raw)?;
-        let reference = anchor.as_ref().map(|it| it.value(app, &timelines, &chosen)).transpose()?;
+        let reference =
+            anchor.as_ref().map(|anchor| anchor.value(app, &timelines, &chosen)).transpose()?;
         Ok(Chosen { reference: reference.flatten(), ..chosen })
     });
     let view = View {

@@ -93,6 +93,42 @@ pub enum NotCovered {
     RequestTooFresh,
 }
 
+/// What is known of a pull request's head. By this, the App and the action decide whether a
+/// comment meant that commit, and not one that its writer saw before a push.
+pub struct SeenHead<'a> {
+    pub sha: &'a Sha,
+    /// When it became the head, at the latest.
+    pub since: Timestamp,
+    /// Every head that the pull request has had. None in the action, which remembers nothing.
+    pub history: Option<Vec<&'a Sha>>,
+}
+
+impl SeenHead<'_> {
+    /// `prefix` is the SHA that the comment gives, if any, and `at` is when it was written.
+    pub fn is_meant_by(
+        &self,
+        prefix: Option<&str>,
+        at: Timestamp,
+        policy: &Policy,
+    ) -> Result<(), NotCovered> {
+        let prefix = prefix.map(str::to_ascii_lowercase);
+        match (prefix.as_deref(), &self.history) {
+            (Some(whole), _) if whole == self.sha.as_str() => Ok(()),
+            (Some(prefix), _) if !self.sha.as_str().starts_with(prefix) => {
+                Err(NotCovered::OtherCommit)
+            }
+            // Anyone can make a second commit with the same first digits. So a short SHA proves
+            // something only where we know that no earlier head had them.
+            (Some(prefix), Some(heads)) => {
+                let is_twin = |sha: &&Sha| *sha != self.sha && sha.as_str().starts_with(prefix);
+                if heads.iter().any(is_twin) { Err(NotCovered::AmbiguousPrefix) } else { Ok(()) }
+            }
+            _ if after(self.since, policy.settle_time) <= at => Ok(()),
+            _ => Err(NotCovered::HeadTooFresh),
+        }
+    }
+}
+
 /// Proof that someone was found to be an approver.
 pub struct Approver<'a>(&'a Act);
 
@@ -205,13 +241,16 @@ impl Judge<'_> {
         prefix: Option<&str>,
         job: &Job,
     ) -> Known<Result<Approval, NotCovered>> {
+        let history = Some(self.pull.seen.keys().collect());
+        let head = SeenHead { sha: &job.head, since: self.head.since, history };
+        let is_meant = head.is_meant_by(prefix, act.order.at, self.policy);
         let covered = match (prefix, &act.about) {
             (_, About::Commit(sha) | About::HeadThen(sha)) if *sha != job.head => {
                 return Ok(Err(NotCovered::OtherCommit));
             }
-            (Some(prefix), _) => self.names_only(prefix, &job.head).and(self.is_current(act)),
+            (Some(_), _) => is_meant.and(self.is_current(act)),
             (None, About::Commit(_)) => self.is_current(act),
-            (None, _) => self.had_settled(act, job),
+            (None, _) => is_meant.and(self.request_had_settled(act, job)),
         };
         let names_none = prefix.is_none() && !matches!(act.about, About::Commit(_));
         let only_ends_bake = covered.is_err() && names_none && !self.is_new(job)?;
@@ -228,17 +267,6 @@ impl Judge<'_> {
         Ok(matches!(self.standing(job)?, TrustLevel::New(_)))
     }
 
-    /// Anyone can mine a second commit with the same first digits.
-    fn names_only(&self, prefix: &str, head: &Sha) -> Result<(), NotCovered> {
-        let prefix = prefix.to_ascii_lowercase();
-        let named = |sha: &Sha| sha.as_str().starts_with(&prefix);
-        if !named(head) {
-            return Err(NotCovered::OtherCommit);
-        }
-        let ambiguous = self.pull.seen.keys().any(|sha| sha != head && named(sha));
-        if ambiguous { Err(NotCovered::AmbiguousPrefix) } else { Ok(()) }
-    }
-
     /// An approval from the commit's earlier turn as the head is void, however late it arrives.
     fn is_current(&self, act: &Act) -> Result<(), NotCovered> {
         if self.head.renewed && act.order.at < self.head.since {
@@ -248,16 +276,13 @@ impl Judge<'_> {
         }
     }
 
-    fn had_settled(&self, act: &Act, job: &Job) -> Result<(), NotCovered> {
-        let settled = |since| after(since, self.policy.settle_time) <= act.order.at;
-        let own_request = job.ask.order == Some(act.order);
-        let unsettled_swap = self.policy.settle_time > Duration::ZERO && !settled(job.made);
-        if !settled(self.head.since) {
-            Err(NotCovered::HeadTooFresh)
-        } else if job.followed_another && !own_request && unsettled_swap {
-            Err(NotCovered::RequestTooFresh)
-        } else {
-            Ok(())
+    /// The approver may have read an earlier request for the same head, which this one replaced.
+    fn request_had_settled(&self, act: &Act, job: &Job) -> Result<(), NotCovered> {
+        let (settle_time, is_own) = (self.policy.settle_time, job.ask.order == Some(act.order));
+        let is_fresh = settle_time > Duration::ZERO && act.order.at < after(job.made, settle_time);
+        match job.followed_another && !is_own && is_fresh {
+            true => Err(NotCovered::RequestTooFresh),
+            false => Ok(()),
         }
     }
 }

@@ -6,10 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{As, GitHub};
-use super::error::Error;
+use super::error::{Error, optional};
 use super::model::{Id, Repository};
-use super::repo::optional;
-use crate::bot::ids::Repo;
+use crate::bot::ids::{Repo, RepoId};
 
 /// One try at delivering a webhook. A redelivery has a new `id` and the same `guid`.
 #[derive(Deserialize)]
@@ -71,8 +70,32 @@ impl GitHub {
         if let Some(named) = named.filter(|named| named.id == repo.id) {
             return Ok(Some(named));
         }
-        let all = self.list(As::Installation(repo.installation), "/installation/repositories");
-        Ok(optional(all.await)?.into_iter().flatten().find(|listed| listed.id == repo.id))
+        let all = optional(self.installed_on(repo.installation).await)?;
+        Ok(all.into_iter().flatten().find(|listed| listed.id == repo.id))
+    }
+
+    async fn installed_on(&self, installation: u64) -> Result<Vec<Repository>, Error> {
+        self.list(As::Installation(installation), "/installation/repositories", "").await
+    }
+
+    /// Each with whether it is private.
+    pub async fn repos_of(&self, installation: u64) -> Result<Vec<(Repo, bool)>, Error> {
+        let read = |found: Repository| {
+            let private = found.private != Some(false);
+            (found.through(installation), private)
+        };
+        Ok(self.installed_on(installation).await?.into_iter().map(read).collect())
+    }
+
+    /// The installation's repositories that a signed-in user has access to.
+    pub async fn repos_of_user(
+        &self,
+        token: &SecretString,
+        installation: u64,
+    ) -> Result<Vec<RepoId>, Error> {
+        let path = format!("/user/installations/{installation}/repositories");
+        let all: Vec<Repository> = self.list(As::User(token), &path, "").await?;
+        Ok(all.iter().map(|found| found.id).collect())
     }
 
     pub async fn visitor_can_read(&self, token: &SecretString, repo: &Repo) -> bool {

@@ -1,4 +1,7 @@
-//! Calls to GitHub: who they are made as, how fast, and when not at all.
+//! Calls to GitHub's API: whom each is made as, and how its answer is read.
+//!
+//! They use octocrab's generic requests with the small types in `model`. Its typed routes demand
+//! fields that GitHub can leave null, such as a repository's `license.spdx_id`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -7,56 +10,35 @@ use std::time::Duration;
 use anyhow::Context;
 use bytes::Bytes;
 use futures::future::OptionFuture;
-use http::{HeaderMap, Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
-use jiff::Timestamp;
-use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
+use http::{Method, Request, Response};
+use http_body_util::combinators::BoxBody;
+use octocrab::auth::AppAuth;
+use octocrab::{AuthState, EncodingKey, FromResponse, OctoBody, Octocrab, Page};
+use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
-use tokio::time::Instant;
+use tokio::sync::OnceCell;
 
-use super::error::{Error, UNSTATED_PAUSE, asked_pause, number};
-use super::key::Key;
+use super::error::Error;
+use super::quota::Quota;
 use super::tokens::{Scope, Tokens};
-use crate::address::client_for;
+use super::transport::connect;
 use crate::bot::ids::Repo;
-use crate::clock::{Clock, after};
+use crate::clock::{Clock, SystemClock};
 use crate::config::GitHubSettings;
 use crate::sync::lock;
-
-const CALL_TIMEOUT: Duration = Duration::from_secs(20);
-/// Room for a delivery's 25 MB payload.
-const MAX_ANSWER_BYTES: usize = 32 << 20;
-/// For one installation. GitHub's secondary limit is 100.
-const CALLS_AT_ONCE: usize = 50;
+use crate::text::decode;
 
 pub struct GitHub {
-    key: Key,
-    http: reqwest::Client,
-    api_url: String,
+    octocrab: Octocrab,
+    /// None in a workflow, whose one token makes every call.
+    pub(super) app_id: Option<u64>,
+    pub(super) slug: OnceCell<String>,
     pub(super) tokens: Tokens,
+    /// By installation. The App's own calls are under None.
     quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
     write_interval: Duration,
     pub(super) clock: Arc<dyn Clock>,
-    pub(super) app_id: u64,
-    pub(super) slug: OnceCell<String>,
-}
-
-/// The limits that an installation's calls share.
-struct Quota {
-    calls: Semaphore,
-    pause: Mutex<Pause>,
-    next_write: Mutex<Instant>,
-    remaining: Mutex<Option<u64>>,
-}
-
-#[derive(Default)]
-struct Pause {
-    until: Option<Timestamp>,
-    /// Limits met in a row, each after waiting out the one before.
-    strikes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -67,47 +49,42 @@ pub(super) enum As<'a> {
     User(&'a SecretString),
 }
 
-pub(super) struct Answer {
-    pub status: StatusCode,
-    headers: HeaderMap,
-    body: Bytes,
-}
-
-impl Answer {
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let unreadable = |error| Error::Refused {
-            status: self.status.as_u16(),
-            message: format!("unreadable: {error}"),
-        };
-        serde_json::from_slice(&self.body).map_err(unreadable)
-    }
-
-    /// The query of the next page, which has a page number or a cursor.
-    pub fn next_query(&self) -> Option<&str> {
-        let links = self.headers.get("link")?.to_str().ok()?;
-        let next = links.split('<').find(|link| link.contains("rel=\"next\""))?;
-        Some(next.split_once('>')?.0.split_once('?')?.1)
-    }
-}
+pub(super) type Answer = Response<BoxBody<Bytes, octocrab::Error>>;
 
 impl GitHub {
-    pub fn new(settings: &GitHubSettings, clock: Arc<dyn Clock>) -> anyhow::Result<GitHub> {
+    pub fn for_app(settings: &GitHubSettings, clock: Arc<dyn Clock>) -> anyhow::Result<GitHub> {
+        let (file, name) = (&settings.private_key_file, settings.private_key_file.display());
+        let pem = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
+        let key = EncodingKey::from_rsa_pem(decode(&pem).as_bytes())
+            .with_context(|| format!("{name} is not an RSA private key"))?;
+        let auth = AuthState::App(AppAuth { app_id: settings.app_id.into(), key });
         Ok(GitHub {
-            key: Key::read(&settings.private_key_file)?,
-            http: client_for(&settings.api_url.parse()?).timeout(CALL_TIMEOUT).build()?,
-            api_url: settings.api_url.clone(),
-            tokens: Tokens::default(),
-            quotas: Mutex::default(),
+            app_id: Some(settings.app_id),
             write_interval: settings.write_interval,
             clock,
-            app_id: settings.app_id,
-            slug: OnceCell::new(),
+            ..GitHub::new(&settings.api_url, auth)?
         })
     }
 
-    /// Of the installation that has least, as GitHub last said.
+    pub fn for_workflow(api_url: &str, token: SecretString) -> anyhow::Result<GitHub> {
+        GitHub::new(api_url, AuthState::AccessToken { token })
+    }
+
+    fn new(api_url: &str, auth: AuthState) -> anyhow::Result<GitHub> {
+        Ok(GitHub {
+            octocrab: connect(api_url, auth)?,
+            app_id: None,
+            slug: OnceCell::new(),
+            tokens: Tokens::default(),
+            quotas: Mutex::default(),
+            write_interval: Duration::ZERO,
+            clock: Arc::new(SystemClock),
+        })
+    }
+
+    /// The calls that are left in this hour, for the installation that has fewest.
     pub fn quota_left(&self) -> Option<u64> {
-        lock(&self.quotas).values().filter_map(|quota| *lock(&quota.remaining)).min()
+        lock(&self.quotas).values().filter_map(|quota| quota.remaining()).min()
     }
 
     pub(super) async fn get<T: DeserializeOwned>(
@@ -115,21 +92,40 @@ impl GitHub {
         who: As<'_>,
         path: &str,
     ) -> Result<T, Error> {
-        self.call(who, Method::GET, path, None).await?.json()
+        read(self.call(who, Method::GET, path, None).await?).await
     }
 
-    /// Gives each page to `take` until it says false.
+    /// The items of all pages. `query` is empty or starts with `&`.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        who: As<'_>,
+        path: &str,
+        query: &str,
+    ) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        let take = |page: Vec<T>| {
+            all.extend(page);
+            true
+        };
+        self.pages(who, path, query, take).await?;
+        Ok(all)
+    }
+
+    /// Gives each page to `take` until it returns false.
     pub(super) async fn pages<T: DeserializeOwned>(
         &self,
         who: As<'_>,
         path: &str,
         query: &str,
-        mut take: impl FnMut(T) -> bool,
+        mut take: impl FnMut(Vec<T>) -> bool,
     ) -> Result<(), Error> {
         let mut query = format!("per_page=100{query}");
         loop {
             let answer = self.call(who, Method::GET, &format!("{path}?{query}"), None).await?;
-            match (take(answer.json()?), answer.next_query()) {
+            let page = read_page(answer).await?;
+            // Only the link's query is used. On Enterprise Server, octocrab would take its host
+            // for a stranger's and leave out the token.
+            match (take(page.items), page.next.as_ref().and_then(|link| link.query())) {
                 (true, Some(next)) if next != query => query = next.to_owned(),
                 _ => return Ok(()),
             }
@@ -144,151 +140,67 @@ impl GitHub {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Answer, Error> {
-        let quota = self.quota(who);
+        let (quota, is_write) = (self.quota(who), method != Method::GET);
         quota.check_pause(self.clock.now())?;
-        let is_write = method != Method::GET;
         if is_write && matches!(who, As::Repo(_)) {
             tokio::time::sleep_until(quota.book_write(self.write_interval)).await;
         }
-        let _turn = quota.calls.acquire().await;
+        let _turn = quota.turn().await;
         quota.check_pause(self.clock.now())?;
-        let scope = match who {
-            As::Installation(id) => Some(Scope::Installation(id)),
-            As::Repo(repo) => Some(Scope::Repo(repo.installation, repo.id)),
-            As::App | As::User(_) => None,
-        };
+        let scope = self.app_id.and(Scope::of(who));
         let token = OptionFuture::from(scope.map(|scope| self.token(scope))).await.transpose()?;
-        let secret =
-            if let As::User(own) = who { Some(own) } else { token.as_ref().map(|it| &it.secret) };
-        let answer = self.send(secret, method, path, body).await;
-        let answer = answer.map_err(|error| Error::Unavailable(format!("{error:#}")));
-        let now = self.clock.now();
-        if let Some(scope) = scope.filter(|_| answer.as_ref().is_ok_and(|it| it.status == 401)) {
-            self.doubt(scope).await;
-        }
-        let answer = answer.and_then(|answer| {
-            if let Some(remaining) = number(&answer.headers, "x-ratelimit-remaining") {
-                *lock(&quota.remaining) = Some(remaining);
-            }
-            match answer.status.is_success() {
-                true => Ok(answer),
-                false => Err(Error::of_answer(
-                    answer.status,
-                    &answer.headers,
-                    &complaint(&answer.body),
-                    now,
-                )),
-            }
-        });
-        match answer {
-            Ok(answer) => {
-                quota.served(asked_pause(&answer.headers, now), is_write);
+        let send = async {
+            let octocrab = match (who, &token) {
+                (As::User(secret), _) => self.octocrab.user_access_token(secret.clone())?,
+                (_, Some(token)) => self.octocrab.user_access_token(token.secret.clone())?,
+                (_, None) => self.octocrab.clone(),
+            };
+            let request = octocrab.build_request(Request::builder().method(method).uri(path), body);
+            let answer = octocrab.execute(request?).await?;
+            quota.note_remaining(answer.headers());
+            octocrab::map_github_error(answer).await
+        };
+        let (answer, now) = (send.await, self.clock.now());
+        match (answer.map_err(|error| Error::of(error, now)), scope) {
+            (Ok(answer), _) => {
+                quota.note_success(answer.headers(), is_write, now);
                 Ok(answer)
             }
-            Err(Error::Limited(until)) => Err(Error::Limited(quota.limited(until, now))),
-            Err(Error::Refused { status: 403, message })
-                if token.is_some_and(|it| it.is_new(now)) && !message.contains("locked") =>
-            {
-                Err(Error::Unavailable(format!("it refused a new token: {message}")))
+            (Err(Error::Limited(until)), _) => Err(Error::Limited(quota.note_limit(until, now))),
+            (Err(error @ Error::Unauthorized(_)), Some(scope)) => {
+                self.doubt(scope).await;
+                Err(error)
             }
-            failed => failed,
+            (Err(Error::Refused { status: 403, message }), _)
+                if token.is_some_and(|token| token.is_new(now)) && !message.contains("locked") =>
+            {
+                Err(Error::Unavailable(format!("it does not know a new token yet: {message}")))
+            }
+            (failed, _) => failed,
         }
     }
 
-    /// For a call that is made as the App, but on an installation's behalf.
-    pub(super) fn check_pause(&self, installation: u64) -> Result<(), Error> {
-        self.quota(As::Installation(installation)).check_pause(self.clock.now())
-    }
-
-    /// As the App, unless there is a `token`.
-    async fn send(
-        &self,
-        token: Option<&SecretString>,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> anyhow::Result<Answer> {
-        let token = token.map_or_else(|| self.key.jwt(self.app_id), |token| Ok(token.clone()))?;
-        let mut request = self
-            .http
-            .request(method, format!("{}{path}", self.api_url))
-            .bearer_auth(token.expose_secret())
-            .header("accept", "application/vnd.github+json")
-            .header("x-github-api-version", "2022-11-28");
-        if let Some(body) = body {
-            request = request.json(body);
-        }
-        let answer = request.send().await.map_err(reqwest::Error::without_url)?;
-        let (head, body) = http::Response::from(answer).into_parts();
-        let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await;
-        let body = body.ok().context("the answer broke off")?;
-        Ok(Answer { status: head.status, headers: head.headers, body: body.to_bytes() })
-    }
-
-    fn quota(&self, who: As<'_>) -> Arc<Quota> {
+    pub(super) fn quota(&self, who: As<'_>) -> Arc<Quota> {
         let installation = match who {
             As::App => None,
             As::Installation(id) => Some(id),
             As::Repo(repo) => Some(repo.installation),
-            // A visitor's limit is their own affair, and must not pause the bot.
-            As::User(_) => return Quota::new(),
+            // A visitor who uses up their own limit must not pause the bot.
+            As::User(_) => return Arc::default(),
         };
-        lock(&self.quotas).entry(installation).or_insert_with(Quota::new).clone()
+        lock(&self.quotas).entry(installation).or_default().clone()
     }
 }
 
-impl Quota {
-    fn new() -> Arc<Quota> {
-        Arc::new(Quota {
-            calls: Semaphore::new(CALLS_AT_ONCE),
-            pause: Mutex::default(),
-            next_write: Mutex::new(Instant::now()),
-            remaining: Mutex::new(None),
-        })
-    }
-
-    fn check_pause(&self, now: Timestamp) -> Result<(), Error> {
-        let until = lock(&self.pause).until.filter(|until| now < *until);
-        until.map_or(Ok(()), |until| Err(Error::Limited(until)))
-    }
-
-    /// Only a write clears the strikes: reads go through while the limit on new content holds.
-    fn served(&self, spent_until: Option<Timestamp>, is_write: bool) {
-        let mut pause = lock(&self.pause);
-        pause.until = spent_until.max(pause.until);
-        if is_write {
-            pause.strikes = 0;
-        }
-    }
-
-    /// When calls may resume. A long limit that comes straight back is waited out for twice as long.
-    fn limited(&self, asked: Timestamp, now: Timestamp) -> Timestamp {
-        let mut pause = lock(&self.pause);
-        let mut until = asked.max(pause.until.unwrap_or(now));
-        if pause.until.is_none_or(|until| until <= now) && after(now, UNSTATED_PAUSE) <= asked {
-            until = until.max(after(now, UNSTATED_PAUSE * (1 << pause.strikes.min(4))));
-            pause.strikes += 1;
-        }
-        *pause.until.insert(until)
-    }
-
-    /// Writes start `interval` apart but do not wait for each other, so one that hangs holds up no other.
-    fn book_write(&self, interval: Duration) -> Instant {
-        let mut next = lock(&self.next_write);
-        let ours = Instant::now().max(*next);
-        *next = ours + interval;
-        ours
-    }
+pub(super) async fn read<T: DeserializeOwned>(answer: Answer) -> Result<T, Error> {
+    T::from_response(answer).await.map_err(Error::unreadable)
 }
 
-fn complaint(body: &[u8]) -> String {
-    #[derive(Default, Deserialize)]
-    struct ErrorBody {
-        message: String,
-        errors: Option<Value>,
-    }
-    match serde_json::from_slice(body).unwrap_or_default() {
-        ErrorBody { message, errors: Some(errors) } => format!("{message} {errors}"),
-        ErrorBody { message, .. } => message,
-    }
+async fn read_page<T: DeserializeOwned>(answer: Answer) -> Result<Page<T>, Error> {
+    let (head, body) = answer.into_parts();
+    let json: Value = read(Response::new(body)).await?;
+    // octocrab finds a list under the name `repositories`, but not under these two.
+    let list = json.get("check_runs").or(json.get("statuses")).unwrap_or(&json).to_string();
+    let answer = Response::from_parts(head, OctoBody::from(list));
+    Page::from_response(answer).await.map_err(Error::unreadable)
 }

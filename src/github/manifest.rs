@@ -1,8 +1,15 @@
-//! What the App asks of GitHub, from `app-manifest.yml`.
+//! What the App asks of GitHub, from `app-manifest.yml`, and the App that GitHub makes of it.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+use octocrab::AuthState;
 use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::error::Error;
+use super::model::Account;
+use super::transport::{connect, part};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -16,6 +23,27 @@ impl Manifest {
     pub fn built_in() -> Self {
         serde_norway::from_str(include_str!("../../app-manifest.yml"))
             .expect("app-manifest.yml is valid")
+    }
+}
+
+/// A newly registered App. GitHub shows its key and its secrets only this once.
+#[derive(Deserialize)]
+pub struct App {
+    pub id: u64,
+    pub html_url: Url,
+    pub owner: Account,
+    pub pem: String,
+    pub client_id: String,
+    pub client_secret: String,
+    pub webhook_secret: Option<String>,
+}
+
+impl App {
+    /// `code` is what the operator's browser brought back from GitHub.
+    pub async fn fetch(api_url: &str, code: &str) -> anyhow::Result<App> {
+        let route = format!("/app-manifests/{}/conversions", part(code));
+        let app = connect(api_url, AuthState::None)?.post(route, None::<&()>).await;
+        Ok(app.map_err(|error| Error::of(error, Timestamp::now()))?)
     }
 }
 

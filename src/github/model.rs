@@ -1,6 +1,8 @@
 //! The few fields that benchbot reads, so that a null or a new value elsewhere breaks nothing.
 
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::bot::facts::{Origin, PullInfo};
 use crate::bot::ids::{Repo, RepoId, User, UserId};
@@ -41,9 +43,16 @@ pub struct Repository {
     pub default_branch: Option<String>,
     pub private: Option<bool>,
     pub owner: Option<Account>,
+    /// Text in the API, but a number in some webhooks.
+    #[serde(default)]
+    pushed_at: Value,
 }
 
 impl Repository {
+    pub fn pushed_at(&self) -> Option<Timestamp> {
+        self.pushed_at.as_str()?.parse().ok()
+    }
+
     pub fn through(self, installation: u64) -> Repo {
         Repo {
             id: self.id,
@@ -55,11 +64,19 @@ impl Repository {
 }
 
 #[derive(Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    pub user: Option<Account>,
+    pub body: Option<String>,
+}
+
+#[derive(Deserialize)]
 pub struct PullRequest {
+    pub number: u64,
     state: String,
     draft: Option<bool>,
-    user: Option<Account>,
-    head: Tip,
+    pub user: Option<Account>,
+    pub head: Tip,
     pub base: Tip,
     #[serde(default)]
     labels: Vec<Label>,
@@ -67,23 +84,33 @@ pub struct PullRequest {
 
 #[derive(Deserialize)]
 pub struct Tip {
-    sha: Sha,
+    pub sha: Sha,
     #[serde(rename = "ref")]
-    branch: String,
+    pub branch: String,
     user: Option<Account>,
+    /// None for a deleted fork.
     pub repo: Option<Repository>,
 }
 
 impl PullRequest {
-    pub fn info(self, repo: RepoId) -> PullInfo {
-        let same = self.head.repo.as_ref().is_some_and(|head| head.id == repo);
+    pub fn is_open(&self) -> bool {
+        self.state == "open"
+    }
+
+    pub fn is_from_fork(&self) -> bool {
+        let repos = self.head.repo.as_ref().zip(self.base.repo.as_ref());
+        repos.is_none_or(|(head, base)| head.id != base.id)
+    }
+
+    pub fn info(self) -> PullInfo {
+        let (open, is_from_fork) = (self.is_open(), self.is_from_fork());
         let origin = match self.head.repo.and_then(|fork| fork.owner).or(self.head.user) {
-            _ if same => Origin::SameRepository,
+            _ if !is_from_fork => Origin::SameRepository,
             Some(owner) if owner.kind == "Organization" => Origin::OrganizationFork,
             owner => owner.and_then(Account::user).map_or(Origin::Lost, Origin::UserFork),
         };
         PullInfo {
-            open: self.state == "open",
+            open,
             draft: self.draft.unwrap_or(false),
             author: self.user.and_then(Account::user),
             head: self.head.sha,

@@ -1,18 +1,19 @@
 //! People who come to the bot themselves: their sign-in, their tokens, and the repositories they name.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
+use http::Request;
+use jiff::Timestamp;
+use octocrab::{AuthState, map_github_error};
 use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-use super::client::{As, GitHub};
-use super::error::Error;
+use super::client::{As, GitHub, read};
+use super::error::{Error, optional};
 use super::model::{Account, Id, Repository};
-use super::repo::optional;
-use crate::address::client_for;
+use super::transport::connect;
 use crate::bot::ids::{Repo, User};
 use crate::config::Operator;
 use crate::text::decode;
@@ -65,13 +66,14 @@ impl<'a> OAuth<'a> {
             ("redirect_uri", &self.callback),
             ("code", code),
         ])?;
-        let client = client_for(&self.web_url.parse()?).build()?;
-        let request = client
-            .post(format!("{}/login/oauth/access_token", self.web_url))
+        let request = Request::post("/login/oauth/access_token")
             .header("accept", "application/json")
             .header("content-type", "application/x-www-form-urlencoded")
-            .timeout(Duration::from_secs(20));
-        let answer: Answer = request.body(form).send().await?.error_for_status()?.json().await?;
+            .body(form)?;
+        let web = connect(self.web_url, AuthState::None)?;
+        let answer = async { map_github_error(web.execute(request).await?).await }.await;
+        let answer: Answer =
+            read(answer.map_err(|error| Error::of(error, Timestamp::now()))?).await?;
         let token = answer.access_token.with_context(|| answer.error.unwrap_or_default())?;
         Ok(token.into())
     }
@@ -82,9 +84,8 @@ impl GitHub {
     pub async fn holder_of(&self, token: &SecretString) -> Result<Option<User>, Error> {
         match self.get::<Account>(As::User(token), "/user").await {
             Ok(account) => Ok(account.user()),
-            Err(Error::Refused { .. } | Error::NotFound | Error::Suspended) => Ok(None),
-            Err(error) if error.is_unauthorized() => Ok(None),
-            Err(error) => Err(error),
+            Err(error @ (Error::Limited(_) | Error::Unavailable(_))) => Err(error),
+            Err(_) => Ok(None),
         }
     }
 

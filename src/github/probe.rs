@@ -1,17 +1,16 @@
 //! Whether this machine reaches GitHub at all, which needs no App.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use octocrab::AuthState;
 
-use crate::address::client_for;
+use super::error::Error;
+use super::transport::connect;
 
 /// Any answer has the date, so this works when a wrong clock gets the key refused.
 pub async fn time_at(api_url: &str) -> Result<Timestamp> {
-    let request = client_for(&api_url.parse()?).build()?.head(api_url);
-    let answer = request.timeout(Duration::from_secs(20)).send().await;
-    let answer = answer.map_err(reqwest::Error::without_url)?;
+    let answer = connect(api_url, AuthState::None)?._get("/").await;
+    let answer = answer.map_err(|error| Error::of(error, Timestamp::now()))?;
     let date = answer.headers().get("date").context("its answer has no date")?;
     Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
 }
@@ -20,8 +19,8 @@ pub async fn time_at(api_url: &str) -> Result<Timestamp> {
 pub fn advice(error: &anyhow::Error) -> &'static str {
     match format!("{error:#}").contains("certificate") {
         true => {
-            "add the issuer of its certificate to this machine's: copy it to \
-             /usr/local/share/ca-certificates/ and run `update-ca-certificates`"
+            "make this machine trust the issuer of that certificate: copy the issuer's certificate \
+             to /usr/local/share/ca-certificates/ and run `update-ca-certificates`"
         }
         false => "check the address, and set `HTTPS_PROXY` if this machine needs a proxy",
     }

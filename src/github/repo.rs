@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use http::{Method, StatusCode};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::client::{As, GitHub};
-use super::error::Error;
-use super::model::{Account, Id, PullRequest, Repository};
-use crate::bot::facts::{Access, Permission, PullInfo};
+use super::client::{As, GitHub, read};
+use super::error::{Error, optional};
+use super::model::{Account, Comment, Id, PullRequest};
+use super::transport::part;
+use crate::bot::facts::{Access, Permission};
 use crate::bot::ids::{Repo, User};
 use crate::bot::messages::check::Check;
 use crate::model::Sha;
@@ -52,19 +52,6 @@ struct Collaborator {
     user: Option<Account>,
 }
 
-/// One part of a path or query, whatever is in it.
-fn part(text: &str) -> PercentEncode<'_> {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(text, ESCAPED)
-}
-
-pub(super) fn optional<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(Error::NotFound) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 impl GitHub {
     pub fn repo<'a>(&'a self, repo: &'a Repo) -> RepoApi<'a> {
         RepoApi { github: self, repo }
@@ -80,14 +67,15 @@ impl RepoApi<'_> {
         optional(self.github.get(As::Repo(self.repo), path).await)
     }
 
-    /// The pull request, and the repository as GitHub describes it now.
-    pub async fn pull(&self, number: u64) -> Result<(PullInfo, Repository), Error> {
+    async fn list<T: DeserializeOwned>(&self, rest: &str, query: &str) -> Result<Vec<T>, Error> {
+        self.github.list(As::Repo(self.repo), &self.path(rest), query).await
+    }
+
+    pub async fn pull(&self, number: u64) -> Result<PullRequest, Error> {
         let pull: Option<PullRequest> = self.find(&self.path(&format!("/pulls/{number}"))).await?;
-        let mut pull = pull.ok_or(Error::NotFound)?;
         // Another repository may have taken the name.
-        let repo =
-            pull.base.repo.take().filter(|repo| repo.id == self.repo.id).ok_or(Error::NotFound)?;
-        Ok((pull.info(repo.id), repo))
+        pull.filter(|pull| pull.base.repo.as_ref().is_some_and(|repo| repo.id == self.repo.id))
+            .ok_or(Error::NotFound)
     }
 
     async fn collaborator(&self, login: &str) -> Result<Option<Collaborator>, Error> {
@@ -150,17 +138,8 @@ impl RepoApi<'_> {
     }
 
     async fn check_runs(&self, head: &Sha, query: &str) -> Result<Vec<CheckRun>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            check_runs: Vec<CheckRun>,
-        }
-        let mut runs = Vec::new();
-        let path = self.path(&format!("/commits/{head}/check-runs"));
-        let take = |page: Page| {
-            runs.extend(page.check_runs);
-            true
-        };
-        self.github.pages(As::Repo(self.repo), &path, query, take).await?;
+        let mut runs: Vec<CheckRun> =
+            self.list(&format!("/commits/{head}/check-runs"), query).await?;
         runs.sort_by_key(|run| run.id);
         Ok(runs)
     }
@@ -180,20 +159,11 @@ impl RepoApi<'_> {
         Ok(all.into_iter().filter_map(|(name, passed)| passed.then_some(name)).collect())
     }
 
-    /// The latest of each context. None if the installation has not granted them, as `doctor` tells.
+    /// The latest of each context. Empty if the installation lacks that permission, which `doctor` reports.
     async fn statuses(&self, head: &Sha) -> Result<Vec<Status>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            statuses: Vec<Status>,
-        }
-        let (path, mut all) = (self.path(&format!("/commits/{head}/status")), Vec::new());
-        let take = |page: Page| {
-            all.extend(page.statuses);
-            true
-        };
-        match self.github.pages(As::Repo(self.repo), &path, "", take).await {
-            Ok(()) | Err(Error::Refused { status: 403, .. }) => Ok(all),
-            Err(error) => Err(error),
+        match self.list(&format!("/commits/{head}/status"), "").await {
+            Err(Error::Refused { status: 403, .. }) => Ok(Vec::new()),
+            statuses => statuses,
         }
     }
 
@@ -204,7 +174,7 @@ impl RepoApi<'_> {
             .await?;
         runs.retain(|run| {
             run.name == check.name
-                && run.app.as_ref().is_none_or(|app| app.id == self.github.app_id)
+                && run.app.as_ref().is_none_or(|app| Some(app.id) == self.github.app_id)
         });
         Ok(runs)
     }
@@ -216,6 +186,10 @@ impl RepoApi<'_> {
             pull["merged_at"].is_string() && pull["base"]["repo"]["id"] == self.repo.id.0
         };
         Ok(pulls.iter().filter(ours).filter_map(|pull| pull["number"].as_u64()).min())
+    }
+
+    pub async fn comments(&self, number: u64) -> Result<Vec<Comment>, Error> {
+        self.list(&format!("/issues/{number}/comments"), "").await
     }
 
     pub async fn find_comment(&self, number: u64, marker: &str) -> Result<Option<u64>, Error> {
@@ -250,12 +224,6 @@ impl RepoApi<'_> {
         query: &str,
         marker: &str,
     ) -> Result<Option<u64>, Error> {
-        #[derive(Deserialize)]
-        struct Comment {
-            id: u64,
-            user: Option<Account>,
-            body: Option<String>,
-        }
         let login = self.github.login().await?;
         let ours = |comment: &Comment| {
             comment.user.as_ref().is_some_and(|user| user.login == login)
@@ -283,10 +251,10 @@ impl RepoApi<'_> {
             .call(As::Repo(self.repo), Method::POST, &self.path(rest), Some(&body))
             .await?;
         // Following a renamed repository's redirect turns the POST into a GET.
-        if answer.status != StatusCode::CREATED {
+        if answer.status() != StatusCode::CREATED {
             return Err(Error::NotFound);
         }
-        Ok(answer.json::<Id>()?.id)
+        Ok(read::<Id>(answer).await?.id)
     }
 
     pub async fn create_comment(&self, number: u64, body: &str) -> Result<u64, Error> {

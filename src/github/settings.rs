@@ -64,13 +64,7 @@ impl GitHub {
     }
 
     pub async fn installations(&self) -> Result<Vec<Installation>, Error> {
-        let mut all = Vec::new();
-        let take = |page: Vec<Installation>| {
-            all.extend(page);
-            true
-        };
-        self.pages(As::App, "/app/installations", "", take).await?;
-        Ok(all)
+        self.list(As::App, "/app/installations", "").await
     }
 
     /// Newest first.

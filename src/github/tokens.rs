@@ -1,4 +1,7 @@
-//! Installation tokens, and how long each is believed.
+//! Installation tokens, and how long each is used.
+//!
+//! octocrab signs the App's request for one, but we keep them. Its own cache cannot limit a token
+//! to reading, fails on a null `license.spdx_id`, and answers every 401 by making another token.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -10,7 +13,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::{As, GitHub};
+use super::client::{As, GitHub, read};
 use super::error::Error;
 use crate::bot::ids::{Repo, RepoId};
 use crate::clock::after;
@@ -21,7 +24,7 @@ const MARGIN: Duration = Duration::from_mins(20);
 /// For so long a new token may not have reached all of GitHub's servers.
 const SETTLING: Duration = Duration::from_secs(30);
 
-/// A token that is good for one repository cannot be misled by a reused name.
+/// A token for one repository's id cannot reach another repository that has taken over its name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Scope {
     Installation(u64),
@@ -42,6 +45,16 @@ pub(super) struct Token {
 pub(super) struct Tokens(Mutex<HashMap<Scope, Slot>>);
 
 type Slot = Arc<tokio::sync::Mutex<Option<Token>>>;
+
+impl Scope {
+    pub fn of(who: As<'_>) -> Option<Scope> {
+        match who {
+            As::Installation(id) => Some(Scope::Installation(id)),
+            As::Repo(repo) => Some(Scope::Repo(repo.installation, repo.id)),
+            As::App | As::User(_) => None,
+        }
+    }
+}
 
 impl Token {
     pub fn is_new(&self, now: Timestamp) -> bool {
@@ -71,8 +84,8 @@ impl GitHub {
         }
         let slot = self.slot(scope);
         let mut slot = slot.lock().await;
-        if let Some(token) = slot.as_ref().filter(|it| after(self.clock.now(), MARGIN) < it.expires)
-        {
+        let needed_until = after(self.clock.now(), MARGIN);
+        if let Some(token) = slot.as_ref().filter(|token| needed_until < token.expires) {
             return Ok(token.clone());
         }
         let (installation, wanted) = match scope {
@@ -82,13 +95,13 @@ impl GitHub {
                 (id, json!({ "repository_ids": [repo], "permissions": { "contents": "read" } }))
             }
         };
-        self.check_pause(installation)?;
+        self.quota(As::Installation(installation)).check_pause(self.clock.now())?;
         let path = format!("/app/installations/{installation}/access_tokens");
         let made: Made =
             match Box::pin(self.call(As::App, Method::POST, &path, Some(&wanted))).await {
                 // The repository has left the installation.
                 Err(Error::Refused { status: 422, .. }) => return Err(Error::NotFound),
-                answer => answer?.json()?,
+                answer => read(answer?).await?,
             };
         let (secret, issued) = (made.token.into(), self.clock.now());
         Ok(slot.insert(Token { secret, issued, expires: made.expires_at }).clone())

@@ -51,7 +51,7 @@ impl App {
         config: Operator,
         Options { clock, agent_exe, sandbox }: Options,
     ) -> Result<App> {
-        let github = GitHub::new(&config.github, clock.clone())?;
+        let github = GitHub::for_app(&config.github, clock.clone())?;
         let store = Store::open(&config.data_dir)?;
         let setup = Setup {
             sandbox,

@@ -1,20 +1,18 @@
 //! A pull request's comments: one for its full report, and one for each request for something else.
 
-use anyhow::Result;
-use http::Method;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::api::{Account, Api, Pull};
+use super::repo::{WorkflowRepo, with_retries};
+use crate::github::{Comment, Error, PullRequest};
 use crate::model::{RunFile, Sha};
 use crate::report;
 use crate::text::prose;
 
 /// Followed by the commit that was measured.
 const REPORT: &str = "<!-- report of ";
-const PAGE: usize = 100;
-/// So that each has room for more than its headline.
+/// Reports share the comment's size limit, and with more of them each would be only a headline.
 const MAX_REPORTS: usize = 20;
 
 /// What the measuring workflow hands to the posting one.
@@ -30,23 +28,16 @@ pub struct Outcome {
     pub problem: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Comment {
-    id: u64,
-    user: Option<Account>,
-    body: String,
-}
-
 impl Outcome {
     pub fn notice(&self) -> String {
-        self.problem.as_ref().map(|it| format!("❌ {}\n\n", prose(it))).unwrap_or_default()
+        self.problem.as_ref().map(|why| format!("❌ {}\n\n", prose(why))).unwrap_or_default()
     }
 
-    pub fn report(&self, api: &Api, max_bytes: usize) -> String {
+    pub fn report(&self, repo: &WorkflowRepo, max_bytes: usize) -> String {
         let mut runs = Vec::from_iter(&self.runs);
         runs.sort_by_cached_key(|run| run.shortfall().is_none());
         let left_out = runs.split_off(runs.len().min(MAX_REPORTS)).len();
-        let source_url = Some(format!("{}/blob/", api.web_url));
+        let source_url = Some(format!("{}/blob/", repo.web_url));
         let text = |run: &&RunFile| {
             report::markdown(
                 &RunFile { source_url: source_url.clone(), ..(*run).clone() },
@@ -67,50 +58,61 @@ impl Outcome {
         )
     }
 
-    /// None where `old` has the report of a later commit. A problem leaves the last report standing.
-    fn comment(&self, api: &Api, pull: &Pull, old: &str) -> Option<String> {
-        let is_outdated = self.head != pull.head.sha;
-        if is_outdated && old.contains(&format!("{REPORT}{}", pull.head.sha)) {
-            return None;
-        }
+    /// If nothing was measured, the report in the `old` comment stays below the problem.
+    fn comment(&self, repo: &WorkflowRepo, pull: &PullRequest, old: &str) -> String {
         let report = match self.runs.is_empty() {
             true => old.find(REPORT).map_or("", |start| &old[start..]).to_owned(),
             false => {
-                format!("{REPORT}{} -->\n\n{}", self.head, self.report(api, report::COMMENT_BYTES))
+                format!("{REPORT}{} -->\n\n{}", self.head, self.report(repo, report::COMMENT_BYTES))
             }
         };
-        let pushed =
-            if is_outdated { "ℹ️ The pull request has been pushed to since.\n\n" } else { "" };
-        Some(format!("{}\n{}{pushed}{report}", self.marker(), self.notice()))
+        let pushed = match self.head == pull.head.sha {
+            true => "",
+            false => {
+                "ℹ️ This is about an earlier commit: the pull request has been pushed to since.\n\n"
+            }
+        };
+        format!("{}\n{}{pushed}{report}", self.marker(), self.notice())
     }
 }
 
 /// False if the token may not comment.
-pub async fn post(api: &Api, pull: &Pull, outcome: &Outcome) -> Result<bool> {
-    let marker = outcome.marker();
-    let (list, mut ours) = (format!("/issues/{}/comments", pull.number), None);
+pub async fn post(repo: &WorkflowRepo, pull: &PullRequest, outcome: &Outcome) -> Result<bool> {
+    match write(repo, pull, outcome).await {
+        Err(Error::Refused { status: 403, .. }) => Ok(false),
+        written => written.map(|()| true).context("cannot comment on the pull request"),
+    }
+}
+
+async fn write(repo: &WorkflowRepo, pull: &PullRequest, outcome: &Outcome) -> Result<(), Error> {
+    let (api, marker) = (repo.api(), outcome.marker());
     // Anyone can copy the marker, so the author counts too.
-    let is_ours = |it: &Comment| {
-        it.body.starts_with(&marker) && it.user.as_ref().is_some_and(|user| user.kind == "Bot")
+    let is_ours = |comment: &Comment| {
+        comment.body.as_ref().is_some_and(|body| body.starts_with(&marker))
+            && comment.user.as_ref().is_some_and(|user| user.kind == "Bot")
     };
-    for page in 1.. {
-        let comments: Vec<Comment> =
-            api.call(Method::GET, &format!("{list}?per_page={PAGE}&page={page}"), None).await?;
-        let is_last = comments.len() < PAGE;
-        ours = comments.into_iter().find(is_ours);
-        if is_last || ours.is_some() {
-            break;
+    let oldest = async || {
+        let comments = with_retries(async || api.comments(pull.number).await).await;
+        comments.map(|comments| comments.into_iter().find(is_ours))
+    };
+    let mut old = oldest().await?;
+    if old.is_none() {
+        let made = api.create_comment(pull.number, &outcome.comment(repo, pull, "")).await?;
+        // Another job may have commented at the same moment. The older comment then stays. A
+        // concurrency group would not do, since GitHub cancels all but one of the jobs that wait.
+        old = oldest().await?.filter(|other| other.id < made);
+        if old.is_some() {
+            api.delete_comment(made).await?;
         }
     }
-    let Some(body) = outcome.comment(api, pull, ours.as_ref().map_or("", |it| &it.body)) else {
-        println!("A later commit's result is already there.");
-        return Ok(true);
-    };
-    let (method, path) = ours
-        .map_or((Method::POST, list), |it| (Method::PATCH, format!("/issues/comments/{}", it.id)));
-    let is_posted = api.write(method, &path, json!({ "body": body })).await?;
-    if is_posted {
-        println!("Commented on #{}.", pull.number);
+    if let Some(Comment { id, body: Some(old), .. }) = old {
+        if outcome.head != pull.head.sha && old.contains(&format!("{REPORT}{}", pull.head.sha)) {
+            println!("The comment already has the result of a later commit, so it stays as it is.");
+            return Ok(());
+        }
+        let body = outcome.comment(repo, pull, &old);
+        with_retries(async || api.edit_comment(id, &body).await).await?;
     }
-    Ok(is_posted)
+    println!("Commented on #{}.", pull.number);
+    Ok(())
 }

@@ -3,36 +3,51 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::api::{Account, Api, Pull};
 use super::comment::Outcome;
-use super::request::{Trigger, is_allowed_author};
+use super::repo::{WorkflowRepo, with_retries};
+use super::request::{Trigger, is_in_allow};
 use super::{permissions, prefetch};
 use crate::bot::decide::{named, suites_for_change};
+use crate::bot::facts::Permission;
+use crate::bot::ids::User;
 use crate::bot::messages::reply::Refusal;
 use crate::cli::local::{HeldRig, Place, other_repos};
 use crate::config::{Project, Repository};
 use crate::files::Scratch;
 use crate::git::mirror::{ALL_BRANCHES, Mirrors};
 use crate::git::{Git, Source, read_project};
+use crate::github::{Account, PullRequest};
 use crate::measure::Plan;
 use crate::model::{LAST_RELEASE, Request, RunFile, Sha, Side, Sides};
 use crate::paths::is_documentation;
 
 /// The repository's number among our mirrors.
 const ONLY: u64 = 0;
+const MAY_NOT_ASK: &str = "only those with write access may ask for a run. People listed in `allow` may ask on their own pull requests";
 
 /// What is to be merged, and into what.
 struct Change {
     head: Sha,
     base_branch: String,
     /// None for a merge group.
-    pull: Option<Pull>,
+    pull: Option<PullRequest>,
+}
+
+/// Who started the workflow.
+enum Asker {
+    /// A push or a merge queue, which needs no permission.
+    Nobody,
+    Writer,
+    /// The pull request's author, who has no write access but may be in `allow`.
+    Author(User),
+    Stranger,
 }
 
 struct Job<'a> {
-    api: &'a Api,
+    repo: &'a WorkflowRepo,
     trigger: Trigger,
     change: Change,
     git: Git,
@@ -44,7 +59,7 @@ struct Job<'a> {
 
 /// None where there is nothing to report.
 pub async fn measure(
-    api: &Api,
+    repo: &WorkflowRepo,
     event: &Value,
     suites: &[String],
     rig: &mut HeldRig,
@@ -56,31 +71,28 @@ pub async fn measure(
     let Some(trigger) = Trigger::of(event) else {
         return nothing("this event asks for no run");
     };
-    let change = Change::of(api, event).await?;
-    if change.pull.as_ref().is_some_and(|pull| pull.state != "open") {
+    let change = Change::of(repo, event).await?;
+    if change.pull.as_ref().is_some_and(|pull| !pull.is_open()) {
         return nothing("the pull request is closed");
     }
+    let asker = Asker::of(repo, event, &trigger, &change).await?;
+    if matches!(asker, Asker::Stranger) {
+        return nothing(MAY_NOT_ASK);
+    }
     let scratch = Scratch::within(&super::runner_temp())?;
-    let mirrors = Mirrors::new(scratch.path());
-    mirrors.fetch_branches(ONLY, &api.remote(), ALL_BRANCHES).await?;
+    let (mirrors, remote) = (Mirrors::new(scratch.path()), repo.remote());
+    // `allow` is on the default branch. The others are fetched only for someone who may ask.
+    mirrors.fetch_branches(ONLY, &remote, &[repo.default_branch()]).await?;
     let git = mirrors.git(ONLY);
-    let default_branch = event["repository"]["default_branch"].as_str();
-    let default_branch = default_branch.context("the event names no default branch")?;
-    let config = read_project(&git, &tip(&git, default_branch).await?).await?.config;
-
-    let mut has_write_access = false;
+    let config = read_project(&git, &tip(&git, repo.default_branch()).await?).await?.config;
+    if let Asker::Author(author) = &asker
+        && !config.as_ref().is_ok_and(|config| is_in_allow(author, &config.policy))
+    {
+        return nothing(MAY_NOT_ASK);
+    }
+    mirrors.fetch_branches(ONLY, &remote, ALL_BRANCHES).await?;
     if let Some(pull) = &change.pull {
-        if !matches!(trigger, Trigger::Push) {
-            let asker: Account = serde_json::from_value(event["sender"].clone())?;
-            has_write_access = api.has_write_access(&asker).await?;
-            let is_allowed = |config: &Repository| is_allowed_author(&asker, pull, &config.policy);
-            if !has_write_access && !config.as_ref().is_ok_and(is_allowed) {
-                return nothing(
-                    "only those with write access may ask, and those in `allow` for their own pull requests",
-                );
-            }
-        }
-        mirrors.fetch_head(ONLY, &api.remote(), pull.number, &change.head).await?;
+        mirrors.fetch_head(ONLY, &remote, pull.number, &change.head).await?;
     }
     let mut outcome = Outcome {
         pull: change.pull.as_ref().map(|pull| pull.number),
@@ -89,37 +101,66 @@ pub async fn measure(
         runs: Vec::new(),
         problem: None,
     };
-    let job = Job { api, trigger, change, git, scratch: &scratch, suites, has_write_access };
+    let has_write_access = matches!(asker, Asker::Writer);
+    let job = Job { repo, trigger, change, git, scratch: &scratch, suites, has_write_access };
     let done = async { job.run(&config?, rig, &mut outcome.runs).await }.await;
     match done.err().map(|error| format!("{error:#}")) {
-        None if outcome.runs.is_empty() => nothing("no suite is for this label or these files"),
+        None if outcome.runs.is_empty() => {
+            nothing("no suite is set up for this label, or for the files that changed")
+        }
         problem => Ok(Some(Outcome { problem, ..outcome })),
     }
 }
 
+impl Asker {
+    async fn of(
+        repo: &WorkflowRepo,
+        event: &Value,
+        trigger: &Trigger,
+        change: &Change,
+    ) -> Result<Asker> {
+        let Some(pull) = change.pull.as_ref().filter(|_| !matches!(trigger, Trigger::Push)) else {
+            return Ok(Asker::Nobody);
+        };
+        let Some(user) = Account::deserialize(&event["sender"])?.user() else {
+            return Ok(Asker::Stranger);
+        };
+        let access = with_retries(async || repo.api().access(&user).await).await;
+        let access =
+            access.context("cannot find out whether the person who asked has write access")?;
+        Ok(match &pull.user {
+            _ if access.permission >= Permission::Write => Asker::Writer,
+            Some(author) if author.id == user.id => Asker::Author(user),
+            _ => Asker::Stranger,
+        })
+    }
+}
+
 impl Change {
-    async fn of(api: &Api, event: &Value) -> Result<Change> {
+    async fn of(repo: &WorkflowRepo, event: &Value) -> Result<Change> {
         // A queue can merge those ahead on this group's check alone, so they count as part of it.
         if let Some(base) = event["merge_group"]["base_ref"].as_str() {
             let head = serde_json::from_value(event["merge_group"]["head_sha"].clone())?;
             let base_branch = base.strip_prefix("refs/heads/").unwrap_or(base).to_owned();
             return Ok(Change { head, base_branch, pull: None });
         }
-        let pull: Pull = match event["issue"]["number"].as_u64() {
-            Some(number) => api.pull(number).await?,
-            None => serde_json::from_value(event["pull_request"].clone())?,
+        let pull = match event["issue"]["number"].as_u64() {
+            Some(number) => repo.pull(number).await?,
+            None => PullRequest::deserialize(&event["pull_request"])?,
         };
         let (head, base_branch) = (pull.head.sha.clone(), pull.base.branch.clone());
         Ok(Change { head, base_branch, pull: Some(pull) })
     }
 
     fn is_from_fork(&self) -> bool {
-        self.pull.as_ref().is_some_and(Pull::is_from_fork)
+        self.pull.as_ref().is_some_and(PullRequest::is_from_fork)
     }
 }
 
 async fn tip(git: &Git, branch: &str) -> Result<Sha> {
-    git.branch_tip(branch).await?.with_context(|| format!("the branch `{branch}` is gone"))
+    git.branch_tip(branch).await?.with_context(|| {
+        format!("cannot compare with the branch `{branch}`, which no longer exists")
+    })
 }
 
 fn refused(refusal: Refusal) -> anyhow::Error {
@@ -140,13 +181,12 @@ impl Job<'_> {
                 permissions::ensure_read_only(&self.git).await?;
             }
             // Asked again, since the time of a push may be recorded after its commit.
-            let mut pull = self.api.pull(pull.number).await?;
-            pull.head.sha = self.change.head.clone();
-            self.trigger.check_commit(&pull, &config.policy)?;
+            let pull = self.repo.pull(pull.number).await?;
+            self.trigger.check_commit(&pull, &self.change.head, &config.policy)?;
         }
         let sides = plans.iter().flat_map(|plan| Side::BOTH.map(|side| &plan.sources[side].sha));
         for commit in BTreeSet::from_iter(sides) {
-            prefetch::for_commit(&self.git, &self.api.remote(), commit).await?;
+            prefetch::for_commit(&self.git, &self.repo.remote(), commit).await?;
         }
         for plan in plans {
             let mut run = rig.measure(&plan, &Place::Here(None), None).await?;
@@ -156,7 +196,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// If one is wrong, none starts.
+    /// All are made before any runs, so that a mistake in one request starts nothing.
     async fn plans(&self, config: &Repository) -> Result<Vec<Plan>> {
         let (git, head, branch) = (&self.git, &self.change.head, &self.change.base_branch);
         let tip = tip(git, branch).await?;
@@ -179,7 +219,7 @@ impl Job<'_> {
             };
             let base = match request.base.as_deref() {
                 None => Some(merge_base.clone()),
-                Some(LAST_RELEASE) => git.last_release(&tip).await?.map(|it| it.sha),
+                Some(LAST_RELEASE) => git.last_release(&tip).await?.map(|release| release.sha),
                 Some(name) => git.own_commit(name).await?,
             };
             let base = base.ok_or_else(|| {
@@ -188,7 +228,7 @@ impl Job<'_> {
             let source = |sha: &Sha| Source {
                 git: git.clone(),
                 sha: sha.clone(),
-                origin: Some(self.api.remote().url),
+                origin: Some(self.repo.remote().url),
             };
             for suite in names {
                 let request = Request { suite, ..request.clone() };

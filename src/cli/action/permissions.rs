@@ -7,7 +7,7 @@ use super::variable;
 use crate::git::Git;
 
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
-const REFUSAL: &str = "Nothing ran, as a comment may start a fork's code only beside a token that is known to be read-only";
+const REFUSAL: &str = "Nothing ran. A fork's code could steal this job's token, so a comment starts it only if that token is known to be read-only";
 
 /// `git` has the commit that the running workflow is from.
 pub async fn ensure_read_only(git: &Git) -> Result<()> {
@@ -17,14 +17,16 @@ pub async fn ensure_read_only(git: &Git) -> Result<()> {
 async fn check(git: &Git) -> Result<()> {
     ensure!(
         !variable("BENCHBOT_OTHER_TOKEN").is_ok_and(|other| other == "true"),
-        "this job gives benchbot a `token` other than the workflow's own"
+        "this job gives benchbot a `token` other than the workflow's own. Remove that input, or ask with the label `bench`"
     );
     // Such as `acme/widget/.github/workflows/benchbot-request.yml@refs/heads/main`.
     let name = variable("GITHUB_WORKFLOW_REF")?;
     let path = name.splitn(3, '/').last().and_then(|rest| rest.split("@refs/").next());
     let (path, commit) = (path.unwrap_or_default(), variable("GITHUB_WORKFLOW_SHA")?.parse()?);
     let text = git.file(&commit, path, MAX_WORKFLOW_BYTES).await?;
-    let workflow = serde_norway::from_slice(&text.with_context(|| format!("found no `{path}`"))?)?;
+    let workflow = serde_norway::from_slice(
+        &text.with_context(|| format!("cannot find the workflow `{path}`"))?,
+    )?;
     ensure!(
         is_read_only(&workflow, &variable("GITHUB_JOB")?),
         "`{path}` must give this job `permissions`, and none of them `write`"

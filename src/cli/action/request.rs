@@ -1,15 +1,15 @@
 //! What a workflow's event asks for, and whether that commit may run.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::api::{Account, Pull};
 use crate::bot::command::{self, Command};
-use crate::bot::ids::account_name;
-use crate::clock::after;
+use crate::bot::ids::{User, account_name};
+use crate::bot::policy::SeenHead;
 use crate::config::{Policy, Repository};
-use crate::model::{JobKind, Request};
+use crate::github::PullRequest;
+use crate::model::{JobKind, Request, Sha};
 
 pub enum Trigger {
     /// To a pull request, or by a merge queue.
@@ -34,9 +34,9 @@ impl Trigger {
             "labeled" => Trigger::Label(event["label"]["name"].as_str()?.to_owned()),
             "created" if event["issue"]["pull_request"].is_object() => {
                 let mut commands = command::parse(event["comment"]["body"].as_str()?);
-                commands.retain(|it| {
+                commands.retain(|command| {
                     !matches!(
-                        it,
+                        command,
                         Ok(Command::Approve { bare: true, .. }
                             | Command::Cancel { bare: true, .. })
                     )
@@ -66,7 +66,7 @@ impl Trigger {
                     .push((suites, Request { kind: JobKind::Calibrate, ..Request::default() })),
                 Command::Approve { .. } => {}
                 _ => bail!(
-                    "A workflow takes `{}`, `/bench calibrate` and `/bench approve SHA`. The other commands need the App.",
+                    "This repository runs benchbot as a workflow, which knows only `{}`, `/bench calibrate` and `/bench approve SHA`. The other commands need benchbot's GitHub App.",
                     command::RUN_FORM
                 ),
             }
@@ -80,31 +80,28 @@ impl Trigger {
         serde_json::to_string(&wanted).ok().filter(|_| wanted != [Wanted::default()])
     }
 
-    /// A comment names no commit, so a fork's must have been there for its writer to see. The other
-    /// events carry their own.
-    pub fn check_commit(&self, pull: &Pull, policy: &Policy) -> Result<()> {
+    /// A comment names no commit, so it runs a fork's head only if its writer can have seen that.
+    /// The other events say which commit they are for.
+    pub fn check_commit(&self, pull: &PullRequest, head: &Sha, policy: &Policy) -> Result<()> {
         let Trigger::Comment { commands, at } = self else { return Ok(()) };
-        let head = pull.head.sha.as_str();
-        let mut named = commands.iter().filter_map(|command| match command {
+        let named = commands.iter().find_map(|command| match command {
             Ok(Command::Approve { sha, .. }) => sha.as_deref(),
             _ => None,
         });
-        let pushed = pull.head.repo.as_ref().and_then(|repo| repo.pushed_at);
-        let is_settled =
-            !pull.is_from_fork() || pushed.is_some_and(|it| after(it, policy.settle_time) <= *at);
-        match named.next() {
-            // A short one can be forged.
-            Some(sha) if sha == head || is_settled && head.starts_with(sha) => Ok(()),
-            None if is_settled => Ok(()),
-            _ => bail!(
-                "Nothing ran, as the head may not be the commit that you saw. Look at it, then ask again with `/bench approve {head}` on a line of its own."
-            ),
-        }
+        let pushed = pull.head.repo.as_ref().and_then(|repo| repo.pushed_at());
+        let since = match pull.is_from_fork() {
+            true => pushed.unwrap_or(Timestamp::MAX),
+            // Only people with write access push here, so any commit may run at once.
+            false => Timestamp::MIN,
+        };
+        ensure!(
+            SeenHead { sha: head, since, history: None }.is_meant_by(named, *at, policy).is_ok(),
+            "Nothing ran, as the newest commit may not be the one that you saw. Review it, then comment `/bench approve {head}` on a line of its own."
+        );
+        Ok(())
     }
 }
 
-/// Those in `allow` may ask for their own pull requests.
-pub fn is_allowed_author(asker: &Account, pull: &Pull, policy: &Policy) -> bool {
-    let is_listed = policy.allow.iter().any(|it| account_name(it) == account_name(&asker.login));
-    is_listed && pull.user.as_ref().is_some_and(|author| author.id == asker.id)
+pub fn is_in_allow(user: &User, policy: &Policy) -> bool {
+    policy.allow.iter().any(|login| account_name(login) == account_name(&user.login))
 }

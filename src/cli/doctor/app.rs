@@ -19,7 +19,7 @@ impl From<Error> for Problem {
 pub async fn examine(config: &Operator, github: &GitHub, report: &mut impl FnMut(&str, Diagnosis)) {
     let app = match github.grant().await {
         Ok(app) => app,
-        Err(error) if error.passes() && !error.is_unauthorized() => {
+        Err(error @ (Error::Limited(_) | Error::Unavailable(_))) => {
             return report("key", Err(error.into()));
         }
         Err(error) => {

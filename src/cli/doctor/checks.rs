@@ -97,7 +97,7 @@ async fn examine_github(config: &Operator, report: &mut impl FnMut(&str, Diagnos
             return report("github", problem(what, probe::advice(&error)));
         }
     }
-    match GitHub::new(&config.github, Arc::new(SystemClock)) {
+    match GitHub::for_app(&config.github, Arc::new(SystemClock)) {
         Ok(github) => app::examine(config, &github, report).await,
         Err(error) => report("key", problem(format!("{error:#}"), app::NEW_KEY)),
     }

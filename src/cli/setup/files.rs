@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::register::{App, AppSettings};
+use super::register::AppSettings;
 use crate::cli::toolchains;
+use crate::github::manifest::App;
 
 pub const CONFIG: &str = "benchbot.toml";
 pub const SECRET: &str = "webhook-secret";

@@ -10,9 +10,10 @@ use anyhow::{Result, bail, ensure};
 use url::Url;
 
 use self::files::{CONFIG, Folder, SECRET};
-use self::register::{App, AppSettings, Registration};
+use self::register::{AppSettings, Registration};
 use crate::address::{below, http_url, is_loopback};
 use crate::bot::codeowners::is_name;
+use crate::github::manifest::App;
 use crate::github::probe;
 use crate::random::random_secret;
 

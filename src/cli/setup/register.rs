@@ -5,26 +5,24 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use axum::Router;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Html;
 use axum::routing::get;
-use serde::Deserialize;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::address::{below, client_for};
-use crate::github::manifest::Manifest;
+use crate::address::below;
+use crate::github::manifest::{App, Manifest};
 use crate::github::oauth::CALLBACK;
 use crate::random::random_secret;
 
 /// GitHub forgets a registration that is not finished by then.
 const FLOW_TIME: Duration = Duration::from_hours(1);
-const CALL_TIME: Duration = Duration::from_secs(30);
 
 pub struct AppSettings {
     pub name: String,
@@ -35,23 +33,6 @@ pub struct AppSettings {
     pub public_url: Url,
     pub web_url: Url,
     pub api_url: Url,
-}
-
-/// GitHub shows the key and the secret only this once.
-#[derive(Deserialize)]
-pub struct App {
-    pub id: u64,
-    pub html_url: Url,
-    pub owner: Owner,
-    pub pem: String,
-    pub client_id: String,
-    pub client_secret: String,
-    pub webhook_secret: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Owner {
-    pub login: String,
 }
 
 /// A registration that is waiting for the operator's browser.
@@ -147,7 +128,7 @@ async fn registered(
         let text = "This is not the registration that `benchbot setup` started.";
         return (StatusCode::FORBIDDEN, text.into());
     };
-    match convert(&visit.api_url, code).await {
+    match App::fetch(visit.api_url.as_str(), code).await {
         Ok(app) => {
             visit.registered.send(app).await.ok();
             (StatusCode::OK, "The App is registered. The next steps are in your terminal.".into())
@@ -157,17 +138,4 @@ async fn registered(
             (StatusCode::BAD_GATEWAY, text)
         }
     }
-}
-
-async fn convert(api_url: &Url, code: &str) -> Result<App> {
-    let mut url = below(api_url, "app-manifests");
-    let path = url.path_segments_mut().map_err(|()| anyhow!("{api_url} takes no path"));
-    path?.extend([code, "conversions"]);
-    let client = client_for(api_url).build()?;
-    let request = client.post(url).header("accept", "application/vnd.github+json");
-    let answer = request.body("").timeout(CALL_TIME).send().await?;
-    if !answer.status().is_success() {
-        bail!("{api_url} answered {}", answer.status());
-    }
-    Ok(answer.json().await?)
 }

@@ -93,12 +93,13 @@ impl Lookup {
 }
 
 pub async fn read_pull(app: &App, repo: &Repo, number: u64) -> Result<PullInfo, RetryError> {
-    let (info, now) = match app.repos.github.repo(repo).pull(number).await {
+    let pull = match app.repos.github.repo(repo).pull(number).await {
         Err(error @ (Error::NotFound | Error::Refused { .. })) => {
             return app.repos.confirm(repo).await.and(Err(error.into()));
         }
         found => found?,
     };
+    let now = pull.base.repo.clone().ok_or(Error::NotFound)?;
     // A redirect led here, and writes cannot follow one.
     if now.full_name != repo.name {
         app.repos.confirm(repo).await?;
@@ -107,7 +108,7 @@ pub async fn read_pull(app: &App, repo: &Repo, number: u64) -> Result<PullInfo, 
     app.repos
         .learn_of(&Repo { default_branch, ..repo.clone() }, now.private != Some(false))
         .await?;
-    Ok(info)
+    Ok(pull.info())
 }
 
 pub async fn read_branch(git: &Git, name: &str) -> Result<Option<Branch>> {

@@ -6,13 +6,13 @@ branding:
 
 inputs:
   suites:
-    description: What a push, or a request that names no suite, runs; separated by spaces
+    description: The suites to run for a push, or for a request that names none, separated by spaces
     default: ""
   fail-on-regression:
-    description: Fail unless every row is there, and is shown to have no regression or large slowdown
+    description: Fail if a benchmark got slower, failed or was removed, or was too noisy to rule out a large slowdown
     default: "false"
   token:
-    description: Only for reading where it measures, and for commenting where it posts
+    description: The token for GitHub. A job that measures needs it only to read, and the job that posts needs it to comment
     default: ${{ github.token }}
   releases:
     description: The address of benchbot's releases, if they are not in this action's repository on this server
@@ -31,13 +31,6 @@ runs:
       if: runner.environment == 'github-hosted' && github.event_name != 'workflow_run'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/packaging/action/prepare-runner"
-    - name: Fetch the result
-      if: github.event_name == 'workflow_run'
-      shell: bash
-      env:
-        GITHUB_TOKEN: ${{ inputs.token }}
-        RUN: ${{ github.event.workflow_run.id }}
-      run: bash "$GITHUB_ACTION_PATH/packaging/action/fetch-result"
     - name: Run benchbot
       shell: bash
       env:

@@ -17,6 +17,7 @@ pub struct Attempt {
     pub guid: String,
     pub delivered_at: Timestamp,
     pub status_code: u16,
+    pub status: String,
     pub event: String,
 }
 
@@ -54,7 +55,7 @@ impl GitHub {
             found = self.describe(&repo).await?;
         }
         Ok(found.map_or(Location::Gone, |found| Location::At {
-            private: found.private != Some(false),
+            private: found.is_private(),
             repo: Repo {
                 name: found.full_name,
                 default_branch: found.default_branch.unwrap_or(repo.default_branch),
@@ -80,10 +81,7 @@ impl GitHub {
 
     /// Each with whether it is private.
     pub async fn repos_of(&self, installation: u64) -> Result<Vec<(Repo, bool)>, Error> {
-        let read = |found: Repository| {
-            let private = found.private != Some(false);
-            (found.through(installation), private)
-        };
+        let read = |found: Repository| (found.clone().through(installation), found.is_private());
         Ok(self.installed_on(installation).await?.into_iter().map(read).collect())
     }
 

@@ -21,7 +21,7 @@ use tokio::sync::OnceCell;
 
 use super::error::Error;
 use super::quota::Quota;
-use super::tokens::{Scope, Tokens};
+use super::tokens::{Scope, Slot};
 use super::transport::connect;
 use crate::bot::ids::Repo;
 use crate::clock::{Clock, SystemClock};
@@ -34,7 +34,7 @@ pub struct GitHub {
     /// None in a workflow, whose one token makes every call.
     pub(super) app_id: Option<u64>,
     pub(super) slug: OnceCell<String>,
-    pub(super) tokens: Tokens,
+    pub(super) tokens: Mutex<HashMap<Scope, Slot>>,
     /// By installation. The App's own calls are under None.
     quotas: Mutex<HashMap<Option<u64>, Arc<Quota>>>,
     write_interval: Duration,
@@ -75,7 +75,7 @@ impl GitHub {
             octocrab: connect(api_url, auth)?,
             app_id: None,
             slug: OnceCell::new(),
-            tokens: Tokens::default(),
+            tokens: Mutex::default(),
             quotas: Mutex::default(),
             write_interval: Duration::ZERO,
             clock: Arc::new(SystemClock),

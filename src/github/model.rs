@@ -41,7 +41,7 @@ pub struct Repository {
     pub id: RepoId,
     pub full_name: String,
     pub default_branch: Option<String>,
-    pub private: Option<bool>,
+    private: Option<bool>,
     pub owner: Option<Account>,
     /// Text in the API, but a number in some webhooks.
     #[serde(default)]
@@ -49,6 +49,10 @@ pub struct Repository {
 }
 
 impl Repository {
+    pub fn is_private(&self) -> bool {
+        self.private != Some(false)
+    }
+
     pub fn pushed_at(&self) -> Option<Timestamp> {
         self.pushed_at.as_str()?.parse().ok()
     }

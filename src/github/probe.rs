@@ -11,7 +11,7 @@ use super::transport::connect;
 pub async fn time_at(api_url: &str) -> Result<Timestamp> {
     let answer = connect(api_url, AuthState::None)?._get("/").await;
     let answer = answer.map_err(|error| Error::of(error, Timestamp::now()))?;
-    let date = answer.headers().get("date").context("its answer has no date")?;
+    let date = answer.headers().get("date").context("its answer has no date, unlike GitHub's")?;
     Ok(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp())
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use http::{Method, StatusCode};
+use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::client::{As, GitHub, read};
+use super::client::{Answer, As, GitHub, read};
 use super::error::{Error, optional};
 use super::model::{Account, Comment, Id, PullRequest};
 use super::transport::part;
@@ -116,16 +118,12 @@ impl RepoApi<'_> {
     }
 
     pub async fn team_exists(&self, org: &str, team: &str) -> Result<bool, Error> {
-        let Some(team) = self.team_path(org, team) else {
-            return Ok(false);
-        };
+        let Some(team) = self.team_path(org, team) else { return Ok(false) };
         Ok(self.find::<IgnoredAny>(&team).await?.is_some())
     }
 
     pub async fn team_has(&self, org: &str, team: &str, login: &str) -> Result<bool, Error> {
-        let Some(team) = self.team_path(org, team) else {
-            return Ok(false);
-        };
+        let Some(team) = self.team_path(org, team) else { return Ok(false) };
         let membership: Option<Value> =
             self.find(&format!("{team}/memberships/{}", part(login))).await?;
         Ok(membership.is_some_and(|membership| membership["state"] == "active"))
@@ -169,9 +167,8 @@ impl RepoApi<'_> {
 
     /// Our own runs of a check's name on its commit, oldest first.
     pub async fn runs_of(&self, check: &Check) -> Result<Vec<CheckRun>, Error> {
-        let mut runs = self
-            .check_runs(&check.head, &format!("&filter=all&check_name={}", part(&check.name)))
-            .await?;
+        let query = format!("&filter=all&check_name={}", part(&check.name));
+        let mut runs = self.check_runs(&check.head, &query).await?;
         runs.retain(|run| {
             run.name == check.name
                 && run.app.as_ref().is_none_or(|app| Some(app.id) == self.github.app_id)
@@ -238,18 +235,21 @@ impl RepoApi<'_> {
         Ok(found)
     }
 
-    async fn write(&self, method: Method, rest: &str, body: Option<Value>) -> Result<(), Error> {
-        self.github
-            .call(As::Repo(self.repo), method, &self.path(rest), body.as_ref())
-            .await
-            .map(drop)
+    /// The zip archive that a workflow's run uploaded last under `name`.
+    pub async fn artifact(&self, run: u64, name: &str) -> Result<Option<Bytes>, Error> {
+        let query = format!("&name={}", part(name));
+        let all: Vec<Id> = self.list(&format!("/actions/runs/{run}/artifacts"), &query).await?;
+        let Some(id) = all.iter().map(|artifact| artifact.id).max() else { return Ok(None) };
+        let zip = self.call(Method::GET, format!("/actions/artifacts/{id}/zip"), None).await?;
+        Ok(Some(zip.into_body().collect().await.map_err(Error::unreadable)?.to_bytes()))
+    }
+
+    async fn call(&self, verb: Method, rest: String, body: Option<Value>) -> Result<Answer, Error> {
+        self.github.call(As::Repo(self.repo), verb, &self.path(&rest), body.as_ref()).await
     }
 
     async fn create(&self, rest: &str, body: Value) -> Result<u64, Error> {
-        let answer = self
-            .github
-            .call(As::Repo(self.repo), Method::POST, &self.path(rest), Some(&body))
-            .await?;
+        let answer = self.call(Method::POST, rest.to_owned(), Some(body)).await?;
         // Following a renamed repository's redirect turns the POST into a GET.
         if answer.status() != StatusCode::CREATED {
             return Err(Error::NotFound);
@@ -262,32 +262,25 @@ impl RepoApi<'_> {
     }
 
     pub async fn create_notice(&self, notice: &Notice<'_>, body: &str) -> Result<u64, Error> {
-        match notice {
-            Notice::Issue { title } => {
-                self.create("/issues", json!({ "title": title, "body": body })).await
-            }
-            Notice::OnCommit(sha) => {
-                self.create(&format!("/commits/{sha}/comments"), json!({ "body": body })).await
-            }
-        }
+        let (route, body) = match notice {
+            Notice::Issue { title } => ("/issues".into(), json!({ "title": title, "body": body })),
+            Notice::OnCommit(sha) => (format!("/commits/{sha}/comments"), json!({ "body": body })),
+        };
+        self.create(&route, body).await
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<(), Error> {
-        self.write(Method::PATCH, &format!("/issues/comments/{id}"), Some(json!({ "body": body })))
-            .await
+        let body = Some(json!({ "body": body }));
+        self.call(Method::PATCH, format!("/issues/comments/{id}"), body).await.map(drop)
     }
 
     pub async fn delete_comment(&self, id: u64) -> Result<(), Error> {
-        self.write(Method::DELETE, &format!("/issues/comments/{id}"), None).await
+        self.call(Method::DELETE, format!("/issues/comments/{id}"), None).await.map(drop)
     }
 
     pub async fn acknowledge(&self, comment: u64) -> Result<(), Error> {
-        self.write(
-            Method::POST,
-            &format!("/issues/comments/{comment}/reactions"),
-            Some(json!({ "content": "eyes" })),
-        )
-        .await
+        let route = format!("/issues/comments/{comment}/reactions");
+        self.call(Method::POST, route, Some(json!({ "content": "eyes" }))).await.map(drop)
     }
 
     pub async fn create_check(&self, check: &Check) -> Result<u64, Error> {
@@ -297,20 +290,17 @@ impl RepoApi<'_> {
     }
 
     pub async fn update_check(&self, id: u64, check: &Check) -> Result<(), Error> {
-        self.write(Method::PATCH, &format!("/check-runs/{id}"), Some(json!(check))).await
+        self.call(Method::PATCH, format!("/check-runs/{id}"), Some(json!(check))).await.map(drop)
     }
 
     pub async fn add_label(&self, number: u64, label: &str) -> Result<(), Error> {
-        self.write(
-            Method::POST,
-            &format!("/issues/{number}/labels"),
-            Some(json!({ "labels": [label] })),
-        )
-        .await
+        let body = Some(json!({ "labels": [label] }));
+        self.call(Method::POST, format!("/issues/{number}/labels"), body).await.map(drop)
     }
 
     pub async fn remove_label(&self, number: u64, label: &str) -> Result<(), Error> {
-        self.write(Method::DELETE, &format!("/issues/{number}/labels/{}", part(label)), None).await
+        let route = format!("/issues/{number}/labels/{}", part(label));
+        self.call(Method::DELETE, route, None).await.map(drop)
     }
 }
 

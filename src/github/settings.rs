@@ -1,8 +1,8 @@
 //! How the App is set up on GitHub, for `doctor`.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::app::Attempt;
 use super::client::{As, GitHub};
 use super::error::Error;
 use super::manifest::Permissions;
@@ -47,13 +47,6 @@ pub struct Hook {
     pub content_type: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub struct Delivered {
-    pub delivered_at: Timestamp,
-    pub status_code: u16,
-    pub status: String,
-}
-
 impl GitHub {
     pub async fn grant(&self) -> Result<Grant, Error> {
         self.get(As::App, "/app").await
@@ -68,7 +61,7 @@ impl GitHub {
     }
 
     /// Newest first.
-    pub async fn recent_deliveries(&self) -> Result<Vec<Delivered>, Error> {
+    pub async fn recent_deliveries(&self) -> Result<Vec<Attempt>, Error> {
         self.get(As::App, "/app/hook/deliveries").await
     }
 }

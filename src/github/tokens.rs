@@ -3,8 +3,7 @@
 //! octocrab signs the App's request for one, but we keep them. Its own cache cannot limit a token
 //! to reading, fails on a null `license.spdx_id`, and answers every 401 by making another token.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -40,11 +39,8 @@ pub(super) struct Token {
     expires: Timestamp,
 }
 
-/// Each is locked while it is made, so that callers share it.
-#[derive(Default)]
-pub(super) struct Tokens(Mutex<HashMap<Scope, Slot>>);
-
-type Slot = Arc<tokio::sync::Mutex<Option<Token>>>;
+/// Locked while its token is made, so that callers share one.
+pub(super) type Slot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
 impl Scope {
     pub fn of(who: As<'_>) -> Option<Scope> {
@@ -97,17 +93,17 @@ impl GitHub {
         };
         self.quota(As::Installation(installation)).check_pause(self.clock.now())?;
         let path = format!("/app/installations/{installation}/access_tokens");
-        let made: Made =
-            match Box::pin(self.call(As::App, Method::POST, &path, Some(&wanted))).await {
-                // The repository has left the installation.
-                Err(Error::Refused { status: 422, .. }) => return Err(Error::NotFound),
-                answer => read(answer?).await?,
-            };
+        let answer = Box::pin(self.call(As::App, Method::POST, &path, Some(&wanted))).await;
+        let made: Made = match answer {
+            // The repository has left the installation.
+            Err(Error::Refused { status: 422, .. }) => return Err(Error::NotFound),
+            answer => read(answer?).await?,
+        };
         let (secret, issued) = (made.token.into(), self.clock.now());
         Ok(slot.insert(Token { secret, issued, expires: made.expires_at }).clone())
     }
 
     fn slot(&self, scope: Scope) -> Slot {
-        lock(&self.tokens.0).entry(scope).or_default().clone()
+        lock(&self.tokens).entry(scope).or_default().clone()
     }
 }

@@ -40,7 +40,7 @@ pub async fn start(app: &Arc<App>) -> Result<()> {
     migration::finish(&app.store, &app.config.data_dir).await?;
     for repo in app.repos.all()? {
         let ours = app.clone();
-        app.spawn(async move { history::draw_results(&ours, &repo).await });
+        app.spawn(async move { history::index_results(&ours, &repo).await });
     }
     resume(app).await?;
     app.spawn(backup_socket::serve(app.store.clone(), socket));

@@ -60,3 +60,28 @@ fn a_local_run_uses_only_the_engine() {
         assert_eq!(import.find(&text).map(|found| found.as_str()), None, "in {file:?}");
     }
 }
+
+#[test]
+fn only_the_github_client_can_call_github() {
+    // The others talk to a benchbot server, download a prebuilt side, or stand in for GitHub.
+    let makers = "github/transport.rs address.rs cli/remote agent fake_github";
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for (code, places) in [(r"reqwest::(Client|get)|client_for", makers), ("octocrab::", "github")]
+    {
+        let code = Regex::new(code).unwrap();
+        for file in sources(&root) {
+            let is_allowed = places.split(' ').any(|place| file.starts_with(root.join(place)));
+            let text = fs::read_to_string(&file).unwrap_or_default();
+            assert!(is_allowed || !code.is_match(&text), "{file:?} has {code}");
+        }
+    }
+    let api = Regex::new(r"GITHUB_API_URL|api\.github\.com|\bgh (api|run|pr)\b").unwrap();
+    for script in
+        ["../action.yml", "../packaging/action"].iter().flat_map(|path| sources(&root.join(path)))
+    {
+        assert!(
+            !api.is_match(&fs::read_to_string(&script).unwrap()),
+            "{script:?} calls GitHub's API"
+        );
+    }
+}

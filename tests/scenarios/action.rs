@@ -6,6 +6,7 @@ mod setting_up;
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use benchbot::internals::fake_github::Edit;
 use benchbot::internals::github::manifest::{Level, Permissions};
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use self::runner::{Actions, Run, SOURCE, USES, workflows_in};
+use crate::github::{Call, Fault};
 use crate::sample::{CONFIG, faster, parse_takes, slower, suite, tweak};
 use crate::world::{SETTLE, has, lacks, mentions};
 
@@ -115,6 +117,68 @@ async fn requests_neither_cancel_each_other_nor_replace_the_full_report() {
     has(second, "Disk");
     has(third, "1 regressed");
     lacks(third, "Render");
+}
+
+#[tokio::test]
+async fn two_jobs_that_post_at_once_leave_one_comment_with_the_later_commits_report() {
+    let actions = Actions::with(Edit::default()).await;
+    let pr = actions.open("nina", true, slower()).await;
+    let earlier = actions.measure().await;
+    actions.github.push(pr, "nina", &faster()).await.unwrap();
+    let later = actions.measure().await;
+
+    // One job has found no comment, and its own is still on the way when the other job posts.
+    let delay = Duration::from_secs(1);
+    let is_held = |call: &Call| call.line.starts_with("POST") && call.status.is_none();
+    for (slow, quick) in [(&earlier, &later), (&later, &earlier)] {
+        actions.github.inject("POST */comments", Fault::Slow(delay), 1);
+        let overtake = async {
+            while !actions.github.calls().iter().any(is_held) {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            actions.post(quick).await;
+            actions.clock.advance(delay);
+        };
+        let (posted, ()) = tokio::join!(actions.post(slow), overtake);
+        assert_eq!(posted.code, 0, "{}", posted.log);
+        has(&actions.comment(pr), "1 improved");
+        actions.github.delete_comment(pr, actions.github.bot_comments(pr)[0].id, "ada").await;
+    }
+}
+
+#[tokio::test]
+async fn a_failed_read_is_repeated_and_a_comment_that_may_have_been_made_is_not() {
+    let actions = Actions::with(Edit::default()).await;
+    let pr = actions.open("nina", true, slower()).await;
+    let run = actions.measure().await;
+    actions.github.inject("GET */pulls/*", Fault::Fail(502), 1);
+    actions.github.inject("POST */comments", Fault::ApplyThenFail, 1);
+    has(&actions.post(&run).await.log, "GitHub is unavailable: it answered 502 Bad Gateway");
+    has(&actions.comment(pr), "1 regressed");
+}
+
+#[tokio::test]
+async fn an_artifact_that_holds_no_result_is_named_as_the_trouble_and_posts_nothing() {
+    let actions = Actions::with(Edit::default()).await;
+    let pr = actions.open("nina", true, slower()).await;
+    let run = actions.measure().await;
+    fs::write(run.result(), "{").unwrap();
+    for file in [run.result(), run.temp.path().join("summary.md")] {
+        actions.upload(&run, &file).await;
+        let posted = actions.post(&run).await;
+        assert_eq!(posted.code, 2);
+        has(&posted.log, "cannot read the result");
+    }
+    assert!(actions.comments(pr).is_empty());
+}
+
+#[tokio::test]
+async fn a_strangers_request_fetches_nothing() {
+    let actions = Actions::with(Edit::default()).await;
+    let pr = actions.open("nina", true, slower()).await;
+    actions.github.comment(pr, "rita", "/bench").await;
+    has(&actions.measure().await.log, "only those with write access");
+    assert!(actions.github.calls().iter().all(|call| !call.line.contains(".git/")));
 }
 
 #[tokio::test]

@@ -36,6 +36,7 @@ mod fair_use;
 mod fake_github;
 mod faults;
 mod gate;
+mod hosts;
 mod install;
 mod labels;
 mod layouts;

@@ -12,6 +12,8 @@ use crate::text::prose;
 
 /// Followed by the commit that was measured.
 const REPORT: &str = "<!-- report of ";
+const OUTDATED: &str =
+    "ℹ️ This is about an earlier commit: the pull request has been pushed to since.\n\n";
 /// Reports share the comment's size limit, and with more of them each would be only a headline.
 const MAX_REPORTS: usize = 20;
 
@@ -39,10 +41,8 @@ impl Outcome {
         let left_out = runs.split_off(runs.len().min(MAX_REPORTS)).len();
         let source_url = Some(format!("{}/blob/", repo.web_url));
         let text = |run: &&RunFile| {
-            report::markdown(
-                &RunFile { source_url: source_url.clone(), ..(*run).clone() },
-                max_bytes / runs.len(),
-            )
+            let linked = RunFile { source_url: source_url.clone(), ..(*run).clone() };
+            report::markdown(&linked, max_bytes / runs.len())
         };
         let more =
             (left_out > 0).then(|| format!("{left_out} more suites are in the workflow's log."));
@@ -52,10 +52,8 @@ impl Outcome {
     /// The first line of its comment. A fork's code may have written the subject.
     fn marker(&self) -> String {
         let digest = |subject| format!("{} ", hex::encode(&Sha256::digest(subject)[..8]));
-        format!(
-            "<!-- benchbot action {}-->\n",
-            self.subject.as_ref().map(digest).unwrap_or_default()
-        )
+        let digest = self.subject.as_ref().map(digest).unwrap_or_default();
+        format!("<!-- benchbot action {digest}-->\n")
     }
 
     /// If nothing was measured, the report in the `old` comment stays below the problem.
@@ -66,12 +64,7 @@ impl Outcome {
                 format!("{REPORT}{} -->\n\n{}", self.head, self.report(repo, report::COMMENT_BYTES))
             }
         };
-        let pushed = match self.head == pull.head.sha {
-            true => "",
-            false => {
-                "ℹ️ This is about an earlier commit: the pull request has been pushed to since.\n\n"
-            }
-        };
+        let pushed = if self.head == pull.head.sha { "" } else { OUTDATED };
         format!("{}\n{}{pushed}{report}", self.marker(), self.notice())
     }
 }

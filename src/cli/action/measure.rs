@@ -7,12 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::comment::Outcome;
-use super::repo::{WorkflowRepo, with_retries};
-use super::request::{Trigger, is_in_allow};
+use super::repo::WorkflowRepo;
+use super::request::Trigger;
 use super::{permissions, prefetch};
 use crate::bot::decide::{named, suites_for_change};
-use crate::bot::facts::Permission;
-use crate::bot::ids::User;
+use crate::bot::ids::account_name;
 use crate::bot::messages::reply::Refusal;
 use crate::cli::local::{HeldRig, Place, other_repos};
 use crate::config::{Project, Repository};
@@ -34,16 +33,6 @@ struct Change {
     base_branch: String,
     /// None for a merge group.
     pull: Option<PullRequest>,
-}
-
-/// Who started the workflow.
-enum Asker {
-    /// A push or a merge queue, which needs no permission.
-    Nobody,
-    Writer,
-    /// The pull request's author, who has no write access but may be in `allow`.
-    Author(User),
-    Stranger,
 }
 
 struct Job<'a> {
@@ -68,15 +57,18 @@ pub async fn measure(
         println!("Nothing to measure: {why}.");
         Ok(None)
     };
-    let Some(trigger) = Trigger::of(event) else {
-        return nothing("this event asks for no run");
-    };
+    let Some(trigger) = Trigger::of(event) else { return nothing("this event asks for no run") };
     let change = Change::of(repo, event).await?;
     if change.pull.as_ref().is_some_and(|pull| !pull.is_open()) {
         return nothing("the pull request is closed");
     }
-    let asker = Asker::of(repo, event, &trigger, &change).await?;
-    if matches!(asker, Asker::Stranger) {
+    // A push or a merge queue needs nobody's permission.
+    let is_request = !matches!(trigger, Trigger::Push);
+    let asker = is_request.then(|| Account::deserialize(&event["sender"])).transpose()?;
+    let has_write_access = repo.can_write(asker.clone()).await?;
+    let outsider = asker.filter(|_| !has_write_access);
+    let author = change.pull.as_ref().and_then(|pull| Some(pull.user.as_ref()?.id));
+    if outsider.as_ref().is_some_and(|outsider| Some(outsider.id) != author) {
         return nothing(MAY_NOT_ASK);
     }
     let scratch = Scratch::within(&super::runner_temp())?;
@@ -85,9 +77,9 @@ pub async fn measure(
     mirrors.fetch_branches(ONLY, &remote, &[repo.default_branch()]).await?;
     let git = mirrors.git(ONLY);
     let config = read_project(&git, &tip(&git, repo.default_branch()).await?).await?.config;
-    if let Asker::Author(author) = &asker
-        && !config.as_ref().is_ok_and(|config| is_in_allow(author, &config.policy))
-    {
+    let mut allow = config.iter().flat_map(|config| &config.policy.allow);
+    let outsider = outsider.as_ref().map(|outsider| account_name(&outsider.login));
+    if outsider.is_some_and(|name| !allow.any(|login| account_name(login) == name)) {
         return nothing(MAY_NOT_ASK);
     }
     mirrors.fetch_branches(ONLY, &remote, ALL_BRANCHES).await?;
@@ -101,7 +93,6 @@ pub async fn measure(
         runs: Vec::new(),
         problem: None,
     };
-    let has_write_access = matches!(asker, Asker::Writer);
     let job = Job { repo, trigger, change, git, scratch: &scratch, suites, has_write_access };
     let done = async { job.run(&config?, rig, &mut outcome.runs).await }.await;
     match done.err().map(|error| format!("{error:#}")) {
@@ -109,30 +100,6 @@ pub async fn measure(
             nothing("no suite is set up for this label, or for the files that changed")
         }
         problem => Ok(Some(Outcome { problem, ..outcome })),
-    }
-}
-
-impl Asker {
-    async fn of(
-        repo: &WorkflowRepo,
-        event: &Value,
-        trigger: &Trigger,
-        change: &Change,
-    ) -> Result<Asker> {
-        let Some(pull) = change.pull.as_ref().filter(|_| !matches!(trigger, Trigger::Push)) else {
-            return Ok(Asker::Nobody);
-        };
-        let Some(user) = Account::deserialize(&event["sender"])?.user() else {
-            return Ok(Asker::Stranger);
-        };
-        let access = with_retries(async || repo.api().access(&user).await).await;
-        let access =
-            access.context("cannot find out whether the person who asked has write access")?;
-        Ok(match &pull.user {
-            _ if access.permission >= Permission::Write => Asker::Writer,
-            Some(author) if author.id == user.id => Asker::Author(user),
-            _ => Asker::Stranger,
-        })
     }
 }
 
@@ -158,9 +125,8 @@ impl Change {
 }
 
 async fn tip(git: &Git, branch: &str) -> Result<Sha> {
-    git.branch_tip(branch).await?.with_context(|| {
-        format!("cannot compare with the branch `{branch}`, which no longer exists")
-    })
+    let gone = || format!("cannot compare with the branch `{branch}`, which no longer exists");
+    git.branch_tip(branch).await?.with_context(gone)
 }
 
 fn refused(refusal: Refusal) -> anyhow::Error {
@@ -200,10 +166,8 @@ impl Job<'_> {
     async fn plans(&self, config: &Repository) -> Result<Vec<Plan>> {
         let (git, head, branch) = (&self.git, &self.change.head, &self.change.base_branch);
         let tip = tip(git, branch).await?;
-        let merge_base = git
-            .merge_base(&tip, head)
-            .await?
-            .ok_or_else(|| refused(Refusal::NoBase(branch.clone())))?;
+        let merge_base = git.merge_base(&tip, head).await?;
+        let merge_base = merge_base.ok_or_else(|| refused(Refusal::NoBase(branch.clone())))?;
         let changed = git.changed_files(&merge_base, head).await?;
         let is_push = matches!(self.trigger, Trigger::Push);
         let mut plans = Vec::new();
@@ -234,15 +198,8 @@ impl Job<'_> {
                 let request = Request { suite, ..request.clone() };
                 let suite = named(&project, &request).map_err(refused)?.clone();
                 let fetch = |repo, commit| other_repos::fetch(self.scratch.path(), repo, commit);
-                plans.push(
-                    Plan::with_other_repos(
-                        request,
-                        suite,
-                        Sides { base: source(&base), head: source(head) },
-                        fetch,
-                    )
-                    .await?,
-                );
+                let sources = Sides { base: source(&base), head: source(head) };
+                plans.push(Plan::with_other_repos(request, suite, sources, fetch).await?);
             }
         }
         Ok(plans)

@@ -8,22 +8,27 @@ mod repo;
 mod request;
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
+use zip::ZipArchive;
 
 use self::comment::Outcome;
-use self::repo::WorkflowRepo;
+use self::repo::{WorkflowRepo, with_retries};
 use super::local;
 use crate::github::PullRequest;
 use crate::report;
 use crate::text::plain;
 
 const TOKEN: &str = "GITHUB_TOKEN";
-const MAX_RESULT_BYTES: u64 = 256 << 20;
+/// The name under which `action.yml` uploads the result.
+const ARTIFACT: &str = "benchbot-result";
+const MAX_RESULT_MIB: u64 = 256;
+const DAMAGED: &str =
+    "cannot read the result, perhaps because the workflows use different versions of benchbot";
 /// GitHub drops a step's summary of over 1 MiB.
 const SUMMARY_BYTES: usize = 900_000;
 
@@ -34,7 +39,7 @@ pub struct Args {
     /// Exit with 1 if a benchmark got slower, failed or was removed, or was too noisy to rule out a large slowdown
     #[arg(long)]
     fail_on_regression: bool,
-    /// What the measuring workflow leaves for the posting one [default: $RUNNER_TEMP/benchbot-result/result.json]
+    /// Where a measuring job writes its result [default: $RUNNER_TEMP/benchbot-result/result.json], or where a posting job reads it [default: the measuring run's artifact]
     #[arg(long, value_name = "FILE")]
     result: Option<PathBuf>,
 }
@@ -54,14 +59,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (name, token) = (variable("GITHUB_EVENT_NAME")?, variable(TOKEN)?.into());
     // SAFETY: the runtime has not started, so there is no other thread.
     unsafe { std::env::remove_var(TOKEN) };
-    let usual = || runner_temp().join("benchbot-result/result.json");
-    let file = args.result.clone().unwrap_or_else(usual);
     match name.as_str() {
         "pull_request" | "merge_group" | "issue_comment" => local::until_interrupted(async |rig| {
             let repo = WorkflowRepo::of(&event, token)?;
             let Some(outcome) = measure::measure(&repo, &event, &args.suites, rig).await? else {
                 return Ok(ExitCode::SUCCESS);
             };
+            let file = args.result.unwrap_or(runner_temp().join(ARTIFACT).join("result.json"));
             hand_over(&repo, &outcome, &file).await?;
             if let Some(problem) = &outcome.problem {
                 bail!("{}", plain(problem));
@@ -69,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Ok(local::exit_code(&outcome.runs, args.fail_on_regression))
         }),
         "workflow_run" => super::block_on(async {
-            post(&WorkflowRepo::of(&event, token)?, &event["workflow_run"], &file).await?;
+            post(&WorkflowRepo::of(&event, token)?, &event["workflow_run"], args.result).await?;
             Ok(ExitCode::SUCCESS)
         }),
         "pull_request_target" => bail!(
@@ -93,34 +97,40 @@ async fn hand_over(repo: &WorkflowRepo, outcome: &Outcome, file: &Path) -> Resul
         .with_context(|| format!("cannot write {}", file.display()))?;
     // A workflow for the repository's own branches may comment too. Most workflows lack that
     // permission and leave it to the posting one, so a failure here must not fail their check.
-    if let Err(error) =
-        async { comment::post(repo, &repo.pull(number).await?, outcome).await }.await
-    {
+    let posted = async { comment::post(repo, &repo.pull(number).await?, outcome).await };
+    if let Err(error) = posted.await {
         println!("::warning::Could not comment from this job: {}", plain(&format!("{error:#}")));
     }
     Ok(())
 }
 
-/// A fork's code may have written `file`.
-async fn post(repo: &WorkflowRepo, run: &Value, file: &Path) -> Result<()> {
-    let size = match fs::metadata(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            println!("That run kept no result, so there is nothing to post.");
-            return Ok(());
-        }
-        found => found?.len(),
+/// A fork's code may have made the artifact, so it chooses neither a file's name nor its size.
+async fn download(repo: &WorkflowRepo, run: &Value) -> Result<Option<Vec<u8>>> {
+    let id = run["id"].as_u64().context("the workflow's event names no run")?;
+    let zip = with_retries(async || repo.api().artifact(id, ARTIFACT).await).await;
+    let zip = zip.context("cannot download the result, for which a job needs `actions: read`")?;
+    let Some(zip) = zip else { return Ok(None) };
+    let (mut zip, mut json) = (ZipArchive::new(Cursor::new(zip)).context(DAMAGED)?, Vec::new());
+    let file = zip.by_name("result.json").context(DAMAGED)?;
+    file.take(MAX_RESULT_MIB << 20).read_to_end(&mut json).context(DAMAGED)?;
+    Ok(Some(json))
+}
+
+async fn post(repo: &WorkflowRepo, run: &Value, file: Option<PathBuf>) -> Result<()> {
+    let json = match file {
+        Some(file) => file.exists().then(|| fs::read(file)).transpose()?,
+        None => download(repo, run).await?,
+    };
+    let Some(json) = json else {
+        println!("That run kept no result, so there is nothing to post. Its own log says why.");
+        return Ok(());
     };
     ensure!(
-        size <= MAX_RESULT_BYTES,
-        "nothing was posted, as the result is larger than the limit of {} MiB. Measure fewer benchmarks in one job",
-        MAX_RESULT_BYTES >> 20
+        (json.len() as u64) < MAX_RESULT_MIB << 20,
+        "nothing was posted, as the result must be smaller than {MAX_RESULT_MIB} MiB. Measure fewer benchmarks in one job"
     );
-    let outcome: Outcome = serde_json::from_slice(&fs::read(file)?).map_err(|error| {
-        let why = plain(&error.to_string());
-        anyhow!(
-            "cannot read the result: {why}. Check that all workflows use one version of benchbot"
-        )
-    })?;
+    let outcome: Outcome = serde_json::from_slice(&json)
+        .map_err(|error| anyhow!(plain(&error.to_string())).context(DAMAGED))?;
     let pull = repo.pull(outcome.pull.context("the result names no pull request")?).await?;
     ensure!(
         is_about(run, &pull, &outcome),

@@ -24,17 +24,15 @@ async fn check(git: &Git) -> Result<()> {
     let path = name.splitn(3, '/').last().and_then(|rest| rest.split("@refs/").next());
     let (path, commit) = (path.unwrap_or_default(), variable("GITHUB_WORKFLOW_SHA")?.parse()?);
     let text = git.file(&commit, path, MAX_WORKFLOW_BYTES).await?;
-    let workflow = serde_norway::from_slice(
-        &text.with_context(|| format!("cannot find the workflow `{path}`"))?,
-    )?;
+    let text = text.with_context(|| format!("cannot find the workflow `{path}`"))?;
     ensure!(
-        is_read_only(&workflow, &variable("GITHUB_JOB")?),
+        is_read_only(&serde_norway::from_slice(&text)?, &variable("GITHUB_JOB")?),
         "`{path}` must give this job `permissions`, and none of them `write`"
     );
     Ok(())
 }
 
-/// A job's `permissions` replace the workflow's. With neither, a setting decides that we cannot read.
+/// A job's `permissions` replace the workflow's. With neither, a repository setting decides, which we cannot see.
 fn is_read_only(workflow: &Value, job_id: &str) -> bool {
     // A called workflow has job ids of its own, and no more permissions than the job that calls it.
     let jobs = workflow["jobs"].as_mapping().into_iter().flatten();

@@ -17,12 +17,14 @@ pub async fn for_commit(git: &Git, remote: &Remote, commit: &Sha) -> Result<()> 
     let url = Url::parse(&remote.url)?;
     let server = Server { root: url.join("/")?, header: remote.header() };
     if let Err(error) = server.lfs_files(git, &url, commit).await {
-        println!(
-            "Could not fetch Git LFS files with the job's token: {}",
-            plain(&error.to_string())
-        );
+        warn("the Git LFS files", &error);
     }
     server.submodules(git, &url, commit).await
+}
+
+fn warn(what: &str, error: &anyhow::Error) {
+    let problem = plain(&format!("{what} with the job's token: {error}"));
+    println!("Could not fetch {problem}\nThe checkout will try again without the token.");
 }
 
 struct Server {
@@ -74,8 +76,7 @@ impl Server {
                 Box::pin(self.submodules(&copy, &url, &commit)).await
             };
             if let Err(error) = fetch.await {
-                let problem = plain(&format!("`{path}` with the job's token: {error}"));
-                println!("Could not fetch the submodule {problem}");
+                warn(&format!("the submodule `{path}`"), &error);
             }
         }
         Ok(())

@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::variable;
+use crate::bot::facts::Permission;
 use crate::bot::ids::Repo;
 use crate::git::mirror::Remote;
-use crate::github::{Error, GitHub, PullRequest, RepoApi, Repository};
+use crate::github::{Account, Error, GitHub, PullRequest, RepoApi, Repository};
 
 const ATTEMPTS: u64 = 3;
 
@@ -47,11 +48,15 @@ impl WorkflowRepo {
     }
 
     pub async fn pull(&self, number: u64) -> Result<PullRequest> {
-        with_retries(async || self.api().pull(number).await).await.with_context(|| {
-            format!(
-                "cannot read pull request #{number}, for which this job needs `pull-requests: read`"
-            )
-        })
+        let pull = with_retries(async || self.api().pull(number).await).await;
+        pull.context(format!("cannot read #{number}, for which a job needs `pull-requests: read`"))
+    }
+
+    pub async fn can_write(&self, asker: Option<Account>) -> Result<bool> {
+        let Some(user) = asker.and_then(Account::user) else { return Ok(false) };
+        let access = with_retries(async || self.api().access(&user).await).await;
+        let access = access.context("cannot find out whether the asker has write access")?;
+        Ok(access.permission >= Permission::Write)
     }
 }
 

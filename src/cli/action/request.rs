@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::bot::command::{self, Command};
-use crate::bot::ids::{User, account_name};
 use crate::bot::policy::SeenHead;
 use crate::config::{Policy, Repository};
 use crate::github::PullRequest;
@@ -34,12 +33,10 @@ impl Trigger {
             "labeled" => Trigger::Label(event["label"]["name"].as_str()?.to_owned()),
             "created" if event["issue"]["pull_request"].is_object() => {
                 let mut commands = command::parse(event["comment"]["body"].as_str()?);
-                commands.retain(|command| {
-                    !matches!(
-                        command,
-                        Ok(Command::Approve { bare: true, .. }
-                            | Command::Cancel { bare: true, .. })
-                    )
+                // A bare "approve" or "cancel" answers a question that only the App asks.
+                commands.retain(|command| match command {
+                    Ok(Command::Approve { bare, .. } | Command::Cancel { bare, .. }) => !bare,
+                    _ => true,
                 });
                 let at = event["comment"]["created_at"].as_str()?.parse().ok()?;
                 (!commands.is_empty()).then_some(Trigger::Comment { commands, at })?
@@ -100,8 +97,4 @@ impl Trigger {
         );
         Ok(())
     }
-}
-
-pub fn is_in_allow(user: &User, policy: &Policy) -> bool {
-    policy.allow.iter().any(|login| account_name(login) == account_name(&user.login))
 }

@@ -3,15 +3,15 @@
 use super::checks::{Diagnosis, Problem, problem};
 use crate::config::Operator;
 use crate::github::manifest::{Level, Manifest};
-use crate::github::settings::{Delivered, Grant, Hook, Installation};
-use crate::github::{Error, GitHub};
+use crate::github::settings::{Grant, Hook, Installation};
+use crate::github::{Attempt, Error, GitHub};
 
 pub const NEW_KEY: &str =
     "generate a private key in the App's settings and save it as `private_key_file`";
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Problem {
-        let fix = "check `api_url`, or try again later".into();
+        let fix = "check `api_url` in the config; if it is right, run this again later".into();
         Problem { what: error.to_string(), fix }
     }
 }
@@ -63,7 +63,7 @@ fn permissions(app: &Grant) -> Diagnosis {
     match lacking_permissions(app).join(", ") {
         lacking if lacking.is_empty() => Ok("all that are needed".into()),
         lacking => problem(
-            format!("the App lacks {lacking}"),
+            format!("the App lacks {lacking}, so GitHub will refuse some of benchbot's calls"),
             "grant it under \"Permissions & events\" in the App's settings, then accept it for each installation",
         ),
     }
@@ -73,8 +73,8 @@ fn events(app: &Grant) -> Diagnosis {
     match lacking_events(app).join(", ") {
         lacking if lacking.is_empty() => Ok("all that are needed".into()),
         lacking => problem(
-            format!("the App is not sent {lacking}"),
-            "subscribe under \"Permissions & events\" in the App's settings",
+            format!("the App is not sent {lacking} events, so benchbot will not react to them"),
+            "subscribe to them under \"Permissions & events\" in the App's settings",
         ),
     }
 }
@@ -89,11 +89,12 @@ fn installed(login: &str, installations: &[Installation], app: &Grant) -> Diagno
         if app.owner().is_some_and(|owner| !owner.eq_ignore_ascii_case(login)) {
             fix += ". Only its owner can install a private App: first make it public, under \"Advanced\" in its settings";
         }
-        return problem("the App is not installed there", fix);
+        return problem("the App is not installed on this account, so it sees no repository", fix);
     };
     let page = &installation.grant.html_url;
     if installation.suspended_at.is_some() {
-        return problem("the installation is suspended", format!("unsuspend it at {page}"));
+        let what = "the installation is suspended, so GitHub sends no events and refuses all calls";
+        return problem(what, format!("unsuspend it at {page}"));
     }
     // What the App itself lacks is reported once, above. A person's account has no members.
     let unasked = lacking_permissions(app);
@@ -102,7 +103,8 @@ fn installed(login: &str, installations: &[Installation], app: &Grant) -> Diagno
         !unasked.contains(name) && (account.kind != "User" || !name.starts_with("members"))
     });
     if !lacking.is_empty() {
-        let what = format!("the installation has not accepted {}", lacking.join(", "));
+        let lacking = lacking.join(", ");
+        let what = format!("the installation has not accepted {lacking}, so some calls will fail");
         return problem(what, format!("review the App's request at {page}"));
     }
     Ok("installed".into())
@@ -112,41 +114,42 @@ fn webhook(hook: Hook, public_url: Option<&str>) -> Diagnosis {
     let url = hook.url.unwrap_or_default();
     let wanted = format!("{}/webhook", public_url.unwrap_or("https://THIS_SERVER"));
     if !url.ends_with("/webhook") || public_url.is_some() && !url.eq_ignore_ascii_case(&wanted) {
-        let fix = format!(
-            "set \"Webhook URL\" in the App's settings to {wanted}, or correct `public_url`"
+        return problem(
+            format!("GitHub sends its webhooks to \"{url}\", which is not this server's address"),
+            format!("set \"Webhook URL\" in the App's settings to {wanted}, or fix `public_url`"),
         );
-        return problem(format!("GitHub delivers to \"{url}\""), fix);
     }
     if hook.content_type.as_deref() != Some("json") {
         return problem(
-            "deliveries are not JSON",
-            "set `content_type` to `json` by PATCH /app/hook/config",
+            "GitHub sends its webhooks as forms, and benchbot reads only JSON",
+            "as the App, call `PATCH /app/hook/config` in GitHub's API with `content_type` set to `json`",
         );
     }
     Ok(url)
 }
 
 /// Only the newest decides, since the server fetches what it missed earlier.
-fn deliveries(recent: &[Delivered]) -> Diagnosis {
+fn deliveries(recent: &[Attempt]) -> Diagnosis {
     let Some(newest) = recent.first() else {
-        return Ok("none yet; comment `/bench help` on a pull request and look again".into());
+        return Ok("GitHub has sent no webhook yet; comment `/bench help` on a pull request, then run this again".into());
     };
-    let arrived = |delivery: &&Delivered| (200..300).contains(&delivery.status_code);
+    let arrived = |delivery: &&Attempt| (200..300).contains(&delivery.status_code);
     let fix = match newest.status_code {
         200..300 => {
             let (good, all) = (recent.iter().filter(arrived).count(), recent.len());
-            return Ok(format!("the newest arrived, as did {good} of the last {all}"));
+            return Ok(format!("the newest webhook arrived, as did {good} of the last {all}"));
         }
         401 => "make `webhook_secret_file` and the webhook secret in the App's settings the same",
-        413 => "let the proxy pass bodies of 25 MB",
+        413 => "let your reverse proxy accept requests of up to 25 MB",
         300..500 => {
-            "have the proxy pass POST /webhook to `listen` as it is, with no redirect or login"
+            "have your reverse proxy pass POST /webhook unchanged to the `listen` address, with no redirect or login"
         }
         500 | 503 | 507 => "look at the server's log, and at its free disk space",
         _ => {
-            "start `benchbot serve`, and check that `public_url` leads to `listen` from the internet"
+            "start `benchbot serve`, and check that `public_url` leads to the `listen` address from the internet"
         }
     };
-    let what = format!("the newest, at {}, failed: {}", newest.delivered_at, newest.status);
+    let Attempt { delivered_at, status, .. } = newest;
+    let what = format!("the newest webhook ({delivered_at}) did not reach benchbot: {status}");
     problem(what, format!("{fix}; then comment on a pull request to try again"))
 }

@@ -40,10 +40,11 @@ pub async fn examine(config: &Operator, report: &mut impl FnMut(&str, Diagnosis)
     report("git", git().await);
     examine_github(config, report).await;
     for (name, rig) in &config.rigs {
-        let fix = format!("mend that, or change [rigs.{name}] in {}", config.file.display());
+        let file = config.file.display();
+        let fix = format!("correct that or change [rigs.{name}] in {file}, or no job can run here");
         let tried = try_rig(config, name).await;
         report(&format!("rig {name}"), tried.or_else(|error| problem(format!("{error:#}"), fix)));
-        // No failure, as the suites may not need them.
+        // A missing toolchain is not a failure, as the suites may not need it.
         if matches!(rig.kind, RigKind::Local { .. })
             && let Some((programs, line)) = toolchains::missing(&rig.mounts)
         {
@@ -68,17 +69,18 @@ fn secrets(config: &Operator) -> Diagnosis {
     for file in files.into_iter().chain(&config.github.client_secret_file) {
         if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0) {
             let file = file.display();
-            return problem(format!("{file} is open to every user"), format!("chmod 600 {file}"));
+            let what = format!("every user of this machine has access to the secret in {file}");
+            return problem(what, format!("chmod 600 {file}"));
         }
     }
-    Ok("closed to other users".into())
+    Ok("other users of this machine cannot read them".into())
 }
 
 fn data_dir(dir: &Path) -> Diagnosis {
     let nearest = dir.ancestors().find(|dir| dir.exists()).unwrap_or(dir);
     if !nearest.is_dir() || access(nearest, AccessFlags::W_OK).is_err() {
-        let what = format!("cannot write in {}", nearest.display());
-        return problem(what, "run as the user who owns it, or change `data_dir`");
+        let what = format!("the server cannot store its jobs and results in {}", nearest.display());
+        return problem(what, "run as the user who owns that folder, or change `data_dir`");
     }
     Ok(dir.display().to_string())
 }
@@ -108,14 +110,16 @@ fn skew(ahead: i64) -> Diagnosis {
         return Ok("agrees with GitHub's".into());
     }
     let way = if ahead > 0 { "ahead of" } else { "behind" };
-    let what = format!("this machine is {} s {way} GitHub", ahead.abs());
+    let what = format!(
+        "this machine is {} s {way} GitHub, so benchbot can misjudge approvals, and GitHub can refuse its key",
+        ahead.abs()
+    );
     problem(what, "turn on time synchronisation: timedatectl set-ntp true")
 }
 
-/// Alone, so that one rig's trouble hides no other's, and in a folder of its own.
+/// Opens this rig alone, so that a broken one hides no other, and keeps out of the server's folder.
 async fn try_rig(config: &Operator, name: &str) -> Result<String> {
     let scratch = Scratch::new()?;
-
     let mut setup = Setup::of(config, Arc::new(SystemClock), std::env::current_exe()?);
     setup.rigs.retain(|other, _| other == name);
     setup.secrets.push(std::mem::replace(&mut setup.data_dir, scratch.path().into()));
@@ -127,8 +131,9 @@ mod tests {
     #[test]
     fn a_clock_is_wrong_in_either_direction() {
         assert!(super::skew(-2).is_ok());
+        let harm = "so benchbot can misjudge approvals, and GitHub can refuse its key";
         let said = |ahead| super::skew(ahead).unwrap_err().what;
-        assert_eq!(said(90), "this machine is 90 s ahead of GitHub");
-        assert_eq!(said(-45), "this machine is 45 s behind GitHub");
+        assert_eq!(said(90), format!("this machine is 90 s ahead of GitHub, {harm}"));
+        assert_eq!(said(-45), format!("this machine is 45 s behind GitHub, {harm}"));
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use console::style;
 use serde_json::json;
 
-use self::checks::{Diagnosis, examine};
+use self::checks::{Diagnosis, Problem, examine};
 use crate::config::Operator;
 use crate::text::plain;
 
@@ -33,7 +33,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         findings.push(match finding {
             Ok(detail) => json!({"check": topic, "ok": true, "detail": detail}),
-            Err(p) => json!({"check": topic, "ok": false, "detail": p.what, "fix": p.fix}),
+            Err(Problem { what, fix }) => {
+                json!({"check": topic, "ok": false, "detail": what, "fix": fix})
+            }
         });
     };
     super::block_on(async {
@@ -44,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         println!("{:#}", json!({"checks": findings}));
     }
     let failed = findings.iter().filter(|finding| finding["ok"] == false).count();
-    ensure!(failed == 0, "{failed} of {} checks failed", findings.len());
+    ensure!(failed == 0, "{failed} of {} checks failed; each has its fix above", findings.len());
     Ok(ExitCode::SUCCESS)
 }
 

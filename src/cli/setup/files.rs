@@ -27,8 +27,8 @@ impl Folder {
         made.and_then(|()| NamedTempFile::new_in(dir))
             .with_context(|| format!("cannot write in {}", dir.display()))?;
         for path in [CONFIG, KEY, SECRET, CLIENT_SECRET].map(|name| dir.join(name)) {
-            let free = path.symlink_metadata().is_err();
-            ensure!(free, "{} exists; move it away or choose another --dir", path.display());
+            let (is_free, path) = (path.symlink_metadata().is_err(), path.display());
+            ensure!(is_free, "{path} exists already; move it away or choose another --dir");
         }
         Ok(Folder(dir.to_owned()))
     }

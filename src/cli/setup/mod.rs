@@ -55,12 +55,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     super::block_on(async {
         // GitHub gives the key only through its API, and only once.
         if let Err(error) = probe::time_at(settings.api_url.as_str()).await {
-            bail!("cannot reach {}: {error:#}; {}", settings.api_url, probe::advice(&error));
+            let (url, fix) = (&settings.api_url, probe::advice(&error));
+            bail!("cannot reach {url}, so no App was registered: {error:#}\nTo fix this, {fix}");
         }
         let flow = Registration::begin(&settings, args.port.unwrap_or(0)).await?;
         let port = flow.start.port().unwrap_or(80);
         println!("Open this page in a browser that is signed in to GitHub:\n\n  {}\n", flow.start);
-        println!("From another machine, first run: ssh -L {port}:127.0.0.1:{port} THIS_HOST");
+        println!("If that browser is on another machine, first run this there:\n");
+        println!("  ssh -L {port}:127.0.0.1:{port} THIS_HOST");
         flow.finish(|app| {
             let secret = app.webhook_secret.clone().unwrap_or_else(random_secret);
             folder.save(&settings, &app, &secret)?;
@@ -76,10 +78,12 @@ fn next_steps(settings: &AppSettings, app: &App, dir: &std::path::Path) {
     let (config, secret) = (config.display(), secret.display());
     println!("\nRegistered App {} and wrote {config}. Next:\n", app.id);
     if app.webhook_secret.is_none() {
-        println!("  - Copy {secret} into \"Webhook secret\" in the App's settings");
+        println!(
+            "  - Copy the text of {secret} into \"Webhook secret\" in the App's settings, or benchbot will reject every webhook"
+        );
     }
     println!("  - Start it:   benchbot serve --config {config}");
-    println!("  - Expose it:  proxy {} to 127.0.0.1:8080", settings.public_url);
+    println!("  - Expose it:  have a reverse proxy pass {} to 127.0.0.1:8080", settings.public_url);
     println!("  - Install it: {}", below(&app.html_url, "installations/new"));
     println!("  - Check it:   benchbot doctor --config {config}");
 }
@@ -102,7 +106,7 @@ fn public_url(text: &str) -> Result<Url> {
     let url = http_url(text)?;
     ensure!(
         !is_loopback(&url),
-        "GitHub cannot deliver there; give a public name or a tunnel's URL"
+        "GitHub cannot deliver webhooks to an address that only this machine can reach; give a public name or a tunnel's URL"
     );
     Ok(url)
 }

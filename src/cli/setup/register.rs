@@ -11,6 +11,7 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Html;
 use axum::routing::get;
+use maud::{DOCTYPE, html};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -54,7 +55,8 @@ struct Visit {
 impl Registration {
     pub async fn begin(settings: &AppSettings, port: u16) -> Result<Registration> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-        let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
+        let listener = listener
+            .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
         let here: Url = format!("http://{}", listener.local_addr()?).parse()?;
         let state = random_secret();
         let (sender, registered) = mpsc::channel(1);
@@ -82,8 +84,8 @@ impl Registration {
             .with_graceful_shutdown(stop.clone().cancelled_owned());
         let server = tokio::spawn(server.into_future());
         let app = tokio::time::timeout(FLOW_TIME, self.registered.recv()).await;
-        let kept =
-            app.ok().flatten().context("no App was registered within an hour").and_then(keep);
+        let too_late = "no App was registered within an hour; run `benchbot setup` again";
+        let kept = app.ok().flatten().context(too_late).and_then(keep);
         stop.cancel();
         // A browser may hold a connection open on which it never asks for anything.
         tokio::time::timeout(Duration::from_secs(2), server).await.ok();
@@ -101,19 +103,16 @@ fn page(settings: &AppSettings, here: &Url, state: &str) -> String {
     let owner = settings.org.as_ref().map(|org| format!("organizations/{org}/"));
     let mut action = below(&settings.web_url, &(owner.unwrap_or_default() + "settings/apps/new"));
     action.query_pairs_mut().append_pair("state", state);
-    let (action, manifest) = (attribute(action.as_str()), attribute(&manifest.to_string()));
-    format!(
-        "<!doctype html><meta charset=\"utf-8\"><title>Set up benchbot</title>\n\
-         <h1>Set up benchbot</h1>\n\
-         <p>GitHub will ask you to confirm the App's name, then send you back here.</p>\n\
-         <form method=\"post\" action=\"{action}\">\n\
-         <input type=\"hidden\" name=\"manifest\" value=\"{manifest}\">\n\
-         <button>Register the App on GitHub</button></form>\n"
-    )
-}
-
-fn attribute(text: &str) -> String {
-    text.replace('&', "&amp;").replace('"', "&quot;")
+    let page = html! {
+        (DOCTYPE) meta charset="utf-8"; title { "Set up benchbot" }
+        h1 { "Set up benchbot" }
+        p { "GitHub will ask you to confirm the App's name, then send you back here." }
+        form method="post" action=(action) {
+            input type="hidden" name="manifest" value=(manifest);
+            button { "Register the App on GitHub" }
+        }
+    };
+    page.into_string()
 }
 
 async fn form(State(visit): State<Arc<Visit>>) -> Html<String> {
@@ -125,7 +124,7 @@ async fn registered(
     Query(query): Query<HashMap<String, String>>,
 ) -> (StatusCode, String) {
     let (Some(code), true) = (query.get("code"), query.get("state") == Some(&visit.state)) else {
-        let text = "This is not the registration that `benchbot setup` started.";
+        let text = "This is not the registration that `benchbot setup` started. Open the address that it printed in your terminal.";
         return (StatusCode::FORBIDDEN, text.into());
     };
     match App::fetch(visit.api_url.as_str(), code).await {
@@ -134,7 +133,9 @@ async fn registered(
             (StatusCode::OK, "The App is registered. The next steps are in your terminal.".into())
         }
         Err(error) => {
-            let text = format!("Could not fetch the App's key: {error:#}\nReload to try again.");
+            let text = format!(
+                "GitHub has made the App, but benchbot could not fetch its key: {error:#}\nReload this page to try again. GitHub keeps the key for an hour."
+            );
             (StatusCode::BAD_GATEWAY, text)
         }
     }

@@ -104,10 +104,9 @@ pub async fn read_pull(app: &App, repo: &Repo, number: u64) -> Result<PullInfo, 
     if now.full_name != repo.name {
         app.repos.confirm(repo).await?;
     }
+    let is_private = now.is_private();
     let default_branch = now.default_branch.unwrap_or_else(|| repo.default_branch.clone());
-    app.repos
-        .learn_of(&Repo { default_branch, ..repo.clone() }, now.private != Some(false))
-        .await?;
+    app.repos.learn_of(&Repo { default_branch, ..repo.clone() }, is_private).await?;
     Ok(pull.info())
 }
 

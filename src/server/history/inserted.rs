@@ -16,24 +16,24 @@ use crate::sync::blocking;
 
 const RESULTS_AT_A_TIME: usize = 200;
 const NUMBERS_AT_A_TIME: usize = 2_000_000;
-/// Whoever inserts a result waits so long at most to find it drawn.
+/// Whoever inserts a result waits so long at most for it to appear in its timeline.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 static INDEXING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
-/// For a result that has just been stored. The drawing goes on if the wait for it ends.
-pub async fn draw_result(app: &Arc<App>, repo: Repo) {
-    let (ours, (drawing, drawn)) = (app.clone(), tokio::sync::oneshot::channel());
+/// For a result that has just been stored. Indexing goes on if the wait for it ends.
+pub async fn index_result(app: &Arc<App>, repo: Repo) {
+    let (ours, (indexing, indexed)) = (app.clone(), tokio::sync::oneshot::channel());
     app.spawn(async move {
-        draw_results(&ours, &repo).await;
-        _ = drawing.send(());
+        index_results(&ours, &repo).await;
+        _ = indexing.send(());
     });
-    _ = tokio::time::timeout(PATIENCE, drawn).await;
+    _ = tokio::time::timeout(PATIENCE, indexed).await;
 }
 
 /// Enters those that are not there yet. A failure loses nothing, as the next call makes up for it.
-pub async fn draw_results(app: &App, repo: &Repo) {
-    let warn = |error| tracing::warn!(repo = %repo.id, error = format!("{error:#}"), "cannot draw inserted results");
+pub async fn index_results(app: &App, repo: &Repo) {
+    let warn = |error| tracing::warn!(repo = %repo.id, error = format!("{error:#}"), "cannot index inserted results");
     let mut fetched_for = 0;
     while enter_some(app, repo, &mut fetched_for).await.map_err(warn) == Ok(true) {}
 }
@@ -51,7 +51,7 @@ async fn enter_some(app: &App, source: &Repo, fetched_for: &mut u64) -> Result<b
     });
     let results: Vec<Inserted> = blocking(move || next.collect()).await?;
     let Some(last) = results.last().map(|result| result.id) else { return Ok(false) };
-    // Titles and dates come from the mirror. Others may draw while this caller fetches.
+    // Titles and dates come from the mirror. Others may index while this caller fetches.
     let mut branches = Vec::new();
     for result in results.iter().filter(|result| result.id > *fetched_for) {
         if !app.repos.mirrors.has(repo.0, &result.commit).await {

@@ -6,6 +6,6 @@ mod record;
 mod suspects;
 
 pub use self::describe::describe;
-pub use self::inserted::{draw_result, draw_results};
+pub use self::inserted::{index_result, index_results};
 pub use self::record::{prune, record, setups};
 pub use self::suspects::record_finding;

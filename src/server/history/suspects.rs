@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use super::describe::describe_one;
+use super::describe::describe;
 use crate::bot::event::{Event, RepoEvent, SuspectedStep};
 use crate::bot::job::Job;
 use crate::history;
 use crate::history::{Bisected, Search, Timeline};
-use crate::model::{Finding, Verdict};
+use crate::model::{Finding, RunFile, Verdict};
 use crate::server::app::App;
 use crate::server::transaction::Transaction;
 use crate::store::items::InboxItem;
@@ -59,29 +59,26 @@ pub async fn bisect_new_steps(app: &App, job: &Job, timeline: &Timeline) -> Resu
     transaction.commit().await
 }
 
-/// So that the step is shown with its commit, or withdrawn.
-pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
+/// Lets the dashboard show the step with its commit, or withdraw it. `run` is the bisection's last
+/// comparison, and `pull` is the pull request that GitHub says brought the commit.
+pub async fn record_finding(app: &App, job: &Job, run: &RunFile, pull: Option<u64>) -> Result<()> {
     let Some((finding, followed)) = job.finding() else {
         return Ok(());
     };
-    let (repo, id, files) = (job.owner.repo, job.id, app.files.clone());
-    let run = blocking(move || files.run(id)).await?;
+    let (repo, id, git) = (job.owner.repo, job.id, app.repos.git(job.owner.repo));
     let (commit, causes) = match finding {
         Finding::Commit { sha, .. } => {
-            (describe_one(app, repo, sha, false).await.ok(), history::causes(&run))
+            let found = describe(&git, std::slice::from_ref(sha), false).await;
+            (found.unwrap_or_default().remove(sha), history::causes(run))
         }
         _ => Default::default(),
     };
-    let (committed_at, about) = commit.map(|it| (it.committed_at, it.about)).unzip();
-    let bisected = Bisected {
-        finding: finding.clone(),
-        committed_at,
-        about: about.unwrap_or_default(),
-        causes,
-    };
+    let (committed_at, about) = commit.map(|commit| (commit.committed_at, commit.about)).unzip();
+    let mut about = about.unwrap_or_default();
+    about.pull = pull.or(about.pull);
+    let bisected = Bisected { finding: finding.clone(), committed_at, about, causes };
     app.store.put(&BISECTED, &job_key(id), &bisected).await?;
 
-    let git = app.repos.git(repo);
     let (after_depth, up_to_depth) = (git.depth(&job.base).await?, git.depth(&job.head).await?);
     let cause = match finding {
         Finding::Commit { sha, .. } => Some(git.depth(sha).await?),
@@ -100,7 +97,8 @@ pub async fn record_finding(app: &App, job: &Job) -> Result<()> {
         Some((row.key.clone(), Search { job: id, after_depth, up_to_depth, is_real }))
     });
     let (rows, suite) = (HashMap::from_iter(rows), job.ask.request.title());
-    for timeline in history::timelines(&app.store, repo)?.iter().filter(|it| it.suite == suite) {
+    let timelines = history::timelines(&app.store, repo)?;
+    for timeline in timelines.iter().filter(|timeline| timeline.suite == suite) {
         history::record_search(&app.store, timeline, (job.head.clone(), cause), rows.clone())
             .await?;
     }

@@ -17,25 +17,28 @@ use crate::sync::blocking;
 /// commit. Once for each commit.
 pub async fn post(app: &App, id: JobId) -> Result<(), RetryError> {
     let job = app.store.job(id)?.context("the job is gone")?;
-    // The dashboard must not keep the finding from being posted.
-    if let Err(error) = history::record_finding(app, &job).await {
+    let Some((finding, _)) = job.finding() else { return Ok(()) };
+    let (repo, files) = (app.repos.get(job.owner.repo)?, app.files.clone());
+    let (api, run) = (app.repos.github.repo(&repo), blocking(move || files.run(id)).await?);
+    let pull = match finding {
+        Finding::Commit { sha, .. } => api.merged_pull_of(sha).await,
+        _ => Ok(None),
+    };
+    // The dashboard shows the finding even while GitHub is down, and its failure stops no post.
+    let known_pull = pull.as_ref().ok().copied().flatten();
+    if let Err(error) = history::record_finding(app, &job, &run, known_pull).await {
         tracing::warn!(%id, error = format!("{error:#}"), "cannot note the finding on its step");
     }
-    let (bad, is_exact) = match job.finding().map(|(finding, _)| finding) {
-        Some(Finding::Commit { sha, .. }) => (sha, true),
-        Some(Finding::Range { bad, .. }) => (bad, false),
-        _ => return Ok(()),
+    let (Finding::Commit { sha: bad, .. } | Finding::Range { bad, .. }) = finding else {
+        return Ok(());
     };
     let commit = repo_key(job.owner.repo, format!("{}/{bad}", job.ask.request.suite));
     if app.store.get(&POSTED_FINDINGS, &commit)?.is_some() {
         return Ok(());
     }
-    let (files, ended, url) = (app.files.clone(), job.clone(), app.config.public_url.clone());
-    let body = blocking(move || Ok(comment::result(&ended, Some(&files.run(id)?), url.as_deref())))
-        .await?;
-    let (repo, key) = (app.repos.get(job.owner.repo)?, format!("finding:{commit}"));
-    let api = app.repos.github.repo(&repo);
-    let pull = if is_exact { api.merged_pull_of(bad).await? } else { None };
+    let (ended, url) = (job.clone(), app.config.public_url.clone());
+    let body = blocking(move || Ok(comment::result(&ended, Some(&run), url.as_deref()))).await?;
+    let (pull, key) = (pull?, format!("finding:{commit}"));
     let publisher = Publisher::new(app, OwnerId { repo: repo.id, pull })?;
     match pull {
         Some(_) => publisher.comment(&key, &body, IfDeleted::Leave).await?,

@@ -66,9 +66,9 @@ pub async fn insert(State(app): State<Arc<App>>, visitor: Visitor, body: Body) -
     app.store.insert_result(repo.id, &mut run).await?;
     drop(alone);
     let id = run.id;
-    // It may be large, and the drawing reads it from the store.
+    // It may be large, and indexing reads it from the store.
     drop(run);
-    history::draw_result(&app, repo).await;
+    history::index_result(&app, repo).await;
     Ok((StatusCode::CREATED, Json(json!({"id": id}))).into_response())
 }
 

@@ -6,7 +6,7 @@ use super::ids::JobId;
 use super::job::{Job, State};
 use crate::model::{Request, Sha};
 
-/// One suite on one commit. Where one job decides it, that job's own check stands for it.
+/// One suite on one commit. If one job decides it, that job's check serves as the gate's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gate {
     pub commit: Sha,
@@ -16,9 +16,9 @@ pub struct Gate {
     /// The status while there is no job.
     pub idle: GateStatus,
     pub status: GateStatus,
-    /// Whether the newest check of its name is its own, with that status.
+    /// Whether the newest check with this name is the gate's own, and shows `status`.
     pub is_shown: bool,
-    /// An earlier job's check may lie under another pull request's, and cannot stand for the gate.
+    /// The check of a job older than this may be hidden by another pull request's, so it cannot serve as the gate's.
     pub first_job: JobId,
 }
 
@@ -41,7 +41,7 @@ pub enum GateStatus {
     Failed,
 }
 
-/// By tree, so that an empty commit or a second pull request is no second draw.
+/// Keyed by tree, so that an empty commit or a second pull request gives no second chance at a lucky result.
 pub fn key(tree: &Sha, request: &Request, base_branch: Option<&str>) -> String {
     let branch = base_branch.map(|name| format!("/{name}")).unwrap_or_default();
     format!("{tree}/{}{branch}", request.title())

@@ -15,9 +15,9 @@ use crate::store::{Store, backup};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The backup, a gzipped tar
+    /// The backup file, a .tar.gz
     file: PathBuf,
-    /// The operator's file
+    /// The server's config file, which names the data folder
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
 }
@@ -26,7 +26,7 @@ pub fn backup(args: Args) -> Result<ExitCode> {
     let data_dir = Operator::load(&args.config)?.data_dir;
     ensure!(
         data_dir.join(store::FOLDER).exists(),
-        "{} holds no data to back up",
+        "{} holds no data to back up; check `data_dir` in the config file",
         data_dir.display()
     );
     match backup_socket::snapshot(&data_dir)? {
@@ -37,7 +37,10 @@ pub fn backup(args: Args) -> Result<ExitCode> {
             backup::write(&args.file, &data_dir, &records, records.metadata()?.len())?;
         }
     }
-    eprintln!("Wrote {}. The App's key and secret are not in it.", args.file.display());
+    eprintln!(
+        "Wrote {}. The App's key and secret are not in it, so back those up separately.",
+        args.file.display()
+    );
     Ok(ExitCode::SUCCESS)
 }
 

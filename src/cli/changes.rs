@@ -18,7 +18,7 @@ const MAX_POINTS: usize = 1_000_000;
 pub struct Args {
     /// A JSON array of numbers, oldest first
     file: PathBuf,
-    /// Print [{"index", "change"}], where index is the first point after the step, from 0
+    /// Print JSON, as [{"index", "change"}]. The index is that of the first point after the step, counted from 0
     #[arg(long)]
     json: bool,
 }
@@ -41,7 +41,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if steps.is_empty() {
-        writeln!(out, "No steps in {} points.", values.len())?;
+        writeln!(
+            out,
+            "No steps in {} points: the values stay at one level, apart from noise.",
+            values.len()
+        )?;
     }
     for stats::Change { index, change } in steps {
         let change = change.map_or("away from zero".to_owned(), units::change);

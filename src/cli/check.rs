@@ -55,7 +55,9 @@ fn summarise(project: &Project) {
             println!("`/bench` alone runs: {}.", chosen.join(", "));
         }
         _ => {
-            println!("`/bench` must name one, unless .benchbot/config.toml sets `default_suites`.")
+            println!(
+                "`/bench` must name a suite, unless .benchbot/config.toml sets `default_suites`."
+            )
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Then measure a short history, and leave the dashboard up until Ctrl-C
+    /// After the pull request, measure a short history of commits, and leave the dashboard up until Ctrl-C
     #[arg(long)]
     keep: bool,
     /// The dashboard's port on 127.0.0.1 [default: any free one]

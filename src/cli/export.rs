@@ -8,7 +8,7 @@ use super::remote::{Repository, Server, print};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this pull request's
+    /// Export only the samples of this pull request
     #[arg(long, value_name = "N")]
     pr: Option<u64>,
     #[command(flatten)]
@@ -23,7 +23,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let repo = args.repository.name().await?;
         let query = [("repo", Some(repo)), ("pr", args.pr.map(|pr| pr.to_string()))];
         let mut answer = client.get("export.csv", &query).await?;
-        while let Some(piece) = answer.chunk().await.context("the export broke off")? {
+        while let Some(piece) = answer
+            .chunk()
+            .await
+            .context("the connection broke, so the export is incomplete; try again")?
+        {
             print(piece)?;
         }
         Ok(ExitCode::SUCCESS)

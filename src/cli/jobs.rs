@@ -13,13 +13,13 @@ use crate::web::api::types::{ApiJob, JobPage};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this pull request's
+    /// List only the jobs of this pull request
     #[arg(long, value_name = "N")]
     pr: Option<u64>,
-    /// The most to list, newest first
+    /// How many jobs to list at most, newest first
     #[arg(long, value_name = "N", default_value_t = 30)]
     limit: usize,
-    /// Print them as JSON
+    /// Print the jobs as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print(format!("{:#}\n", json!({"jobs": jobs})))?;
     } else if jobs.is_empty() {
         eprintln!(
-            "No jobs. Check the name; a private repository also needs a GH_TOKEN that can read it."
+            "No jobs. Check the repository's name; a private repository also needs a GH_TOKEN that can read it."
         );
     } else {
         print(table(&jobs))?;

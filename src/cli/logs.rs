@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             tokio::time::sleep(POLL).await;
             (last, log) = match patiently(async || tail(&client, args.job, from).await).await {
                 Err(error) if started_afresh(&error) => {
-                    eprintln!("The job has started again.");
+                    eprintln!("The job has started again. Its new log follows.");
                     from = 0;
                     (false, Vec::new())
                 }

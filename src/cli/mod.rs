@@ -43,13 +43,13 @@ enum Command {
     Demo(demo::Args),
     /// Compare two commits of this repository
     Run(run::Args),
-    /// Measure a commit against itself, to learn how small a change a rig can see
+    /// Measure a commit against itself, to learn the smallest change that a machine can detect
     Calibrate(calibrate::Args),
-    /// Sample a suite's matrix, and say which axes matter
+    /// Measure many combinations of a suite's [matrix] settings, and say which settings matter
     Explore(explore::Args),
-    /// Find the steps in a series of numbers
+    /// Find the points where a series of numbers moves to a new level
     Changes(changes::Args),
-    /// Serve a job on this rig; benchbot starts it itself
+    /// Internal: build and measure for a job. benchbot starts this itself
     Agent(agent::Args),
     /// Write a first suite for the project in this repository
     Init(init::Args),
@@ -59,13 +59,13 @@ enum Command {
     Check(check::Args),
     /// Show what benchbot reads from a harness's output
     Parse(parse::Args),
-    /// Run the bot
+    /// Run the GitHub App's server and its dashboard
     Serve(serve::Args),
-    /// List or remove what the rigs have running
+    /// List the machines that run jobs, or remove their EC2 instances
     Rig(rig::Args),
-    /// Copy the bot's data to one file, while it runs or not
+    /// Copy the server's data to one file. The server may keep running
     Backup(backup::Args),
-    /// Make the bot's data folder from a backup
+    /// Restore the server's data from a backup
     Restore(backup::Args),
     /// Ask a server to compare two commits
     Submit(submit::Args),
@@ -73,9 +73,9 @@ enum Command {
     Jobs(jobs::Args),
     /// Print or follow a job's log
     Logs(logs::Args),
-    /// Stop a job
+    /// Stop a job on a server
     Cancel(cancel::Args),
-    /// Print every sample of a repository as CSV
+    /// Print every sample that a server has for a repository, as CSV
     Export(export::Args),
     /// Register the GitHub App, and write its key and a config
     Setup(setup::Args),

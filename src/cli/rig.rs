@@ -12,18 +12,18 @@ use crate::config::{Operator, RigKind};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// The operator's file
+    /// The server's config file, which defines the rigs
     #[arg(long, global = true, value_name = "FILE", default_value = "benchbot.toml")]
     config: PathBuf,
 }
 
 #[derive(Clone, Copy, clap::Subcommand)]
 enum Action {
-    /// List the rigs, and each instance with its remaining life and cost
+    /// List the rigs, and each EC2 instance with its time left and its cost so far
     Status,
-    /// Remove every instance and security group with this installation's tag
+    /// Remove every EC2 instance and security group that this server made
     Nuke {
-        /// Really do it; running jobs lose their instances
+        /// Confirm the removal. Running jobs lose their instances
         #[arg(long)]
         yes: bool,
     },
@@ -33,7 +33,7 @@ pub fn run(Args { action, config }: Args) -> Result<ExitCode> {
     ensure!(
         !matches!(action, Action::Nuke { yes: false }),
         "this ends every instance of the installation, even in the middle of a job; \
-         `benchbot rig status` lists them, and `--yes` goes ahead"
+         list them with `benchbot rig status`, or add `--yes` to go ahead"
     );
     let operator = Operator::load(&config)?;
     let mut regions: Vec<&Ec2Rig> = Vec::new();

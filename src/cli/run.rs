@@ -13,7 +13,7 @@ pub struct Args {
     /// The commit to compare against, or last-release [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Exit with 1 unless every row is there, and is shown to have no regression or large slowdown
+    /// Exit with 1 if a benchmark got slower or was removed, or was too noisy to rule out a 10% slowdown. A failed run exits with 2
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]

@@ -19,7 +19,7 @@ use crate::web::Server;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The operator's file
+    /// The server's config file, as written by `benchbot setup`
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
 }

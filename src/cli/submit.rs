@@ -26,7 +26,7 @@ pub struct Args {
     /// Wait for the result and print it
     #[arg(long)]
     wait: bool,
-    /// Exit with 1 if anything regressed
+    /// Exit with 1 if a benchmark got slower or was removed, or was too noisy to rule out a 10% slowdown
     #[arg(long, requires = "wait")]
     fail_on_regression: bool,
     /// Print the job as JSON or, with --wait, its run file
@@ -68,7 +68,9 @@ async fn result_of(client: &Client, id: JobId) -> Result<Value> {
         last = state;
     }
     match patiently(async || client.read(&run_file, &[]).await).await {
-        Err(_) if last != "succeeded" => bail!("job {id} ended without a result: {last}"),
+        Err(_) if last != "succeeded" => {
+            bail!("job {id} ended without a result: {last}; `benchbot logs {id}` prints its log")
+        }
         file => file,
     }
 }

@@ -29,7 +29,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<'_, T> {
         let mut list = Vec::new();
         while let Some(entry) = entries.next_element_seed(Entry(&mut *self.0))? {
             if list.len() == MAX_ENTRIES {
-                let message = format!("the list is longer than the limit of {MAX_ENTRIES}");
+                let message = format!("the list is longer than the limit of {MAX_ENTRIES} entries");
                 return Err(Error::custom(message));
             }
             list.push(entry);

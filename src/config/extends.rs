@@ -36,12 +36,20 @@ impl Extends {
     pub fn resolve(&self, other: Option<&[u8]>) -> Result<Suite, Mistake> {
         let (file, own) = &self.own;
         let name = format!("{}@{}:{}", self.repo, self.commit.short(), self.file());
-        let other =
-            other.ok_or_else(|| Mistake::in_file(file, format!("there is no {name} to extend")))?;
+        let other = other.ok_or_else(|| {
+            Mistake::in_file(
+                file,
+                format!(
+                    "there is no {name} to extend; check `repo`, `commit` and `suite` in `extends`"
+                ),
+            )
+        })?;
         if Suite::parse(&name, other)?.extends.is_some() {
             return Err(Mistake::in_file(
                 file,
-                format!("{name} extends a suite itself; extend that one directly"),
+                format!(
+                    "{name} extends a suite itself, and `extends` cannot be chained; extend that other suite directly"
+                ),
             ));
         }
         let mut merged: Table = parse(&name, other)?;
@@ -50,7 +58,9 @@ impl Extends {
         if merged.get("matrix").is_some_and(|axes| axes.get("rig").is_some()) {
             return Err(Mistake::in_file(
                 file,
-                format!("the matrix of {name} names rigs; give this suite a [matrix] of its own"),
+                format!(
+                    "the matrix of {name} names rigs, which a suite cannot inherit; give this suite a [matrix] of its own"
+                ),
             ));
         }
         overlay(&mut merged, own.clone());

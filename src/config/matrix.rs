@@ -49,7 +49,7 @@ impl Hypothesis {
         match claims == 1 && bounds.into_iter().all(f64::is_finite) {
             true => Ok(()),
             false => {
-                Err("give one of `at_least`, `at_most`, `independent_of` and `no_worse_than`"
+                Err("a hypothesis needs exactly one of `at_least`, `at_most`, `independent_of` and `no_worse_than`"
                     .into())
             }
         }
@@ -66,15 +66,16 @@ impl Suite {
     pub fn scenarios(&self, axes: &Scenario) -> Result<Vec<Scenario>, String> {
         let (Sides { base, head }, space) = (self.picks(axes)?, self.space());
         let mut scenarios = space.pinned(&self.pins, &head);
-        scenarios
-            .retain(|it| base == head || !space.pinned(std::slice::from_ref(it), &base).is_empty());
+        scenarios.retain(|scenario| {
+            base == head || !space.pinned(std::slice::from_ref(scenario), &base).is_empty()
+        });
         for (axis, value) in scenarios.iter_mut().flatten() {
             if base.get(axis) != head.get(axis) {
                 *value = format!("{}..{value}", base[axis]);
             }
         }
         match scenarios.is_empty() {
-            true => Err("the suite excludes that combination of values".to_owned()),
+            true => Err("the suite excludes that combination of values; pick others, or change its [[exclude]]".to_owned()),
             false => Ok(scenarios),
         }
     }
@@ -111,14 +112,14 @@ impl Suite {
     /// A job measures the scenarios of one rig, which is the one in its copy of `rig`.
     pub fn rigs(&self, axes: &Scenario) -> Result<Vec<String>, String> {
         let scenarios = self.scenarios(axes)?;
-        let rigs = scenarios.iter().map(|it| it.get("rig").unwrap_or(&self.rig));
+        let rigs = scenarios.iter().map(|scenario| scenario.get("rig").unwrap_or(&self.rig));
         let mut seen = HashSet::new();
         Ok(rigs.filter(|rig| seen.insert(*rig)).cloned().collect())
     }
 
     /// Whether an exploration needs the last release as its base.
     pub fn compares_with_release(&self) -> bool {
-        self.hypotheses.iter().any(|it| it.no_worse_than.is_some())
+        self.hypotheses.iter().any(|claim| claim.no_worse_than.is_some())
     }
 
     /// A pick as the suite spells it. Letter case counts only between values that differ in nothing else.
@@ -159,7 +160,7 @@ impl Suite {
                 checked.map_err(|message| at(value.span().start, message))?;
             }
         }
-        for axis in tables.hypothesis.iter().filter_map(|it| it.independent_of.as_ref()) {
+        for axis in tables.hypothesis.iter().filter_map(|claim| claim.independent_of.as_ref()) {
             let checked = self.check_axis(axis.get_ref());
             checked.map_err(|message| at(axis.span().start, message))?;
         }
@@ -168,7 +169,7 @@ impl Suite {
             let problem = if index == MAX_PINS {
                 format!("there are more pins than the limit of {MAX_PINS}")
             } else if space.pinned(std::slice::from_ref(pin), &none).is_empty() {
-                "an [[exclude]] rules this scenario out".to_owned()
+                "an [[exclude]] rules this scenario out, so it cannot be pinned; change one of the two".to_owned()
             } else {
                 continue;
             };
@@ -199,7 +200,7 @@ struct NamedAxis {
 
 pub(super) fn matrix<'de, D: Deserializer<'de>>(from: D) -> Result<Matrix, D::Error> {
     let axes = BTreeMap::<AxisName, Values>::deserialize(from)?;
-    let matrix: Matrix = axes.into_iter().map(|(name, it)| (name.0, it.0)).collect();
+    let matrix: Matrix = axes.into_iter().map(|(name, values)| (name.0, values.0)).collect();
     let variables: HashSet<String> = matrix.keys().map(|axis| variable(axis)).collect();
     if matrix.len() > MAX_AXES || matrix.values().map(Vec::len).sum::<usize>() > MAX_VALUES {
         let limit = format!("a matrix may have {MAX_AXES} axes, and {MAX_VALUES} values in all");
@@ -207,7 +208,9 @@ pub(super) fn matrix<'de, D: Deserializer<'de>>(from: D) -> Result<Matrix, D::Er
     }
     match variables.len() == matrix.len() {
         true => Ok(matrix),
-        false => Err(de::Error::custom("two axes differ only in case or in `-` and `_`")),
+        false => Err(de::Error::custom(
+            "two axes differ only in case or in `-` and `_`, so they would set the same BENCH_ variable; rename one",
+        )),
     }
 }
 
@@ -219,7 +222,7 @@ pub(super) fn partial_scenarios<'de, D: Deserializer<'de>>(
         false => Ok(()),
     })?;
     let plain = |(axis, value): (String, Value)| (axis, value.0);
-    Ok(tables.into_iter().map(|it| it.into_iter().map(plain).collect()).collect())
+    Ok(tables.into_iter().map(|table| table.into_iter().map(plain).collect()).collect())
 }
 
 pub(super) fn hypotheses<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Hypothesis>, D::Error> {

@@ -106,7 +106,9 @@ impl Operator {
 
     fn check(&self) -> Result<()> {
         if self.github.client_id.is_some() != self.github.client_secret_file.is_some() {
-            bail!("signing in needs both `client_id` and `client_secret_file`");
+            bail!(
+                "signing in needs both `client_id` and `client_secret_file` under [github]; set both, or neither"
+            );
         }
         let known: Vec<_> = self.rigs.keys().map(String::as_str).collect();
         for (repo, settings) in &self.repos {
@@ -114,7 +116,9 @@ impl Operator {
                 bail!("[repos.\"{repo}\"] must name a repository as OWNER/NAME");
             }
             if self.repos.keys().any(|other| other != repo && other.eq_ignore_ascii_case(repo)) {
-                bail!("[repos.\"{repo}\"] is there twice, in different letter case");
+                bail!(
+                    "[repos.\"{repo}\"] is there twice, in different letter case; merge the two tables"
+                );
             }
             if let Some(rig) =
                 settings.rigs.iter().flatten().find(|rig| !self.rigs.contains_key(*rig))
@@ -185,7 +189,9 @@ impl GitHubSettings {
         let bytes = std::fs::read(&self.webhook_secret_file)
             .with_context(|| format!("cannot read {file}"))?;
         match decode(&bytes).trim() {
-            "" => bail!("{file} is empty, so anyone could sign a webhook"),
+            "" => bail!(
+                "{file} is empty, so anyone could sign a webhook; put the App's webhook secret in it"
+            ),
             secret => Ok(secret.to_owned()),
         }
     }

@@ -36,7 +36,9 @@ impl Suite {
             (Vec::from_iter(&mut self.build), Vec::from_iter(&mut self.outputs));
         for it in &mut self.benchmarks {
             commands.extend([&mut it.list, &mut it.before, &mut it.after].into_iter().flatten());
-            commands.extend(it.service.iter_mut().flat_map(|it| [&mut it.run, &mut it.ready]));
+            commands.extend(
+                it.service.iter_mut().flat_map(|service| [&mut service.run, &mut service.ready]),
+            );
             commands.extend(it.stages.iter_mut().flat_map(|stage| &mut stage.run));
             commands.extend(it.steps.iter_mut().map(|step| &mut step.run));
             commands.extend(Some(&mut it.run).filter(|run| !run.is_empty()));
@@ -68,18 +70,20 @@ pub(super) fn environment<'de, D: Deserializer<'de>>(
         let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         match value {
-            _ if !is_name => Err(format!("`{name}` cannot be a variable's name")),
+            _ if !is_name => Err(format!(
+                "`{name}` cannot be a variable's name; use letters, digits and `_`, and do not start with a digit"
+            )),
             toml::Value::String(text) if !text.contains('\0') => Ok((name, text)),
             toml::Value::Integer(_) | toml::Value::Float(_) | toml::Value::Boolean(_) => {
                 Ok((name, value.to_string()))
             }
-            _ => {
-                Err(format!("`{name}` must be text or a number; keys of the suite go above [env]"))
-            }
+            _ => Err(format!(
+                "`{name}` must be text or a number; if it is a setting and not a variable, move it above [env]"
+            )),
         }
     };
     BTreeMap::deserialize(from)?
         .into_iter()
-        .map(|it| variable(it).map_err(de::Error::custom))
+        .map(|entry| variable(entry).map_err(de::Error::custom))
         .collect()
 }

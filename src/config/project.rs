@@ -20,7 +20,7 @@ pub struct Project {
     /// The defaults where there is no file, but never where there is a broken one.
     pub config: Result<Repository, Mistake>,
     pub suites: BTreeMap<String, Result<Suite, Mistake>>,
-    /// Mistakes that leave the rest usable: a misplaced file, or a name that is no suite's.
+    /// Mistakes that leave the rest usable: a misplaced file, or the name of a suite that does not exist.
     loose_ends: Vec<Mistake>,
 }
 
@@ -76,14 +76,14 @@ impl Project {
         }
     }
 
-    /// Where no suite is the default and some are for a part of the repository, those of them that
-    /// cover a changed file.
+    /// The suites that cover a changed file. None if there is a default suite, or if no suite is
+    /// limited to a part of the repository.
     pub fn suites_for(
         &self,
         config: Option<&Repository>,
         changed: &[String],
     ) -> Option<Vec<String>> {
-        let has_default = config.is_some_and(|it| it.default_suites.is_some())
+        let has_default = config.is_some_and(|config| config.default_suites.is_some())
             || self.suites.len() == 1
             || self.suites.contains_key("default");
         let all = self.suites.iter().filter_map(|(name, suite)| Some((name, suite.as_ref().ok()?)));
@@ -108,7 +108,7 @@ impl Project {
                 Err(message) => self.loose_ends.push(Mistake::in_file(path, message)),
             }
         } else if lower == "config.toml" {
-            // Its author believes that this policy holds, so the defaults must not stand in for it.
+            // Its author expects this policy to apply, so falling back to the defaults would be unsafe.
             let mistake =
                 Mistake::in_file(path, format!("rename this file to {}", Repository::FILE));
             self.config = Err(mistake);
@@ -129,10 +129,14 @@ impl Project {
                  `-`, `_` and `.`, and starts with a letter or digit"
             ))
         } else if COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name)) {
-            Err(format!("rename this file: `/bench {name}` is a command"))
+            Err(format!(
+                "rename this file: `/bench {name}` is a command, so it could never start this suite"
+            ))
         } else if let Some(twin) = self.suites.keys().find(|other| other.eq_ignore_ascii_case(name))
         {
-            Err(format!("rename this file: comments cannot tell `{name}` from `{twin}`"))
+            Err(format!(
+                "rename this file: comments cannot tell `{name}` from `{twin}`, because `/bench` ignores letter case"
+            ))
         } else if self.suites.len() == MAX_SUITES {
             Err(format!("there are more suites than the limit of {MAX_SUITES}"))
         } else {

@@ -29,7 +29,7 @@ impl Repository {
             self.labels.iter().find(|(known, _)| known.to_lowercase() == name),
             name.strip_prefix("bench:"),
         ) {
-            (Some((_, suites)), _) => Some(suites.clone()).filter(|it| !it.is_empty()),
+            (Some((_, suites)), _) => Some(suites.clone()).filter(|suites| !suites.is_empty()),
             (_, Some(suite)) => Some(vec![suite.trim().to_owned()]),
             _ => (name == "bench").then(Vec::new),
         }

@@ -69,11 +69,11 @@ impl TryFrom<String> for When {
                 let cron: Cron = text.parse().map_err(|error| format!("{error}; write {CRON}"))?;
                 let start = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
                 cron.find_next_occurrence(&start, false)
-                    .map_err(|_| "that day never comes".to_owned())?;
+                    .map_err(|_| "that day never comes, so this schedule would never run; check the day and the month".to_owned())?;
                 Ok(When::Cron(Box::new(cron)))
             }
             _ => Err(format!(
-                "`on` is a word or, in five fields, {CRON}; {}",
+                "`on` must be {CRON}, or the name of an event; {}",
                 suggestion(&text, &["push", "release", "idle"])
             )),
         }

@@ -68,7 +68,7 @@ impl<'a> Space<'a> {
 
     pub fn allows(&self, point: &[Option<usize>]) -> bool {
         let is_met = |(axis, value): &(usize, usize)| point[*axis] == Some(*value);
-        !self.exclusions.iter().any(|it| it.iter().all(is_met))
+        !self.exclusions.iter().any(|exclusion| exclusion.iter().all(is_met))
     }
 
     /// Up to `most` allowed scenarios that agree with `start`, in the order of the values.

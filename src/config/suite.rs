@@ -78,7 +78,8 @@ pub struct Suite {
 impl Suite {
     /// A link leaves it out again, but an object file or an archive among the `outputs` would grow by it.
     pub fn wants_debug_info(&self) -> bool {
-        let is_unlinked = |path: &String| [".a", ".o", ".rlib"].iter().any(|it| path.ends_with(it));
+        let is_unlinked =
+            |path: &String| [".a", ".o", ".rlib"].iter().any(|end| path.ends_with(end));
         self.measure.profile && !self.outputs.iter().any(is_unlinked)
     }
 
@@ -191,13 +192,22 @@ impl Benchmark {
 
     fn check(&self) -> Result<(), String> {
         if self.format.is_none() && self.output.is_some() {
-            return Err("`output` needs a `format` to read it with".to_owned());
+            return Err(
+                "`output` needs a `format` to read it with; name the harness, such as `go`"
+                    .to_owned(),
+            );
         }
         if self.format.is_none() && self.better.is_some() {
-            return Err("`better` needs a `format`; for a command, use a [[rule]]".to_owned());
+            return Err(
+                "`better` needs a `format`; for a plain command, put `better` in a [[rule]]"
+                    .to_owned(),
+            );
         }
         if self.list.is_some() && (self.service.is_some() || !self.steps.is_empty()) {
-            return Err("`list` is for a plain `run`, with no service or steps".to_owned());
+            return Err(
+                "`list` cannot be used in a benchmark that has a service or steps; remove it"
+                    .to_owned(),
+            );
         }
         self.check_workload()?;
         self.output.as_deref().map_or(Ok(()), checkout_path)
@@ -259,7 +269,7 @@ fn checkouts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Checkout>, D::Err
     let mut paths = HashSet::new();
     list(from, |checkout: &Checkout| match paths.insert(checkout.path.clone()) {
         true => checkout.check(),
-        false => Err("another checkout has this `path`".to_owned()),
+        false => Err("another checkout has this `path`; give each [[checkout]] its own".to_owned()),
     })
 }
 
@@ -338,11 +348,11 @@ mod tests {
         insta::assert_snapshot!(mistakes.join("\n"), @r#"
         1: the suite measures nothing; add a [[benchmark]] with `name` and `run`
         1: invalid type: map, expected a list; write this table's name in double brackets, as in [[benchmark]]
-        1: this must be longer than zero
+        1: this duration must be longer than zero
         1: `../app` must be a file in the checkout, with no `..` and no leading `/`
         4: another benchmark is named `a`; rename one
-        6: this must not be empty
-        4: `output` needs a `format` to read it with
+        6: this value must not be empty
+        4: `output` needs a `format` to read it with; name the harness, such as `go`
         1: `/etc/passwd` must be a file in the checkout, with no `..` and no leading `/`
         5: invalid type: integer `2`, expected a percentage in quotes, such as "2%" or "0.5%"
         5: invalid value: string "-2%", expected a percentage in quotes, such as "2%" or "0.5%"

@@ -73,7 +73,7 @@ impl NameGlob {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.text == name || self.matcher.as_ref().is_some_and(|it| it.is_match(name))
+        self.text == name || self.matcher.as_ref().is_some_and(|glob| glob.is_match(name))
     }
 }
 
@@ -83,7 +83,9 @@ impl FromStr for NameGlob {
     fn from_str(text: &str) -> Result<Self, String> {
         // globset panics on a pattern too large or too deeply nested to compile.
         if text.len() > MAX_GLOB_BYTES || text.matches('{').count() > 16 {
-            return Err(format!("a pattern may have {MAX_GLOB_BYTES} bytes and 16 braces"));
+            return Err(format!(
+                "a pattern may have at most {MAX_GLOB_BYTES} bytes and 16 braces; shorten this one"
+            ));
         }
         let glob = GlobBuilder::new(text).backslash_escape(true).build();
         let matcher = match glob {
@@ -195,11 +197,11 @@ pub(super) fn checkout_path(path: &str) -> Result<(), String> {
 pub(super) fn not_blank<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     Some(String::deserialize(from)?)
         .filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| de::Error::custom("this must not be empty"))
+        .ok_or_else(|| de::Error::custom("this value must not be empty"))
 }
 
 pub(super) fn some_time<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
     Some(duration::deserialize(from)?)
         .filter(|time| !time.is_zero())
-        .ok_or_else(|| de::Error::custom("this must be longer than zero"))
+        .ok_or_else(|| de::Error::custom("this duration must be longer than zero"))
 }

@@ -36,7 +36,7 @@ impl TryFrom<String> for PathGlob {
         // globset panics on a pattern too large or too deeply nested to compile.
         if text.len() > MAX_GLOB_BYTES || text.matches('{').count() > 16 {
             return Err(format!(
-                "a path pattern may have {MAX_GLOB_BYTES} bytes and 16 braces; split this one"
+                "a path pattern may have at most {MAX_GLOB_BYTES} bytes and 16 braces; split this one"
             ));
         }
         if text.starts_with('!') {

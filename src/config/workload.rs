@@ -103,17 +103,20 @@ impl Benchmark {
         let names: Vec<_> = stages.chain(self.steps.iter().map(|step| &step.name)).collect();
         require(
             names.len() <= MAX_PARTS,
-            &format!("a benchmark may have {MAX_PARTS} stages or steps"),
+            &format!("a benchmark may have at most {MAX_PARTS} stages or steps"),
         )?;
         let distinct = names.iter().collect::<HashSet<_>>().len() == names.len();
-        require(distinct, "two of this benchmark's stages or steps have the same name")?;
+        require(
+            distinct,
+            "two of this benchmark's stages or steps have the same name; rename one",
+        )?;
         match &self.service {
             _ if !self.steps.is_empty() => require(
                 self.run.is_empty()
                     && self.format.is_none()
                     && self.service.is_none()
                     && self.stages.is_empty(),
-                "a benchmark with steps can have no `run`, `format`, service or stage",
+                "a benchmark with steps can have no `run`, `format`, service or stage; move those to a [[benchmark]] of their own",
             ),
             Some(service) => self.check_load(service),
             None => {
@@ -130,7 +133,7 @@ impl Benchmark {
         require(self.format.is_some(), "a load test needs the `format` of its loader's output")?;
         require(
             self.output.is_none(),
-            "a loader must print its results, so `output` does not apply",
+            "a load test reads what its loader prints, so `output` does not apply; remove it",
         )?;
         require(!self.stages.is_empty(), "a load test needs a [[benchmark.stage]]")?;
         let counts = [service.servers, service.loaders];
@@ -145,7 +148,7 @@ impl Benchmark {
             let whole = stage.warmup.subsec_nanos() == 0 && stage.duration.subsec_nanos() == 0;
             require(whole, "a stage's `warmup` and `duration` must be whole seconds")?;
             let enough = stage.rate.is_none_or(|rate| rate.get() >= service.loaders as u64);
-            require(enough, "a stage's `rate` must give each loader a request a second")
+            require(enough, "a stage's `rate` must be at least `loaders`, because each loader sends one request a second or more")
         })
     }
 }
@@ -163,7 +166,7 @@ impl Checkout {
             ["agent", "bwrap", "home", "objects", "src", "tmp"].contains(&self.path.as_str());
         require(
             is_name(&self.path) && !self.path.starts_with('-') && !taken,
-            "`path` must be one folder's name, and none of agent, bwrap, home, objects, src and tmp",
+            "`path` must be one folder's name, with no `/`; agent, bwrap, home, objects, src and tmp are reserved",
         )
     }
 }

@@ -89,7 +89,7 @@ async fn start_server(github: &FakeGitHub, dir: &Path, dashboard: Option<u16>) -
     match &sandbox {
         Ok(()) => screen::note("The sample is built and measured in the sandbox."),
         Err(why) => screen::note(&format!(
-            "The demo runs its own sample without the sandbox, which `serve` never does: {why}"
+            "The sandbox does not work here, so the demo runs its own sample without the sandbox. `serve` never does that. The cause: {why}"
         )),
     }
     let toolchain = toolchain().await?;

@@ -51,7 +51,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 
 /// The start of the function's name says what it measures.
 fn add(name: &str, full: &str, value: Option<f64>, sheet: &mut Sheet) -> Read {
-    let Some(value) = value else { return sheet.fail(full, "asv marked it as failed") };
+    let Some(value) = value else { return sheet.fail(full, "asv marked this benchmark as failed") };
     match name.rsplit('.').next().and_then(|function| function.split('_').next()) {
         Some("time" | "timeraw") => sheet.time(full, "time", value * 1e9),
         Some(kind @ ("mem" | "peakmem")) => sheet.bytes(full, kind, value),

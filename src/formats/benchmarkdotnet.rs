@@ -82,7 +82,10 @@ impl Record {
         // A job without a name of its own gets a random one in each process.
         let name = &sheet.distinct(&pattern!(r"\bJob-[A-Z]{6}\b").replace_all(name, "Job"), "")?;
         let Some(statistics) = &self.statistics else {
-            return sheet.fail(name, "BenchmarkDotNet has no statistics for it");
+            return sheet.fail(
+                name,
+                "BenchmarkDotNet gave no statistics for this benchmark; its log says why",
+            );
         };
         sheet.time(name, "time", statistics.median.0)?;
         match self.memory.as_ref().and_then(|memory| memory.bytes_allocated_per_operation) {

@@ -94,7 +94,10 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             (running.replace(name).filter(|before| *before != name), UNFINISHED)
         } else if let Some((_, [name])) = zero.captures(line).map(|found| found.extract()) {
             running = None;
-            (Some(name), "Criterion says that an iteration took zero time")
+            (
+                Some(name),
+                "Criterion says that an iteration took zero time; the compiler may have removed the work, so pass its result to `black_box`",
+            )
         } else {
             above = line;
             (running.take_if(|_| line.contains(" panicked at ")), line)

@@ -16,7 +16,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
             sheet.rounded(&name, "time", 1e6);
             (timed, running) = (Some(name), None);
         } else if let Some(found) = failed.captures(line) {
-            sheet.fail_next(&found[1], "DaCapo marked it as failed")?;
+            sheet.fail_next(&found[1], "DaCapo marked this benchmark as failed")?;
             (timed, running) = (None, None);
         } else if let (Some(name), Some(found)) = (&timed, tail.captures(line)) {
             for (metric, ns) in found[1].split(", ").filter_map(latency) {

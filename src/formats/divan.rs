@@ -145,7 +145,9 @@ impl Node {
 fn close(node: Option<Node>, sheet: &mut Sheet) -> Read {
     match node {
         Some(node) if node.finished => sheet.rates(&node.name, node.rates),
-        Some(node) => sheet.fail(&node.name, "it ended without a result, as after a panic"),
+        Some(node) => {
+            sheet.fail(&node.name, "the benchmark ended without a result; it may have panicked")
+        }
         None => Ok(()),
     }
 }

@@ -128,36 +128,37 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
     let (mut package, mut running) = ("", None::<Running<'a>>);
     let mut lines = text.lines().filter(|line| !line.trim().is_empty()).peekable();
     while let Some(line) = lines.next() {
-        let is_waiting = running.as_ref().is_some_and(|it| it.is_owed && it.values.is_none());
+        let is_waiting = running.as_ref().is_some_and(|run| run.is_owed && run.values.is_none());
         let mut rest = line.trim();
         if let Some((_, [mark, name])) =
-            pattern!(r"--- (FAIL|SKIP): Benchmark(\S+)").captures(line).map(|it| it.extract())
+            pattern!(r"--- (FAIL|SKIP): Benchmark(\S+)").captures(line).map(|found| found.extract())
         {
-            let ended = running.take().filter(|it| it.values.is_some());
-            ended.and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            let ended = running.take().filter(|run| run.values.is_some());
+            ended.and_then(|run| run.end(package)).map(&mut visit).transpose()?;
             let logged = lines.peek().filter(|next| next.contains(".go:"));
-            let reason = logged.copied().unwrap_or("go test marked it as failed");
+            let reason = logged.copied().unwrap_or("go test marked this benchmark as failed");
             if mark == "FAIL" {
                 visit(Entry { package, name, outcome: Err(reason) })?;
             }
             continue;
         } else if let Some(name) = rest.strip_prefix("pkg:") {
-            running.take().and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            running.take().and_then(|run| run.end(package)).map(&mut visit).transpose()?;
             package = name.trim();
             continue;
         } else if let Some(crash) = pattern!(r"(?:^|\t)((?:panic|fatal error): .*)").captures(rest)
         {
-            if let Some(Running { name, .. }) = running.take_if(|it| it.values.is_none()) {
+            if let Some(Running { name, .. }) = running.take_if(|run| run.values.is_none()) {
                 visit(Entry { package, name, outcome: Err(crash.extract::<1>().1[0]) })?;
             }
             continue;
-        } else if let Some((name, after, is_owed)) = name_in(line).filter(|it| it.2 || !is_waiting)
+        } else if let Some((name, after, is_owed)) =
+            name_in(line).filter(|(.., is_owed)| *is_owed || !is_waiting)
         {
             let next = Running { name, is_owed, values: None };
-            running.replace(next).and_then(|it| it.end(package)).map(&mut visit).transpose()?;
+            running.replace(next).and_then(|run| run.end(package)).map(&mut visit).transpose()?;
             rest = after;
-            running.iter_mut().for_each(|it| it.values = values(after));
-        } else if let Some(it) = running.as_mut().filter(|it| it.values.is_none()) {
+            running.iter_mut().for_each(|run| run.values = values(after));
+        } else if let Some(it) = running.as_mut().filter(|run| run.values.is_none()) {
             it.values = values(rest).filter(|values| values.contains('/'));
         }
         // Output that ends without a newline runs into the count.
@@ -168,7 +169,7 @@ fn scan<'a>(text: &'a str, mut visit: impl FnMut(Entry<'a>) -> Read) -> Read {
             })?;
         }
     }
-    running.and_then(|it| it.end(package)).map_or(Ok(()), visit)
+    running.and_then(|run| run.end(package)).map_or(Ok(()), visit)
 }
 
 /// A name less `Benchmark`, what follows it, and whether that is a tab. With a tab, it may come after

@@ -30,8 +30,10 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 fn add(record: &Record, sheet: &mut Sheet) -> Read {
     let name = sheet.distinct(&json::with_parameters(&record.command, &record.parameters), "")?;
     match record.exit_codes.iter().find(|code| **code != Some(0)) {
-        Some(Some(code)) => return sheet.fail(&name, &format!("it exited with status {code}")),
-        Some(None) => return sheet.fail(&name, "a signal ended it"),
+        Some(Some(code)) => {
+            return sheet.fail(&name, &format!("the command exited with status {code}"));
+        }
+        Some(None) => return sheet.fail(&name, "the command was killed by a signal"),
         None => sheet.time(&name, "time", record.median.0 * 1e9)?,
     }
     match record.user.zip(record.system) {

@@ -73,9 +73,9 @@ fn malformed(before: &str, error: &serde_json::Error) -> FormatError {
     FormatError::Malformed {
         line: before.matches('\n').count() + error.line(),
         cause: match error.is_eof() {
-            true => "it is cut short, as when the harness crashes".to_owned(),
+            true => "it is cut short; the harness may have crashed".to_owned(),
             false if error.is_syntax() && error.line() > 1 => format!(
-                "{cause}; if a benchmark prints, have the harness write a file and name it in `output`"
+                "{cause}; if a benchmark's own prints are mixed into the JSON, have the harness write the JSON to a file, and name that in `output`"
             ),
             false => crate::text::shorten(cause, 200),
         },

@@ -146,13 +146,13 @@ pub struct Parsed {
 
 impl Parsed {
     pub fn names_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let failed = self.failed.iter_mut().map(|it| &mut it.benchmark);
-        self.readings.iter_mut().map(|it| &mut it.benchmark).chain(failed)
+        let failed = self.failed.iter_mut().map(|failed| &mut failed.benchmark);
+        self.readings.iter_mut().map(|reading| &mut reading.benchmark).chain(failed)
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.readings.retain(|it| keep(&it.benchmark));
-        self.failed.retain(|it| keep(&it.benchmark));
+        self.readings.retain(|reading| keep(&reading.benchmark));
+        self.failed.retain(|failed| keep(&failed.benchmark));
     }
 
     pub fn restore_suffix(&mut self) {
@@ -162,8 +162,8 @@ impl Parsed {
 
     /// Of the benchmarks, passed or failed.
     pub fn names(&self) -> IndexSet<&str> {
-        let failed = self.failed.iter().map(|it| it.benchmark.as_str());
-        self.readings.iter().map(|it| it.benchmark.as_str()).chain(failed).collect()
+        let failed = self.failed.iter().map(|failed| failed.benchmark.as_str());
+        self.readings.iter().map(|reading| reading.benchmark.as_str()).chain(failed).collect()
     }
 }
 
@@ -178,11 +178,13 @@ pub struct Failed {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum FormatError {
-    #[error("the output is larger than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)]
+    #[error("the output is larger than the limit of {} MiB; make the benchmarks print less", MAX_OUTPUT_BYTES >> 20)]
     TooLarge,
-    #[error("the output has more than the limit of {MAX_ROWS} rows; split the benchmark")]
+    #[error(
+        "the output has more than the limit of {MAX_ROWS} rows; split it over several [[benchmark]] tables"
+    )]
     TooManyRows,
-    #[error("the output's names are together longer than the limit of {} MiB", sheet::MAX_LABEL_BYTES >> 20)]
+    #[error("the benchmarks' names are together longer than the limit of {} MiB; shorten them", sheet::MAX_LABEL_BYTES >> 20)]
     NameTooLong,
     #[error("no benchmarks in the output; if the harness prints them to stderr, add 2>&1")]
     NoBenchmarks,
@@ -191,7 +193,7 @@ pub enum FormatError {
     )]
     WrongFormat { given: &'static str, likely: &'static str },
     #[error(
-        "no benchmarks in the output; it looks like the console output of `{likely}`, whose JSON is needed: pass {option}, and name any FILE in `output`"
+        "no benchmarks in the output; it looks like the console output of `{likely}`, but benchbot reads its JSON: pass {option}, and if that writes a file, name it in `output`"
     )]
     NotJson { likely: &'static str, option: &'static str },
     /// `cause` may quote the output.
@@ -291,7 +293,10 @@ impl FromStr for Format {
             "go-json" => "go",
             "wrk2" => "wrk",
             "regex" => {
-                return Err(format!("give the pattern too, as in '{}'", pattern::EXAMPLE));
+                return Err(format!(
+                    "the format `regex` needs a pattern, as in '{}'",
+                    pattern::EXAMPLE
+                ));
             }
             name => name,
         };

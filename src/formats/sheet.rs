@@ -19,10 +19,11 @@ const MAX_ENTRIES: usize = 25 * MAX_ROWS;
 
 /// Bounds the work on output in which many rows share one very long part of their names.
 pub const MAX_LABEL_BYTES: usize = 256 << 20;
-pub const UNFINISHED: &str = "it started, but gave no result that can be read";
+pub const UNFINISHED: &str = "the benchmark started, but printed no result that benchbot can read";
 
 /// The name and the reason for a result that belongs to nothing.
-pub const UNNAMED: (&str, &str) = ("(unnamed)", "a result has no name before it");
+pub const UNNAMED: (&str, &str) =
+    ("(unnamed)", "the harness printed a result with no benchmark's name before it");
 
 /// An error ends the reading at once.
 pub type Read = Result<(), FormatError>;
@@ -140,7 +141,10 @@ impl Sheet {
             step: 0.0,
         });
         if repeats.unit != unit {
-            let reason = format!("{metric} is given in both {} and {unit}", repeats.unit);
+            let reason = format!(
+                "{metric} is given in both {} and {unit}; print it in one unit",
+                repeats.unit
+            );
             return self.fail(name, &reason);
         }
         repeats.values.push(value);
@@ -233,7 +237,7 @@ impl Sheet {
             self.unusable.swap_remove(benchmark);
         }
         for benchmark in std::mem::take(&mut self.unusable) {
-            self.fail(&benchmark, "its result is not a usable number")?;
+            self.fail(&benchmark, "the benchmark's result is not a usable number")?;
         }
         let readings = (self.rows.into_iter())
             .filter(|((benchmark, _), _)| !self.failed.contains_key(benchmark))

@@ -47,7 +47,10 @@ fn add_row(cells: &[&str], columns: Columns, sheet: &mut Sheet) -> Read {
     let name = sheet.distinct(cells[columns.name], "")?;
     let (latency, rate) = (figure(columns.latency), figure(columns.rate));
     if latency.or(rate).is_none() {
-        return sheet.fail(&name, cell(columns.error).unwrap_or("it has no result"));
+        return sheet.fail(
+            &name,
+            cell(columns.error).unwrap_or("tinybench gave no result for this benchmark"),
+        );
     }
     if let Some(ns) = latency {
         sheet.time(&name, "time", ns)?;

@@ -178,7 +178,7 @@ impl Mirrors {
         ]);
         configure(fetch.arg(&remote.url).args(refspecs), &settings);
         let fetched = tokio::time::timeout(FETCH_TIMEOUT, output(&mut fetch)).await;
-        let fetched = fetched.context("git fetch took too long").flatten();
+        let fetched = fetched.context("git fetch took too long and was stopped").flatten();
         if let Err(error) = &fetched {
             self.state(repo).is_ready.store(false, Ordering::Relaxed);
             if means_damage(error) {

@@ -33,7 +33,9 @@ impl Worktree {
     pub async fn commit(&self, name: &str) -> Result<Sha> {
         match self.git.resolve(name).await? {
             Some(sha) => Ok(sha),
-            None if name == "HEAD" => bail!("the repository has no commits yet"),
+            None if name == "HEAD" => bail!(
+                "the repository has no commits yet; commit first, so that there is a base to compare with"
+            ),
             None => bail!("`{name}` is not a branch, tag or commit of this repository"),
         }
     }

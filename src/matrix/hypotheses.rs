@@ -39,11 +39,11 @@ pub fn test(exploration: &Exploration, suite: &Suite, noises: &[f64]) -> Vec<Tes
 
 fn is_about(hypothesis: &Hypothesis, series: &Series, suite: &Suite) -> bool {
     let key = &series.key;
-    let group = suite.benchmarks.iter().find(|it| it.name == key.group);
-    let short = group.and_then(|it| Some(it.format.as_ref()?.short_name(&key.benchmark)));
+    let group = suite.benchmarks.iter().find(|group| group.name == key.group);
+    let short = group.and_then(|group| Some(group.format.as_ref()?.short_name(&key.benchmark)));
     let mut names = [&*key.group, &*key.benchmark].into_iter().chain(short);
     let glob = hypothesis.benchmark.as_ref();
-    hypothesis.metric == key.metric && glob.is_none_or(|it| names.any(|name| it.matches(name)))
+    hypothesis.metric == key.metric && glob.is_none_or(|glob| names.any(|name| glob.matches(name)))
 }
 
 fn claim(hypothesis: &Hypothesis) -> String {
@@ -78,8 +78,8 @@ fn bounded(all: &Exploration, series: &Series, excess: impl Fn(f64) -> f64) -> A
 
 /// To have seen no effect only counts if one of the threshold's size would have shown.
 fn independent(all: &Exploration, series: &Series, axis: &String, noise: f64) -> Answer {
-    let mut factors = all.factors.iter().filter(|it| it.key == series.key);
-    if let Some(factor) = factors.find(|it| it.axes.contains(axis)) {
+    let mut factors = all.factors.iter().filter(|factor| factor.key == series.key);
+    if let Some(factor) = factors.find(|factor| factor.axes.contains(axis)) {
         return (Status::Refuted, Some(factor.worst.clone()));
     }
     let mut counts = BTreeMap::<_, u32>::new();
@@ -117,17 +117,19 @@ fn no_worse(all: &Exploration, series: &Series) -> Answer {
         Some((trial.last_look(&looks)?, *value))
     });
     let judged: Vec<_> = judged.collect();
-    if series.direction_unknown && judged.iter().any(|(it, _)| it.call != Call::Unchanged) {
+    if series.direction_unknown && judged.iter().any(|(answer, _)| answer.call != Call::Unchanged) {
         return OPEN;
     }
-    let worse = judged.iter().filter(|(it, _)| it.call == Call::Worse);
+    let worse = judged.iter().filter(|(answer, _)| answer.call == Call::Worse);
     let size = |change: Option<f64>| change.map_or(f64::INFINITY, f64::abs);
     match worse.max_by(|a, b| size(a.0.estimate.change()).total_cmp(&size(b.0.estimate.change()))) {
         Some((_, (axis, value))) => {
             let scenario = Scenario::from([((*axis).clone(), (*value).clone())]);
             (Status::Refuted, Some(scenario))
         }
-        None if judged.is_empty() || judged.iter().any(|it| it.0.call == Call::Inconclusive) => {
+        None if judged.is_empty()
+            || judged.iter().any(|(answer, _)| answer.call == Call::Inconclusive) =>
+        {
             OPEN
         }
         None => HELD,

@@ -101,15 +101,15 @@ fn only_listed_values_can_be_picked_pinned_or_excluded() {
     insta::assert_snapshot!(mistakes.map(Result::unwrap_err).join("\n"), @r"
     `gc` has no value `$(reboot)`; the choices are `immix`, `semi`
     the matrix has no axis `thread`; did you mean `threads`?
-    the suite excludes that combination of values
+    the suite excludes that combination of values; pick others, or change its [[exclude]]
     5: `gc` has no value `imix`; did you mean `immix`?
-    6: an [[exclude]] rules this scenario out
+    6: an [[exclude]] rules this scenario out, so it cannot be pinned; change one of the two
     4: the exclusions leave no scenario; loosen them, or add a [[pin]]
     6: the matrix has no axis `cg`; did you mean `gc`?
-    4: give one of `at_least`, `at_most`, `independent_of` and `no_worse_than`
+    4: a hypothesis needs exactly one of `at_least`, `at_most`, `independent_of` and `no_worse_than`
     4: an axis needs at least one value
     4: `1` is listed twice
-    1: two axes differ only in case or in `-` and `_`
+    1: two axes differ only in case or in `-` and `_`, so they would set the same BENCH_ variable; rename one
     ");
 }
 

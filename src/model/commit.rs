@@ -17,7 +17,7 @@ pub const LAST_RELEASE: &str = "last-release";
 pub struct Sha(String);
 
 #[derive(Debug, thiserror::Error)]
-#[error("not a full commit id")]
+#[error("not a full commit id; write all of its hex digits, as `git rev-parse` prints them")]
 pub struct NotASha;
 
 impl Sha {
@@ -27,7 +27,8 @@ impl Sha {
 
     /// Whether `word` is its start, and as long as Git would want it.
     pub fn is_named(&self, word: &str) -> bool {
-        word.len() >= 4 && self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+        word.len() >= 4
+            && self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
     }
 
     pub fn short(&self) -> &str {

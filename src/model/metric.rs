@@ -18,7 +18,7 @@ pub struct Reading {
     pub metric: String,
     pub unit: String,
     pub better: Better,
-    /// Nothing says which way is better, and `better` only fills the place.
+    /// Whether it is unknown which way is better. `better` is then only a placeholder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub direction_unknown: bool,
     pub value: f64,
@@ -46,7 +46,7 @@ impl Reading {
         }
     }
 
-    /// Of something of which less is better.
+    /// A reading where lower is better.
     pub fn cost(benchmark: &str, metric: &str, unit: &str, value: f64) -> Reading {
         Reading::new(benchmark, metric, unit, Some(Better::Lower), value)
     }
@@ -57,7 +57,7 @@ pub fn is_speed(unit: &str) -> bool {
     unit == "ns" || is_rate(unit)
 }
 
-/// Whether a unit, or a metric's name, means so many in a span of time.
+/// Whether a unit, or a metric's name, is a count per unit of time, such as `ops/s`.
 pub fn is_rate(label: &str) -> bool {
     static RATE: LazyLock<Regex> = LazyLock::new(|| {
         let span = r"(?:[nuµμm]?s|(?:nano|micro|milli|[num])?sec(?:ond)?|min(?:ute)?|h|hr|hour)";

@@ -36,7 +36,7 @@ pub struct RunFile {
     /// The versions of the compilers and runtimes that the head was built with.
     #[serde(default)]
     pub toolchains: Vec<String>,
-    /// A row was called, and the two commits differ in no code but the benchmarks' own.
+    /// A row changed, but the two commits differ in no code but the benchmarks' own.
     #[serde(default)]
     pub only_benchmarks_changed: bool,
     /// The chance that all the intervals hold their true changes at once.
@@ -119,7 +119,7 @@ impl RunFile {
 pub enum Verdict {
     Regressed,
     Improved,
-    /// In a metric of which nothing says which way is better.
+    /// A change in a metric whose better direction is unknown.
     Changed,
     Unchanged,
     Inconclusive,
@@ -190,16 +190,16 @@ pub struct Row {
     pub key: RowKey,
     pub unit: String,
     pub better: Better,
-    /// Nothing says which way is better, and `better` only fills the place.
+    /// Whether it is unknown which way is better. `better` is then only a placeholder.
     #[serde(default)]
     pub direction_unknown: bool,
     /// None on a row that is shown but not judged.
     pub verdict: Option<Verdict>,
-    /// Head over base, less 1. None where the base is zero or nothing was compared.
+    /// `head / base - 1`. None where the base is zero or nothing was compared.
     pub change: Option<f64>,
     /// None also where the rounds are too few for one.
     pub interval: Option<[f64; 2]>,
-    /// Head less base, in `unit`.
+    /// `head - base`, in `unit`.
     pub difference: Option<f64>,
     pub threshold: f64,
     pub rounds: usize,
@@ -213,9 +213,9 @@ pub struct Row {
     pub as_linked: Option<f64>,
     /// What the interval rests on.
     pub basis: Option<Basis>,
-    /// On an inconclusive row, the smallest change that this run would probably have called.
+    /// On an inconclusive row, the smallest change that this run would probably have detected.
     pub detectable: Option<f64>,
-    /// A change in the distribution while the median held.
+    /// A change in the distribution although the median did not change.
     pub shape: Option<Shape>,
     /// The benchmark's name on the base, where a rule renamed it.
     pub was: Option<String>,
@@ -284,7 +284,7 @@ pub struct Output {
 impl Output {
     /// False if there are none.
     pub fn all_identical(outputs: &[Output]) -> bool {
-        !outputs.is_empty() && outputs.iter().all(|it| it.identical)
+        !outputs.is_empty() && outputs.iter().all(|output| output.identical)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rule of a gate and of `--fail-on-regression`: a run passes only what it has shown to be fine.
+//! The rule of a gate and of `--fail-on-regression`: a run passes only if it has shown every row to be fine.
 
 use super::{Row, RunFile, Verdict};
 
@@ -10,18 +10,18 @@ pub const LARGE_SLOWDOWN: f64 = 0.1;
 pub enum Shortfall {
     #[error("found a regression")]
     Regressed,
-    #[error("could not measure everything")]
+    #[error("could not measure everything, because a build or a benchmark failed")]
     Failed,
     #[error("found a benchmark or a metric that the head no longer has")]
     Removed,
-    #[error("found a change that may be for the worse")]
+    #[error("found a change in a metric whose better direction is unknown")]
     Changed,
-    #[error("could not rule out a large slowdown")]
+    #[error("was too noisy to rule out a large slowdown")]
     Open,
 }
 
 impl RunFile {
-    /// The gravest, or None if the run passes.
+    /// The most serious reason, or None if the run passes.
     pub fn shortfall(&self) -> Option<Shortfall> {
         let of_row = |row: &Row| match row.verdict? {
             Verdict::Regressed => Some(Shortfall::Regressed),

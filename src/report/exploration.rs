@@ -9,31 +9,32 @@ use crate::model::{Exploration, Scenario, Series, Status};
 /// The characters in a bar for all of the variance.
 const BAR_WIDTH: f64 = 20.0;
 
-pub fn headline(it: &Exploration) -> String {
-    let refuted = it.hypotheses.iter().filter(|it| it.status == Status::Refuted);
+pub fn headline(found: &Exploration) -> String {
+    let refuted = found.hypotheses.iter().filter(|claim| claim.status == Status::Refuted);
     let findings = [
         (refuted.count(), "hypothesis refuted", "hypotheses refuted"),
-        (it.errors.len(), "failure", "failures"),
-        (it.factors.len(), "effect", "effects"),
+        (found.errors.len(), "failure", "failures"),
+        (found.factors.len(), "effect", "effects"),
     ];
     let counted = |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
-    let findings: Vec<String> = findings.into_iter().filter(|it| it.0 > 0).map(counted).collect();
+    let findings: Vec<String> =
+        findings.into_iter().filter(|(count, ..)| *count > 0).map(counted).collect();
     let findings = match findings.is_empty() {
         true => "no effects".to_owned(),
         false => findings.join(", "),
     };
-    let samples = counted((it.scenarios.len(), "sample", "samples"));
-    format!("{findings} in {samples} of {} scenarios", it.size)
+    let samples = counted((found.scenarios.len(), "sample", "samples"));
+    format!("{findings} in {samples} of {} scenarios", found.size)
 }
 
-/// Each with its rank in the claim on a comment's limited room.
-pub fn sections(it: &Exploration, medium: Medium) -> Vec<(u8, Section)> {
+/// Each with a priority: if a comment is too long, high numbers are cut first.
+pub fn sections(found: &Exploration, medium: Medium) -> Vec<(u8, Section)> {
     vec![
-        (1, hypotheses(it, medium)),
-        (1, shares(it, medium)),
-        (4, idle_axes(it, medium)),
-        (2, failures(it, medium)),
-        (5, outliers(it, medium)),
+        (1, hypotheses(found, medium)),
+        (1, shares(found, medium)),
+        (4, idle_axes(found, medium)),
+        (2, failures(found, medium)),
+        (5, outliers(found, medium)),
     ]
 }
 
@@ -42,9 +43,9 @@ fn values(scenario: &Scenario) -> String {
     values.collect::<Vec<_>>().join(" ")
 }
 
-fn hypotheses(it: &Exploration, medium: Medium) -> Section {
+fn hypotheses(found: &Exploration, medium: Medium) -> Section {
     let columns = [Left("Hypothesis"), Left("Benchmark"), Left("Status"), Left("Refuted by")];
-    let rows = it.hypotheses.iter().map(|tested| {
+    let rows = found.hypotheses.iter().map(|tested| {
         let status = match tested.status {
             Status::Held => "held".to_owned(),
             Status::Refuted => medium.strong("refuted"),
@@ -52,25 +53,28 @@ fn hypotheses(it: &Exploration, medium: Medium) -> Section {
         };
         [vec![
             medium.cell(&tested.claim),
-            (tested.benchmark.as_ref()).map_or("none matched".to_owned(), |name| medium.cell(name)),
+            (tested.benchmark.as_ref())
+                .map_or("no benchmark matched".to_owned(), |name| medium.cell(name)),
             status,
-            (tested.scenario.as_ref()).map_or(String::new(), |it| medium.cell(&values(it))),
+            (tested.scenario.as_ref())
+                .map_or(String::new(), |scenario| medium.cell(&values(scenario))),
         ]]
     });
     medium.table(&columns, rows)
 }
 
-fn shares(it: &Exploration, medium: Medium) -> Section {
+fn shares(found: &Exploration, medium: Medium) -> Section {
     let row = |series: &Series, cause: String, share: f64, [best, worst, effect]: [String; 3]| {
         let bar = "█".repeat((share.clamp(0.0, 1.0) * BAR_WIDTH).round() as usize);
-        let [name, metric] = [&series.key.benchmark, &series.key.metric].map(|it| medium.cell(it));
+        let [name, metric] =
+            [&series.key.benchmark, &series.key.metric].map(|name| medium.cell(name));
         [vec![name, metric, cause, units::percent(share), bar, best, worst, effect]]
     };
     let mut rows = Vec::new();
-    for series in &it.series {
-        for factor in it.factors.iter().filter(|it| it.key == series.key) {
+    for series in &found.series {
+        for factor in found.factors.iter().filter(|factor| factor.key == series.key) {
             let [mut best, mut worst] =
-                [&factor.best, &factor.worst].map(|it| medium.cell(&values(it)));
+                [&factor.best, &factor.worst].map(|scenario| medium.cell(&values(scenario)));
             let mut effect = String::new();
             if let Some(size) = &factor.size {
                 best += &format!(": {}", units::quantity(size.best_median, &series.unit));
@@ -104,32 +108,32 @@ fn shares(it: &Exploration, medium: Medium) -> Section {
     medium.table(&columns, rows.into_iter())
 }
 
-fn idle_axes(it: &Exploration, medium: Medium) -> Section {
-    let series = it.series.iter().filter(|series| !series.idle_axes.is_empty());
+fn idle_axes(found: &Exploration, medium: Medium) -> Section {
+    let series = found.series.iter().filter(|series| !series.idle_axes.is_empty());
     Section::lines(series.map(|series| {
-        let axes: Vec<String> = series.idle_axes.iter().map(|it| medium.code(it)).collect();
+        let axes: Vec<String> = series.idle_axes.iter().map(|axis| medium.code(axis)).collect();
         let name = medium.code(&format!("{} {}", series.key.benchmark, series.key.metric));
         format!("- No effect seen on {name}: {}.", axes.join(", "))
     }))
 }
 
-fn failures(it: &Exploration, medium: Medium) -> Section {
-    let patterns = it.failure_patterns.iter().map(|pattern| {
+fn failures(found: &Exploration, medium: Medium) -> Section {
+    let patterns = found.failure_patterns.iter().map(|pattern| {
         let values = medium.code(&values(&pattern.values));
         format!("- With {values}, {} of {} samples failed.", pattern.failed, pattern.samples)
     });
-    let first = it.errors.first().and_then(|error| {
-        let scenario = medium.code(&values(it.scenarios.get(error.sample)?));
+    let first = found.errors.first().and_then(|error| {
+        let scenario = medium.code(&values(found.scenarios.get(error.sample)?));
         Some(format!("- The first to fail was {scenario}: {}.", medium.code(&error.reason)))
     });
     Section::lines(patterns.chain(first))
 }
 
-fn outliers(it: &Exploration, medium: Medium) -> Section {
-    let paragraphs = it.outliers.iter().filter_map(|outlier| {
-        let series = it.series.iter().find(|it| it.key == outlier.key)?;
+fn outliers(found: &Exploration, medium: Medium) -> Section {
+    let paragraphs = found.outliers.iter().filter_map(|outlier| {
+        let series = found.series.iter().find(|series| series.key == outlier.key)?;
         let name = medium.code(&format!("{} {}", series.key.benchmark, series.key.metric));
-        let [value, expected] = [outlier.value, outlier.expected].map(|it| units::quantity(it, &series.unit));
+        let [value, expected] = [outlier.value, outlier.expected].map(|value| units::quantity(value, &series.unit));
         let pin = medium.block(outlier.pin.trim_end());
         Some(format!("{name} was {value} where {expected} was expected. To measure this scenario on pull requests, add:\n\n{pin}\n"))
     });

@@ -31,7 +31,7 @@ pub fn headline(run: &RunFile) -> String {
     clauses.extend(
         run.only_benchmarks_changed.then(|| "but only the benchmarks' own code changed".to_owned()),
     );
-    clauses.extend(run.is_a_guess.then(|| "but what was measured is only a guess".to_owned()));
+    clauses.extend(run.is_a_guess.then(|| "but what was measured is only a guess by benchbot init, so check the suite's run command".to_owned()));
     let line = match clauses.is_empty() {
         true => "nothing was compared".to_owned(),
         false => clauses.join("; "),
@@ -199,7 +199,7 @@ fn geometric_mean(run: &RunFile) -> Option<String> {
     let mean = run.geometric_mean.filter(|_| !has(run, Verdict::Inconclusive))?;
     let size = units::percent(mean);
     Some(match run.verdict {
-        // With nothing called, "worse" would claim more than the run has shown.
+        // With no clear change, "worse" would claim more than the run has shown.
         Verdict::Unchanged | Verdict::Inconclusive => {
             format!("geometric mean {}", units::change(mean))
         }
@@ -212,7 +212,7 @@ fn geometric_mean(run: &RunFile) -> Option<String> {
 fn calibration(rows: &[Sensitivity]) -> String {
     let best = || rows.iter().filter_map(|row| Some(row.modes.first()?.detectable));
     let Some((least, most)) = best().reduce(f64::min).zip(best().reduce(f64::max)) else {
-        return "calibration: too few rounds to say what this rig can see".to_owned();
+        return "calibration: too few rounds to say what this rig can see; raise the suite's budget".to_owned();
     };
     let (least, most) = (units::percent(least), units::percent(most));
     match least == most {

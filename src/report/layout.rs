@@ -40,7 +40,7 @@ impl Section {
     fn left_out(&self, shown: usize) -> String {
         match self.total - shown {
             0 => String::new(),
-            more => format!("\n…and {more} more, which the run file has.\n"),
+            more => format!("\n…and {more} more. The run file has them all.\n"),
         }
     }
 

@@ -71,7 +71,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
     }
     let tables = rows::Tables::new(run, medium);
     let comparison = run.calibration.is_none();
-    // In reading order, each with its rank in the claim on a comment's limited room.
+    // In reading order, each with a priority: if a comment is too long, high numbers are cut first.
     let changes = [
         Some((0, tables.shared_prefix())),
         Some((

@@ -22,7 +22,7 @@ const COMPARISON: [Column<'_>; 4] =
 /// The rows with one verdict, from the greatest loss to the greatest gain.
 pub fn worst_first(run: &RunFile, verdict: Verdict) -> Vec<&Row> {
     let mut rows: Vec<&Row> = run.rows.iter().filter(|row| row.verdict == Some(verdict)).collect();
-    // A halved rate and a doubled time are the same loss. Leaving zero is the greatest.
+    // A halved rate and a doubled time are the same loss. A change from a base of zero is the greatest.
     let size =
         |row: &Row| row.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs());
     match verdict {
@@ -58,7 +58,10 @@ impl<'a> Tables<'a> {
     }
 
     pub fn shared_prefix(&self) -> Section {
-        let line = format!("Every name starts with {}", self.medium.code(self.prefix));
+        let line = format!(
+            "Every name starts with {}, which the tables leave out.",
+            self.medium.code(self.prefix)
+        );
         Section::lines(Some(line).filter(|_| !self.prefix.is_empty()))
     }
 
@@ -192,7 +195,7 @@ impl<'a> Tables<'a> {
         self.medium.fold(&title, false, table)
     }
 
-    /// Changes in the spread or the tail of rows whose median held.
+    /// Changes in the spread or the tail of rows whose median did not change.
     pub fn shapes(&self) -> Section {
         Section::lines(self.run.rows.iter().filter_map(|row| {
             let what = match row.shape? {
@@ -300,7 +303,7 @@ impl<'a> Tables<'a> {
 
     /// The cells of [`NAME`] and [`COMPARISON`], then `rest`.
     fn compared(&self, row: &Row, rest: [String; 2]) -> Vec<String> {
-        // Two separate medians can lie far apart where the pairs show no change, as with two modes.
+        // With two clusters of samples, the sides' medians can lie far apart although the pairs show no change.
         let [base, head] = Side::BOTH.map(|side| summary(row, side).map(|summary| summary.median));
         let paired = base.zip(row.change).map(|(base, change)| base * (1.0 + change));
         let paired = paired.or(base.zip(row.difference).map(|(base, by)| base + by));

@@ -28,7 +28,7 @@ pub fn quantity(value: f64, unit: &str) -> String {
         "B" => scaled(value, BYTES),
         "B/s" => scaled(value, BYTES) + "/s",
         "ops/s" => scaled(value, COUNT) + " ops/s",
-        // What a rate lacks of 100% is what matters in it.
+        // In a rate near 100%, the digits that matter are those of the remainder.
         "%" if value > 99.0 && value < 100.0 => {
             let decimals = (1.0 - (100.0 - value).log10().floor()) as usize;
             format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -52,7 +52,7 @@ pub fn with_unit(value: f64, unit: &str) -> String {
     }
 }
 
-/// In the unit that it was stored in, with every digit but the errors of arithmetic.
+/// In the unit that it was stored in, with every digit apart from floating-point error.
 pub fn exact(value: f64, unit: &str) -> String {
     let rounded = format!("{value:.11e}").parse().ok().filter(|_| value.fract() != 0.0);
     let value: f64 = rounded.unwrap_or(value);

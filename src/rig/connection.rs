@@ -51,7 +51,7 @@ impl Connection {
         match timeout(SLOW_STEP, connection.greeting()).await {
             Ok(Ok(greeting)) if greeting == GREETING => Ok(connection),
             Ok(Ok(greeting)) => Err(RigError::Refused(format!(
-                "the rig runs {greeting}, and the server needs {GREETING}"
+                "the rig runs {greeting}, and the server needs {GREETING}. Set the rig's `agent` to a benchbot binary of the server's version"
             ))),
             Ok(Err(error)) => Err(connection.explain(error).await),
             Err(late) => Err(connection.explain(late.into()).await),

@@ -35,4 +35,4 @@ pub use crate::agent::protocol::{
 };
 
 #[cfg(not(feature = "ec2"))]
-pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`";
+pub const NO_EC2: &str = "this benchbot was built without the feature `ec2`; build it with its default features to use an EC2 rig";

@@ -107,7 +107,7 @@ impl Pool {
         let (wanted, listed) = (machine_count.servers + machine_count.loaders, self.logins.len());
         if wanted > listed {
             return Err(RigError::Refused(format!(
-                "the suite needs {wanted} hosts, and the rig has {listed}"
+                "the suite needs {wanted} hosts, and the rig has {listed}. Add to the rig's `hosts`, or lower the suite's `servers` and `loaders`"
             )));
         }
         self.revive();
@@ -121,7 +121,8 @@ impl Pool {
                 return Err(match listed - errors.len() < wanted {
                     true => RigError::of_all(&errors),
                     false => RigError::Wait {
-                        reason: "the rig's working hosts are busy".to_owned(),
+                        reason: "the rig's working hosts are busy, and the others cannot be used"
+                            .to_owned(),
                         retry_after: Duration::from_secs(5),
                     },
                 });

@@ -162,7 +162,7 @@ impl Rigs {
     pub async fn acquire(&self, name: &str, claim: &Claim) -> Result<Lease, RigError> {
         let (rig, machines) = self.find(name)?;
         if claim.root && !rig.allows_root() {
-            let reason = "the suite asks for root, which only an `ec2` rig with `allow_root` gives";
+            let reason = "the suite has `root = true`, which needs an `ec2` rig with `allow_root`";
             return Err(RigError::Refused(reason.to_owned()));
         }
         // One machine plays every part, unless the operator has agreed to what more would need.
@@ -240,7 +240,9 @@ impl Rigs {
 
     fn find(&self, name: &str) -> Result<(&Rig, &Machines), RigError> {
         let found = self.setup.rigs.get(name).zip(self.machines.get(name));
-        found.ok_or_else(|| RigError::Refused(format!("there is no rig `{name}`")))
+        found.ok_or_else(|| {
+            RigError::Refused(format!("there is no rig `{name}` in the operator's file"))
+        })
     }
 
     fn cache_folder(&self, name: &str) -> PathBuf {

@@ -115,7 +115,7 @@ impl Login {
         match done.status.code() {
             Some(0) => Ok(()),
             Some(DOES_NOT_RUN) => Err(RigError::Refused(format!(
-                "the agent does not run there ({said}). Set the rig's `agent` to a benchbot \
+                "the agent does not run on that host ({said}). Set the rig's `agent` to a benchbot \
                  binary for that architecture and C library"
             ))),
             _ => Err(RigError::Failed(format!("cannot upload the agent: {said}"))),

@@ -85,7 +85,10 @@ fn append(
     header.set_mode(0o600);
     let mut content = content.take(length);
     tar.append_data(&mut header, name, &mut content)?;
-    ensure!(content.limit() == 0, "the server stopped during the backup");
+    ensure!(
+        content.limit() == 0,
+        "the server stopped during the backup, so the file is incomplete; back up again"
+    );
     Ok(())
 }
 
@@ -123,7 +126,7 @@ fn skip_job_numbers(store: &Store) -> Result<()> {
 }
 
 fn unpack(file: File, into: &Path) -> Result<()> {
-    const FOREIGN: &str = "this is not a benchbot backup";
+    const FOREIGN: &str = "this is not a benchbot backup; give a file that `benchbot backup` wrote";
     let mut tar = tar::Archive::new(GzDecoder::new(file));
     let mut entries = tar.entries()?;
     let mut next = |name: &str| {

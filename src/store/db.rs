@@ -134,7 +134,8 @@ impl Db {
     }
 
     fn watch<T>(&self, done: sled::Result<T>) -> Result<T> {
-        done.inspect_err(|_| self.broken.cancel()).context("the store has failed")
+        done.inspect_err(|_| self.broken.cancel())
+            .context("the store has failed; check the disk that holds the data folder")
     }
 }
 

@@ -96,7 +96,7 @@ impl Store {
             let is_empty = ["db", RECORDS].iter().all(|data| !folder.join(data).exists());
             ensure!(
                 is_empty,
-                "{} holds data, but no `{FORMAT_FILE}` file of ours",
+                "{} holds data, but no `{FORMAT_FILE}` file to say that it is benchbot's; check `data_dir`, or restore a backup",
                 folder.display()
             );
             write_format(&folder, FORMAT)?;
@@ -221,7 +221,7 @@ impl Store {
 
 pub fn check_room(folder: &Path) -> Result<()> {
     if free_space(folder)? < RESERVE_BYTES {
-        bail!("the disk that holds the data folder is full");
+        bail!("the disk that holds the data folder is full; free some space on it");
     }
     Ok(())
 }
@@ -256,10 +256,14 @@ fn format_of(data_dir: &Path) -> Result<u32> {
 }
 
 fn known_format(marker: &str) -> Result<u32> {
-    match marker.trim().parse().context("the data's format number is unreadable")? {
+    match marker
+        .trim()
+        .parse()
+        .context("the data's format number is unreadable; restore a backup")?
+    {
         found @ 1..=FORMAT => Ok(found),
         found => bail!(
-            "the data has format {found}, from a newer benchbot; this one reads format {FORMAT}"
+            "the data has format {found}, from a newer benchbot; this one reads format {FORMAT}. Upgrade benchbot, or restore an older backup"
         ),
     }
 }

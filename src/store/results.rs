@@ -146,7 +146,7 @@ fn ordered(mut buckets: Vec<Bucket>) -> Result<Vec<Bucket>, String> {
 fn check_lengths<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), String> {
     match texts.into_iter().all(|text| text.len() <= MAX_TEXT_BYTES) {
         true => Ok(()),
-        false => Err(format!("a name or a metadata value may have {MAX_TEXT_BYTES} bytes")),
+        false => Err(format!("a name or a metadata value may have at most {MAX_TEXT_BYTES} bytes")),
     }
 }
 
@@ -162,7 +162,7 @@ impl Inserted {
             return Err("`measurements` is empty".into());
         }
         if self.metadata.len() > MAX_METADATA_KEYS {
-            return Err(format!("`metadata` may have {MAX_METADATA_KEYS} keys"));
+            return Err(format!("`metadata` may have at most {MAX_METADATA_KEYS} keys"));
         }
         check_lengths(self.metadata.keys().chain(self.metadata.values()).chain(&self.branch))
     }

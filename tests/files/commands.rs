@@ -311,7 +311,10 @@ fn parse_prints_rows_on_stdout_and_failures_on_stderr() {
     let parsed = repository.benchbot(&["parse", "--format", "go", "../../out", "--json"]);
     let row = json!({"benchmark": "Parse", "metric": "time", "unit": "ns", "better": "lower", "value": 222.0});
     assert_eq!(serde_json::from_str::<Value>(&parsed.stdout).unwrap(), json!([row]));
-    assert_eq!((parsed.code, &*parsed.stderr), (0, "failed: Save: go test marked it as failed\n"));
+    assert_eq!(
+        (parsed.code, &*parsed.stderr),
+        (0, "failed: Save: go test marked this benchmark as failed\n")
+    );
     assert!(
         repository
             .benchbot(&["parse", "--format", "go", "../../out"])

@@ -70,7 +70,7 @@ fn a_mistake_has_its_line_and_a_way_out() {
     config.toml:2:9: string values must be quoted, expected literal string; use straight quotes (") in place of curly ones
     config.toml:1:1: invalid type: map, expected a list; write this table's name in double brackets, as in [[benchmark]]
     config.toml:3:9: a path pattern cannot exclude with `!`; list what to include
-    config.toml:4:6: `on` is a word or, in five fields, a cron expression in UTC, such as "0 3 * * *"; did you mean `push`?
+    config.toml:4:6: `on` must be a cron expression in UTC, such as "0 3 * * *", or the name of an event; did you mean `push`?
     config.toml:2:2: this is not UTF-8 text; save the file as UTF-8
     config.toml:1:1: the file is larger than the limit of 256 KiB
     "#);
@@ -109,7 +109,7 @@ fn a_file_that_would_be_overlooked_is_a_mistake_but_scripts_and_data_are_not() {
     .benchbot/default.toml:1:1: benchbot does not read this file; a suite goes in .benchbot/suites/NAME.toml, and the policy in .benchbot/config.toml
     .benchbot/suites/a.toml:1:1: rename this file: comments cannot tell `a` from `A`
     .benchbot/suites/b.TOML:1:1: benchbot does not read this file; a suite goes in .benchbot/suites/NAME.toml, and the policy in .benchbot/config.toml
-    .benchbot/suites/cancel.toml:1:1: rename this file: `/bench cancel` is a command
+    .benchbot/suites/cancel.toml:1:1: rename this file: `/bench cancel` is a command, so it could never start this suite
     .benchbot/suites/my suite.toml:1:1: rename this file: a suite's name is up to 64 letters, digits, `-`, `_` and `.`, and starts with a letter or digit
     "#);
 }

@@ -92,7 +92,7 @@ fn divan_names_follow_the_tree_and_only_alloc_counts() {
     shop/load | time 90000000000 ns Lower
     shop/load | allocs 3 count Lower
     shop/load | alloc_bytes 2000 B Lower
-    shop/save | FAILED it ended without a result, as after a panic
+    shop/save | FAILED the benchmark ended without a result; it may have panicked
     "#);
 }
 
@@ -158,7 +158,7 @@ fn dacapo_warm_ups_and_metered_latencies_are_skipped() {
     kafka | latency_p50 100000 ns Lower
     kafka | latency_p99.9 400000 ns Lower
     kafka | latency_p100 500000 ns Lower
-    fop | FAILED DaCapo marked it as failed
+    fop | FAILED DaCapo marked this benchmark as failed
     "#);
 }
 
@@ -205,7 +205,7 @@ fn jmh_modes_and_parameters_keep_rows_apart() {
     shop.Db.load | time 3000 ns Lower
     shop.Db.load/sample | time 4000 ns Lower
     shop.Db.load/ss | time 30000000000 ns Lower
-    shop.Db.save | FAILED its result is not a usable number
+    shop.Db.save | FAILED the benchmark's result is not a usable number
     "#);
 }
 
@@ -216,7 +216,7 @@ fn benchmarkdotnet_names_gain_the_job_only_where_they_repeat() {
     Shop.Cart.Total(N: 2)/Short(Jit=RyuJit) | alloc_bytes 0 B Lower
     Shop.Cart.Total(N: 2)/Long | time 12 ns Lower
     Shop.Db.Load | time 900 ns Lower
-    Shop.Db.Save | FAILED BenchmarkDotNet has no statistics for it
+    Shop.Db.Save | FAILED BenchmarkDotNet gave no statistics for this benchmark; its log says why
     "#);
 }
 
@@ -225,7 +225,7 @@ fn vitest_is_read_in_both_layouts() {
     assert_snapshot!(fixture_rows("vitest"), @r#"
     cart.bench.js > total > small | time 500000 ns Lower
     db.bench.js > db > load > cold | time 2000000 ns Lower
-    cart.bench.js > total > broken | FAILED Vitest has no result for it
+    cart.bench.js > total > broken | FAILED Vitest gave no result for this benchmark; it may have thrown an error
     db.bench.js > db > save | FAILED Error: disk full
     "#);
 }
@@ -235,8 +235,8 @@ fn hyperfine_commands_that_failed_give_no_time() {
     assert_snapshot!(fixture_rows("hyperfine"), @r#"
     shop total/cart=big/threads=2 | time 250000000 ns Lower
     shop total/cart=big/threads=2 | cpu 187500000 ns Lower
-    shop save | FAILED it exited with status 4
-    shop crash | FAILED a signal ended it
+    shop save | FAILED the command exited with status 4
+    shop crash | FAILED the command was killed by a signal
     "#);
 }
 
@@ -307,7 +307,7 @@ fn a_mistaken_format_or_pattern_says_what_would_do() {
     assert_snapshot!(mistakes.map(|name| name.parse::<Format>().unwrap_err()).join("\n"), @r#"
     unknown format `criterium`; did you mean `criterion`?
     unknown format `google_benchmark`; did you mean `google-benchmark`?
-    give the pattern too, as in 'regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$'
+    the format `regex` needs a pattern, as in 'regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$'
     the pattern is not a regular expression: unclosed group
     the pattern needs a group for the number, as in (?<value>[0-9.]+)
     the pattern has an unknown group `valeu`; did you mean `value`?
@@ -342,9 +342,9 @@ fn output_that_is_empty_cut_short_or_for_the_console_is_an_error_with_its_cause(
     assert_snapshot!(errors.join("\n"), @r#"
     no benchmarks in the output; if the harness prints them to stderr, add 2>&1
     no benchmarks in the output; if the harness prints them to stderr, add 2>&1
-    the output's JSON cannot be read at line 12: it is cut short, as when the harness crashes
+    the output's JSON cannot be read at line 12: it is cut short; the harness may have crashed
     the output's JSON cannot be read at line 2: missing field `name`
-    no benchmarks in the output; it looks like the console output of `hyperfine`, whose JSON is needed: pass --export-json FILE, and name any FILE in `output`
+    no benchmarks in the output; it looks like the console output of `hyperfine`, but benchbot reads its JSON: pass --export-json FILE, and if that writes a file, name it in `output`
     "#);
 }
 
@@ -522,8 +522,8 @@ fn asv_fails_each_parameter_of_a_benchmark_that_has_no_results_at_all() {
     let output =
         r#"{"result_columns": ["result", "params"], "results": {"time_a": [null, [["1", "2"]]]}}"#;
     assert_snapshot!(rows("asv", output), @r"
-    time_a(1) | FAILED asv marked it as failed
-    time_a(2) | FAILED asv marked it as failed
+    time_a(1) | FAILED asv marked this benchmark as failed
+    time_a(2) | FAILED asv marked this benchmark as failed
     ");
 }
 

@@ -167,7 +167,8 @@ fn five_thousand_rows_give_one_comment_that_leads_with_what_changed() {
     assert!(lines[0].contains("101 regressed (worst +90.0%) in time, 4899 unchanged"));
     assert!(lines[4].starts_with("| `the worst` |"));
     assert_eq!(lines.iter().filter(|line| line.ends_with("regressed |")).count(), 101);
-    for kept in ["more, which the run file has", "Statistics of both sides", "benchbot run default"]
+    for kept in
+        ["more. The run file has them all", "Statistics of both sides", "benchbot run default"]
     {
         assert!(comment.contains(kept), "{kept}");
     }

@@ -28,7 +28,7 @@ fn gate(repo: &Repo, options: &str) -> (i32, String) {
 fn too_few_rounds_or_a_lost_benchmark_do_not_pass_but_a_new_one_does() {
     let (one, two) = ("BenchmarkA 1 10 ns/op\n", "BenchmarkA 1 10 ns/op\nBenchmarkB 1 10 ns/op\n");
     let (code, said) = gate(&printing("go", "", one, "BenchmarkA 1 100 ns/op"), "--rounds 2");
-    assert!(code == 1 && said.contains("could not rule out a large slowdown"), "{said}");
+    assert!(code == 1 && said.contains("was too noisy to rule out a large slowdown"), "{said}");
     let (code, said) = gate(&printing("go", "", two, one), "");
     assert!(code == 1 && said.starts_with("No change in what is left: 1 removed"), "{said}");
     assert_eq!(gate(&printing("go", "", one, two), "").0, 0);
@@ -42,7 +42,7 @@ fn a_regression_holds_the_gate_though_the_builds_have_identical_outputs() {
     assert!(code == 1 && said.contains("it found a regression"), "{said}");
     assert!(said.contains("add those to `outputs`"), "{said}");
     let (code, said) = gate(&repo, "--rounds 2");
-    assert!(code == 1 && said.contains("could not rule out a large slowdown"), "{said}");
+    assert!(code == 1 && said.contains("was too noisy to rule out a large slowdown"), "{said}");
 }
 
 #[test]

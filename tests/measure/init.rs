@@ -39,7 +39,7 @@ fn a_rule_that_builds_the_benchmark_has_it_run_and_is_a_guess_until_edited() {
     assert!(repo.outside("ran").exists() && said.contains("a guess"), "{said}");
     let report = repo.with_toolchains("run --smoke --markdown").output().unwrap().stdout;
     let report = String::from_utf8(report).unwrap();
-    assert!(report.lines().next().unwrap().contains("only a guess**"), "{report}");
+    assert!(report.lines().next().unwrap().contains("only a guess by benchbot init"), "{report}");
     assert!(report.contains("- Toolchains: `cc "), "{report}");
 
     let suite = fs::read_to_string(repo.path(SUITE)).unwrap();

@@ -256,7 +256,7 @@ async fn a_short_sha_that_also_fits_an_earlier_head_approves_nothing() {
         world.advance(SETTLE).await;
     }
     let approval = format!("/bench approve {}", world.github.head(pr).short());
-    has(&world.answer_to(pr, "mara", &approval).await, "more than one head");
+    has(&world.answer_to(pr, "mara", &approval).await, "more than one commit");
     assert_eq!(world.last_job(pr).await.state, "awaiting_approval");
     world.finish().await;
 }

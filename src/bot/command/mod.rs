@@ -61,7 +61,7 @@ pub struct Run {
     pub rounds: Option<u32>,
     pub suite_from_head: bool,
     pub smoke: bool,
-    /// Every other `key=value`. Only the suite knows whether it is an axis or a slip.
+    /// Every other `key=value`. Only the suite knows whether it is an axis or a typo.
     pub axes: BTreeMap<String, String>,
 }
 
@@ -75,7 +75,7 @@ pub struct Bisect {
 
 /// Displays as the Markdown reply, in which the user's words are inert.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{problem} The form is `{form}`.")]
+#[error("{problem} The syntax is `{form}`.")]
 pub struct CommandError {
     problem: String,
     form: String,
@@ -92,7 +92,8 @@ pub fn parse(body: &str) -> Vec<Result<Command, CommandError>> {
     // Counted before they are parsed, so that a flood of patterns is never compiled.
     let distinct: IndexSet<_> = lines.iter().filter_map(|line| arguments(line)).collect();
     if distinct.len() > MAX_COMMANDS {
-        let problem = format!("A comment takes at most {MAX_COMMANDS} commands; I ran none.");
+        let problem =
+            format!("A comment takes at most {MAX_COMMANDS} commands, so none of these ran.");
         return vec![Err(mistake(problem, RUN_FORM))];
     }
     let mut commands = Vec::new();
@@ -155,7 +156,7 @@ type Parsed<T> = Result<T, String>;
 fn nothing(rest: &str) -> Parsed<()> {
     match rest {
         "" => Ok(()),
-        _ => Err(format!("I did not expect {}.", code(rest))),
+        _ => Err(format!("This command does not take {}.", code(rest))),
     }
 }
 
@@ -202,9 +203,9 @@ fn bisect(arguments: &str) -> Parsed<Command> {
         unquoted(range).split_once("..").map(|(good, bad)| (good, bad.trim_start_matches('.')));
     let (good, bad) = ends
         .filter(|(good, bad)| !good.is_empty() && !bad.is_empty())
-        .ok_or("Name the two ends.")?;
+        .ok_or("A bisection needs a good commit and a bad one.")?;
     let Run { mut suites, filter, .. } = match run(rest)? {
-        run if run.suites.len() > 1 => return Err("A bisection follows one suite.".into()),
+        run if run.suites.len() > 1 => return Err("A bisection takes only one suite.".into()),
         run if run
             != (Run {
                 suites: run.suites.clone(),

@@ -117,7 +117,7 @@ fn a_mistake_is_named_beside_the_right_form() {
     for (body, says) in [
         ("/bench rounds=many", "not `many`"),
         ("/bench gc=a GC=b", "twice"),
-        ("/bench bisect main", "two ends"),
+        ("/bench bisect main", "a good commit and a bad one"),
         ("/bench bisect a..b x y", "one suite"),
         ("/bench bisect a..b rounds=3", "no option but"),
         ("/bench rounds=0", "from 1 to 10000"),

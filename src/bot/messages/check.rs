@@ -138,22 +138,22 @@ fn action(identifier: Button) -> Action {
     Action { identifier, label, description }
 }
 
-/// `number` is new each time, since only a new check run can follow a job's.
+/// `number` must be new each time: GitHub shows the newest check of a name, and a job's may be newer than the gate's last.
 pub fn of_gate(gate: &Gate, number: u64) -> Check {
     let ask = format!("`/bench {}`", gate.suite);
     let (conclusion, title, detail) = match gate.status {
-        GateStatus::OnlyDocumentation => (Some("skipped"), "Only documentation changed", format!("{ask} measures it anyway.")),
+        GateStatus::OnlyDocumentation => (Some("skipped"), "Only documentation changed", format!("Nothing was measured. To measure anyway, comment {ask}.")),
         GateStatus::OutsidePaths => {
-            (Some("skipped"), "Nothing in the suite's paths changed", format!("{ask} measures it anyway."))
+            (Some("skipped"), "Nothing in the suite's paths changed", format!("Nothing was measured. To measure anyway, comment {ask}."))
         }
-        GateStatus::Passed => (Some("success"), "Passed", "Its runs found nothing that holds the gate.".to_owned()),
-        GateStatus::Accepted => (Some("neutral"), "Accepted", "An approver has accepted what its runs found.".to_owned()),
-        GateStatus::Running => (None, "Waiting for its runs", "Each run has a check of its own.".to_owned()),
+        GateStatus::Passed => (Some("success"), "Passed", "Every run of this suite passed on this commit.".to_owned()),
+        GateStatus::Accepted => (Some("neutral"), "Accepted", "A run did not pass, but an approver has accepted its result.".to_owned()),
+        GateStatus::Running => (None, "Waiting for its runs", "This check ends when every run of the suite has ended. Each run has a check of its own.".to_owned()),
         GateStatus::NeedsApproval => {
-            (Some("action_required"), "Waiting for approval", "An approver must let this commit run.".to_owned())
+            (Some("action_required"), "Waiting for approval", "An approver must review this commit and comment `/bench approve` before it is measured.".to_owned())
         }
         GateStatus::Draft => {
-            (Some("action_required"), "Waiting until it is ready", format!("Mark the pull request as ready for review, or comment {ask}."))
+            (Some("action_required"), "Waiting while it is a draft", format!("Mark the pull request as ready for review, or comment {ask}."))
         }
         GateStatus::NeedsRequest => {
             (Some("action_required"), "Waiting for /bench", format!("Comment {ask} on the pull request to measure it."))
@@ -161,13 +161,13 @@ pub fn of_gate(gate: &Gate, number: u64) -> Check {
         GateStatus::Shared => (
             Some("action_required"),
             "Waiting for a commit of its own",
-            "Another pull request proposes this commit for another branch, and one check cannot speak for both. Close one of them, or push a new commit.".to_owned(),
+            "Another pull request proposes this commit for another branch, and GitHub would show the same check on both. Close one of them, or push a new commit.".to_owned(),
         ),
-        GateStatus::Broken => (Some("failure"), "Cannot be measured", format!("The base branch's `.benchbot/` lets no run start, and {ask} says why. An approver can comment `/bench accept REASON` to let this merge.")),
-GateStatus::Failed => (
+        GateStatus::Broken => (Some("failure"), "Cannot be measured", format!("A mistake in the base branch's `.benchbot/` keeps any run from starting. Comment {ask} to see it. An approver can comment `/bench accept REASON` to let this merge.")),
+        GateStatus::Failed => (
             Some("failure"),
-            "Held",
-            "A run found a regression or could not rule one out. An approver can comment `/bench accept REASON` on its pull request.".to_owned(),
+            "Did not pass",
+            "A run found a regression or could not rule one out. Push a fix, or have an approver comment `/bench accept REASON` on the pull request.".to_owned(),
         ),
     };
     let carried = "This merge group takes its status from its pull requests. ";
@@ -202,7 +202,7 @@ pub fn of_setup(head: &Sha, mistakes: &[Mistake]) -> Check {
         ),
         count => (
             "failure",
-            format!("{count} mistake{}", if count == 1 { "" } else { "s" }),
+            text::counted(count, "mistake"),
             text::block(&text::shorten(&lines.join("\n"), 12_000)),
         ),
     };

@@ -85,7 +85,7 @@ fn detail(job: &Job) -> String {
     match &job.state {
         State::AwaitingApproval(appeal) => call_for_approval(job, appeal),
         State::Baking { until, checks } if checks.is_empty() => format!(
-            "The run starts at {}, unless there is another push. An approver can start it now with `/bench approve {}`.",
+            "The run starts at {}, unless there is another push. The delay gives people time to cancel it. An approver can start it now with `/bench approve {}`.",
             time(*until),
             job.head
         ),
@@ -104,7 +104,7 @@ fn detail(job: &Job) -> String {
         }
         State::OnRig { phase: Phase::Measuring { round, outlook }, .. } => {
             let early =
-                outlook.as_ref().and_then(|it| report::early_regressions(it, Medium::Markdown));
+                outlook.as_ref().and_then(|seen| report::early_regressions(seen, Medium::Markdown));
             let parts = [
                 (*round > 1).then(|| format!("Now at round {round}.")),
                 outlook.as_ref().map(report::forecast),
@@ -131,7 +131,7 @@ fn call_for_approval(job: &Job, appeal: &ApprovalRequest) -> String {
             format!("it has code from {}, who is not yet trusted here", name(user))
         }
         ApprovalReason::UnknownAuthor => "its author's account or fork is gone".to_owned(),
-        ApprovalReason::UnknownPusher => "benchbot did not see who pushed it".to_owned(),
+        ApprovalReason::UnknownPusher => "benchbot did not see who pushed the commit".to_owned(),
         ApprovalReason::RunsAsRoot => "this suite runs as root".to_owned(),
         ApprovalReason::SuiteFromHead => "the suite itself comes from this pull request".to_owned(),
     };
@@ -146,13 +146,13 @@ fn call_for_approval(job: &Job, appeal: &ApprovalRequest) -> String {
     );
     if !appeal.sensitive.is_empty() {
         text += &format!(
-            "\n\n⚠️ It changes build scripts or benchbot's own files: {}.",
+            "\n\n⚠️ It changes build scripts or benchbot's own files: {}. Read those first.",
             list(&appeal.sensitive, 15)
         );
     }
     if !appeal.misspelt.is_empty() {
         text += &format!(
-            "\n\nCheck {} in `allow`: GitHub has no such account, or a bot's name lacks its `[bot]`.",
+            "\n\nCheck {} in the `allow` list of `.benchbot/config.toml`: GitHub has no such account, or a bot's name lacks its `[bot]`.",
             list(&appeal.misspelt, 10)
         );
     }
@@ -170,7 +170,7 @@ fn cancelled(why: &Cancellation) -> String {
         Cancellation::AskerLostRight => {
             "The run was cancelled: whoever asked for it no longer has the right to. The author or anyone with write access can ask again.".to_owned()
         }
-        Cancellation::Unreachable => "The run was cancelled: benchbot lost access to this pull request.".to_owned(),
+        Cancellation::Unreachable => "The run was cancelled: benchbot lost access to this pull request. Check that the App is still installed on the repository.".to_owned(),
     }
 }
 
@@ -187,12 +187,12 @@ fn gate(job: &Job, run: Option<&RunFile>) -> Option<String> {
             )
         }
         None if regression.is_doubt => format!(
-            "Job {} {}, so the check fails until a run shows that all is fine or an approver comments `/bench accept REASON`.",
+            "Job {} {}, so the check fails until a later run passes or an approver comments `/bench accept REASON`.",
             if job.has_result() { job.id } else { regression.job },
             run.and_then(RunFile::shortfall).unwrap_or(Shortfall::Failed)
         ),
         None => format!(
-            "Job {} found a regression in this code, so the check fails until it is mended or an approver comments `/bench accept REASON`.",
+            "Job {} found a regression in this code, so the check fails until a fix is pushed or an approver comments `/bench accept REASON`.",
             regression.job
         ),
     })
@@ -211,7 +211,7 @@ pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> Str
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-/// A custom run's verdict says what was asked, or it would pass for the whole suite's.
+/// Adds the request to a custom run's headline, which could otherwise be taken for the whole suite's verdict.
 fn with_request(job: &Job, report: &str) -> String {
     match job.ask.request.is_custom() && job.ask.request.compares() {
         true => report.replacen('\n', &format!(" · {}\n", typed(&job.ask.request)), 1),

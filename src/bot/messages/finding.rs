@@ -13,15 +13,15 @@ pub fn summary(job: &Job) -> Option<String> {
     let range = format!("`{}..{}`", job.base.short(), job.head.short());
     Some(match finding {
         Finding::Commit { sha, .. } => format!(
-            "🔎 **Bisection found the commit**: {sha} changed {row}, in {range}. Here it is against its parent:"
+            "🔎 **Bisection found the commit**: {sha} changed {row}, in {range}. This compares it with its parent:"
         ),
         Finding::Range { good, bad } => format!(
             "🔎 **Bisection narrowed it to a range**: {row} changed after {good} and no later than {bad}. \
-             The commits between could not be built or told apart, or each brought a part of it. The last comparison:"
+             The commits in between failed to build, were too noisy to tell apart, or each caused a part of the change. The last comparison:"
         ),
         Finding::NotReproduced => {
             format!(
-                "🔎 **Bisection could not reproduce** a change of {row} in {range}. The last comparison:"
+                "🔎 **Bisection could not reproduce** a change of {row} in {range}, so no commit is blamed. The change may have been noise. The last comparison:"
             )
         }
     })

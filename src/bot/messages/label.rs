@@ -9,7 +9,7 @@ pub const PREFIX: &str = "benchbot: ";
 
 pub fn of(pull: &PullState) -> Option<String> {
     let results: Vec<_> = pull.latest_results().filter(|job| pull.is_head(&job.head)).collect();
-    // A narrowed run speaks only where no full one has.
+    // A custom run sets the label only if there is no run of the whole suite.
     let full = results.iter().any(|job| !job.ask.request.is_custom());
     let mut counted = results
         .iter()
@@ -20,7 +20,7 @@ pub fn of(pull: &PullState) -> Option<String> {
         "running"
     } else if counted.clone().any(|job| {
         job.ended_as(JobOutcome::Regressed)
-            || job.holds_gate() && job.regression.iter().all(|it| !it.is_doubt)
+            || job.holds_gate() && job.regression.iter().all(|found| !found.is_doubt)
     }) {
         "regressed"
     } else if counted.any(|job| job.ended_as(JobOutcome::Improved)) {

@@ -14,7 +14,7 @@ use super::policy::Rule;
 use crate::model::{JobKind, Request};
 use crate::text::code;
 
-/// Opens the hidden last line by which the bot knows each of its comments again.
+/// Starts the hidden last line of each comment, by which the bot recognises its own comments.
 pub const MARKER: &str = "<!-- benchbot:";
 
 /// A login that notifies nobody.
@@ -63,22 +63,26 @@ pub fn audit(job: &Job) -> String {
     let by = name(&job.ask.by);
     let asked = match job.ask.cause {
         Cause::Asked => format!("Asked by {by}"),
-        Cause::Push => format!("Asked by {by} for an earlier push"),
+        Cause::Push => format!("Asked by {by} for an earlier commit, and repeated after a push"),
         Cause::Api => format!("Asked by {by} through the API"),
         Cause::Schedule(_) | Cause::Idle(_) => "Started by `[[schedule]]`".to_owned(),
-        Cause::Suspicion => "Started by a step in the history".to_owned(),
+        Cause::Suspicion => "Started to confirm a change in the branch's history".to_owned(),
         Cause::MergeGroup => "Started by the merge queue".to_owned(),
         Cause::Auto => "Started by `[[auto]]`".to_owned(),
     };
     let rule = job.cleared().map(|cleared| match cleared.rule() {
-        Rule::WriteAccess => "allowed as the code of someone with write access".to_owned(),
+        Rule::WriteAccess => {
+            "allowed because the code is from someone with write access".to_owned()
+        }
         Rule::WriteAccessAfterBake => {
-            "allowed after the bake time, as the code of someone with write access".to_owned()
+            "allowed after the bake time, because the code is from someone with write access"
+                .to_owned()
         }
         Rule::ReturningAfterBake => {
-            "allowed after the bake time, as a returning contributor's code".to_owned()
+            "allowed after the bake time, because the code is from a returning contributor"
+                .to_owned()
         }
-        Rule::OwnCommit => "allowed as the repository's own commits".to_owned(),
+        Rule::OwnCommit => "allowed because both commits are the repository's own".to_owned(),
         Rule::Approved(approval) => {
             format!("approved by {} for `{}`", name(approval.by()), approval.commit())
         }

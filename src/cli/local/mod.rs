@@ -27,8 +27,7 @@ use crate::text::plain;
 const HOOK_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
-const NO_RELEASE: &str =
-    "the last release is the highest version tag, such as `v1.2.0`, and there is no tag like that";
+const NO_RELEASE: &str = "`last-release` needs a version tag, such as `v1.2.0`, and this repository has none; run `git fetch --tags`, or name another base";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,10 +42,10 @@ pub struct Options {
     /// Take exactly this many rounds, instead of stopping when the answer is clear
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     rounds: Option<u32>,
-    /// Pick a value of the suite's matrix, or A..B for the base's and the head's; may be given for several axes
+    /// Use this value of an axis of the suite's [matrix]. AXIS=A..B compares A with B. Repeat the option for more axes
     #[arg(long, value_name = "AXIS=VALUE", value_parser = axis_and_value)]
     axis: Vec<(String, String)>,
-    /// For the coin that orders each round [default: random]
+    /// The seed that decides which side runs first in each round [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Take one short round, to see that the suite runs
@@ -55,7 +54,7 @@ pub struct Options {
     /// Write the suite's artifacts and its loaders' output to this folder
     #[arg(long, value_name = "DIR")]
     artifacts: Option<PathBuf>,
-    /// Print the run file instead of a table
+    /// Print the whole result (the run file) as JSON instead of a table
     #[arg(long)]
     json: bool,
     /// Print the text of a pull request's comment instead of a table
@@ -64,13 +63,13 @@ pub struct Options {
     /// Also write the report, with charts, as one HTML file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Measure on a rig from this operator's file, instead of here without a sandbox
+    /// Measure on a rig that this server config file defines, instead of here without a sandbox
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The rig to use [default: the suite's]
     #[arg(long, value_name = "NAME", requires = "config")]
     rig: Option<String>,
-    /// The most space that kept builds may take on this machine; 0 builds afresh
+    /// The most disk space for cached builds; 0 turns the cache off
     #[arg(long, value_name = "SIZE", default_value_t = CACHE_SIZE, conflicts_with = "config")]
     cache_size: ByteSize,
 }
@@ -211,7 +210,7 @@ async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Resu
             || options.artifacts.is_some())
     {
         bail!(
-            "name one of the suites: {}",
+            "these options work with one suite at a time; name one of the suites: {}",
             Vec::from_iter(suites.into_iter().map(|(name, _)| name)).join(", ")
         );
     }
@@ -228,7 +227,9 @@ async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Resu
         plan.seed = options.seed.unwrap_or(plan.seed);
         let base_label = match plan.request.kind {
             JobKind::Explore { .. } if plan.suite.matrix.is_empty() => {
-                bail!("the suite `{name}` has no [matrix] to explore")
+                bail!(
+                    "the suite `{name}` has no [matrix] to explore; add one, or use `benchbot run`"
+                )
             }
             JobKind::Explore { .. } if plan.suite.compares_with_release() => {
                 Some(base_label.clone().context(NO_RELEASE)?)

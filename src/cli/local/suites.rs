@@ -28,7 +28,7 @@ pub fn pick_suites(
         },
     };
     if wanted.is_empty() {
-        bail!("name one of the suites: {}", known.join(", "));
+        bail!("there is no default suite; name one of the suites: {}", known.join(", "));
     }
     let find = |wanted: String| match project
         .suites

@@ -21,7 +21,7 @@ const TRIES: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Server {
-    /// The benchbot server [default: $BENCHBOT_URL]. It is sent the token in $GH_TOKEN
+    /// The benchbot server's address [default: $BENCHBOT_URL]. The token in $GH_TOKEN is sent to it
     #[arg(long, value_name = "URL", visible_alias = "url")]
     server: Option<String>,
 }
@@ -66,7 +66,7 @@ fn name_in(url: &str) -> Option<String> {
     Some(format!("{owner}/{name}"))
 }
 
-/// Asks again while the server is away. Its refusals are final.
+/// Retries while the server is unreachable, but not when it refuses the request.
 pub async fn patiently<T>(ask: impl AsyncFn() -> Result<T>) -> Result<T> {
     for _ in 1..TRIES {
         match ask().await {

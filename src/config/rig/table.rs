@@ -81,10 +81,15 @@ impl TryFrom<Table> for Rig {
             Kind::Ec2 => RigKind::Ec2(Box::new(table.take_ec2()?)),
         };
         if let Some(key) = table.left_over() {
-            return Err(format!("`{key}` does not apply to this `kind` of rig"));
+            return Err(format!(
+                "`{key}` does not apply to this `kind` of rig; remove it, or change `kind`"
+            ));
         }
         if table.kind == Kind::Local && table.spread_load.is_some() {
-            return Err("`spread_load` needs a rig with several machines".into());
+            return Err(
+                "`spread_load` needs a rig with several machines; remove it from this local rig"
+                    .into(),
+            );
         }
         if table.kind != Kind::Local && table.mounts.iter().any(|path| path.is_relative()) {
             return Err("`mounts` are paths on the rig, so they must start with `/`".into());
@@ -207,15 +212,15 @@ fn contradiction(rig: &Ec2Rig) -> Option<&'static str> {
     if amounts.iter().flatten().any(|amount| !amount.is_finite() || *amount < 0.0) {
         Some("prices and budgets must be zero or more")
     } else if rig.daily_budget.or(rig.idle_budget).is_some() && rig.price_per_hour.is_none() {
-        Some("a budget needs `price_per_hour`")
+        Some("a budget needs `price_per_hour`, from which benchbot works out what a job costs")
     } else if rig.price_per_hour.is_some() != rig.loader_price_per_hour.is_some() {
         Some("give both `price_per_hour` and `loader_price_per_hour`, or neither")
     } else if rig.ttl < Duration::from_mins(1) {
         Some("`ttl` must be a minute or more")
     } else if rig.max_ttl < rig.ttl {
-        Some("`max_ttl` is shorter than `ttl`")
+        Some("`max_ttl` is shorter than `ttl`; raise `max_ttl`, or lower `ttl`")
     } else if rig.allow_root && rig.user != "root" {
-        Some("`allow_root` needs the default `user`, root")
+        Some("`allow_root` needs benchbot to log in as root; remove `user`, whose default is root")
     } else {
         None
     }

@@ -113,7 +113,10 @@ impl Fleets {
     ) -> Result<Arc<Fleet>> {
         let size = boot::script(rig, rig.max_ttl, &"k".repeat(100)).len();
         let excess = size.saturating_sub(boot::MAX_BYTES);
-        ensure!(excess == 0, "`setup` is {excess} bytes too long for EC2's user data");
+        ensure!(
+            excess == 0,
+            "`setup` is {excess} bytes too long for EC2's user data; shorten it, or have it download a script"
+        );
         Ok(Arc::new(Fleet {
             name: name.to_owned(),
             rig: rig.clone(),

@@ -38,7 +38,9 @@ impl Inventory {
         for Instance { id, .. } in &self.instances {
             match self.aws.terminate(id).await {
                 Ok(true) => removed(id),
-                Ok(false) => failures.push(format!("{id}: EC2 does not know it yet")),
+                Ok(false) => failures.push(format!(
+                    "{id}: EC2 does not list this instance yet; try again in a minute"
+                )),
                 Err(error) => failures.push(format!("{id}: {error}")),
             }
         }
@@ -46,7 +48,10 @@ impl Inventory {
         let deadline = Instant::now() + SHUTDOWN_TIME;
         for group @ Group { id, .. } in &self.groups {
             while !self.aws.delete_group(group).await? {
-                ensure!(Instant::now() < deadline, "the group {id} is still in use");
+                ensure!(
+                    Instant::now() < deadline,
+                    "the security group {id} is still in use; try again once its instance has ended"
+                );
                 tokio::time::sleep(Duration::from_secs(2)).await;
             }
             removed(id);

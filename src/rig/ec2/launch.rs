@@ -26,7 +26,7 @@ use crate::rig::{Agent, Claim, Lease, RigError};
 const BOOT_TIME: Duration = Duration::from_mins(20);
 const LOGIN_ATTEMPTS: usize = 8;
 const NO_PUBLIC_ADDRESS: &str =
-    "Its subnet gave it no public address, so the private one was tried";
+    "The instance's subnet gave it no public address, so benchbot tried the private one";
 
 /// The waits between looks at something that may take a moment or minutes.
 fn pauses() -> impl Iterator<Item = Duration> {
@@ -112,7 +112,7 @@ impl Fleet {
         }
         self.aws.instances().await?;
         Ok(format!(
-            "permitted to launch {}. Only a job will show the quota, the capacity and the network",
+            "permitted to launch {}. The quota, the capacity and the network are not tested until a job runs",
             allowed.join(" and ")
         ))
     }

@@ -156,7 +156,7 @@ impl Ledger {
         let (count, cap) = (new.len(), rig.max_instances.get());
         if count > cap {
             return Err(RigError::Refused(format!(
-                "the suite needs {count} instances, and the rig's `max_instances` is {cap}"
+                "the suite needs {count} instances, and the rig's `max_instances` is {cap}. Raise that, or lower the suite's `servers` and `loaders`"
             )));
         } else if open + count > cap {
             return wait(
@@ -172,14 +172,16 @@ impl Ledger {
             let counted = self.of(&tags.rig).filter(|launch| launch.idle || name == "daily");
             if most > budget {
                 return Err(RigError::Refused(format!(
-                    "the job may cost {most:.2} before its deadline, which is more than the rig's `{name}_budget` of {budget:.2}"
+                    "the job may cost {most:.2} before its deadline, which is more than the rig's `{name}_budget` of {budget:.2}. Raise that, or lower the suite's `timeout`"
                 )));
             } else if spend(counted, *now, at_worst) + most > budget {
                 // An instance that ends early gives back the rest of its share.
                 let tomorrow = between(*now, after(midnight_before(*now), DAY));
                 let pause = if open > 0 { Duration::from_secs(30) } else { tomorrow };
                 return wait(
-                    format!("the rig's {name} budget of {budget:.2} has no room for this job"),
+                    format!(
+                        "the rig's {name} budget of {budget:.2} has no room for this job today. The budget starts again at midnight UTC"
+                    ),
                     pause,
                 );
             }

@@ -22,21 +22,21 @@ pub async fn source(
     let installed =
         app.repos.all()?.into_iter().find(|repo| granted && repo.name.eq_ignore_ascii_case(name));
     let mirror = installed.as_ref().map_or_else(|| public_mirror(name), |repo| repo.id.0);
-    // For every job and without a token, which is the proof that it is still public.
+    // Fetched without a token for every job, which proves that the repository is still public.
     let anonymous = Remote { url: url.clone(), token: None };
     match installed {
         Some(repo) => app.repos.fetch(&repo, Wanted::Branches(ALL_BRANCHES)).await.map_err(|error| format!("cannot fetch {name}: {error}")),
         None => app.repos.mirrors.fetch_branches(mirror, &anonymous, ALL_BRANCHES).await.map_err(|error| {
-            format!("cannot fetch {name}. If it is private, it needs the App and a place in this repository's `may_read`.\n{error:#}")
+            format!("cannot fetch {name}. If it is private, install the App on it, and have the operator add it to this repository's `may_read`.\n{error:#}")
         }),
     }
     .map_err(RigError::Failed)?;
     let git = app.repos.mirrors.git(mirror);
     match git.own_commit(commit.as_str()).await?.filter(|found| *found == commit) {
         Some(sha) => Ok(Source { git, sha, origin: Some(url) }),
-        None => {
-            Err(RigError::Refused(format!("no branch or tag of {name} has the commit {commit}")))
-        }
+        None => Err(RigError::Refused(format!(
+            "no branch or tag of {name} has the commit {commit}; push it to one, or name another commit in the suite"
+        ))),
     }
 }
 

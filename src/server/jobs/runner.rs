@@ -28,7 +28,7 @@ const EDIT_EVERY: Duration = Duration::from_mins(1);
 const NEWS_EVERY: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_secs(30);
 const RECORDING_ATTEMPTS: usize = 20;
-const OUR_FAULT: &str = "benchbot failed; see its log";
+const OUR_FAULT: &str = "benchbot itself failed; the server's log has the cause";
 
 #[tracing::instrument(name = "job", skip_all, fields(job = job.id.0))]
 pub async fn run(app: Arc<App>, job: Job, cleared: Cleared, stop: CancellationToken) {

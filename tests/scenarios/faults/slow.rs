@@ -136,6 +136,6 @@ async fn a_result_that_cannot_be_stored_holds_no_slot_and_in_the_end_fails_its_j
         world.states(stuck).await == ["failed"]
     };
     world.until("it fails", has_failed).await;
-    has(&world.result(stuck), "see its log");
+    has(&world.result(stuck), "the server's log has the cause");
     world.finish().await;
 }

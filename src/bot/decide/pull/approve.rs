@@ -61,7 +61,7 @@ impl Decider<'_, PullState> {
     }
 
     pub(super) fn set_trust(&mut self, act: &Act, login: &str, trusted: bool) -> Flow {
-        self.require_approver(act, "say who is trusted")?;
+        self.require_approver(act, "trust or untrust a user")?;
         let user = self
             .facts
             .user_named(&account_name(login))?

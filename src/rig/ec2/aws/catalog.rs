@@ -60,18 +60,20 @@ impl Aws {
         let call = self.client.describe_instance_types().instance_types(name.into());
         let answer = retry("DescribeInstanceTypes", &[], || call.clone().send()).await?;
         match answer.instance_types().first() {
-            None => Err(RigError::Refused(format!("the region has no instance type {name}"))),
+            None => Err(RigError::Refused(format!(
+                "the region has no instance type {name}; check the rig's `instance_type` and `region`"
+            ))),
             Some(kind)
                 if kind.burstable_performance_supported() == Some(true) && !rig.allow_burstable =>
             {
                 Err(RigError::Refused(format!(
-                    "{name} is burstable, so its speed depends on its credits. \
+                    "{name} is burstable, so its speed depends on its CPU credits. \
                      Choose another `instance_type`, or set `allow_burstable`"
                 )))
             }
             Some(kind) if kind.hypervisor() == Some(&InstanceTypeHypervisor::Xen) => {
                 Err(RigError::Refused(format!(
-                    "{name} runs on Xen, where EC2 does not keep the console with the host key current. \
+                    "{name} runs on Xen, where EC2 does not keep the console output current, so benchbot cannot read the SSH host key from it. \
                  Choose a newer `instance_type`"
                 )))
             }

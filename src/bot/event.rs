@@ -54,7 +54,7 @@ pub enum Event {
     Rivalled,
     /// Something changed; GitHub is asked what.
     Changed,
-    /// A bake may be over, or a schedule's time have come.
+    /// A bake time may be over, or a schedule may be due.
     Due,
     /// A rig is free for this job.
     Offered(JobId),
@@ -67,7 +67,7 @@ pub enum Event {
     Repo(RepoEvent),
     /// The App was suspended or removed, or the pull request no longer exists.
     Unreachable,
-    /// A command was tried for as long as is reasonable.
+    /// Handling a command kept failing, and the server has stopped retrying.
     GaveUp {
         act: Act,
     },
@@ -113,7 +113,7 @@ pub struct SuspectedStep {
 /// An ad-hoc run. `head` and `base` are as for `base=` in a comment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
-    /// For a form, which a double click sends twice: the same open job answers both.
+    /// A double click sends a form twice, so the second request gets the job that the first one made.
     #[serde(default)]
     pub is_once: bool,
     pub suite: Option<String>,

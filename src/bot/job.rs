@@ -42,7 +42,7 @@ pub struct Job {
     /// The branch that its pull request was for, unless that is the default one.
     #[serde(default)]
     pub base_branch: Option<String>,
-    /// The commit is proposed for another branch, so this job must not pass for the gate's check.
+    /// The commit is also proposed for another branch, so this job's check must not take the gate's name.
     #[serde(default)]
     pub is_aside: bool,
     /// A different request awaited approval before this one, so an approver may have meant that one.
@@ -80,7 +80,7 @@ impl Request {
         self.kind == JobKind::Compare && !self.smoke
     }
 
-    /// What its check, gate and history are known by.
+    /// The name under which its check, gate and history are kept.
     pub(crate) fn title(&self) -> String {
         self.rig.as_ref().map_or(self.suite.clone(), |rig| format!("{} ({rig})", self.suite))
     }
@@ -92,7 +92,7 @@ impl Request {
     }
 }
 
-/// A request, and who made it how.
+/// A request, with who made it and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub request: Request,
@@ -100,12 +100,12 @@ pub struct Ask {
     pub cause: Cause,
     /// None when nobody asked.
     pub order: Option<Order>,
-    /// The label whose removal takes it back.
+    /// The label that started it. Removing the label cancels it.
     pub label: Option<String>,
 }
 
 impl Ask {
-    /// A cancel that arrives late leaves alone what was asked for after it.
+    /// A cancel that is delivered late must not stop a request that was made after it.
     pub fn is_before(&self, act: &Act) -> bool {
         self.order.is_none_or(|asked| asked.is_before(act.order))
     }
@@ -177,7 +177,7 @@ pub enum State {
         outcome: JobOutcome,
         took: Duration,
     },
-    /// Nothing was measured, and the pull request's code is not why.
+    /// Nothing was measured, through no fault of the pull request's code.
     Abandoned {
         reason: String,
     },
@@ -236,7 +236,7 @@ pub struct ApprovalRequest {
     pub owners: Vec<String>,
     /// Changed files that decide how the code is built or measured.
     pub sensitive: Vec<String>,
-    /// Entries of `allow` that cannot mean what they were written for.
+    /// Entries of `allow` that name no account, or a bot without its `[bot]`.
     #[serde(default)]
     pub misspelt: Vec<String>,
 }
@@ -259,7 +259,7 @@ pub struct QueuePlace {
     pub expected_start: Timestamp,
 }
 
-/// The rig asked for patience.
+/// Why a queued job must wait for its rig, and when to try again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub reason: String,
@@ -274,21 +274,21 @@ pub enum Phase {
     Measuring { round: u32, outlook: Option<Outlook> },
 }
 
-/// As much of a run's verdict as the bot's decisions turn on.
+/// The part of a run's verdict that the bot's decisions need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobOutcome {
     Regressed,
     Improved,
     Unchanged,
-    /// A row is open, but hides no large slowdown.
+    /// A row is inconclusive, but a large slowdown is ruled out.
     Inconclusive,
     /// It gives no verdict on speed. In older records it also stands for the two above.
     NothingCalled,
     /// Nothing regressed, but not all was shown to be fine.
     Unproven,
     Failed,
-    /// The head may well be sound.
+    /// Only the base failed, so the head may be fine.
     BaseFailed,
     /// `row` is the one that the search followed, if it found one to follow.
     Bisected {
@@ -313,7 +313,7 @@ pub enum Cancellation {
 }
 
 impl Job {
-    /// With no number and no ruling yet.
+    /// It has no number yet, and the policy has not judged it.
     pub fn new(
         owner: OwnerId,
         ask: Ask,
@@ -325,7 +325,6 @@ impl Job {
         Job {
             id: JobId(0),
             owner,
-
             suite,
             head,
             head_tree,
@@ -333,7 +332,6 @@ impl Job {
             base_name: None,
             head_name: None,
             first_asked: ask.order,
-
             made: now,
             bake_from: now,
             state: State::Baking { until: now, checks: Vec::new() },
@@ -358,7 +356,7 @@ impl Job {
         match self.ask.cause {
             _ if self.ask.request.is_bisection() => None,
             Cause::Idle(_) => None,
-            // These have other bases, and a check counts for any pull request with its commit.
+            // These compare with other bases. Under the gate's name, they would count for any pull request with this commit.
             Cause::Api => named("custom"),
             Cause::Schedule(_) if self.gated => named("scheduled"),
             _ if self.is_aside => named("other base"),
@@ -382,10 +380,10 @@ impl Job {
     pub fn has_passed_quietly(&self) -> bool {
         [JobOutcome::Unchanged, JobOutcome::Inconclusive, JobOutcome::NothingCalled]
             .into_iter()
-            .any(|it| self.ended_as(it))
+            .any(|outcome| self.ended_as(outcome))
     }
 
-    /// A narrowed run must not hide what the full one found on the same commit.
+    /// A custom run must not hide what the full one found on the same commit.
     pub fn takes_place_of(&self, other: &Job) -> bool {
         let (ours, theirs) = (&self.ask.request, &other.ask.request);
         let is_narrower = ours.is_custom() && !theirs.is_custom() && self.head == other.head;

@@ -16,13 +16,13 @@ use crate::clock::after;
 use crate::config::{Policy, Trust};
 use crate::model::{OwnCommit, Sha};
 
-/// An approver's yes to one commit.
+/// An approver's approval of one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     by: User,
     commit: Sha,
     at: Timestamp,
-    /// The approver may have meant an earlier head, which is too little if the code turns out to be new.
+    /// The approver may have meant an earlier head, so this does not count for a new contributor's code.
     only_ends_bake: bool,
 }
 
@@ -267,7 +267,7 @@ impl Judge<'_> {
         Ok(matches!(self.standing(job)?, TrustLevel::New(_)))
     }
 
-    /// An approval from the commit's earlier turn as the head is void, however late it arrives.
+    /// If the commit was the head once before, an approval from that time does not count, even if it arrives now.
     fn is_current(&self, act: &Act) -> Result<(), NotCovered> {
         if self.head.renewed && act.order.at < self.head.since {
             Err(NotCovered::HeadTooFresh)

@@ -30,7 +30,7 @@ pub struct PullState {
     /// Suites that `[[auto]]` must leave alone, since someone cancelled them.
     pub unwanted: BTreeSet<String>,
     pub owners_were_asked: bool,
-    /// Recent cancels, which also void an earlier request that is handled after them.
+    /// Recent cancels, kept to stop a request that was made before them but delivered after.
     pub withdrawals: Vec<Withdrawal>,
     /// Of the head, and then of its merge groups. Empty without `gate = true`.
     #[serde(default)]

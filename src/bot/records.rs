@@ -14,7 +14,7 @@ use crate::clock::after;
 pub struct Person {
     pub had_approved_run: bool,
     pub had_pull_merged: bool,
-    /// An approver's last word, which outranks every other rule.
+    /// The latest `/bench trust` or `untrust`, which overrides every other rule.
     pub ruling: Option<TrustRuling>,
     pub served: Allowance,
     /// Until then their commands are dropped without a look-up.
@@ -30,7 +30,7 @@ pub struct TrustRuling {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RepoRecord {
-    /// Whom each login in `allow` meant when first read, so that its next holder inherits nothing.
+    /// The account that each login in `allow` had when first read. Whoever takes the login later is not trusted.
     pub allowed: BTreeMap<String, Option<UserId>>,
     pub replies: Allowance,
     /// What the config last said, for while it cannot be read.
@@ -57,7 +57,7 @@ pub struct Regression {
     pub job: JobId,
     pub found: Timestamp,
     pub accepted: Option<Acceptance>,
-    /// It was only not ruled out, so a later run can clear it.
+    /// The run did not pass, but found no regression, so a later run can clear this.
     #[serde(default)]
     pub is_doubt: bool,
 }
@@ -68,7 +68,7 @@ pub struct Acceptance {
     pub reason: String,
 }
 
-/// So many uses in any stretch of time.
+/// A limit on the uses within a period of time.
 pub struct Rate {
     pub uses: usize,
     pub per: Duration,

@@ -41,11 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if steps.is_empty() {
-        writeln!(
-            out,
-            "No steps in {} points: the values stay at one level, apart from noise.",
-            values.len()
-        )?;
+        writeln!(out, "No steps in {} points: any differences look like noise.", values.len())?;
     }
     for stats::Change { index, change } in steps {
         let change = change.map_or("away from zero".to_owned(), units::change);

@@ -48,17 +48,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn summarise(project: &Project) {
     let names: Vec<&str> = project.suites.keys().map(String::as_str).collect();
     println!("No mistakes. Suites: {}.", names.join(", "));
-    match project.default_suites() {
-        chosen
-            if !chosen.is_empty() && chosen.iter().all(|name| names.contains(&name.as_str())) =>
-        {
-            println!("`/bench` alone runs: {}.", chosen.join(", "));
-        }
-        _ => {
-            println!(
-                "`/bench` must name a suite, unless .benchbot/config.toml sets `default_suites`."
-            )
-        }
+    let chosen = project.default_suites();
+    if !chosen.is_empty() && chosen.iter().all(|name| names.contains(&name.as_str())) {
+        println!("`/bench` alone runs: {}.", chosen.join(", "));
+    } else {
+        println!("`/bench` must name a suite, unless .benchbot/config.toml sets `default_suites`.");
     }
 }
 

@@ -23,11 +23,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let repo = args.repository.name().await?;
         let query = [("repo", Some(repo)), ("pr", args.pr.map(|pr| pr.to_string()))];
         let mut answer = client.get("export.csv", &query).await?;
-        while let Some(piece) = answer
-            .chunk()
-            .await
-            .context("the connection broke, so the export is incomplete; try again")?
-        {
+        let broken = "the connection broke, so the export is incomplete; try again";
+        while let Some(piece) = answer.chunk().await.context(broken)? {
             print(piece)?;
         }
         Ok(ExitCode::SUCCESS)

@@ -63,7 +63,7 @@ async fn fetch(args: &Args) -> Result<Vec<ApiJob>> {
 }
 
 fn table(jobs: &[ApiJob]) -> String {
-    let titles = ["Job", "State", "Suite", "PR", "Head", "Base", "Asked by", "Made (UTC)"];
+    let titles = ["Job", "State", "Suite", "PR", "Head", "Base", "Asked by", "Created (UTC)"];
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(titles);
     for job in jobs {

@@ -12,6 +12,7 @@ use crate::web::api::types::{STATE_HEADER, is_final};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The job's number, as `benchbot jobs` lists it
     job: u64,
     /// Keep printing until the job ends
     #[arg(long, short)]

@@ -2,12 +2,13 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -15,6 +16,7 @@ use crate::clock::SystemClock;
 use crate::config::Operator;
 use crate::server::Options;
 use crate::store;
+use crate::sync::any_signal;
 use crate::web::Server;
 
 #[derive(clap::Args)]
@@ -39,14 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn serve(mut config: Operator) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut told_to_stop = async || {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
+    let mut told_to_stop = pin!(any_signal([SignalKind::interrupt(), SignalKind::terminate()])?);
     let agent_exe = std::env::current_exe()?;
     let options =
         || Options { clock: Arc::new(SystemClock), agent_exe: agent_exe.clone(), sandbox: true };
@@ -55,7 +50,7 @@ async fn serve(mut config: Operator) -> Result<()> {
     loop {
         tracing::info!(address = %config.listen, "listening");
         tokio::select! {
-            () = told_to_stop() => {
+            () = &mut told_to_stop => {
                 server.stop().await;
                 return Ok(());
             }
@@ -63,7 +58,7 @@ async fn serve(mut config: Operator) -> Result<()> {
         }
         tracing::error!("the store has failed; the server starts again once its disk works");
         server = tokio::select! {
-            () = told_to_stop() => return Ok(()),
+            () = &mut told_to_stop => return Ok(()),
             server = start_again(&config, options) => server,
         };
     }

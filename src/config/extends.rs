@@ -3,12 +3,13 @@
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Table, Value};
 
+use super::values::is_plain_name;
 use super::{Mistake, Project, Suite, parse};
 use crate::model::Sha;
 
-/// What a repository is given is for its own file to ask for.
+/// A repository must ask for its rig and limits in its own file.
 const NEVER_INHERITED: [&str; 4] = ["paths", "rig", "root", "timeout"];
-/// These speak of the axes, so they go when a suite brings its own.
+/// These refer to the axes, so they are dropped if the extending suite has its own [matrix].
 const OF_THE_MATRIX: [&str; 4] = ["matrix", "exclude", "pin", "hypothesis"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub struct Extends {
     pub repo: String,
     pub commit: Sha,
     pub suite: String,
-    /// The extending file's name and keys. Only what it really says may override.
+    /// The extending file's name and keys. Only keys that it has may override, not their defaults.
     #[serde(skip)]
     pub(super) own: (String, Table),
 }
@@ -36,32 +37,21 @@ impl Extends {
     pub fn resolve(&self, other: Option<&[u8]>) -> Result<Suite, Mistake> {
         let (file, own) = &self.own;
         let name = format!("{}@{}:{}", self.repo, self.commit.short(), self.file());
-        let other = other.ok_or_else(|| {
-            Mistake::in_file(
-                file,
-                format!(
-                    "there is no {name} to extend; check `repo`, `commit` and `suite` in `extends`"
-                ),
-            )
-        })?;
+        let refuse = |message: String| Err(Mistake::in_file(file, message));
+        let Some(other) = other else {
+            return refuse(format!("there is no {name} to extend; check the keys of `extends`"));
+        };
         if Suite::parse(&name, other)?.extends.is_some() {
-            return Err(Mistake::in_file(
-                file,
-                format!(
-                    "{name} extends a suite itself, and `extends` cannot be chained; extend that other suite directly"
-                ),
+            return refuse(format!(
+                "{name} extends a suite itself; extend that other suite directly"
             ));
         }
         let mut merged: Table = parse(&name, other)?;
         let replaced = |key: &str| own.contains_key("matrix") && OF_THE_MATRIX.contains(&key);
         merged.retain(|key, _| !NEVER_INHERITED.contains(&key) && !replaced(key));
         if merged.get("matrix").is_some_and(|axes| axes.get("rig").is_some()) {
-            return Err(Mistake::in_file(
-                file,
-                format!(
-                    "the matrix of {name} names rigs, which a suite cannot inherit; give this suite a [matrix] of its own"
-                ),
-            ));
+            let advice = "which cannot be inherited; give this suite a [matrix] of its own";
+            return refuse(format!("the matrix of {name} names rigs, {advice}"));
         }
         overlay(&mut merged, own.clone());
         merged.remove("extends");
@@ -98,12 +88,8 @@ fn overlay(under: &mut Table, over: Table) {
 
 pub fn repo_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let name = String::deserialize(from)?;
-    let part = |part: &str| {
-        !part.trim_matches('.').is_empty()
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
     match name.split_once('/') {
-        Some((owner, repo)) if part(owner) && part(repo) => Ok(name),
+        Some((owner, repo)) if is_plain_name(owner) && is_plain_name(repo) => Ok(name),
         _ => Err(de::Error::custom("name the repository as OWNER/NAME")),
     }
 }

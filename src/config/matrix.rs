@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::Spanned;
 
 use super::checked_list::list;
+use super::mistake::require;
 use super::{Mistake, NameGlob, Space, Suite, parse};
 use crate::model::scenario::variable;
 use crate::model::{Scenario, Sides};
@@ -46,13 +47,8 @@ impl Hypothesis {
         let bounds = [self.at_least, self.at_most].into_iter().flatten();
         let others = [self.independent_of.is_some(), self.no_worse_than.is_some()];
         let claims = bounds.clone().count() + others.into_iter().filter(|is| *is).count();
-        match claims == 1 && bounds.into_iter().all(f64::is_finite) {
-            true => Ok(()),
-            false => {
-                Err("a hypothesis needs exactly one of `at_least`, `at_most`, `independent_of` and `no_worse_than`"
-                    .into())
-            }
-        }
+        let advice = "a hypothesis needs exactly one of `at_least`, `at_most`, `independent_of` and `no_worse_than`";
+        require(claims == 1 && bounds.into_iter().all(f64::is_finite), advice)
     }
 }
 
@@ -74,10 +70,9 @@ impl Suite {
                 *value = format!("{}..{value}", base[axis]);
             }
         }
-        match scenarios.is_empty() {
-            true => Err("the suite excludes that combination of values; pick others, or change its [[exclude]]".to_owned()),
-            false => Ok(scenarios),
-        }
+        let advice =
+            "the suite excludes that combination of values; pick others, or change its [[exclude]]";
+        require(!scenarios.is_empty(), advice).map(|()| scenarios)
     }
 
     /// Each side's value of the axes that are picked as `A..B`.
@@ -87,7 +82,7 @@ impl Suite {
         Ok(Sides::from_fn(|side| picks[side].clone().into_iter().filter(differs).collect()))
     }
 
-    /// A value of the suite's own may have two dots in it too.
+    /// A listed value may itself contain `..`, so the whole text is tried before it is split.
     fn picks(&self, axes: &Scenario) -> Result<Sides<Scenario>, String> {
         let mut picks = Sides::<Scenario>::default();
         for (axis, value) in axes {
@@ -142,12 +137,8 @@ impl Suite {
 
     fn check_value(&self, axis: &str, value: &str) -> Result<(), String> {
         let values: Vec<&str> = self.check_axis(axis)?.iter().map(String::as_str).collect();
-        match values.contains(&value) {
-            true => Ok(()),
-            false => {
-                Err(format!("`{axis}` has no value `{value}`; {}", suggestion(value, &values)))
-            }
-        }
+        let unknown = || format!("`{axis}` has no value `{value}`; {}", suggestion(value, &values));
+        values.contains(&value).then_some(()).ok_or_else(unknown)
     }
 
     /// The mistakes that span tables. The file is read again, this time for the positions.
@@ -206,20 +197,15 @@ pub(super) fn matrix<'de, D: Deserializer<'de>>(from: D) -> Result<Matrix, D::Er
         let limit = format!("a matrix may have {MAX_AXES} axes, and {MAX_VALUES} values in all");
         return Err(de::Error::custom(limit));
     }
-    match variables.len() == matrix.len() {
-        true => Ok(matrix),
-        false => Err(de::Error::custom(
-            "two axes differ only in case or in `-` and `_`, so they would set the same BENCH_ variable; rename one",
-        )),
-    }
+    let advice = "two axes differ only in case or in `-` and `_`, so they would set the same BENCH_ variable; rename one";
+    require(variables.len() == matrix.len(), advice).map(|()| matrix).map_err(de::Error::custom)
 }
 
 pub(super) fn partial_scenarios<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Vec<Scenario>, D::Error> {
-    let tables = list(from, |table: &BTreeMap<String, Value>| match table.is_empty() {
-        true => Err("name at least one axis and its value".to_owned()),
-        false => Ok(()),
+    let tables = list(from, |table: &BTreeMap<String, Value>| {
+        require(!table.is_empty(), "name at least one axis and its value")
     })?;
     let plain = |(axis, value): (String, Value)| (axis, value.0);
     Ok(tables.into_iter().map(|table| table.into_iter().map(plain).collect()).collect())
@@ -250,9 +236,8 @@ struct Values(#[serde(deserialize_with = "values")] Vec<String>);
 
 fn values<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     let mut seen = HashSet::new();
-    let values = list(from, |value: &Value| match seen.insert(value.0.clone()) {
-        true => Ok(()),
-        false => Err(format!("`{}` is listed twice", value.0)),
+    let values = list(from, |value: &Value| {
+        require(seen.insert(value.0.clone()), &format!("`{}` is listed twice", value.0))
     })?;
     match values.is_empty() {
         true => Err(de::Error::custom("an axis needs at least one value")),

@@ -54,6 +54,10 @@ impl Mistake {
     }
 }
 
+pub(super) fn require(holds: bool, complaint: &str) -> Result<(), String> {
+    holds.then_some(()).ok_or_else(|| complaint.to_owned())
+}
+
 /// Reads a TOML file. `T` should deny unknown fields, so that a misspelt key gets a suggestion.
 pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {

@@ -22,7 +22,7 @@ pub use self::folder::repository_root;
 pub use self::matrix::{Hypothesis, Matrix};
 pub use self::mistake::{MAX_FILE_BYTES, Mistake, parse};
 pub use self::operator::{GitHubSettings, Operator};
-pub use self::project::Project;
+pub use self::project::{Project, VERBS};
 pub use self::repository::{Auto, Policy, Repository, Trust};
 pub use self::rig::{Rig, RigKind};
 pub use self::schedule::{Schedule, When};

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
@@ -74,15 +74,13 @@ pub struct RepoSettings {
 impl Operator {
     pub fn load(file: &Path) -> Result<Operator> {
         let config = Operator::load_rigs(file)?;
-        if config.github.app_id == 0 {
-            bail!("{}: the table [github] is missing; `benchbot setup` writes it", file.display());
-        }
-        if config.github.accounts.is_empty() {
-            bail!(
-                "{}: `accounts` is empty; list the users and organizations that may use this bot",
-                file.display()
-            );
-        }
+        let (file, github) = (file.display(), &config.github);
+        ensure!(
+            github.app_id != 0,
+            "{file}: the table [github] is missing; `benchbot setup` writes it"
+        );
+        let advice = "list the users and organizations that may use this bot";
+        ensure!(!github.accounts.is_empty(), "{file}: `accounts` is empty; {advice}");
         Ok(config)
     }
 
@@ -105,28 +103,19 @@ impl Operator {
     }
 
     fn check(&self) -> Result<()> {
-        if self.github.client_id.is_some() != self.github.client_secret_file.is_some() {
-            bail!(
-                "signing in needs both `client_id` and `client_secret_file` under [github]; set both, or neither"
-            );
-        }
+        ensure!(
+            self.github.client_id.is_some() == self.github.client_secret_file.is_some(),
+            "signing in needs both `client_id` and `client_secret_file` under [github]; set both, or neither"
+        );
         let known: Vec<_> = self.rigs.keys().map(String::as_str).collect();
         for (repo, settings) in &self.repos {
-            if repo.split('/').count() != 2 {
-                bail!("[repos.\"{repo}\"] must name a repository as OWNER/NAME");
-            }
-            if self.repos.keys().any(|other| other != repo && other.eq_ignore_ascii_case(repo)) {
-                bail!(
-                    "[repos.\"{repo}\"] is there twice, in different letter case; merge the two tables"
-                );
-            }
-            if let Some(rig) =
-                settings.rigs.iter().flatten().find(|rig| !self.rigs.contains_key(*rig))
-            {
-                bail!(
-                    "[repos.\"{repo}\"] names the rig `{rig}`, which is not defined; {}",
-                    suggestion(rig, &known)
-                );
+            let table = format!("[repos.\"{repo}\"]");
+            ensure!(repo.split('/').count() == 2, "{table} must name a repository as OWNER/NAME");
+            let twins = self.repos.keys().filter(|other| other.eq_ignore_ascii_case(repo)).count();
+            ensure!(twins == 1, "{table} is there twice, in different letter case; merge the two");
+            for rig in settings.rigs.iter().flatten() {
+                let problem = format!("{table} names the rig `{rig}`, which is not defined");
+                ensure!(self.rigs.contains_key(rig), "{problem}; {}", suggestion(rig, &known));
             }
         }
         Ok(())

@@ -34,15 +34,15 @@ impl Suite {
         let enter = self.in_cwd("");
         let (mut commands, mut files) =
             (Vec::from_iter(&mut self.build), Vec::from_iter(&mut self.outputs));
-        for it in &mut self.benchmarks {
-            commands.extend([&mut it.list, &mut it.before, &mut it.after].into_iter().flatten());
+        for one in &mut self.benchmarks {
+            commands.extend([&mut one.list, &mut one.before, &mut one.after].into_iter().flatten());
             commands.extend(
-                it.service.iter_mut().flat_map(|service| [&mut service.run, &mut service.ready]),
+                one.service.iter_mut().flat_map(|service| [&mut service.run, &mut service.ready]),
             );
-            commands.extend(it.stages.iter_mut().flat_map(|stage| &mut stage.run));
-            commands.extend(it.steps.iter_mut().map(|step| &mut step.run));
-            commands.extend(Some(&mut it.run).filter(|run| !run.is_empty()));
-            files.extend(&mut it.output);
+            commands.extend(one.stages.iter_mut().flat_map(|stage| &mut stage.run));
+            commands.extend(one.steps.iter_mut().map(|step| &mut step.run));
+            commands.extend(Some(&mut one.run).filter(|run| !run.is_empty()));
+            files.extend(&mut one.output);
         }
         commands.into_iter().for_each(|command| command.insert_str(0, &enter));
         files.into_iter().for_each(|file| file.insert_str(0, &format!("{cwd}/")));

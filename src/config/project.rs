@@ -10,8 +10,8 @@ use crate::text::{decode, suggestion};
 
 const MAX_SUITES: usize = 100;
 const MAX_NAME_BYTES: usize = 64;
-/// `/bench NAME` could never start a suite with one of these names.
-const COMMANDS: [&str; 9] =
+/// The words after `/bench` that are commands, and so cannot be the name of a suite.
+pub const VERBS: [&str; 9] =
     ["accept", "approve", "bisect", "calibrate", "cancel", "help", "status", "trust", "untrust"];
 
 /// Each file stands alone, so that one broken suite does not stop the others.
@@ -128,7 +128,7 @@ impl Project {
                 "rename this file: a suite's name is up to {MAX_NAME_BYTES} letters, digits, \
                  `-`, `_` and `.`, and starts with a letter or digit"
             ))
-        } else if COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name)) {
+        } else if VERBS.iter().any(|command| command.eq_ignore_ascii_case(name)) {
             Err(format!(
                 "rename this file: `/bench {name}` is a command, so it could never start this suite"
             ))

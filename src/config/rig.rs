@@ -109,11 +109,11 @@ impl Rig {
         }
     }
 
-    /// Whether a suite may ask for `root = true` here.
     pub fn takes_idle_work(&self) -> bool {
         !matches!(&self.kind, RigKind::Ec2(ec2) if ec2.idle_budget.is_none())
     }
 
+    /// Whether a suite may ask for `root = true` here.
     pub fn allows_root(&self) -> bool {
         matches!(&self.kind, RigKind::Ec2(ec2) if ec2.allow_root)
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::checked_list::list;
 use super::matrix::{Hypothesis, Matrix, hypotheses, matrix, partial_scenarios};
+use super::mistake::require;
 use super::place::{environment, folder};
 use super::suite_values::{NameGlob, Prebuilt, Threshold, checkout_path, not_blank, some_time};
 use super::values::{PathGlob, duration};
@@ -30,10 +31,10 @@ pub struct Suite {
     pub cwd: Option<String>,
     #[serde(default, deserialize_with = "environment")]
     pub env: BTreeMap<String, String>,
-    /// The files whose change makes this one of the suites that a bare request runs.
+    /// A request that names no suite runs this one if any of these files changed.
     #[serde(default)]
     pub paths: Vec<PathGlob>,
-    /// Files of which the base gets the head's copy.
+    /// Files that are copied from the head to the base before it is built.
     #[serde(default)]
     pub from_head: Vec<PathGlob>,
     pub build: Option<String>,
@@ -70,13 +71,13 @@ pub struct Suite {
     pub pins: Vec<Scenario>,
     #[serde(default, rename = "hypothesis", deserialize_with = "hypotheses")]
     pub hypotheses: Vec<Hypothesis>,
-    /// Set while measuring: what to try on a side that is from before `build`, and fails with it.
+    /// Set while measuring: the build command to fall back on, for a side that predates `build`.
     #[serde(skip)]
     pub older_builds: Sides<Option<String>>,
 }
 
 impl Suite {
-    /// A link leaves it out again, but an object file or an archive among the `outputs` would grow by it.
+    /// Debug info is stripped from linked programs, but would change the size of an object file or archive in `outputs`.
     pub fn wants_debug_info(&self) -> bool {
         let is_unlinked =
             |path: &String| [".a", ".o", ".rlib"].iter().any(|end| path.ends_with(end));
@@ -167,7 +168,7 @@ pub struct Benchmark {
     pub stages: Vec<LoadStage>,
     #[serde(default, rename = "step")]
     pub steps: Vec<Step>,
-    /// Set while measuring, where the base is from before `run`.
+    /// Set while measuring, if the base predates `run` and cannot use it.
     #[serde(skip)]
     pub base_run: BaseRun,
 }
@@ -191,24 +192,12 @@ impl Benchmark {
     }
 
     fn check(&self) -> Result<(), String> {
-        if self.format.is_none() && self.output.is_some() {
-            return Err(
-                "`output` needs a `format` to read it with; name the harness, such as `go`"
-                    .to_owned(),
-            );
-        }
-        if self.format.is_none() && self.better.is_some() {
-            return Err(
-                "`better` needs a `format`; for a plain command, put `better` in a [[rule]]"
-                    .to_owned(),
-            );
-        }
-        if self.list.is_some() && (self.service.is_some() || !self.steps.is_empty()) {
-            return Err(
-                "`list` cannot be used in a benchmark that has a service or steps; remove it"
-                    .to_owned(),
-            );
-        }
+        let advice = "`output` needs a `format` to read it with; name the harness, such as `go`";
+        require(self.format.is_some() || self.output.is_none(), advice)?;
+        let advice = "`better` needs a `format`; for a plain command, put `better` in a [[rule]]";
+        require(self.format.is_some() || self.better.is_none(), advice)?;
+        let advice = "`list` cannot be used in a benchmark that has a service or steps; remove it";
+        require(self.list.is_none() || self.service.is_none() && self.steps.is_empty(), advice)?;
         self.check_workload()?;
         self.output.as_deref().map_or(Ok(()), checkout_path)
     }
@@ -232,15 +221,13 @@ pub struct Rule {
 
 impl Rule {
     fn check(&self) -> Result<(), String> {
-        if self.was.is_some() && self.benchmark.is_none() {
-            return Err("`was` needs `match`, with the benchmark's new name".to_owned());
-        }
-        match (self.threshold, self.better, self.ignore, &self.was) {
-            (None, None, None, None) => {
-                Err("the rule does nothing; add `threshold`, `better`, `ignore` or `was`".into())
-            }
-            _ => Ok(()),
-        }
+        let advice = "`was` needs `match`, with the benchmark's new name";
+        require(self.was.is_none() || self.benchmark.is_some(), advice)?;
+        let advice = "the rule does nothing; add `threshold`, `better`, `ignore` or `was`";
+        require(
+            (self.threshold, self.better, self.ignore, &self.was) != (None, None, None, &None),
+            advice,
+        )
     }
 }
 
@@ -285,10 +272,8 @@ fn benchmarks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Benchmark>, D::E
     let mut names = HashSet::new();
     list(from, |benchmark: &Benchmark| {
         let name = &benchmark.name;
-        match names.insert(name.clone()) {
-            true => benchmark.check(),
-            false => Err(format!("another benchmark is named `{name}`; rename one")),
-        }
+        let advice = format!("another benchmark is named `{name}`; rename one");
+        require(names.insert(name.clone()), &advice).and_then(|()| benchmark.check())
     })
 }
 

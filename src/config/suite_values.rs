@@ -1,6 +1,5 @@
 //! The kinds of value in a suite file that have rules of their own.
 
-use std::fmt;
 use std::path::{Component, Path};
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,9 +8,11 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use url::Url;
 
-use super::values::duration;
+use super::mistake::require;
+use super::values::{Text, check_glob_size, duration};
 
-/// The smallest change that is called. Written as `"2%"`: a bare 2 could also mean 200%.
+/// The smallest change that gets a verdict of regressed or improved.
+/// Written as `"2%"`: a bare 2 could also mean 200%.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Threshold {
     percent: f64,
@@ -33,26 +34,10 @@ impl Serialize for Threshold {
 
 impl<'de> Deserialize<'de> for Threshold {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_str(Percentage)
-    }
-}
-
-struct Percentage;
-
-impl de::Visitor<'_> for Percentage {
-    type Value = Threshold;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"a percentage in quotes, such as "2%" or "0.5%""#)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Threshold, E> {
-        let number = text.trim().strip_suffix('%');
-        let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
-        percent
-            .filter(|percent| percent.is_finite() && *percent >= 0.0)
-            .map(|percent| Threshold { percent })
-            .ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
+        from.deserialize_str(Text(r#"a percentage in quotes, such as "2%" or "0.5%""#, |text| {
+            let percent: f64 = text.trim().strip_suffix('%')?.trim().parse().ok()?;
+            (percent.is_finite() && percent >= 0.0).then_some(Threshold { percent })
+        }))
     }
 }
 
@@ -81,12 +66,7 @@ impl FromStr for NameGlob {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // globset panics on a pattern too large or too deeply nested to compile.
-        if text.len() > MAX_GLOB_BYTES || text.matches('{').count() > 16 {
-            return Err(format!(
-                "a pattern may have at most {MAX_GLOB_BYTES} bytes and 16 braces; shorten this one"
-            ));
-        }
+        check_glob_size(text, MAX_GLOB_BYTES)?;
         let glob = GlobBuilder::new(text).backslash_escape(true).build();
         let matcher = match glob {
             Ok(glob) => Some(glob.compile_matcher()),
@@ -186,12 +166,8 @@ impl From<Prebuilt> for PrebuiltKeys {
 pub(super) fn checkout_path(path: &str) -> Result<(), String> {
     let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     let parts = Path::new(path);
-    match parts.components().all(inside) && parts.file_name().is_some() {
-        true => Ok(()),
-        false => {
-            Err(format!("`{path}` must be a file in the checkout, with no `..` and no leading `/`"))
-        }
-    }
+    let rule = format!("`{path}` must be a file in the checkout, with no `..` and no leading `/`");
+    require(parts.components().all(inside) && parts.file_name().is_some(), &rule)
 }
 
 pub(super) fn not_blank<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

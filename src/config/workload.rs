@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::mistake::require;
 use super::suite_values::{not_blank, some_time};
-use super::values::duration;
+use super::values::{duration, is_plain_name};
 use super::{Benchmark, Suite};
 use crate::model::Sha;
 
@@ -88,10 +89,6 @@ fn one() -> usize {
     1
 }
 
-fn require(holds: bool, complaint: &str) -> Result<(), String> {
-    holds.then_some(()).ok_or_else(|| complaint.to_owned())
-}
-
 impl Benchmark {
     /// Whether its rows are the figures of one command, which any mode can measure.
     pub fn is_one_command(&self) -> bool {
@@ -101,15 +98,10 @@ impl Benchmark {
     pub(super) fn check_workload(&self) -> Result<(), String> {
         let stages = self.stages.iter().map(|stage| &stage.name);
         let names: Vec<_> = stages.chain(self.steps.iter().map(|step| &step.name)).collect();
-        require(
-            names.len() <= MAX_PARTS,
-            &format!("a benchmark may have at most {MAX_PARTS} stages or steps"),
-        )?;
+        let limit = format!("a benchmark may have at most {MAX_PARTS} stages or steps");
+        require(names.len() <= MAX_PARTS, &limit)?;
         let distinct = names.iter().collect::<HashSet<_>>().len() == names.len();
-        require(
-            distinct,
-            "two of this benchmark's stages or steps have the same name; rename one",
-        )?;
+        require(distinct, "two stages or steps have the same name; rename one")?;
         match &self.service {
             _ if !self.steps.is_empty() => require(
                 self.run.is_empty()
@@ -155,17 +147,11 @@ impl Benchmark {
 
 impl Checkout {
     pub(super) fn check(&self) -> Result<(), String> {
-        let is_name = |name: &str| {
-            let plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-            name.chars().all(plain)
-                && (1..=100).contains(&name.len())
-                && name != "."
-                && name != ".."
-        };
-        let taken =
-            ["agent", "bwrap", "home", "objects", "src", "tmp"].contains(&self.path.as_str());
+        let path = self.path.as_str();
+        let is_name = path.len() <= 100 && is_plain_name(path) && !path.starts_with('-');
+        let taken = ["agent", "bwrap", "home", "objects", "src", "tmp"].contains(&path);
         require(
-            is_name(&self.path) && !self.path.starts_with('-') && !taken,
+            is_name && !taken,
             "`path` must be one folder's name, with no `/`; agent, bwrap, home, objects, src and tmp are reserved",
         )
     }

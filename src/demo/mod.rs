@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
 use jiff::{SignedDuration, Timestamp};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio::time::{sleep, timeout};
 
 use crate::clock::SystemClock;
@@ -21,6 +21,7 @@ use crate::config::Operator;
 use crate::fake_github::{BOT, CheckRun, FakeGitHub, NewPr, Pr, RepoId, Role};
 use crate::files::Scratch;
 use crate::server::Options;
+use crate::sync::any_signal;
 use crate::web::Server;
 
 const ORG: &str = "acme";
@@ -33,7 +34,8 @@ const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Fails unless every step went as it should.
 pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
-    let mut interrupted = pin!(interruption()?);
+    // Caught, so that the demo's folders are removed.
+    let mut interrupted = pin!(any_signal([SignalKind::interrupt(), SignalKind::terminate()])?);
     screen::note("The real benchbot server, against a stand-in for GitHub on this machine.");
     let dir = Scratch::new()?;
     let github = FakeGitHub::start(Arc::new(SystemClock), |routes, _| routes).await?;
@@ -59,18 +61,6 @@ pub async fn play(keep: bool, port: Option<u16>) -> Result<()> {
     };
     server.stop().await;
     ended
-}
-
-/// Caught, so that the demo's folders are removed.
-fn interruption() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }
 
 /// Signing in needs `public_url`, and so the dashboard's port, before the server starts.

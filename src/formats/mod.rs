@@ -172,7 +172,7 @@ pub struct Failed {
     pub benchmark: String,
     /// Often the harness's own words, so untrusted.
     pub reason: String,
-    /// The line that marks it may be only a heading.
+    /// The line that was read as a failure may be only a heading in the output.
     pub is_doubtful: bool,
 }
 
@@ -293,10 +293,7 @@ impl FromStr for Format {
             "go-json" => "go",
             "wrk2" => "wrk",
             "regex" => {
-                return Err(format!(
-                    "the format `regex` needs a pattern, as in '{}'",
-                    pattern::EXAMPLE
-                ));
+                return Err(format!("`regex` needs a pattern, as in '{}'", pattern::EXAMPLE));
             }
             name => name,
         };

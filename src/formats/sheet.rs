@@ -141,10 +141,8 @@ impl Sheet {
             step: 0.0,
         });
         if repeats.unit != unit {
-            let reason = format!(
-                "{metric} is given in both {} and {unit}; print it in one unit",
-                repeats.unit
-            );
+            let first = &repeats.unit;
+            let reason = format!("{metric} is given in both {first} and {unit}; use one unit");
             return self.fail(name, &reason);
         }
         repeats.values.push(value);
@@ -241,9 +239,9 @@ impl Sheet {
         }
         let readings = (self.rows.into_iter())
             .filter(|((benchmark, _), _)| !self.failed.contains_key(benchmark))
-            .map(|((name, metric), it)| {
-                let reading = Reading::new(&name, &metric, &it.unit, it.better, median(&it.values));
-                Reading { step: it.step, ..reading }
+            .map(|((name, metric), Repeats { unit, better, values, step })| Reading {
+                step,
+                ..Reading::new(&name, &metric, &unit, better, median(&values))
             })
             .collect();
         let failed = self.failed.into_values().collect();

@@ -145,12 +145,7 @@ fn add(group: &str, tasks: &[Task], failure: Option<&str>, sheet: &mut Sheet) ->
         let name = sheet.distinct(&format!("{group} > {}", task.name), "")?;
         match (failure, task.mean.or(task.latency.as_ref().map(|latency| latency.mean))) {
             (None, Some(Number(ms))) => sheet.time(&name, "time", ms * 1e6),
-            _ => sheet.fail(
-                &name,
-                failure.unwrap_or(
-                    "Vitest gave no result for this benchmark; it may have thrown an error",
-                ),
-            ),
+            _ => sheet.fail(&name, failure.unwrap_or("Vitest gave no result for this benchmark")),
         }
     })
 }

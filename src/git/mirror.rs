@@ -233,7 +233,7 @@ impl Mirrors {
     }
 }
 
-/// As after a loss of power. Every later fetch would fail alike, and the mirror is only a copy.
+/// A power cut can damage a mirror so that every later fetch fails. It is only a copy, so it can be fetched anew.
 fn means_damage(error: &anyhow::Error) -> bool {
     let (complaint, signs) = (error.to_string(), ["corrupt", " is empty", "bad object"]);
     signs.iter().any(|sign| complaint.contains(sign))

@@ -251,7 +251,7 @@ impl Git {
     }
 }
 
-/// Of one tag a line.
+/// Reads one tag from each line.
 fn highest_version(tags: &str) -> Option<String> {
     tags.lines().filter_map(version).max().map(|(_, tag)| tag.to_owned())
 }

@@ -20,7 +20,7 @@ pub struct Exploration {
 }
 
 /// One metric of one benchmark, over all the samples.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     #[serde(flatten)]
     pub key: RowKey,
@@ -42,17 +42,8 @@ pub struct Series {
 impl Series {
     /// With no values yet.
     pub fn new(key: RowKey, unit: &str, better: Better, threshold: f64) -> Series {
-        Series {
-            key,
-            unit: unit.to_owned(),
-            better,
-            direction_unknown: false,
-            threshold,
-            values: Vec::new(),
-            release_values: Vec::new(),
-            unexplained: 1.0,
-            idle_axes: Vec::new(),
-        }
+        let unit = unit.to_owned();
+        Series { key, unit, better, threshold, unexplained: 1.0, ..Series::default() }
     }
 }
 

@@ -14,10 +14,10 @@ pub struct Cause {
     /// Its own time, with that of the libraries it calls, in the profile's `unit`.
     pub base: f64,
     pub head: f64,
-    /// Head less base, as a fraction of all the base's time.
+    /// `head - base`, as a fraction of the base's total time.
     pub change: f64,
     pub interval: [f64; 2],
-    /// Of the whole change. Below zero where it works against it.
+    /// Its share of the row's change. Negative if it changed the other way.
     pub share: f64,
     pub edit: Option<Edit>,
     /// What it calls, where most of its change lies there.
@@ -42,7 +42,7 @@ pub struct Profile {
     pub key: RowKey,
     /// `ns` or `count`.
     pub unit: String,
-    /// Sentences on the change that the causes leave, and on what the profile lacked.
+    /// Sentences on the change that the causes do not explain, and on what the profile lacked.
     pub notes: Vec<String>,
     /// The call tree, each call before those that it makes. Empty if profiling failed.
     pub calls: Vec<CallNode>,

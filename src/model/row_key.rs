@@ -1,4 +1,4 @@
-//! What tells one row from another, in a run file, a timeline or a bisection.
+//! The key that identifies a row, in a run file, a timeline or a bisection.
 
 use std::hash::{Hash, Hasher};
 
@@ -8,7 +8,7 @@ use super::Scenario;
 use super::scenario::qualified;
 
 /// One metric of one benchmark, in one scenario.
-#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 pub struct RowKey {
     /// The name of the suite's `[[benchmark]]`.
     pub group: String,

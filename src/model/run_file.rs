@@ -159,11 +159,7 @@ pub enum Mode {
 
 impl std::fmt::Display for Mode {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Mode::Paired => "paired",
-            Mode::Duet => "duet",
-            Mode::Instructions => "instructions",
-        })
+        self.serialize(f)
     }
 }
 
@@ -184,7 +180,7 @@ pub struct RigFacts {
 }
 
 /// One benchmark and one metric.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     #[serde(flatten)]
     pub key: RowKey,
@@ -245,29 +241,7 @@ impl Row {
 
     /// A row with no samples, where lower is better.
     pub fn new(key: RowKey, unit: &str) -> Row {
-        Row {
-            key,
-            unit: unit.to_owned(),
-            better: Better::Lower,
-            direction_unknown: false,
-            verdict: None,
-            change: None,
-            interval: None,
-            difference: None,
-            threshold: 0.0,
-            rounds: 0,
-            judged_rounds: 0,
-            relinked: false,
-            as_linked: None,
-            basis: None,
-            detectable: None,
-            shape: None,
-            was: None,
-            error: None,
-            base: None,
-            head: None,
-            causes: Vec::new(),
-        }
+        Row { key, unit: unit.to_owned(), ..Row::default() }
     }
 }
 

@@ -10,7 +10,7 @@ use super::medium::Column::{Left, Right};
 use super::medium::Medium;
 use super::units;
 use crate::model::{Caveat, Commit, Failure, Mode, Output, Row, RunFile, Verdict, is_speed};
-use crate::text::{plain_lines, shorten};
+use crate::text::{counted, plain_lines, shorten};
 
 const LOG_LINES: usize = 40;
 const LOG_BYTES: usize = 6000;
@@ -98,11 +98,8 @@ fn growth(output: &Output) -> String {
         Some((base, head)) if base == head => "same size, different content".to_owned(),
         Some((0.0, head)) => units::difference(head, "B"),
         Some((base, head)) => {
-            format!(
-                "{} ({})",
-                units::difference(head - base, "B"),
-                units::change(head / base - 1.0)
-            )
+            let (bytes, share) = (units::difference(head - base, "B"), head / base - 1.0);
+            format!("{bytes} ({})", units::change(share))
         }
     }
 }
@@ -156,24 +153,14 @@ fn rig(run: &RunFile, medium: Medium) -> String {
 fn method(run: &RunFile, medium: Medium) -> String {
     let rounds = || run.rows.iter().map(|row| row.rounds).filter(|rounds| *rounds > 0);
     let rounds = rounds().min().zip(rounds().max()).map(|range| match range {
-        (1, 1) => "1 round".to_owned(),
-        (least, most) if least == most => format!("{most} rounds"),
+        (least, most) if least == most => counted(most, "round"),
         (least, most) => format!("{least} to {most} rounds"),
     });
     let filter = run.filter.as_ref().map(|filter| format!("filter {}", medium.code(filter)));
-    let parts = [
-        Some(match run.exploration {
-            Some(_) => "exploration".to_owned(),
-            None => modes_used(run),
-        }),
-        rounds,
-        run.rows
-            .iter()
-            .any(|row| row.relinked)
-            .then(|| "each with the code linked in a new layout".to_owned()),
-        filter,
-        Some(format!("seed {}", run.seed)),
-    ];
+    let mode = if run.exploration.is_some() { "exploration".to_owned() } else { modes_used(run) };
+    let is_relinked = run.rows.iter().any(|row| row.relinked);
+    let layouts = is_relinked.then(|| "each with the code linked in a new layout".to_owned());
+    let parts = [Some(mode), rounds, layouts, filter, Some(format!("seed {}", run.seed))];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 

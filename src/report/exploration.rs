@@ -87,12 +87,8 @@ fn shares(found: &Exploration, medium: Medium) -> Section {
             rows.push(row(series, medium.cell(&factor.axes.join(" × ")), factor.share, ends));
         }
         if series.unexplained > 0.0 {
-            rows.push(row(
-                series,
-                "unexplained".to_owned(),
-                series.unexplained,
-                Default::default(),
-            ));
+            let label = "unexplained".to_owned();
+            rows.push(row(series, label, series.unexplained, Default::default()));
         }
     }
     let columns = [

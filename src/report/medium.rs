@@ -55,25 +55,20 @@ impl Medium {
     }
 
     pub fn strong(self, text: &str) -> String {
-        match self {
-            Medium::Markdown => format!("**{text}**"),
-            Medium::Terminal => text.to_owned(),
-        }
+        self.marked_up("**", text, "**")
     }
 
     pub fn small(self, text: &str) -> String {
-        match self {
-            Medium::Markdown => format!("<sub>{text}</sub>"),
-            Medium::Terminal => text.to_owned(),
-        }
+        self.marked_up("<sub>", text, "</sub>")
     }
 
     /// Terminals disagree on how wide an emoji is, so they get only the words.
     pub fn marked(self, emoji: &str, text: &str) -> String {
-        match self {
-            Medium::Markdown => format!("{emoji} {text}"),
-            Medium::Terminal => text.to_owned(),
-        }
+        self.marked_up(&format!("{emoji} "), text, "")
+    }
+
+    fn marked_up(self, before: &str, text: &str, after: &str) -> String {
+        if self == Medium::Markdown { [before, text, after].concat() } else { text.to_owned() }
     }
 
     /// Folds a section away under `title`.

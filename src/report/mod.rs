@@ -48,10 +48,7 @@ pub fn readings(readings: &[Reading]) -> String {
     let table = medium.table(
         &columns,
         readings.iter().map(|reading| {
-            let mut value = units::quantity(reading.value, &reading.unit);
-            if !units::is_known(&reading.unit) {
-                value += &format!(" {}", medium.cell(&reading.unit));
-            }
+            let value = medium.code(&units::with_unit(reading.value, &reading.unit));
             let better = match reading.direction_unknown {
                 true => "unknown".to_owned(),
                 false => format!("{:?}", reading.better).to_lowercase(),
@@ -71,16 +68,10 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
     }
     let tables = rows::Tables::new(run, medium);
     let comparison = run.calibration.is_none();
-    // In reading order, each with a priority: if a comment is too long, high numbers are cut first.
-    let changes = [
-        Some((0, tables.shared_prefix())),
-        Some((
-            1,
-            run.calibration
-                .as_ref()
-                .map_or_else(|| tables.changed(), |rows| tables.calibration(rows)),
-        )),
-    ];
+    // In reading order. If a comment is too long, the sections with high numbers are cut first.
+    let main =
+        run.calibration.as_ref().map_or_else(|| tables.changed(), |rows| tables.calibration(rows));
+    let changes = [Some((0, tables.shared_prefix())), Some((1, main))];
     let causes = tables.causes().into_iter().map(|section| Some((2, section)));
     let rest = [
         Some((2, tables.failed())),

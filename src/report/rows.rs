@@ -8,6 +8,9 @@ use super::medium::Column::{Left, Right};
 use super::medium::{Column, Medium};
 use super::units;
 use super::units::quantity;
+use crate::model::Verdict::{
+    Added, Changed, Failed, Improved, Inconclusive, Regressed, Removed, Unchanged,
+};
 use crate::model::{
     Basis, Better, Mode, Row, RunFile, Sensitivity, Shape, Side, Summary, Verdict, is_speed,
 };
@@ -26,10 +29,8 @@ pub fn worst_first(run: &RunFile, verdict: Verdict) -> Vec<&Row> {
     let size =
         |row: &Row| row.change.map_or(f64::INFINITY, |change| change.max(-1.0).ln_1p().abs());
     match verdict {
-        Verdict::Regressed | Verdict::Changed | Verdict::Inconclusive => {
-            rows.sort_by(|a, b| size(b).total_cmp(&size(a)))
-        }
-        Verdict::Improved => rows.sort_by(|a, b| size(a).total_cmp(&size(b))),
+        Regressed | Changed | Inconclusive => rows.sort_by(|a, b| size(b).total_cmp(&size(a))),
+        Improved => rows.sort_by(|a, b| size(a).total_cmp(&size(b))),
         _ => {}
     }
     rows
@@ -76,7 +77,7 @@ impl<'a> Tables<'a> {
                 (false, true) => "worse",
                 (false, false) => "better",
             };
-            let found = if row.verdict == Some(Verdict::Unchanged) {
+            let found = if row.verdict == Some(Unchanged) {
                 "no change"
             } else {
                 "no clear change"
@@ -93,22 +94,11 @@ impl<'a> Tables<'a> {
     }
 
     pub fn changed(&self) -> Section {
-        let rows = self.with(&[
-            Verdict::Regressed,
-            Verdict::Changed,
-            Verdict::Improved,
-            Verdict::Added,
-            Verdict::Removed,
-        ]);
-        let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
-        let table = self.medium.table(
-            &columns,
-            rows.iter().map(|row| {
-                let verdict =
-                    row.verdict.map(|verdict| self.medium.marked(emoji(verdict), word(verdict)));
-                [self.compared(row, [p90(row), verdict.unwrap_or_default()])]
-            }),
-        );
+        let rows = self.with(&[Regressed, Changed, Improved, Added, Removed]);
+        let table = self.with_verdicts(&rows, |row| {
+            row.verdict
+                .map_or(String::new(), |verdict| self.medium.marked(emoji(verdict), word(verdict)))
+        });
         let confidence = (self.run.confidence * 100.0).round();
         let legend = format!(
             "Base is the base's median, and Head is that median plus the measured change. With \
@@ -129,22 +119,20 @@ impl<'a> Tables<'a> {
     }
 
     pub fn failed(&self) -> Section {
-        let rows = self.with(&[Verdict::Failed]);
+        let rows = self.with(&[Failed]);
         let columns = [&NAME[..], &[Left("Why it failed")]].concat();
         self.medium.table(
             &columns,
             rows.iter().map(|row| {
                 let why = row.error.as_ref().map(|error| self.medium.cell(error));
-                [self.named(
-                    row,
-                    [self.medium.marked(emoji(Verdict::Failed), &why.unwrap_or_default())],
-                )]
+                let why = self.medium.marked(emoji(Failed), &why.unwrap_or_default());
+                [self.named(row, [why])]
             }),
         )
     }
 
     pub fn inconclusive(&self) -> Section {
-        let rows = self.with(&[Verdict::Inconclusive]);
+        let rows = self.with(&[Inconclusive]);
         let columns =
             [&NAME[..], &COMPARISON, &[Right("Could have seen"), Right("Rounds")]].concat();
         let table = self.medium.table(
@@ -164,25 +152,18 @@ impl<'a> Tables<'a> {
         );
         let title =
             format!("{} inconclusive: too noisy to tell whether there is a change", rows.len());
-        let is_the_news = self.run.verdict == Verdict::Inconclusive && rows.len() <= 10;
+        let is_the_news = self.run.verdict == Inconclusive && rows.len() <= 10;
         self.medium.fold(&title, is_the_news, table.with_note(&self.medium.small(&note)))
     }
 
     pub fn unchanged(&self) -> Section {
-        let mut rows = self.with(&[Verdict::Unchanged]);
+        let mut rows = self.with(&[Unchanged]);
         let unchanged = rows.len();
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
-        let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
-        let table = self.medium.table(
-            &columns,
-            rows.iter().map(|row| {
-                let verdict = match row.verdict {
-                    Some(_) => format!("within {}", units::percent(row.threshold)),
-                    None => "not judged".to_owned(),
-                };
-                [self.compared(row, [p90(row), verdict])]
-            }),
-        );
+        let table = self.with_verdicts(&rows, |row| match row.verdict {
+            Some(_) => format!("within {}", units::percent(row.threshold)),
+            None => "not judged".to_owned(),
+        });
         let title = match (unchanged, rows.len() - unchanged) {
             (unchanged, 0) => format!("{unchanged} unchanged"),
             (0, unjudged) => format!("{unjudged} not judged"),
@@ -219,7 +200,6 @@ impl<'a> Tables<'a> {
     }
 
     pub fn statistics(&self) -> Section {
-        use Verdict::{Added, Changed, Improved, Inconclusive, Regressed, Removed, Unchanged};
         let mut rows =
             self.with(&[Regressed, Changed, Improved, Added, Removed, Inconclusive, Unchanged]);
         rows.extend(self.run.rows.iter().filter(|row| row.verdict.is_none()));
@@ -259,6 +239,12 @@ impl<'a> Tables<'a> {
         let legend = "One commit ran against itself. Each figure is the smallest change that a mode \
                       would probably detect within the suite's budget.";
         table.with_note(&self.medium.small(legend))
+    }
+
+    fn with_verdicts(&self, rows: &[&Row], verdict: impl Fn(&Row) -> String) -> Section {
+        let columns = [&NAME[..], &COMPARISON, &[Right("p90"), Left("Verdict")]].concat();
+        let cells = rows.iter().map(|row| [self.compared(row, [p90(row), verdict(row)])]);
+        self.medium.table(&columns, cells)
     }
 
     fn with(&self, verdicts: &[Verdict]) -> Vec<&'a Row> {
@@ -311,16 +297,12 @@ impl<'a> Tables<'a> {
         let difference = || row.difference.map(|by| units::difference(by, &row.unit));
         let change =
             row.change.map(units::change).or_else(difference).map(|change| match row.verdict {
-                Some(Verdict::Regressed | Verdict::Changed | Verdict::Improved) => {
-                    self.medium.strong(&change)
-                }
+                Some(Regressed | Changed | Improved) => self.medium.strong(&change),
                 _ => change,
             });
         let cells = [base, head, change, interval(row)];
-        self.named(
-            row,
-            cells.map(|cell| cell.unwrap_or(NOTHING.to_owned())).into_iter().chain(rest),
-        )
+        let cells = cells.map(|cell| cell.unwrap_or(NOTHING.to_owned()));
+        self.named(row, cells.into_iter().chain(rest))
     }
 }
 
@@ -362,12 +344,8 @@ fn is_assumed(row: &Row) -> bool {
 }
 
 fn assumption(rows: &[&Row]) -> String {
-    match rows.iter().any(|row| is_assumed(row)) {
-        true => {
-            format!(" {ASSUMED} From few rounds, so the interval assumes bell-shaped noise.")
-        }
-        false => String::new(),
-    }
+    let note = format!(" {ASSUMED} From few rounds, so the interval assumes bell-shaped noise.");
+    if rows.iter().any(|row| is_assumed(row)) { note } else { String::new() }
 }
 
 fn p90(row: &Row) -> String {

@@ -107,7 +107,7 @@ fn a_file_that_would_be_overlooked_is_a_mistake_but_scripts_and_data_are_not() {
     ]);
     assert_snapshot!(mistakes(&project), @r#"
     .benchbot/default.toml:1:1: benchbot does not read this file; a suite goes in .benchbot/suites/NAME.toml, and the policy in .benchbot/config.toml
-    .benchbot/suites/a.toml:1:1: rename this file: comments cannot tell `a` from `A`
+    .benchbot/suites/a.toml:1:1: rename this file: comments cannot tell `a` from `A`, because `/bench` ignores letter case
     .benchbot/suites/b.TOML:1:1: benchbot does not read this file; a suite goes in .benchbot/suites/NAME.toml, and the policy in .benchbot/config.toml
     .benchbot/suites/cancel.toml:1:1: rename this file: `/bench cancel` is a command, so it could never start this suite
     .benchbot/suites/my suite.toml:1:1: rename this file: a suite's name is up to 64 letters, digits, `-`, `_` and `.`, and starts with a letter or digit

@@ -225,7 +225,7 @@ fn vitest_is_read_in_both_layouts() {
     assert_snapshot!(fixture_rows("vitest"), @r#"
     cart.bench.js > total > small | time 500000 ns Lower
     db.bench.js > db > load > cold | time 2000000 ns Lower
-    cart.bench.js > total > broken | FAILED Vitest gave no result for this benchmark; it may have thrown an error
+    cart.bench.js > total > broken | FAILED Vitest gave no result for this benchmark
     db.bench.js > db > save | FAILED Error: disk full
     "#);
 }
@@ -307,7 +307,7 @@ fn a_mistaken_format_or_pattern_says_what_would_do() {
     assert_snapshot!(mistakes.map(|name| name.parse::<Format>().unwrap_err()).join("\n"), @r#"
     unknown format `criterium`; did you mean `criterion`?
     unknown format `google_benchmark`; did you mean `google-benchmark`?
-    the format `regex` needs a pattern, as in 'regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$'
+    `regex` needs a pattern, as in 'regex:^(?<name>\w+): (?<value>[0-9.]+) (?<unit>\w+)$'
     the pattern is not a regular expression: unclosed group
     the pattern needs a group for the number, as in (?<value>[0-9.]+)
     the pattern has an unknown group `valeu`; did you mean `value`?

@@ -82,7 +82,7 @@ async fn help_lists_every_command() {
     let mut world = World::new().await;
     let pr = world.open("nico", slower()).await;
     let help = world.answer_to(pr, "nico", "/bench help").await;
-    for verb in benchbot::internals::bot::command::VERBS {
+    for verb in benchbot::internals::config::VERBS {
         has(&help, format!("/bench {verb}"));
     }
     assert!(world.jobs(pr).await.is_empty());

@@ -15,9 +15,6 @@ use crate::config::{MAX_ROUNDS, NameGlob};
 use crate::model::Request;
 use crate::text::code;
 
-/// The words after `/bench` that are not suite names.
-pub const VERBS: [&str; 9] =
-    ["bisect", "approve", "cancel", "status", "help", "calibrate", "accept", "trust", "untrust"];
 pub const OPTIONS: [&str; 5] = ["base", "filter", "rounds", "smoke", "suite-from"];
 
 const MAX_COMMANDS: usize = 10;

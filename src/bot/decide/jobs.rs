@@ -16,7 +16,7 @@ use crate::model::{OwnCommit, Request, Sha};
 
 const RIG_ATTEMPTS: u32 = 3;
 
-/// The suites that a request means, as their files spell them and each once.
+/// The suites that a request names, or else the defaults. Each is spelt as its file is, and listed once.
 pub fn suite_names(
     config: &Repository,
     project: &Project,
@@ -84,7 +84,7 @@ pub fn for_each_rig(project: &Project, request: Request) -> Result<Vec<Request>,
 }
 
 impl<'a, D: JobOwner> Decider<'a, D> {
-    /// Copies, to change and then [`Decider::keep`].
+    /// Copies of the wanted jobs. Pass a changed copy to [`Decider::keep`].
     pub(super) fn jobs(&self, wanted: impl Fn(&Job) -> bool) -> Vec<Job> {
         self.state.jobs().iter().filter(|job| wanted(job)).cloned().collect()
     }
@@ -160,7 +160,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         self.keep(job);
     }
 
-    /// Gives the job if this ended it. News of one that was stopped meanwhile is dropped.
+    /// Applies a rig's news, and returns the job if that ended it. News of a job that was stopped is dropped.
     pub(super) fn hear(&mut self, id: JobId, news: &RigEvent) -> Known<Option<Job>> {
         let Some(mut job) = self.state.job(id).cloned() else {
             return Ok(None);
@@ -205,7 +205,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         Ok(())
     }
 
-    /// The other branches that the commit is proposed for. The default branch has no rivals, and keeps the check.
+    /// The other branches that the commit is proposed for. Empty for the default branch, whose result the check always shows.
     pub(super) fn rivals(&self, commit: &Sha, branch: &str) -> Known<Vec<String>> {
         let mut rivals = self.facts.proposed_for(commit)?;
         rivals.retain(|other| other != branch && branch != self.facts.default_name());
@@ -231,7 +231,7 @@ impl<'a, D: JobOwner> Decider<'a, D> {
         }
         let key = job.gate_key();
         let is_doubt = !job.ended_as(JobOutcome::Regressed);
-        // A doubt gives way to a clear answer, and its acceptance does not cover a regression.
+        // A run that passes or regresses replaces an earlier doubtful result, and any acceptance of that.
         let stands = |held: &Regression| !held.is_doubt || on_pull && is_doubt && !job.has_passed();
         job.regression = self.facts.regression(&key)?.filter(stands);
         job.is_aside |= self.is_outranked(job)?;

@@ -9,9 +9,6 @@ use crate::report;
 use crate::report::Medium;
 use crate::text::code;
 
-/// GitHub takes 65,535 bytes; the rest is for what goes around the table.
-const REPORT_BYTES: usize = 60_000;
-
 /// What should become of a job's status comment.
 #[derive(Debug, PartialEq)]
 pub enum Status {
@@ -202,7 +199,7 @@ fn gate(job: &Job, run: Option<&RunFile>) -> Option<String> {
 pub fn result(job: &Job, run: Option<&RunFile>, public_url: Option<&str>) -> String {
     let table = run.map_or_else(
         || describe(job),
-        |run| with_request(job, &report::markdown(run, REPORT_BYTES)),
+        |run| with_request(job, &report::markdown(run, report::COMMENT_BYTES)),
     );
     let link = page(job, public_url).map(|url| format!(" [Charts and log]({url})"));
     let footer = format!("<sub>Job {}. {}{}</sub>", job.id, audit(job), link.unwrap_or_default());

@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{audit, list, name, time, typed};
-use crate::bot::command::{OPTIONS, RUN_FORM, VERBS};
+use crate::bot::command::{OPTIONS, RUN_FORM};
 use crate::bot::ids::User;
 use crate::bot::job::Job;
 use crate::bot::owner::JobOwner;
 use crate::bot::policy::NotCovered;
 use crate::bot::pull::PullState;
-use crate::config::Mistake;
+use crate::config::{Mistake, VERBS};
 use crate::model::{Request, Sha};
 use crate::text::{block, code, nearest, prose, shorten};
 

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
 use bytesize::ByteSize;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
 pub use self::rig::{CACHE_SIZE, HeldRig, Place};
 pub use self::suites::pick_suites;
@@ -21,9 +21,10 @@ use crate::git::worktree::Worktree;
 use crate::measure::Plan;
 use crate::model::{Exploration, JobKind, LAST_RELEASE, Request, RunFile, Sha, Sides, Verdict};
 use crate::report;
+use crate::sync::any_signal;
 use crate::text::plain;
 
-/// Git sets these for a hook. Left in place, they would turn our checkouts on the user's own repository.
+/// Git sets these for a hook. Left in place, they would point our Git commands at the user's own repository.
 const HOOK_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
@@ -152,15 +153,12 @@ pub fn until_interrupted<T>(work: impl AsyncFnOnce(&mut HeldRig) -> Result<T>) -
         unsafe { std::env::remove_var(name) };
     }
     super::block_on(async {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut hangup = signal(SignalKind::hangup())?;
+        let interrupted =
+            any_signal([SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])?;
         let mut rig = HeldRig::default();
         let done = tokio::select! {
             done = work(&mut rig) => Some(done),
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
-            _ = hangup.recv() => None,
+            () = interrupted => None,
         };
         rig.release().await;
         done.ok_or(anyhow!("interrupted"))?
@@ -176,9 +174,9 @@ async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Resu
     let head_name = options.head.as_deref().unwrap_or("HEAD");
     let committed = tree.commit(head_name).await?;
     let is_guess = request.kind == JobKind::Compare && request.base.is_none();
-    let is_contrast = suites
-        .iter()
-        .any(|(_, suite)| suite.contrast(&request.axes).is_ok_and(|it| !it.head.is_empty()));
+    let is_contrast = suites.iter().any(|(_, suite)| {
+        suite.contrast(&request.axes).is_ok_and(|values| !values.head.is_empty())
+    });
     let (base, base_label) = match is_guess && is_contrast {
         true => (committed.clone(), None),
         false => find_base(&tree, &request, &committed).await?,

@@ -10,6 +10,7 @@ use ipnet::Ipv4Net;
 use serde::Deserialize;
 
 use super::{Ec2Rig, Firewall, Remote, Rig, RigKind, SshHost, SshRig};
+use crate::config::mistake::require;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -85,20 +86,15 @@ impl TryFrom<Table> for Rig {
                 "`{key}` does not apply to this `kind` of rig; remove it, or change `kind`"
             ));
         }
-        if table.kind == Kind::Local && table.spread_load.is_some() {
-            return Err(
-                "`spread_load` needs a rig with several machines; remove it from this local rig"
-                    .into(),
-            );
-        }
-        if table.kind != Kind::Local && table.mounts.iter().any(|path| path.is_relative()) {
-            return Err("`mounts` are paths on the rig, so they must start with `/`".into());
-        }
-        if table.allow_networks.iter().any(|n| n.addr().is_loopback()) {
-            return Err("`allow_networks` cannot open the host's loopback; \
-                let the service listen on another of the host's addresses and list that"
-                .into());
-        }
+        let is_local = table.kind == Kind::Local;
+        let advice =
+            "`spread_load` needs a rig with several machines; remove it from this local rig";
+        require(!is_local || table.spread_load.is_none(), advice)?;
+        let advice = "`mounts` are paths on the rig, so they must start with `/`";
+        require(is_local || table.mounts.iter().all(|path| path.is_absolute()), advice)?;
+        let advice = "`allow_networks` cannot open the host's loopback; \
+            let the service listen on another of the host's addresses and list that";
+        require(!table.allow_networks.iter().any(|range| range.addr().is_loopback()), advice)?;
         Ok(table.with_kind(kind))
     }
 }
@@ -132,9 +128,7 @@ impl Table {
 
     fn take_ssh(&mut self) -> Result<SshRig, String> {
         let hosts = required(&mut self.hosts, "hosts")?;
-        if hosts.is_empty() {
-            return Err("`hosts` is empty".into());
-        }
+        require(!hosts.is_empty(), "`hosts` is empty; list at least one")?;
         Ok(SshRig {
             hosts,
             identity_file: required(&mut self.identity_file, "identity_file")?,
@@ -177,7 +171,7 @@ impl Table {
             private_address: self.private_address.take().unwrap_or_default(),
             remote: self.take_remote(),
         };
-        contradiction(&rig).map_or(Ok(rig), |text| Err(text.to_owned()))
+        check_ec2(&rig).map(|()| rig)
     }
 
     fn take_firewall(&mut self) -> Result<Firewall, String> {
@@ -206,22 +200,21 @@ impl Table {
     }
 }
 
-fn contradiction(rig: &Ec2Rig) -> Option<&'static str> {
+fn check_ec2(rig: &Ec2Rig) -> Result<(), String> {
     let amounts =
         [rig.price_per_hour, rig.loader_price_per_hour, rig.daily_budget, rig.idle_budget];
-    if amounts.iter().flatten().any(|amount| !amount.is_finite() || *amount < 0.0) {
-        Some("prices and budgets must be zero or more")
-    } else if rig.daily_budget.or(rig.idle_budget).is_some() && rig.price_per_hour.is_none() {
-        Some("a budget needs `price_per_hour`, from which benchbot works out what a job costs")
-    } else if rig.price_per_hour.is_some() != rig.loader_price_per_hour.is_some() {
-        Some("give both `price_per_hour` and `loader_price_per_hour`, or neither")
-    } else if rig.ttl < Duration::from_mins(1) {
-        Some("`ttl` must be a minute or more")
-    } else if rig.max_ttl < rig.ttl {
-        Some("`max_ttl` is shorter than `ttl`; raise `max_ttl`, or lower `ttl`")
-    } else if rig.allow_root && rig.user != "root" {
-        Some("`allow_root` needs benchbot to log in as root; remove `user`, whose default is root")
-    } else {
-        None
-    }
+    let are_valid = amounts.iter().flatten().all(|amount| amount.is_finite() && *amount >= 0.0);
+    require(are_valid, "prices and budgets must be zero or more")?;
+    let advice = "a budget needs `price_per_hour`, from which benchbot works out what a job costs";
+    require(
+        rig.daily_budget.or(rig.idle_budget).is_none() || rig.price_per_hour.is_some(),
+        advice,
+    )?;
+    let advice = "give both `price_per_hour` and `loader_price_per_hour`, or neither";
+    require(rig.price_per_hour.is_some() == rig.loader_price_per_hour.is_some(), advice)?;
+    require(rig.ttl >= Duration::from_mins(1), "`ttl` must be a minute or more")?;
+    require(rig.max_ttl >= rig.ttl, "`max_ttl` is shorter than `ttl`; raise it, or lower `ttl`")?;
+    let advice =
+        "`allow_root` needs benchbot to log in as root; remove `user`, whose default is root";
+    require(!rig.allow_root || rig.user == "root", advice)
 }

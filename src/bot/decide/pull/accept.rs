@@ -15,7 +15,7 @@ impl Decider<'_, PullState> {
         self.require_approver(act, "accept a regression")?;
         let branch = self.other_branch(&self.facts.pull()?.base_branch);
         let mut suites = Vec::new();
-        // Only what has been shown can have been meant.
+        // The approver cannot have meant a head that benchbot first saw after their comment.
         let is_shown_before =
             self.state.head.as_ref().is_some_and(|head| head.since <= act.order.at);
         for gate in self
@@ -32,7 +32,7 @@ impl Decider<'_, PullState> {
         };
         for mut job in self.jobs(|job| job.holds_gate() && is_meant(job)) {
             let key = job.gate_key();
-            // Nobody can have accepted what was not yet found.
+            // An acceptance does not cover a regression that was found after it was written.
             if let Some(regression) =
                 job.regression.as_mut().filter(|held| held.found <= act.order.at)
             {

@@ -135,7 +135,7 @@ impl<'a> Decider<'a, PullState> {
         Ok(())
     }
 
-    /// A suite of the pull request's own needs an approver's word for each commit, so it is not followed.
+    /// A `suite-from=head` request needs an approver for each commit, so it is not repeated after a push.
     fn follow(&mut self, ask: &Ask) {
         if ask.request.compares() && !ask.request.suite_from_head {
             let name = ask.request.check_name();
@@ -159,7 +159,7 @@ impl<'a> Decider<'a, PullState> {
         Ok((&branch.project, &branch.tip))
     }
 
-    /// A job with its commits and suite fixed, but no number and no ruling yet.
+    /// A job with its commits and suite fixed. It has no number yet, and the policy has not judged it.
     pub(super) fn draft(&self, ask: Ask) -> Flow<Job> {
         let info = self.facts.pull()?;
         let (project, commit) = self.project(&ask.request)?;

@@ -52,7 +52,7 @@ impl Decider<'_, PullState> {
         Ok(())
     }
 
-    /// The pull request's head has no part in a search, so only the asker's right can lapse.
+    /// A bisection does not run the pull request's head, so only the asker's rights need checking again.
     pub(super) fn settle_search(&mut self, job: &mut Job) -> Flow {
         if !self.may_submit(&job.ask.by)? {
             self.end(job, State::Cancelled(Cancellation::AskerLostRight))?;

@@ -30,14 +30,15 @@ impl Decider<'_, PullState> {
         for suite in project
             .suites
             .keys()
-            .filter(|suite| config.is_none_or(|it| is_for_pulls(it, project, suite)))
+            .filter(|suite| config.is_none_or(|config| is_for_pulls(config, project, suite)))
         {
             let requests =
                 for_each_rig(project, Request::of(suite)).unwrap_or(vec![Request::of(suite)]);
             let old =
                 self.state.gates.iter().find(|old| old.commit == info.head && old.suite == *suite);
-            let mut idle = without_a_job(config.map_or(&[], |it| &it.auto), suite, info, change);
-            // What a run has found in this tree stands, though the next head would start no run.
+            let mut idle =
+                without_a_job(config.map_or(&[], |config| &config.auto), suite, info, change);
+            // A regression found in this tree still blocks it, even if the suite would now be skipped.
             for (request, change) in requests.iter().filter_map(|request| Some((request, change?)))
             {
                 let held = self.facts.regression(&gate::key(
@@ -49,8 +50,8 @@ impl Decider<'_, PullState> {
                     idle = GateStatus::NeedsRequest;
                 }
             }
-            let can_start =
-                config.is_some() && requests.iter().all(|it| self.suite(project, tip, it).is_ok());
+            let can_start = config.is_some()
+                && requests.iter().all(|one| self.suite(project, tip, one).is_ok());
             if !can_start && idle > GateStatus::Accepted {
                 let is_accepted = old.is_some_and(|old| old.idle == GateStatus::Accepted);
                 idle = if is_accepted { GateStatus::Accepted } else { GateStatus::Broken };
@@ -92,7 +93,7 @@ impl Decider<'_, PullState> {
     pub(super) fn drop_gates(&mut self, is_gone: impl Fn(&Gate) -> bool) {
         for gate in self.state.gates.extract_if(.., |gate| is_gone(gate)) {
             self.effects.push(Effect::Propose(gate.commit.clone(), None));
-            // Or it would be in progress for ever.
+            // Otherwise GitHub would show the check as in progress for ever.
             if gate.is_shown && gate.status == GateStatus::Running {
                 self.effects
                     .push(Effect::ShowGate(Gate { status: GateStatus::NeedsRequest, ..gate }));
@@ -100,7 +101,7 @@ impl Decider<'_, PullState> {
         }
     }
 
-    /// Follows every event, so it needs no look-up.
+    /// Runs after every event, so it must not need a call to GitHub.
     pub(super) fn show_gates(&mut self) -> Known<()> {
         let Some(head) = self.state.head.clone().filter(|_| !self.state.gates.is_empty()) else {
             return Ok(());
@@ -130,7 +131,7 @@ impl Decider<'_, PullState> {
     }
 }
 
-/// A suite that only a schedule names would wait on every pull request.
+/// False for a suite that only a schedule uses, whose check would wait for ever on every pull request.
 fn is_for_pulls(config: &Repository, project: &Project, suite: &String) -> bool {
     config.schedule.iter().all(|schedule| schedule.suite != *suite)
         || project.default_suites_under(Some(config)).contains(suite)

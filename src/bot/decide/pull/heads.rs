@@ -58,7 +58,7 @@ impl<'a> Decider<'a, PullState> {
         let is_moved = is_retargeted || !self.state.is_head(&info.head);
         if self.move_head(info) {
             self.drop_gates(|_| is_moved);
-            // What they showed against another branch says nothing of this one.
+            // Results against the old base branch must not count for the new one.
             self.state.jobs.iter_mut().for_each(|job| job.is_aside |= is_retargeted && job.gated);
             old = self.jobs(|job| job.state.is_open() && !job.ask.request.is_bisection());
             for job in &mut old {
@@ -70,7 +70,7 @@ impl<'a> Decider<'a, PullState> {
             }
             self.follow_push()?;
         }
-        // Nobody asked, so a broken config or a full quota is no reason to speak.
+        // Nobody asked for these runs, so a refusal gets no reply.
         let _ = caught(self.run_unasked(info))?;
         old.into_iter().for_each(|job| self.hand_over(job, &info.head));
         let _ = caught(self.open_gates(info))?;
@@ -106,7 +106,7 @@ impl<'a> Decider<'a, PullState> {
         self.state.head = Some(Head {
             sha: info.head.clone(),
             base_branch: info.base_branch.clone(),
-            // A webhook dates the push, unless another head was seen after it came.
+            // The head dates from its webhook, or from our last look if that was later and saw another head.
             since: announced.map_or(self.now, |at| last_look.map_or(at, |look| look.max(at))),
             announced: was_announced || announced.is_some(),
             renewed: !self.state.had_a_turn.insert(info.head.clone()),

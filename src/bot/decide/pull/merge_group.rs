@@ -18,7 +18,7 @@ impl Decider<'_, PullState> {
             return Ok(());
         }
         let (measures, ahead) = (
-            self.settings().is_ok_and(|it| it.policy.measure_merge_groups),
+            self.settings().is_ok_and(|config| config.policy.measure_merge_groups),
             self.gates_ahead(head)?,
         );
         let own: Vec<Gate> = self
@@ -36,7 +36,7 @@ impl Decider<'_, PullState> {
                     && job.regression.is_some()
                     && !job.holds_gate()
             };
-            // A queue can be set to merge those ahead on this group's check alone.
+            // GitHub can be set to merge the pull requests ahead when only this group's check has passed.
             let has_ahead =
                 |wanted| ahead.iter().any(|gate| gate.suite == suite && gate.status == wanted);
             let has_code = match status {
@@ -62,7 +62,7 @@ impl Decider<'_, PullState> {
         Ok(())
     }
 
-    /// Of the other pull requests in the group, each of which has a branch in the queue.
+    /// The gates of the other pull requests in the group, found by their branches in the queue.
     fn gates_ahead(&self, head: &Sha) -> Known<Vec<Gate>> {
         let (branches, mut gates) = (self.facts.branches()?, Vec::new());
         for (branch, tip) in branches.iter().filter(|_| branches.values().any(|tip| tip == head)) {
@@ -81,7 +81,7 @@ impl Decider<'_, PullState> {
         Ok(gates)
     }
 
-    /// Against the branch that it will go into, or else the group before it, where that has something `accepted`.
+    /// Compares the group with its target branch, or with the previous group if that has an `accepted` result.
     fn measure_group(&mut self, gate: &Gate, accepted: Option<&Sha>) -> Flow {
         let branch = &self.facts.pull()?.base_branch;
         let head = self.own_commit(branch, gate.commit.as_str())?;

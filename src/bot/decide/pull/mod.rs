@@ -97,7 +97,7 @@ impl Decider<'_, PullState> {
         }
     }
 
-    /// Only after `look`, which brings the head up to date.
+    /// Call this only after `look`, which brings the head up to date.
     fn judge<'s>(&'s self, config: &'s Repository) -> Flow<Judge<'s>> {
         Ok(Judge {
             facts: self.facts,

@@ -16,7 +16,7 @@ use crate::clock::between;
 use crate::config::{Schedule, When};
 use crate::model::{JobKind, LAST_RELEASE, OwnCommit, Request, Sha};
 
-/// When pushes outrun the rig, the oldest give way, and the next run spans them.
+/// If pushes come faster than the rig measures, the oldest waiting jobs are dropped. The next run covers them.
 const MAX_BACKLOG: usize = 20;
 
 /// One suite on one branch.
@@ -153,7 +153,7 @@ impl<'a> Decider<'a, RepoState> {
         Ok(())
     }
 
-    /// Which schedules' time has come. However many ticks were missed, that is one.
+    /// The schedules that are due. Several missed ticks start only one run.
     fn take_ticks(&mut self, schedules: &[Schedule]) -> Vec<bool> {
         let last = std::mem::take(&mut self.state.ticks);
         let (now, mut next) = (self.now, Vec::new());

@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, DirEntry, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -75,6 +75,17 @@ pub fn checksum(mut reader: impl Read) -> io::Result<digest::Digest> {
         hash.update(&chunk[..length]);
     }
     Ok(hash.finish())
+}
+
+/// Whether the file starts with these bytes. It does not wait for a pipe or a device.
+pub fn has_magic(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+    file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == magic
+}
+
+pub fn is_elf(path: &Path) -> bool {
+    has_magic(path, b"\x7fELF")
 }
 
 pub fn free_space(folder: &Path) -> nix::Result<u64> {

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::protocol::load::LoadHost;
 use super::protocol::{Counters, InstructionCounter, Machine};
 use super::runner::instructions;
+use crate::toolchain;
 
 const CPU: &str = "/sys/devices/system/cpu";
 
@@ -28,8 +29,10 @@ fn field(path: impl AsRef<Path>, key: &str) -> Option<String> {
 pub fn describe(as_stranger: bool) -> Machine {
     let flag = |file: &str| read(format!("{CPU}/{file}")).map(|value| value == "1");
     // Above 2, Debian's and Ubuntu's kernels keep the counters for root.
-    let level = read("/proc/sys/kernel/perf_event_paranoid").and_then(|it| it.parse::<i32>().ok());
+    let level =
+        read("/proc/sys/kernel/perf_event_paranoid").and_then(|level| level.parse::<i32>().ok());
     let hardware = instructions::hardware_works() && !(as_stranger && level > Some(2));
+    let cachegrind = which::which("valgrind").ok().map(|_| InstructionCounter::Cachegrind);
     Machine {
         cpu: CpuInfo::current().ok().and_then(|cpus| Some(cpus.model_name(0)?.to_owned())),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
@@ -41,11 +44,7 @@ pub fn describe(as_stranger: bool) -> Machine {
         turbo: flag("cpufreq/boost").or(flag("intel_pstate/no_turbo").map(|off| !off)),
         smt: flag("smt/active"),
         load: load(),
-        instruction_counter: (hardware.then_some(InstructionCounter::Hardware)).or(which::which(
-            "valgrind",
-        )
-        .ok()
-        .map(|_| InstructionCounter::Cachegrind)),
+        instruction_counter: hardware.then_some(InstructionCounter::Hardware).or(cachegrind),
     }
 }
 
@@ -85,15 +84,15 @@ pub fn counters() -> Counters {
     }
 }
 
-/// Of this process and its descendants, living or reaped.
+/// The CPU ticks of this process and its descendants, living or reaped.
 fn own_ticks() -> u64 {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
     let all: Vec<_> = all.filter_map(|process| process.stat().ok()).collect();
     let (mut unvisited, mut ticks) = (vec![std::process::id() as i32], 0);
     while let Some(pid) = unvisited.pop() {
-        unvisited.extend(all.iter().filter(|it| it.ppid == pid).map(|it| it.pid));
-        let own = all.iter().find(|it| it.pid == pid);
-        ticks += own.map_or(0, |it| it.utime + it.stime + (it.cutime + it.cstime) as u64);
+        unvisited.extend(all.iter().filter(|child| child.ppid == pid).map(|child| child.pid));
+        let own = all.iter().find(|stat| stat.pid == pid);
+        ticks += own.map_or(0, |own| own.utime + own.stime + (own.cutime + own.cstime) as u64);
     }
     ticks
 }
@@ -120,35 +119,20 @@ pub fn image(mounts: &[PathBuf], skipped: &[PathBuf], with_times: bool) -> Strin
 
 /// The same for builds with no sandbox, which also see the user's own tools and settings.
 pub fn users_image() -> String {
-    const SETTINGS: [&str; 8] = [
-        ".cargo/config.toml",
-        ".config/go/env",
-        ".config/mise",
-        ".config/pip",
-        ".npmrc",
-        ".pyenv/version",
-        ".rustup",
-        ".tool-versions",
-    ];
-    let home = std::env::home_dir().unwrap_or_default();
-    let moved = [("RUSTUP_HOME", ""), ("CARGO_HOME", "config.toml")].into_iter();
-    let moved =
-        moved.filter_map(|(name, file)| Some(Path::new(&std::env::var_os(name)?).join(file)));
-    let settings =
-        image(&Vec::from_iter(moved.chain(SETTINGS.map(|name| home.join(name)))), &[], true);
+    let version_managers = [".config/mise", ".tool-versions"].map(toolchain::in_home);
+    let settings = toolchain::all(|toolchain| (toolchain.settings)()).chain(version_managers);
+    let settings = image(&Vec::from_iter(settings), &[], true);
     let mut image =
         Image { digest: Sha256::new_with_prefix(settings), skipped: &[], with_times: true };
     let folders =
         Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
-    let tools = folders
-        .iter()
-        .flat_map(|it| it.read_dir().into_iter().flatten().flatten())
-        .map(|it| it.path());
+    let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+    let tools = entries.map(|entry| entry.path());
     let mut first_found = std::collections::BTreeMap::new();
     for tool in tools.chain(std::env::current_exe()) {
         first_found.entry(tool.file_name().map(ToOwned::to_owned)).or_insert(tool);
     }
-    // Through links, as `cc` is one.
+    // Symbolic links are followed, since `cc` is one.
     first_found.values().flat_map(|tool| tool.canonicalize()).for_each(|tool| image.add(&tool, 0));
     image.add(Path::new("/etc/alternatives"), 1);
     hex::encode(image.digest.finalize())

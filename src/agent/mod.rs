@@ -5,8 +5,8 @@
 
 pub mod download;
 pub mod frame;
+pub mod helper;
 pub mod host;
-pub mod layouts;
 mod link;
 mod machine;
 pub mod profile;

@@ -1,12 +1,11 @@
-//! The few system calls and programs that the rest of the agent shares.
+//! The few system calls that the rest of the agent shares.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -70,18 +69,4 @@ pub fn kill_first(command: &mut Command) {
             Ok(())
         });
     }
-}
-
-/// Runs a helper program to its end.
-pub fn run(command: &mut Command) -> Result<()> {
-    let output = command.stdin(Stdio::null()).output();
-    succeeded(command, output)
-}
-
-pub fn succeeded(command: &Command, output: io::Result<Output>) -> Result<()> {
-    let program = command.get_program().display();
-    let output = output.with_context(|| format!("cannot start `{program}` on the rig"))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{program}` failed: {}", said.trim());
-    Ok(())
 }

@@ -12,11 +12,11 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 
+use super::frame;
 use super::link::Link;
 use super::protocol::History;
-use super::{frame, sys};
-use crate::files;
 use crate::model::{Build, Side};
+use crate::{files, process};
 
 const PREFIX: &str = "benchbot-job-";
 const WRITABLE: [&str; 3] = ["src", "home", "tmp"];
@@ -125,7 +125,7 @@ impl Workspace {
         let format = if history.sha.as_str().len() == 40 { "sha1" } else { "sha256" };
         let mut init = git(&git_dir);
         init.current_dir(checkout).env("GIT_DIR", ".git");
-        let made = sys::run(init.args(["init", "--template=", "--object-format", format]));
+        let made = process::run(init.args(["init", "--template=", "--object-format", format]));
         if made.is_ok() && history.objects.is_none() {
             let mut index = git(&git_dir);
             if history.beside.is_none() {
@@ -152,20 +152,23 @@ impl Workspace {
         };
         let mut chown = Command::new("chown");
         chown.current_dir(self.folder(build)).args(["-RhP", &format!("{id}:{id}")]);
-        sys::run(chown.args(WRITABLE).args(self.siblings(build)))
+        process::run(chown.args(WRITABLE).args(self.siblings(build)))
     }
 
-    /// Whether its files are at least half of the space that has gone since it was made.
+    /// Whether this session's files account for at least half of the disk space used up since it began.
     pub fn has_filled_disk(&self) -> Result<bool> {
         let gone = self.free_at_start.saturating_sub(files::free_space(&self.root)?);
         Ok(size(&self.root, "--block-size=1")? >= gone / 2)
     }
 
     pub fn save(&self, build: Build, limit: u64, link: &mut Link) -> Result<()> {
-        anyhow::ensure!(size(&self.folder(build), "--bytes")? <= limit, "the build is too large");
+        anyhow::ensure!(
+            size(&self.folder(build), "--bytes")? <= limit,
+            "the build is too large for the cache"
+        );
         // The POSIX format keeps times to the nanosecond, by which build tools decide to rebuild.
         let mut tar = self.tar(build);
-        // Where the objects are is for each session to say.
+        // This file holds paths of this session, so the next session writes its own.
         tar.args(["--anchored", "--exclude=src/.git/objects/info/alternates"]);
         tar.args(["-cf-", "--format=posix"]).args(WRITABLE).args(self.siblings(build));
         let mut child = tar.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
@@ -218,16 +221,16 @@ fn feed(command: &mut Command, link: &mut Link) -> Result<()> {
     drop(input);
     let mut output = child.wait_with_output()?;
     output.stderr = errors.join().ok().and_then(Result::ok).unwrap_or_default().into();
-    sys::succeeded(command, Ok(output))?;
+    process::check(command, Ok(output))?;
     Ok(fed?)
 }
 
 /// coreutils copes with any depth and follows no link. Go, for one, leaves folders read-only.
 pub fn remove(path: &Path) -> Result<()> {
-    let rm = || sys::run(Command::new("rm").arg("-rf").arg(path));
+    let rm = || process::run(Command::new("rm").arg("-rf").arg(path));
     rm().or_else(|error| {
         anyhow::ensure!(!path.is_symlink(), error);
-        sys::run(Command::new("chmod").args(["-R", "u+rwX"]).arg(path))?;
+        process::run(Command::new("chmod").args(["-R", "u+rwX"]).arg(path))?;
         rm()
     })
 }

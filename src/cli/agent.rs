@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use url::Url;
 
-use crate::agent::layouts::{hooks, relink};
-use crate::agent::protocol::vary::Relink;
-use crate::agent::{download, host, profile, runner};
+use crate::agent::helper::Helper;
+use crate::agent::{download, host, runner};
+use crate::toolchain::layouts::hooks::Call;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,28 +27,17 @@ enum Part {
     #[command(hide = true)]
     Hook { checkout: PathBuf, name: String, words: Vec<OsString> },
     #[command(hide = true)]
-    Relink {
-        #[arg(long)]
-        symbols: bool,
-        seed: u32,
-        links: Vec<String>,
-    },
-    #[command(hide = true)]
-    Profile { order: String },
+    Helper { json: String },
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.part {
         None => host::serve()?,
         Some(Part::Runner) => runner::serve()?,
-        Some(Part::Hook { checkout, name, words }) => return hooks::run(&checkout, &name, words),
-        Some(Part::Profile { order }) => return profile::run(&serde_json::from_str(&order)?),
-        Some(Part::Relink { symbols, seed, links }) => {
-            let checkout = std::env::current_dir()?;
-            links
-                .iter()
-                .try_for_each(|link| relink::relink(&checkout, link, Relink { seed, symbols }))?;
+        Some(Part::Hook { checkout, name, words }) => {
+            return Call { checkout: &checkout, name: &name, words: &words }.run();
         }
+        Some(Part::Helper { json }) => return serde_json::from_str::<Helper>(&json)?.run(),
         Some(Part::Download { url, sha256, file }) => {
             super::block_on(download::fetch(url, &sha256, &file))?;
         }

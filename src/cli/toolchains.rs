@@ -3,14 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// Each program, and a command that prints its real folder, which a version manager's shim hides.
-const TOOLCHAINS: [(&str, &str); 5] = [
-    ("cargo", "rustc --print sysroot"),
-    ("go", "go env GOROOT"),
-    ("python3", "python3 -c 'import sys; print(sys.base_prefix)'"),
-    ("node", "node -p 'path.resolve(process.execPath, `../..`)'"),
-    ("java", "java -XshowSettings:properties -version 2>&1 | sed -n 's/^ *java.home = //p'"),
-];
+use crate::toolchain;
 
 /// The programs that a local rig with these `mounts` lacks, and the line that would give it them.
 pub fn missing(mounts: &[PathBuf]) -> Option<(String, String)> {
@@ -21,17 +14,18 @@ pub fn missing(mounts: &[PathBuf]) -> Option<(String, String)> {
         };
         mounts.iter().any(has)
     };
-    let wanted = TOOLCHAINS.iter().filter(|(program, _)| !is_mounted(program));
+    let wanted = toolchain::all(|toolchain| toolchain.installation)
+        .filter(|(program, _)| !is_mounted(program));
     let found =
-        wanted.filter_map(|(program, command)| Some((*program, folder_of(program, command)?)));
+        wanted.filter_map(|(program, command)| Some((program, folder_of(program, command)?)));
     let (programs, folders): (Vec<_>, Vec<_>) = found.unzip();
-    let all = mounts.iter().chain(&folders).map(|it| it.display().to_string());
+    let all = mounts.iter().chain(&folders).map(|folder| folder.display().to_string());
     (!programs.is_empty()).then(|| {
         (programs.join(", "), format!("mounts = {}", toml::Value::from(Vec::from_iter(all))))
     })
 }
 
-/// None if the sandbox has it on its `PATH` anyway.
+/// Asks the program itself, as a version manager's shim hides its folder. None if the sandbox has it anyway.
 fn folder_of(program: &str, command: &str) -> Option<PathBuf> {
     let printed = Command::new("sh")
         .args(["-c", command])
@@ -43,7 +37,8 @@ fn folder_of(program: &str, command: &str) -> Option<PathBuf> {
     let folder = PathBuf::from(String::from_utf8(printed).ok()?.trim());
     let real =
         folder.join("bin").join(program).canonicalize().ok().filter(|_| folder.is_absolute())?;
-    let is_same =
-        |system: &&str| Path::new(system).join(program).canonicalize().is_ok_and(|it| it == real);
+    let is_same = |system: &&str| {
+        Path::new(system).join(program).canonicalize().is_ok_and(|found| found == real)
+    };
     (!["/usr/local/bin", "/usr/bin"].iter().any(is_same)).then_some(folder)
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use super::scan::pattern;
 use crate::model::HarnessLaunch;
+pub use crate::shell::SimpleCommand as Command;
+use crate::shell::{Script, Word};
 use crate::text::quote;
 
 /// How to drive one harness.
@@ -53,21 +55,6 @@ pub struct Selection<'a> {
     pub way: usize,
 }
 
-/// One simple shell command, whose words can be changed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Command {
-    before: String,
-    words: Vec<Word>,
-    after: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-struct Word {
-    text: String,
-    /// As the shell is to read it.
-    source: String,
-}
-
 impl Harness {
     /// Lists its benchmarks by running them all as they are.
     pub(super) const fn new(start: Start, select: fn(&mut Command, &Selection<'_>)) -> Harness {
@@ -86,12 +73,12 @@ impl Harness {
 
     /// Whether its launcher is in `run`, if only as a part.
     pub fn is_launched_by(&self, run: &str) -> bool {
-        matches!(self.start, Start::Launcher(words) if run.contains(&words.join(" ")))
+        matches!(self.start, Start::Launcher(words) if Script::parse(run).calls(words))
     }
 
     /// None unless `run` is one command, perhaps after a `cd`, that starts this harness.
     pub fn command(&self, run: &str) -> Option<Command> {
-        let command = Command::parse(run)?;
+        let command = Script::parse(run).simple?;
         let fits = match self.start {
             Start::Launcher(launcher) => {
                 let is_setting = |word: &&str| word.contains('=') || word.starts_with('+');
@@ -104,24 +91,6 @@ impl Harness {
 }
 
 impl Command {
-    fn parse(run: &str) -> Option<Command> {
-        let parts = pattern!(r"^((?:cd [^\n]+ \|\| exit\n)?(?:cd [\w./-]+ && )?)(.*?)( 2>&1)?$")
-            .captures(run.trim())?;
-        let word = pattern!(r#"(?:'[^']*'|"[^"\\`]*"|[^\s'"\\|;&#()`<>])+"#);
-        if !word.replace_all(&parts[2], "").trim().is_empty() {
-            return None;
-        }
-        let words = word.find_iter(&parts[2]).map(|found| {
-            Some(Word {
-                text: shlex::split(found.as_str())?.concat(),
-                source: found.as_str().into(),
-            })
-        });
-        let [before, after] =
-            [1, 3].map(|part| parts.get(part).map_or("", |it| it.as_str()).into());
-        Some(Command { before, words: words.collect::<Option<_>>()?, after })
-    }
-
     /// It starts from the checkout, wherever that is by then.
     pub fn of_launch(launch: &HarnessLaunch) -> Command {
         let source = |text: &str| {

@@ -197,6 +197,11 @@ impl Git {
         Ok(names.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    pub async fn files(&self, commit: &Sha) -> Result<Vec<String>> {
+        let names = self.run(["ls-tree", "-r", "-z", "--name-only", commit.as_str()]).await?;
+        Ok(names.split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// The files at or under `paths`.
     pub async fn blobs(&self, commit: &Sha, paths: &[&str]) -> Result<Vec<Blob>> {
         let listing = output(

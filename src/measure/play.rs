@@ -40,7 +40,7 @@ pub async fn play(context: &mut Context<'_>, round: Round) -> Result<Outcomes, R
         let outcome =
             outcomes[side].insert(play_side(context.agent, side, &task, load.as_ref()).await?);
         // A failure in a layout may be blamed on relinking, and then no report shows it.
-        if outcome.fault.is_some() && task.vary.relink_command().is_some() {
+        if outcome.fault.is_some() && task.vary.layout_order().is_some() {
             context.log(&outcome.log);
         }
         if outcome.fault.as_ref().is_some_and(is_timeout) {

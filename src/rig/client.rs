@@ -31,8 +31,15 @@ pub type Log<'a> = &'a mut (dyn FnMut(String) + Send);
 /// How long after a task's timeout a silent agent is given up.
 const GRACE: Duration = Duration::from_secs(60);
 
-/// Many missed heartbeats.
+/// How long the agent waits without a heartbeat before it ends everything.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a reply holds, if it is of the kind that the request calls for.
+macro_rules! expect {
+    ($kind:ident, $reply:expr) => {
+        if let AgentReply::$kind(content) = $reply { Ok(content) } else { Err(confused()) }
+    };
+}
 
 /// What a rig's table asks of its agent.
 pub(super) fn session(rig: &Rig, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Session {
@@ -75,7 +82,7 @@ pub struct RigInfo {
 pub struct Agent {
     connection: Connection,
     interrupted: bool,
-    /// The rig has failed at something.
+    /// The rig itself has had an error in this job.
     pub(super) troubled: bool,
     /// The host's name, which errors must leave out.
     pub(super) private_name: Option<String>,
@@ -84,18 +91,14 @@ pub struct Agent {
     pub(super) facts: RigInfo,
     /// The commands are the user's own and run on the user's machine, beside their repository.
     pub(crate) at_home: bool,
-    /// The sides do not take turns at one path.
-    pub(crate) has_own_paths: bool,
     pub(crate) cache: Option<Cache>,
-    /// A build that was made since then is as good as one made now.
+    /// When the session began. A cached build from after that counts as new.
     pub(crate) opened: SystemTime,
     /// For every command, unless its task has the variable too.
     env: Env,
-    /// For a side's commands, whatever their tasks have.
+    /// For a side's commands. These override a task's own variables.
     pub(crate) side_env: Sides<Env>,
     pub(crate) peers: Peers,
-    /// The commands that made the latest layouts.
-    linked: Sides<Option<String>>,
 }
 
 impl Agent {
@@ -136,28 +139,23 @@ impl Agent {
                 ..RigInfo::default()
             },
             at_home: false,
-            has_own_paths: false,
             cache: None,
             opened: SystemTime::now(),
             env: Env::new(),
             side_env: Sides::default(),
             peers: Peers::default(),
-            linked: Sides::default(),
         };
-        agent.facts.machine = match agent.ask(AgentRequest::Open(session)).await? {
-            AgentReply::Opened(machine) => machine,
-            _ => return Err(confused()),
-        };
+        agent.facts.machine = expect!(Opened, agent.ask(AgentRequest::Open(session)).await?)?;
         Ok(agent)
     }
 
-    /// On all of the job's machines.
+    /// Sets the variables on all of the job's machines.
     pub(crate) fn set_env(&mut self, env: &Env, side_env: &Sides<Env>) {
         (self.env, self.side_env) = (env.clone(), side_env.clone());
         self.peers.all().for_each(|peer| peer.set_env(env, side_env));
     }
 
-    /// For a base that has some of the head's files.
+    /// Keeps the base's build out of the shared cache, because it has some of the head's files.
     pub(crate) fn distrust_base(&mut self) {
         self.cache.iter_mut().for_each(|cache| cache.shares_base = false);
         self.peers.all().for_each(Agent::distrust_base);
@@ -214,20 +212,12 @@ impl Agent {
             LoadRequest::Close { .. } => Vec::new(),
         };
         envs.into_iter().for_each(|env| self.add_env(build, env));
-        match self
-            .perform(AgentRequest::Load(build, request, timeout), timeout, &mut |_| ())
-            .await?
-        {
-            (AgentReply::Ran(outcome), _) => Ok(outcome),
-            _ => Err(confused()),
-        }
+        let request = AgentRequest::Load(build, request, timeout);
+        expect!(Ran, self.perform(request, timeout, &mut |_| ()).await?.0)
     }
 
     pub(super) async fn locate(&mut self) -> Result<LoadHost, RigError> {
-        match self.ask(AgentRequest::Locate).await? {
-            AgentReply::Located(whereabouts) => Ok(whereabouts),
-            _ => Err(confused()),
-        }
+        expect!(Located, self.ask(AgentRequest::Locate).await?)
     }
 
     /// Makes one agent of a job's machines, of which the first `servers` are servers.
@@ -256,20 +246,19 @@ impl Agent {
         }
     }
 
-    /// Links both sides at once, so that no link comes between the samples of a pair. A sample that
-    /// finds its layout missing links it again, and reports any failure.
+    /// Links the layouts for both tasks at once, so that no link comes between their samples.
     pub(crate) async fn relink(&mut self, tasks: Sides<&Task>) -> Result<(), RigError> {
-        let commands = Sides::from_fn(|side| tasks[side].vary.relink_command());
-        if commands != self.linked && commands.base.is_some() {
-            // Only a duet's `run` is kept to one core.
-            let link = |side: Side| Task {
-                before: commands[side].clone(),
-                ..Task::new("true", tasks[side].timeout)
-            };
-            self.duet(Sides::from_fn(Build::from), &Sides::from_fn(link), Side::Base).await?;
-            self.linked = commands;
+        if tasks.base.vary.layout_order().is_none() {
+            return Ok(());
         }
-        Ok(())
+        let links = Sides::from_fn(|side| {
+            let mut task =
+                Task { vary: tasks[side].vary.clone(), ..Task::new("", tasks[side].timeout) };
+            self.add_env(side.into(), &mut task.env);
+            task
+        });
+        let timeout = tasks.base.timeout.max(tasks.head.timeout);
+        self.perform(AgentRequest::Relink(links.into()), timeout, &mut |_| ()).await.map(drop)
     }
 
     /// Both sides' `run` at once on one core. `first` is released a moment before the other.
@@ -282,7 +271,7 @@ impl Agent {
         let timeout = tasks.base.timeout.max(tasks.head.timeout);
         let mut tasks = tasks.clone();
         Side::BOTH.into_iter().for_each(|side| self.add_env(builds[side], &mut tasks[side].env));
-        let request = AgentRequest::Duet { builds, tasks, first };
+        let request = AgentRequest::Duet { builds, tasks: tasks.into(), first };
         match self.perform(request, timeout, &mut |_| ()).await? {
             (AgentReply::Duet(mut outcomes), [base, head]) => {
                 (outcomes.base.output, outcomes.head.output) = (base, head);
@@ -298,17 +287,11 @@ impl Agent {
         build: impl Into<Build>,
         path: &str,
     ) -> Result<Option<FileFacts>, RigError> {
-        match self.ask(AgentRequest::Inspect(build.into(), path.to_owned())).await? {
-            AgentReply::File(facts) => Ok(facts),
-            _ => Err(confused()),
-        }
+        expect!(File, self.ask(AgentRequest::Inspect(build.into(), path.to_owned())).await?)
     }
 
     pub async fn counters(&mut self) -> Result<Counters, RigError> {
-        match self.ask(AgentRequest::Counters).await? {
-            AgentReply::Counters(counters) => Ok(counters),
-            _ => Err(confused()),
-        }
+        expect!(Counters, self.ask(AgentRequest::Counters).await?)
     }
 
     /// Gives a line about the machine, or why builds would have no network, and closes.
@@ -322,10 +305,8 @@ impl Agent {
     /// Changes when the rig's software or the commands' environment does.
     pub(crate) async fn image(&mut self) -> Result<String, RigError> {
         let with_times = self.facts.ami.is_none();
-        match self.ask(AgentRequest::Image { with_times }).await? {
-            AgentReply::Digest(digest) => Ok(format!("{digest}{:?}", (&self.env, &self.side_env))),
-            _ => Err(confused()),
-        }
+        let digest = expect!(Digest, self.ask(AgentRequest::Image { with_times }).await?)?;
+        Ok(format!("{digest}{:?}", (&self.env, &self.side_env)))
     }
 
     pub(crate) async fn share_downloads(&mut self, to: Build) -> Result<(), RigError> {
@@ -338,14 +319,10 @@ impl Agent {
 
     /// A digest of what `share_dependencies` would copy now.
     pub(crate) async fn dependencies(&mut self) -> Result<String, RigError> {
-        match self.ask(AgentRequest::Dependencies).await? {
-            AgentReply::Digest(digest) => Ok(digest),
-            _ => Err(confused()),
-        }
+        expect!(Digest, self.ask(AgentRequest::Dependencies).await?)
     }
 
     pub(crate) async fn separate(&mut self, separation: &Separation) -> Result<(), RigError> {
-        self.has_own_paths = separation.own_paths;
         self.ask(AgentRequest::Separate(separation.clone())).await.map(drop)
     }
 
@@ -358,10 +335,7 @@ impl Agent {
         &mut self,
         builds: BuildFacts,
     ) -> Result<Result<Vec<Stray>, String>, RigError> {
-        match self.ask(AgentRequest::EndTrace(builds)).await? {
-            AgentReply::Strays(strays) => Ok(strays),
-            _ => Err(confused()),
-        }
+        expect!(Strays, self.ask(AgentRequest::EndTrace(builds)).await?)
     }
 
     pub(crate) async fn receive(
@@ -370,7 +344,6 @@ impl Agent {
         history: History,
         pack: impl AsyncRead + Unpin,
     ) -> Result<(), RigError> {
-        self.linked = Sides::default();
         self.upload(AgentRequest::Receive(build, history), pack).await
     }
 
@@ -495,5 +468,5 @@ impl Agent {
 }
 
 fn confused() -> RigError {
-    RigError::Failed("the rig's agent answered out of turn".into())
+    RigError::Failed("the rig's agent sent a reply that does not fit the request".into())
 }

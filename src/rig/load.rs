@@ -138,8 +138,11 @@ pub async fn sample(
 
 impl LoadDriver<'_> {
     async fn play(&mut self) -> Result<Outcome, RigError> {
-        let requests =
-            self.machines.iter().map(|machine| LoadRequest::Open(self.opening(machine))).collect();
+        let requests = self
+            .machines
+            .iter()
+            .map(|machine| LoadRequest::Open(self.opening(machine).into()))
+            .collect();
         let mut outcome = self.request(requests).await?;
         let mut stages = Vec::new();
         for stage in &self.load.stages {
@@ -163,6 +166,7 @@ impl LoadDriver<'_> {
             fail_on: service.fail_on.clone(),
             env: self.env(machine.services.start),
             vary: if machine.services.is_empty() { Vary::Nothing } else { self.task.vary.clone() },
+            profile: self.task.profile.clone(),
             services: machine.services.clone().map(|n| self.env(n)).collect(),
             spread: self.machines.len() > 1,
         }

@@ -18,6 +18,7 @@ use super::local::Local;
 use super::pool::{Hosts, Pool};
 use super::ssh::Binary;
 use super::{Claim, Lease, RigError};
+use crate::agent::protocol::GREETING;
 use crate::clock::Clock;
 use crate::config::rig::Remote;
 use crate::config::{MachineCount, Operator, Rig, RigKind};
@@ -186,7 +187,8 @@ impl Rigs {
             agent.cache = Some(Cache {
                 folder: self.cache_folder(name),
                 max_size: rig.cache_size.0,
-                settings: format!("{:?}", (&rig.env, &agent.facts.ami, setup)),
+                // A build holds records of its links, which another version may not read.
+                settings: format!("{:?}", (GREETING, &rig.env, &agent.facts.ami, setup)),
                 repo: claim.repo,
                 pr: claim.pr,
                 shares_base: true,

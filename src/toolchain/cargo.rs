@@ -1,44 +1,89 @@
-//! Cargo's settings, resolved as Cargo resolves them.
-//!
-//! `cargo config get` is unstable, and the cargo-config2 crate knows neither `include` nor `--config`.
+//! Cargo and rustc. Their links go through a C compiler, so `cc` records them.
 
-use std::collections::BTreeMap;
-use std::fs;
+mod settings;
+
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
+use std::process::ExitCode;
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use cargo_platform::{Cfg, Platform};
-use toml::{Table, Value};
+use anyhow::{Context, Result};
 
-/// Cargo refuses a cycle of `include`s, so this only has to end one.
-const MAX_INCLUDE_DEPTH: usize = 8;
+use self::settings::Settings;
+use super::layouts::Linking;
+use super::layouts::hooks::{self, Call, Caller, Installer};
+use super::layouts::variables::own_name;
+use super::{Folders, Seed, Toolchain, Var, in_home, user_folder};
 
-/// The variables that give a build its own folders inside `checkout`, where Cargo's settings lead out of it.
-pub fn own_folders(
-    checkout: &Path,
-    var: impl Fn(&str) -> Option<String>,
-) -> BTreeMap<String, String> {
+pub const CARGO: Toolchain = Toolchain {
+    name: "cargo",
+    versions: &[(&["cargo", "rustc"], "rustc --version")],
+    installation: Some(("cargo", "rustc --print sysroot")),
+    launcher: Some("cargo"),
+    code_extensions: &[],
+    build_variables: &["CARGO_*", "RUSTC*", "RUSTUP_*"],
+    search_paths: &[],
+    output_variables: &["CARGO_BUILD_BUILD_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_TARGET_DIR"],
+    own_folders,
+    install_under: |prefix| vec![("CARGO_INSTALL_ROOT", prefix.to_owned())],
+    caches: || vec![home("git"), home("registry"), rustup()],
+    settings: || {
+        vec![home("config.toml"), in_home(".cargo/config.toml"), rustup(), in_home(".rustup")]
+    },
+    credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
+    downloads: &[".cargo/git", ".cargo/registry"],
+    seed: Some(Seed { manifest: MANIFEST, settings: ".cargo/", find: compiled_dependencies }),
+    linking: Some(Linking {
+        install: install_hooks,
+        hooks: &[(&[RUSTC_HOOK], run_rustc), (&[LAUNCH_HOOK], note_launch)],
+        launch_needs: |_, _| None,
+        build_helpers: &["build_script_"],
+        is_scratch_folder: |name| name.strip_prefix("rustc").is_some_and(|rest| rest.len() == 6),
+        variables: &[],
+        linker: None,
+    }),
+    runtime: None,
+    function_suffixes: &[r"::\{\{closure\}\}|::\{closure#\d+\}"],
+};
+
+/// The variables from which rustc gets a build's own options.
+pub const FLAG_VARIABLES: [&str; 2] = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"];
+const MANIFEST: &str = "Cargo.toml";
+const RUSTC_HOOK: &str = "rustc-wrapper";
+const LAUNCH_HOOK: &str = "cargo-launch";
+const WRAPPER: &str = "RUSTC_WRAPPER";
+/// The folders of a profile that hold dependencies. The finished programs lie beside them.
+const COMPILED: [&str; 3] = [".fingerprint", "build", "deps"];
+const MAX_DEPTH: usize = 16;
+
+fn home(name: &str) -> PathBuf {
+    user_folder("CARGO_HOME", ".cargo").join(name)
+}
+
+fn rustup() -> PathBuf {
+    user_folder("RUSTUP_HOME", ".rustup")
+}
+
+fn own_folders(checkout: &Path, var: Var<'_>) -> Folders {
     // A suite may start Cargo in a subfolder that has settings of its own.
     let entries = checkout.read_dir().into_iter().flatten().flatten();
     let subfolders = entries.map(|entry| entry.path()).filter(|path| path.join(".cargo").is_dir());
-    let own = checkout.join("target").to_string_lossy().into_owned();
-    let mut variables = BTreeMap::new();
+    let mut variables = Folders::new();
     for folder in subfolders.chain([checkout.to_owned()]) {
-        let settings = Settings::read(&folder, &[], &var);
+        let settings = Settings::read(&folder, &[], var);
         for (name, path) in [
             ("CARGO_TARGET_DIR", settings.target_folder()),
             ("CARGO_BUILD_BUILD_DIR", settings.build_folder()),
         ] {
             if path.is_some_and(|path| !resolved(&path).starts_with(resolved(checkout))) {
-                variables.insert(name.to_owned(), own.clone());
+                variables.push((name, checkout.join("target")));
             }
         }
     }
     variables
 }
 
-/// Without links or `..`, even if it does not exist yet.
+/// `path` without links or `..`, even if it does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut resolved, part| {
         match part {
@@ -49,286 +94,102 @@ fn resolved(path: &Path) -> PathBuf {
     })
 }
 
-/// The variable that stands for the setting `key`.
-pub fn variable(key: &[&str]) -> String {
-    format!("CARGO_{}", key.join("_").to_uppercase().replace(['-', '.'], "_"))
-}
-
-/// What one call of Cargo goes by. A file that cannot be read counts as empty, as Cargo will complain of it.
-pub struct Settings<'a> {
-    /// Where Cargo was started.
-    folder: &'a Path,
-    var: &'a dyn Fn(&str) -> Option<String>,
-    home: Option<PathBuf>,
-    /// From `--config`, which beats the variables. The strongest comes first.
-    options: Vec<Layer>,
-    /// The variables beat these. The strongest comes first.
-    files: Vec<Layer>,
-}
-
-struct Layer {
-    table: Table,
-    /// Where its relative paths start.
-    root: PathBuf,
-}
-
-struct Setting {
-    value: Value,
-    root: PathBuf,
-}
-
-impl<'a> Settings<'a> {
-    /// For a Cargo that was started in `folder` with the arguments `words`.
-    pub fn read(
-        folder: &'a Path,
-        words: &[String],
-        var: &'a dyn Fn(&str) -> Option<String>,
-    ) -> Settings<'a> {
-        let home = var("CARGO_HOME").filter(|home| !home.is_empty());
-        let home = home.or_else(|| Some(var("HOME")? + "/.cargo")).map(|home| folder.join(home));
-        let mut folders: Vec<_> = folder.ancestors().map(|above| above.join(".cargo")).collect();
-        folders.extend(home.clone().filter(|home| !folders.contains(home)));
-        let files = folders.iter().filter_map(|folder| {
-            let names = ["config", "config.toml"];
-            names.map(|name| folder.join(name)).into_iter().find(|file| file.is_file())
-        });
-        let options =
-            config_options(words).into_iter().rev().flat_map(|option| match folder.join(option) {
-                file if file.is_file() => Layer::of_file(&file, 0),
-                _ => Layer::of_text(option, folder, folder, 0),
-            });
-        Settings {
-            options: options.collect(),
-            files: files.flat_map(|file| Layer::of_file(&file, 0)).collect(),
-            folder,
-            var,
-            home,
+fn install_hooks(hooks: &mut Installer<'_>) -> Result<()> {
+    if hooks.debug_info {
+        hooks.replace(WRAPPER, hooks.script(RUSTC_HOOK)?);
+    }
+    if hooks.notes_launches && hooks.has_plain_path() {
+        for libc in ["gnu", "musl"] {
+            let triple = format!("{}-unknown-linux-{libc}", env::consts::ARCH);
+            let runner = format!("{} {triple}", hooks.script(LAUNCH_HOOK)?);
+            hooks.replace(&settings::variable(&["target", &triple, "runner"]), runner);
         }
     }
-
-    fn target_folder(&self) -> Option<PathBuf> {
-        let setting = self.of_variable("CARGO_TARGET_DIR");
-        let Setting { value, root } = setting.or_else(|| self.get(&["build", "target-dir"]))?;
-        Some(root.join(value.as_str()?))
-    }
-
-    fn build_folder(&self) -> Option<PathBuf> {
-        let Setting { value, root } = self.get(&["build", "build-dir"])?;
-        let home = self.home.as_deref().unwrap_or(Path::new("/"));
-        let path = value.as_str()?.replace("{cargo-cache-home}", &home.to_string_lossy());
-        Some(root.join(path.replace("{workspace-root}", &self.folder.to_string_lossy())))
-    }
-
-    pub fn rustc_wrapper(&self) -> Option<String> {
-        self.tool("rustc-wrapper", "RUSTC_WRAPPER")
-    }
-
-    /// The words that go before a program for the target `triple`.
-    pub fn runner(&self, triple: &str) -> Result<Vec<String>> {
-        let mut runner = self.get(&["target", triple, "runner"]);
-        if runner.is_none() && self.conditional("runner").next().is_some() {
-            // Cargo looks twice, as a condition may bring flags that make another one true.
-            let facts = self.facts(triple, &self.facts(triple, &[])?)?;
-            let mut runners = self.conditional("runner");
-            runner = runners.find(|(when, _)| when.matches(triple, &facts)).map(|found| found.1);
-        }
-        Ok(runner.map(|runner| runner.command()).unwrap_or_default())
-    }
-
-    /// What `cfg()` is held against, with the flags that the `known` facts bring.
-    fn facts(&self, triple: &str, known: &[Cfg]) -> Result<Vec<Cfg>> {
-        let mut rustc = Command::new(self.tool("rustc", "RUSTC").unwrap_or("rustc".to_owned()));
-        rustc.args(["--print=cfg", "--target", triple]).args(self.rustflags(triple, known));
-        let done = rustc.current_dir(self.folder).output().context("cannot start rustc")?;
-        ensure!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-        Ok(String::from_utf8(done.stdout)?.lines().map(str::parse).collect::<Result<_, _>>()?)
-    }
-
-    fn rustflags(&self, triple: &str, facts: &[Cfg]) -> Vec<String> {
-        if let Some(flags) = (self.var)("CARGO_ENCODED_RUSTFLAGS") {
-            return flags.split_terminator('\x1f').map(String::from).collect();
-        } else if let Some(flags) = self.of_variable("RUSTFLAGS") {
-            return flags.words();
-        }
-        let conditional = self.conditional("rustflags");
-        let met = conditional.filter(|(when, _)| !facts.is_empty() && when.matches(triple, facts));
-        let mut settings = self.all(&["target", triple, "rustflags"]);
-        settings.extend(met.map(|found| found.1));
-        if settings.is_empty() {
-            settings = self.all(&["build", "rustflags"]);
-        }
-        settings.iter().rev().flat_map(Setting::words).collect()
-    }
-
-    /// The variable `name` beats every setting, and when empty it means that there is no such tool.
-    fn tool(&self, key: &str, name: &str) -> Option<String> {
-        let setting = self.of_variable(name).or_else(|| self.get(&["build", key]))?;
-        Some(setting.program(setting.value.as_str().filter(|tool| !tool.is_empty())?))
-    }
-
-    fn get(&self, key: &[&str]) -> Option<Setting> {
-        self.all(key).into_iter().next()
-    }
-
-    /// The strongest comes first.
-    fn all(&self, key: &[&str]) -> Vec<Setting> {
-        let options = self.options.iter().filter_map(|layer| layer.get(key));
-        let files = self.files.iter().filter_map(|layer| layer.get(key));
-        options.chain(self.of_variable(&variable(key))).chain(files).collect()
-    }
-
-    fn of_variable(&self, name: &str) -> Option<Setting> {
-        Some(Setting { value: (self.var)(name)?.into(), root: self.folder.to_owned() })
-    }
-
-    /// Each `target.'cfg(..)'.KEY`, the strongest first.
-    fn conditional(&self, key: &str) -> impl Iterator<Item = (Platform, Setting)> {
-        self.options.iter().chain(&self.files).flat_map(move |layer| {
-            let targets = layer.table.get("target").and_then(Value::as_table);
-            targets.into_iter().flat_map(Table::keys).filter_map(move |target| {
-                let when = target.parse().ok().filter(|when| matches!(when, Platform::Cfg(_)))?;
-                Some((when, layer.get(&["target", target, key])?))
-            })
-        })
-    }
+    Ok(())
 }
 
-/// The values of `--config`. What follows `--` is the benchmark's.
-fn config_options(words: &[String]) -> Vec<&str> {
-    let (mut words, mut values) = (words.iter().take_while(|word| *word != "--"), Vec::new());
-    while let Some(word) = words.next() {
-        values.extend(match word.as_str() {
-            "--config" => words.next().map(String::as_str),
-            word => word.strip_prefix("--config="),
-        });
-    }
-    values
+/// Asks the settings of the Cargo that called this hook, as they would be without our variables.
+fn ask_settings<T>(ask: impl Fn(&Settings<'_>) -> T) -> Result<T> {
+    let var = |name: &str| {
+        let is_ours =
+            name == WRAPPER || name.starts_with("CARGO_TARGET_") && name.ends_with("_RUNNER");
+        env::var(if is_ours { own_name(name) } else { name.to_owned() }).ok()
+    };
+    // A build script may stand between Cargo and the hook.
+    Ok(match Caller::all().find(|caller| caller.program.ends_with("cargo")) {
+        Some(cargo) => ask(&Settings::read(&cargo.folder, &cargo.words, &var)),
+        None => ask(&Settings::read(&env::current_dir()?, &[], &var)),
+    })
 }
 
-impl Layer {
-    fn of_file(file: &Path, depth: usize) -> Vec<Layer> {
-        let folder = file.parent().unwrap_or(file);
-        let text = fs::read_to_string(file).unwrap_or_default();
-        Layer::of_text(&text, folder, folder.parent().unwrap_or(folder), depth)
-    }
-
-    /// With the files in `folder` that it includes, the strongest first.
-    fn of_text(text: &str, folder: &Path, root: &Path, depth: usize) -> Vec<Layer> {
-        let table: Table = text.parse().unwrap_or_default();
-        let includes = table.get("include").and_then(Value::as_array);
-        let included: Vec<_> = (includes.filter(|_| depth < MAX_INCLUDE_DEPTH).into_iter())
-            .flat_map(|includes| includes.iter().rev())
-            .filter_map(|include| include.get("path").unwrap_or(include).as_str())
-            .flat_map(|path| Layer::of_file(&folder.join(path), depth + 1))
-            .collect();
-        [Layer { table, root: root.to_owned() }].into_iter().chain(included).collect()
-    }
-
-    fn get(&self, key: &[&str]) -> Option<Setting> {
-        let (first, rest) = key.split_first()?;
-        let value = rest.iter().try_fold(self.table.get(*first)?, |value, name| value.get(name))?;
-        Some(Setting { value: value.clone(), root: self.root.clone() })
-    }
+/// Adds debug information to the project's own crates, if Cargo will strip it from the program anyway.
+fn run_rustc(call: &Call<'_>) -> Result<ExitCode> {
+    let manifest_folder = env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from);
+    let is_own = manifest_folder.is_some_and(|folder| folder.starts_with(call.checkout));
+    let has = |start: &str| call.has_word(|word| word.trim_start_matches("-C").starts_with(start));
+    let is_wanted = has("opt-level=") && has("strip=") && !has("strip=none") && !has("debuginfo=");
+    let mut rustc = call.wrapped(ask_settings(|settings| settings.rustc_wrapper())?)?;
+    // Line tables alone would lack the names of modules and types.
+    rustc.args((is_own && is_wanted).then_some("-Cdebuginfo=1"));
+    // The user's wrapper may be the hook of another benchbot, which would then call itself for ever.
+    hooks::exec(rustc.env_remove(own_name(WRAPPER)))
 }
 
-impl Setting {
-    fn words(&self) -> Vec<String> {
-        match &self.value {
-            Value::String(text) => text.split_whitespace().map(String::from).collect(),
-            Value::Array(words) => words.iter().flat_map(Value::as_str).map(String::from).collect(),
-            _ => Vec::new(),
-        }
-    }
+fn note_launch(call: &Call<'_>) -> Result<ExitCode> {
+    let (triple, words) = call.words.split_first().context("the hook was given no target")?;
+    call.note_launch(ask_settings(|settings| settings.runner(&triple.to_string_lossy()))??, words)
+}
 
-    fn command(&self) -> Vec<String> {
-        let mut words = self.words();
-        if let Some(first) = words.first_mut() {
-            *first = self.program(first);
-        }
-        words
-    }
+/// Leaves out the repository's own crates. Cargo would not notice an edit to a vendored one, and
+/// the head's build script would find the base's output.
+fn compiled_dependencies(checkout: &Path) -> Vec<PathBuf> {
+    let mut found = Found::default();
+    found.search(checkout, Path::new(""));
+    let is_kept = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_own =
+            name.rsplit_once('-').is_some_and(|(package, _)| found.packages.contains(package));
+        // A file without an extension is a program, which the head may no longer build.
+        if checkout.join(path).is_dir() { !is_own } else { path.extension().is_some() }
+    };
+    let parts = found.profiles.iter().flat_map(|profile| COMPILED.map(|part| profile.join(part)));
+    let inside = |part: PathBuf| {
+        let entries = checkout.join(&part).read_dir().into_iter().flatten().flatten();
+        entries.map(move |entry| part.join(entry.file_name()))
+    };
+    parts.flat_map(inside).filter(is_kept).collect()
+}
 
-    /// A bare name is left for `PATH`.
-    fn program(&self, name: &str) -> String {
-        match name.contains('/') {
-            true => self.root.join(name).to_string_lossy().into_owned(),
-            false => name.to_owned(),
+/// The folders of a checkout's build profiles, and the names of its own packages.
+#[derive(Default)]
+struct Found {
+    profiles: Vec<PathBuf>,
+    packages: HashSet<String>,
+}
+
+impl Found {
+    /// Follows no symbolic link.
+    fn search(&mut self, root: &Path, folder: &Path) {
+        let mut names = Vec::new();
+        for entry in root.join(folder).read_dir().into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => names.push(entry.file_name()),
+                Ok(kind) if kind.is_file() && entry.file_name() == MANIFEST => {
+                    self.packages.extend(package_name(&entry.path()))
+                }
+                _ => {}
+            }
+        }
+        if COMPILED.iter().all(|part| names.iter().any(|name| name == part)) {
+            self.profiles.push(folder.to_owned());
+        } else if folder.iter().count() < MAX_DEPTH {
+            let inner = names.iter().filter(|name| *name != ".git" && *name != "node_modules");
+            inner.for_each(|name| self.search(root, &folder.join(name)));
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use tempfile::TempDir;
-
-    use super::*;
-
-    const TRIPLE: &str = "x86_64-unknown-linux-gnu";
-
-    /// Holds the checkout `work/src` and Cargo's home `home`.
-    fn machine(files: &[(&str, &str)]) -> TempDir {
-        let root = TempDir::new().unwrap();
-        for (name, text) in files.iter().chain(&[("work/src/README", "")]) {
-            let file = root.path().join(name);
-            fs::create_dir_all(file.parent().unwrap()).unwrap();
-            fs::write(file, text).unwrap();
-        }
-        root
-    }
-
-    fn with_home(root: &TempDir) -> impl Fn(&str) -> Option<String> {
-        |name| match name {
-            "CARGO_HOME" => Some(root.path().join("home").display().to_string()),
-            "RUSTC" => Some(Path::new(env!("CARGO")).with_file_name("rustc").display().to_string()),
-            _ => None,
-        }
-    }
-
-    #[test]
-    fn only_a_folder_outside_the_checkout_is_replaced() {
-        let (target, build) = (&["CARGO_TARGET_DIR"][..], &["CARGO_BUILD_BUILD_DIR"][..]);
-        let shared = ("home/config.toml", "build.target-dir = '/shared'");
-        for (files, expected) in [
-            (&[][..], &[][..]),
-            (&[shared], target),
-            (&[shared, ("work/src/.cargo/config", "build.target-dir = 'out'")], &[]),
-            (&[("work/.cargo/config.toml", "build.target-dir = 'out'")], target),
-            (&[("work/src/.cargo/config.toml", "build.target-dir = 'a/../../out'")], target),
-            (&[("work/src/rust/.cargo/config.toml", shared.1)], target),
-            (&[("home/config.toml", "include = ['a.toml']"), ("home/a.toml", shared.1)], target),
-            (&[("home/config.toml", "include = ['config.toml']")], &[]),
-            (&[("home/config.toml", "build.build-dir = '{cargo-cache-home}/build'")], build),
-            (&[("home/config.toml", "build.build-dir = '{workspace-root}/build'")], &[]),
-        ] {
-            let root = machine(files);
-            let checkout = root.path().join("work/src");
-            let variables = own_folders(&checkout, with_home(&root));
-            assert_eq!(Vec::from_iter(variables.keys()), expected, "{files:?}");
-            assert!(variables.values().all(|folder| Path::new(folder) == checkout.join("target")));
-        }
-    }
-
-    #[test]
-    fn the_runner_is_the_one_that_cargo_would_choose() {
-        let own = "work/src/.cargo/config.toml";
-        let by_name = format!("target.{TRIPLE}.runner = 'tools/run -x'");
-        let by_cfg = "target.'cfg(unix)'.runner = ['env', 'A=b c']";
-        let by_flag = "build.rustflags = '--cfg tuned'\ntarget.'cfg(tuned)'.runner = 'nice'";
-        for (files, words, expected) in [
-            (&[(own, "target.'cfg(windows)'.runner = 'wine'")][..], &[][..], &[][..]),
-            (&[(own, by_cfg)], &[], &["env", "A=b c"]),
-            (&[(own, by_cfg), ("home/config.toml", &by_name)], &[], &["/tools/run", "-x"]),
-            (&[(own, by_flag)], &[], &["nice"]),
-            (&[], &["bench", "--config", by_cfg], &["env", "A=b c"]),
-            (&[], &["bench", "--", "--config", by_cfg], &[]),
-            (&[("work/src/a.toml", &by_name)], &["--config=a.toml"], &["/work/tools/run", "-x"]),
-        ] {
-            let root = machine(files);
-            let (checkout, var) = (root.path().join("work/src"), with_home(&root));
-            let words: Vec<_> = words.iter().map(|word| word.to_string()).collect();
-            let runner = Settings::read(&checkout, &words, &var).runner(TRIPLE).unwrap();
-            let within = |word: &String| word.replace(root.path().to_str().unwrap(), "");
-            assert_eq!(Vec::from_iter(runner.iter().map(within)), expected, "{files:?}");
-        }
-    }
+fn package_name(manifest: &Path) -> Option<String> {
+    let manifest: toml::Table = toml::from_slice(&fs::read(manifest).ok()?).ok()?;
+    Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use benchbot::internals::cli::init::starter;
 use benchbot::internals::config::{Project, Suite};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -259,13 +260,38 @@ fn other_manifests_count_for_what_they_mean_and_not_for_their_words() {
 
 #[test]
 fn every_template_gives_a_suite_that_check_accepts() {
-    for template in benchbot::internals::cli::init::starter::choices() {
+    for template in starter::choices() {
         let repository = Repository::with(&[]);
         assert_eq!(repository.benchbot(&["init", "--no-try", "--template", template]).code, 0);
         assert!(!repository.suite().contains("{{"), "{template}");
         let checked = repository.benchbot(&["check"]);
         assert_eq!((checked.code, &*checked.stderr), (0, ""), "{template}");
     }
+}
+
+#[test]
+fn a_draft_that_a_trial_corrects_keeps_its_comments_and_quotes_what_is_added() {
+    let manifest = "[package]\nname = 'a'\n[[bench]]\nname = 'slow'\n[[bench]]\nname = 'quick'";
+    let repository = Repository::with(&[
+        ("Cargo.toml", manifest),
+        ("benches/slow.rs", "criterion_main!"),
+        ("benches/quick.rs", "criterion_main!"),
+    ]);
+    let draft = starter::for_project(repository.0.path(), None).remove(0).drafts.remove(0);
+    for names in [&["slow", "quick"][..], &["other"]] {
+        assert!(draft.without(&names.iter().copied().collect()).is_none(), "{names:?}");
+    }
+    let awkward = r#" '--skip=a"b\c'"#;
+    let draft =
+        draft.without(&["slow"].into()).unwrap().map_key("run", |run| run.to_owned() + awkward);
+    assert!(draft.text.contains("\n# benchbot runs one benchmark at a time"), "{}", draft.text);
+
+    let as_divan = draft.read_as("divan").text;
+    assert!(!as_divan.contains('#'), "{as_divan}");
+    let suite = Suite::parse("the suite", as_divan.as_bytes()).unwrap();
+    let [benchmark] = &suite.benchmarks[..] else { panic!("{as_divan}") };
+    assert_eq!((&*benchmark.name, benchmark.format.as_ref().unwrap().name()), ("quick", "divan"));
+    assert!(benchmark.run.ends_with(awkward), "{as_divan}");
 }
 
 #[test]

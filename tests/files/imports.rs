@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Each may import only those before it. The engine ends with `measure`.
-const TOP: &str = "address clock files paths random sync text stats model formats config matrix report \
+const TOP: &str = "address clock files paths process random shell sync text stats model formats config matrix report \
     git toolchain agent rig measure bot github store history server web fake_github demo cli";
 const SERVER: &str = "activity metrics retry scheduler slots repos app transaction backup_socket \
     decide ingest history migration publish jobs upkeep";

@@ -40,7 +40,7 @@ impl Handle {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
         if sandboxed {
             sys::pass_fd(&mut command, info_writer.into(), INFO_FD);
-            // For when memory runs out between two looks at the cap.
+            // In case memory runs out between two checks of the limit.
             sys::kill_first(&mut command);
         }
         let child = command.spawn().context("cannot start a runner")?;
@@ -71,7 +71,7 @@ impl Handle {
         Ok(())
     }
 
-    /// A runner that has died shows when its report is due.
+    /// Errors are ignored here, because `report` notices a runner that has died.
     pub fn send(&mut self, message: &impl Serialize) {
         Frame::message(message).and_then(|frame| frame.write(&mut self.socket)).ok();
     }

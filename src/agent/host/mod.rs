@@ -62,6 +62,7 @@ fn answer(host: &mut Option<Host>, request: AgentRequest, link: &mut Link) -> Re
                 .duet(builds, &tasks, first, link)
                 .map(|both| AgentReply::Duet(both.into()));
         }
+        AgentRequest::Relink(tasks) => host.relink(&tasks, link)?,
         AgentRequest::Inspect(build, path) => {
             return host.inspect(build, &path, link).map(AgentReply::File);
         }

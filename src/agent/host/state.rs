@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-
 use nix::sys::stat::{Mode, umask};
 
 use super::handle::Handle;
@@ -15,6 +14,7 @@ use crate::agent::frame::{Frame, Kind};
 use crate::agent::link::Link;
 use crate::agent::protocol::load::LoadRequest;
 use crate::agent::protocol::separation::{BuildFacts, Separation, Stray};
+use crate::agent::protocol::vary::LayoutOrder;
 use crate::agent::protocol::{
     CLEANUP_TIME, Env, Fault, FileFacts, History, Machine, Outcome, Phase, Session, Task,
 };
@@ -37,6 +37,8 @@ pub struct Host {
     sandbox_builder: Option<SandboxBuilder>,
     setup: RunnerSetup,
     max_log: u64,
+    /// What the latest `relink` made.
+    linked: Sides<Option<LayoutOrder>>,
 }
 
 impl Host {
@@ -66,6 +68,7 @@ impl Host {
             unconfined: Unconfined::default(),
             setup: RunnerSetup { env, caps, counter: machine.instruction_counter },
             max_log: session.max_log.0,
+            linked: Sides::default(),
             workspace,
             machine,
             sandbox_builder,
@@ -77,6 +80,7 @@ impl Host {
 
     pub fn receive(&mut self, build: Build, history: &History, link: &mut Link) -> Result<()> {
         self.runners.remove(&build);
+        self.linked = Sides::default();
         if history.beside.is_none() {
             self.workspace.empty(build)?;
         }
@@ -113,7 +117,7 @@ impl Host {
         let deadline = Instant::now() + task.timeout + GRACE;
         let job = RunOrder {
             checkout: self.checkout(build)?,
-            // Each side has half, so that one cannot crowd out the other.
+            // Each side gets half of the log, so that one cannot crowd out the other.
             log_allowance: if phase == Phase::Measure { 0 } else { self.max_log / 2 },
             duet: None,
             task,
@@ -128,6 +132,48 @@ impl Host {
         outcome
     }
 
+    /// Links both sides' layouts at once, so that no link comes between the two samples of a round.
+    /// Failures are not reported here: a sample whose layout is missing links it again, and reports them.
+    pub fn relink(&mut self, tasks: &Sides<Task>, link: &mut Link) -> Result<()> {
+        let layouts = Sides::from_fn(|side| tasks[side].vary.layout_order());
+        if layouts != self.linked {
+            let builds = Sides::from_fn(Build::from);
+            let deadline =
+                self.start_both(builds, tasks, Side::BOTH, None, RunnerRequest::Relink)?;
+            for side in Side::BOTH {
+                self.outcome(builds[side], link, deadline)?;
+            }
+            self.linked = layouts;
+        }
+        Ok(())
+    }
+
+    /// Gives each side's runner its task, and returns the time by which both must have answered.
+    fn start_both(
+        &mut self,
+        builds: Sides<Build>,
+        tasks: &Sides<Task>,
+        order: [Side; 2],
+        duet: Option<usize>,
+        request: fn(Box<RunOrder>) -> RunnerRequest,
+    ) -> Result<Instant> {
+        let deadline = Instant::now() + tasks.base.timeout + tasks.head.timeout + GRACE;
+        // Starting a runner can move a side's folder, so both are started first.
+        for side in order {
+            self.runner(builds[side])?;
+        }
+        self.workspace.make_live(None)?;
+        for side in order {
+            let checkout = match self.sandbox_builder {
+                Some(_) => sandbox::CHECKOUT.into(),
+                None => self.workspace.folder(builds[side]).join("src"),
+            };
+            let job = RunOrder { task: tasks[side].clone(), checkout, log_allowance: 0, duet };
+            self.runner(builds[side])?.send(&request(job.into()));
+        }
+        Ok(deadline)
+    }
+
     pub fn duet(
         &mut self,
         builds: Sides<Build>,
@@ -136,25 +182,9 @@ impl Host {
         link: &mut Link,
     ) -> Result<Sides<Outcome>> {
         let order = [first, first.other()];
-        let deadline = Instant::now() + tasks.base.timeout + tasks.head.timeout + GRACE;
-        // Starting a runner can move a side's folder.
-        for side in order {
-            self.runner(builds[side])?;
-        }
-        self.workspace.make_live(None)?;
-        for side in order {
-            let job = RunOrder {
-                task: tasks[side].clone(),
-                checkout: match self.sandbox_builder {
-                    Some(_) => sandbox::CHECKOUT.into(),
-                    None => self.workspace.folder(builds[side]).join("src"),
-                },
-                log_allowance: 0,
-                duet: Some(last_core()?),
-            };
-            self.runner(builds[side])?.send(&RunnerRequest::Run(job.into()));
-        }
-        // They meet before `run` and after it, so neither's `before` or `after` disturbs it.
+        let deadline =
+            self.start_both(builds, tasks, order, Some(last_core()?), RunnerRequest::Run)?;
+        // The sides wait for each other before and after `run`, so that no `before` or `after` disturbs it.
         let mut faults = Sides::<Option<Fault>>::default();
         for _meeting in 0..2 {
             for side in order {
@@ -163,10 +193,9 @@ impl Host {
                 }
             }
             for side in order {
-                self.runners
-                    .get_mut(&builds[side])
-                    .into_iter()
-                    .for_each(|runner| runner.send(&RunnerRequest::Go));
+                if let Some(runner) = self.runners.get_mut(&builds[side]) {
+                    runner.send(&RunnerRequest::Go);
+                }
             }
         }
         let mut outcomes = Sides::<Outcome>::default();
@@ -202,7 +231,7 @@ impl Host {
         outcome
     }
 
-    /// Done by the runner, where a link leads only to what the side can see anyway.
+    /// The runner opens the file, so that a symbolic link can lead only to what the side sees anyway.
     pub fn inspect(
         &mut self,
         build: Build,
@@ -219,7 +248,9 @@ impl Host {
 
     pub fn image(&self, with_times: bool) -> String {
         match &self.sandbox_builder {
-            Some(it) => machine::image(&it.settings.mounts, &it.settings.hidden, with_times),
+            Some(SandboxBuilder { settings, .. }) => {
+                machine::image(&settings.mounts, &settings.hidden, with_times)
+            }
             None => {
                 let Separation { own_paths, own_installs, .. } = self.unconfined.separation;
                 let places = (&self.workspace.root, own_paths, own_installs);
@@ -250,16 +281,14 @@ impl Host {
     }
 
     fn connect(&mut self, build: Build) -> Result<()> {
-        let allowed = self
-            .sandbox_builder
-            .as_ref()
-            .map(|sandbox_builder| sandbox_builder.settings.allow_networks.clone());
+        let allowed =
+            self.sandbox_builder.as_ref().map(|builder| builder.settings.allow_networks.clone());
         self.runner(build)?
             .connect(&allowed.unwrap_or_default())
             .context("builds have no network. The rig's user must be able to open /dev/net/tun")
     }
 
-    /// The build's checkout as its commands see it while the other side rests.
+    /// The build's checkout as its commands see it when only this side is running.
     fn checkout(&mut self, build: Build) -> Result<PathBuf> {
         match self.sandbox_builder {
             Some(_) => Ok(sandbox::CHECKOUT.into()),
@@ -303,7 +332,7 @@ impl Host {
     fn outcome(&mut self, build: Build, link: &mut Link, deadline: Instant) -> Result<Outcome> {
         let outcome = match self.report(build, link, deadline)? {
             Ok(RunnerReply::Ran(outcome)) => *outcome,
-            Ok(_) => bail!("a runner answered out of turn"),
+            Ok(_) => bail!("a runner sent a reply that does not fit the request"),
             Err(fault) => Outcome { fault: Some(fault), ..Outcome::default() },
         };
         Frame::new(Kind::Data, []).write(link)?;
@@ -317,7 +346,7 @@ impl Host {
     }
 }
 
-/// The first core takes most of a machine's interrupts.
+/// A duet runs on the last core, because the first takes most of a machine's interrupts.
 fn last_core() -> Result<usize> {
     crate::agent::sys::allowed_cores()?.pop().context("no core to run on")
 }

@@ -1,19 +1,18 @@
 //! Which of the files that two sides opened are not their own.
 
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
 use super::tracer::Opened;
-use crate::agent::layouts;
 use crate::agent::protocol::separation::{BuildFacts, MAX_STRAYS, Stray, StrayKind};
 use crate::agent::runner::inspect;
+use crate::files::{has_magic, is_elf};
 use crate::model::{Side, Sides};
 use crate::paths;
-use crate::toolchain::{python, shared};
+use crate::toolchain::{self, layouts, python};
 
 /// What a traced round opened, and where everything lies.
 pub struct Evidence<'a> {
@@ -62,7 +61,7 @@ impl Evidence<'_> {
         if let Some(tree) = tree_that_owns(self.working_trees, path) {
             return self.judge_in_tree(side, tree, path);
         }
-        // A file that only one side uses is filed by its content, or is that side's new dependency.
+        // A file that only one side uses is named for its content, or is a dependency of that side alone.
         if !self.opened[side.other()].contains_key(path) {
             None
         } else if self.was_built(path, changed) {
@@ -115,12 +114,12 @@ impl Evidence<'_> {
         self.own_files(side).all(|own| !own.ends_with(source)).then(|| source.clone())
     }
 
-    /// From the checkout.
+    /// The files of its checkout that the side opened, as relative paths.
     fn own_files(&self, side: Side) -> impl Iterator<Item = &Path> {
         self.opened[side].keys().filter_map(move |path| path.strip_prefix(&self.seen_at[side]).ok())
     }
 
-    /// The side's programs and libraries that were not used, though one of their name was, from elsewhere.
+    /// The side's programs and libraries that were not used, while a file of the same name elsewhere was.
     fn unused_programs(&self, side: Side) -> Vec<PathBuf> {
         let (checkout, opened) = (&self.checkouts[side], &self.opened[side]);
         let (own, outside): (Vec<_>, Vec<_>) =
@@ -135,23 +134,22 @@ impl Evidence<'_> {
         let files = entries.flatten().filter(|entry| entry.file_type().is_file());
         let unused = files.map(|entry| entry.into_path()).filter(|path| {
             let name = program_name(path);
-            outside.contains(&name) && !own.contains(&name) && is_program(path)
+            outside.contains(&name) && !own.contains(&name) && is_elf(path)
         });
         unused.filter_map(|path| Some(path.strip_prefix(checkout).ok()?.to_owned())).collect()
     }
 
-    /// A system's own tool may share a name with the project's, and load the system's libraries.
+    /// Whether `path` was used instead of the side's `own`. A system tool may have the same name as the
+    /// project's program, and load the system's copy of its libraries, so those cases do not count.
     fn stands_in_for(&self, side: Side, path: &Path, own: &Path) -> bool {
         let name = program_name(path);
         let [base, head] = Side::BOTH.map(|side| self.checkouts[side].join(own));
-        if name != program_name(own) || !is_program(path) || are_equal(&base, &head) {
+        if name != program_name(own) || !is_elf(path) || are_equal(&base, &head) {
             return false;
         }
         let used = self.own_files(side).filter(|file| !paths::is_installed(file));
-        let used: Vec<_> = used
-            .map(|file| self.checkouts[side].join(file))
-            .filter(|file| is_program(file))
-            .collect();
+        let used: Vec<_> =
+            used.map(|file| self.checkouts[side].join(file)).filter(|file| is_elf(file)).collect();
         let names_it = |program: &PathBuf| {
             fs::read(program)
                 .is_ok_and(|bytes| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
@@ -172,7 +170,7 @@ pub fn tree_that_owns<'a>(trees: &'a [PathBuf], path: &Path) -> Option<&'a Path>
     (!is_installed).then_some(tree)
 }
 
-/// Without a library's version.
+/// The file's name, without a library's version.
 fn program_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.split_once(".so.").map_or(name.to_string(), |(stem, _)| format!("{stem}.so"))
@@ -183,15 +181,6 @@ fn are_equal(one: &Path, other: &Path) -> bool {
     size(one) == size(other) && inspect(one).is_ok_and(|facts| inspect(other).ok() == Some(facts))
 }
 
-fn starts_with(path: &Path, magic: &[u8]) -> bool {
-    let mut start = vec![0; magic.len()];
-    fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == magic
-}
-
-fn is_program(path: &Path) -> bool {
-    starts_with(path, b"\x7fELF")
-}
-
 fn is_code(path: &Path) -> bool {
-    shared::is_source_or_archive(path) || is_program(path) || starts_with(path, b"#!")
+    toolchain::has_code_extension(path) || is_elf(path) || has_magic(path, b"#!")
 }

@@ -141,7 +141,7 @@ fn has_call(calls: &OwnedFd, stopped: &PipeReader) -> bool {
         && !waiting[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP))
 }
 
-/// None where the call writes.
+/// None if the call opens the file for writing.
 fn path_read_by(notice: &libc::seccomp_notif) -> Option<PathBuf> {
     let call = CALLS.iter().find(|call| call.number == libc::c_long::from(notice.data.nr))?;
     let (arguments, process) = (notice.data.args, PathBuf::from(format!("/proc/{}", notice.pid)));
@@ -160,7 +160,7 @@ fn path_read_by(notice: &libc::seccomp_notif) -> Option<PathBuf> {
     Some(fs::read_link(folder).ok()?.join(path))
 }
 
-/// A file's real path, and when it last changed. Unlike its time of modification, no tool can set that.
+/// A file's real path, and when it last changed. That is its change time, which no tool can set.
 fn identify(path: &Path) -> Option<(PathBuf, SystemTime)> {
     if NOT_FILES.iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm") {
         return None;

@@ -12,30 +12,23 @@ use anyhow::Result;
 use super::handle::Handle;
 use super::strays::{Evidence, tree_that_owns};
 use super::tracer::{Opened, Tracer};
-use crate::agent::layouts;
 use crate::agent::protocol::separation::{BuildFacts, Separation, Stray};
 use crate::agent::runner::RunnerSetup;
 use crate::agent::workspace::Workspace;
 use crate::model::{Build, Side, Sides};
-use crate::toolchain::{cargo, python, shared};
+use crate::toolchain::{self, layouts, python};
 
-/// Inherited, these would send both sides' builds, or git's commands, to one place.
-const SHARED_PLACES: [&str; 9] = [
-    "CARGO_BUILD_BUILD_DIR",
-    "CARGO_BUILD_TARGET_DIR",
-    "CARGO_TARGET_DIR",
-    "GIT_COMMON_DIR",
-    "GIT_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_WORK_TREE",
-    python::BYTECODE_VARIABLE,
-];
+/// Variables that are not passed on, because they would send both sides' builds or Git commands to one place.
+fn shared_places() -> impl Iterator<Item = &'static str> {
+    let git =
+        ["GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_WORK_TREE"];
+    toolchain::all(|toolchain| toolchain.output_variables).copied().chain(git)
+}
 
 #[derive(Default)]
 pub struct Unconfined {
     pub separation: Separation,
-    /// All of the user's repository.
+    /// Every working tree of the user's repository.
     working_trees: Vec<PathBuf>,
     trace: Option<Trace>,
 }
@@ -75,7 +68,7 @@ impl Unconfined {
         let start = || {
             let mut command = Command::new(env::current_exe()?);
             command.args(["agent", "runner"]);
-            for name in SHARED_PLACES {
+            for name in shared_places() {
                 command.env_remove(name);
             }
             command.envs(&env);
@@ -95,10 +88,12 @@ impl Unconfined {
 
     /// The variables that replace the user's own for the commands in `checkout`.
     fn environment(&self, checkout: &Path) -> Result<BTreeMap<OsString, OsString>> {
-        let var = |name: &str| env::var(name).ok().filter(|_| !SHARED_PLACES.contains(&name));
-        let cargo_folders = cargo::own_folders(checkout, var).into_iter();
+        let var = |name: &str| {
+            env::var(name).ok().filter(|_| shared_places().all(|shared| shared != name))
+        };
+        let folders = toolchain::all(|toolchain| (toolchain.own_folders)(checkout, &var));
         let mut own: BTreeMap<OsString, OsString> =
-            cargo_folders.map(|(name, value)| (name.into(), value.into())).collect();
+            folders.map(|(name, value)| (name.into(), value.into())).collect();
         let Separation { own_installs, python_roots, .. } = &self.separation;
         let mut first = BTreeMap::<&str, Vec<PathBuf>>::new();
         let python_folders = first.entry(python::SEARCH_VARIABLE).or_default();
@@ -106,15 +101,15 @@ impl Unconfined {
         python_folders.extend(python::packages_under(&prefix));
         python_folders.extend(python_roots.iter().map(|root| checkout.join(root)));
         if *own_installs {
-            let installs = shared::install_under(&prefix).into_iter();
+            let installs = toolchain::all(|toolchain| (toolchain.install_under)(&prefix));
             own.extend(installs.map(|(name, value)| (name.into(), value.into())));
             first.insert("PATH", vec![prefix.join("bin")]);
         }
-        for name in shared::SEARCH_PATHS {
+        for name in toolchain::search_paths() {
             let users: Vec<PathBuf> = env::var_os(name).iter().flat_map(env::split_paths).collect();
             let mut folders = first.remove(name).unwrap_or_default();
             for folder in &users {
-                // The user's stays, for what only the working tree has. The trace shows if that is code.
+                // The user's folder stays second, for files that Git ignores. The trace reports any code used there.
                 folders.extend(
                     self.same_place_in(checkout, folder).into_iter().chain([folder.clone()]),
                 );
@@ -153,7 +148,7 @@ impl Unconfined {
         if let Some(refusal) = refusal {
             return Ok(Err(refusal));
         } else if opened.base.is_empty() && opened.head.is_empty() {
-            return Ok(Err("the kernel lets no process read another's memory".to_owned()));
+            return Ok(Err("the kernel does not let benchbot read a command's memory, where the names of its files are".to_owned()));
         }
         let (agent, mut seen_at) = (env::current_exe()?, Sides::<PathBuf>::default());
         for side in Side::BOTH {
@@ -163,10 +158,10 @@ impl Unconfined {
         let checkouts = Sides::from_fn(|side| workspace.folder(side.into()).join("src"));
         let Sides { base, head } = &builds.commits;
         let diff = ["diff-tree", "-r", "-z", "--name-only", base.as_str(), head.as_str()];
-        let caches = shared::tool_caches(|name| env::var(name).ok());
+        let caches = toolchain::all(|toolchain| (toolchain.caches)());
         let evidence = Evidence {
             changed: git(&checkouts.head, &diff).split(|byte| *byte == 0).map(path).collect(),
-            tool_caches: caches.iter().flat_map(|cache| cache.canonicalize()).collect(),
+            tool_caches: caches.flat_map(|cache| cache.canonicalize()).collect(),
             session: &workspace.root,
             working_trees: &self.working_trees,
             opened,

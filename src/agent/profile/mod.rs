@@ -1,4 +1,4 @@
-//! `benchbot agent profile`: runs a command, and writes down in which functions its time went.
+//! Running a command, and writing down in which functions its time went.
 //!
 //! The `sampler` or `callgrind` gives native stacks as addresses, which `symbols` turns into
 //! functions. `runtimes` give their own. `project` tells the project's code from its libraries, and
@@ -29,19 +29,19 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::time::TimeValLike;
 use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::time::ClockId;
 
 use self::project::Project;
 use self::recorder::Recorder;
 use self::sampler::Sampler;
-use super::layouts::own_folder;
 use super::protocol::profile::{Gap, ProfileOrder, Profiler, RECORDINGS_FILE, Recording};
 use super::sys;
+use crate::toolchain::layouts::own_folder;
+use crate::toolchain::profile::now;
 
-/// Runs `$0` until the file `$1` exists. It is all one child, as the kernel may not sample a later one.
+/// Runs `$0` until the file `$1` exists. The loop is one child process, as the kernel may not sample a second.
 const REPEAT: &str = r#"while :; do /bin/sh -c "$0" || exit; [ ! -e "$1" ] || exit 0; done"#;
 const READ_EVERY: Duration = Duration::from_millis(1);
-/// Less than a service gets, to leave time for writing.
+/// Shorter than the time that a service gets to stop, which leaves time to write the profile.
 const STOPPING_TIME: Duration = Duration::from_secs(3);
 
 /// A place in a program or library: its number among the files, and an address as that file counts them.
@@ -56,34 +56,34 @@ struct NativeStacks {
 
 static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
 
-/// Ends as the command did.
-pub fn run(order: &ProfileOrder) -> Result<ExitCode> {
-    let checkout = std::env::current_dir()?;
-    fs::create_dir_all(own_folder(&checkout))?;
-    let scratch = tempfile::tempdir_in(own_folder(&checkout))?;
-    let mut recorder = Recorder::new(Project::read(&checkout)?);
+/// Gives the command's own exit status.
+pub fn run(checkout: &Path, script: &str, order: &ProfileOrder) -> Result<ExitCode> {
+    fs::create_dir_all(own_folder(checkout))?;
+    let scratch = tempfile::tempdir_in(own_folder(checkout))?;
+    let mut recorder = Recorder::new(Project::read(checkout)?);
     let (status, recording) = match order.profiler {
         Profiler::Callgrind if which::which("valgrind").is_err() => (None, Err(Gap::Valgrind)),
         Profiler::Callgrind => {
-            let status = callgrind::command(&order.command, scratch.path()).status()?;
+            let status = callgrind::command(script, scratch.path()).status()?;
             recorder.add_all(&callgrind::read(scratch.path())?, 1.0, &HashMap::new());
             (Some(status), Ok(Recording { user: 1.0, ..recorder.finish() }))
         }
         _ => match Sampler::open(order.period, order.keep_last).ok() {
             None if order.profiler == Profiler::Native => (None, Err(Gap::Sampling)),
             sampler => {
-                let (status, recording) = sample(order, sampler, recorder, scratch.path())?;
+                let (status, recording) = sample(script, order, sampler, recorder, scratch.path())?;
                 (Some(status), Ok(recording))
             }
         },
     };
     let mut file = File::options().create(true).append(true).open(RECORDINGS_FILE)?;
     file.write_all((serde_json::to_string(&recording)? + "\n").as_bytes())?;
-    let code = |status: ExitStatus| status.code().or(status.signal().map(|it| 128 + it));
+    let code = |status: ExitStatus| status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(ExitCode::from(status.and_then(code).unwrap_or(0) as u8))
 }
 
 fn sample(
+    script: &str,
     order: &ProfileOrder,
     mut sampler: Option<Sampler>,
     mut recorder: Recorder,
@@ -92,8 +92,8 @@ fn sample(
     outlive_service()?;
     let (mut command, stop) = (Command::new("/bin/sh"), scratch.join("stop"));
     match order.repeat_for.is_zero() {
-        true => command.args(["-c", &order.command]),
-        false => command.args(["-c", REPEAT, &order.command]).arg(&stop),
+        true => command.args(["-c", script]),
+        false => command.args(["-c", REPEAT, script]).arg(&stop),
     };
     command.envs(runtimes::install(scratch, order.only.as_deref())?);
     let (used_before, began, mut child) = (cpu_of_children()?, now(), command.spawn()?);
@@ -143,11 +143,6 @@ fn sample(
     let unsampled = (!can_sample && recording.stacks.is_empty()).then_some(Gap::Sampling);
     let gap = gap.or(unsampled).or(recording.gap);
     Ok((status, Recording { user, kernel: cpu - user, span, waits, gap, ..recording }))
-}
-
-/// In nanoseconds of the monotonic clock, which every sampler here goes by.
-fn now() -> f64 {
-    ClockId::CLOCK_MONOTONIC.now().map_or(0.0, |time| time.num_nanoseconds() as f64)
 }
 
 /// All of a service's processes get SIGTERM at once, and this one still has its profile to write.

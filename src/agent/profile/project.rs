@@ -1,13 +1,13 @@
 //! Which source files are the project's own, and what the repository calls them.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
 use crate::paths::is_dependency;
+use crate::toolchain::go;
 
 pub struct Project {
     checkout: PathBuf,
@@ -28,21 +28,19 @@ pub enum Origin {
 impl Project {
     pub fn read(checkout: &Path) -> Result<Project> {
         let listed = Command::new("git").args(["ls-files", "-z"]).current_dir(checkout).output()?;
-        let go_mod = fs::read_to_string(checkout.join("go.mod")).unwrap_or_default();
-        let go_module = go_mod.lines().find_map(|line| line.strip_prefix("module "));
+        let go_module = go::module_name(checkout);
         Ok(Project::new(checkout, String::from_utf8_lossy(&listed.stdout).split('\0'), go_module))
     }
 
     fn new<'a>(
         checkout: &Path,
         paths: impl Iterator<Item = &'a str>,
-        go_module: Option<&str>,
+        go_module: Option<String>,
     ) -> Project {
         let mut files = HashMap::<_, Vec<_>>::new();
         for path in paths.filter(|path| !is_dependency(Path::new(path))) {
             files.entry(last_part(path).to_owned()).or_default().push(path.to_owned());
         }
-        let go_module = go_module.map(|name| name.trim().to_owned());
         Project { checkout: checkout.to_owned(), files, go_module }
     }
 
@@ -50,7 +48,7 @@ impl Project {
         program.starts_with(&self.checkout)
     }
 
-    /// `path` is whole, or starts at the top of a package.
+    /// `path` is absolute, or starts at the top of a package.
     pub fn origin(&self, path: &str) -> Origin {
         // An installed copy of a file stands for it.
         let path = path.rsplit("/site-packages/").next().unwrap_or(path).trim_start_matches("./");
@@ -69,7 +67,7 @@ impl Project {
         };
         match named.filter(fits).min_by_key(|file| file.len()) {
             Some(file) => Origin::File(file.clone()),
-            // Our own samplers are there.
+            // benchbot's own sampling scripts are in this folder.
             None if plain.starts_with(".git/") => Origin::Library,
             None if within.is_some() && !is_dependency(Path::new(&plain)) => Origin::Generated,
             None => Origin::Library,
@@ -103,7 +101,8 @@ mod tests {
     fn a_file_is_the_projects_under_each_name_that_tools_give_it() {
         let files =
             ["cart.c", "proc.go", "src/shop/cart.py", "src/main/java/shop/Cart.java", "vendor/z.c"];
-        let project = Project::new(Path::new("/work"), files.into_iter(), Some("example.org/shop"));
+        let project =
+            Project::new(Path::new("/work"), files.into_iter(), Some("example.org/shop".into()));
         let file = |name: &str| Origin::File(name.to_owned());
         for (path, origin) in [
             ("/work/build/../cart.c", file("cart.c")),

@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::project::{Origin, Project};
-use super::runtimes::{ByProcess, RuntimeStack};
-use super::symbols::{RawFrame, Symbols, enclosing};
+use super::runtimes::ByProcess;
+use super::symbols::{Symbols, enclosing};
 use super::{Address, NativeStacks};
 use crate::agent::protocol::profile::{Gap, MAX_RECORDED_FRAMES, Recording, Span, StackFrame};
 use crate::paths::is_dependency;
-
-/// A native stack that has this inside the project's own code is back in Python.
-const INTERPRETER: &str = "_PyEval_EvalFrame";
+use crate::toolchain::profile::{RawFrame, RuntimeStack};
+use crate::toolchain::python::INTERPRETER;
 
 type Stack = (Vec<usize>, f64, Span);
 
@@ -22,7 +21,7 @@ pub struct Recorder {
     /// Places in `frames`, the innermost first.
     at_address: HashMap<Address, Vec<usize>>,
     of_raw: HashMap<RawFrame, usize>,
-    /// With its program's number, for a frame in the project's build that has no source.
+    /// A frame that the project built, but whose source is unknown, comes with its program's number.
     frames: IndexSet<(StackFrame, Option<usize>)>,
     /// The programs in which some frame's source is the project's.
     described: HashSet<usize>,
@@ -79,7 +78,7 @@ impl Recorder {
                 }
             }
         }
-        // Where the kernel's samples were lost, the extension's time would pass for its caller's.
+        // Where the kernel's samples were lost, the extension's time would be counted as its caller's.
         samples.retain(|(at, weight, _)| {
             *weight > 0.0 && (!has_extension || covered.contains(&at.to_bits()))
         });
@@ -89,7 +88,8 @@ impl Recorder {
         }
     }
 
-    /// Up to the outermost frame that the project built. None where it is not such code that runs.
+    /// The frames up to the outermost one that the project built. None if the stack has no such frame,
+    /// or if that code has called back into the interpreter.
     fn extension_frames(&mut self, native: &NativeStacks, stack: &[Address]) -> Option<Vec<usize>> {
         let last = stack.iter().rposition(|(file, _)| self.project.has(&native.files[*file]))?;
         let mut frames = self.native_frames(native, &stack[..=last]);
@@ -118,11 +118,11 @@ impl Recorder {
     }
 
     pub fn finish(self) -> Recording {
-        // Where a program describes the project's code, what it leaves out is its libraries'.
+        // If a program has debug information for the project's code, its frames without any are a library's.
         let is_bare =
-            |program: &Option<usize>| program.is_some_and(|it| !self.described.contains(&it));
+            |program: &Option<usize>| program.is_some_and(|file| !self.described.contains(&file));
         let lacks_lines =
-            self.described.is_empty() && self.frames.iter().any(|(_, it)| is_bare(it));
+            self.described.is_empty() && self.frames.iter().any(|(_, program)| is_bare(program));
         let frames = self.frames.iter().map(|(frame, program)| StackFrame {
             is_own: frame.is_own || is_bare(program),
             ..frame.clone()
@@ -175,11 +175,12 @@ impl Recorder {
     }
 }
 
-/// As if fewer samples had been taken, until the stacks fit into a recording.
+/// Drops samples evenly until the stacks fit into a recording.
 fn thinned(mut stacks: Vec<Stack>, mut samples: u64) -> (Vec<Stack>, u64) {
-    while stacks.iter().map(|it| it.0.len()).sum::<usize>() > MAX_RECORDED_FRAMES {
+    while stacks.iter().map(|stack| stack.0.len()).sum::<usize>() > MAX_RECORDED_FRAMES {
         samples = (samples / 2).max(1);
-        let (step, mut passed) = (stacks.iter().map(|it| it.1).sum::<f64>() / samples as f64, 0.0);
+        let (step, mut passed) =
+            (stacks.iter().map(|stack| stack.1).sum::<f64>() / samples as f64, 0.0);
         stacks.retain_mut(|(_, weight, _)| {
             passed += *weight;
             *weight = (passed / step).floor() * step;

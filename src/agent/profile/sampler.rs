@@ -11,9 +11,9 @@ use perf_event::{Builder, Clock, SampleFlag};
 use super::unwind::{Processes, REGISTERS};
 use super::{Address, NativeStacks};
 
-/// Of each stack, from its innermost frame.
+/// How much of each stack is copied, from its innermost frame.
 const STACK_BYTES: u32 = 24 << 10;
-/// For each core. The last, with the next, is within what the kernel grants any user.
+/// The sizes to try for each core's buffer. Any user may have the smallest, and `MAPPINGS_BYTES` too.
 const BUFFER_BYTES: [usize; 5] = [8 << 20, 4 << 20, 2 << 20, 1 << 20, 256 << 10];
 const MAPPINGS_BYTES: usize = 128 << 10;
 
@@ -29,7 +29,7 @@ pub struct Sampler {
     keep_last: Duration,
     /// Each with its time and process.
     stacks: VecDeque<(f64, u32, Vec<Address>)>,
-    /// With those for which a buffer had no room.
+    /// The count includes samples for which a buffer had no room.
     samples: u64,
 }
 
@@ -82,7 +82,7 @@ impl Sampler {
                 }
             }
         }
-        // Only now, so that the code of every sample is known.
+        // Mappings are read after the samples, so that the code of every sample is known.
         self.read_mappings();
         self.samples += taken.len() as u64;
         let keep_last = self.keep_last.as_nanos() as f64;
@@ -117,7 +117,7 @@ impl Sampler {
         }
     }
 
-    /// With the number of samples that fell in user space.
+    /// Also gives the number of samples that fell in user space.
     pub fn finish(mut self) -> (NativeStacks, u64) {
         self.read();
         let mut native = NativeStacks { files: self.processes.paths, ..NativeStacks::default() };

@@ -7,23 +7,18 @@ use addr2line::Loader;
 use cpp_demangle::DemangleOptions;
 use regex::Regex;
 
-/// A frame as a profiler gives it. A path that is not known is empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RawFrame {
-    pub function: String,
-    pub path: String,
-    pub line: Option<u32>,
-}
+use crate::toolchain;
+use crate::toolchain::profile::RawFrame;
 
 pub struct Symbols {
     loader: Option<Loader>,
-    /// For code without a name.
+    /// Shown for code that has no symbol.
     file_name: String,
 }
 
 impl Symbols {
     pub fn open(file: &Path) -> Symbols {
-        // A program that we kept is named for its contents, so differently on each side.
+        // Our copy of a test program is named for its contents, so its name differs between the sides.
         let is_kept = file.parent().is_some_and(|folder| folder.ends_with("benchbot/programs"));
         let name = if is_kept {
             "test program".into()
@@ -42,8 +37,8 @@ impl Symbols {
         };
         let mut found = self.loader.as_ref().and_then(|loader| loader.find_frames(address).ok());
         let frames = std::iter::from_fn(|| found.as_mut()?.next().ok()?).map(|frame| {
-            let name = frame.function.as_ref().and_then(|it| it.raw_name().ok());
-            let (path, line) = frame.location.map(|it| (it.file, it.line)).unwrap_or_default();
+            let name = frame.function.as_ref().and_then(|name| name.raw_name().ok());
+            let (path, line) = frame.location.map(|at| (at.file, at.line)).unwrap_or_default();
             let function = name.map_or_else(unnamed, |name| demangle(&name));
             RawFrame { function, path: path.unwrap_or_default().to_owned(), line }
         });
@@ -61,7 +56,7 @@ fn demangle(symbol: &str) -> String {
     let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
     let cpp = || {
         let options = DemangleOptions::new().no_params().no_return_type();
-        let symbol = symbol.split('.').next().filter(|it| it.starts_with("_Z"))?;
+        let symbol = symbol.split('.').next().filter(|name| name.starts_with("_Z"))?;
         cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
     };
     let cpp = || Some(cpp()?.trim_end_matches(" const").to_owned());
@@ -71,17 +66,14 @@ fn demangle(symbol: &str) -> String {
 /// A closure, or a part that a compiler split off, counts as the function that it is written in.
 pub fn enclosing(function: &str) -> &str {
     static PART: LazyLock<Regex> = LazyLock::new(|| {
-        let rust = r"::\{\{closure\}\}|::\{closure#\d+\}";
-        let cpp = r"::\{lambda\(.*|::\$_\d+::operator\(\)";
-        let split = r"\.(?:constprop|isra|part|llvm|lto_priv)\.\d+|\.cold(?:\.\d+)?";
-        let go = r"\.(?:func|gowrap|deferwrap)\d+(?:\.\d+)*|-range\d+";
-        let python = r"\.<locals>\.<\w+>";
-        Regex::new(&format!("(?:{rust}|{cpp}|{split}|{go}|{python})+$")).expect("a valid pattern")
+        let suffixes =
+            Vec::from_iter(toolchain::all(|toolchain| toolchain.function_suffixes).copied());
+        Regex::new(&format!("(?:{})+$", suffixes.join("|"))).expect("a valid pattern")
     });
     let Some(part) = PART.find(function) else { return function };
     // C++ names the function around a lambda with its parameters.
     let outer = function[..part.start()].trim_end_matches(" const");
-    outer.strip_suffix(')').and_then(|it| it.rsplit_once('(')).map_or(outer, |(name, _)| name)
+    outer.strip_suffix(')').and_then(|call| call.rsplit_once('(')).map_or(outer, |(name, _)| name)
 }
 
 #[cfg(test)]

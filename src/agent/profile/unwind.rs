@@ -53,7 +53,7 @@ struct Elf {
     /// Each segment's place in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
     sections: ExplicitModuleSectionInfo<Bytes>,
-    /// Making one may take an index of the whole file, and a program often starts at the same address.
+    /// Modules are cached, since making one may index the whole file, and a program often starts at the same address.
     last_module: Option<Module<Bytes>>,
 }
 
@@ -147,8 +147,8 @@ impl Elf {
             Cow::Borrowed(data) => Some(data),
             Cow::Owned(data) => Some(&*data.leak()),
         };
-        // Only Go describes its frames here, and leaves the other section to any C that it links.
-        let is_go = file.section_by_name(".gopclntab").is_some();
+        // Go describes its frames in `.debug_frame`. Its `.eh_frame` covers only the C code that it links.
+        let is_go = file.section_by_name(crate::toolchain::go::LINE_TABLE_SECTION).is_some();
         let sections = ExplicitModuleSectionInfo {
             text_svma: range(".text"),
             got_svma: range(".got"),

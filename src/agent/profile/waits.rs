@@ -10,7 +10,7 @@ use super::now;
 use crate::agent::protocol::profile::{MAX_WAITS, Span};
 
 const LOOK_EVERY: Duration = Duration::from_millis(1);
-/// Looking at many threads takes long, and may have one part in so many of a core.
+/// Looking at many threads is slow, so it may use only one part in this many of a core.
 const PAUSES_PER_LOOK: u32 = 4;
 /// A wait began or ended somewhere between two looks, and is given at most this much of that time.
 const MAX_EDGE_NS: f64 = 2e6;

@@ -1,10 +1,11 @@
-//! The protocol of a load test. Its sample spans several requests, between which the service lives.
+//! The protocol of a load test. One sample takes several requests, and the service keeps running between them.
 
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::Env;
+use super::profile::ProfileOrder;
 use super::vary::Vary;
 
 /// The most that one loader may print. It travels inside the reply.
@@ -13,7 +14,7 @@ pub const MAX_LOADER_OUTPUT: u64 = 128 << 10;
 /// Each is answered with an outcome. `Close` must follow `Open`, whatever happens between.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum LoadRequest {
-    Open(StartServices),
+    Open(Box<StartServices>),
     Drive(RunLoaders),
     Close { after: Option<String> },
 }
@@ -29,6 +30,7 @@ pub struct StartServices {
     /// For `before` and `after`.
     pub env: Env,
     pub vary: Vary,
+    pub profile: Option<ProfileOrder>,
     /// One for each service.
     pub services: Vec<Env>,
     /// The other roles are on other machines. So this one needs the rig's own network, and need

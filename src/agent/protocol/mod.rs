@@ -15,6 +15,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use self::load::{LoadHost, LoadRequest, MAX_LOADER_OUTPUT, StageResult};
+use self::profile::ProfileOrder;
 use self::separation::{BuildFacts, Separation, Stray};
 use self::vary::{Hooks, Program, Vary};
 use crate::model::{Build, Sha, Side, Sides};
@@ -35,32 +36,34 @@ pub type Env = BTreeMap<String, String>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AgentRequest {
     Open(Session),
-    /// Starts the build afresh. Brings its Git pack, unless `objects` says where they lie already.
+    /// Empties the build's folders. A Git pack follows, unless `objects` names a folder that has them.
     Receive(Build, History),
     Run(Build, Phase, Task),
-    /// With the time that is left for the sample.
+    /// One step of a load test, with the time that is left for its sample.
     Load(Build, LoadRequest, Duration),
     Locate,
     /// Returns the base's output, then the head's.
     Duet {
         builds: Sides<Build>,
-        tasks: Sides<Task>,
+        tasks: Box<Sides<Task>>,
         first: Side,
     },
+    /// Links the layouts that these tasks ask for, both sides at once, and runs none of their commands.
+    Relink(Box<Sides<Task>>),
     /// Copies the dependencies that the base's first build downloaded into this build's home.
     ShareDownloads(Build),
-    /// The same for the dependencies that Cargo has compiled.
+    /// Copies the dependencies that the base's first build compiled into this build's checkout.
     ShareDependencies(Build),
     /// A digest of what `ShareDependencies` would copy now.
     Dependencies,
-    /// For the commands that follow. A sandbox needs none of these three.
+    /// Keeps the sides apart in later commands. A sandbox needs neither this nor a trace.
     Separate(Separation),
     /// Notes each file that the commands open, until `EndTrace` asks which were not their own.
     BeginTrace,
     EndTrace(BuildFacts),
     /// Returns the build's checkout and home as an archive, unless they are over this size.
     Save(Build, u64),
-    /// Brings what `Save` returned.
+    /// The archive that `Save` returned follows.
     Restore(Build),
     Inspect(Build, String),
     Counters,
@@ -82,9 +85,9 @@ pub enum AgentReply {
     Counters(Counters),
     Located(LoadHost),
     Digest(String),
-    /// Or why this machine cannot tell.
+    /// The error says why this machine cannot trace files.
     Strays(Result<Vec<Stray>, String>),
-    /// The rig's own trouble, never the measured code's.
+    /// A failure of the rig itself, and never of the measured code.
     Broken(String),
 }
 
@@ -92,7 +95,7 @@ pub enum AgentReply {
 pub struct Session {
     /// Gets one folder for each session, removed at its end.
     pub work_dir: PathBuf,
-    /// For that folder, unless it is taken.
+    /// The name for the session's folder, unless another session is using it.
     pub name: Option<String>,
     pub env: Env,
     /// Without one, commands run as the agent's user and inherit its environment.
@@ -105,7 +108,7 @@ pub struct Session {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sandbox {
     pub mounts: Vec<PathBuf>,
-    /// Covered wherever a mount or a system folder would show them.
+    /// These stay hidden even inside a mount or a system folder.
     pub hidden: Vec<PathBuf>,
     pub allow_networks: Vec<Ipv4Net>,
     /// By default, three quarters of the machine's.
@@ -152,6 +155,7 @@ pub struct Task {
     /// Whether the hooks have compilers add what a profile needs.
     pub debug_info: bool,
     pub vary: Vary,
+    pub profile: Option<ProfileOrder>,
     /// For all the commands together, though `after` always gets some time.
     pub timeout: Duration,
 }
@@ -169,6 +173,7 @@ impl Task {
             hooks: Hooks::None,
             debug_info: false,
             vary: Vary::Nothing,
+            profile: None,
             timeout,
         }
     }
@@ -189,9 +194,9 @@ pub enum Capture {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub usage: Usage,
-    /// Of a lifecycle.
+    /// What each step of a lifecycle used.
     pub steps: Vec<Usage>,
-    /// Of a load test.
+    /// What each stage of a load test gave.
     pub stages: Vec<StageResult>,
     /// What [`Vary::Watch`] found.
     pub programs: Vec<Program>,
@@ -205,13 +210,13 @@ pub struct Outcome {
     pub output: Vec<u8>,
 }
 
-/// Of `run` and the processes that it waited for. Sizes are in bytes.
+/// What `run` used, with the processes that it waited for. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub wall: Duration,
     pub cpu: Duration,
     pub max_rss: u64,
-    /// Passed to read and write calls, so the state of the page cache does not matter.
+    /// Bytes passed to read and write calls, so the state of the page cache does not matter.
     pub io_read: u64,
     pub io_write: u64,
     pub instructions: Option<u64>,
@@ -230,7 +235,7 @@ pub enum Fault {
     NoOutputFile,
     NoCounter,
     Relink,
-    /// The sandbox died under it.
+    /// The sandbox ended while the command was running.
     Lost,
     Before(Box<Fault>),
     After(Box<Fault>),
@@ -244,7 +249,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Whatever command it was that failed.
+    /// The underlying fault, whichever command had it.
     pub fn cause(&self) -> &Fault {
         match self {
             Fault::Before(fault)
@@ -268,7 +273,7 @@ impl fmt::Display for Fault {
             Fault::Timeout => f.write_str("timed out"),
             Fault::Memory(cap) => write!(f, "went over the rig's memory limit of {cap}"),
             Fault::Processes(cap) => write!(f, "reached the rig's limit of {cap} processes"),
-            Fault::Disk => f.write_str("was filling the rig's disk"),
+            Fault::Disk => f.write_str("was stopped because it was filling the rig's disk"),
             Fault::TooMuchOutput => write!(
                 f,
                 "gave more output than the limit of {MAX_OUTPUT}, or of {} for a loader",
@@ -279,13 +284,13 @@ impl fmt::Display for Fault {
                 "could not be counted: the rig has no hardware counters, so it needs valgrind",
             ),
             Fault::Step(number, fault) => write!(f, "stopped at step {number}, which {fault}"),
-            Fault::Relink => f.write_str("could not be relinked"),
+            Fault::Relink => f.write_str("could not be linked in another layout"),
             Fault::NotReady => f.write_str("had a service that never became ready"),
             Fault::Service(fault) => write!(f, "lost its service, which {fault}"),
             Fault::Logged => f.write_str("had a service that logged the pattern in `fail_on`"),
             Fault::Loader(fault) => write!(f, "had a loader that {fault}"),
             Fault::Late(by) => write!(f, "had a loader that started {} ms late", by.as_millis()),
-            Fault::Lost => f.write_str("brought down its sandbox"),
+            Fault::Lost => f.write_str("was lost, because its sandbox ended unexpectedly"),
             Fault::Before(fault) => write!(f, "did not start, as its `before` command {fault}"),
             Fault::After(fault) => write!(f, "ran, but its `after` command {fault}"),
         }
@@ -298,7 +303,7 @@ pub struct FileFacts {
     pub sha256: String,
 }
 
-/// `None` is what the machine does not tell.
+/// A field is `None` if the machine does not report it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     pub cpu: Option<String>,
@@ -331,7 +336,7 @@ pub struct Counters {
     pub steal: u64,
     /// The part of `busy` that went to the agent and all that it started.
     pub ours: u64,
-    /// Of all cores, busy or idle.
+    /// Clock ticks of all cores, busy or idle.
     pub ticks: u64,
     /// Times that heat or a CPU quota held the machine back.
     pub throttled: u64,

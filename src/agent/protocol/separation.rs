@@ -32,7 +32,7 @@ pub struct BuildFacts {
     pub commits: Sides<Sha>,
     /// When the first of the two builds began.
     pub began: SystemTime,
-    /// While the second ran, and so could overwrite what the first had made.
+    /// The time in which the second build ran, and could overwrite what the first had made.
     pub second: Range<SystemTime>,
 }
 
@@ -47,7 +47,8 @@ pub struct Stray {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum StrayKind {
-    /// For a Python file that the side has too, with the folder of the checkout to import it from.
+    /// It is in the user's working tree. For a Python file that the side has too, `python_root` is the
+    /// folder of the checkout from which it can be imported.
     WorkingTree {
         python_root: Option<PathBuf>,
     },

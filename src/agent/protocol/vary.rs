@@ -1,12 +1,12 @@
-//! Making each sample differ in what should not matter, so that none of it stays fixed for one side.
+//! Varying what should not matter, such as a program's layout, so that it cannot favour one side.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-/// Where a command that ran with [`Hooks::Launches`] left what it would have started, in the checkout.
-pub const LAUNCHES_FILE: &str = ".git/benchbot/launches";
+pub use crate::toolchain::layouts::hooks::LAUNCHES_FILE;
+pub use crate::toolchain::layouts::{Link, Relink};
 
 /// What the agent puts between a command and the tools that it calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub enum Hooks {
     None,
     /// Each link is recorded, so that it can be repeated with another layout.
     Links,
-    /// The same, and what `cargo bench` or `go test` would start is only written down.
+    /// Also, `cargo bench` and `go test` start nothing, and write what they would start to [`LAUNCHES_FILE`].
     Launches,
 }
 
@@ -31,18 +31,10 @@ pub enum Vary {
     Copy { programs: Vec<Program>, layout: Option<Relink> },
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Relink {
-    /// Zero keeps the build's own order.
-    pub seed: u32,
-    /// Whether names and debug information are kept, even if the build strips them.
-    pub symbols: bool,
-}
-
 /// An executable or a shared library among a build's files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
-    /// Its hard links, from the checkout.
+    /// The paths of its hard links, relative to the checkout.
     pub paths: Vec<PathBuf>,
     pub size: u64,
     pub modified: SystemTime,
@@ -50,23 +42,19 @@ pub struct Program {
     pub link: Option<Link>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Link {
-    /// Of its record.
-    pub name: String,
-    pub is_go: bool,
+/// The recorded links to repeat, by name, and the layout to give them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayoutOrder {
+    pub links: Vec<String>,
+    pub layout: Relink,
 }
 
 impl Vary {
-    /// The command that links the layout, if one is asked for.
-    pub fn relink_command(&self) -> Option<String> {
-        let Vary::Copy { programs, layout: Some(Relink { seed, symbols }) } = self else {
-            return None;
-        };
-        let links: Vec<&str> =
-            programs.iter().filter_map(|it| Some(it.link.as_ref()?.name.as_str())).collect();
-        let option = if *symbols { "--symbols " } else { "" };
-        (!links.is_empty())
-            .then(|| format!("\"$BENCHBOT_AGENT\" agent relink {option}{seed} {}", links.join(" ")))
+    /// What must be linked before the sample, if anything.
+    pub fn layout_order(&self) -> Option<LayoutOrder> {
+        let Vary::Copy { programs, layout: Some(layout) } = self else { return None };
+        let links = programs.iter().flat_map(|program| &program.link);
+        let links: Vec<_> = links.map(|link| link.name.clone()).collect();
+        (!links.is_empty()).then_some(LayoutOrder { links, layout: *layout })
     }
 }

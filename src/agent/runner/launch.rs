@@ -20,21 +20,37 @@ use procfs::FromRead;
 
 use super::shell;
 use super::spawn::{Program, Spawn, Stopwatch, slim_down};
+use crate::agent::helper::Helper;
+use crate::agent::protocol::profile::ProfileOrder;
 use crate::agent::protocol::{Env, Fault, Usage};
 use crate::agent::sys;
 
 /// Makes the shell say that it is ready, and wait for the clock to start.
 const GATE: &str = "echo >&9; read -r _ <&9; exec 9>&-; ";
 
+pub enum Work<'a> {
+    Script(&'a str),
+    Helper(Helper),
+}
+
+impl<'a> Work<'a> {
+    /// A suite's command, under the profiler if there is an order for it.
+    pub fn of(command: &'a str, profile: Option<&ProfileOrder>) -> Work<'a> {
+        let profiled = |order| Work::Helper(Helper::Profile { command: command.to_owned(), order });
+        profile.cloned().map_or(Work::Script(command), profiled)
+    }
+}
+
 pub struct Launch<'a> {
-    pub command: &'a str,
+    pub work: Work<'a>,
     /// A program and arguments to run it under.
     pub wrapper: &'a [String],
     pub env: &'a Env,
     pub checkout: &'a Path,
     pub stdout: Option<BorrowedFd<'a>>,
     pub stderr: BorrowedFd<'a>,
-    pub cores: Option<CpuSet>,
+    /// The cores that it may use. With none, it may use any.
+    pub cores: &'a [usize],
 }
 
 pub struct Running {
@@ -83,19 +99,32 @@ impl Launcher {
         Some(self.env.get(OsStr::new(name))?.to_str().ok()?[name.len() + 1..].to_owned())
     }
 
+    /// The agent's path, as commands see it.
+    pub fn agent(&self) -> String {
+        self.variable("BENCHBOT_AGENT").unwrap_or_default()
+    }
+
     pub fn start(&self, launch: &Launch<'_>) -> io::Result<Running> {
+        let command = match &launch.work {
+            Work::Script(command) => *command,
+            Work::Helper(helper) => {
+                let words =
+                    [self.agent(), "agent".into(), "helper".into(), serde_json::to_string(helper)?];
+                return self.spawn(launch, [&self.program(launch, &words)?; 2], None);
+            }
+        };
         let shell = |script: String| self.program(launch, &["/bin/sh".into(), "-c".into(), script]);
-        let words = shell::plain_words(launch.command);
-        // What is not found may be a keyword, and otherwise the shell will say so.
+        let words = shell::plain_words(command);
+        // A name that is not found goes to the shell, which knows it as a keyword or reports it.
         if let Some(Ok(plain)) = words.map(|words| self.program(launch, &words)) {
             // A script with no `#!` line needs the shell after all.
-            return self.spawn(launch, [&plain, &shell(launch.command.into())?], None);
+            return self.spawn(launch, [&plain, &shell(command.into())?], None);
         }
         let (mut gate, theirs) = UnixStream::pair()?;
-        let gated = shell(format!("{GATE}{}", launch.command))?;
+        let gated = shell(format!("{GATE}{command}"))?;
         let mut running = self.spawn(launch, [&gated; 2], Some(theirs.as_fd()))?;
         drop(theirs);
-        // A shell that meets a syntax error ends without a word, which the exit status tells.
+        // On a syntax error the shell exits without answering. Its exit status reports that.
         gate.read_exact(&mut [0]).ok();
         let io = Io::read(File::open(format!("/proc/{}/io", running.pid)).ok().as_ref());
         running.shell = Usage {
@@ -109,7 +138,7 @@ impl Launcher {
         Ok(running)
     }
 
-    /// Looks the program up as a shell would, which is also no part of the timing.
+    /// Looks the program up as a shell would, before the clock starts.
     fn program(&self, launch: &Launch<'_>, words: &[String]) -> io::Result<Program> {
         let words: Vec<&String> = launch.wrapper.iter().chain(words).collect();
         let name = words.first().ok_or(io::ErrorKind::InvalidInput)?;
@@ -139,13 +168,15 @@ impl Launcher {
         let env: Vec<&CStr> = inherited.chain(&own).map(|(_, whole)| whole.as_c_str()).collect();
         let null = self.null.as_fd();
         let folder = &CString::new(launch.checkout.as_os_str().as_bytes())?;
+        let mut cores = CpuSet::new();
+        launch.cores.iter().try_for_each(|core| cores.set(*core))?;
         let spawn = Spawn {
             programs,
             env: &env,
             folder,
             streams: [null, launch.stdout.unwrap_or(null), launch.stderr],
             gate,
-            cores: launch.cores,
+            cores: (!launch.cores.is_empty()).then_some(cores),
         };
         let pid = spawn.start(&self.stopwatch)?;
         Ok(Running { pid, end: sys::pidfd(pid.as_raw())?, shell: Usage::default() })

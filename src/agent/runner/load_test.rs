@@ -5,16 +5,16 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use nix::sched::{CpuSet, sched_getaffinity};
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use super::launch::{Launch, Running};
+use super::launch::{Launch, Running, Work};
 use super::load_usage::LoadUsage;
 use super::programs::Varied;
 use super::streams::Streams;
 use super::{Runner, RunnerReply, RunnerRequest};
 use crate::agent::frame::Frame;
+use crate::agent::helper::Helper;
 use crate::agent::protocol::load::{
     LoadRequest, LoaderResult, MAX_LOADER_OUTPUT, RunLoaders, StageResult, StartServices,
 };
@@ -23,7 +23,7 @@ use crate::agent::sys;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const READY_INTERVAL: Duration = Duration::from_millis(20);
-/// From SIGTERM to SIGKILL, in which a service can write its profile.
+/// The time from SIGTERM to SIGKILL, in which a service can write its profile.
 const STOPPING_TIME: Duration = Duration::from_secs(5);
 /// Added to twice a stage's duration, for a loader to start and to print.
 const LOADER_ALLOWANCE: Duration = Duration::from_secs(60);
@@ -55,6 +55,9 @@ pub struct LoadTest<'a> {
     /// What the last command other than a service printed, if it failed.
     complaint: String,
     varied: Varied,
+    service_cores: &'a [usize],
+    /// Every command but the services runs on these.
+    loader_cores: &'a [usize],
 }
 
 impl LoadTest<'_> {
@@ -65,7 +68,15 @@ impl LoadTest<'_> {
         checkout: &Path,
         timeout: Duration,
     ) -> io::Result<Outcome> {
+        let cores = sys::allowed_cores()?;
+        // Where loaders and services share a machine, each get half of its cores.
+        let (loader_cores, service_cores) = match !opening.spread && cores.len() > 1 {
+            true => cores.split_at(cores.len() / 2),
+            false => (&cores[..], &cores[..]),
+        };
         let mut load_test = LoadTest {
+            service_cores,
+            loader_cores,
             log: Streams::watching(opening.fail_on.as_deref())?,
             deadline: Instant::now() + timeout,
             services: Vec::new(),
@@ -111,12 +122,13 @@ impl LoadTest<'_> {
     fn open(&mut self) -> SideResult<()> {
         let opening = self.opening;
         if let Some(before) = &opening.before
-            && let Err(fault) = self.run_command(before, &opening.env, self.deadline)?
+            && let Err(fault) =
+                self.run_command(Work::Script(before), &opening.env, self.deadline)?
         {
             return Ok(Err(Fault::Before(fault.into())));
         }
-        if let Some(relink) = opening.vary.relink_command()
-            && self.run_command(&relink, &opening.env, self.deadline)?.is_err()
+        if let Some(relink) = opening.vary.layout_order().map(Helper::Relink)
+            && self.run_command(Work::Helper(relink), &opening.env, self.deadline)?.is_err()
         {
             return Ok(Err(Fault::Relink));
         }
@@ -126,12 +138,13 @@ impl LoadTest<'_> {
         }
         for env in &opening.services {
             let log = self.log.log.writer.as_fd();
-            let service = self.start(&opening.run, env, [log, log], self.cores()?.0)?;
+            let work = Work::of(&opening.run, opening.profile.as_ref());
+            let service = self.start(work, env, [log, log], self.service_cores)?;
             self.services.push(service);
         }
         let limit = Instant::now() + opening.ready_timeout;
         for env in &opening.services {
-            while self.run_command(&opening.ready, env, limit)?.is_err() {
+            while self.run_command(Work::Script(&opening.ready), env, limit)?.is_err() {
                 let pause = Instant::now() + READY_INTERVAL;
                 match self.watch(|_| Instant::now() >= pause, limit)? {
                     Ok(()) => {}
@@ -156,9 +169,8 @@ impl LoadTest<'_> {
         self.commands.clear();
         self.load_usage = LoadUsage::begin(&self.runner.processes);
         std::thread::sleep(start.saturating_duration_since(Instant::now()));
-        let cores = self.cores()?.1;
         for env in &drive.loaders {
-            self.start_command(&drive.run, env, cores, drive.start)?;
+            self.start_command(Work::Script(&drive.run), env, drive.start)?;
         }
         let end = start + drive.duration;
         let over = |load_test: &Self| match &load_test.commands[..] {
@@ -170,28 +182,27 @@ impl LoadTest<'_> {
                 Ok(Err(Fault::Loader(Fault::Timeout.into())))
             }
             Err(fault) => Ok(Err(fault)),
-            Ok(()) => self.collect(cores, &drive.accepted_exits),
+            Ok(()) => self.collect(&drive.accepted_exits),
         }
     }
 
-    fn collect(&mut self, cores: CpuSet, accepted_exits: &[i32]) -> SideResult<StageResult> {
+    fn collect(&mut self, accepted_exits: &[i32]) -> SideResult<StageResult> {
         self.load_usage.take(&self.runner.processes, &[]);
-        let cores = (0..CpuSet::count()).filter(|core| cores.is_set(*core) == Ok(true)).count();
         let mut loaders = Vec::new();
-        for mut visitor in std::mem::take(&mut self.commands) {
-            let (usage, fault, took) = visitor.ended.take().unwrap_or_default();
+        for mut command in std::mem::take(&mut self.commands) {
+            let (usage, fault, took) = command.ended.take().unwrap_or_default();
             let fault = fault.filter(
                 |fault| !matches!(fault, Fault::Exit(code) if accepted_exits.contains(code)),
             );
-            let output = visitor.streams.output_text(MAX_LOADER_OUTPUT)?;
+            let output = command.streams.output_text(MAX_LOADER_OUTPUT)?;
             let Some(output) = output.filter(|_| fault.is_none()) else {
-                self.complaint = visitor.streams.tail();
+                self.complaint = command.streams.tail();
                 return Ok(Err(Fault::Loader(fault.unwrap_or(Fault::TooMuchOutput).into())));
             };
-            // Reading /proc misses threads that come and go, and this counts them.
-            let of_its_cores = usage.cpu.div_duration_f64(took) / cores as f64;
-            let busy = self.load_usage.busy(visitor.running.pid).max(of_its_cores).min(1.0);
-            loaders.push(LoaderResult { output, late_by: visitor.late_by, busy });
+            // Reading /proc misses short-lived threads, which the process's total includes.
+            let of_its_cores = usage.cpu.div_duration_f64(took) / self.loader_cores.len() as f64;
+            let busy = self.load_usage.busy(command.running.pid).max(of_its_cores).min(1.0);
+            loaders.push(LoaderResult { output, late_by: command.late_by, busy });
         }
         let (service_cpu, service_rss) = self.load_usage.services();
         Ok(Ok(StageResult { loaders, service_cpu, service_rss }))
@@ -208,18 +219,20 @@ impl LoadTest<'_> {
             self.log.pump(&mut self.runner.host)?;
         }
         self.runner.processes.end();
-        // What a service logs while it stops is no matter.
+        // `fail_on` does not apply to what a service logs while it stops.
         (self.trouble, self.log.alarm) = (None, None);
         self.deadline = self.deadline.max(Instant::now() + CLEANUP_TIME);
         let tidied = match after {
-            Some(after) => self.run_command(after, &self.opening.env, self.deadline)?,
+            Some(after) => {
+                self.run_command(Work::Script(after), &self.opening.env, self.deadline)?
+            }
             None => Ok(()),
         };
         self.runner.processes.end();
         Ok(trouble.map_or(tidied.map_err(|fault| Fault::After(fault.into())), Err))
     }
 
-    /// Keeps watch until the agent speaks.
+    /// Watches the services until the agent's next request.
     fn next_request(&mut self) -> io::Result<LoadRequest> {
         self.commands.clear();
         loop {
@@ -236,26 +249,20 @@ impl LoadTest<'_> {
     }
 
     /// Runs a command to its end.
-    fn run_command(&mut self, command: &str, env: &Env, limit: Instant) -> SideResult<()> {
+    fn run_command(&mut self, work: Work<'_>, env: &Env, limit: Instant) -> SideResult<()> {
         self.commands.clear();
-        self.start_command(command, env, self.cores()?.1, SystemTime::now())?;
+        self.start_command(work, env, SystemTime::now())?;
         let watched = self.watch(|load_test| load_test.commands[0].ended.is_some(), limit)?;
-        let mut visitor = self.commands.remove(0);
-        let went = watched.and(visitor.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
-        self.complaint = if went.is_err() { visitor.streams.tail() } else { String::new() };
+        let mut command = self.commands.remove(0);
+        let went = watched.and(command.ended.and_then(|(_, fault, _)| fault).map_or(Ok(()), Err));
+        self.complaint = if went.is_err() { command.streams.tail() } else { String::new() };
         Ok(went)
     }
 
-    fn start_command(
-        &mut self,
-        command: &str,
-        env: &Env,
-        cores: CpuSet,
-        due: SystemTime,
-    ) -> io::Result<()> {
+    fn start_command(&mut self, work: Work<'_>, env: &Env, due: SystemTime) -> io::Result<()> {
         let streams = Streams::new(0)?;
         let pipes = [streams.stdout.writer.as_fd(), streams.log.writer.as_fd()];
-        let running = self.start(command, env, pipes, cores)?;
+        let running = self.start(work, env, pipes, self.loader_cores)?;
         let (late_by, started) = (due.elapsed().unwrap_or_default(), Instant::now());
         self.commands.push(ShortCommand { running, streams, late_by, ended: None, started });
         Ok(())
@@ -263,37 +270,16 @@ impl LoadTest<'_> {
 
     fn start(
         &self,
-        command: &str,
+        work: Work<'_>,
         env: &Env,
         [stdout, stderr]: [BorrowedFd<'_>; 2],
-        cores: CpuSet,
+        cores: &[usize],
     ) -> io::Result<Running> {
-        let (checkout, stdout, cores) = (self.checkout, Some(stdout), Some(cores));
-        self.runner.launcher.start(&Launch {
-            command,
-            wrapper: &[],
-            env,
-            checkout,
-            stdout,
-            stderr,
-            cores,
-        })
+        let (checkout, stdout, launcher) = (self.checkout, Some(stdout), &self.runner.launcher);
+        launcher.start(&Launch { work, wrapper: &[], env, checkout, stdout, stderr, cores })
     }
 
-    /// For the services, and for the loaders. On one machine each gets half, if it has two.
-    fn cores(&self) -> io::Result<(CpuSet, CpuSet)> {
-        let all = sched_getaffinity(Pid::from_raw(0))?;
-        let numbers = crate::agent::sys::allowed_cores()?;
-        let (mut services, mut loaders) = (all, all);
-        if !self.opening.spread && numbers.len() > 1 {
-            let (lower, upper) = numbers.split_at(numbers.len() / 2);
-            lower.iter().try_for_each(|core| services.unset(*core))?;
-            upper.iter().try_for_each(|core| loaders.unset(*core))?;
-        }
-        Ok((services, loaders))
-    }
-
-    /// Until `done`, or trouble, or `limit`.
+    /// Watches all processes until `done` holds, something fails or `limit` has passed.
     fn watch(&mut self, done: impl Fn(&Self) -> bool, limit: Instant) -> SideResult<()> {
         loop {
             self.look()?;
@@ -306,7 +292,7 @@ impl LoadTest<'_> {
             }
             let mut fds = vec![self.runner.host.as_fd(), self.log.log.reader.as_fd()];
             for ShortCommand { running, streams, .. } in
-                self.commands.iter().filter(|one| one.ended.is_none())
+                self.commands.iter().filter(|command| command.ended.is_none())
             {
                 fds.extend([
                     running.end.as_fd(),
@@ -326,13 +312,13 @@ impl LoadTest<'_> {
         let has_ended = |running: &Running| {
             sys::any_ready(&[running.end.as_fd()], Duration::ZERO).unwrap_or(true)
         };
-        for visitor in self.commands.iter_mut().filter(|one| one.ended.is_none()) {
-            if has_ended(&visitor.running) {
-                let (usage, fault) = launcher.finish(&visitor.running)?;
-                visitor.ended = Some((usage, fault, visitor.started.elapsed()));
-                visitor.streams.drain(host)?;
+        for command in self.commands.iter_mut().filter(|command| command.ended.is_none()) {
+            if has_ended(&command.running) {
+                let (usage, fault) = launcher.finish(&command.running)?;
+                command.ended = Some((usage, fault, command.started.elapsed()));
+                command.streams.drain(host)?;
             }
-            visitor.streams.pump(host)?;
+            command.streams.pump(host)?;
         }
         let mut trouble = None;
         for service in self.services.extract_if(.., |service| has_ended(service)) {
@@ -347,7 +333,8 @@ impl LoadTest<'_> {
             .filter(|_| self.log.alarm.is_some())
             .or(trouble);
         if Instant::now() >= self.next_look {
-            let commands: Vec<Pid> = self.commands.iter().map(|one| one.running.pid).collect();
+            let commands: Vec<Pid> =
+                self.commands.iter().map(|command| command.running.pid).collect();
             let ours =
                 self.services.iter().map(|service| service.pid).chain(commands.iter().copied());
             processes.reap_all_but(&ours.collect::<Vec<_>>());

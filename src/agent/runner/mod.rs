@@ -46,7 +46,7 @@ pub struct RunnerSetup {
     pub counter: Option<InstructionCounter>,
 }
 
-/// On all of a side's processes together.
+/// Limits on all of a side's processes together.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Caps {
     pub memory: ByteSize,
@@ -56,6 +56,8 @@ pub struct Caps {
 #[derive(Serialize, Deserialize)]
 pub enum RunnerRequest {
     Run(Box<RunOrder>),
+    /// Only links the task's layout.
+    Relink(Box<RunOrder>),
     /// Answers [`RunnerReply::Waiting`].
     Go,
     Inspect(PathBuf),
@@ -80,7 +82,7 @@ pub struct RunOrder {
 pub enum RunnerReply {
     Ready,
     Waiting,
-    /// Follows the task's output.
+    /// Sent after the task's output.
     Ran(Box<Outcome>),
     File(Option<FileFacts>),
 }
@@ -97,13 +99,8 @@ impl Runner {
         let mut roots = vec![checkout.to_owned()];
         // Outside a sandbox, both sides share these.
         if self.processes.is_sandboxed() {
-            roots.extend(
-                self.launcher
-                    .variable("HOME")
-                    .into_iter()
-                    .chain(["/tmp".to_owned()])
-                    .map(PathBuf::from),
-            );
+            roots.extend(self.launcher.variable("HOME").map(PathBuf::from));
+            roots.push("/tmp".into());
         }
         Varied::begin(vary, checkout, &roots)
     }
@@ -127,6 +124,9 @@ pub fn serve() -> Result<()> {
         };
         report = match order.parse()? {
             RunnerRequest::Run(job) => RunnerReply::Ran(Sample::take(&mut runner, &job)?.into()),
+            RunnerRequest::Relink(job) => {
+                RunnerReply::Ran(Sample::relink_only(&mut runner, &job)?.into())
+            }
             RunnerRequest::Inspect(path) => RunnerReply::File(inspect(&path).ok()),
             RunnerRequest::Load { request, checkout, timeout } => {
                 let LoadRequest::Open(opening) = *request else {
@@ -134,9 +134,7 @@ pub fn serve() -> Result<()> {
                 };
                 RunnerReply::Ran(LoadTest::play(&mut runner, &opening, &checkout, timeout)?.into())
             }
-            RunnerRequest::Go => {
-                anyhow::bail!("told to go on with nothing begun")
-            }
+            RunnerRequest::Go => anyhow::bail!("no duet is waiting to go on"),
         };
     }
 }

@@ -32,7 +32,7 @@ impl ProcessTree {
         if let Some(caps) = caps {
             // The commands share this process's user. Now they cannot reach its memory or socket.
             prctl::set_dumpable(false)?;
-            // Whatever the server was started with, such as a terminal, goes no further.
+            // Commands must not inherit the server's open files, such as its terminal.
             // SAFETY: the call takes only numbers, and closes nothing in this process.
             Errno::result(unsafe {
                 libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
@@ -45,7 +45,7 @@ impl ProcessTree {
         Ok(ProcessTree { caps, disk_floor })
     }
 
-    /// The cap that they have broken, if any. There are no cgroups to lean on, so this counts.
+    /// The cap that they have broken, if any. A rig may have no cgroups, so this adds up their use itself.
     pub fn offence(&self) -> Option<Fault> {
         let caps = self.caps?;
         let members: Vec<Process> = processes().collect();
@@ -67,7 +67,7 @@ impl ProcessTree {
         free_space("/tmp".as_ref()).ok().filter(|free| *free < self.disk_floor).map(|_| Fault::Disk)
     }
 
-    /// For what a command did after the last look, or before the first.
+    /// Catches a limit that a command broke after the last check, or before the first.
     pub fn judge_ended(&self, max_rss: u64) -> Option<Fault> {
         let cap = self.caps?.memory;
         (max_rss > cap.0).then_some(Fault::Memory(cap)).or_else(|| self.judge_disk())
@@ -147,7 +147,7 @@ pub struct Process {
     parent: Pid,
     threads: u64,
     pub resident: u64,
-    /// With that of the children that it has waited for.
+    /// Its CPU time, with that of the children that it has waited for.
     pub cpu: Duration,
 }
 

@@ -14,9 +14,10 @@ use walkdir::WalkDir;
 
 use super::open_file;
 use super::trace::Trace;
-use crate::agent::layouts;
 use crate::agent::protocol::vary::{Program, Vary};
+use crate::files::is_elf;
 use crate::sync::release_memory;
+use crate::toolchain::layouts;
 
 /// The most that is copied before each sample. Programs that the build linked come first.
 const MAX_BYTES: u64 = 1 << 30;
@@ -29,7 +30,7 @@ pub struct Varied {
     watch: Option<(Inotify, HashMap<WatchDescriptor, Vec<PathBuf>>)>,
     pub trace: Option<Trace>,
     copies: Vec<Replaced>,
-    /// Hold the build's own files meanwhile, one for each root, since a file cannot move between mounts.
+    /// Folders that hold the build's own files meanwhile. Each root has one, as a file cannot move between mounts.
     asides: HashMap<PathBuf, TempDir>,
 }
 
@@ -51,7 +52,7 @@ impl Varied {
             Vary::Watch => varied.watch = watch(roots).ok(),
             Vary::Trace => varied.trace = Trace::begin(roots).ok(),
             Vary::Copy { programs, layout } => {
-                let seed = layout.map(|it| it.seed);
+                let seed = layout.map(|layout| layout.seed);
                 programs.iter().try_for_each(|program| varied.replace(program, seed, roots))?
             }
         }
@@ -80,11 +81,7 @@ impl Varied {
     }
 
     fn describe(&self, paths: Vec<PathBuf>) -> Option<Program> {
-        let (facts, mut magic) = (paths[0].metadata().ok()?, [0; 4]);
-        _ = open_file(&paths[0]).ok()?.read_exact(&mut magic);
-        if magic != *b"\x7fELF" {
-            return None;
-        }
+        let facts = paths[0].metadata().ok().filter(|_| is_elf(&paths[0]))?;
         let within = |path: &PathBuf| path.strip_prefix(&self.checkout).unwrap_or(path).to_owned();
         Some(Program {
             link: layouts::link_of(&self.checkout, &paths[0]),
@@ -94,7 +91,7 @@ impl Varied {
         })
     }
 
-    /// Not beside `file`, where a program that loads all the plug-ins in a folder would find it twice.
+    /// Where to put `file` meanwhile. In its own folder, a program that loads every plug-in would find it twice.
     fn aside(&mut self, file: &Path, roots: &[PathBuf]) -> io::Result<PathBuf> {
         let root = match roots.iter().find(|root| file.starts_with(root)) {
             Some(root) if *root != self.checkout => root.clone(),
@@ -115,15 +112,15 @@ impl Varied {
     ) -> io::Result<()> {
         let paths: Vec<_> = program.paths.iter().map(|path| self.checkout.join(path)).collect();
         let Some((first, facts)) =
-            paths.iter().find_map(|it| Some((it, it.symlink_metadata().ok()?)))
+            paths.iter().find_map(|path| Some((path, path.symlink_metadata().ok()?)))
         else {
             return Ok(());
         };
         let source = match program.link.as_ref().zip(layout) {
-            // The command has made it again, and the recorded link may no longer be its own.
+            // A benchmark has rebuilt the program, so the recorded link may no longer match it.
             Some(_) if (facts.len(), facts.modified()?) != (program.size, program.modified) => {
                 return Err(io::Error::other(format!(
-                    "{} has changed since the build",
+                    "a benchmark rebuilt {}, so its recorded link cannot be used",
                     first.display()
                 )));
             }
@@ -135,7 +132,7 @@ impl Varied {
             _ = fs::remove_file(&draft);
             let copy = copy(&source, &draft, &facts)?;
             let is_same =
-                |path: &&PathBuf| path.symlink_metadata().is_ok_and(|it| it.ino() == facts.ino());
+                |path: &&PathBuf| path.symlink_metadata().is_ok_and(|now| now.ino() == facts.ino());
             for path in paths.iter().filter(is_same) {
                 let built = aside.join(self.copies.len().to_string());
                 fs::rename(path, &built)?;
@@ -144,7 +141,7 @@ impl Varied {
             }
             fs::remove_file(draft)
         });
-        // A library in a folder that is read-only is no reason to stop.
+        // A plain copy may fail, as in a read-only folder. Only a missing layout is an error.
         if program.link.is_some() && layout.is_some() { replaced } else { Ok(()) }
     }
 }
@@ -168,7 +165,7 @@ fn watch(roots: &[PathBuf]) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec
     let is_ours = |entry: &walkdir::DirEntry| entry.path().ends_with(".git/benchbot/links");
     let entries = roots
         .iter()
-        .flat_map(|root| WalkDir::new(root).into_iter().filter_entry(|it| !is_ours(it)));
+        .flat_map(|root| WalkDir::new(root).into_iter().filter_entry(|entry| !is_ours(entry)));
     for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
         let name = entry.file_name().to_string_lossy();
         let is_library = name.ends_with(".so") || name.ends_with(".node") || name.contains(".so.");
@@ -184,8 +181,8 @@ fn watch(roots: &[PathBuf]) -> io::Result<(Inotify, HashMap<WatchDescriptor, Vec
     Ok((inotify, paths))
 }
 
-/// Not `fs::copy`, which may share the blocks and leave the sample to read them from the disk.
-/// The time stays, or a build tool would take the program for new.
+/// `fs::copy` may share the disk blocks, which the sample would then have to read from the disk.
+/// The modification time is kept, so that build tools do not think that the program has changed.
 fn copy(from: &Path, to: &Path, like: &Metadata) -> io::Result<Metadata> {
     let (mut source, mut chunk) = (open_file(from)?, [0; 64 << 10]);
     let mut file = File::options().write(true).create_new(true).mode(like.mode()).open(to)?;

@@ -6,19 +6,19 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use nix::poll::PollFlags;
-use nix::sched::CpuSet;
 
 use super::instructions::Count;
-use super::launch::{Launch, Running};
+use super::launch::{Launch, Running, Work};
 use super::programs::Varied;
 use super::spawn::CANNOT_START;
 use super::streams::Streams;
 use super::{RunOrder, Runner, RunnerReply, open_file};
 use crate::agent::frame::Frame;
-use crate::agent::layouts::hooks;
+use crate::agent::helper::Helper;
 use crate::agent::protocol::vary::{Hooks, Program};
 use crate::agent::protocol::{CLEANUP_TIME, Capture, Env, Fault, Outcome, Usage};
 use crate::agent::sys;
+use crate::toolchain::layouts::hooks::Installer;
 
 /// How often the caps are checked. A shorter command is never disturbed.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -29,12 +29,12 @@ pub struct Sample<'a> {
     runner: &'a mut Runner,
     job: &'a RunOrder,
     streams: Streams,
-    /// The task's, with that of its hooks.
+    /// The task's variables, and those of its hooks.
     env: Env,
     programs: Vec<Program>,
     digest: Option<String>,
     deadline: Instant,
-    /// Of a lifecycle, so far.
+    /// What a lifecycle's steps have used so far.
     steps: Vec<Usage>,
     /// The agent has gone, and only the clean-up is left to do.
     abandoned: bool,
@@ -42,12 +42,32 @@ pub struct Sample<'a> {
 
 impl Sample<'_> {
     pub fn take(runner: &mut Runner, job: &RunOrder) -> io::Result<Outcome> {
-        let mut env = job.task.env.clone();
-        if job.task.hooks != Hooks::None {
-            let var =
-                |name: &str| env.get(name).cloned().or_else(|| runner.launcher.variable(name));
-            // Without them the report says that the side cannot be relinked.
-            env.extend(hooks::install(&job.task, &job.checkout, var).unwrap_or_default());
+        Sample::with(runner, job, |sample| sample.perform())
+    }
+
+    /// Links the task's layout, and runs none of its commands.
+    pub fn relink_only(runner: &mut Runner, job: &RunOrder) -> io::Result<Outcome> {
+        Sample::with(runner, job, |sample| Ok((Usage::default(), sample.relink()?)))
+    }
+
+    fn with(
+        runner: &mut Runner,
+        job: &RunOrder,
+        perform: fn(&mut Sample<'_>) -> io::Result<Finished>,
+    ) -> io::Result<Outcome> {
+        let RunOrder { task, checkout, .. } = job;
+        let mut env = task.env.clone();
+        if task.hooks != Hooks::None {
+            let installer = Installer {
+                checkout,
+                agent: &runner.launcher.agent(),
+                var: &|name| task.env.get(name).cloned().or_else(|| runner.launcher.variable(name)),
+                debug_info: task.debug_info,
+                notes_launches: task.hooks == Hooks::Launches,
+                env: task.env.clone(),
+            };
+            // If the hooks cannot be written, the report says that the side has no layouts.
+            env = installer.install().unwrap_or(env);
         }
         let mut sample = Sample {
             env,
@@ -60,7 +80,7 @@ impl Sample<'_> {
             runner,
             job,
         };
-        let (usage, fault) = sample.perform().inspect_err(|_| sample.abandon())?;
+        let (usage, fault) = perform(&mut sample).inspect_err(|_| sample.abandon())?;
         let Sample { runner, mut streams, steps, programs, digest, .. } = sample;
         runner.processes.end();
         while streams.pump(&mut runner.host)? {}
@@ -69,7 +89,7 @@ impl Sample<'_> {
         Ok(Outcome { usage, fault, log, steps, programs, digest, ..Outcome::default() })
     }
 
-    /// A lifecycle may have made things that outlast its processes, unless a sandbox holds them.
+    /// Outside a sandbox a lifecycle may leave things such as containers behind, so `after` still runs.
     fn abandon(&mut self) {
         self.runner.processes.end();
         if !self.job.task.steps.is_empty() && !self.runner.processes.is_sandboxed() {
@@ -108,9 +128,14 @@ impl Sample<'_> {
         Ok((usage, fault.or(missing).or(untidy)))
     }
 
+    fn relink(&mut self) -> io::Result<Option<Fault>> {
+        let Some(order) = self.job.task.vary.layout_order() else { return Ok(None) };
+        Ok(self.execute(Work::Helper(Helper::Relink(order)), &[], &Capture::Log, None)?.1)
+    }
+
     fn vary(&mut self) -> io::Result<Result<Varied, Fault>> {
         let RunOrder { task, checkout, .. } = self.job;
-        match self.untimed(task.vary.relink_command().as_deref())? {
+        match self.relink()? {
             None => {}
             Some(Fault::Timeout) => return Ok(Err(Fault::Timeout)),
             Some(_) => return Ok(Err(Fault::Relink)),
@@ -126,30 +151,32 @@ impl Sample<'_> {
 
     fn untimed(&mut self, command: Option<&str>) -> io::Result<Option<Fault>> {
         match command {
-            Some(command) => Ok(self.execute(command, &[], &Capture::Log, None)?.1),
+            Some(command) => Ok(self.execute(Work::Script(command), &[], &Capture::Log, None)?.1),
             None => Ok(None),
         }
     }
 
     fn timed(&mut self) -> io::Result<Finished> {
         let RunOrder { task, duet, .. } = self.job;
-        for (command, number) in task.steps.iter().zip(1..) {
-            match self.execute(command, &[], &Capture::Log, None)? {
+        let profile = |step| task.profile.as_ref().filter(|order| order.step == step);
+        for (index, command) in task.steps.iter().enumerate() {
+            match self.execute(Work::of(command, profile(Some(index))), &[], &Capture::Log, None)? {
                 (usage, None) => self.steps.push(usage),
                 (usage, Some(fault)) => {
-                    return Ok((usage, Some(Fault::Step(number, fault.into()))));
+                    return Ok((usage, Some(Fault::Step(index + 1, fault.into()))));
                 }
             }
         }
+        let run = Work::of(&task.run, profile(None));
         if !task.steps.is_empty() {
             return Ok(Finished::default());
         } else if !task.count_instructions {
-            return self.execute(&task.run, &[], &task.capture, *duet);
+            return self.execute(run, &[], &task.capture, *duet);
         }
         let Some(Ok(count)) = self.runner.counter.map(Count::begin) else {
             return Ok((Usage::default(), Some(Fault::NoCounter)));
         };
-        let (usage, fault) = self.execute(&task.run, &count.wrapper(), &task.capture, *duet)?;
+        let (usage, fault) = self.execute(run, &count.wrapper(), &task.capture, *duet)?;
         let instructions = count.total();
         let uncounted = instructions.is_none().then_some(Fault::NoCounter);
         Ok((Usage { instructions, ..usage }, fault.or(uncounted)))
@@ -183,18 +210,14 @@ impl Sample<'_> {
 
     fn execute(
         &mut self,
-        command: &str,
+        work: Work<'_>,
         wrapper: &[String],
         capture: &Capture,
         core: Option<usize>,
     ) -> io::Result<Finished> {
-        let mut cores = None;
-        if let Some(core) = core {
-            cores.insert(CpuSet::new()).set(core)?;
-        }
         let log = self.streams.log.writer.as_fd();
         let started = self.runner.launcher.start(&Launch {
-            command,
+            work,
             wrapper,
             env: &self.env,
             checkout: &self.job.checkout,
@@ -204,7 +227,7 @@ impl Sample<'_> {
                 Capture::Log | Capture::File(_) => Some(log),
             },
             stderr: log,
-            cores,
+            cores: core.as_slice(),
         });
         let fault = match started {
             Ok(running) => match self.watch(&running)? {
@@ -264,7 +287,7 @@ fn files_like(checkout: &Path, path: &str) -> Vec<PathBuf> {
         Some(glob) => {
             let (glob, entries) =
                 (glob.compile_matcher(), folder.read_dir().into_iter().flatten().flatten());
-            entries.filter(|it| glob.is_match(it.file_name())).map(|it| it.path()).collect()
+            entries.filter(|file| glob.is_match(file.file_name())).map(|file| file.path()).collect()
         }
     };
     path.split('/').fold(vec![checkout.to_owned()], |found, name| {

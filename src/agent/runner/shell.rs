@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-/// A program of the same name may exist, and behave differently.
+use crate::shell::Script;
+
+/// These go to the shell, since a program of the same name may behave differently.
 const BUILT_IN: [&str; 14] = [
     "cd", "command", "echo", "exec", "kill", "printf", "pwd", "read", "test", "time", "type",
     "ulimit", "umask", "wait",
@@ -15,7 +17,8 @@ const BUILT_IN: [&str; 14] = [
 pub fn plain_words(command: &str) -> Option<Vec<String>> {
     let command = command.trim_matches([' ', '\t', '\n']);
     let plain = |c: char| c.is_alphanumeric() || " \t'\"_-+=.,:/@%^".contains(c);
-    let words = shlex::split(command).filter(|_| command.chars().all(plain))?;
+    let simple = command.chars().all(plain).then(|| Script::parse(command).simple)??;
+    let words = Vec::from_iter(simple.words.into_iter().map(|word| word.text));
     let program = words.first()?;
     (!program.contains('=') && !BUILT_IN.contains(&program.as_str())).then_some(words)
 }

@@ -36,7 +36,7 @@ pub struct Streams {
     pub stdout: Pipe,
     tail: VecDeque<u8>,
     log_allowance: u64,
-    /// In a file, where it adds nothing to the runner's memory.
+    /// The output is kept in a file, where it adds nothing to the runner's memory.
     output: Option<File>,
     output_size: u64,
     /// A pattern to look for in the log, and whether it has been seen.
@@ -63,7 +63,7 @@ impl Streams {
         Ok(Streams { alarm: alarm.transpose().map_err(io::Error::other)?, ..Streams::new(0)? })
     }
 
-    /// Takes as much as a full pipe holds. A writer that is still alive could keep it up for ever.
+    /// Reads at most what a full pipe holds, since a living writer could keep it going for ever.
     pub fn drain(&mut self, host: &mut UnixStream) -> io::Result<()> {
         for _ in 0..64 {
             if !self.pump(host)? {
@@ -97,7 +97,7 @@ impl Streams {
         file.write_all(bytes)
     }
 
-    /// Adds to the end of the log, and no further.
+    /// Adds to the kept end of the log, without passing it on.
     fn add(&mut self, bytes: &[u8]) {
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));

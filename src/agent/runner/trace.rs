@@ -20,8 +20,10 @@ impl Trace {
         let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
         let entries = roots.iter().flat_map(WalkDir::new).flatten();
         // Listed first, since listing a watched folder would fill the queue.
-        let all: Vec<_> =
-            entries.filter(|it| it.file_type().is_dir()).map(|it| it.into_path()).collect();
+        let all: Vec<_> = entries
+            .filter(|entry| entry.file_type().is_dir())
+            .map(|entry| entry.into_path())
+            .collect();
         let mut folders = HashMap::new();
         for folder in all {
             folders.insert(
@@ -36,7 +38,7 @@ impl Trace {
     pub fn digest(self) -> Option<String> {
         let (mut made, mut opened) = (HashSet::new(), BTreeSet::new());
         for event in std::iter::from_fn(|| self.inotify.read_events().ok()).flatten() {
-            // An overflow of the queue has no folder.
+            // If the queue overflowed, the event has no folder, and there is no digest.
             let path = self.folders.get(&event.wd)?.join(event.name.unwrap_or_default());
             if event.mask.contains(AddWatchFlags::IN_CREATE) {
                 made.insert(path);

@@ -18,6 +18,7 @@ use super::runner::Caps;
 use super::workspace;
 use super::workspace::Workspace;
 use crate::model::{Build, Side};
+use crate::toolchain;
 
 /// Root's files and its exemption from limits must not pass to the measured code.
 const NOBODY: u32 = 65534;
@@ -27,21 +28,12 @@ const AGENT: &str = "/benchbot/agent";
 /// The descriptor on which bubblewrap tells the pid of the runner.
 pub const INFO_FD: i32 = 3;
 
-/// In the rig user's home, which an operator may well mount for its toolchains.
-const CREDENTIALS: [&str; 8] = [
-    ".aws",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/gh",
-    ".git-credentials",
-    ".netrc",
-    ".npmrc",
-    ".ssh",
-];
+/// Hidden in the rig user's home, with each toolchain's own, since an operator may mount that home.
+const CREDENTIALS: &[&str] = &[".aws", ".config/gh", ".git-credentials", ".netrc", ".ssh"];
 
 /// The account that sandboxes run as, where that is not the agent's own.
 pub fn stranger() -> Option<u32> {
-    // Root of a user namespace with one id has no other account to give, and no power to lose.
+    // In a user namespace with a single id, root has no other account to switch to, and no real privileges.
     let ids = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
     let alone = ids.split_whitespace().skip(2).eq(["1"]);
     (nix::unistd::geteuid().is_root() && !alone).then_some(NOBODY)
@@ -66,8 +58,8 @@ impl SandboxBuilder {
     ) -> Result<SandboxBuilder> {
         let bwrap = which::which(ALLOWED_BWRAP).or_else(|_| installed("bwrap", "bubblewrap"))?;
         installed("slirp4netns", "slirp4netns")?;
-        let home = std::env::home_dir().unwrap_or_default();
-        settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
+        let credentials = toolchain::all(|toolchain| toolchain.credentials).chain(CREDENTIALS);
+        settings.hidden.extend(credentials.map(|name| toolchain::in_home(name)));
         settings.hidden.extend(workspace.root.parent().map(Path::to_owned));
         let mut view = View::new(&settings.hidden)?;
         for (name, text) in etc_files() {
@@ -116,7 +108,7 @@ impl SandboxBuilder {
         let mut command = Command::new(&self.bwrap);
         command.env_clear().args(self.files(workspace, build)?);
         if let Some(id) = stranger() {
-            // Root lays out the files, as only it may reach them. Then the stranger isolates.
+            // Root mounts the files, as only root may reach them. The other account then makes the namespaces.
             command.args(words("--die-with-parent --bind /proc /proc --dev /dev"));
             command.arg("--ro-bind").arg(&self.bwrap).arg("/benchbot/bwrap");
             command.args(words("--cap-add CAP_SETUID --cap-add CAP_SETGID /usr/bin/setpriv"));

@@ -16,7 +16,7 @@ use nix::sched::{CloneFlags, setns, unshare};
 
 use crate::agent::sys;
 
-/// From the range set aside for benchmarks, so that it shadows nobody's package mirror.
+/// From the range set aside for benchmarks, so that it cannot clash with a package mirror's address.
 const SUBNET: &str = "198.19.255.0/24";
 /// slirp4netns passes port 53 of this address on to the host's resolver, wherever that is.
 pub const RESOLVER: &str = "198.19.255.3";
@@ -35,10 +35,10 @@ const NOT_PUBLIC: [&str; 11] = [
     "240.0.0.0/4",
 ];
 
-/// Shut whatever the operator allows: the host's loopback, and the clouds' metadata service.
+/// Blocked even if the operator allows them: the host's loopback, and the clouds' metadata service.
 const NEVER: [&str; 2] = ["127.0.0.0/8", "169.254.169.254/32"];
 
-/// The ranges to refuse. The host's own addresses open only to a range that is allowed.
+/// The ranges to refuse. The host's own addresses are refused too, unless an allowed range has them.
 fn shut(own: &[Ipv4Addr], allowed: &[Ipv4Net]) -> Vec<Ipv4Net> {
     let parse = |ranges: &'static [&str]| ranges.iter().flat_map(|range| range.parse());
     let ranges = parse(&NOT_PUBLIC).chain(own.iter().copied().map(Ipv4Net::from));

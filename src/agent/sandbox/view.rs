@@ -26,7 +26,7 @@ const SYSTEM: [&str; 13] = [
     "/sys/kernel/mm/transparent_hugepage",
 ];
 
-/// The starts of the names in `/etc` that programs need. The rest of it is where secrets live.
+/// The starts of the names in `/etc` that programs need. The rest is hidden, as it may hold secrets.
 const ETC: [&str; 23] = [
     "R",
     "alternatives",

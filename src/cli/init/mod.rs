@@ -46,17 +46,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
         workflows::write(&root, args.uses, args.template.as_deref())?;
     }
     if is_broken {
-        bail!("what was written to {}/ does not work yet", Project::FOLDER);
+        bail!(
+            "the suite in {}/ does not work yet; the output above says what to edit",
+            Project::FOLDER
+        );
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// False if they were tried and none works.
+/// Gives false if the suites were tried and none of them works.
 fn write_suites(root: &Path, args: &Args) -> Result<bool> {
     let mut starters = starter::for_project(root, args.template.as_deref());
     refuse_to_overwrite(
         root,
-        starters.iter().map(|it| it.name.as_str()).chain(["default"]).map(Project::suite_file),
+        starters
+            .iter()
+            .map(|starter| starter.name.as_str())
+            .chain(["default"])
+            .map(Project::suite_file),
     )?;
     let mut runs = Vec::new();
     if !args.no_try
@@ -64,9 +71,9 @@ fn write_suites(root: &Path, args: &Args) -> Result<bool> {
             trial::try_all(&mut starters, &mut runs, rig).await
         })
     {
-        eprintln!("Not tried: {error:#}");
+        eprintln!("benchbot could not try out the suite: {error:#}");
     }
-    // One that fails would fail every request that names no suite.
+    // A failing suite is set aside as a draft, or it would fail every request that names no suite.
     let is_aside = |index: usize| {
         runs.get(index).is_some_and(|tried| !trial::works(&tried.run))
             && runs.iter().any(|tried| trial::works(&tried.run))
@@ -94,15 +101,15 @@ fn write_suite(
     is_alone: bool,
 ) -> Result<()> {
     let draft = &starter.drafts[0];
-    let paths = if is_alone { String::new() } else { format!("paths = {:?}\n", starter.paths) };
-    create(root, file, &(paths + &draft.text))?;
+    let with_paths = draft.with_first("paths", toml_edit::Array::from_iter(&starter.paths));
+    create(root, file, if is_alone { &draft.text } else { &with_paths.text })?;
     println!("Wrote {file} from the template `{}`.", draft.template);
     println!("{}", run.map_or("It has not been run.".to_owned(), trial::findings));
     if file.ends_with(".draft") {
-        println!("It is not used until you take `.draft` off its name.");
+        println!("benchbot ignores this file until you remove `.draft` from its name.");
     } else if draft.is_script {
         println!(
-            "It times the whole of that command, which is a guess: if that is right, remove its `guess`."
+            "Timing that whole command is a guess. If it is what you want to measure, remove the `guess` line."
         );
     } else if draft.is_a_guess() {
         println!(
@@ -125,6 +132,6 @@ fn create(root: &Path, file: &str, text: &str) -> Result<()> {
     let path = root.join(file);
     fs::create_dir_all(path.parent().unwrap_or(root))?;
     File::create_new(&path)
-        .and_then(|mut it| it.write_all(text.as_bytes()))
+        .and_then(|mut new| new.write_all(text.as_bytes()))
         .with_context(|| format!("cannot write {file}"))
 }

@@ -11,7 +11,7 @@ const CHECKOUT: &str = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b
 /// One of GitHub's `setup-` actions.
 struct Setup {
     action: &'static str,
-    /// As the names of its inputs have it.
+    /// The tool's name in the action's inputs, as in `go-version`.
     tool: &'static str,
     /// Where a project may name its version.
     files: &'static [&'static str],
@@ -20,7 +20,7 @@ struct Setup {
     inputs: &'static [&'static str],
 }
 
-/// `go.mod` names only the oldest Go that will do.
+/// `go.mod` is not used, since it names only the oldest Go that works.
 const GO: Setup = Setup {
     action: "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0",
     tool: "go",
@@ -118,7 +118,7 @@ fn rustup(version_file: Option<&str>) -> Vec<String> {
         .collect()
 }
 
-/// Of these files alone: benchbot fetches the commits that it measures by itself.
+/// Checks out only these files, since benchbot fetches the commits that it measures by itself.
 fn checkout(files: &[String]) -> Vec<String> {
     if files.is_empty() {
         return Vec::new();

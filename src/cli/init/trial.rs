@@ -48,8 +48,7 @@ pub async fn try_all(
         while let Some(draft) = waiting.pop_front().filter(|_| tried.len() < MAX_ATTEMPTS) {
             let suite = Suite::parse("the suite", impatient(&draft).text.as_bytes())?;
             // Another way to install seldom mends a command that fails.
-            let commands =
-                draft.text.find("[[benchmark]]").map(|start| draft.text[start..].to_owned());
+            let commands = draft.benchmarks_text();
             if broken_builds.contains(&suite.build) || broken_commands.contains(&commands) {
                 continue;
             }
@@ -125,7 +124,7 @@ fn correct(draft: &Draft, TriedSuite { run, likely_format, .. }: &TriedSuite) ->
         draft.without(&failed)?
     } else {
         let options: String = failed.iter().map(|test| format!(" '--deselect={test}'")).collect();
-        draft.replace("\"\nformat = ", &(options + "\"\nformat = "))
+        draft.map_key("run", |run| format!("{run}{options}"))
     };
     eprintln!(
         "Trying it without what fails or takes too long: {}",

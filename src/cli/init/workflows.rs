@@ -12,7 +12,7 @@ const WORKFLOWS: [(&str, &str); 3] = [
     (".github/workflows/benchbot-request.yml", include_str!("benchbot-request.yml")),
     (".github/workflows/benchbot-comment.yml", include_str!("benchbot-comment.yml")),
 ];
-/// As the files have them.
+/// The placeholders in those files.
 const NO_ACTION: &str = "YOUR_COPY_OF/benchbot@main";
 const NO_TOOLCHAIN: &str = "      # The project's toolchain\n";
 
@@ -26,7 +26,7 @@ pub fn action_name(text: &str) -> Result<String, &'static str> {
 
 /// `template` is the one that the user chose for the suites.
 pub fn write(root: &Path, uses: Option<String>, template: Option<&str>) -> Result<()> {
-    // A release knows where it came from.
+    // A release build has its own repository's name compiled in.
     let uses = uses.or(option_env!("BENCHBOT_ACTION").map(String::from));
     if let Some(uses) = &uses
         && fill_in(root, uses)?

@@ -90,8 +90,9 @@ impl Builder {
         }
         let (suite, sources) = (suite_for(context, axes), context.plan.measured_sources());
         let afresh = self.next != Rebuild::AsUsual;
-        let inputs =
-            Inputs { suite: &suite, sources: &sources, siblings: &context.plan.siblings, afresh };
+        let (siblings, own_paths) =
+            (&context.plan.siblings, context.agent.at_home && self.origins.separation.own_paths);
+        let inputs = Inputs { suite: &suite, sources: &sources, siblings, afresh, own_paths };
         let prepared = prepare_base(context.agent, inputs, context.progress).await?;
         base.is_worth_trying = context.agent.at_home && !afresh && prepared.base_took >= SLOW_BUILD;
         Ok(BuiltBase { prepared: Some(prepared), ..base })
@@ -115,7 +116,9 @@ impl Builder {
                 level(agent, suite.timeout).await?;
             } else {
                 let afresh = rebuild != Rebuild::AsUsual;
-                let inputs = Inputs { suite: &suite, sources: &sources, siblings, afresh };
+                let own_paths = agent.at_home && self.origins.separation.own_paths;
+                let inputs =
+                    Inputs { suite: &suite, sources: &sources, siblings, afresh, own_paths };
                 prepared = prepare_rest(agent, inputs, prepared, context.progress).await?;
             }
             let left = left_by_base.into_iter().zip(self.inspect_overwritten(agent).await?);

@@ -13,7 +13,7 @@ use crate::measure::progress::{Observer, Progress};
 use crate::model::{FailureStage, Side, Sides};
 use crate::rig::{Agent, Capture, Fault, Hooks, Outcome, Phase, RigError, Task};
 use crate::text::last_line;
-use crate::toolchain::shared::affects_builds;
+use crate::toolchain::{self, affects_builds};
 
 /// Starts of the names of variables that differ from one terminal to the next.
 const OF_THE_SHELL: [&str; 11] = [
@@ -64,6 +64,8 @@ pub struct Inputs<'a> {
     pub siblings: &'a [(String, Source)],
     /// No build is taken from the cache, and one that is there is dropped.
     pub afresh: bool,
+    /// Each side is built at a path of its own.
+    pub own_paths: bool,
 }
 
 /// The base goes first, so that it is in the cache before any of the head's code has run.
@@ -123,7 +125,7 @@ async fn prepare_side(
     if prepared.failure.is_some() {
         return Ok(prepared);
     }
-    let Inputs { suite, sources, siblings, afresh } = inputs;
+    let Inputs { suite, sources, siblings, afresh, own_paths } = inputs;
     let older = suite.older_builds[side]
         .clone()
         .filter(|_| side == Side::Base || prepared.built_as_older.is_some());
@@ -136,6 +138,7 @@ async fn prepare_side(
         sources,
         siblings,
         afresh,
+        own_paths,
         progress,
     };
     work.side(side).await?;
@@ -181,6 +184,7 @@ struct Preparation<'a> {
     sources: &'a Sides<Source>,
     siblings: &'a [(String, Source)],
     afresh: bool,
+    own_paths: bool,
     progress: Observer<'a>,
     started: Instant,
     prepared: Prepared,
@@ -256,22 +260,25 @@ impl Preparation<'_> {
         Ok(())
     }
 
-    /// Cargo does not see every variable that a dependency's build script reads.
+    /// Whether the head can start from the base's compiled dependencies. A build tool does not see
+    /// every variable that a dependency's build script reads, so the sides must have the same ones.
     async fn compile_alike(&mut self) -> bool {
         let Sides { base, head } = self.sources;
         let Sides { base: base_env, head: head_env } = &self.agent.side_env;
+        let seeds = || toolchain::all(|toolchain| &toolchain.seed);
+        let is_setting = |path: &String| seeds().any(|seed| path.contains(seed.settings));
+        // The files of a submodule are not listed, and may include a manifest.
+        let is_manifest = |path: &String| {
+            path == ".gitmodules" || seeds().any(|seed| path.ends_with(seed.manifest))
+        };
         // Compiled dependencies hold the base's path.
-        let is_plain = !self.agent.has_own_paths
+        !self.own_paths
             && self.suite.build.is_some()
             && self.suite.prebuilt.head.is_none()
-            && self.prepared.built_as_older.is_none();
-        let is_setting = |path: &String| path.contains(".cargo/");
-        is_plain
+            && self.prepared.built_as_older.is_none()
             && base_env == head_env
-            && head
-                .git
-                .changed_files(&base.sha, &head.sha)
-                .await
+            && base.git.files(&base.sha).await.is_ok_and(|files| files.iter().any(is_manifest))
+            && (head.git.changed_files(&base.sha, &head.sha).await)
                 .is_ok_and(|changed| !changed.iter().any(is_setting))
     }
 

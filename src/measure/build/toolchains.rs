@@ -6,36 +6,32 @@ use crate::config::Suite;
 use crate::measure::context::Context;
 use crate::model::{Side, Sides};
 use crate::rig::{Capture, RigError, Task};
+use crate::shell::Script;
 use crate::text::{decode, shorten};
+use crate::toolchain;
 
-/// The programs by which each is known, and the command that gives its version.
-const TOOLCHAINS: [(&[&str], &str); 7] = [
-    (&["cargo", "rustc"], "rustc --version"),
-    (&["go"], "go version"),
-    (&["python", "python3", "pytest"], "python3 --version"),
-    (&["node", "npm", "npx", "pnpm", "yarn"], "echo node $(node --version)"),
-    (&["java", "mvn", "mvnw", "gradle", "gradlew"], "java --version"),
-    (&["make", "cmake", "meson", "cc", "gcc", "c++", "g++"], "${CC:-cc} --version"),
-    (&["clang", "clang++"], "clang --version"),
-];
 const PATIENCE: Duration = Duration::from_secs(20);
 
-fn script(suite: &Suite) -> String {
-    let commands = suite.build.iter().chain(suite.benchmarks.iter().map(|it| &it.run));
-    let words = commands.flat_map(|it| it.split(|c: char| c.is_whitespace() || ";&|(".contains(c)));
-    let programs: Vec<_> = words.map(|word| word.trim_start_matches("./")).collect();
-    let used = TOOLCHAINS.iter().filter(|(names, _)| names.iter().any(|it| programs.contains(it)));
+/// For each toolchain that the suite's commands name, a command that prints one line about it.
+fn version_commands(suite: &Suite) -> Vec<String> {
+    let commands =
+        suite.build.iter().chain(suite.benchmarks.iter().map(|benchmark| &benchmark.run));
+    let scripts: Vec<_> = commands.map(|command| Script::parse(command)).collect();
+    let is_used = |program: &&str| scripts.iter().any(|script| script.mentions(program));
+    let known = toolchain::all(|toolchain| toolchain.versions);
+    let used = known.filter(|(programs, _)| programs.iter().any(is_used));
     used.map(|(_, command)| format!("{command} 2>/dev/null | head -n 1\n")).collect()
 }
 
 pub async fn versions(context: &mut Context<'_>) -> Result<Sides<Vec<String>>, RigError> {
     let suite = &context.plan.suite;
-    let (script, mut found) = (script(suite), Sides::<Vec<String>>::default());
-    let task = Task { capture: Capture::Stdout, ..Task::new(suite.in_cwd(&script), PATIENCE) };
-    for side in Side::BOTH.into_iter().filter(|_| !script.is_empty()) {
+    let (commands, mut found) = (version_commands(suite), Sides::<Vec<String>>::default());
+    let task =
+        Task { capture: Capture::Stdout, ..Task::new(suite.in_cwd(&commands.concat()), PATIENCE) };
+    for side in Side::BOTH.into_iter().filter(|_| !commands.is_empty()) {
         let output = context.agent.sample(side, &task).await?.output;
         found[side]
-            .extend(decode(&output).lines().take(TOOLCHAINS.len()).map(|line| shorten(line, 100)));
+            .extend(decode(&output).lines().take(commands.len()).map(|line| shorten(line, 100)));
     }
     Ok(found)
 }

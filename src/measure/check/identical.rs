@@ -6,8 +6,9 @@ use crate::measure::pass::Pass;
 use crate::measure::reading;
 use crate::measure::trace::Tracer;
 use crate::model::{Output, Side, Sides};
-use crate::paths;
 use crate::rig::{Task, Vary};
+use crate::shell::Script;
+use crate::{paths, toolchain};
 
 /// Runs each benchmark once on each side, to see that it works and that every file it opens is the same.
 pub async fn are_identical(
@@ -17,8 +18,9 @@ pub async fn are_identical(
 ) -> Result<bool, Interruption> {
     // These would take long to run whole, and a launcher reads files that always differ.
     let is_plain = pass.suite.benchmarks.iter().all(|benchmark| {
+        let run = Script::parse(&benchmark.run);
         let has_launcher =
-            benchmark.run.split_whitespace().any(|word| ["cargo", "go"].contains(&word));
+            toolchain::all(|toolchain| toolchain.launcher).any(|name| run.mentions(name));
         benchmark.service.is_none() && benchmark.list.is_none() && !has_launcher
     });
 

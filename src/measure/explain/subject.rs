@@ -100,9 +100,9 @@ impl Subject {
         self.row.key.metric == "instructions"
     }
 
-    /// A service would be too slow for its loader, and Go's runtime would mostly be spinning.
+    /// Whether Callgrind can run it. Under Callgrind, a service would be too slow for its loader.
     pub fn can_be_simulated(&self) -> bool {
-        self.variation.is_native() && !self.variation.has_go() && self.stage().is_none()
+        self.variation.is_native() && self.variation.suits_callgrind() && self.stage().is_none()
     }
 
     pub fn is_relinked(&self) -> bool {
@@ -184,27 +184,22 @@ impl Subject {
             let batch = Batch { length: batch.length.max(turn / 2), ..batch.clone() };
             task = batch.task(side, task.clone()).unwrap_or(task);
         }
-        let profiled = |command: &mut String, repeat_for, keep_last| {
-            let period = SHORTEST_PERIOD.max(self.sample_time / SAMPLES);
-            let (run, only) = (command.clone(), self.only.clone());
-            let order =
-                ProfileOrder { command: run, repeat_for, keep_last, period, profiler, only };
-            *command = order.to_command();
-        };
+        let (mut repeat_for, mut keep_last) = (Duration::ZERO, Duration::MAX);
         let mut load = reading::load_test(benchmark);
         let step = benchmark.steps.iter().position(|step| step.name == self.row.key.harness_name());
         if let Some((load, stage)) = load.as_mut().zip(self.stage()) {
             let seconds = Duration::from_secs(length.as_secs().clamp(1, LONGEST_STAGE_SECONDS));
             let duration = stage.duration.min(seconds);
             load.stages = vec![LoadStage { duration, ..stage.clone() }];
-            profiled(&mut load.service.run, Duration::ZERO, duration);
-        } else if let Some(step) = step {
-            profiled(&mut task.steps[step], Duration::ZERO, Duration::MAX);
-        } else {
+            keep_last = duration;
+        } else if step.is_none() {
             let has_harness = self.harness(side).is_some() || self.harness_frames(side).is_some();
-            let may_repeat = task.before.is_none() && task.after.is_none() && !has_harness;
-            profiled(&mut task.run, if may_repeat { turn } else { Duration::ZERO }, Duration::MAX);
+            if task.before.is_none() && task.after.is_none() && !has_harness {
+                repeat_for = turn;
+            }
         }
+        let (period, only) = (SHORTEST_PERIOD.max(self.sample_time / SAMPLES), self.only.clone());
+        task.profile = Some(ProfileOrder { step, repeat_for, keep_last, period, profiler, only });
         Command { task, load }
     }
 }

@@ -8,6 +8,7 @@ use crate::formats::{Failed, Format, Parsed, unnumbered};
 use crate::measure::note::{Note, Remark};
 use crate::measure::rules::Rules;
 use crate::model::{Row, Side, Sides, Verdict};
+use crate::shell::Script;
 
 /// Settles what one side's output alone leaves open. The note names what it took for headings.
 pub fn reconcile(round: &mut Sides<Parsed>) -> Option<Note> {
@@ -40,7 +41,7 @@ pub fn notes(rules: Rules<'_>, rows: &[Row], listed: &[&str]) -> Vec<Note> {
     shared.retain(|name| names.contains(name));
     shared.sort_unstable();
     let may_have_thrown = rules.benchmark.format == Some(Format::Jmh)
-        && !rules.benchmark.run.contains("-foe")
+        && !Script::parse(&rules.benchmark.run).mentions("-foe")
         && rows.iter().any(|row| row.verdict == Some(Verdict::Removed));
     let notes = [
         Note::about(silent, Remark::Silent),

@@ -130,8 +130,8 @@ impl Variation {
         })
     }
 
-    pub fn has_go(&self) -> bool {
-        self.used().flat_map(|program| &program.link).any(|link| link.is_go)
+    pub fn suits_callgrind(&self) -> bool {
+        self.used().flat_map(|program| &program.link).all(|link| link.suits_callgrind())
     }
 
     fn used(&self) -> impl Iterator<Item = &Program> {

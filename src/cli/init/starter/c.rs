@@ -9,7 +9,7 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
     if !tree.has("CMakeLists.txt") {
         return Vec::new();
     }
-    // These are programs, and only a build can show what they declare. The trial does that.
+    // CMake's files are programs, so these patterns only guess at their targets. The trial build checks the guess.
     let comment = regex(r#"("(?:[^"\\]|\\.)*")|#\[=*\[(?s:.*?)\]=*\]|#.*"#);
     let code = |path| comment.replace_all(&tree.read(path), "$1").into_owned();
     let lists: Vec<_> =

@@ -87,7 +87,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         .collect()
 }
 
-/// With a gap for the build. `top` is the workspace's manifest, which is `up` from here.
+/// The drafts have `{{install}}` in place of the build. `top` is the workspace's manifest, which is `up` from here.
 fn drafts(tree: &Tree, package: &Value, top: &Value, up: &str) -> Vec<Draft> {
     let (gap, mut drafts) = ("{{install}}", Vec::new());
     let lists = [package, top].into_iter().flat_map(|manifest| LISTS.map(|list| &manifest[list]));

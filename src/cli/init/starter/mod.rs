@@ -20,7 +20,7 @@ use self::tree::Tree;
 use crate::config::Project;
 
 pub struct Starter {
-    /// For when it is one of several.
+    /// The suite's name, if the project gets several suites.
     pub name: String,
     /// None where nothing was recognised.
     pub language: Option<&'static str>,
@@ -50,31 +50,30 @@ pub fn for_project(root: &Path, choice: Option<&str>) -> Vec<Starter> {
     }
     found.retain(|package| !package.drafts.is_empty());
     // A stable sort, so the order of languages decides the rest.
-    found.sort_by_key(|it| {
-        (it.drafts[0].is_a_guess(), !it.drafts[0].is_script, it.folder.matches('/').count())
+    found.sort_by_cached_key(|Package { drafts, folder, .. }| {
+        (drafts[0].is_a_guess(), !drafts[0].is_script, folder.matches('/').count())
     });
-    let with_benchmarks = found.iter().filter(|it| !it.drafts[0].is_a_guess()).count();
+    let with_benchmarks = found.iter().filter(|package| !package.drafts[0].is_a_guess()).count();
     found.truncate(with_benchmarks.clamp(1, Project::MAX_SUITES));
 
     let mut starters: Vec<Starter> = Vec::new();
     for package in found {
         let is_free = |name: &String| {
-            let mut taken = starters.iter().map(|it| it.name.as_str()).chain(["default"]);
-            Project::is_suite_name(name) && !taken.any(|it| it.eq_ignore_ascii_case(name))
+            let mut taken = starters.iter().map(|starter| starter.name.as_str()).chain(["default"]);
+            Project::is_suite_name(name) && !taken.any(|other| other.eq_ignore_ascii_case(name))
         };
         let name = package.names().find(is_free).unwrap_or_default();
-        let cwd = package
-            .folder
-            .strip_suffix('/')
-            .map(|it| format!("cwd = \"{it}\"\n"))
-            .unwrap_or_default();
-        let placed = |draft: Draft| Draft { text: cwd.clone() + &draft.text, ..draft };
+        let placed = |draft: Draft| match package.folder.strip_suffix('/') {
+            Some(folder) => draft.with_first("cwd", folder),
+            None => draft,
+        };
+        let drafts = package.drafts.into_iter().map(placed).collect();
         starters.push(Starter {
             name,
             language: Some(package.language),
             folder: package.folder,
             paths: package.paths,
-            drafts: package.drafts.into_iter().map(placed).collect(),
+            drafts,
         });
     }
     if starters.is_empty() {

@@ -18,7 +18,7 @@ pub struct Language {
     pub usual: &'static Template,
     /// Each marks a package's folder.
     manifests: &'static [&'static str],
-    /// At the top of a workspace, these bear on all of its packages, as its manifest does.
+    /// At the top of a workspace, these files affect all of its packages, as its manifest does.
     locks: &'static [&'static str],
     inner: Inner,
     recognise: fn(&Tree) -> Vec<Draft>,
@@ -28,7 +28,7 @@ pub struct Language {
 /// What a package is called, and the packages that its manifest names.
 pub struct Links {
     pub name: String,
-    /// None where a program decides, so that it may need any.
+    /// None if a program such as `setup.py` decides, so that it may need any package.
     pub needs: Option<Vec<String>>,
 }
 
@@ -75,7 +75,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// For its suite, the plainest first.
+    /// Possible names for its suite, the plainest first.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let folder = self.folder.trim_end_matches('/');
         let last = folder.rsplit('/').next().unwrap_or_default();
@@ -139,7 +139,7 @@ impl Language {
         found
     }
 
-    /// For each package, those that its manifest names. One too many only runs a suite needlessly.
+    /// For each package, those that its manifest names. A false match is harmless: a suite runs needlessly.
     fn needs(&self, tree: &Tree, folders: &[&str]) -> Vec<Vec<usize>> {
         let all: Vec<Links> =
             folders.iter().map(|folder| (self.links)(&tree.package(folder, folders))).collect();

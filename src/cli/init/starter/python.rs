@@ -58,7 +58,7 @@ fn package_name(requirement: &str) -> String {
     parts.next().unwrap_or_default().to_lowercase().replace(['_', '.'], "-")
 }
 
-/// By `pyproject.toml`, by a list with a requirement on each line, or by Python code.
+/// Looks in `pyproject.toml`, in lists of requirements and in Python code.
 fn uses_codspeed(tree: &Tree) -> bool {
     let lists = tree.ending(&[".txt", ".cfg", ".ini"]).map(|path| tree.read(path));
     let listed = lists.flat_map(|text| Vec::from_iter(text.lines().map(package_name)));
@@ -70,7 +70,7 @@ fn uses_codspeed(tree: &Tree) -> bool {
 pub fn recognise(tree: &Tree) -> Vec<Draft> {
     let manifest = manifest(tree);
     let is_package = tree.has("setup.py")
-        || ["build-system", "project"].iter().any(|it| manifest.contains_key(*it));
+        || ["build-system", "project"].iter().any(|key| manifest.contains_key(*key));
     let requirements = tree.first(&["requirements.txt"]).map(|file| format!(" -r {file}"));
     let plain = requirements.unwrap_or_default() + if is_package { " -e ." } else { "" };
     let installs: Vec<_> = for_benchmarks(tree, &manifest)
@@ -82,7 +82,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
     if !harnesses.is_empty() {
         return harnesses
             .iter()
-            .flat_map(|draft| installs.iter().map(|it| draft.replace("{{install}}", it)))
+            .flat_map(|draft| installs.iter().map(|install| draft.replace("{{install}}", install)))
             .collect();
     }
     let (build, python) = match plain.as_str() {
@@ -99,7 +99,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
     Vec::from_iter(main_module(tree, &manifest).map(import))
 }
 
-/// With a gap for what pip installs.
+/// The drafts have `{{install}}` in place of what pip installs.
 fn harnesses(tree: &Tree) -> Vec<Draft> {
     let (gap, mut drafts) = ("{{install}}", Vec::new());
     if let Some(config) = tree.ending(&["asv.conf.json", "asv.conf.jsonc"]).next() {
@@ -107,28 +107,28 @@ fn harnesses(tree: &Tree) -> Vec<Draft> {
             json5::from_str(&tree.read_whole(config)).unwrap_or_default();
         let results = results_dir.as_deref().filter(|path| is_plain(path)).unwrap_or("results");
         let results = results.trim_end_matches('/');
-        let draft = ASV
-            .one(gap, "asv", config)
-            .replace("\"results/", &format!("\"{}{results}/", folder(config)));
+        let draft = ASV.one(gap, "asv", config).map_key("output", |usual| {
+            usual.replacen("results", &format!("{}{results}", folder(config)), 1)
+        });
         let branches = (branches.iter().flatten())
             .filter(|name| is_plain(name) && !["HEAD", "main", "master"].contains(&name.as_str()));
-        let more: String = branches.map(|it| format!(" && git branch --force {it}")).collect();
+        let more: String = branches.map(|name| format!(" && git branch --force {name}")).collect();
         drafts.push(draft.replace("--force master", &format!("--force master{more}")));
     }
     let tests = tree.holding(&[".py"], r"def test\w*\([^)]*\bbenchmark\b|pytest\.mark\.benchmark");
     if !tests.is_empty() {
         let plugins =
             uses_codspeed(tree).then_some(PYTEST_CODSPEED).into_iter().chain([PYTEST_BENCHMARK]);
-        drafts.extend(plugins.map(|it| it.one(gap, "pytest", &tests.join(" "))));
+        drafts.extend(plugins.map(|plugin| plugin.one(gap, "pytest", &tests.join(" "))));
     }
     let scripts = tree.holding(&[".py"], r#"pyperf\.Runner\(|["']pyperf["'],\s*["']timeit"#);
-    drafts.extend(PYPERF.many(gap, scripts.iter().map(|it| Target::new(it, it))));
+    drafts.extend(PYPERF.many(gap, scripts.iter().map(|path| Target::new(path, path))));
     drafts
 }
 
 /// The project's own list of what its benchmarks or tests need.
 fn for_benchmarks(tree: &Tree, manifest: &Table) -> Option<String> {
-    let extras = manifest.get("project").and_then(|it| it.get("optional-dependencies"));
+    let extras = manifest.get("project").and_then(|project| project.get("optional-dependencies"));
     GROUPS.iter().find_map(|name| {
         let files = [
             format!("requirements/{name}.txt"),
@@ -136,21 +136,23 @@ fn for_benchmarks(tree: &Tree, manifest: &Table) -> Option<String> {
             format!("{name}/requirements.txt"),
             format!("{name}-requirements.txt"),
         ];
-        if manifest.get("dependency-groups").and_then(|it| it.get(name)).is_some() {
+        if manifest.get("dependency-groups").and_then(|groups| groups.get(name)).is_some() {
             Some(format!(" 'pip>=25.1' && {PIP} --group {name}"))
-        } else if extras.and_then(|it| it.get(name)).is_some() {
+        } else if extras.and_then(|groups| groups.get(name)).is_some() {
             Some(format!(" && {PIP} -e '.[{name}]'"))
         } else {
-            files.iter().find(|it| tree.has(it)).map(|file| format!(" && {PIP} -r {file}"))
+            files.iter().find(|file| tree.has(file)).map(|file| format!(" && {PIP} -r {file}"))
         }
     })
 }
 
-/// The one that is named as the project is, or else the first; and what lets Python find it.
+/// The setting that lets Python find the main module, and that module: the one with the project's name, or the first.
 fn main_module(tree: &Tree, manifest: &Table) -> Option<(&'static str, String)> {
     tree.first(&["pyproject.toml", "setup.py", "requirements.txt"])?;
-    let name =
-        manifest.get("project").and_then(|it| it.get("name")?.as_str()).filter(|it| is_plain(it));
+    let name = manifest
+        .get("project")
+        .and_then(|project| project.get("name")?.as_str())
+        .filter(|name| is_plain(name));
     let name = name.unwrap_or_default().replace('-', "_").to_lowercase();
     let module = regex(r"^(src/)?([A-Za-z_]\w*)(?:/__init__)?\.py$");
     let is_product =
@@ -158,7 +160,7 @@ fn main_module(tree: &Tree, manifest: &Table) -> Option<(&'static str, String)> 
     let modules = tree
         .ending(&[".py"])
         .filter_map(|path| module.captures(path))
-        .filter(|it| is_product(&it[2]));
-    let found = modules.min_by_key(|it| it[2].to_lowercase() != name)?;
+        .filter(|found| is_product(&found[2]));
+    let found = modules.min_by_key(|found| found[2].to_lowercase() != name)?;
     Some((found.get(1).map_or("", |_| "PYTHONPATH=src "), found[2].to_owned()))
 }

@@ -65,7 +65,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
     drafts
 }
 
-/// The draft, and one for the versions that take only whole seconds. The package's own goes first.
+/// The draft, and a copy for old Criterions, which take only whole seconds. The one that fits the package goes first.
 fn for_each_criterion(new: Draft, tree: &Tree, manifest: &Manifest) -> [Draft; 2] {
     // Whole seconds would overrule shorter lengths in the code.
     let lengths =

@@ -1,6 +1,9 @@
 //! The templates in `suites/`, and filling them in.
 
-/// A template, and what fills it where the project gives no better idea.
+use toml_edit::visit_mut::VisitMut;
+use toml_edit::{ArrayOfTables, DocumentMut, Formatted, Item, RawString, Value, value};
+
+/// A template, with the default values for its gaps.
 pub struct Template {
     pub name: &'static str,
     text: &'static str,
@@ -67,7 +70,7 @@ impl Target {
 pub struct Draft {
     pub template: &'static str,
     pub text: String,
-    /// It times the project's own benchmark as a whole, which may turn out to print results.
+    /// It times the project's own benchmark script as a whole. A trial may find that it prints results.
     pub is_script: bool,
 }
 
@@ -84,34 +87,42 @@ impl Template {
     pub fn many(&self, setup: &str, targets: impl IntoIterator<Item = Target>) -> Option<Draft> {
         let mut names = std::collections::HashSet::new();
         let targets: Vec<_> =
-            targets.into_iter().filter(|it| names.insert(it.name.clone())).collect();
+            targets.into_iter().filter(|target| names.insert(target.name.clone())).collect();
         (!targets.is_empty()).then(|| self.fill(setup, &targets))
     }
 
     /// The `[[benchmark]]` is written once for each target, and so is a build that names one.
     fn fill(&self, setup: &str, targets: &[Target]) -> Draft {
-        let text = self.text.replace("{{setup}}", setup);
-        let for_each = |part: &str, separator: &str| {
-            let fill = |target: &Target| {
-                part.replace("{{name}}", &target.name).replace("{{target}}", &target.argument)
-            };
-            targets.iter().map(fill).collect::<Vec<_>>().join(separator)
+        let filled = |text: &str, target: &Target| {
+            text.replace("{{name}}", &target.name).replace("{{target}}", &target.argument)
         };
-        let (head, benchmark) = text.split_at(text.find("[[benchmark]]").unwrap_or_default());
-        let head = head.lines().map(|line| {
-            match line.strip_prefix("build = \"").and_then(|rest| rest.strip_suffix('"')) {
-                Some("") => "# build = \"make\"\n".to_owned(),
-                Some(build) if build.contains("{{target}}") => {
-                    format!("build = \"{}\"\n", for_each(build, " && "))
+        let blank = Draft { template: self.name, text: self.text.to_owned(), is_script: false };
+        blank.replace("{{setup}}", setup).edit(|suite| {
+            match suite.get("build").and_then(Item::as_str) {
+                // It stays as a comment, to show where a build would go.
+                Some("") => {
+                    suite["build"] = value("make");
+                    suite.key_mut("build").iter_mut().for_each(|key| {
+                        let above = key.leaf_decor().prefix().and_then(RawString::as_str);
+                        let prefix = format!("{}# ", above.unwrap_or_default());
+                        key.leaf_decor_mut().set_prefix(prefix);
+                    });
                 }
-                _ => format!("{line}\n"),
+                Some(build) if build.contains("{{target}}") => {
+                    let builds = targets.iter().map(|target| filled(build, target));
+                    suite["build"] = value(Vec::from_iter(builds).join(" && "));
+                }
+                _ => {}
             }
-        });
-        Draft {
-            template: self.name,
-            text: head.chain([for_each(benchmark, "\n")]).collect(),
-            is_script: false,
-        }
+            let pattern = benchmarks(suite).get(0).cloned().unwrap_or_default();
+            Strings(&|text| filled(text, &targets[0])).visit_document_mut(suite);
+            for target in &targets[1..] {
+                let mut benchmark = pattern.clone();
+                benchmark.decor_mut().clear();
+                Strings(&|text| filled(text, target)).visit_table_mut(&mut benchmark);
+                benchmarks(suite).push(benchmark);
+            }
+        })
     }
 }
 
@@ -120,31 +131,83 @@ impl Draft {
         Draft { is_script: true, ..COMMAND.one(setup, name, run) }
     }
 
+    fn document(&self) -> DocumentMut {
+        self.text.parse().expect("templates and their edits are valid TOML")
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut DocumentMut)) -> Draft {
+        let mut suite = self.document();
+        change(&mut suite);
+        Draft { text: suite.to_string(), ..self.clone() }
+    }
+
     pub fn is_a_guess(&self) -> bool {
-        self.text.contains("\nguess = ")
+        benchmarks(&mut self.document()).iter().any(|benchmark| benchmark.contains_key("guess"))
     }
 
+    pub fn benchmarks_text(&self) -> String {
+        benchmarks(&mut self.document()).to_string()
+    }
+
+    /// Replaces `old` in every string of the suite.
     pub fn replace(&self, old: &str, new: &str) -> Draft {
-        Draft { text: self.text.replace(old, new), ..self.clone() }
+        self.edit(|suite| Strings(&|text| text.replace(old, new)).visit_document_mut(suite))
     }
 
-    /// With its output read in that format. The template's comments were about another.
+    /// Adds a key above all others.
+    pub fn with_first(&self, key: &str, setting: impl Into<Value>) -> Draft {
+        self.edit(|suite| {
+            suite[key] = value(setting);
+            suite.sort_values_by(|one, _, other, _| (one != key).cmp(&(other != key)));
+        })
+    }
+
+    /// Changes the string `key` of each benchmark.
+    pub fn map_key(&self, key: &str, change: impl Fn(&str) -> String) -> Draft {
+        self.edit(|suite| {
+            let items = benchmarks(suite).iter_mut().filter_map(|benchmark| benchmark.get_mut(key));
+            items.for_each(|item| Strings(&change).visit_item_mut(item));
+        })
+    }
+
+    /// Reads the output in `format`, and drops the template's comments, which were about another.
     pub fn read_as(&self, format: &str) -> Draft {
-        let line = |line: &str| match line.split(' ').next() {
-            Some("#") => String::new(),
-            Some("guess" | "format") => format!("format = \"{format}\"\n"),
-            _ => format!("{line}\n"),
-        };
-        Draft { text: self.text.lines().map(line).collect(), is_script: false, ..self.clone() }
+        let draft = self.edit(|suite| {
+            suite.fmt();
+            for benchmark in benchmarks(suite).iter_mut() {
+                benchmark.decor_mut().clear();
+                benchmark.remove("guess");
+                benchmark["format"] = value(format);
+            }
+        });
+        Draft { is_script: false, ..draft }
     }
 
-    /// Less the benchmarks of these names, unless that leaves none or all.
+    /// Drops the benchmarks of these names. None if that would drop all or none of them.
     pub fn without(&self, names: &indexmap::IndexSet<&str>) -> Option<Draft> {
-        let is_named =
-            |part: &&str| names.iter().any(|it| part.starts_with(&format!("\nname = \"{it}\"\n")));
-        let (dropped, kept): (Vec<_>, Vec<_>) =
-            self.text.split("[[benchmark]]").partition(is_named);
-        (!dropped.is_empty() && kept.len() > 1)
-            .then(|| Draft { text: kept.join("[[benchmark]]"), ..self.clone() })
+        let mut suite = self.document();
+        let all = benchmarks(&mut suite);
+        let (count, comments) = (all.len(), all.get(0)?.decor().clone());
+        all.retain(|benchmark| {
+            !benchmark["name"].as_str().is_some_and(|name| names.contains(name))
+        });
+        *all.get_mut(0)?.decor_mut() = comments;
+        (all.len() < count).then(|| Draft { text: suite.to_string(), ..self.clone() })
+    }
+}
+
+fn benchmarks(suite: &mut DocumentMut) -> &mut ArrayOfTables {
+    suite["benchmark"].as_array_of_tables_mut().expect("every template has a benchmark")
+}
+
+/// Rewrites every string that it visits. One that does not change keeps its quoting.
+struct Strings<'a>(&'a dyn Fn(&str) -> String);
+
+impl VisitMut for Strings<'_> {
+    fn visit_string_mut(&mut self, string: &mut Formatted<String>) {
+        let new = self.0(string.value());
+        if new != *string.value() {
+            *string = Formatted::new(new);
+        }
     }
 }

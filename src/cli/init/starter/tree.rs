@@ -37,7 +37,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn scan(root: &Path) -> Self {
-        // A side's checkout will not have these.
+        // A side's checkout will not have the files that Git ignores.
         let list = ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory"];
         let ignored = Command::new("git")
             .args(list)
@@ -122,7 +122,7 @@ impl Tree {
     }
 }
 
-/// Whether a name can stand unquoted in a shell command, and in a TOML string.
+/// Whether a name can stand unquoted in a shell command.
 pub fn is_plain(name: &str) -> bool {
     let legal = |c: char| c.is_ascii_alphanumeric() || "_-./+".contains(c);
     !name.is_empty() && !name.starts_with('-') && name.chars().all(legal)

@@ -1,10 +1,9 @@
 //! Having the project's own code compiled with line tables, which a profile needs to name inlined
-//! functions. They change no instruction, and each link leaves them out as it would have. Only a link
-//! that is repeated for a profile takes them in.
+//! functions. They change no instruction. The build's links strip them again, and only a link that is
+//! repeated for a profile keeps them.
 
 use std::borrow::Cow;
 use std::env;
-use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -13,44 +12,31 @@ use anyhow::Result;
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
 
-use super::own_folder;
+use crate::toolchain::layouts::hooks::Call;
+use crate::toolchain::layouts::own_folder;
 
-/// For the compilers that GCC finds through `COMPILER_PATH`. Its assembler has not been told of version 5.
-/// GCC records these, and the first is there to tell them from a build's own.
+/// The options for GCC's compilers. Its assembler has not been told to expect DWARF 5, so this asks for 4.
+/// GCC writes them into the object, where the needless `-g0` tells them from a build's own.
 const FOR_GCC: [&str; 3] = ["-g0", "-gdwarf-4", "-g1"];
-/// Line tables alone would lack the names of modules and types.
-const FOR_RUSTC: [&str; 1] = ["-Cdebuginfo=1"];
 
-fn any(words: &[OsString], is: impl Fn(&str) -> bool) -> bool {
-    words.iter().filter_map(|word| word.to_str()).any(is)
-}
-
-pub fn gcc_options(checkout: &Path, words: &[OsString]) -> &'static [&'static str] {
-    let is_own = env::current_dir().is_ok_and(|folder| folder.starts_with(checkout));
-    let is_settled = any(words, |it| it == "-E" || it.starts_with("-g") || it.starts_with("-flto"));
+pub fn gcc_options(call: &Call<'_>) -> &'static [&'static str] {
+    let is_own = env::current_dir().is_ok_and(|folder| folder.starts_with(call.checkout));
+    let is_settled =
+        call.has_word(|word| word == "-E" || word.starts_with("-g") || word.starts_with("-flto"));
     if is_own && !is_settled { &FOR_GCC } else { &[] }
-}
-
-/// Only where Cargo strips, as it does by default when a profile has no debug information.
-pub fn rustc_options(checkout: &Path, words: &[OsString]) -> &'static [&'static str] {
-    let is_own =
-        env::var_os("CARGO_MANIFEST_DIR").is_some_and(|it| Path::new(&it).starts_with(checkout));
-    let has = |start: &str| any(words, |word| word.trim_start_matches("-C").starts_with(start));
-    let is_wanted = has("opt-level=") && has("strip=") && !has("strip=none") && !has("debuginfo=");
-    if is_own && is_wanted { &FOR_RUSTC } else { &[] }
 }
 
 /// Edits for `CCC_OVERRIDE_OPTIONS`. Our option comes first, so that any `-g` of the build's own wins.
 ///
-/// Clang does not record its options. So a build's own request for line tables is put in other words,
-/// which mean the same and also create the [`own_lines_file`].
+/// Clang does not record its options. So if the build asks for line tables itself, its option is
+/// replaced by an equivalent that also creates the [`own_lines_file`].
 pub fn clang_edits(checkout: &Path) -> String {
     let same = "-Wp,-debug-info-kind=line-tables-only,-diagnostic-log-file";
     let file = own_lines_file(checkout);
     format!("s/^-g(1|gdb1|mlt|line-tables-only)$/{same},{}/ ^-gline-tables-only", file.display())
 }
 
-/// It exists if line tables from Clang may be the build's own.
+/// A file that exists if the build itself may have asked Clang for line tables.
 pub fn own_lines_file(checkout: &Path) -> PathBuf {
     own_folder(checkout).join("own-lines")
 }

@@ -15,7 +15,7 @@ use object::{
     SymbolKind, elf,
 };
 
-use super::fingerprint;
+use crate::toolchain::layouts::fingerprint;
 
 /// Tables of the functions that run before and after `main`.
 const CALLED: [&str; 5] = [".preinit_array", ".init_array", ".fini_array", ".ctors", ".dtors"];
@@ -25,14 +25,14 @@ type Elf<'a> = ElfFile64<'a, NativeEndian>;
 pub struct Likeness {
     /// Lists that must be equal, each under the name of what it is about.
     facts: BTreeMap<String, Vec<String>>,
-    /// Of the symbols of each name. A linker may leave out one that nothing refers to.
+    /// The sizes of the symbols of each name. A linker may leave out one that nothing refers to.
     sizes: BTreeMap<String, Vec<u64>>,
 }
 
 /// A function or a variable.
 struct Symbol<'a> {
     name: &'a str,
-    /// The source of a local one.
+    /// The source file of a local symbol.
     file: &'a str,
     address: u64,
     size: u64,
@@ -127,7 +127,7 @@ fn exports(elf: &Elf<'_>) -> Vec<String> {
     sorted(own.map(|symbol| symbol.name.to_owned()))
 }
 
-/// What the loader is asked for.
+/// What the program asks of the dynamic loader.
 fn loading(elf: &Elf<'_>) -> Result<Vec<String>> {
     let (table, mut strings, mut is_eager) = (elf.elf_dynamic_table()?, Vec::new(), false);
     for entry in table.iter() {
@@ -168,8 +168,8 @@ fn pointers(elf: &Elf<'_>, section: &ElfSection64<'_, '_, NativeEndian>) -> Resu
     Ok(pointers)
 }
 
-/// Of what lies at each of `places`. Linkers differ in the file that they give a hidden symbol, so
-/// only a name that is there twice gets its file.
+/// The name of the symbol at each of `places`. Linkers disagree about a hidden symbol's source file,
+/// so the file is added only to a name that occurs twice.
 fn names(places: &[u64], symbols: &[Symbol<'_>]) -> Vec<String> {
     let mut at = HashMap::<u64, &Symbol<'_>>::new();
     for symbol in symbols {

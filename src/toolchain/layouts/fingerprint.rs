@@ -24,7 +24,7 @@ const FOR_TOOLS: [&str; 10] = [
     ".symtab",
 ];
 
-/// It outlasts copying, `strip` and a new build id.
+/// It stays the same when the program is copied, stripped or given a new build id.
 pub struct Fingerprint {
     /// A digest of the code and data.
     pub loaded: String,

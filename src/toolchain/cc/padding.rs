@@ -5,7 +5,7 @@ use object::write::Object;
 use object::{Architecture, BinaryFormat, Endianness, FileFlags, SectionFlags, SectionKind, elf};
 use rand::{Rng, RngExt};
 
-/// A page, as caches and branch predictors go by an address's lower bits.
+/// One page is enough, because caches and branch predictors use only an address's lower bits.
 const MOST_BYTES: usize = 4096;
 /// What compilers align a function to.
 const STEP: usize = 16;

@@ -137,8 +137,13 @@ impl Lab {
                 log += &text;
             }
         };
-        let inputs =
-            Inputs { suite: &suite(keys), sources: &self.sources, siblings: &[], afresh: false };
+        let inputs = Inputs {
+            suite: &suite(keys),
+            sources: &self.sources,
+            siblings: &[],
+            afresh: false,
+            own_paths: false,
+        };
         let base = prepare_base(agent, inputs, &mut progress).await.unwrap();
         let prepared = prepare_rest(agent, inputs, base, &mut progress).await;
         let measure::Prepared { failure, notes, .. } = prepared.unwrap();

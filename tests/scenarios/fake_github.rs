@@ -6,9 +6,8 @@ use std::time::Duration;
 use benchbot::internals::fake_github::webhooks::sign;
 use benchbot::internals::fake_github::{APP_ID, Edit, NewPr, Pr};
 use benchbot::internals::git::Git;
-use benchbot::internals::github::key::Key;
+use octocrab::EncodingKey;
 use reqwest::{Client, Response, redirect};
-use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::clock::ManualClock;
@@ -19,7 +18,7 @@ const COMMENTS: &str = "POST /repos/acme/widget/issues/1/comments";
 struct Caller {
     github: TestGitHub,
     clock: Arc<ManualClock>,
-    key: Key,
+    key: EncodingKey,
     installation: u64,
     pr: Pr,
 }
@@ -30,7 +29,8 @@ impl Caller {
         let github = TestGitHub::start(clock.clone()).await.unwrap();
         let dir = tempfile::tempdir().unwrap();
         github.credentials(dir.path(), &[]).unwrap();
-        let key = Key::read(&dir.path().join("app.pem")).unwrap();
+        let pem = std::fs::read(dir.path().join("app.pem")).unwrap();
+        let key = EncodingKey::from_rsa_pem(&pem).unwrap();
         let installation = github.install("acme").await;
         let repo =
             github.create_repo("acme", "widget", &Edit::file("doc/a", "first")).await.unwrap();
@@ -40,7 +40,7 @@ impl Caller {
     }
 
     fn jwt(&self, app: u64) -> String {
-        self.key.jwt(app).unwrap().expose_secret().into()
+        octocrab::auth::create_jwt(app.into(), &self.key).unwrap()
     }
 
     async fn token(&self, narrowing: Value) -> String {

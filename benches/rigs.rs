@@ -84,7 +84,7 @@ async fn job(rigs: &Rigs, sources: &Sides<Source>) -> Result<Duration> {
     let suite = Suite::parse("suite", b"build = 'true'\n[[benchmark]]\nname = 'a'\nrun = 'true'")?;
     let start = Instant::now();
     let mut lease = rigs.acquire("lab", &claim()).await?;
-    let inputs = Inputs { suite: &suite, sources, siblings: &[], afresh: false };
+    let inputs = Inputs { suite: &suite, sources, siblings: &[], afresh: false, own_paths: false };
     let base = prepare_base(lease.agent(), inputs, &mut |_| ()).await?;
     let prepared = prepare_rest(lease.agent(), inputs, base, &mut |_| ()).await?;
     ensure!(prepared.failure.is_none(), "{:?}", prepared.failure);

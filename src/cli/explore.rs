@@ -12,7 +12,7 @@ use crate::model::JobKind;
 #[derive(clap::Args)]
 #[command(mut_arg("rounds", |rounds| rounds.hide(true).conflicts_with("samples")))]
 pub struct Args {
-    /// How many scenarios to measure, once each
+    /// How many samples to take, each of one scenario
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     samples: u32,
     /// Exit with 1 if a hypothesis is refuted

@@ -91,7 +91,7 @@ impl CaveatKind {
             CaveatKind::OneBuild => (
                 "one_build",
                 "benchbot could not link this program in other layouts, so the verdict is about this one build. Where the linker happens to put the code can change a time by several percent.",
-                "See docs/layouts.md for the builds that can be relinked, or set `layouts = false` to hide this warning.",
+                "The page on layouts in benchbot's manual lists the builds that can be relinked. Set `layouts = false` to hide this warning.",
             ),
             CaveatKind::RelinkFailed => (
                 "relink_failed",

@@ -138,7 +138,7 @@ impl fmt::Display for Note {
 
             FromHead => f.write_str("The base has the head's copy of the `from_head` files."),
             FromHeadUnusable => f.write_str("The base does not work with the head's copy of the `from_head` files, so it has its own. The two sides may not do the same work."),
-            MissingSubmodules(side, git_said) => write!(f, "Could not fetch all of the {side}'s submodules, and went on without them. Check that their commits are pushed and that the rig may read them. Git said: `{git_said}`"),
+            MissingSubmodules(side, git_said) => write!(f, "benchbot could not fetch all of the {side}'s submodules, and went on without them. Check that their commits are pushed, and that they can be fetched without a key. Git said: `{git_said}`"),
             MissingLfsFiles(side, git_said) => write!(f, "The {side}'s Git LFS files could not be fetched, so the checkout has only their pointers. Check that the rig has `git-lfs` and may read them. Git said: `{git_said}`"),
             OnePrebuilt(side) => write!(f, "The two sides were made in different ways: the {side} is a prebuilt download and the {} was built here. A change may come from the compiler or its flags.", side.other()),
             OlderBuild(Side::Base) => f.write_str("The base fails with the suite's `build`, so it was built with the `build` in its own copy of the suite."),
@@ -166,10 +166,7 @@ impl fmt::Display for Note {
             About(names, remark) => write!(f, "{} {remark}", subject(names)),
             FromFormat(sentence) => f.write_str(sentence),
             JmhHidesErrors => f.write_str("JMH leaves out a benchmark that throws, so a removed benchmark may be a broken one. Add `-foe true` to `run` to make it fail instead."),
-            VoidSamples { side, count, group, fault } => {
-                let samples = if *count == 1 { "sample was" } else { "samples were" };
-                write!(f, "On the {side}, {count} {samples} void: {group} {fault}. Void samples are left out of the results.")
-            }
+            VoidSamples { side, count, group, fault } => write!(f, "benchbot discarded {count} of the {side}'s samples and measured again, because `{group}` {fault}."),
             UnknownDirection { metric, benchmark } => {
                 let quoted = |name: &str| toml::Value::from(globset::escape(name));
                 let name = benchmark.as_ref().map(|name| format!("`match = {}`, ", quoted(name)));

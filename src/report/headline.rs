@@ -5,8 +5,8 @@ use indexmap::IndexSet;
 use super::rows::worst_first;
 use super::units;
 use crate::model::{
-    Better, Failure, FailureStage, LARGE_SLOWDOWN, Row, RunFile, Sensitivity, Verdict, is_rate,
-    is_speed,
+    Better, Failure, FailureStage, LARGE_SLOWDOWN, Mode, Row, RunFile, Sensitivity, Verdict,
+    is_rate, is_speed,
 };
 
 /// One plain line. It holds only our own words and numbers, so it is safe anywhere.
@@ -210,7 +210,11 @@ fn geometric_mean(run: &RunFile) -> Option<String> {
 }
 
 fn calibration(rows: &[Sensitivity]) -> String {
-    let best = || rows.iter().filter_map(|row| Some(row.modes.first()?.detectable));
+    // A count of instructions is nearly exact on any rig, and says nothing about its noise.
+    let sharpest = |row: &Sensitivity| {
+        row.modes.iter().find(|way| way.mode != Mode::Instructions).map(|way| way.detectable)
+    };
+    let best = || rows.iter().filter_map(sharpest);
     let Some((least, most)) = best().reduce(f64::min).zip(best().reduce(f64::max)) else {
         return "calibration: too few rounds to say what this rig can see; raise the suite's budget".to_owned();
     };

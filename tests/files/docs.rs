@@ -61,3 +61,17 @@ fn every_key_format_and_template_is_documented() {
         assert!(page.contains(&format!("| `{format}` |")), "{format}");
     }
 }
+
+#[test]
+fn each_message_on_the_troubleshooting_page_is_one_that_benchbot_prints() {
+    let files = walkdir::WalkDir::new(in_repository("src")).into_iter().flatten();
+    let sources: String = files.flat_map(|file| fs::read_to_string(file.path())).collect();
+    let continuation = regex::Regex::new(r"\\\n\s*").unwrap();
+    let sources = continuation.replace_all(&sources, "").replace("\\\"", "\"");
+    let page = fs::read_to_string(in_repository("docs/troubleshooting.md")).unwrap();
+    let messages = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix("### ")));
+    assert!(!messages.is_empty());
+    for words in messages.iter().flat_map(|message| message.split('…')) {
+        assert!(sources.contains(words.trim()), "{words}");
+    }
+}

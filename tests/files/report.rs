@@ -179,6 +179,9 @@ fn a_calibration_gives_each_rows_smallest_visible_change_and_best_mode() {
         sees("parse", &[(Mode::Duet, 0.006), (Mode::Paired, 0.03)]),
         sees("serve", &[(Mode::Paired, 0.045)]),
     ];
+    let counted = vec![sees("parse", &[(Mode::Instructions, 0.0), (Mode::Paired, 0.03)])];
+    let counted = RunFile { calibration: Some(counted), ..run(Verdict::Unchanged, Vec::new()) };
+    assert!(markdown(&counted, COMMENT_LIMIT).contains("can see a change of 3.0%"));
     let run = RunFile { calibration: Some(rows), ..run(Verdict::Unchanged, Vec::new()) };
     assert_snapshot!(markdown(&run, COMMENT_LIMIT).split("\n<details>").next().unwrap(), @r#"
     📏 **Calibration: the smallest change that this rig can see is 0.6% to 4.5%, depending on the benchmark** · suite `default` at c1c1c1c

@@ -96,7 +96,7 @@ async fn submodules_are_fetched_on_the_rig_and_one_on_a_private_address_is_repor
     assert_eq!(prepared.failure, None, "{log}");
     let [note] = &prepared.notes[..] else { panic!("{:?}", prepared.notes) };
     assert!(
-        note.starts_with("Could not fetch all of the head's submodules")
+        note.starts_with("benchbot could not fetch all of the head's submodules")
             && note.contains("Git said: `fatal: "),
         "{note}"
     );

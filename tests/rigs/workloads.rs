@@ -119,7 +119,7 @@ async fn a_void_pair_is_measured_again_and_raw_output_and_artifacts_are_kept() {
     let plan = lab.plan(&format!("artifacts = ['prof*.txt']\n{suite}"), 1);
     let (run, artifacts) = lab.measure(lab.lease().await.agent(), plan).await;
     assert_eq!((&run.failures[..], row(&run, "full", "throughput").rounds), (&[][..], 1));
-    let note = "On the head, 1 sample was void: http had a service that logged the pattern in `fail_on`. Void samples are left out of the results.";
+    let note = "benchbot discarded 1 of the head's samples and measured again, because `http` had a service that logged the pattern in `fail_on`.";
     assert!(run.notes.iter().any(|it| it == note), "{:?}", run.notes);
     assert_eq!(run.artifacts, ["loaders.txt", "base.tar.gz", "head.tar.gz"]);
     assert!(

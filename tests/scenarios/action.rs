@@ -142,7 +142,8 @@ async fn two_jobs_that_post_at_once_leave_one_comment_with_the_later_commits_rep
         let (posted, ()) = tokio::join!(actions.post(slow), overtake);
         assert_eq!(posted.code, 0, "{}", posted.log);
         has(&actions.comment(pr), "1 improved");
-        actions.github.delete_comment(pr, actions.github.bot_comments(pr)[0].id, "ada").await;
+        let kept = actions.github.bot_comments(pr).into_iter().find(|comment| !comment.deleted);
+        actions.github.delete_comment(pr, kept.unwrap().id, "ada").await;
     }
 }
 
@@ -232,7 +233,7 @@ async fn on_enterprise_server_the_workflow_keeps_the_result_with_a_step_of_its_o
 #[tokio::test]
 async fn private_lfs_files_and_submodules_with_ssh_addresses_reach_a_build_that_has_no_token() {
     let reads = "build = '! (env; git config --list; cat .git/config lib/.git/config) | grep -i -e ghs_ -e extraheader'\n\
-        [[benchmark]]\nname = 'a'\nformat = 'go'\nrun = 'cat corpus.bin lib/inner/result'";
+        [[benchmark]]\nname = 'a'\nformat = 'go'\nrun = 'cat corpus.bin lib/table.bin lib/inner/result'";
     let mut actions = Actions::with(suite("default", reads)).await;
     let github = &actions.github;
     let module = |path: &str, url: &str| {
@@ -242,6 +243,8 @@ async fn private_lfs_files_and_submodules_with_ssh_addresses_reach_a_build_that_
     let result = Edit::file("result", "BenchmarkInner 1 500 ns/op\n");
     let inner = github.create_repo("acme", "inner", &result).await.unwrap();
     let files = module("inner", "../inner.git").submodule("inner", &tip(inner).await);
+    let table = github.add_lfs_file("BenchmarkTable 1 700 ns/op\n");
+    let files = files.and(".gitattributes", "*.bin filter=lfs -text\n").and("table.bin", table);
     let library = github.create_repo("acme", "lib", &files).await.unwrap();
     let corpus = |ns| {
         Edit::file("corpus.bin", github.add_lfs_file(&format!("BenchmarkCorpus 1 {ns} ns/op\n")))
@@ -255,6 +258,7 @@ async fn private_lfs_files_and_submodules_with_ssh_addresses_reach_a_build_that_
     let expect_whole = |run: Run| {
         has(&run.summary(), "1 regressed");
         has(&run.summary(), "Inner");
+        has(&run.summary(), "Table");
         lacks(&run.summary(), "fetched");
         lacks(&run.log, "Could not fetch");
     };

@@ -288,6 +288,6 @@ async fn allow_knows_copilot_and_the_call_for_approval_names_the_entries_that_ma
     }
     world.advance(BAKE).await;
     assert_eq!(world.states(pulls[0]).await, ["succeeded"]);
-    has(&world.status(pulls[1]), "Check `renovate`, `ritta` in `allow`");
+    has(&world.status(pulls[1]), "Check `renovate`, `ritta` in the `allow` list");
     world.finish().await;
 }

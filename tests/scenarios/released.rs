@@ -51,6 +51,14 @@ fn unpack_data(world: &World, format: u32) {
         .unwrap();
 }
 
+/// A job's `audit` is put into words when it is asked for. These parts of it now read otherwise.
+const REWORDED: [(&str, &str); 4] = [
+    ("for an earlier push", "for an earlier commit, and repeated after a push"),
+    ("by a step in the history", "to confirm a change in the branch's history"),
+    ("as the repository's own commits", "because both commits are the repository's own"),
+    ("as the code of someone", "because the code is from someone"),
+];
+
 /// Answers may gain fields, but those that they had keep their values.
 #[track_caller]
 fn assert_keeps(now: &Value, then: &Value, at: &str) {
@@ -62,6 +70,11 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
         }
         (Value::Array(items), Value::Array(old)) if items.len() == old.len() => {
             items.iter().zip(old).for_each(|(now, then)| assert_keeps(now, then, at));
+        }
+        (Value::String(now), Value::String(then)) if at.ends_with(".audit") => {
+            let reworded =
+                REWORDED.iter().fold(then.clone(), |text, (old, new)| text.replace(old, new));
+            assert_eq!(*now, reworded, "{at}");
         }
         _ => assert_eq!(now, then, "{at}"),
     }

@@ -155,7 +155,7 @@ async fn the_status_comment_says_what_the_budget_will_show_and_names_a_regressio
     let says = |world: &World, words: &str| {
         world.github.bot_comments(pr).iter().any(|it| it.body.contains(words))
     };
-    world.until("it foretells", async |world| says(world, "which should show a change of")).await;
+    world.until("it foretells", async |world| says(world, "which should detect a change of")).await;
     let early = async |world: &World| {
         world.advance(std::time::Duration::from_secs(15)).await;
         says(world, "Regressed so far: `Parse time` +20.0%.")

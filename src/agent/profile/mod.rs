@@ -137,7 +137,9 @@ fn sample(
         }
         None => (NativeStacks::default(), 0.0, false),
     };
-    let (of_runtimes, gap) = runtimes::read(scratch, order.keep_last)?;
+    // Not counted from the last sample, as a service that was stopped may not have written its last ones.
+    let since = span[1] - order.keep_last.as_nanos() as f64;
+    let (of_runtimes, gap) = runtimes::read(scratch, since)?;
     recorder.add_all(&native, period, &of_runtimes);
     let recording = recorder.finish();
     let unsampled = (!can_sample && recording.stacks.is_empty()).then_some(Gap::Sampling);

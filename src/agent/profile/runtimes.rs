@@ -6,7 +6,6 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::Result;
@@ -36,7 +35,8 @@ pub fn install(folder: &Path, only: Option<&str>) -> Result<Env> {
     Ok(env)
 }
 
-pub fn read(folder: &Path, keep_last: Duration) -> Result<(ByProcess, Option<Gap>)> {
+/// Leaves out the samples from before `since`.
+pub fn read(folder: &Path, since: f64) -> Result<(ByProcess, Option<Gap>)> {
     let (mut all, mut gap) = (ByProcess::new(), None);
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -54,10 +54,8 @@ pub fn read(folder: &Path, keep_last: Duration) -> Result<(ByProcess, Option<Gap
                 continue;
             }
         };
-        let end =
-            stacks.iter().flat_map(|stack| &stack.samples).fold(0.0, |end, (at, _)| at.max(end));
         for stack in &mut stacks {
-            stack.samples.retain(|(at, _)| end - at <= keep_last.as_nanos() as f64);
+            stack.samples.retain(|(at, _)| *at >= since);
         }
         all.entry(pid).or_default().extend(stacks);
     }

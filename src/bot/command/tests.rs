@@ -129,7 +129,7 @@ fn a_mistake_is_named_beside_the_right_form() {
         ("/bench --rounds 5", "rounds=N"),
         ("/bench suite-from=base", "only be `head`"),
         ("/bench approve abc", "/bench approve [SHA]"),
-        ("/bench approve c0ffee1 please", "expect `please`"),
+        ("/bench approve c0ffee1 please", "not take `please`"),
         ("/bench accept", "/bench accept REASON"),
         ("/bench trust ../admin", "not a GitHub login"),
         ("/bench calibrate base=main", "no options"),

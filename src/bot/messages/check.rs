@@ -167,7 +167,7 @@ pub fn of_gate(gate: &Gate, number: u64) -> Check {
         GateStatus::Failed => (
             Some("failure"),
             "Did not pass",
-            "A run found a regression or could not rule one out. Push a fix, or have an approver comment `/bench accept REASON` on the pull request.".to_owned(),
+            "A benchmark got slower, failed or was removed, or was too noisy to rule out a large slowdown. Push a fix, or have an approver comment `/bench accept REASON` on the pull request.".to_owned(),
         ),
     };
     let carried = "This merge group takes its status from its pull requests. ";

@@ -46,7 +46,7 @@ pub fn has_news(job: &Job, run: Option<&RunFile>) -> bool {
 pub fn title(job: &Job) -> &'static str {
     match &job.state {
         State::AwaitingApproval(_) => "Needs approval",
-        State::Baking { checks, .. } if checks.is_empty() => "Baking",
+        State::Baking { checks, .. } if checks.is_empty() => "Starting soon",
         State::Baking { .. } => "Waiting for checks",
         State::Queued { .. } | State::OnRig { phase: Phase::Provisioning, .. } => "Queued",
         State::OnRig { phase: Phase::Building(_), .. } => "Building",

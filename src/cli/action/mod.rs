@@ -122,7 +122,9 @@ async fn post(repo: &WorkflowRepo, run: &Value, file: Option<PathBuf>) -> Result
         None => download(repo, run).await?,
     };
     let Some(json) = json else {
-        println!("That run kept no result, so there is nothing to post. Its own log says why.");
+        println!(
+            "The measuring run uploaded no report, so there is nothing to post. Its own log says why."
+        );
         return Ok(());
     };
     ensure!(

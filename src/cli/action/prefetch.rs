@@ -73,7 +73,8 @@ impl Server {
                 copy.run(["config", "remote.origin.url", url.as_str()]).await?;
                 let refspec = format!("{commit}:refs/heads/{commit}-pinned");
                 self.run(&copy, &["fetch", "--quiet", "origin", &refspec]).await?;
-                Box::pin(self.submodules(&copy, &url, &commit)).await
+                Box::pin(self.submodules(&copy, &url, &commit)).await?;
+                self.lfs_files(&copy, &url, &commit).await
             };
             if let Err(error) = fetch.await {
                 warn(&format!("the submodule `{path}`"), &error);

@@ -311,7 +311,9 @@ impl Preparation<'_> {
             flawless = false;
             let reason = match step.on_failure {
                 OnFailure::Note(note) => {
-                    let note = note(side, last_line(&log));
+                    // Git names the cause first, and then what it gave up because of it.
+                    let cause = log.lines().find(|line| line.starts_with("fatal: "));
+                    let note = note(side, last_line(cause.unwrap_or(&log)));
                     self.log(format!("{note}\n"));
                     self.prepared.notes.push(note);
                     continue;

@@ -21,7 +21,7 @@ pub struct BuildCommand {
 /// What it means when a step fails.
 pub enum OnFailure {
     Failure(fn(Fault) -> Reason),
-    /// The benchmark may not need what is missing, so the job goes on. The note quotes Git's last line.
+    /// The benchmark may not need what is missing, so the job goes on. The note quotes Git.
     Note(fn(Side, String) -> Note),
 }
 

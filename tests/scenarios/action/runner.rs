@@ -320,7 +320,8 @@ impl Actions {
     }
 
     pub fn comments(&self, pr: Pr) -> Vec<String> {
-        self.github.bot_comments(pr).into_iter().map(|comment| comment.body).collect()
+        let all = self.github.bot_comments(pr).into_iter();
+        all.filter(|comment| !comment.deleted).map(|comment| comment.body).collect()
     }
 
     pub fn comment(&self, pr: Pr) -> String {

@@ -72,7 +72,7 @@ async fn the_overview_leads_with_regressions(world: &World, browser: &Browser, c
     browser.tab_to("Filter and sort").await;
     browser.press(ENTER).await;
     browser.tab_to("Show").await;
-    browser.press("Those").await;
+    browser.press("Regressions that").await;
     browser.tab_to("Order").await;
     browser.press("Largest").await;
     browser.follow("Filter").await;

@@ -183,8 +183,8 @@ impl fmt::Display for Note {
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Remark::NeedsPlainCommand => "gave another result alone than in the suite's own command, so it was measured through that command, which takes longer. It may depend on something that an earlier benchmark leaves behind.",
-            Remark::Lengthened => "got longer samples, because short ones gave another time than the suite's own command.",
+            Remark::NeedsPlainCommand => "gave a different result alone than in the suite's own command, so it was measured through that command, which takes longer. It may depend on something that an earlier benchmark leaves behind.",
+            Remark::Lengthened => "was measured in longer samples, because its speed in short ones differed from that in the suite's own command. The longer ones agree, so its verdict stands.",
             Remark::Unchecked => "ran alone and in short samples, and there was no time to check that the suite's own command gives the same result. Raise `budget` to give the check more time.",
             Remark::OneCore(variable) => return write!(f, "ran with `{variable}=1`, which lowers the noise and gave about the same time as without it."),
             Remark::HeadingOrError => "had no result on either side. It may be only a heading in the output, or a benchmark that throws.",

@@ -55,7 +55,7 @@ impl WorkflowRepo {
     pub async fn can_write(&self, asker: Option<Account>) -> Result<bool> {
         let Some(user) = asker.and_then(Account::user) else { return Ok(false) };
         let access = with_retries(async || self.api().access(&user).await).await;
-        let access = access.context("cannot find out whether the asker has write access")?;
+        let access = access.context("GitHub did not say whether the person who asked has write access, so nothing ran; ask again")?;
         Ok(access.permission >= Permission::Write)
     }
 }

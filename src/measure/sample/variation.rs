@@ -46,7 +46,7 @@ pub enum Relinking {
     Impossible,
     /// A link failed, or the program that it gave did.
     Failed,
-    /// The programs that it gave took another time than the build's own.
+    /// The programs that it gave differed in speed from the build's own.
     Differs,
 }
 

@@ -324,7 +324,7 @@ impl<'a> Group<'a> {
             {
                 row.verdict = Some(Verdict::Inconclusive);
                 row.error = Some(
-                    "not called, as the relinked programs took another time than the build's own"
+                    "not called, as the relinked programs and the build's own differed in speed"
                         .to_owned(),
                 );
             }

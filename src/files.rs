@@ -48,7 +48,7 @@ pub fn abandoned(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
         let facts = entry
             .metadata()
             .ok()
-            .filter(|it| it.uid() == geteuid().as_raw() && !it.is_symlink())?;
+            .filter(|facts| facts.uid() == geteuid().as_raw() && !facts.is_symlink())?;
         // What is new and still empty may be about to be locked.
         let is_used = match facts.is_dir() {
             true => entry.path().read_dir().ok()?.next().is_some(),

@@ -29,7 +29,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(&json::with_nan_as("false", text), |Report { result_columns, results }| {
         for (name, row) in &results {
             let column = |title: &str| {
-                row.get(result_columns.iter().position(|it| it == title)?)?.as_array()
+                row.get(result_columns.iter().position(|column| column == title)?)?.as_array()
             };
             let axes: Vec<_> =
                 column("params").into_iter().flatten().filter_map(Value::as_array).collect();

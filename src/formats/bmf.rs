@@ -66,7 +66,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
 fn add(name: &str, measures: &Measures, sheet: &mut Sheet) -> Read {
     let name = &sheet.distinct(name, "")?;
     for (label, measure) in measures {
-        let value = measure.value.map_or(f64::NAN, |it| it.0);
+        let value = measure.value.map_or(f64::NAN, |number| number.0);
         match slug(label).as_str() {
             "latency" => sheet.time(name, "time", value),
             "throughput" => sheet.rates(name, Rates::operations(value)),

@@ -38,7 +38,7 @@ pub const HARNESS: Harness = Harness {
 /// Catch2 selects test cases, each with all of its benchmarks.
 fn select(command: &mut Command, selection: &Selection<'_>) {
     let start = |name: &&str| {
-        pattern!(r"^[\w .:<>()+=-]*").find(name).map_or("", |it| it.as_str()).to_owned()
+        pattern!(r"^[\w .:<>()+=-]*").find(name).map_or("", |found| found.as_str()).to_owned()
     };
     let cases: BTreeSet<String> = selection.names.iter().map(|name| start(name) + "*").collect();
     command.retain(|word, _| word != "*");
@@ -56,7 +56,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         // Code outside a section runs again for each section, and that is a repeat.
         let (path, next) = (&table[0].0, tables.get(at + 1).map(|next| &*next[0].0));
         let section =
-            next.and_then(|next| next.strip_prefix(&**path)).filter(|it| it.starts_with('/'));
+            next.and_then(|next| next.strip_prefix(&**path)).filter(|rest| rest.starts_with('/'));
         for (_, name, outcome) in *table {
             let name = sheet.distinct(&format!("{path}/{name}"), section.unwrap_or_default())?;
             match outcome {
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
         } else if let Some(found) = before_print.captures(line).or_else(|| at_end.captures(line))
             && let Some(ns) = duration(&found[2]).filter(|_| !self.path.is_empty())
         {
-            let before = &line[..found.get(1).map_or(0, |it| it.start())];
+            let before = &line[..found.get(1).map_or(0, |start| start.start())];
             let has_name = has_name && before.len() >= cell.len();
             let name = self.printing.take().filter(|_| !has_name);
             let name = name.unwrap_or_else(|| {

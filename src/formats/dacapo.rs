@@ -23,7 +23,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
                 sheet.time(name, &metric, ns)?;
             }
         } else if let Some((_, [name])) =
-            pattern!(r"(\S+) starting").captures(line).map(|it| it.extract())
+            pattern!(r"(\S+) starting").captures(line).map(|found| found.extract())
         {
             timed = None;
             if let Some(before) = running.replace(name).filter(|before| *before != name) {

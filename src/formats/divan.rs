@@ -45,7 +45,8 @@ pub const HARNESS: Harness = Harness {
 
 fn select(command: &mut Command, selection: &Selection<'_>) {
     let others = ["--sample-size", "--min-time", "--max-time"];
-    if command.is_usual("--sample-count", "30") && others.iter().all(|it| command.is_usual(it, ""))
+    if command.is_usual("--sample-count", "30")
+        && others.iter().all(|option| command.is_usual(option, ""))
     {
         command.set("--sample-count", 10);
         command.set("--min-time", selection.length.as_secs_f64());

@@ -47,12 +47,14 @@ fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
     let methods = names.iter().filter_map(|name| name.split('/').next());
     command.add(["-e", &format!("^(?!{}$)", any_of(methods))]);
     let parameters =
-        names.iter().flat_map(|name| name.split('/').filter_map(|it| it.split_once('=')));
+        names.iter().flat_map(|name| name.split('/').filter_map(|part| part.split_once('=')));
     let mut values = BTreeMap::<_, BTreeSet<_>>::new();
     parameters.for_each(|(key, value)| _ = values.entry(key).or_default().insert(value));
     let is_plain = |value: &&str| value.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     let has_own = command.words().any(|word| word == "-p");
-    for (key, values) in values.into_iter().filter(|(_, it)| !has_own && it.iter().all(is_plain)) {
+    for (key, values) in
+        values.into_iter().filter(|(_, seen)| !has_own && seen.iter().all(is_plain))
+    {
         command.add(["-p", &format!("{key}={}", Vec::from_iter(values).join(","))]);
     }
 }

@@ -49,7 +49,8 @@ pub fn each<T: DeserializeOwned>(text: &str, mut visit: impl FnMut(T) -> Read) -
         // What a benchmark printed without a newline may come before a document.
         if document_length.is_none() && glued_tries > 0 && !rest.starts_with('"') {
             let line = rest.lines().next().unwrap_or_default();
-            if let Some(start) = pattern!(r#"\[?\{"|\[?[{\[]\s*$"#).find(line).map(|it| it.start())
+            if let Some(start) =
+                pattern!(r#"\[?\{"|\[?[{\[]\s*$"#).find(line).map(|found| found.start())
             {
                 glued_tries -= 1;
                 let mut stream = serde_json::Deserializer::from_str(&rest[start..]).into_iter();

@@ -32,7 +32,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     }
     json::each(text, |Report { metrics }| {
         let numbers = |all: IndexMap<String, Value>| {
-            all.into_iter().filter_map(|(key, it)| Some((key, it.as_f64()?))).collect()
+            all.into_iter().filter_map(|(key, figure)| Some((key, figure.as_f64()?))).collect()
         };
         add(&metrics.into_iter().map(|(name, all)| (name, numbers(all))).collect(), sheet)
     })
@@ -65,7 +65,7 @@ fn figures(text: &str) -> IndexMap<String, f64> {
         let (key, value) = word.split_once('=')?;
         let (minutes, rest) = pattern!(r"^([0-9]+)m([0-9].*)")
             .captures(value)
-            .map_or(["0", value], |it| it.extract().1)
+            .map_or(["0", value], |parts| parts.extract().1)
             .into();
         Some((key.to_owned(), number(minutes)? * 6e4 + duration(rest)? / 1e6))
     };
@@ -77,7 +77,7 @@ fn figures(text: &str) -> IndexMap<String, f64> {
     ];
     let others = others
         .into_iter()
-        .filter_map(|(key, it)| Some((key.to_owned(), number(&it.captures(text)?[1])?)));
+        .filter_map(|(key, pattern)| Some((key.to_owned(), number(&pattern.captures(text)?[1])?)));
     text.split_whitespace().filter_map(time).chain(others).collect()
 }
 
@@ -94,9 +94,9 @@ fn add(metrics: &Metrics, sheet: &mut Sheet) -> Read {
         let metric = match key.as_str() {
             "avg" => Some("latency_mean".to_owned()),
             "med" => percentile("latency", "50"),
-            key => {
-                key.strip_prefix("p(").and_then(|it| percentile("latency", it.strip_suffix(')')?))
-            }
+            key => key
+                .strip_prefix("p(")
+                .and_then(|rest| percentile("latency", rest.strip_suffix(')')?)),
         };
         metric.iter().try_for_each(|metric| sheet.time(&name, metric, milliseconds * 1e6))?;
     }

@@ -24,9 +24,9 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     for line in text.lines().map(str::trim) {
         let mut rest = line;
         // What a benchmark prints without a newline may come before its line too.
-        let own = line
-            .strip_prefix("test ")
-            .or_else(|| Some(line.split_once("test ")?.1).filter(|it| it.contains(" ... bench:")));
+        let own = line.strip_prefix("test ").or_else(|| {
+            Some(line.split_once("test ")?.1).filter(|rest| rest.contains(" ... bench:"))
+        });
         if let Some((name, after)) = own.and_then(split_name) {
             if let Some(before) = running.replace(name.trim()).filter(|_| is_owed) {
                 sheet.fail_next(before, UNFINISHED)?;

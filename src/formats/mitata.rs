@@ -85,7 +85,9 @@ fn add_row(heading: &str, found: &Captures<'_>, sheet: &mut Sheet) -> Read {
 }
 
 fn read_json(report: Report, sheet: &mut Sheet) -> Read {
-    for Run { name, stats, error } in report.benchmarks.into_iter().flat_map(|it| it.runs) {
+    for Run { name, stats, error } in
+        report.benchmarks.into_iter().flat_map(|benchmark| benchmark.runs)
+    {
         let name = sheet.distinct(&name, "")?;
         match stats {
             Some(stats) => sheet.time(&name, "time", stats.avg.0)?,

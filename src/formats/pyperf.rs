@@ -64,7 +64,8 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         return json::each(text, |report| read_json(report, sheet));
     }
     for found in mean.captures_iter(text) {
-        let name = sheet.distinct(found.get(1).map_or(USUAL_NAME, |it| it.as_str().trim()), "")?;
+        let name =
+            sheet.distinct(found.get(1).map_or(USUAL_NAME, |label| label.as_str().trim()), "")?;
         let (value, unit) = quantity(&found[2]).unwrap_or((f64::NAN, ""));
         sheet.quantity(&name, None, value, unit)?;
     }

@@ -29,7 +29,7 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
         } else if let Some((_, [name, rate])) =
             pattern!(r"^(.*?[^\s:]):?\s+([0-9][0-9,.]*) ops/sec$")
                 .captures(line)
-                .map(|it| it.extract())
+                .map(|found| found.extract())
         {
             let name = sheet.distinct(name, "")?;
             sheet.rates(&name, Rates::operations(number(rate).unwrap_or(f64::NAN)))?;

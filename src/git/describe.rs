@@ -62,10 +62,11 @@ fn description(entry: &str) -> Option<(Sha, Description)> {
     let mut lines = entry.lines();
     let mut fields = lines.next()?.split(' ');
     let sha = fields.next()?.parse().ok()?;
-    let committed = fields.next()?.parse().ok().and_then(|it| Timestamp::from_second(it).ok());
+    let committed =
+        fields.next()?.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
     let parent = fields.next().and_then(|parent| parent.parse().ok());
     let release =
-        lines.next()?.split([' ', ',']).filter_map(version).max().map(|it| it.1.to_owned());
+        lines.next()?.split([' ', ',']).filter_map(version).max().map(|newest| newest.1.to_owned());
     let subject = lines.next().unwrap_or_default();
     let merged =
         subject.strip_prefix("Merge pull request #").and_then(|rest| rest.split(' ').next());

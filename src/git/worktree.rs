@@ -77,8 +77,11 @@ impl Worktree {
         let current =
             git.find(&["symbolic-ref", "--quiet", "--short", "HEAD"]).await?.unwrap_or_default();
         let tracked = git.find(&["config", &format!("branch.{current}.remote")]).await?;
-        let remotes =
-            tracked.as_deref().into_iter().chain(["upstream", "origin"]).filter(|it| *it != ".");
+        let remotes = tracked
+            .as_deref()
+            .into_iter()
+            .chain(["upstream", "origin"])
+            .filter(|remote| *remote != ".");
         let places: Vec<String> = remotes.map(|remote| format!("refs/remotes/{remote}/")).collect();
         let mut names = Vec::new();
         for place in &places {

@@ -94,8 +94,8 @@ pub async fn record(
                 // By date, then by depth. A commit that is there already keeps its place.
                 let earlier = edit.commits.iter().rfind(|commit| commit.sha == result.commit);
                 let second = u64::try_from(info.committed_at.as_second()).unwrap_or_default();
-                info.depth =
-                    earlier.map_or(second * 1_000_000 + info.depth % 1_000_000, |it| it.depth);
+                info.depth = earlier
+                    .map_or(second * 1_000_000 + info.depth % 1_000_000, |known| known.depth);
                 let place = edit.put_commit(info.of(result.commit.clone()))?;
                 for one in &result.measurements {
                     let row = Row::new(key_of(&index, &result, one), &one.unit);
@@ -113,7 +113,8 @@ pub async fn record(
 }
 
 pub async fn clear(store: &Store, repo: RepoId) -> Result<()> {
-    for timeline in super::timelines(store, repo)?.iter().filter(|it| it.is_inserted()) {
+    for timeline in super::timelines(store, repo)?.iter().filter(|timeline| timeline.is_inserted())
+    {
         change(store, timeline, |edit| {
             edit.remove(|_| true);
             Ok(())

@@ -74,7 +74,9 @@ pub fn rises(track: &Track<'_>) -> Vec<Option<Rise>> {
     let rise = |(at, entry): (usize, &(&'_ MeasuredCommit, Point))| {
         let (base, before) = (track[at].0.base.as_ref(), at.checked_sub(1).map(|at| &track[at]));
         let rise = own_rise(entry).and_then(|own| {
-            let Some(base) = base.filter(|base| before.is_none_or(|it| it.0.sha != **base)) else {
+            let Some(base) =
+                base.filter(|base| before.is_none_or(|earlier| earlier.0.sha != **base))
+            else {
                 level += own.by;
                 return Some(own);
             };
@@ -123,12 +125,12 @@ fn own_call<'a>(
     if !has_moved(&track[at], threshold)? {
         return None;
     }
-    let is_good = |it: &&(_, _)| {
-        commit.base.is_none() || is_base_known && verdict(it) == Some(Verdict::Unchanged)
+    let is_good = |earlier: &&(_, _)| {
+        commit.base.is_none() || is_base_known && verdict(earlier) == Some(Verdict::Unchanged)
     };
-    let good = before.filter(is_good).map(|it| &it.0.sha).or(commit.base.as_ref());
+    let good = before.filter(is_good).map(|earlier| &earlier.0.sha).or(commit.base.as_ref());
     let leap = || {
-        let from = point.change.map_or(0.0, |_| before.map_or(1.0, |it| it.1.median));
+        let from = point.change.map_or(0.0, |_| before.map_or(1.0, |earlier| earlier.1.median));
         Rise { by: height(point.median) - height(from), margin: None }
     };
     let rise = own_rise(&track[at]).unwrap_or_else(leap);

@@ -59,9 +59,9 @@ pub fn newest_stepped(
     timelines: &[Timeline],
     mut goes_on: impl FnMut(&Timeline, &Series, &ChangePoint) -> bool,
 ) -> Result<Vec<(Timeline, Vec<Series>)>> {
-    let Some(repo) = timelines.first().map(|it| it.repo) else { return Ok(Vec::new()) };
+    let Some(repo) = timelines.first().map(|timeline| timeline.repo) else { return Ok(Vec::new()) };
     let mut read: HashMap<_, _> =
-        timelines.iter().map(|it| (it.id(), (it, BTreeMap::new()))).collect();
+        timelines.iter().map(|timeline| (timeline.id(), (timeline, BTreeMap::new()))).collect();
     for entry in store.scan(&STEP_INDEX, &format!("{repo}/")).rev() {
         let (key, id) = entry?;
         let Some((timeline, all)) = read.get_mut(id.split('.').next().unwrap_or_default()) else {

@@ -68,7 +68,9 @@ fn add(edit: &mut Edit, info: CommitInfo, run: &RunFile) -> Result<()> {
     {
         let rows: HashMap<_, _> = run.rows.iter().map(|row| (&row.key, row.verdict)).collect();
         let has_failed = |group: &String| {
-            run.failures.iter().any(|failure| failure.group.as_ref().is_none_or(|it| it == group))
+            run.failures
+                .iter()
+                .any(|failure| failure.group.as_ref().is_none_or(|failed| failed == group))
         };
         edit.retire(|series| match rows.get(&series.key) {
             Some(verdict) => Some(*verdict == Some(Verdict::Removed)),
@@ -111,7 +113,7 @@ pub async fn record_search(
 ) -> Result<()> {
     change(store, timeline, move |edit| {
         let depths: HashMap<Sha, u64> =
-            edit.commits.iter().map(|it| (it.sha.clone(), it.depth)).collect();
+            edit.commits.iter().map(|known| (known.sha.clone(), known.depth)).collect();
         edit.amend_series(|series| {
             let Some(&search) = rows.get(&series.key).filter(|_| depths.contains_key(&bad)) else {
                 return false;
@@ -131,7 +133,7 @@ pub async fn record_search(
             series.searches.retain(|old| old.job != search.job);
             series.searches.push(*search);
             let is_used = |search: &Search| {
-                series.steps.iter().any(|it| series.search_of(it) == Some(search))
+                series.steps.iter().any(|step| series.search_of(step) == Some(search))
             };
             series.searches = series.searches.iter().copied().filter(is_used).collect();
             series.searches.contains(search)

@@ -25,7 +25,7 @@ pub fn setups(rig: &str, suite: &Table, run: &RunFile) -> BTreeMap<String, Strin
         let all = suite.get("benchmark").and_then(Value::as_array).into_iter().flatten();
         let own = all
             .filter_map(Value::as_table)
-            .find(|it| it.get("name").and_then(Value::as_str) == Some(group));
+            .find(|benchmark| benchmark.get("name").and_then(Value::as_str) == Some(group));
         let own: BTreeMap<_, _> = own
             .into_iter()
             .flatten()

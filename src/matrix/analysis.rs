@@ -47,10 +47,11 @@ impl<'a> Fit<'a> {
         let values = series.values.iter().enumerate();
         let (samples, values): (Vec<usize>, Vec<f64>) =
             values.filter_map(|(sample, value)| Some((sample, (*value)?))).unzip();
-        let size = values.iter().map(|it| it.abs()).sum::<f64>() / values.len() as f64;
-        let divisor = values.iter().any(|it| *it <= 0.0).then_some(size.max(f64::MIN_POSITIVE));
+        let size = values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
+        let divisor =
+            values.iter().any(|value| *value <= 0.0).then_some(size.max(f64::MIN_POSITIVE));
         let scaled: Vec<f64> =
-            values.iter().map(|it| divisor.map_or(it.ln(), |by| it / by)).collect();
+            values.iter().map(|value| divisor.map_or(value.ln(), |by| value / by)).collect();
         let levels: Vec<&[usize]> = samples.iter().map(|sample| &points[*sample][..]).collect();
         Fit {
             explanation: explain(&levels, &scaled, risk, LEAST_EFFECT),
@@ -112,7 +113,8 @@ impl<'a> Fit<'a> {
     fn size(&self, series: &Series, term: &[usize], ends: [usize; 2]) -> EffectSize {
         let others = self.explanation.terms.iter().map(|(other, _)| &other[..]);
         let others = others.filter(|other| !other.iter().any(|axis| term.contains(axis)));
-        let groupings: Vec<_> = [term].into_iter().chain(others).map(|it| self.cells(it)).collect();
+        let groupings: Vec<_> =
+            [term].into_iter().chain(others).map(|grouped| self.cells(grouped)).collect();
         let [best_median, worst_median] = ends.map(|end| {
             let samples = self.samples.iter().zip(&groupings[0]).filter(|(_, cell)| **cell == end);
             median(&samples.filter_map(|(sample, _)| series.values[*sample]).collect::<Vec<_>>())
@@ -141,8 +143,10 @@ impl<'a> Fit<'a> {
     }
 
     fn idle_axes(&self, space: &Space) -> Vec<String> {
-        let varied = |axis: usize| self.levels.iter().any(|it| it[axis] != self.levels[0][axis]);
-        let matters = |axis: usize| self.explanation.terms.iter().any(|it| it.0.contains(&axis));
+        let varied =
+            |axis: usize| self.levels.iter().any(|level| level[axis] != self.levels[0][axis]);
+        let matters =
+            |axis: usize| self.explanation.terms.iter().any(|found| found.0.contains(&axis));
         let idle = (0..space.axes.len()).filter(|axis| varied(*axis) && !matters(*axis));
         idle.map(|axis| space.axes[axis].0.clone()).collect()
     }
@@ -150,6 +154,7 @@ impl<'a> Fit<'a> {
     /// The standard deviation that is left.
     fn noise(&self) -> f64 {
         let residuals = &self.explanation.residuals;
-        (residuals.iter().map(|it| it * it).sum::<f64>() / residuals.len() as f64).sqrt()
+        (residuals.iter().map(|residual| residual * residual).sum::<f64>() / residuals.len() as f64)
+            .sqrt()
     }
 }

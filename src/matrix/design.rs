@@ -76,7 +76,7 @@ impl<'a> Design<'a> {
             let mut costs = Vec::new();
             for value in 0..self.space.axes[axis].1.len() {
                 let number = self.offsets[axis] + value;
-                let met = chosen.iter().chain([&number]).map(|it| self.met[number][*it]);
+                let met = chosen.iter().chain([&number]).map(|other| self.met[number][*other]);
                 let cost = f64::from(met.sum::<u32>()) + chance * self.rng.random::<f64>();
                 costs.push((cost, value));
             }

@@ -14,7 +14,8 @@ const SMALL: &str = "[matrix]\ngc = ['immix', 'semi']\nthreads = [1, 4]\n";
 
 fn parse(text: &str) -> Result<Suite, String> {
     let text = format!("{text}\n[[benchmark]]\nname = 'app'\nrun = 'app'");
-    Suite::parse("s.toml", text.as_bytes()).map_err(|it| format!("{}: {}", it.line, it.message))
+    Suite::parse("s.toml", text.as_bytes())
+        .map_err(|mistake| format!("{}: {}", mistake.line, mistake.message))
 }
 
 /// Axes `a`, `b` and so on, with so many values each.
@@ -25,7 +26,7 @@ fn matrix(sizes: &[usize], rest: &str) -> Suite {
 }
 
 fn scenario(values: &str) -> Scenario {
-    let values = values.split(' ').filter_map(|it| it.split_once('='));
+    let values = values.split(' ').filter_map(|pair| pair.split_once('='));
     values.map(|(axis, value)| (axis.to_owned(), value.to_owned())).collect()
 }
 
@@ -35,7 +36,7 @@ fn has(it: &Scenario, values: &str) -> bool {
 
 fn compared(text: &str, picked: &str) -> Result<Vec<String>, String> {
     let scenarios = parse(text)?.scenarios(&scenario(picked))?;
-    Ok(scenarios.iter().map(|it| qualified("", it)).collect())
+    Ok(scenarios.iter().map(|scenario| qualified("", scenario)).collect())
 }
 
 /// 400 samples of `cost`, under about 3% of noise. The last release costs 100 everywhere.
@@ -44,7 +45,7 @@ fn explore(suite: &Suite, seed: u64, cost: impl Fn(&Scenario) -> Option<f64>) ->
     let mut noisy =
         |cost: f64| cost * (0..3).map(|_| rng.random_range(0.97..1.03)).product::<f64>();
     let scenarios = suite.space().sample(400, &Scenario::new(), seed);
-    let values: Vec<_> = scenarios.iter().map(|it| cost(it).map(&mut noisy)).collect();
+    let values: Vec<_> = scenarios.iter().map(|scenario| cost(scenario).map(&mut noisy)).collect();
     let failed = (0..values.len()).filter(|at| values[*at].is_none());
     let errors = failed.map(|sample| SampleError { sample, reason: String::new() }).collect();
     let [group, benchmark, metric] = ["app", "app", "time"].map(str::to_owned);
@@ -65,7 +66,7 @@ fn explore(suite: &Suite, seed: u64, cost: impl Fn(&Scenario) -> Option<f64>) ->
 }
 
 fn factors(exploration: &Exploration) -> Vec<String> {
-    exploration.factors.iter().map(|it| it.axes.concat()).collect()
+    exploration.factors.iter().map(|factor| factor.axes.concat()).collect()
 }
 
 #[test]
@@ -131,14 +132,14 @@ fn a_sample_of_a_billion_scenarios_covers_every_allowed_pair_about_evenly() {
 #[test]
 fn a_planted_effect_and_a_planted_interaction_are_named_and_nothing_else() {
     let suite = matrix(&[10, 8, 8, 6, 5, 5, 4], "");
-    let found = explore(&suite, 1, |it| {
-        let [alone, together] = [has(it, "b=2"), has(it, "e=1 g=3")].map(f64::from);
+    let found = explore(&suite, 1, |scenario| {
+        let [alone, together] = [has(scenario, "b=2"), has(scenario, "e=1 g=3")].map(f64::from);
         Some(100.0 * (1.0 + 0.2 * alone) * (1.0 + 0.2 * together))
     });
     assert_eq!(factors(&found)[..2], ["b", "eg"]);
     assert_eq!(found.factors[1].worst, scenario("e=1 g=3"));
     assert_eq!(found.series[0].idle_axes, ["a", "c", "d", "f"]);
-    let explained: f64 = found.factors.iter().map(|it| it.share).sum();
+    let explained: f64 = found.factors.iter().map(|factor| factor.share).sum();
     assert!((explained + found.series[0].unexplained - 1.0).abs() < 1e-6);
     assert!((0.5..0.7).contains(&found.factors[0].share));
 }
@@ -147,7 +148,7 @@ fn a_planted_effect_and_a_planted_interaction_are_named_and_nothing_else() {
 fn noise_names_no_axis_and_a_wild_scenario_comes_with_its_pin() {
     let suite = matrix(&[8, 6, 5, 4], "");
     let wild = &suite.space().sample(400, &Scenario::new(), 2)[7];
-    let found = explore(&suite, 2, |it| Some(if it == wild { 900.0 } else { 100.0 }));
+    let found = explore(&suite, 2, |scenario| Some(if scenario == wild { 900.0 } else { 100.0 }));
     assert_eq!((factors(&found).len(), found.outliers.len()), (0, 1));
     let pinned = matrix(&[8, 6, 5, 4], &found.outliers[0].pin);
     assert_eq!(pinned.scenarios(&Scenario::new()).unwrap(), std::slice::from_ref(wild));
@@ -155,10 +156,11 @@ fn noise_names_no_axis_and_a_wild_scenario_comes_with_its_pin() {
 
 #[test]
 fn values_that_go_with_failures_are_named() {
-    let found = explore(&matrix(&[6, 5, 4, 3], ""), 3, |it| {
-        (!has(it, "a=5") && !has(it, "b=1 c=2")).then_some(100.0)
+    let found = explore(&matrix(&[6, 5, 4, 3], ""), 3, |scenario| {
+        (!has(scenario, "a=5") && !has(scenario, "b=1 c=2")).then_some(100.0)
     });
-    let patterns: Vec<_> = found.failure_patterns.into_iter().map(|it| it.values).collect();
+    let patterns: Vec<_> =
+        found.failure_patterns.into_iter().map(|pattern| pattern.values).collect();
     assert_eq!(patterns, [scenario("a=5"), scenario("b=1 c=2")]);
 }
 
@@ -175,12 +177,15 @@ fn hypotheses_are_held_refuted_with_a_scenario_or_open() {
     ];
     let claims = claims.map(|claim| format!("[[hypothesis]]\nmetric = 'time'\n{claim}\n"));
     let suite = matrix(&[4, 2, 40], &claims.concat());
-    let found = explore(&suite, 4, |it| Some(if has(it, "a=3") { 120.0 } else { 100.0 }));
-    let statuses: Vec<Status> = found.hypotheses.iter().map(|it| it.status).collect();
+    let found =
+        explore(&suite, 4, |scenario| Some(if has(scenario, "a=3") { 120.0 } else { 100.0 }));
+    let statuses: Vec<Status> =
+        found.hypotheses.iter().map(|hypothesis| hypothesis.status).collect();
     use Status::{Held, Open, Refuted};
     assert_eq!(statuses, [Held, Refuted, Held, Refuted, Open, Refuted, Open]);
-    let mut refuting = found.hypotheses.iter().filter_map(|it| it.scenario.as_ref());
-    assert!(refuting.all(|it| has(it, "a=3")));
+    let mut refuting =
+        found.hypotheses.iter().filter_map(|hypothesis| hypothesis.scenario.as_ref());
+    assert!(refuting.all(|scenario| has(scenario, "a=3")));
 
     let suite = matrix(&[2, 2], &claims[5]);
     assert_eq!(explore(&suite, 5, |_| Some(100.0)).hypotheses[0].status, Held);

@@ -41,7 +41,8 @@ fn sampled<'a>(profile: &'a Profile, side: Side, names: &mut IndexSet<&'a str>) 
         open.push(samples.len());
         samples.push((stack, call.time[side]));
     }
-    let (stacks, weights): (Vec<_>, Vec<f64>) = samples.into_iter().filter(|it| it.1 > 0.0).unzip();
+    let (stacks, weights): (Vec<_>, Vec<f64>) =
+        samples.into_iter().filter(|sample| sample.1 > 0.0).unzip();
     json!({
         "type": "sampled",
         "name": format!("{} {}", profile.key.benchmark, profile.key.metric),

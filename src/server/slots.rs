@@ -179,16 +179,20 @@ impl Slots {
             order.retain(|job| !slow_repos.contains(&job.repo));
             plan.news.extend(self.yields(&rig, &order));
         }
-        plan.next = wake.into_iter().chain(self.offers.values().flat_map(|it| it.kept_until)).min();
+        plan.next =
+            wake.into_iter().chain(self.offers.values().flat_map(|offer| offer.kept_until)).min();
         plan
     }
 
     /// The jobs that have one of the rig's slots or that one is kept for, and since when.
     fn holders(&self, rig: &str) -> impl Iterator<Item = (&JobId, Timestamp)> {
-        let kept =
-            self.offers.iter().filter(move |(_, it)| it.rig == rig && it.kept_until.is_some());
+        let kept = self
+            .offers
+            .iter()
+            .filter(move |(_, offer)| offer.rig == rig && offer.kept_until.is_some());
         let taken = self.slots.iter().filter(move |(_, slot)| slot.rig == rig);
-        kept.map(|(job, it)| (job, it.since)).chain(taken.map(|(job, it)| (job, it.since)))
+        kept.map(|(job, offer)| (job, offer.since))
+            .chain(taken.map(|(job, offer)| (job, offer.since)))
     }
 
     /// Idle work gives up as many slots as other work waits for.

@@ -202,13 +202,13 @@ fn relocate(values: &[f64], at: usize) -> usize {
     let edges = (1..count).map(|edge| quantile(&ordered, edge as f64 / count as f64));
     let edges = sorted(edges.chain([middle]));
     let bins: Vec<usize> =
-        values.iter().map(|it| edges.partition_point(|edge| edge < it)).collect();
+        values.iter().map(|value| edges.partition_point(|edge| edge < value)).collect();
     let [before, after] = [&bins[..at], &bins[at..]].map(|level| {
         // Half a point in every bin keeps an empty one from being impossible.
         let mut counts = vec![0.5; count + 1];
         level.iter().for_each(|bin| counts[*bin] += 1.0);
         let total: f64 = counts.iter().sum();
-        counts.iter().map(|it| (it / total).ln()).collect::<Vec<_>>()
+        counts.iter().map(|count| (count / total).ln()).collect::<Vec<_>>()
     });
     cheapest(values, bins.iter().map(|bin| after[*bin] - before[*bin])).unwrap_or(at)
 }
@@ -248,7 +248,7 @@ mod tests {
     #[test]
     fn a_regression_and_its_quick_repair_are_both_found_in_a_long_history() {
         let found = changes(&series(1, &[(100.0, 1000), (110.0, 25), (100.0, 1000)]));
-        assert_eq!(found.iter().map(|it| it.index).collect::<Vec<_>>(), [1000, 1025]);
+        assert_eq!(found.iter().map(|change| change.index).collect::<Vec<_>>(), [1000, 1025]);
         assert!((found[0].change.unwrap() - 0.1).abs() < 0.01);
     }
 

@@ -33,11 +33,11 @@ pub fn contrast(
     }
     let fitted = 1 + effects.iter().map(|cells| cells.len() - 1).sum::<usize>();
     let freedom = values.len().saturating_sub(fitted) as f64;
-    let variance = residuals.iter().map(|it| it * it).sum::<f64>() / freedom;
-    let weight = |cell| 1.0 / groupings[0].iter().filter(|it| **it == cell).count() as f64;
+    let variance = residuals.iter().map(|residual| residual * residual).sum::<f64>() / freedom;
+    let weight = |cell| 1.0 / groupings[0].iter().filter(|other| **other == cell).count() as f64;
     let pairs = (effects[0].len() * (effects[0].len() - 1) / 2).max(1) as f64;
     let quantile = 1.0 - (1.0 - CONFIDENCE) / 2.0 / pairs;
-    let reach = StudentsT::new(0.0, 1.0, freedom).ok().map(|it| it.inverse_cdf(quantile));
+    let reach = StudentsT::new(0.0, 1.0, freedom).ok().map(|student| student.inverse_cdf(quantile));
     let error = (variance * (weight(from) + weight(to))).sqrt();
     (effects[0][&to] - effects[0][&from], reach.map(|reach| reach * error))
 }

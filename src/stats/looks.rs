@@ -101,7 +101,7 @@ impl Looks {
         else {
             return None;
         };
-        let sizes = sorted(deviations.iter().map(|it| it.abs()));
+        let sizes = sorted(deviations.iter().map(|deviation| deviation.abs()));
         // Half of normal noise is smaller than 0.67 standard deviations.
         let noise = if sizes.len() < 5 { USUAL_NOISE } else { quantile(&sizes, 0.5) / 0.67 };
         let margin = t * noise / (rounds as f64).sqrt();

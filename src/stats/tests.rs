@@ -113,11 +113,15 @@ fn intervals_hold_the_true_change_although_runs_stop_early() {
 
 #[test]
 fn small_slowdowns_are_found_and_large_ones_soon() {
-    let worse = |it: Judgement| it.call == Call::Worse;
+    let worse = |judgement: Judgement| judgement.call == Call::Worse;
     assert!(Machine::new(4).count(100, 400, 0.03, worse) >= 85);
     assert!(Machine::new(5).count(100, 100, 0.05, worse) >= 70);
     assert!(Machine::new(6).count(100, 10, 1.0, worse) > 50);
-    assert!(Machine::new(6).count(100, 400, 1.0, |it| worse(it) && it.rounds <= 45) > 50);
+    assert!(
+        Machine::new(6)
+            .count(100, 400, 1.0, |judgement| worse(judgement) && judgement.rounds <= 45)
+            > 50
+    );
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl Trial {
         } else {
             self.answer.take_if(|answer| answer.is_provisional());
         }
-        self.shape_in_doubt = self.answer.is_some_and(|it| it.call == Call::Unchanged)
+        self.shape_in_doubt = self.answer.is_some_and(|answer| answer.call == Call::Unchanged)
             && Shapes::of(&self.pairs, &self.criteria).in_doubt(looks.z());
     }
 
@@ -121,7 +121,9 @@ impl Trial {
         self.pairs.first()?;
         let judgement = self.judge(looks.last(self.pairs.len()), looks, true);
         match judgement.call {
-            Call::Inconclusive => self.answer.filter(|it| !it.is_provisional()).or(Some(judgement)),
+            Call::Inconclusive => {
+                self.answer.filter(|answer| !answer.is_provisional()).or(Some(judgement))
+            }
             _ => Some(judgement),
         }
     }

@@ -96,7 +96,8 @@ impl Data {
         let factors = levels.first().map_or(0, |first| first.len());
         let pairs = (0..factors).flat_map(|b| (0..b).map(move |a| vec![a, b]));
         let candidates: Vec<Term> = (0..factors).map(|a| vec![a]).chain(pairs).collect();
-        let cells = candidates.iter().map(|it| (it.clone(), Cells::new(levels, it)));
+        let cells =
+            candidates.iter().map(|candidate| (candidate.clone(), Cells::new(levels, candidate)));
         let (mean, _) = mean_and_stddev(values);
         Data {
             values: values.iter().map(|value| value - mean).collect(),
@@ -111,18 +112,19 @@ impl Data {
         let mut terms: Vec<Term> = Vec::new();
         while terms.len() < MAX_TERMS {
             let residuals = tamed(self.residuals(&terms));
-            let open = self.candidates.iter().filter(|it| !is_covered(it, &terms));
-            let tested =
-                open.filter_map(|it| Some((self.test(it, &terms, &residuals, risk, least)?, it)));
+            let open = self.candidates.iter().filter(|candidate| !is_covered(candidate, &terms));
+            let tested = open.filter_map(|candidate| {
+                Some((self.test(candidate, &terms, &residuals, risk, least)?, candidate))
+            });
             // A factor on its own goes before any pair, which would otherwise claim its effect.
             let best = tested.max_by(|a, b| b.1.len().cmp(&a.1.len()).then(a.0.total_cmp(&b.0)));
             let Some((_, term)) = best else { break };
             terms.push(term.clone());
         }
         for term in terms.clone() {
-            let others: Vec<Term> = terms.iter().filter(|it| **it != term).cloned().collect();
+            let others: Vec<Term> = terms.iter().filter(|other| **other != term).cloned().collect();
             let rivals: Vec<Term> =
-                others.iter().filter(|it| !includes(it, &term)).cloned().collect();
+                others.iter().filter(|other| !includes(other, &term)).cloned().collect();
             let residuals = tamed(self.residuals(&rivals));
             if self.test(&term, &rivals, &residuals, risk, least).is_none() {
                 terms = others;
@@ -141,7 +143,8 @@ impl Data {
         least: f64,
     ) -> Option<f64> {
         let mut left = residuals.to_vec();
-        let parts: Vec<Term> = term.iter().filter(|_| term.len() > 1).map(|it| vec![*it]).collect();
+        let parts: Vec<Term> =
+            term.iter().filter(|_| term.len() > 1).map(|axis| vec![*axis]).collect();
         self.backfit(&parts, &mut left);
         let before = squares(&left);
         self.cells[term].remove_means(&mut left);
@@ -164,7 +167,7 @@ impl Data {
     }
 
     fn model_freedom(&self, model: &[Term]) -> f64 {
-        let used = self.candidates.iter().filter(|it| is_covered(it, model));
+        let used = self.candidates.iter().filter(|candidate| is_covered(candidate, model));
         used.map(|term| self.freedom(term).max(0.0)).sum()
     }
 
@@ -186,7 +189,7 @@ fn includes(whole: &Term, part: &Term) -> bool {
 }
 
 fn is_covered(term: &Term, model: &[Term]) -> bool {
-    model.iter().any(|it| includes(it, term))
+    model.iter().any(|larger| includes(larger, term))
 }
 
 fn squares(values: &[f64]) -> f64 {
@@ -195,9 +198,9 @@ fn squares(values: &[f64]) -> f64 {
 
 /// Cuts the two largest down to the third, since one wild value can make its small cell look real.
 fn tamed(mut residuals: Vec<f64>) -> Vec<f64> {
-    let sizes = sorted(residuals.iter().map(|it| it.abs()));
+    let sizes = sorted(residuals.iter().map(|residual| residual.abs()));
     if let Some(limit) = sizes.iter().rev().nth(2) {
-        residuals.iter_mut().for_each(|it| *it = it.clamp(-limit, *limit));
+        residuals.iter_mut().for_each(|residual| *residual = residual.clamp(-limit, *limit));
     }
     residuals
 }
@@ -207,7 +210,7 @@ fn outliers(residuals: &[f64], least: f64) -> Vec<usize> {
         return Vec::new();
     }
     // Half of normal noise lies within 0.6745 standard deviations.
-    let sigma = quantile(&sorted(residuals.iter().map(|it| it.abs())), 0.5) / 0.6745;
+    let sigma = quantile(&sorted(residuals.iter().map(|residual| residual.abs())), 0.5) / 0.6745;
     let limit = OUTLYING * sigma.max(least);
     let mut wild: Vec<usize> =
         (0..residuals.len()).filter(|at| residuals[*at].abs() > limit).collect();

@@ -59,9 +59,14 @@ pub async fn serve(site: Site, mut listener: TcpListener) {
         let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
         _ = stream.set_nodelay(true);
         _ = setsockopt(&stream, sockopt::TcpUserTimeout, &STALL_MILLISECONDS);
-        others.retain(|it| it.upgrade().is_some_and(|it| it.visitors_place.get().is_none()));
+        others.retain(|other| {
+            other.upgrade().is_some_and(|other| other.visitors_place.get().is_none())
+        });
         if others.len() == MAX_OTHERS {
-            others.pop_front().and_then(|it| it.upgrade()).inspect(|it| it.evicted.cancel());
+            others
+                .pop_front()
+                .and_then(|other| other.upgrade())
+                .inspect(|other| other.evicted.cancel());
         }
         let connection = Arc::<Connection>::default();
         others.push_back(Arc::downgrade(&connection));

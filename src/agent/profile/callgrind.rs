@@ -47,7 +47,9 @@ pub fn read(folder: &Path) -> Result<NativeStacks> {
     for file in fs::read_dir(folder)? {
         parse(BufReader::new(File::open(file?.path())?), &mut native, &mut functions)?;
     }
-    let costs = || functions.values().flat_map(|it| it.own.iter().map(move |own| (it, own)));
+    let costs = || {
+        functions.values().flat_map(|function| function.own.iter().map(move |own| (function, own)))
+    };
     let step = (costs().map(|(_, (_, cost))| cost).sum::<u64>() / SAMPLES).max(1);
     let (mut rng, seen) = (StdRng::seed_from_u64(0), native.seen.entry(0).or_default());
     let mut passed = rng.random_range(0..step);
@@ -56,7 +58,7 @@ pub fn read(folder: &Path) -> Result<NativeStacks> {
         for _ in 0..passed / step {
             let mut callers = &function.callers;
             let above = std::iter::from_fn(|| {
-                let caller = callers.choose_weighted(&mut rng, |it| it.cost).ok()?;
+                let caller = callers.choose_weighted(&mut rng, |call| call.cost).ok()?;
                 callers = &functions[caller.function].callers;
                 Some(caller.at)
             });

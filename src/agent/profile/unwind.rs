@@ -67,7 +67,8 @@ impl Processes {
         }
         let (range, mut bias) = (event.addr..event.addr.saturating_add(event.len), event.addr);
         let process = self.all.entry(event.pid).or_default();
-        let overlaps = |it: &mut Mapping| it.range.start < range.end && range.start < it.range.end;
+        let overlaps =
+            |mapped: &mut Mapping| mapped.range.start < range.end && range.start < mapped.range.end;
         for hidden in process.mappings.extract_if(.., overlaps) {
             process.unwinder.remove_module(hidden.range.start);
         }
@@ -112,7 +113,8 @@ impl Processes {
         let mut frames = process.unwinder.iter_frames(at, registers, &mut self.cache, &mut read);
         let addresses = std::iter::from_fn(|| frames.next().ok()?).map_while(|frame| {
             let address = frame.address_for_lookup();
-            let mapping = process.mappings.iter().rfind(|it| it.range.contains(&address))?;
+            let mapping =
+                process.mappings.iter().rfind(|mapped| mapped.range.contains(&address))?;
             Some((mapping.file, address.wrapping_sub(mapping.bias)))
         });
         addresses.take(MAX_DEPTH).collect()
@@ -141,8 +143,10 @@ impl Elf {
         // SAFETY: if the file is cut short meanwhile, only this profile fails.
         let bytes: Bytes = Box::leak(Box::new(unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?));
         let file = object::File::parse(bytes).ok()?;
-        let range =
-            |name| file.section_by_name(name).map(|it| it.address()..it.address() + it.size());
+        let range = |name| {
+            file.section_by_name(name)
+                .map(|section| section.address()..section.address() + section.size())
+        };
         let data = |name| match file.section_by_name(name)?.uncompressed_data().ok()? {
             Cow::Borrowed(data) => Some(data),
             Cow::Owned(data) => Some(&*data.leak()),
@@ -159,7 +163,7 @@ impl Elf {
             debug_frame: data(".debug_frame"),
             ..ExplicitModuleSectionInfo::default()
         };
-        let is_code = |it: &object::Segment<'_, '_>| it.permissions().executable();
+        let is_code = |segment: &object::Segment<'_, '_>| segment.permissions().executable();
         let segments = file.segments().filter(is_code).map(|segment| {
             let (start, size) = segment.file_range();
             (start..start.saturating_add(size), segment.address())

@@ -165,8 +165,8 @@ impl Process {
 
     /// Its memory, with each shared page divided among those that share it.
     fn share(&self) -> u64 {
-        let rollup =
-            procfs::process::Process::new(self.pid.as_raw()).and_then(|it| it.smaps_rollup());
+        let rollup = procfs::process::Process::new(self.pid.as_raw())
+            .and_then(|process| process.smaps_rollup());
         let mut maps = rollup.into_iter().flat_map(|rollup| rollup.memory_map_rollup);
         maps.find_map(|map| map.extension.map.get("Pss").copied()).unwrap_or(self.resident)
     }

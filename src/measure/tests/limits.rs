@@ -66,7 +66,7 @@ fn five_thousand_rows_are_judged_and_the_one_that_changed_is_found() {
         let line = |row| format!("BenchmarkR{row} 1 {} ns/op\n", time(row));
         prints((0..5000).map(line).collect::<String>())
     });
-    let changed = verdicts(&run).into_iter().filter(|it| !it.ends_with("Unchanged"));
+    let changed = verdicts(&run).into_iter().filter(|verdict| !verdict.ends_with("Unchanged"));
     assert_eq!(changed.collect::<Vec<_>>(), ["R4321 time Regressed"]);
     assert_eq!(run.rows.len(), 5000);
 }

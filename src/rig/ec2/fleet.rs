@@ -91,7 +91,8 @@ impl Fleets {
         let keys = setup.data_dir.join("instance-keys");
         // Whatever these opened is about to be terminated.
         std::fs::remove_dir_all(&keys).ok();
-        let launches = setup.launches.as_ref().map_or(Ok(BTreeMap::new()), |it| it.launches())?;
+        let launches =
+            setup.launches.as_ref().map_or(Ok(BTreeMap::new()), |store| store.launches())?;
         let stopped = CancellationToken::new();
         let shared = SharedLedger {
             ledger: Mutex::new(Ledger { launches, ..Ledger::default() }),

@@ -70,7 +70,7 @@ impl KnownFacts {
         F: Future<Output = Result<T, RetryError>> + Send + 'static,
     {
         let question = (TypeId::of::<F>(), format!("{arguments:?}"));
-        if let Some(answer) = self.answers.get(&question).and_then(|it| it.downcast_ref()) {
+        if let Some(answer) = self.answers.get(&question).and_then(|boxed| boxed.downcast_ref()) {
             return Ok(answer);
         }
         let finding = find(self.at.clone(), arguments);

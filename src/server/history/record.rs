@@ -56,7 +56,9 @@ pub async fn prune(app: &App, repo: RepoId, branch: &str) -> Result<()> {
     };
     let kept = git.ancestors(&tip).await?;
     let timelines = history::timelines(&app.store, repo)?;
-    for timeline in timelines.iter().filter(|it| it.branch == branch && !it.is_inserted()) {
+    for timeline in
+        timelines.iter().filter(|timeline| timeline.branch == branch && !timeline.is_inserted())
+    {
         let (mut gone, mut stays) = (Vec::new(), 0);
         for commit in history::commits(&app.store, timeline)? {
             match kept.contains(&commit.sha) {

@@ -49,7 +49,7 @@ pub async fn csv(State(app): State<Arc<App>>, visitor: Visitor, asked: Asked<Sel
     let Selection { repo, pr, job } = asked?.0;
     let repo = visitor.repo(&repo).await?;
     if let Some(id) = job
-        && app.store.job(id)?.is_none_or(|it| it.owner.repo != repo.id)
+        && app.store.job(id)?.is_none_or(|job| job.owner.repo != repo.id)
     {
         return Err(HttpError::not_found("This repository has no such job."));
     }
@@ -136,7 +136,7 @@ fn of_job(app: &App, sheet: &Sheet, job: &Job) -> Result<Parts> {
     };
     let (sides, folder) = (sheet.of_job(job, &run), &app.config.data_dir);
     let (scenarios, series) =
-        run.exploration.map(|it| (it.scenarios, it.series)).unwrap_or_default();
+        run.exploration.map(|explored| (explored.scenarios, explored.series)).unwrap_or_default();
     let (head, scenarios) = (sides.head.clone(), Arc::<[Scenario]>::from(scenarios));
     let explored = set_aside(series, folder)?
         .map(move |series| Ok(head.of_series(series?, scenarios.clone())));

@@ -101,7 +101,8 @@ pub fn timelines(
     timelines: &[Timeline],
     current: &Timeline,
 ) -> Markup {
-    let is_aside = |it: &&Timeline| *it != current && is_side_branch(it, place.default_branch);
+    let is_aside =
+        |other: &&Timeline| *other != current && is_side_branch(other, place.default_branch);
     let (aside, shown): (Vec<_>, Vec<_>) = timelines.iter().partition(is_aside);
     let links = |label: &str, timelines: &[&Timeline]| {
         html! {

@@ -60,7 +60,7 @@ fn draw(app: &App, repo: &Repo, fields: Fields) -> Result<Page> {
         } @else {
             p.quiet { "These results were measured elsewhere and sent to the API. No base was measured beside them, so they are unpaired and have no verdicts." }
             nav aria-label="Timelines" {
-                @for timeline in timelines.iter().filter(|it| it.is_inserted() && !inserted::is_side_branch(it, &repo.default_branch)) {
+                @for timeline in timelines.iter().filter(|timeline| timeline.is_inserted() && !inserted::is_side_branch(timeline, &repo.default_branch)) {
                     @let own = [("branch", timeline.branch.as_str()), ("suite", &timeline.suite)];
                     a href=(with_query(&place.page(Tab::Timeline), own)) { "Timeline of " (timeline_name(timeline)) }
                 }
@@ -144,7 +144,11 @@ fn row(place: RepoLinks<'_>, repo: RepoId, key: &RowKey, unit: &str, found: &Fou
             Value::Histogram(buckets) => Spread::Bars(
                 buckets
                     .iter()
-                    .map(|it| Bar { low: it.low, high: it.high, count: it.count as f64 })
+                    .map(|bucket| Bar {
+                        low: bucket.low,
+                        high: bucket.high,
+                        count: bucket.count as f64,
+                    })
                     .collect(),
             ),
         };

@@ -47,7 +47,7 @@ pub fn draw(action: &str, suites: &[String], fields: &Fields, problem: Option<&s
         ("Suite", "suite", &fields.suite, "optional"),
     ];
     let at_fault = problem.and_then(|text| {
-        inputs.iter().filter_map(|it| Some((text.find(&code(it.2))?, it.1))).min()
+        inputs.iter().filter_map(|input| Some((text.find(&code(input.2))?, input.1))).min()
     });
     let message =
         html! { #problem.bad role="alert" { (markdown::to_html(problem.unwrap_or_default())) } };

@@ -114,8 +114,10 @@ fn draw(
         } else {
             None
         };
-        let (job, state) =
-            (job.or(latest.as_ref().map(|it| it.id)), latest.map(|it| it.state.name()));
+        let (job, state) = (
+            job.or(latest.as_ref().map(|newest| newest.id)),
+            latest.map(|newest| newest.state.name()),
+        );
         Ok(CommitRow { sha, title, pull, date, release, job, outcome, state })
     });
     let commits = commits.collect::<Result<Vec<_>>>()?;

@@ -16,8 +16,12 @@ pub fn pick_timeline(
     timelines: &[Timeline],
     address: &Address,
 ) -> Result<Option<Timeline>, HttpError> {
-    let rank = |it: &&Timeline| {
-        (it.is_inserted(), it.branch != repo.default_branch, it.suite != "default")
+    let rank = |candidate: &&Timeline| {
+        (
+            candidate.is_inserted(),
+            candidate.branch != repo.default_branch,
+            candidate.suite != "default",
+        )
     };
     match timelines.iter().filter(|timeline| fits(address, timeline)).min_by_key(rank) {
         None if !timelines.is_empty() => {

@@ -70,7 +70,8 @@ impl<'a> Decider<'a, PullState> {
         let (project, _) = self.project(request)?;
         let info = self.facts.pull()?;
         let change = self.facts.change(&info.base_branch, &info.head)?;
-        for suite in suites_for_change(config, project, suites, change.map_or(&[], |it| &it.files))?
+        for suite in
+            suites_for_change(config, project, suites, change.map_or(&[], |edit| &edit.files))?
         {
             for request in for_each_rig(project, Request { suite, ..request.clone() })? {
                 let (by, label) = (act.by.clone(), label.map(str::to_owned));

@@ -16,11 +16,13 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
         tree.ending(&["CMakeLists.txt"]).map(|path| (folder(path), code(path))).collect();
     let declared = |pattern: &str| -> Vec<Target> {
         let pattern = regex(pattern);
-        let found = lists
-            .iter()
-            .flat_map(|(folder, text)| pattern.captures_iter(text).map(move |it| (folder, it)));
+        let found = lists.iter().flat_map(|(folder, text)| {
+            pattern.captures_iter(text).map(move |found| (folder, found))
+        });
         found
-            .map(|(folder, it)| Target::new(&it[1], &format!("benchbot-build/{folder}{}", &it[1])))
+            .map(|(folder, found)| {
+                Target::new(&found[1], &format!("benchbot-build/{folder}{}", &found[1]))
+            })
             .collect()
     };
     let linked_to = |library: &str| {
@@ -33,18 +35,18 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
     let options = declared(
         r"(?i-u)\boption\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_BENCH(?:MARK)?S?|\w*BENCH(?:MARK)?S?)\s",
     );
-    let options: String = options.iter().map(|it| format!(" -D{}=ON", it.name)).collect();
+    let options: String = options.iter().map(|option| format!(" -D{}=ON", option.name)).collect();
     let build = |targets: &[Target]| {
-        let names = Vec::from_iter(targets.iter().map(|it| it.name.as_str())).join(" ");
+        let names = Vec::from_iter(targets.iter().map(|target| target.name.as_str())).join(" ");
         CMAKE_BUILD.replace(" && ", &format!("{options} && ")) + " --target " + &names
     };
     let harness = |template: &Template, targets: Vec<Target>| -> Vec<Draft> {
-        let in_bin = targets
-            .iter()
-            .map(|it| Target::new(&it.name, &format!("benchbot-build/bin/{}", it.name)));
+        let in_bin = targets.iter().map(|target| {
+            Target::new(&target.name, &format!("benchbot-build/bin/{}", target.name))
+        });
         [targets.clone(), in_bin.collect()]
             .into_iter()
-            .filter_map(|it| template.many(&build(&it), it))
+            .filter_map(|target| template.many(&build(&target), target))
             .collect()
     };
     let mut drafts = harness(GOOGLE_BENCHMARK, linked_to(r"benchmark(?:_main|::\w+)?[\s)]"));
@@ -53,7 +55,8 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
     }
     if drafts.is_empty() {
         drafts.push(
-            match (programs.iter().find(|it| it.name.contains("bench")), programs.first()) {
+            match (programs.iter().find(|program| program.name.contains("bench")), programs.first())
+            {
                 (Some(it), _) => {
                     Draft::script(&build(std::slice::from_ref(it)), &it.name, &it.argument)
                 }
@@ -81,8 +84,10 @@ pub fn make(tree: &Tree) -> Vec<Draft> {
     let task = |name: &str| COMMAND.one("make", name, &format!("make --silent {name}"));
 
     let mut own: Vec<Draft> =
-        programs.iter().filter(|it| it.contains("bench")).map(|it| program(it)).collect();
-    if let Some(name) = target(["bench", "benchmark"]).filter(|it| !programs.contains(it)) {
+        programs.iter().filter(|name| name.contains("bench")).map(|name| program(name)).collect();
+    if let Some(name) =
+        target(["bench", "benchmark"]).filter(|task_name| !programs.contains(task_name))
+    {
         // Its recipe may only build a program of that name, and `make` would then do nothing.
         let builds =
             regex(&format!(r"(?m)^{name} *:.*\r?\n(?:\t.*\n)*\t.* -o +(?:\$@|{name})(?:\s|$)"));
@@ -102,7 +107,7 @@ pub fn make(tree: &Tree) -> Vec<Draft> {
         let mains = tree.holding(&[".c"], r"\bmain\s*\(");
         let library = tree
             .ending(&[".c"])
-            .filter(|it| ["", "src/"].contains(&folder(it)) && !mains.contains(it));
+            .filter(|file| ["", "src/"].contains(&folder(file)) && !mains.contains(file));
         let build =
             format!("cc -O2 -o benchbot-app {source} {} -lm", Vec::from_iter(library).join(" "));
         own.push(COMMAND.one(&build, source, "./benchbot-app"));
@@ -110,7 +115,8 @@ pub fn make(tree: &Tree) -> Vec<Draft> {
     if !own.is_empty() {
         return own.into_iter().map(|draft| Draft { is_script: true, ..draft }).collect();
     }
-    let guess = programs.first().map(|it| program(it)).or(target(["check", "test"]).map(task));
+    let guess =
+        programs.first().map(|first| program(first)).or(target(["check", "test"]).map(task));
     let guess = guess.or(makefile.as_ref().map(|_| COMMAND.one("", "build", "make --always-make")));
     Vec::from_iter(guess.or_else(|| script(&["run.sh"])))
 }

@@ -24,7 +24,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
     if !files.is_empty() {
         // Another package's tests may not even compile here.
         let folders: indexmap::IndexSet<_> =
-            files.iter().map(|it| format!("./{}", folder(it))).collect();
+            files.iter().map(|file| format!("./{}", folder(file))).collect();
         return vec![GO.as_usual(), GO.one("", "go", &Vec::from_iter(folders).join(" "))];
     }
     vec![match tree.ending(&["main.go"]).next() {

@@ -56,7 +56,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         || !tree.read(&format!("{}pnpm-workspace.yaml", tree.up)).is_empty();
     let (up, top) = if is_member { (tree.up.as_str(), &outer) } else { ("", &package) };
 
-    let lock = LOCKS.into_iter().find(|it| !tree.read(&format!("{up}{it}")).is_empty());
+    let lock = LOCKS.into_iter().find(|file| !tree.read(&format!("{up}{file}")).is_empty());
     let own = match lock {
         Some("pnpm-lock.yaml") => Some("pnpm install --frozen-lockfile"),
         Some("yarn.lock") => Some("yarn install --frozen-lockfile"),
@@ -67,9 +67,11 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         if package["scripts"]["build"].is_string() { " && npm run build" } else { "" }
     };
     // A folder of benchmarks may have dependencies of its own.
-    let inner =
-        tree.ending(&["/package.json"]).filter(|it| it.contains("bench") || it.contains("perf"));
-    let inner: String = inner.map(|it| format!(" && (cd {} && npm install)", folder(it))).collect();
+    let inner = tree
+        .ending(&["/package.json"])
+        .filter(|manifest| manifest.contains("bench") || manifest.contains("perf"));
+    let inner: String =
+        inner.map(|manifest| format!(" && (cd {} && npm install)", folder(manifest))).collect();
     let setup = |install: &str| match up {
         "" => format!("{install}{}{inner}", build(top)),
         _ if build(top).is_empty() => format!("(cd {up} && {install}){}{inner}", build(&package)),
@@ -83,7 +85,7 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
     let drafts = drafts(tree, &package, top, up);
     setups
         .iter()
-        .flat_map(|setup| drafts.iter().map(|it| it.replace("{{install}}", setup)))
+        .flat_map(|setup| drafts.iter().map(|draft| draft.replace("{{install}}", setup)))
         .collect()
 }
 
@@ -115,7 +117,7 @@ fn drafts(tree: &Tree, package: &Value, top: &Value, up: &str) -> Vec<Draft> {
     {
         let files = tree.holding(&SCRIPTS, &format!(r#"(?:require\(|from )['"]{module}['"]"#));
         let each = |run: &dyn Fn(&str) -> Option<String>| {
-            template.many(gap, files.iter().filter_map(|it| Some(Target::new(it, &run(it)?))))
+            template.many(gap, files.iter().filter_map(|file| Some(Target::new(file, &run(file)?))))
         };
         if module == "benchmark" {
             // Its default is 5 s for each case.
@@ -142,7 +144,7 @@ fn drafts(tree: &Tree, package: &Value, top: &Value, up: &str) -> Vec<Draft> {
             (_, Some(file)) => Some(Draft::script(gap, file, &format!("node {file}"))),
             _ => main
                 .or(tree.first(&["index.js", "main.js"]))
-                .map(|it| COMMAND.one(gap, "load", &format!("node {it}"))),
+                .map(|file| COMMAND.one(gap, "load", &format!("node {file}"))),
         });
     }
     drafts

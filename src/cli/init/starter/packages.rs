@@ -103,9 +103,11 @@ impl Language {
                 let Some(package) = needed.get_index(next) else { break };
                 needed.extend(needs.get(*package).into_iter().flatten());
             }
-            let own = needed.iter().map(|it| format!("{}**", marked.get(*it).unwrap_or(&"")));
-            let top =
-                marked.iter().find(|outer| folder.starts_with(**outer)).filter(|it| **it != folder);
+            let own = needed.iter().map(|name| format!("{}**", marked.get(*name).unwrap_or(&"")));
+            let top = marked
+                .iter()
+                .find(|outer| folder.starts_with(**outer))
+                .filter(|outer| **outer != folder);
             let shared = top.into_iter().flat_map(|top| {
                 self.manifests.iter().chain(self.locks).map(move |file| format!("{top}{file}"))
             });

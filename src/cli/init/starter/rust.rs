@@ -55,9 +55,11 @@ pub fn recognise(tree: &Tree) -> Vec<Draft> {
         }
     }
     if drafts.is_empty()
-        && tree.holding(&[".rs"], r"(?m)^\s*#\[bench\]").iter().any(|it| it.starts_with("src/"))
+        && tree.holding(&[".rs"], r"(?m)^\s*#\[bench\]").iter().any(|file| file.starts_with("src/"))
     {
-        drafts.extend(["--lib", "--lib --all-features"].map(|it| LIBTEST.one("", "lib", it)));
+        drafts.extend(
+            ["--lib", "--lib --all-features"].map(|options| LIBTEST.one("", "lib", options)),
+        );
     }
     if drafts.is_empty() {
         drafts.push(manifest.guess(tree));
@@ -103,7 +105,9 @@ impl Manifest {
                 name,
                 &format!("cargo bench --offline {argument}"),
             )
-        } else if let Some(Target { name, argument }) = program.and_then(|it| it.target("--bin")) {
+        } else if let Some(Target { name, argument }) =
+            program.and_then(|found| found.target("--bin"))
+        {
             let folder = if tree.up.is_empty() { "" } else { " --target-dir target" };
             // Without arguments, a program that parses them usually ends in an error.
             let parses = self.depends_on(&ARGUMENT_PARSERS);
@@ -123,7 +127,7 @@ impl Declared {
         if !features.is_empty() {
             argument += &format!(" --features {}", features.join(","));
         }
-        (is_plain(name) && features.iter().all(|it| is_plain(it)))
+        (is_plain(name) && features.iter().all(|feature| is_plain(feature)))
             .then(|| Target::new(name, &argument))
     }
 }

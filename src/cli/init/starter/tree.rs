@@ -43,10 +43,10 @@ impl Tree {
             .args(list)
             .current_dir(root)
             .output()
-            .map(|it| it.stdout)
+            .map(|output| output.stdout)
             .unwrap_or_default();
         let ignored: HashSet<String> =
-            decode(&ignored).lines().map(|it| it.trim_end_matches('/').to_owned()).collect();
+            decode(&ignored).lines().map(|line| line.trim_end_matches('/').to_owned()).collect();
         let (mut paths, mut folders) = (Vec::new(), VecDeque::from([String::new()]));
         while let Some(folder) = folders.pop_front().filter(|_| paths.len() < MAX_FILES) {
             let mut entries: Vec<_> =
@@ -71,9 +71,12 @@ impl Tree {
 
     /// What is in `folder`, less the packages inside it.
     pub fn package(&self, folder: &str, all: &[&str]) -> Tree {
-        let inner: Vec<_> =
-            all.iter().filter(|it| it.len() > folder.len() && it.starts_with(folder)).collect();
-        let own = self.paths.iter().filter(|path| !inner.iter().any(|it| path.starts_with(**it)));
+        let inner: Vec<_> = all
+            .iter()
+            .filter(|other| other.len() > folder.len() && other.starts_with(folder))
+            .collect();
+        let own =
+            self.paths.iter().filter(|path| !inner.iter().any(|other| path.starts_with(**other)));
         let below = all.iter().find_map(|outer| folder.strip_prefix(outer)).unwrap_or_default();
         Tree {
             root: self.root.join(folder),

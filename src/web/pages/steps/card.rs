@@ -46,14 +46,14 @@ impl<'a> Card<'a> {
             let is_news =
                 |search: &&Search| !is_exact(step, &commit) || search.is_real != Some(true);
             let search = step.series.search_of(step.found).filter(is_news);
-            if let Some(search) = search.filter(|it| !findings.contains_key(&it.job)) {
+            if let Some(search) = search.filter(|link| !findings.contains_key(&link.job)) {
                 findings.insert(search.job, history::bisected(store, search)?);
             }
-            let search = search.and_then(|it| Some((it.job, findings[&it.job].as_ref()?)));
-            let finding = search.map(|(_, it)| &it.finding);
+            let search = search.and_then(|link| Some((link.job, findings[&link.job].as_ref()?)));
+            let finding = search.map(|(_, found)| &found.finding);
             match cards
                 .iter_mut()
-                .find(|card| card.search.as_ref().map(|(_, it)| &it.finding) == finding)
+                .find(|card| card.search.as_ref().map(|(_, found)| &found.finding) == finding)
             {
                 Some(card) => {
                     card.steps.push(*step);
@@ -62,7 +62,7 @@ impl<'a> Card<'a> {
                     }
                 }
                 None => {
-                    let search = search.map(|(job, it)| (job, it.clone()));
+                    let search = search.map(|(job, found)| (job, found.clone()));
                     cards.push(Card { steps: vec![*step], commit: commit.clone(), search });
                 }
             }
@@ -108,7 +108,7 @@ impl<'a> Card<'a> {
         let own = self.commit.causes.get(&id).filter(|_| step.found.evidence == Evidence::Paired);
         self.search
             .as_ref()
-            .and_then(|(_, it)| it.causes.get(&id))
+            .and_then(|(_, found)| found.causes.get(&id))
             .or(own)
             .map_or(&[], Vec::as_slice)
     }
@@ -130,7 +130,7 @@ impl<'a> Card<'a> {
                     @if about.title.is_empty() { (sha.short()) } @else { (name(&about.title)) }
                 }
                 p.facts {
-                    (day(self.search.as_ref().and_then(|(_, it)| it.committed_at).unwrap_or(self.commit.committed_at)))
+                    (day(self.search.as_ref().and_then(|(_, found)| found.committed_at).unwrap_or(self.commit.committed_at)))
                     (place.commit(sha))
                     @if let Some(number) = about.pull { (place.pull(number)) }
                     a href=(run_address) { (run) }

@@ -61,8 +61,8 @@ impl Anchor {
         let mut best = self.find_in(&app.store, chosen, &chosen.series.unit)?;
         // Two timelines' levels were not paired with each other, so the series' own is the better.
         let others = timelines.iter().filter(|_| chosen.is_raw || best.is_none());
-        let others =
-            others.filter(|it| it.suite == chosen.timeline.suite && *it != chosen.timeline);
+        let others = others
+            .filter(|other| other.suite == chosen.timeline.suite && *other != chosen.timeline);
         for timeline in Vec::from_iter(others) {
             let id = chosen.series.id.replace(&chosen.timeline.id(), &timeline.id());
             let Some((_, series)) = history::series_by_id(&app.store, timeline.repo, &id)? else {

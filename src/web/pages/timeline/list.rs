@@ -35,7 +35,7 @@ fn headline<'a>(timeline: &'a Timeline, series: &'a Series) -> Option<Step<'a>> 
 /// The level's change over its recent points.
 fn trend(series: &Series) -> Option<f64> {
     let (first, last) = (series.recent.first()?, series.recent.last()?);
-    Some(f64::from((last - first) / first.abs())).filter(|it| it.is_finite())
+    Some(f64::from((last - first) / first.abs())).filter(|change| change.is_finite())
 }
 
 fn sorted<'a>(
@@ -69,7 +69,7 @@ pub fn most_notable<'a>(timeline: &'a Timeline, listed: &'a [Series]) -> Option<
             Some(step) if step.is_standing_regression() => None,
             step => Some((
                 series.is_gone,
-                Reverse(step.map(|it| it.found.position.depth)),
+                Reverse(step.map(|latest| latest.found.position.depth)),
                 series.key.metric != "time",
             )),
         }

@@ -48,7 +48,7 @@ pub struct Chosen<'a> {
 impl Chosen<'_> {
     /// Only what is in the newest point's unit can be drawn with it.
     fn comparable(&self, point: Option<(Point, Reading)>) -> Option<Reading> {
-        point.filter(|(point, _)| self.series.unit_of(point) == self.series.unit).map(|it| it.1)
+        point.filter(|(point, _)| self.series.unit_of(point) == self.series.unit).map(|both| both.1)
     }
 }
 
@@ -113,10 +113,11 @@ fn page(view: &View<'_>, scene: Option<&Scene<'_>>) -> Result<Page> {
 
 /// Series stay ticked from one timeline to the next, which is not what everyone came for.
 fn same_rows_here(View { address, timeline, listed, chosen, .. }: &View<'_>) -> Markup {
-    let here = listed.iter().filter(|series| chosen.iter().any(|it| it.series.key == series.key));
+    let here =
+        listed.iter().filter(|series| chosen.iter().any(|picked| picked.series.key == series.key));
     let here = Vec::from_iter(here.map(|series| ("s", series.id.as_str())).chain([("s", "")]));
     html! {
-        @if !chosen.is_empty() && chosen.iter().all(|it| it.timeline != *timeline) {
+        @if !chosen.is_empty() && chosen.iter().all(|picked| picked.timeline != *timeline) {
             p.quiet {
                 "The chart still shows the series that you ticked on another branch or suite. "
                 a href=(address.with(&here)) { "Draw " (links::timeline_name(timeline)) " in their place" }

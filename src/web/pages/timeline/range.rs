@@ -42,7 +42,8 @@ pub fn zoomed(
 ) -> Result<Range<usize>> {
     let [from, until] =
         ["from", "until"].map(|key| matching(view, view.address.get(key), commits, releases));
-    let mut range = from?.map_or(0, |it| it.start)..until?.map_or(commits.len(), |it| it.end);
+    let mut range =
+        from?.map_or(0, |span| span.start)..until?.map_or(commits.len(), |span| span.end);
     if range.is_empty() {
         view.address.notice("No measured commit lies in that range, so all are drawn.".to_owned());
         range = 0..commits.len();
@@ -92,6 +93,7 @@ fn around<T: Ord>(
     when: T,
     of: impl Fn(Timestamp) -> T,
 ) -> Range<usize> {
-    let start = commits.iter().position(|it| of(it.committed_at) >= when).unwrap_or(commits.len());
-    start..commits.iter().rposition(|it| of(it.committed_at) <= when).map_or(0, |at| at + 1)
+    let start =
+        commits.iter().position(|commit| of(commit.committed_at) >= when).unwrap_or(commits.len());
+    start..commits.iter().rposition(|commit| of(commit.committed_at) <= when).map_or(0, |at| at + 1)
 }

@@ -45,13 +45,15 @@ pub struct Entry<'a> {
 impl<'a> Scene<'a> {
     /// None when there is nothing to draw.
     pub fn new(view: &'a View<'a>) -> Result<Option<Self>> {
-        let Some(first) = view.chosen.iter().find(|it| !it.commits.is_empty()) else {
+        let Some(first) = view.chosen.iter().find(|picked| !picked.commits.is_empty()) else {
             return Ok(None);
         };
         let mut commits = Vec::from_iter(view.chosen.iter().flat_map(|chosen| chosen.commits));
         // Releases and inserted results each have an order of their own.
-        let kind = |it: &Chosen<'_>| (it.timeline.is_inserted(), it.timeline.branch == RELEASES);
-        match view.chosen.iter().all(|it| kind(it) == kind(first)) {
+        let kind = |picked: &Chosen<'_>| {
+            (picked.timeline.is_inserted(), picked.timeline.branch == RELEASES)
+        };
+        match view.chosen.iter().all(|picked| kind(picked) == kind(first)) {
             true => commits.sort_by_cached_key(|commit| commit.order()),
             false => commits.sort_by_key(|commit| (commit.committed_at, commit.depth)),
         }
@@ -69,7 +71,8 @@ impl<'a> Scene<'a> {
                 .last()
                 .zip(first.series.recent.last())
                 .map(|(a, b)| (a / b).abs());
-            let is_far = ratio.is_some_and(|it| it.is_normal() && it.max(it.recip()) > FAR_APART);
+            let is_far = ratio
+                .is_some_and(|factor| factor.is_normal() && factor.max(factor.recip()) > FAR_APART);
             chosen.series.unit == first.series.unit && !is_far
         });
         let (places, is_relative) =
@@ -141,7 +144,7 @@ impl<'a> Scene<'a> {
         let scale = match (self.view.has_anchor, self.is_relative) {
             (true, _) => chosen.reference,
             (false, true) => {
-                self.entries(chosen).find_map(|it| Some(chosen.comparable(it.point)?.value))
+                self.entries(chosen).find_map(|entry| Some(chosen.comparable(entry.point)?.value))
             }
             (false, false) => Some(1.0),
         };
@@ -239,8 +242,9 @@ impl<'a> Scene<'a> {
 
     fn failure_marks(&self, chosen: &'a Chosen<'a>) -> Result<Vec<Mark>> {
         let mut marks = Vec::new();
-        for entry in
-            self.entries(chosen).filter(|it| it.point.is_none() && !chosen.timeline.is_inserted())
+        for entry in self
+            .entries(chosen)
+            .filter(|entry| entry.point.is_none() && !chosen.timeline.is_inserted())
         {
             marks.extend(self.failure(chosen, entry.commit)?.map(|why| {
                 let link =
@@ -276,7 +280,8 @@ impl<'a> Scene<'a> {
 
 /// A release that was not measured is named at the commit that stands in for it, as in `Anchor`.
 fn releases<'a>(view: &View<'a>, commits: &[&'a MeasuredCommit]) -> Result<Vec<Vec<&'a str>>> {
-    let mut releases = Vec::from_iter(commits.iter().map(|it| Vec::from_iter(it.label.as_deref())));
+    let mut releases =
+        Vec::from_iter(commits.iter().map(|commit| Vec::from_iter(commit.label.as_deref())));
     let (places, mut before) = (history::places(commits.iter().copied()), None);
     for push in view.releases.split_inclusive(|(commit, _)| places.contains_key(commit)) {
         let tip = &push[push.len() - 1].0;

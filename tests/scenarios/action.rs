@@ -224,7 +224,7 @@ async fn on_enterprise_server_the_workflow_keeps_the_result_with_a_step_of_its_o
     let pr = actions.open("nina", true, slower()).await;
     let run = actions.measure().await;
     assert_eq!(run.code, 0, "{}", run.log);
-    has(&actions.post(&run).await.log, "kept no result");
+    has(&actions.post(&run).await.log, "uploaded no report");
     actions.upload(&run, &run.result()).await;
     actions.post(&run).await;
     has(&actions.comment(pr), "1 regressed");

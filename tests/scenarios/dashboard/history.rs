@@ -208,7 +208,7 @@ async fn no_choice_is_dropped_silently(world: &World, browser: &Browser, commits
     for part in [
         "last=ten",
         "view=flat",
-        "v9 is no",
+        "v9 is ignored",
         "release v8",
         "no series nope",
         "so Case/006 is not drawn",

@@ -131,7 +131,8 @@ async fn a_download_must_match_its_checksum_and_keep_to_the_builds_network() {
     let cases = [
         ("203.0.113.10", right.clone(), None),
         ("203.0.113.10", "0".repeat(64), Some(format!("checksum is {right}"))),
-        ("10.8.0.1", right, Some("No route to host".to_owned())),
+        // By its number, since glibc and musl word this error differently.
+        ("10.8.0.1", right, Some(format!("os error {}", libc::EHOSTUNREACH))),
     ];
     for (host, sha256, complaint) in cases {
         let keys = format!("[prebuilt.head]\nurl = 'http://{host}/hello'\nsha256 = '{sha256}'");

@@ -297,6 +297,15 @@ fn work_on_a_python_thread_is_named_while_the_main_one_waits_for_it() {
 }
 
 #[test]
+fn a_python_that_collects_thread_locals_as_garbage_does_not_hang_under_the_profiler() {
+    let litter = "import gc, threading\ngc.set_threshold(1)\nfor _ in range(20_000):\n    \
+                  cycle = [threading.local()]\n    cycle.append(cycle)\nassert gc.isenabled()\nguilty()\n";
+    let program = PYTHON.replace("\nguilty()\n", &format!("\n{litter}"));
+    let repo = slowed(&suite("true", "/usr/bin/python3 app.py", ""), "app.py", &program);
+    guilty(&run_file(compare(&repo)), "app.py", &program);
+}
+
+#[test]
 fn native_code_is_named_below_its_python_caller_though_most_time_is_pythons() {
     let library = "void guilty(void) {\n    for (volatile int i = 0; i < LOAD * 9000000; i++);\n}\n\
                    int load(void) { return LOAD; }\n";

@@ -6,6 +6,7 @@ cProfile would inflate small functions, and pytest-benchmark turns it off while 
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import random
 import signal
@@ -67,17 +68,28 @@ def record(frame: FrameType | None, at: int, weight: int) -> None:
     stacks.setdefault(tuple(stack), []).append(f"{at}:{weight}")
 
 
+def frames_of_threads() -> dict[int, FrameType]:
+    """Python 3.11 can deadlock if it collects garbage in this call (CPython issue 106883)."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def sample(_: int, interrupted: FrameType | None) -> None:
     global pause
     main, busy, at = None, 0, time.monotonic_ns()
-    for thread, frame in sys._current_frames().items():
+    for thread, frame in frames_of_threads().items():
         try:
             now = time.clock_gettime_ns(time.pthread_getcpuclockid(thread))
         except OSError:  # It has just ended.
             continue
         used = now - clocks.get(thread, now)
         clocks[thread] = now
-        if frame.f_code is sample.__code__:
+        if frame.f_code is frames_of_threads.__code__:
             main = thread
         if used > 0:
             record(interrupted if thread == main else frame, at, used)

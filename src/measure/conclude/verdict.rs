@@ -83,7 +83,8 @@ fn discount_errors(rows: &mut [Row]) -> bool {
         let is_void = |verdict| void.contains(&(row.key.benchmark.clone(), verdict));
         if row.verdict.is_some_and(is_void) {
             row.verdict = Some(Verdict::Inconclusive);
-            row.error = Some("not called, as the side that looks better had errors".to_owned());
+            row.error =
+                Some("no verdict, because the side that looks better had errors".to_owned());
         }
     }
     !void.is_empty()

@@ -232,7 +232,9 @@ impl RowSamples {
         match is_late {
             true => Row {
                 verdict: Some(Verdict::Inconclusive),
-                error: Some("not called, as the first round lacked it".to_owned()),
+                error: Some(
+                    "no verdict, because this result was missing from the first round".to_owned(),
+                ),
                 ..row
             },
             false => row,

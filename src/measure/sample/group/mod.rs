@@ -323,10 +323,8 @@ impl<'a> Group<'a> {
                 )
             {
                 row.verdict = Some(Verdict::Inconclusive);
-                row.error = Some(
-                    "not called, as the relinked programs and the build's own differed in speed"
-                        .to_owned(),
-                );
+                row.error =
+                    Some("no verdict, because relinking the program changed its speed".to_owned());
             }
             row.relinked = true;
             row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !row.is_called());

@@ -192,7 +192,7 @@ impl Slots {
             .filter(move |(_, offer)| offer.rig == rig && offer.kept_until.is_some());
         let taken = self.slots.iter().filter(move |(_, slot)| slot.rig == rig);
         kept.map(|(job, offer)| (job, offer.since))
-            .chain(taken.map(|(job, offer)| (job, offer.since)))
+            .chain(taken.map(|(job, slot)| (job, slot.since)))
     }
 
     /// Idle work gives up as many slots as other work waits for.

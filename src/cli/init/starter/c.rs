@@ -46,7 +46,7 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
         });
         [targets.clone(), in_bin.collect()]
             .into_iter()
-            .filter_map(|target| template.many(&build(&target), target))
+            .filter_map(|targets| template.many(&build(&targets), targets))
             .collect()
     };
     let mut drafts = harness(GOOGLE_BENCHMARK, linked_to(r"benchmark(?:_main|::\w+)?[\s)]"));
@@ -57,10 +57,10 @@ pub fn cmake(tree: &Tree) -> Vec<Draft> {
         drafts.push(
             match (programs.iter().find(|program| program.name.contains("bench")), programs.first())
             {
-                (Some(it), _) => {
-                    Draft::script(&build(std::slice::from_ref(it)), &it.name, &it.argument)
+                (Some(bench), _) => {
+                    Draft::script(&build(std::slice::from_ref(bench)), &bench.name, &bench.argument)
                 }
-                (_, Some(it)) => COMMAND.one(CMAKE_BUILD, &it.name, &it.argument),
+                (_, Some(first)) => COMMAND.one(CMAKE_BUILD, &first.name, &first.argument),
                 _ => COMMAND.one(CMAKE_BUILD, "tests", "ctest --test-dir benchbot-build"),
             },
         );

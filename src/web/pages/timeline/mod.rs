@@ -48,7 +48,9 @@ pub struct Chosen<'a> {
 impl Chosen<'_> {
     /// Only what is in the newest point's unit can be drawn with it.
     fn comparable(&self, point: Option<(Point, Reading)>) -> Option<Reading> {
-        point.filter(|(point, _)| self.series.unit_of(point) == self.series.unit).map(|both| both.1)
+        point
+            .filter(|(point, _)| self.series.unit_of(point) == self.series.unit)
+            .map(|(_, reading)| reading)
     }
 }
 

@@ -94,9 +94,10 @@ impl Trace {
             let head = head * (1.0 + change);
             trial.record(Pair { base, head }, looks);
             if trial.is_settled() {
-                return trial.answer().expect("settled");
+                break;
             }
         }
-        trial.last_look(looks).expect("there were rounds")
+        let answer = trial.answer().filter(|_| trial.is_settled());
+        answer.or_else(|| trial.last_look(looks)).expect("there were rounds")
     }
 }

@@ -22,6 +22,7 @@ struct Setting {
 enum Figure {
     FalseCalls,
     Found,
+    TakenForUnchanged,
     MedianRounds,
     Coverage,
 }
@@ -40,18 +41,24 @@ fn figures() -> Vec<(&'static str, Figure, Setting)> {
         ("False call, time for 10 rounds", FalseCalls, slow(10, 0.0)),
         ("False call, time for 5 rounds", FalseCalls, slow(5, 0.0)),
         ("False call, time for 3 rounds", FalseCalls, slow(3, 0.0)),
+        ("2% taken for unchanged", TakenForUnchanged, usual(0.02)),
+        ("2% taken for unchanged, `max_rounds = 100`", TakenForUnchanged, capped(0.02)),
+        ("2% taken for unchanged, time for 10 rounds", TakenForUnchanged, slow(10, 0.02)),
         ("3% found", Found, usual(0.03)),
         ("5% found", Found, usual(0.05)),
         ("5% found, `max_rounds = 100`", Found, capped(0.05)),
+        ("10% found, time for 20 rounds", Found, slow(20, 0.1)),
         ("Doubling found, time for 10 rounds", Found, slow(10, 1.0)),
         ("Doubling found, time for 5 rounds", Found, slow(5, 1.0)),
         ("Doubling found, time for 3 rounds", Found, slow(3, 1.0)),
+        ("Median rounds to settle no change", MedianRounds, usual(0.0)),
         ("Median rounds to settle 5%", MedianRounds, usual(0.05)),
+        ("Median rounds to settle 12%", MedianRounds, usual(0.12)),
         ("Median rounds to settle a doubling", MedianRounds, usual(1.0)),
-        ("All intervals hold, no change", Coverage, usual(0.0)),
-        ("All intervals hold, 5% in a row", Coverage, usual(0.05)),
-        ("All intervals hold, a doubling", Coverage, usual(1.0)),
-        ("All hold, time for 5 rounds", Coverage, slow(5, 0.05)),
+        ("Interval holds, no change", Coverage, usual(0.0)),
+        ("Interval holds, 5%", Coverage, usual(0.05)),
+        ("Interval holds, a doubling", Coverage, usual(1.0)),
+        ("Interval holds, 5%, time for 5 rounds", Coverage, slow(5, 0.05)),
     ]
 }
 
@@ -83,7 +90,8 @@ fn cell(trace: &mut Trace, figure: Figure, setting: Setting, reports: u32) -> St
         Figure::FalseCalls => {
             truths().any(|it| matches!(judge(it).call, Call::Worse | Call::Better))
         }
-        Figure::Coverage => truths().all(|truth| holds(judge(truth), truth)),
+        Figure::Coverage => holds(judge(setting.planted), setting.planted),
+        Figure::TakenForUnchanged => judge(setting.planted).call == Call::Unchanged,
         _ => judge(setting.planted).call == Call::Worse,
     });
     format!("{:.2}%", 100.0 * counted.count() as f64 / f64::from(reports))
@@ -91,7 +99,8 @@ fn cell(trace: &mut Trace, figure: Figure, setting: Setting, reports: u32) -> St
 
 fn median_rounds(trace: &mut Trace, setting: Setting, looks: &Looks, reports: u32) -> String {
     let rows = (0..reports).map(|_| row(trace, setting, looks, setting.planted));
-    let mut rounds: Vec<_> = rows.map(|it| (it.call != Call::Worse, it.rounds)).collect();
+    let right = if setting.planted == 0.0 { Call::Unchanged } else { Call::Worse };
+    let mut rounds: Vec<_> = rows.map(|row| (row.call != right, row.rounds)).collect();
     rounds.sort_unstable();
     match rounds[rounds.len() / 2] {
         (false, rounds) => rounds.to_string(),

@@ -39,7 +39,7 @@ pub struct RunFile {
     /// A row changed, but the two commits differ in no code but the benchmarks' own.
     #[serde(default)]
     pub only_benchmarks_changed: bool,
-    /// The chance that all the intervals hold their true changes at once.
+    /// The chance that no row is called falsely, and that a row which changed by its threshold is not `unchanged`.
     pub confidence: f64,
     /// Of the change in each benchmark's main metric, turned so that above zero is worse.
     pub geometric_mean: Option<f64>,

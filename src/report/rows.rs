@@ -102,7 +102,7 @@ impl<'a> Tables<'a> {
         let confidence = (self.run.confidence * 100.0).round();
         let legend = format!(
             "Base is the base's median, and Head is that median plus the measured change. With \
-             {confidence}% confidence, every interval contains its true change.{}",
+             {confidence}% confidence, every interval in this table contains its true change.{}",
             assumption(&rows)
         );
         table.with_note(&self.medium.small(&legend))

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Pair;
 use super::looks::Look;
+use super::neighbours::Neighbours;
 use super::summary::{mean_and_stddev, quantile, sorted};
-use super::{Pair, neighbours};
 
 /// What an interval rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,7 +13,7 @@ use super::{Pair, neighbours};
 pub enum Basis {
     /// Each side gave the same value every time.
     Exact,
-    /// The order of the paired ratios, which holds for any noise.
+    /// The order of the samples, which holds for any noise.
     Ranks,
     /// Too few rounds for ranks: it assumes that the log ratios are roughly normal.
     Normal,
@@ -35,16 +36,11 @@ impl Estimate {
         let scale = Scale::of(pairs, base);
         let scaled: Vec<Pair> = pairs.iter().map(|pair| scale.apply(*pair)).collect();
         let shifts = sorted(scaled.iter().map(|pair| pair.head - pair.base));
-        let median = quantile(&shifts, 0.5);
         let (centre, bounds) = match look {
-            None => (median, None),
-            Some(Look::Neighbours { z, .. }) if alike_in_spread(&scaled) => {
-                let (centre, ends) = neighbours::estimate(&scaled, z);
-                (centre, Some((Basis::Ranks, ends)))
-            }
-            Some(Look::Ranks { rank } | Look::Neighbours { rank, .. }) => {
-                let ends = [shifts[rank - 1], shifts[shifts.len() - rank]];
-                (median, Some((Basis::Ranks, ends)))
+            None => (quantile(&shifts, 0.5), None),
+            Some(Look::Ranks { z }) => {
+                let neighbours = Neighbours::of(&scaled);
+                (neighbours.shift(), Some((Basis::Ranks, neighbours.interval(z))))
             }
             Some(Look::Normal { t }) => {
                 let (mean, stddev) = mean_and_stddev(&shifts);
@@ -103,15 +99,6 @@ pub fn detectable([low, high]: [f64; 2]) -> f64 {
         false => high / 2.0 - low / 2.0,
     };
     (1.25 * half_width).min(f64::MAX)
-}
-
-/// Goes by the steps from round to round, which drift does not widen.
-fn alike_in_spread(pairs: &[Pair]) -> bool {
-    let [base, head] = [|pair: &Pair| pair.base, |pair: &Pair| pair.head].map(|side| {
-        let steps = pairs.windows(2).map(|two| side(&two[1]) - side(&two[0]));
-        quantile(&sorted(steps.map(f64::abs)), 0.5)
-    });
-    base.max(head) < 3.0 * base.min(head)
 }
 
 fn size(base: f64) -> f64 {

@@ -10,6 +10,7 @@ mod drift;
 mod estimate;
 mod looks;
 mod neighbours;
+mod prospect;
 mod shape;
 mod share;
 mod summary;

@@ -64,10 +64,11 @@ fn run(
     for (base, head) in rounds {
         trial.record(Pair { base, head }, looks);
         if trial.is_settled() {
-            return (trial.answer().unwrap(), trial);
+            break;
         }
     }
-    (trial.last_look(looks).unwrap(), trial)
+    let answer = trial.answer().filter(|_| trial.is_settled());
+    (answer.or_else(|| trial.last_look(looks)).unwrap(), trial)
 }
 
 /// Goes round `values` for up to `rounds` rounds, in a report of ten rows.
@@ -93,6 +94,32 @@ fn one_report_in_a_hundred_at_most_has_a_false_call() {
     let mut report = || (0..4).any(|_| is_called(machine.row(&looks, 60, 0.0)));
     let false_calls = (0..1000).filter(|_| report()).count();
     assert!(false_calls <= 10, "{false_calls} of 1000");
+}
+
+#[test]
+fn one_row_in_a_hundred_at_most_that_changed_by_its_threshold_is_taken_for_unchanged() {
+    let is_unchanged = |judgement: Judgement| judgement.call == Call::Unchanged;
+    for change in [THRESHOLD, -THRESHOLD] {
+        let missed = Machine::new(8).count(500, 100, change, is_unchanged);
+        assert!(missed <= 5, "{missed} of 500");
+    }
+}
+
+#[test]
+fn a_row_that_is_too_noisy_for_any_answer_is_given_up_unless_it_leans_to_a_change() {
+    let looks = Looks::new(Rounds::UpTo(400), 10);
+    let mut rng = StdRng::seed_from_u64(9);
+    let mut noisy = |change: f64| {
+        let mut time = || rng.random_range(0.75..1.25);
+        let rounds = (0..400).map(|_| (time(), time() * (1.0 + change)));
+        run(&looks, Criteria::with_threshold(THRESHOLD), rounds).0
+    };
+    let level = Vec::from_iter((0..20).map(|_| noisy(0.0)));
+    assert!(
+        level.iter().filter(|it| it.call == Call::Inconclusive && it.rounds < 250).count() > 10
+    );
+    assert!(level.iter().all(|it| it.estimate.interval().unwrap()[1] < 0.1));
+    assert!((0..20).all(|_| noisy(0.08).call == Call::Worse));
 }
 
 #[test]

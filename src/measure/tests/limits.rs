@@ -119,12 +119,12 @@ fn noise(ask: &Ask, seed: u64, size: f64) -> f64 {
 }
 
 #[test]
-fn a_change_that_is_called_is_measured_until_its_size_is_known() {
+fn a_change_that_is_called_is_measured_until_its_size_is_roughly_known() {
     for seed in 0..10 {
         let run = measure(COMMAND, |ask| takes(0.1 * ask.pick(1.0, 1.1) * noise(&ask, seed, 0.05)));
         let [low, high] = run.rows[0].interval.unwrap();
-        assert!(run.verdict == Verdict::Regressed && high - low <= 0.045, "{low} to {high}");
-        assert!(run.rows[0].rounds < 400);
+        assert!(run.verdict == Verdict::Regressed && high - low <= 0.1, "{low} to {high}");
+        assert!(run.rows[0].rounds < 150);
     }
 }
 

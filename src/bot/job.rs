@@ -196,7 +196,7 @@ impl State {
             State::Queued { .. } => "queued",
             State::OnRig { phase: Phase::Provisioning, .. } => "provisioning",
             State::OnRig { phase: Phase::Building(_), .. } => "building",
-            State::OnRig { phase: Phase::Measuring { .. }, .. } => "running",
+            State::OnRig { phase: Phase::Measuring { .. } | Phase::Profiling, .. } => "running",
             State::Measured { outcome: JobOutcome::Failed | JobOutcome::BaseFailed, .. }
             | State::Abandoned { .. } => "failed",
             State::Measured { .. } => "succeeded",
@@ -271,7 +271,12 @@ pub struct Hold {
 pub enum Phase {
     Provisioning,
     Building(Side),
-    Measuring { round: u32, outlook: Option<Outlook> },
+    Measuring {
+        round: u32,
+        outlook: Option<Outlook>,
+    },
+    /// The run file has been saved, as yet without its causes.
+    Profiling,
 }
 
 /// The part of a run's verdict that the bot's decisions need.
@@ -432,6 +437,11 @@ impl Job {
 
     pub fn has_run_file(&self) -> bool {
         matches!(self.state, State::Measured { .. })
+    }
+
+    /// Its verdict can be shown already.
+    pub fn is_profiling(&self) -> bool {
+        matches!(self.state, State::OnRig { phase: Phase::Profiling, .. })
     }
 
     pub fn has_result(&self) -> bool {

@@ -7,13 +7,14 @@ use tokio::time::Instant;
 use super::build::{self, Builder};
 use super::conclude::{Findings, Measured, conclude};
 use super::context::Context;
+use super::explain::{Questions, explain};
 use super::failure::{Failure, Interruption};
 use super::note::{Note, add_notes};
 use super::pass::{Pass, by_build};
 use super::plan::Plan;
 use super::progress::{Observer, Progress};
 use super::trace::Tracer;
-use super::{artifacts, calibrate, check, discover, explain, explore, sample};
+use super::{artifacts, calibrate, check, discover, explore, sample};
 use crate::git::Source;
 use crate::model::{JobKind, RunFile, Scenario, Side, Sides};
 use crate::rig::{Agent, RigError};
@@ -44,17 +45,26 @@ pub async fn compare(
         base: mixed.source.clone(),
         head: Source { sha: head.sha.clone(), ..mixed.source.clone() },
     };
-    let mut run = compare_commits(agent, &Plan { sources, ..plan.clone() }, progress).await?;
-    if run.failures.iter().any(|failure| failure.side == Some(Side::Base)) {
-        let mut plan = plan.clone();
-        plan.suite.timeout =
-            plan.suite.timeout.saturating_sub(Duration::from_secs_f64(run.seconds));
-        run = compare_commits(agent, &plan, progress).await?;
-        add_notes(&mut run, [Note::FromHeadUnusable]);
-    } else {
-        (run.base.sha, run.repeat) = (base.sha, plan.repeat(Some(head.sha.as_str())));
+    let fails_on_base =
+        |run: &RunFile| run.failures.iter().any(|failure| failure.side == Some(Side::Base));
+    let as_asked = |mut run: RunFile| {
+        (run.base.sha, run.repeat) = (base.sha.clone(), plan.repeat(Some(head.sha.as_str())));
         add_notes(&mut run, [Note::FromHead]);
+        run
+    };
+    let mut observe = |news| match news {
+        Progress::Verdict(run) if fails_on_base(&run) => {}
+        Progress::Verdict(run) => progress(Progress::Verdict(as_asked(*run).into())),
+        news => progress(news),
+    };
+    let run = compare_commits(agent, &Plan { sources, ..plan.clone() }, &mut observe).await?;
+    if !fails_on_base(&run) {
+        return Ok(as_asked(run));
     }
+    let mut plan = plan.clone();
+    plan.suite.timeout = plan.suite.timeout.saturating_sub(Duration::from_secs_f64(run.seconds));
+    let mut run = compare_commits(agent, &plan, progress).await?;
+    add_notes(&mut run, [Note::FromHeadUnusable]);
     Ok(run)
 }
 
@@ -69,7 +79,7 @@ async fn compare_commits(
         JobKind::Calibrate => each_build(context, Goal::Calibration).await?,
         JobKind::Compare | JobKind::Bisect { .. } => each_build(context, Goal::Verdict).await?,
     };
-    conclude(context, findings)
+    conclude(context, findings).await
 }
 
 /// A run of only a few benchmarks, with what `benchbot init` needs to correct the suite.
@@ -93,7 +103,7 @@ pub async fn try_suite(
         findings.builds.iter().flat_map(|build| &build.samples).flat_map(|samples| &samples.notes);
     let untried =
         notes.filter(|note| matches!(note, Note::Untried { .. })).map(Note::to_string).collect();
-    Ok(TriedSuite { run: conclude(context, findings)?, likely_format, untried })
+    Ok(TriedSuite { run: conclude(context, findings).await?, likely_format, untried })
 }
 
 async fn each_build(context: &mut Context<'_>, goal: Goal) -> Result<Findings, RigError> {
@@ -122,7 +132,11 @@ async fn each_build(context: &mut Context<'_>, goal: Goal) -> Result<Findings, R
             findings.artifacts = artifacts::pack(context).await?;
         }
         if let Some(samples) = measured.samples.as_ref().filter(|_| plan.stages.explain) {
-            findings.causes.extend(explain::explain(context, samples, took, builds.len()).await);
+            let questions = Questions::about(samples, took, builds.len());
+            match builds_left {
+                1 => findings.questions = questions,
+                _ => findings.causes.extend(explain(context, questions).await),
+            }
         }
         findings.builds.push(measured);
     }

@@ -1,6 +1,6 @@
 //! What a run tells its caller on the way.
 
-use crate::model::{Outlook, Side};
+use crate::model::{Outlook, RunFile, Side};
 
 pub type Observer<'a> = &'a mut (dyn FnMut(Progress) + Send);
 
@@ -19,7 +19,9 @@ pub enum Progress {
     },
     /// Now and then, once every benchmark has had a round.
     Outlook(Outlook),
-    /// The verdicts are in, and this benchmark's change is being looked into.
+    /// The result, before the profiler adds the causes. It comes only if there is something to profile.
+    Verdict(Box<RunFile>),
+    /// This benchmark's change is being looked into.
     Profiling(String),
     /// Text for the job's log. It may be the measured code's own.
     Log(String),

@@ -36,6 +36,16 @@ pub fn terminal(run: &RunFile) -> String {
     }
 }
 
+/// For a terminal that has shown the report before its causes, and its cost, were known.
+pub fn causes(run: &RunFile) -> String {
+    let medium = Medium::Terminal;
+    let causes = rows::Tables::new(run, medium).causes().into_iter();
+    let sections = causes.chain(run.cost.map(|_| context::provenance(run, medium)));
+    let text =
+        layout::fit(String::new(), sections.map(|section| (0, section)).collect(), usize::MAX);
+    format!("{text}\n{}", lead(run, medium))
+}
+
 /// Only what failed, for a terminal.
 pub fn failures(run: &RunFile) -> String {
     layout::fit(String::new(), vec![(0, context::failures(run, Medium::Terminal))], usize::MAX)

@@ -1,6 +1,6 @@
 //! Causes as a pull request, a bisection and the job's page show them.
 
-use benchbot::internals::fake_github::Edit;
+use benchbot::internals::fake_github::{Edit, Pr};
 
 use crate::sample::suite;
 use crate::world::{Builder, World, has, lacks};
@@ -41,6 +41,41 @@ async fn the_comment_names_the_function_and_links_to_its_line() {
     has(&result, format!("/acme/widget/blob/{head}/src/my%20app.c#L7)"));
     assert_eq!(world.run_file(pr).await["rows"][0]["causes"][0]["file"], "src/my app.c");
     assert_eq!(world.get("/api/v1/jobs/1/artifacts/base.speedscope.json").await.status(), 200);
+    world.finish().await;
+}
+
+/// A job that has its verdict, and whose profile waits for the rig to be released.
+async fn held_while_profiling() -> (World, Pr) {
+    let wait = r#"while [ -e "$SIGNALS/hold" ] && grep -qs '"Profil[e]"' /proc/[0-9]*/cmdline; do sleep 0.05; done; ./app"#;
+    let files = suite("default", &SUITE.replace("'./app'", "'sh wait.sh'")).and("wait.sh", wait);
+    let mut world = World::with().files(files.then(program(1))).start().await;
+    world.hold_rig();
+    let pr = world.ask("will", program(5)).await;
+    world.until("the verdict is posted", async |world| !world.results(pr).is_empty()).await;
+    (world, pr)
+}
+
+#[tokio::test]
+async fn the_verdict_is_posted_before_the_profile_and_the_causes_are_added_to_it() {
+    let (world, pr) = held_while_profiling().await;
+    has(&world.result(pr), "regressed");
+    lacks(&world.result(pr), "**Why**");
+    has(&world.status(pr), "**Profiling**");
+    has(&world.get("/jobs/1").await.text().await.unwrap(), "1 regressed");
+    assert!(world.check(pr).is_open());
+    world.release_rig().await;
+    assert_eq!((world.results(pr).len(), world.statuses(pr).len()), (1, 0));
+    has(&world.result(pr), "`guilty` (touched)");
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_job_that_is_cancelled_during_its_profile_leaves_no_result() {
+    let (world, pr) = held_while_profiling().await;
+    world.comment(pr, "will", "/bench cancel").await;
+    world.release_rig().await;
+    has(&world.status(pr), "**Cancelled**");
+    assert_eq!(world.results(pr), [""; 0]);
     world.finish().await;
 }
 

@@ -20,7 +20,10 @@ async fn one_status_comment_follows_the_job_and_gives_way_to_a_new_comment_with_
     world.release_rig().await;
 
     let [status, result] = &world.github.bot_comments(pr)[..] else { panic!("expected two") };
-    assert!(status.deleted && !result.deleted && result.earlier.is_empty());
+    assert!(
+        status.deleted && !result.deleted && result.earlier.len() <= 1,
+        "one edit, for the causes"
+    );
     let (lead, _folded) = result.body.split_once("<details>").unwrap();
     for part in ["Parse", "+20", "1.00 µs", "1.20 µs"] {
         has(lead, part);

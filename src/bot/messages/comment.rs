@@ -39,7 +39,8 @@ pub fn has_news(job: &Job, run: Option<&RunFile>) -> bool {
         || job.ended_as(JobOutcome::Unproven)
             && run.and_then(RunFile::shortfall) == Some(Shortfall::Open);
     // The record stays once it is accepted, so a comment that was posted is kept up to date.
-    job.has_result() && !(job.is_quiet() && is_dull && job.regression.is_none())
+    job.is_profiling()
+        || job.has_result() && !(job.is_quiet() && is_dull && job.regression.is_none())
 }
 
 /// A few words on the job's state.
@@ -51,6 +52,7 @@ pub fn title(job: &Job) -> &'static str {
         State::Queued { .. } | State::OnRig { phase: Phase::Provisioning, .. } => "Queued",
         State::OnRig { phase: Phase::Building(_), .. } => "Building",
         State::OnRig { phase: Phase::Measuring { .. }, .. } => "Running",
+        State::OnRig { phase: Phase::Profiling, .. } => "Profiling",
         State::Measured { .. } => "Finished",
         State::Abandoned { .. } => "Could not be measured",
         State::Cancelled(_) => "Cancelled",
@@ -108,6 +110,9 @@ fn detail(job: &Job) -> String {
                 early,
             ];
             parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        }
+        State::OnRig { phase: Phase::Profiling, .. } => {
+            "The verdict is known. benchbot is looking for the functions that caused the change, and will add them.".to_owned()
         }
         State::Queued { .. } | State::OnRig { .. } | State::Measured { .. } => String::new(),
         State::Abandoned { reason } => reason.clone(),

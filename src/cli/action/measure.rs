@@ -155,7 +155,7 @@ impl Job<'_> {
             prefetch::for_commit(&self.git, &self.repo.remote(), commit).await?;
         }
         for plan in plans {
-            let mut run = rig.measure(&plan, &Place::Here(None), None).await?;
+            let mut run = rig.measure(&plan, &Place::Here(None), None, &mut drop).await?;
             run.rig.name = Some("GitHub Actions".to_owned());
             runs.push(run);
         }

@@ -120,7 +120,16 @@ pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<
     until_interrupted(async |rig| compare(request, &options, rig).await)
 }
 
-fn print(run: &RunFile, options: &Options) -> Result<()> {
+/// A document is printed once, when it is whole. Says whether the report was printed.
+fn print_verdict(run: &RunFile, options: &Options) -> bool {
+    if options.json || options.markdown {
+        writeln!(std::io::stderr(), "{}", plain(&report::headline(run))).ok();
+        return false;
+    }
+    writeln!(std::io::stdout(), "{}\n", report::terminal(run).trim_end()).is_ok()
+}
+
+fn print(run: &RunFile, options: &Options, has_verdict: bool) -> Result<()> {
     if options.json && run.verdict == Verdict::Failed {
         eprintln!("error: {}", report::headline(run));
         for failure in &run.failures {
@@ -130,6 +139,7 @@ fn print(run: &RunFile, options: &Options) -> Result<()> {
     let text = match (options.json, options.markdown) {
         (true, _) => json(run.clone())?,
         (_, true) => report::markdown(run, report::COMMENT_BYTES),
+        _ if has_verdict => report::causes(run),
         _ => report::terminal(run),
     };
     // Markdown needs a blank line before the next suite's report.
@@ -235,17 +245,24 @@ async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Resu
             JobKind::Explore { .. } => None,
             _ => base_label.clone(),
         };
-        let mut run = rig.measure(&plan, &place, options.artifacts.as_deref()).await?;
-        run.head.label = Some(head_label.to_owned());
-        run.base.label = base_label.or(run.head.label.clone());
-        if snapshot.is_some() {
-            run.repeat = plan.repeat(None);
-        }
-        if run.base.sha == run.head.sha && plan.request.kind == JobKind::Compare && !is_contrast {
-            let note = "Base and head are the same commit; pick others with --base and --head.";
-            run.notes.push(note.to_owned());
-        }
-        print(&run, options)?;
+        let labelled = |mut run: RunFile| {
+            run.head.label = Some(head_label.to_owned());
+            run.base.label = base_label.clone().or(run.head.label.clone());
+            if snapshot.is_some() {
+                run.repeat = plan.repeat(None);
+            }
+            let is_same = run.base.sha == run.head.sha;
+            if is_same && plan.request.kind == JobKind::Compare && !is_contrast {
+                let note = "Base and head are the same commit; pick others with --base and --head.";
+                run.notes.push(note.to_owned());
+            }
+            run
+        };
+        let mut has_verdict = false;
+        let mut early = |run| has_verdict = print_verdict(&labelled(run), options);
+        let run = rig.measure(&plan, &place, options.artifacts.as_deref(), &mut early).await?;
+        let run = labelled(run);
+        print(&run, options, has_verdict)?;
         runs.push(run);
     }
     Ok(runs)

@@ -38,7 +38,7 @@ impl ProgressLine {
         match progress {
             Progress::Building(side) => self.print(&format!("Building {side}\n")),
             Progress::Profiling(name) => self.print(&format!("Profiling {name}\n")),
-            Progress::Artifact { .. } => {}
+            Progress::Artifact { .. } | Progress::Verdict(_) => {}
             Progress::Outlook(outlook) => self.foretell(outlook),
             Progress::Log(text) => {
                 let end = if text.ends_with('\n') { "\n" } else { "" };

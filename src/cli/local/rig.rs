@@ -48,17 +48,23 @@ pub struct HeldRig {
 }
 
 impl HeldRig {
-    /// Shows its progress, and writes any artifacts to `folder`.
+    /// Shows its progress, passes on a verdict that comes `early`, and writes any artifacts to `folder`.
     pub async fn measure(
         &mut self,
         plan: &Plan,
         place: &Place,
         folder: Option<&Path>,
+        early: &mut (dyn FnMut(RunFile) + Send),
     ) -> Result<RunFile> {
         let (agent, plan) = self.open(plan, place).await?;
         let (mut progress_line, mut artifacts) = (ProgressLine::new(), Vec::new());
         let mut observe = |progress| match progress {
             Progress::Artifact { name, bytes } => artifacts.push((name, bytes)),
+            Progress::Verdict(run) => {
+                // The old one clears its line.
+                progress_line = ProgressLine::new();
+                early(*run);
+            }
             progress => progress_line.show(progress),
         };
         let mut run = measure::compare(agent, &plan, &mut observe).await?;

@@ -10,7 +10,7 @@ pub use self::verdict::add_groups;
 use super::artifacts::Artifacts;
 use super::caveat::CaveatKind;
 use super::context::Context;
-use super::explain::Explained;
+use super::explain::{Explained, Questions, explain};
 use super::failure::{Failure, in_words};
 use super::note::{Note, Remark, add_notes};
 use super::progress::Progress;
@@ -31,7 +31,10 @@ pub struct Findings {
     pub builds: Vec<Measured>,
     /// An exploration has this in place of `builds`.
     pub exploration: Option<Exploration>,
+    /// Those of a matrix's earlier builds, which have left the rig.
     pub causes: Vec<Explained>,
+    /// About the last build. They wait until the caller has the verdict.
+    pub questions: Questions,
     /// Those that ended the job. A benchmark's own failure is with its samples.
     pub failures: Vec<Failure>,
     pub toolchains: Vec<String>,
@@ -58,8 +61,8 @@ impl Findings {
     }
 }
 
-/// Also hands the job's files to the caller.
-pub fn conclude(context: &mut Context<'_>, findings: Findings) -> Result<RunFile, RigError> {
+/// Tells the caller the verdict, adds the causes, and hands over the job's files.
+pub async fn conclude(context: &mut Context<'_>, findings: Findings) -> Result<RunFile, RigError> {
     let mut run = context.plan.blank_run_file();
     let facts =
         serde_json::to_string(context.agent.facts()).and_then(|json| serde_json::from_str(&json));
@@ -70,7 +73,8 @@ pub fn conclude(context: &mut Context<'_>, findings: Findings) -> Result<RunFile
     let Findings {
         builds,
         exploration,
-        causes,
+        mut causes,
+        questions,
         failures,
         toolchains,
         notes,
@@ -100,13 +104,18 @@ pub fn conclude(context: &mut Context<'_>, findings: Findings) -> Result<RunFile
         None if is_identical => run.verdict = Verdict::Unchanged,
         None => add_samples(&mut run, context, all_samples),
     }
-    add_causes(&mut run, causes);
     note_benchmark_edits(&mut run, context);
     add_notes(
         &mut run,
         artifacts.notes.into_iter().chain(misses_program.then_some(Note::MissingProgram)),
     );
 
+    if !questions.is_empty() {
+        run.seconds = context.started.elapsed().as_secs_f64();
+        (context.progress)(Progress::Verdict(run.clone().into()));
+        causes.extend(explain(context, questions).await);
+    }
+    add_causes(&mut run, causes);
     let profiles = Side::BOTH
         .map(|side| (PROFILE_FILES[side], run.speedscope(side).unwrap_or_default().into_bytes()));
     for (name, bytes) in

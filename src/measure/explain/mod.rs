@@ -59,17 +59,32 @@ pub struct Explained {
     pub took: Duration,
 }
 
-/// Whatever goes wrong here is only a note. The samples `took` so long, and are of one of so many `builds`.
-pub async fn explain(
-    context: &mut Context<'_>,
-    samples: &Samples,
-    took: Duration,
+/// The rows of one build that are to be profiled, and the time for that.
+#[derive(Default)]
+pub struct Questions {
+    subjects: Vec<Subject>,
+    allowance: Duration,
     builds: usize,
-) -> Vec<Explained> {
-    let (began, allowance) = (Instant::now(), took.mul_f64(SHARE));
-    let subjects = samples.groups.iter().flat_map(Subject::all).collect();
-    let mut subjects = most_changed(subjects, MAX_ROWS / builds, allowance);
-    let count = subjects.len();
+}
+
+impl Questions {
+    /// The samples `took` so long, and are of one of so many `builds`.
+    pub fn about(samples: &Samples, took: Duration, builds: usize) -> Questions {
+        let allowance = took.mul_f64(SHARE);
+        let subjects = samples.groups.iter().flat_map(Subject::all).collect();
+        let subjects = most_changed(subjects, MAX_ROWS / builds, allowance);
+        Questions { subjects, allowance, builds }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.subjects.is_empty()
+    }
+}
+
+/// The build must still be on the rig. Whatever goes wrong here is only a note.
+pub async fn explain(context: &mut Context<'_>, questions: Questions) -> Vec<Explained> {
+    let Questions { mut subjects, allowance, builds } = questions;
+    let (began, count) = (Instant::now(), subjects.len());
     let mut all = Vec::new();
     for (done, subject) in subjects.iter_mut().enumerate() {
         (context.progress)(Progress::Profiling(subject.row.key.benchmark.clone()));

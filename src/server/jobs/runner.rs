@@ -160,6 +160,15 @@ async fn try_once(
                 *outlook = Some(latest)
             }
         }),
+        // Only a pull request has a comment to post early. Whoever waits for a job gets its causes too.
+        Progress::Verdict(run) if job.owner.pull.is_some() => {
+            if with_context(app, job, *run)
+                .is_ok_and(|run| app.files.save_run(job.id, &run).is_ok())
+            {
+                phase.send_replace(Phase::Profiling);
+            }
+        }
+        Progress::Verdict(_) => {}
         Progress::Profiling(name) => _ = writeln!(log, "Profiling {name}"),
         // Losing log is better than losing the run.
         Progress::Log(text) => _ = log.write_all(text.as_bytes()),
@@ -182,7 +191,11 @@ async fn try_once(
     let run = measure::compare(agent, &plan, &mut observe).await;
     drop(observe);
     reporting.await.ok();
-    let mut run = run?;
+    with_context(app, job, run?)
+}
+
+/// Adds what only the server knows.
+fn with_context(app: &App, job: &Job, mut run: RunFile) -> Result<RunFile, RigError> {
     if job.owner.pull.is_some() {
         history::note_noise(&app.store, job.owner.repo, &mut run)?;
     }

@@ -106,7 +106,8 @@ fn status_key(comment: StatusComment) -> String {
 async fn render(app: &App, job: &Job) -> Result<(Option<String>, Option<Check>)> {
     let (files, job, url) = (app.files.clone(), job.clone(), app.config.public_url.clone());
     blocking(move || {
-        let run = job.has_run_file().then(|| files.run(job.id)).transpose()?;
+        let run =
+            (job.has_run_file() || job.is_profiling()).then(|| files.run(job.id)).transpose()?;
         let (run, url) = (run.as_ref(), url.as_deref());
         let has_result = job.owner.pull.is_some() && comment::has_news(&job, run);
         Ok((has_result.then(|| comment::result(&job, run, url)), check::of_job(&job, run, url)))
@@ -193,14 +194,19 @@ impl Round<'_> {
         if job.owner.pull.is_none() {
             return Ok(());
         }
+        let key = format!("result:{}", job.id);
         if let Some(result) = result {
             let body = if job.folded { comment::fold(job, &result) } else { result };
-            let key = format!("result:{}", job.id);
             self.publisher.comment(&key, &body, IfDeleted::Leave).await?;
             // A locked pull request takes no new comment, but one that is there can still be edited.
-            if self.publisher.take_over(&key, &status_key(job.status_comment)).await? {
+            if job.has_result()
+                && self.publisher.take_over(&key, &status_key(job.status_comment)).await?
+            {
                 self.publisher.comment(&key, &body, IfDeleted::Leave).await?;
             }
+        } else {
+            // A job that was stopped while it was being profiled has no result after all.
+            self.publisher.delete_comment(&key).await?;
         }
         let current = job.status_comment;
         match comment::status(job, self.app.config.public_url.as_deref()) {

@@ -57,6 +57,7 @@ pub async fn cancel(visit: Visit, Path(id): Path<JobId>) -> Response {
 fn draw(app: &App, job: &Job, repo: &Repo, address: &Address, signed_in: bool) -> Result<Page> {
     let place = RepoLinks::new(app, repo);
     let run = job.has_run_file().then(|| app.files.run(job.id)).transpose()?;
+    let verdict = job.is_profiling().then(|| app.files.run(job.id)).transpose()?;
     let log = app.files.log(job.id).map(tail).transpose()?;
     let title = format!("Job {}: {}", job.id, job.ask.request.suite);
     let api = format!("/api/v1/jobs/{}", job.id);
@@ -81,6 +82,7 @@ fn draw(app: &App, job: &Job, repo: &Repo, address: &Address, signed_in: bool) -
             Some(run) => (result(run, address)),
             None => (status(app, job)),
         }
+        @if let Some(run) = &verdict { (result(run, address)) }
         @if signed_in && job.state.is_open() {
             form method="post" action={ "/jobs/" (job.id) "/cancel" } { button { "Cancel this job" } }
         }
@@ -115,7 +117,7 @@ fn status(app: &App, job: &Job) -> Markup {
                     "Round " (round) " of " code { (name(group)) }
                     @if *rows > 0 { ". Rows with a clear answer: " (settled) " of " (rows) }
                 }
-                Some(Progress::Profiling(benchmark)) => { "The verdicts are in. Profiling " code { (name(benchmark)) } }
+                Some(Progress::Profiling(benchmark)) => { "Profiling " code { (name(benchmark)) } }
                 _ => "Getting the rig ready",
             }
             ". The job has run for " (taken) "."

@@ -186,7 +186,7 @@ async fn a_deleted_status_comment_comes_back_and_a_deleted_result_does_not() {
     world.release_rig().await;
     world.assert_one_ending(pr);
 
-    let result = world.github.bot_comments(pr).pop().unwrap();
+    let result = world.github.bot_comments(pr).into_iter().rfind(|it| !it.deleted).unwrap();
     world.github.delete_comment(pr, result.id, "ada").await;
     world.push(pr, "nico", tweak("more")).await;
     world.advance(60 * MINUTE).await;

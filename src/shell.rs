@@ -61,11 +61,16 @@ impl SimpleCommand {
         let rest = cd.filter(|(folder, _)| is_plain(folder)).map_or(rest, |cd| cd.1);
         let line = rest.strip_suffix(" 2>&1").unwrap_or(rest);
 
-        let (mut quote, mut is_simple) = (None, true);
+        let (mut quote, mut is_simple, mut is_escaped) = (None, true, false);
         let sources = line.split(|c: char| {
+            if is_escaped || c == '\\' && quote != Some('\'') {
+                is_escaped = !is_escaped;
+                is_simple &= c != '\n';
+                return false;
+            }
             let special = match quote {
-                None => "\n\\|;&#()`<>",
-                Some('"') => "\n\\`",
+                None => "\n|;&#()`<>",
+                Some('"') => "\n`",
                 Some(_) => "\n",
             };
             is_simple &= !special.contains(c);
@@ -97,6 +102,13 @@ mod tests {
         {
             assert_eq!(Script::parse(text).simple, None, "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_backslash_makes_any_character_but_a_newline_plain() {
+        let words = Script::parse(r#"app "a\\\" b" c\ \|d 'e\'"#).simple.unwrap().words;
+        assert!(words.iter().map(|word| &word.text).eq(["app", r#"a\" b"#, "c |d", r"e\"]));
+        assert_eq!(Script::parse("app \\\n a").simple, None);
     }
 
     #[test]

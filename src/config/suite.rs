@@ -122,7 +122,8 @@ pub struct Measure {
     #[serde(deserialize_with = "some_time", serialize_with = "duration::serialize")]
     pub budget: Duration,
     pub threshold: Threshold,
-    pub mode: Mode,
+    /// With none it is paired, less any wait for a core on a busy machine.
+    pub mode: Option<Mode>,
     /// Whether native code is measured over many link layouts.
     pub layouts: bool,
     /// Whether the rows that changed are profiled.
@@ -136,7 +137,7 @@ impl Default for Measure {
             max_rounds: 400,
             budget: Duration::from_secs(15 * 60),
             threshold: Threshold::DEFAULT,
-            mode: Mode::Paired,
+            mode: None,
             layouts: true,
             profile: true,
         }

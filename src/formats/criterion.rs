@@ -1,6 +1,7 @@
 //! Criterion.rs's console report.
 
-use super::scan::{pattern, quantity, rate};
+use super::Steadied;
+use super::scan::{pattern, quantity, rate, time_unit};
 use super::select::{Command, Frames, Harness, Selection, Start, any_of, rust_names};
 use super::sheet::{Rates, Read, Sheet, UNFINISHED};
 
@@ -19,8 +20,8 @@ pub const HARNESS: Harness = Harness {
 };
 
 const LENGTHS: [&str; 3] = ["--warm-up-time", "--measurement-time", "--sample-size"];
-/// The values that `benchbot init` writes for them.
-const USUAL: [&str; 3] = ["0.1", "0.2", "10"];
+/// The values that `benchbot init` writes for them, and those in suites that it wrote earlier.
+const USUAL: [[&str; 3]; 2] = [["0.02", "0.1", "10"], ["0.1", "0.2", "10"]];
 /// And those for version 0.3, where the code sets no lengths and where it does.
 const OF_VERSION_0_3: [[Option<&str>; 3]; 2] =
     [[Some("1"), Some("1"), Some("10")], [None, None, Some("20")]];
@@ -28,12 +29,13 @@ const OF_VERSION_0_3: [[Option<&str>; 3]; 2] =
 /// Lengths that are set in the code beat the options, but not `--quick`, which takes about 0.2 s.
 /// The last way is for version 0.3, which has neither that nor `--discard-baseline`, and takes
 /// only whole seconds.
-fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'_>) {
-    let has = |command: &Command, flag: &str| command.words().any(|word| word == flag);
-    let is_usual = LENGTHS.iter().zip(USUAL).all(|(option, usual)| command.is_usual(option, usual));
+fn select(command: &mut Command, &Selection { names, length, way, in_slices }: &Selection<'_>) {
+    let is_usual = USUAL.iter().any(|usual| {
+        LENGTHS.iter().zip(usual).all(|(option, usual)| command.is_usual(option, usual))
+    });
     // A suite may outlive that version, and only a later one takes the first two ways.
     let is_outdated = way < 2 && has_lengths_of_version_0_3(command);
-    if (is_usual || is_outdated) && !has(command, "--quick") {
+    if (is_usual || is_outdated) && !command.words().any(|word| word == "--quick") {
         LENGTHS.iter().for_each(|option| command.remove(option));
         if way == 1 {
             command.add(["--quick"]);
@@ -48,9 +50,13 @@ fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'
     // Only Criterion's own interval depends on it.
     command.set("--nresamples", 10);
     for flag in ["--noplot"].into_iter().chain((way < 2).then_some("--discard-baseline")) {
-        if !has(command, flag) {
-            command.add([flag]);
-        }
+        command.add_flag(flag);
+    }
+    if in_slices {
+        // It prints only an interval for the median, and this makes that as narrow as a point.
+        command.retain(|word, _| !["--quiet", "-v"].contains(&word));
+        command.add_flag("--verbose");
+        command.set("--confidence-level", 0.001);
     }
     // A long name is cut short with dots, and numbered if that makes two alike.
     let ids =
@@ -75,6 +81,9 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     let stage =
         pattern!("Benchmarking (.+): (Warming up for|Collecting [0-9]+ samples|Analyzing$)");
     let zero = pattern!("At least one measurement of benchmark (.+) took zero time");
+    let median = pattern!(r"^median +\[(\S+ \S+) .* med\. abs\. dev\. ");
+    // The latest result's name and nanoseconds.
+    let mut latest = None;
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
         let (failed, reason) = if let Some((name, value, unit)) = estimate(line, "time:") {
@@ -89,6 +98,13 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
                 rates = rates.or(found.unwrap_or_default());
             }
             sheet.rates(&name, rates)?;
+            latest = time_unit(unit).map(|ns| (name, value * ns));
+            continue;
+        } else if let Some((_, [low])) = median.captures(line).map(|found| found.extract()) {
+            let median = quantity(low).and_then(|(value, unit)| Some(value * time_unit(unit)?));
+            if let Some(((name, time), median)) = latest.take().zip(median) {
+                sheet.steady_all(&name, Steadied::MedianSlice, median / time);
+            }
             continue;
         } else if let Some((_, [name, _])) = stage.captures(line).map(|found| found.extract()) {
             (running.replace(name).filter(|before| *before != name), UNFINISHED)

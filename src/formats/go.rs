@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::FormatError;
 use super::direction::direction;
 use super::scan::{number, pattern, slug};
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet, UNFINISHED, UNNAMED};
+use super::{FormatError, Steadied};
 use crate::model::Better;
 
 /// What one line says about a benchmark.
@@ -34,6 +34,9 @@ pub const HARNESS: Harness = Harness {
     ..Harness::new(Start::Launcher(["go", "test"]), select)
 };
 
+/// Most slices wait for a core, as the runtime's own threads cost it its turn. One in five does not.
+const SLICES: u32 = 5;
+
 fn only_benchmarks(command: &mut Command) {
     command.set("-test.run", "^$");
     command.set("-test.count", 1);
@@ -43,7 +46,12 @@ fn only_benchmarks(command: &mut Command) {
 fn select(command: &mut Command, selection: &Selection<'_>) {
     only_benchmarks(command);
     if command.is_usual("-test.benchtime", "100ms") {
-        command.set("-test.benchtime", format!("{}ms", selection.length.as_millis()));
+        let (count, length) = match selection.in_slices {
+            true => (SLICES, format!("{}us", selection.length.as_micros() / 6)),
+            false => (1, format!("{}ms", selection.length.as_millis())),
+        };
+        command.set("-test.count", count);
+        command.set("-test.benchtime", length);
     }
     // Go cuts a pattern at each `|` and then at each `/`, and matches a name's parts one by one.
     let path = |name: &&str| {
@@ -234,5 +242,13 @@ fn add(
         "allocs/op" => ("allocs", "count", value),
         _ => (&*custom, unit, value),
     };
-    sheet.add(name, metric, shown, stated.get(unit).copied().or_else(|| direction("", unit)), value)
+    sheet.add(
+        name,
+        metric,
+        shown,
+        stated.get(unit).copied().or_else(|| direction("", unit)),
+        value,
+    )?;
+    sheet.steady(name, metric, Steadied::FastestSlice, |value| value);
+    Ok(())
 }

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::direction::direction;
-use super::json;
 use super::json::Number;
 use super::scan::{slug, time_unit};
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Rates, Read, Sheet};
+use super::{Steadied, json};
 
 #[derive(Deserialize)]
 struct Report {
@@ -117,6 +117,15 @@ impl Record {
             bytes: self.bytes_per_second.map(|rate| rate.0),
         };
         sheet.rates(name, rates)?;
+        // A benchmark's name says which clock its rates go by, and whether it reads the clock itself.
+        let has = |part| self.run().split('/').any(|own| own == part);
+        if let (Some(Number(real)), Some(Number(cpu))) = (self.real_time, self.cpu_time) {
+            match (has("manual_time"), has("real_time")) {
+                (true, _) => {}
+                (_, true) => sheet.steady_all(name, Steadied::CpuTime, cpu / real),
+                _ => sheet.steady(name, "time", Steadied::CpuTime, |_| cpu * ns),
+            }
+        }
         for (label, value) in
             self.others.iter().filter(|(label, _)| !NO_COUNTERS.contains(&label.as_str()))
         {

@@ -142,6 +142,25 @@ pub struct Parsed {
     pub notes: IndexSet<String>,
     /// An ending that was taken off every name, but that may be part of them.
     pub suffix: String,
+    /// What the readings' `steady` values are.
+    pub steadied: Option<Steadied>,
+}
+
+/// A way to tell a time without the wait for a core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Steadied {
+    /// A command's time, less the wait that the kernel counted.
+    LessWait,
+    CpuTime,
+    /// Of the short slices in which the harness timed a sample.
+    MedianSlice,
+    FastestSlice,
+}
+
+impl Steadied {
+    pub fn is_slice(self) -> bool {
+        matches!(self, Steadied::MedianSlice | Steadied::FastestSlice)
+    }
 }
 
 impl Parsed {

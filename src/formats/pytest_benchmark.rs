@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use super::json;
 use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
+use super::{Steadied, json};
 
 #[derive(Deserialize)]
 struct Report {
@@ -22,6 +22,7 @@ struct Record {
 #[derive(Deserialize)]
 struct Stats {
     median: Number,
+    min: Option<Number>,
 }
 
 pub const HARNESS: Harness = Harness {
@@ -34,9 +35,13 @@ pub const HARNESS: Harness = Harness {
     ..Harness::new(Start::Word("--benchmark-json"), select)
 };
 
-fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_>) {
+fn select(command: &mut Command, &Selection { names, length, in_slices, .. }: &Selection<'_>) {
     if command.is_usual("--benchmark-max-time", "0.1") {
         command.set("--benchmark-max-time", length.as_secs_f64());
+        // The run that calibrates a slow benchmark has warmed it up.
+        if command.is_usual("--benchmark-min-rounds", "3") && !in_slices {
+            command.set("--benchmark-min-rounds", 1);
+        }
     }
     select_tests(command, names);
 }
@@ -58,7 +63,11 @@ pub fn read(text: &str, sheet: &mut Sheet) -> Read {
     json::each(text, |Report { benchmarks }| {
         benchmarks.iter().try_for_each(|record| {
             let name = sheet.distinct(&record.fullname, "")?;
-            sheet.time(&name, "time", record.stats.median.0 * 1e9)
+            sheet.time(&name, "time", record.stats.median.0 * 1e9)?;
+            if let Some(Number(fastest)) = record.stats.min {
+                sheet.steady(&name, "time", Steadied::FastestSlice, |_| fastest * 1e9);
+            }
+            Ok(())
         })
     })
 }

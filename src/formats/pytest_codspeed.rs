@@ -36,7 +36,7 @@ pub const HARNESS: Harness = Harness {
 };
 
 /// The second way is for a command that runs in a subfolder, where those paths lead nowhere.
-fn select(command: &mut Command, &Selection { names, length, way }: &Selection<'_>) {
+fn select(command: &mut Command, &Selection { names, length, way, .. }: &Selection<'_>) {
     if command.is_usual("--codspeed-max-time", "0.1") {
         command.set("--codspeed-max-time", length.as_secs_f64());
         command.set("--codspeed-warmup-time", length.as_secs_f64() / 4.0);

@@ -53,6 +53,8 @@ pub struct Selection<'a> {
     pub length: Duration,
     /// A later way is for when the one before it fails, or takes far longer than `length`.
     pub way: usize,
+    /// The machine is busy, so it is to show the times of slices that are shorter than a turn on a core.
+    pub in_slices: bool,
 }
 
 impl Harness {
@@ -137,6 +139,13 @@ impl Command {
     /// Whether the suite leaves `option` out, or has it as `benchbot init` writes it.
     pub(super) fn is_usual(&self, option: &str, usual: &str) -> bool {
         self.value(option).is_none_or(|value| value == usual)
+    }
+
+    /// For an option that takes no value.
+    pub(super) fn add_flag(&mut self, flag: &str) {
+        if !self.words().any(|word| word == flag) {
+            self.add([flag]);
+        }
     }
 
     pub(super) fn remove(&mut self, option: &str) {

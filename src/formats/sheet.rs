@@ -7,8 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use sha2::{Digest, Sha256};
 
 use super::direction::direction;
-use super::{Failed, FormatError, MAX_NAME_BYTES, MAX_ROWS, Parsed, scan};
-use crate::model::{Better, Reading};
+use super::{Failed, FormatError, MAX_NAME_BYTES, MAX_ROWS, Parsed, Steadied, scan};
+use crate::model::{Better, Reading, is_speed};
 use crate::stats::median;
 use crate::text::shorten;
 
@@ -84,6 +84,7 @@ struct Repeats {
     better: Option<Better>,
     values: Vec<f64>,
     step: f64,
+    steady: Vec<f64>,
 }
 
 /// Every format writes here, so the rules that they share hold in one place.
@@ -97,6 +98,7 @@ pub struct Sheet {
     taken: HashMap<(String, String), usize>,
     notes: IndexSet<String>,
     pub suffix: String,
+    steadied: Option<Steadied>,
     entries: usize,
     label_bytes: usize,
 }
@@ -139,6 +141,7 @@ impl Sheet {
             better,
             values: Vec::new(),
             step: 0.0,
+            steady: Vec::new(),
         });
         if repeats.unit != unit {
             let first = &repeats.unit;
@@ -185,6 +188,25 @@ impl Sheet {
     pub fn rounded(&mut self, name: &str, metric: &str, step: f64) {
         if let Some(repeats) = self.rows.get_mut(&(fit(name).into_owned(), metric.to_owned())) {
             repeats.step = step;
+        }
+    }
+
+    /// Gives a speed that has been added its value without the wait for a core. Of repeats, the fastest counts.
+    pub fn steady(&mut self, name: &str, metric: &str, how: Steadied, value: impl Fn(f64) -> f64) {
+        if let Some(repeats) = self.rows.get_mut(&(fit(name).into_owned(), metric.to_owned()))
+            && is_speed(&repeats.unit)
+        {
+            let steady = repeats.values.last().copied().map(value);
+            repeats.steady.extend(steady.filter(|value| *value > 0.0 && *value <= LARGEST_VALUE));
+            self.steadied = Some(how);
+        }
+    }
+
+    /// The same for a time and the rates that were worked out from it, if it would be `share` of itself.
+    pub fn steady_all(&mut self, name: &str, how: Steadied, share: f64) {
+        self.steady(name, "time", how, |time| time * share);
+        for metric in ["throughput", "transfer"] {
+            self.steady(name, metric, how, |rate| rate / share);
         }
     }
 
@@ -239,13 +261,20 @@ impl Sheet {
         }
         let readings = (self.rows.into_iter())
             .filter(|((benchmark, _), _)| !self.failed.contains_key(benchmark))
-            .map(|((name, metric), Repeats { unit, better, values, step })| Reading {
+            .map(|((name, metric), Repeats { unit, better, values, step, steady })| Reading {
                 step,
+                steady: steady.into_iter().reduce(if unit == "ns" { f64::min } else { f64::max }),
                 ..Reading::new(&name, &metric, &unit, better, median(&values))
             })
             .collect();
         let failed = self.failed.into_values().collect();
-        Ok(Parsed { readings, failed, notes: self.notes, suffix: self.suffix })
+        Ok(Parsed {
+            readings,
+            failed,
+            notes: self.notes,
+            suffix: self.suffix,
+            steadied: self.steadied,
+        })
     }
 }
 

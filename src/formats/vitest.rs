@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet, unnumbered};
-use super::{Format, json, scan};
+use super::{Format, Steadied, json, scan};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,12 +36,14 @@ struct Task {
     name: String,
     /// The median would move in steps of the timer.
     mean: Option<Number>,
+    median: Option<Number>,
     latency: Option<Latency>,
 }
 
 #[derive(Deserialize)]
 struct Latency {
     mean: Number,
+    p50: Option<Number>,
 }
 
 #[derive(Deserialize)]
@@ -62,6 +64,8 @@ struct Test {
 }
 
 const REPORTER: &str = include_str!("vitest_list.mjs");
+/// Below this, one step of the timer is more than a percent of the median.
+const SHORTEST_MEDIAN_MS: f64 = 0.001;
 const NO_NAME: &str = "(?!)";
 
 pub const HARNESS: Harness = Harness {
@@ -144,7 +148,14 @@ fn add(group: &str, tasks: &[Task], failure: Option<&str>, sheet: &mut Sheet) ->
     tasks.iter().try_for_each(|task| {
         let name = sheet.distinct(&format!("{group} > {}", task.name), "")?;
         match (failure, task.mean.or(task.latency.as_ref().map(|latency| latency.mean))) {
-            (None, Some(Number(ms))) => sheet.time(&name, "time", ms * 1e6),
+            (None, Some(Number(ms))) => {
+                sheet.time(&name, "time", ms * 1e6)?;
+                let median = task.median.or(task.latency.as_ref().and_then(|latency| latency.p50));
+                if let Some(Number(ms)) = median.filter(|ms| ms.0 >= SHORTEST_MEDIAN_MS) {
+                    sheet.steady(&name, "time", Steadied::MedianSlice, |_| ms * 1e6);
+                }
+                Ok(())
+            }
             _ => sheet.fail(&name, failure.unwrap_or("Vitest gave no result for this benchmark")),
         }
     })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::waits::Waits;
 use crate::formats::{Command, Harness, Parsed, Selection, unnumbered};
 use crate::model::{Mode, Side, Sides};
 use crate::rig::{Env, Hooks, Outcome, Task};
@@ -28,6 +29,7 @@ pub struct Batch {
     pub length: Duration,
     pub way: usize,
     pub one_core: bool,
+    pub waits: Waits,
     /// With this, the suite's own command runs as it is, and only the members' results are kept.
     pub plain: Option<PlainCommand>,
     /// In any but the paired mode, the one member runs `iterations` times and the whole process is measured.
@@ -78,7 +80,8 @@ impl Batch {
         let is_numbered = invocation.harness.names.is_none();
         let names: Vec<_> =
             names.iter().map(|name| if is_numbered { unnumbered(name) } else { name }).collect();
-        let selection = Selection { names: &names, length: self.length, way: self.way };
+        let in_slices = self.waits == Waits::Avoided;
+        let selection = Selection { names: &names, length: self.length, way: self.way, in_slices };
         (invocation.harness.select)(&mut command, &selection);
         if let (Some(count), Some(iterations)) = (invocation.harness.count, self.iterations) {
             count(&mut command, iterations);

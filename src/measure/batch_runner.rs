@@ -7,9 +7,9 @@ use super::context::Context;
 use super::failure::{Interruption, Reason};
 use super::note::{Note, Unsplit};
 use super::play::Round;
-use super::reading;
 use super::rules::Rules;
 use super::trace::Tracer;
+use super::{reading, waits};
 use crate::formats::{Format, Harness, Parsed};
 use crate::model::{Side, Sides};
 use crate::rig::{Fault, Hooks, Outcome, Program, Task, Vary};
@@ -72,6 +72,8 @@ pub struct BatchRunner<'r, 'c, 'b> {
     pub programs: Sides<Option<Vec<Program>>>,
     /// Whether a reference has shown which files the benchmarks open.
     pub is_traced: bool,
+    /// For each round so far, whether it had to wait for a core.
+    crowded: Vec<bool>,
 }
 
 impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
@@ -83,7 +85,16 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         is_traced: bool,
     ) -> Self {
         let (harness, programs) = (harness_of(rules), Sides::default());
-        BatchRunner { context, tracer, rules, harness, start_limit, programs, is_traced }
+        BatchRunner {
+            context,
+            tracer,
+            rules,
+            harness,
+            start_limit,
+            programs,
+            is_traced,
+            crowded: Vec::new(),
+        }
     }
 
     /// None where the side has none of the batch's benchmarks.
@@ -96,8 +107,23 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         self.programs = Sides::from_fn(|side| Some(outcomes[side].as_ref()?.programs.clone()));
     }
 
+    /// Goes by the latest few rounds, since one says little.
+    pub fn is_busy(&self) -> bool {
+        self.crowded.iter().rev().take(4).filter(|was| **was).count() >= 2
+    }
+
     /// A side that takes longer than `patience` has timed out.
     pub async fn play(
+        &mut self,
+        batch: &Batch,
+        patience: Option<Duration>,
+    ) -> Result<Outcomes, Interruption> {
+        let outcomes = self.play_sides(batch, patience).await?;
+        self.crowded.push(waits::are_crowded(&outcomes));
+        Ok(outcomes)
+    }
+
+    async fn play_sides(
         &mut self,
         batch: &Batch,
         patience: Option<Duration>,
@@ -141,6 +167,15 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
     pub fn read(&self, batch: &Batch, side: Side, outcomes: &Outcomes) -> Result<Parsed, Reason> {
         let outcome = outcomes[side].as_ref().ok_or(Reason::NoResult)?;
         reading::read_batch(self.rules, batch, side, outcome)
+    }
+
+    /// Both sides as the rounds will read them. One that failed is empty.
+    pub fn read_round(&self, batch: &Batch, outcomes: &Outcomes) -> Sides<Parsed> {
+        let mut round = Sides::from_fn(|side| self.read(batch, side, outcomes).unwrap_or_default());
+        if self.rules.leaves_out_waits() {
+            waits::leave_out(&mut round, outcomes, batch.waits);
+        }
+        round
     }
 
     /// Whether the harness lets us choose how long it times these benchmarks.

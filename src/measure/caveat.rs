@@ -140,7 +140,7 @@ impl CaveatKind {
             ),
             CaveatKind::OutOfRounds { .. } => (
                 "out_of_rounds",
-                "The rounds ran out before the answer was clear.",
+                "The rounds that are allowed were too few for a clear answer.",
                 "Raise `max_rounds`, or `rounds` if you gave it. It takes four times as many rounds to see a change half the size.",
             ),
             CaveatKind::OutOfBudget { .. } => (

@@ -11,50 +11,77 @@ use crate::stats::{quantile, sorted};
 /// Of the usual samples at each end, this share is left out as noise.
 const TAIL: f64 = 0.05;
 
+/// A benchmark's share of a busy machine can be this much less than its whole process's.
+const UNEVEN: f64 = 1.5;
+
+/// A side, a benchmark and a metric.
+type Key = (Side, String, String);
+
 /// The speeds that one way of running gave, over its rounds.
 #[derive(Clone, Debug, Default)]
 pub struct Figures {
-    /// By side, benchmark and metric.
-    speeds: BTreeMap<(Side, String, String), Vec<f64>>,
+    speeds: BTreeMap<Key, Vec<f64>>,
     failed: BTreeSet<(Side, String)>,
 }
 
 impl Figures {
     /// Takes each benchmark's first speed, and its CPU time, which a busy machine disturbs less.
     pub fn add(&mut self, side: Side, sample: &Parsed) {
+        self.add_stretched(side, sample, 1.0);
+    }
+
+    /// For a process that other work has made take `stretch` times as long. A harness's clock may have
+    /// caught none of that, or more than its share, so each speed stands for a range.
+    pub fn add_stretched(&mut self, side: Side, sample: &Parsed, stretch: f64) {
         let mut seen = BTreeSet::new();
         for reading in sample.readings.iter().filter(|reading| is_speed(&reading.unit)) {
             if seen.insert(&reading.benchmark) || reading.metric == "cpu" {
                 let key = (side, reading.benchmark.clone(), reading.metric.clone());
-                self.speeds.entry(key).or_default().push(reading.value);
+                let speeds = self.speeds.entry(key).or_default();
+                speeds.push(reading.value);
+                if stretch > 1.0 && reading.metric != "cpu" {
+                    let power = if reading.unit == "ns" { -1 } else { 1 };
+                    speeds.push(reading.value * (UNEVEN * stretch).powi(power));
+                }
             }
         }
         self.failed.extend(sample.failed.iter().map(|failed| (side, failed.benchmark.clone())));
     }
 
     pub fn has(&self, side: Side, name: &str) -> bool {
-        let later = self.speeds.range((side, name.to_owned(), String::new())..).next();
-        later.is_some_and(|((its_side, its_name, _), _)| (*its_side, &**its_name) == (side, name))
-            || self.failed.contains(&(side, name.to_owned()))
+        self.speeds_of(side, name).next().is_some() || self.has_failed(side, name)
     }
 
-    /// Each side's benchmarks that fail only here, that `usual` lacks, or whose samples all lie beyond
-    /// `usual`'s by more than `factor`. One sample that agrees is enough, as the others may be noise.
-    pub fn unlike<'s>(
-        &'s self,
-        usual: &'s Figures,
-        factor: f64,
-    ) -> impl Iterator<Item = (Side, &'s str)> {
-        let apart = self.speeds.iter().filter(move |(key, own)| {
-            usual.speeds.get(*key).is_none_or(|usual| {
+    fn has_failed(&self, side: Side, name: &str) -> bool {
+        self.failed.contains(&(side, name.to_owned()))
+    }
+
+    fn speeds_of(&self, side: Side, name: &str) -> impl Iterator<Item = (&Key, &Vec<f64>)> {
+        let later = self.speeds.range((side, name.to_owned(), String::new())..);
+        later.take_while(move |((its_side, its_name, _), _)| {
+            (*its_side, &**its_name) == (side, name)
+        })
+    }
+
+    /// Whether the benchmark fails only here, `usual` lacks it, or its samples all lie beyond `usual`'s
+    /// by more than `factor`. One sample that agrees is enough, as the others may be noise.
+    pub fn is_unlike(&self, usual: &Figures, side: Side, name: &str, factor: f64) -> bool {
+        let is_apart = |(key, own): (&Key, &Vec<f64>)| {
+            usual.speeds.get(key).is_none_or(|usual| {
                 let usual = sorted(usual.iter().copied());
                 let (low, high) = (quantile(&usual, TAIL), quantile(&usual, 1.0 - TAIL));
                 own.iter().all(|value| *value > high + (factor - 1.0) * high.abs())
                     || own.iter().all(|value| *value < low - (1.0 - 1.0 / factor) * low.abs())
             })
-        });
-        let failed = self.failed.difference(&usual.failed).map(|(side, name)| (*side, &**name));
-        apart.map(|((side, name, _), _)| (*side, &**name)).chain(failed)
+        };
+        self.speeds_of(side, name).any(is_apart)
+            || self.has_failed(side, name) && !usual.has_failed(side, name)
+    }
+
+    pub fn any_is_unlike(&self, usual: &Figures, factor: f64) -> bool {
+        let timed = self.speeds.keys().map(|(side, name, _)| (side, name));
+        let mut all = timed.chain(self.failed.iter().map(|(side, name)| (side, name)));
+        all.any(|(side, name)| self.is_unlike(usual, *side, name, factor))
     }
 }
 
@@ -76,7 +103,7 @@ mod tests {
     }
 
     fn differ(own: &Figures, usual: &Figures) -> bool {
-        own.unlike(usual, 1.25).next().is_some()
+        own.any_is_unlike(usual, 1.25)
     }
 
     #[test]

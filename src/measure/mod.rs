@@ -45,6 +45,7 @@ mod sample;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod waits;
 
 #[cfg(feature = "internals")]
 pub use self::build::{Inputs, Prepared, prepare_base, prepare_rest};

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexSet;
 
 use super::failure::Reason;
-use crate::formats::{MAX_NAME_BYTES, MAX_ROWS};
+use crate::formats::{MAX_NAME_BYTES, MAX_ROWS, Steadied};
 use crate::model::{RunFile, Side, Sides};
 use crate::rig::Fault;
 use crate::text::shorten;
@@ -63,6 +63,7 @@ pub enum Note {
     About(Vec<String>, Remark),
     /// The reader of a harness's output has its own words.
     FromFormat(String),
+    LeftOutWait(Steadied),
     JmhHidesErrors,
     VoidSamples {
         side: Side,
@@ -88,6 +89,7 @@ pub enum Note {
 pub enum Remark {
     NeedsPlainCommand,
     Lengthened,
+    KeptWaits,
     Unchecked,
     /// With the variable that limits the cores.
     OneCore(&'static str),
@@ -165,6 +167,15 @@ impl fmt::Display for Note {
 
             About(names, remark) => write!(f, "{} {remark}", subject(names)),
             FromFormat(sentence) => f.write_str(sentence),
+            LeftOutWait(how) => {
+                let what = match how {
+                    Steadied::LessWait => "benchbot took that wait out of the times of single-threaded commands",
+                    Steadied::CpuTime => "Where a benchmark neither slept nor used a second thread, its `time` is its CPU time",
+                    Steadied::MedianSlice => "Each sample is the median of several short timings, most of which did not wait",
+                    Steadied::FastestSlice => "Each sample is the fastest of several short timings, which is the one that waited least",
+                };
+                write!(f, "The machine was busy, so the benchmarks had to wait for a core. {what}. Set `mode = \"paired\"` to keep the wait in.")
+            }
             JmhHidesErrors => f.write_str("JMH leaves out a benchmark that throws, so a removed benchmark may be a broken one. Add `-foe true` to `run` to make it fail instead."),
             VoidSamples { side, count, group, fault } => write!(f, "benchbot discarded {count} of the {side}'s samples and measured again, because `{group}` {fault}."),
             UnknownDirection { metric, benchmark } => {
@@ -185,8 +196,9 @@ impl fmt::Display for Remark {
         f.write_str(match self {
             Remark::NeedsPlainCommand => "gave a different result alone than in the suite's own command, so it was measured through that command, which takes longer. It may depend on something that an earlier benchmark leaves behind.",
             Remark::Lengthened => "was measured in longer samples, because its speed in short ones differed from that in the suite's own command. The longer ones agree, so its verdict stands.",
+            Remark::KeptWaits => "showed a different change in short timings than in long ones, as when the use of several cores has changed. It was measured in long ones, with the wait for a core left in.",
             Remark::Unchecked => "ran alone and in short samples, and there was no time to check that the suite's own command gives the same result. Raise `budget` to give the check more time.",
-            Remark::OneCore(variable) => return write!(f, "ran with `{variable}=1`, which lowers the noise and gave about the same time as without it."),
+            Remark::OneCore(variable) => return write!(f, "ran with `{variable}=1`, which lowers the noise and gave about the same result as without it."),
             Remark::HeadingOrError => "had no result on either side. It may be only a heading in the output, or a benchmark that throws.",
             Remark::Silent => "is listed, but gave no result. It may be skipped or ignored.",
             Remark::SharedName => "is the name of several benchmarks, which are numbered and paired by their order. Give each its own name to be sure that the pairs are right.",

@@ -40,7 +40,7 @@ impl<'a> Pass<'a> {
             Some(rounds) => (Rounds::Exactly(rounds.clamp(1, MAX_ROUNDS) as usize), Duration::MAX),
             None => (Rounds::UpTo(suite.measure.max_rounds as usize), suite.measure.budget),
         };
-        let (mode, budget) = (suite.measure.mode, budget / builds as u32);
+        let (mode, budget) = (suite.measure.mode.unwrap_or_default(), budget / builds as u32);
         Pass { suite, scenarios, builds, mode, filter, rounds, budget, seed: *seed }
     }
 

@@ -134,7 +134,7 @@ impl Plan {
             seed: self.seed,
             mode: match self.request.kind {
                 JobKind::Calibrate => Mode::Paired,
-                _ => self.suite.measure.mode,
+                _ => self.suite.measure.mode.unwrap_or_default(),
             },
             filter: self.request.filter.clone(),
             smoke: self.request.smoke,

@@ -8,7 +8,7 @@ use super::load;
 use super::rules::Rules;
 use crate::config::Benchmark;
 use crate::formats;
-use crate::formats::{Format, FormatError, Parsed};
+use crate::formats::{Format, FormatError, Parsed, Steadied};
 use crate::model::scenario::environment;
 use crate::model::{Mode, Reading, Scenario, Side, is_speed};
 use crate::rig::{Capture, Fault, Load, Outcome, Task, Usage};
@@ -64,6 +64,7 @@ pub fn read(
         (None, None) if !benchmark.steps.is_empty() => Ok(read_steps(benchmark, outcome)),
         (None, None) => Ok(Parsed {
             readings: read_usage(&benchmark.name, mode, outcome.usage)?,
+            steadied: Some(Steadied::LessWait),
             ..Parsed::default()
         }),
     }
@@ -123,7 +124,10 @@ fn read_usage(name: &str, mode: Mode, usage: Usage) -> Result<Vec<Reading>, Reas
         return Ok(vec![reading("instructions", "count", count as f64)]);
     }
     // In a duet, the time on the clock includes the other side's turns.
-    let time = (mode == Mode::Paired).then(|| reading("time", "ns", usage.wall.as_nanos() as f64));
+    let time = (mode == Mode::Paired).then(|| Reading {
+        steady: Some(usage.wall.saturating_sub(usage.waited).max(usage.main_cpu).as_nanos() as f64),
+        ..reading("time", "ns", usage.wall.as_nanos() as f64)
+    });
     let rest = [
         reading("cpu", "ns", usage.cpu.as_nanos() as f64),
         reading("max_rss", "B", usage.max_rss as f64),

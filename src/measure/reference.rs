@@ -9,6 +9,7 @@ use super::batch_runner::{BatchRunner, SplitError};
 use super::figures::Figures;
 use super::note::Unsplit;
 use super::reading;
+use super::waits::stretch;
 use crate::formats::Parsed;
 use crate::model::{Side, Sides};
 use crate::rig::{Fault, Outcome, RigError};
@@ -23,6 +24,8 @@ const BUDGET_PARTS: u32 = 20;
 pub struct Reference {
     batch: Batch,
     pub figures: Figures,
+    /// Other work slowed it, so its figures are only ranges.
+    pub was_stretched: bool,
     pub runs: usize,
     spent: Duration,
 }
@@ -35,8 +38,8 @@ impl Reference {
     ) -> Result<Reference, SplitError> {
         let group = &runner.rules.benchmark.name;
         runner.context.show(group, "checking");
-        let (figures, runs, spent) = Default::default();
-        let mut reference = Reference { batch, figures, runs, spent };
+        let (figures, was_stretched, runs, spent) = Default::default();
+        let mut reference = Reference { batch, figures, was_stretched, runs, spent };
         runner.tracer.begin(runner.context).await?;
         let mut outcomes = reference.play(runner).await?;
         runner.tracer.end(runner.context, group).await?;
@@ -105,7 +108,9 @@ impl Reference {
                 // Not every harness can select so many at once.
                 Err(_) => Parsed::default(),
             };
-            self.figures.add(side, &sample);
+            let stretch = stretch(outcomes[side].usage);
+            self.figures.add_stretched(side, &sample, stretch);
+            self.was_stretched |= stretch > 1.0;
         }
         Ok(())
     }

@@ -38,6 +38,11 @@ impl Rules<'_> {
         RowKey::new(&self.benchmark.name, name, metric, self.scenario)
     }
 
+    /// A suite that names its mode gets exactly that.
+    pub fn leaves_out_waits(&self) -> bool {
+        self.suite.measure.mode.is_none() && self.mode == Mode::Paired
+    }
+
     pub fn setting(&self, reading: &Reading) -> Setting {
         let metric = reading.metric.as_str();
         let is_command = self.benchmark.format.is_none();

@@ -26,6 +26,9 @@ pub struct Reading {
     /// The step to which the harness rounds this value, where that can be coarse. Otherwise zero.
     #[serde(skip)]
     pub step: f64,
+    /// The value without any wait for a core, where there is a way to tell.
+    #[serde(skip)]
+    pub steady: Option<f64>,
 }
 
 impl Reading {
@@ -44,6 +47,7 @@ impl Reading {
             direction_unknown: better.is_none(),
             value,
             step: 0.0,
+            steady: None,
         }
     }
 

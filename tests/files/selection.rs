@@ -18,7 +18,10 @@ fn selecting(format: &str, run: &str, names: &[&str]) -> Vec<String> {
         env: Default::default(),
     };
     let mut command = harness.command(run).unwrap_or(Command::of_launch(&launch));
-    (harness.select)(&mut command, &Selection { names, length: Duration::from_millis(20), way: 0 });
+    (harness.select)(
+        &mut command,
+        &Selection { names, length: Duration::from_millis(20), way: 0, in_slices: false },
+    );
     shlex::split(command.to_string().rsplit(" exec ").next().unwrap()).unwrap()
 }
 
@@ -83,6 +86,23 @@ fn the_lengths_that_init_wrote_for_criterion_0_3_give_way_where_it_is_newer() {
     ));
     assert!(!is_shortened("--measurement-time=3 --sample-size 20 --nresamples 1001"));
     assert!(!is_shortened("--sample-size 20"));
+}
+
+#[test]
+fn a_harnesss_own_slices_give_a_speed_without_the_wait_for_a_core() {
+    let criterion = "sum  time:   [3.9 ms 4.0 ms 4.1 ms]\n  thrpt:  [9 Kelem/s 10 Kelem/s 11 Kelem/s]\n\
+                     mean   [3.5 ms 3.6 ms] std. dev.      [1.0 ms 1.1 ms]\n\
+                     median [1000.0 µs 1.0010 ms] med. abs. dev. [1.0 µs 2.0 µs]";
+    let go = "BenchmarkSum 9 700 ns/op 1 MB/s 8 B/op\nBenchmarkSum 9 100 ns/op 7 MB/s 8 B/op";
+    let manual = r#"{"benchmarks": [{"name": "Gpu/manual_time", "real_time": 9, "cpu_time": 1}]}"#;
+    for (format, output, expected) in [
+        (Format::Criterion, criterion, vec![Some(1e6), Some(4e4)]),
+        (Format::Go, go, vec![Some(100.0), Some(7e6), None]),
+        (Format::GoogleBenchmark, manual, vec![None, None]),
+    ] {
+        let parsed = benchbot::internals::formats::parse(&format, output.as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(parsed.readings.iter().map(|reading| reading.steady)), expected);
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn main() {
         if words.iter().any(|word| word == "--list") {
             println!("{name}: benchmark");
         } else if cost != "silent" && pattern.is_none_or(|names| names.split('|').any(|it| it == name)) {
-            assert!(cost != "second" || !ran.is_empty());
+            assert!(cost != "unfiltered" || pattern.is_none());
             let place = (main as fn() as usize - &PLACE as *const _ as usize) / 16 % 251;
             let ns = cost.parse().unwrap_or(if cost == "jitter" { 500 + place } else { 7 });
             println!("{name} time: [{ns} ns {ns} ns {ns} ns]");
@@ -91,8 +91,8 @@ fn a_harness_that_cannot_be_split_runs_whole_and_the_report_says_why() {
     for (command, why) in
         [(CARGO, "`render` run alone on the base exited"), (&piped, "more than one plain command")]
     {
-        let repo = cargo_project(command, "", "parse 100\nrender second");
-        repo.commit("costs", "parse 120\nrender second");
+        let repo = cargo_project(command, "", "parse 100\nrender unfiltered");
+        repo.commit("costs", "parse 120\nrender unfiltered");
         let (run, _) = compare(&repo, "--rounds 3");
         assert_eq!(verdicts(&run), [("parse", Verdict::Regressed), ("render", Verdict::Unchanged)]);
         assert!(run.notes.concat().contains(why), "{:?}", run.notes);

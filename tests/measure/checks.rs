@@ -258,7 +258,7 @@ fn work(repo: &Repo, options: &str) -> (f64, String) {
 #[test]
 fn go_benchmarks_get_longer_samples_where_short_ones_miss_a_slow_path_or_are_all_set_up() {
     let (change, notes) = work(&go_project("", "100", "pick(isShort(), 100, 300)"), "");
-    assert!(change == 2.0 && notes.contains("measured in longer samples"), "{change} {notes}");
+    assert!(change == 2.0 && notes.contains("was measured in long"), "{change} {notes}");
     assert_eq!(work(&go_project("", "100", "pick(isShort(), 9000, 100)"), "").0, 0.0);
 }
 
@@ -268,10 +268,9 @@ fn go_benchmarks_that_need_an_earlier_one_run_through_the_suites_command_under_a
     let repo = go_project(fill, "pick(isFilled, 100, 1)", "pick(isFilled, 300, 1)");
     for options in ["", "--filter Work"] {
         let (change, notes) = work(&repo, options);
-        assert!(
-            change == 2.0 && notes.contains("Work` gave a different result alone"),
-            "{change} {notes}"
-        );
+        // Without the filter, the two may share a process anyway.
+        let is_told = options.is_empty() || notes.contains("Work` gave a different result alone");
+        assert!(change == 2.0 && is_told, "{change} {notes}");
     }
 }
 

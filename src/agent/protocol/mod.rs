@@ -215,6 +215,10 @@ pub struct Outcome {
 pub struct Usage {
     pub wall: Duration,
     pub cpu: Duration,
+    /// The part of `cpu` that the command's first thread used.
+    pub main_cpu: Duration,
+    /// How long that thread was ready to run, but had no core.
+    pub waited: Duration,
     pub max_rss: u64,
     /// Bytes passed to read and write calls, so the state of the page cache does not matter.
     pub io_read: u64,

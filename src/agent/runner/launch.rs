@@ -10,13 +10,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::sched::CpuSet;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use procfs::FromRead;
+use procfs::process::Schedstat;
 
 use super::shell;
 use super::spawn::{Program, Spawn, Stopwatch, slim_down};
@@ -59,6 +60,15 @@ pub struct Running {
     pub end: OwnedFd,
     /// What a shell had used when the clock started.
     shell: Usage,
+    forked: Instant,
+}
+
+impl Running {
+    /// What can be told of a command that is about to be stopped.
+    pub fn usage_so_far(&self) -> Usage {
+        let [main_cpu, waited] = first_thread(self.pid).unwrap_or_default();
+        Usage { main_cpu, waited, ..Usage::default() }
+    }
 }
 
 pub struct Launcher {
@@ -121,7 +131,9 @@ impl Launcher {
             return self.spawn(launch, [&plain, &shell(command.into())?], None);
         }
         let (mut gate, theirs) = UnixStream::pair()?;
-        let gated = shell(format!("{GATE}{command}"))?;
+        let is_on_path = |name: &str| self.program(launch, &[name.into()]).is_ok();
+        let in_place = shell::in_place(command, is_on_path).filter(|_| launch.wrapper.is_empty());
+        let gated = shell(format!("{GATE}{}", in_place.as_deref().unwrap_or(command)))?;
         let mut running = self.spawn(launch, [&gated; 2], Some(theirs.as_fd()))?;
         drop(theirs);
         // On a syntax error the shell exits without answering. Its exit status reports that.
@@ -178,13 +190,17 @@ impl Launcher {
             gate,
             cores: (!launch.cores.is_empty()).then_some(cores),
         };
+        let forked = Instant::now();
         let pid = spawn.start(&self.stopwatch)?;
-        Ok(Running { pid, end: sys::pidfd(pid.as_raw())?, shell: Usage::default() })
+        Ok(Running { pid, end: sys::pidfd(pid.as_raw())?, shell: Usage::default(), forked })
     }
 
     /// Reaps a command that has just ended.
     pub fn finish(&self, running: &Running) -> io::Result<(Usage, Option<Fault>)> {
         let wall = self.stopwatch.elapsed()?;
+        // The kernel counts from the fork. Before the clock started, the process either ran or waited.
+        let early = running.forked.elapsed().saturating_sub(wall + running.shell.cpu);
+        let [main_cpu, waited] = first_thread(running.pid).unwrap_or_default();
         let before = Io::read(self.io.as_ref());
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and both pointers outlive the call.
@@ -198,6 +214,8 @@ impl Launcher {
         let usage = Usage {
             wall,
             cpu: (time(used.ru_utime) + time(used.ru_stime)).saturating_sub(running.shell.cpu),
+            main_cpu: main_cpu.saturating_sub(running.shell.cpu),
+            waited: waited.saturating_sub(early),
             max_rss: used.ru_maxrss as u64 * 1024,
             io_read: after
                 .read
@@ -212,6 +230,12 @@ impl Launcher {
         };
         Ok((usage, fault))
     }
+}
+
+/// The time that a process's first thread ran, and that it waited for a core. Other threads' are gone by now.
+fn first_thread(pid: Pid) -> Option<[Duration; 2]> {
+    let counts = Schedstat::from_file(format!("/proc/{pid}/schedstat")).ok()?;
+    Some([counts.sum_exec_runtime, counts.run_delay].map(Duration::from_nanos))
 }
 
 struct Io {

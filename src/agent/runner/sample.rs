@@ -19,6 +19,7 @@ use crate::agent::protocol::vary::{Hooks, Program};
 use crate::agent::protocol::{CLEANUP_TIME, Capture, Env, Fault, Outcome, Usage};
 use crate::agent::sys;
 use crate::toolchain::layouts::hooks::Installer;
+use crate::toolchain::layouts::layout_file;
 
 /// How often the caps are checked. A shorter command is never disturbed.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -130,6 +131,12 @@ impl Sample<'_> {
 
     fn relink(&mut self) -> io::Result<Option<Fault>> {
         let Some(order) = self.job.task.vary.layout_order() else { return Ok(None) };
+        // The helper would find the same, but takes as long to start as a sample does to run.
+        let is_linked =
+            |link: &String| layout_file(&self.job.checkout, link, order.layout.seed).exists();
+        if order.links.iter().all(is_linked) {
+            return Ok(None);
+        }
         Ok(self.execute(Work::Helper(Helper::Relink(order)), &[], &Capture::Log, None)?.1)
     }
 
@@ -229,9 +236,9 @@ impl Sample<'_> {
             stderr: log,
             cores: core.as_slice(),
         });
-        let fault = match started {
+        let (usage, fault) = match started {
             Ok(running) => match self.watch(&running)? {
-                Some(fault) => fault,
+                Some(fault) => (running.usage_so_far(), fault),
                 None => {
                     let (usage, fault) = self.runner.launcher.finish(&running)?;
                     return Ok((usage, self.runner.processes.judge_ended(usage.max_rss).or(fault)));
@@ -240,11 +247,11 @@ impl Sample<'_> {
             Err(error) => {
                 let message = format!("cannot start the command: {error}\n");
                 self.streams.note(message.as_bytes(), &mut self.runner.host)?;
-                Fault::Exit(CANNOT_START)
+                (Usage::default(), Fault::Exit(CANNOT_START))
             }
         };
         self.runner.processes.end();
-        Ok((Usage::default(), Some(fault)))
+        Ok((usage, Some(fault)))
     }
 
     /// Returns the moment that the command ends, or with the reason to end it.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::shell::Script;
+use crate::shell::{Script, SimpleCommand};
 
 /// These go to the shell, since a program of the same name may behave differently.
 const BUILT_IN: [&str; 14] = [
@@ -21,6 +21,25 @@ pub fn plain_words(command: &str) -> Option<Vec<String>> {
     let words = Vec::from_iter(simple.words.into_iter().map(|word| word.text));
     let program = words.first()?;
     (!program.contains('=') && !BUILT_IN.contains(&program.as_str())).then_some(words)
+}
+
+/// The command with `exec`, if it only starts one program. The kernel's counts for the process, such as
+/// its wait for a core, are then the program's and not the shell's.
+pub fn in_place(command: &str, is_on_path: impl Fn(&str) -> bool) -> Option<String> {
+    let SimpleCommand { before, words, after } = Script::parse(command).simple?;
+    let place = words.iter().position(|word| !word.source.contains('='))?;
+    let program = words[place].text.as_str();
+    let is_built_in = BUILT_IN.contains(&program) || ["true", "false", "["].contains(&program);
+    let mut sources = Vec::from_iter(words.iter().map(|word| word.source.as_str()));
+    sources.insert(place, "exec");
+    let are_settings = words[..place].iter().all(|word| {
+        word.source
+            .split('=')
+            .next()
+            .is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    });
+    (are_settings && !is_built_in && (program.contains('/') || is_on_path(program)))
+        .then(|| format!("{before}{}{after}", sources.join(" ")))
 }
 
 /// The file that a shell in `folder` would run for `name`.
@@ -39,6 +58,19 @@ mod tests {
     fn quotes_alone_need_no_shell() {
         let words = plain_words("./app --name='a b' \"\"\n").unwrap();
         assert_eq!(words, ["./app", "--name=a b", ""]);
+    }
+
+    #[test]
+    fn a_shell_that_only_starts_a_program_gives_its_process_to_it() {
+        let in_place = |command| in_place(command, |name| ["go", "echo"].contains(&name));
+        assert_eq!(
+            in_place("cd x && A=1 go 'a|b' $C 2>&1").unwrap(),
+            "cd x && A=1 exec go 'a|b' $C 2>&1"
+        );
+        assert_eq!(in_place("./app *.c").unwrap(), "exec ./app *.c");
+        for command in ["go; go", "go | go", "echo $A", "exit $A", "A=1", "$CC a", "./a=b ./c"] {
+            assert_eq!(in_place(command), None, "{command}");
+        }
     }
 
     #[test]

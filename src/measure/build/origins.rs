@@ -36,7 +36,7 @@ impl Origins {
     pub(super) fn new(plan: &Plan) -> Origins {
         let separation = Separation {
             repository: plan.repository.clone(),
-            own_paths: plan.suite.measure.mode == Mode::Duet
+            own_paths: plan.suite.measure.mode == Some(Mode::Duet)
                 || plan.request.kind == JobKind::Calibrate,
             ..Separation::default()
         };

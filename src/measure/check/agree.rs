@@ -1,9 +1,10 @@
 //! Comparing a batch with the references, and dropping its shortcuts one by one until it agrees.
 
-use crate::measure::batch::{Batch, Tried};
+use crate::measure::batch::{Batch, Member, Tried};
 use crate::measure::batch_runner::{BatchRunner, SplitError};
 use crate::measure::figures::Figures;
 use crate::measure::reference::{Reference, USUAL_LENGTH};
+use crate::measure::waits::stretches;
 use crate::model::Side;
 
 /// Speeds that differ by less may only be warmer, or less disturbed.
@@ -11,72 +12,83 @@ const CLEARLY_DIFFERENT: f64 = 1.25;
 /// How often a command is run before its disagreement is believed.
 const TRIES: usize = 3;
 
-/// The batch with as many of its shortcuts as agree with the references. None if it disagrees even without them.
+/// The batch in parts, each with as many of its shortcuts as agree with the references. Also the
+/// benchmarks that disagree even without them.
 pub async fn agreeing(
     runner: &mut BatchRunner<'_, '_, '_>,
-    tried: Tried,
+    (batch, first): Tried,
     references: &mut [Reference],
-) -> Result<Option<Tried>, SplitError> {
-    // Noise is the likeliest cause, and the batch is cheaper to run again than a reference.
-    let figures = sample_until_agreed(runner, &tried, references, TRIES).await?;
-    if repeat_until_agreed(runner, &tried.0, &figures, references).await? {
-        return Ok(Some(tried));
-    }
-    let every_core = Batch { one_core: false, ..tried.0.clone() };
-    let longer = Batch { length: USUAL_LENGTH, ..every_core.clone() };
-    let is_longer = tried.0.length < USUAL_LENGTH && runner.sets_length(&longer);
-    let plainer = [tried.0.one_core.then_some(every_core), is_longer.then_some(longer)];
-    for batch in plainer.into_iter().flatten() {
-        let first = runner.play(&batch, None).await?;
-        let tried = (batch, first);
-        let figures = sample_until_agreed(runner, &tried, references, 2).await?;
-        if contradicting(references, &tried.0, &figures).is_none() {
-            return Ok(Some(tried));
+) -> Result<(Vec<Tried>, Vec<Member>), SplitError> {
+    let (mut kept, mut disagreeing) = (Vec::new(), Vec::new());
+    let mut open = vec![(batch.clone(), Some(first))];
+    while let Some((part, first)) = open.pop() {
+        let first = match first {
+            Some(first) => first,
+            None => runner.play(&part, None).await?,
+        };
+        let tried = (part, first);
+        let figures = sample_until_agreed(runner, &tried, references).await?;
+        let part = &tried.0;
+        let (odd, rest): (Vec<_>, Vec<_>) = (part.members.iter().cloned())
+            .partition(|member| contradicting(references, member, &figures).is_some());
+        if odd.is_empty() {
+            kept.push(tried);
+        } else if !rest.is_empty() {
+            // The rest are tried again too, as they may have needed the others' company.
+            open.extend([odd, rest].map(|members| (Batch { members, ..part.clone() }, None)));
+        } else if let Some(plainer) = plainer(runner, part) {
+            open.push((plainer, None));
+        } else if let Some(place) = contradicting(references, &odd[0], &figures)
+            && references[place].runs < TRIES
+            && references[place].has_time_to_repeat(runner)
+        {
+            // Last, as it takes longest. If the reference was disturbed, the shortcuts may hold after all.
+            references[place].repeat(runner).await?;
+            open.push((Batch { members: odd, ..batch.clone() }, None));
+        } else {
+            disagreeing.extend(odd);
         }
     }
-    Ok(None)
+    Ok((kept, disagreeing))
 }
 
-/// The place of the first reference that the batch's `figures` disagree with.
-fn contradicting(references: &[Reference], batch: &Batch, figures: &Figures) -> Option<usize> {
+/// With one shortcut less, or samples four times as long.
+fn plainer(runner: &BatchRunner<'_, '_, '_>, batch: &Batch) -> Option<Batch> {
+    if batch.one_core {
+        return Some(Batch { one_core: false, ..batch.clone() });
+    }
+    let longer = Batch { length: USUAL_LENGTH.min(4 * batch.length), ..batch.clone() };
+    (batch.length < USUAL_LENGTH && runner.sets_length(&longer)).then_some(longer)
+}
+
+/// The place of the first reference that disagrees with the `figures` of this member.
+fn contradicting(references: &[Reference], member: &Member, figures: &Figures) -> Option<usize> {
     references.iter().position(|reference| {
-        let mut unlike = reference.figures.unlike(figures, CLEARLY_DIFFERENT);
-        unlike.any(|(side, name)| batch.names(side).contains(&name))
+        Side::BOTH.into_iter().any(|side| {
+            let is_unlike =
+                |name| reference.figures.is_unlike(figures, side, name, CLEARLY_DIFFERENT);
+            member[side].as_deref().is_some_and(is_unlike)
+        })
     })
 }
 
-/// The figures of at `most` so many rounds, of which the batch has had the first.
+/// Noise is the likeliest cause of a disagreement, so the batch gets further rounds while there is one.
 async fn sample_until_agreed(
     runner: &mut BatchRunner<'_, '_, '_>,
     (batch, first): &Tried,
     references: &[Reference],
-    most: usize,
 ) -> Result<Figures, SplitError> {
     let (mut figures, mut outcomes) = (Figures::default(), first.clone());
     for rounds in 1.. {
+        let round = runner.read_round(batch, &outcomes);
         for side in Side::BOTH {
-            figures.add(side, &runner.read(batch, side, &outcomes).unwrap_or_default());
+            figures.add_stretched(side, &round[side], stretches(&outcomes)[side]);
         }
-        if rounds == most || contradicting(references, batch, &figures).is_none() {
+        let agrees = |member| contradicting(references, member, &figures).is_none();
+        if rounds == TRIES || batch.members.iter().all(agrees) {
             break;
         }
         outcomes = runner.play(batch, None).await?;
     }
     Ok(figures)
-}
-
-async fn repeat_until_agreed(
-    runner: &mut BatchRunner<'_, '_, '_>,
-    batch: &Batch,
-    figures: &Figures,
-    references: &mut [Reference],
-) -> Result<bool, SplitError> {
-    while let Some(place) = contradicting(references, batch, figures) {
-        let reference = &mut references[place];
-        if reference.runs >= TRIES || !reference.has_time_to_repeat(runner) {
-            return Ok(false);
-        }
-        reference.repeat(runner).await?;
-    }
-    Ok(true)
 }

@@ -3,6 +3,7 @@
 mod agree;
 mod count;
 mod identical;
+mod slices;
 
 pub use self::identical::are_identical;
 use super::batch::{Batch, Member, Tried, name_of};
@@ -14,6 +15,7 @@ use super::note::{Note, Remark, Unsplit};
 use super::pass::Pass;
 use super::reference::Reference;
 use super::trace::Tracer;
+use super::waits::Waits;
 use crate::model::{Mode, Side, Sides};
 
 pub struct Checked<'a> {
@@ -54,23 +56,25 @@ async fn check_split(
 ) -> Result<(Vec<Tried>, Vec<Note>), SplitError> {
     let (mut kept, mut lengthened, mut disagreeing) = (Vec::new(), Vec::new(), Vec::new());
     for tried in tried {
-        let Batch { members, length, .. } = tried.0.clone();
+        runner.context.show(&runner.rules.benchmark.name, "checking");
+        let length = tried.0.length;
         runner.recall_programs(&tried.1);
-        let Some(timed) = agree::agreeing(runner, tried, &mut references).await? else {
-            disagreeing.extend(members);
-            continue;
-        };
-        if timed.0.length > length {
-            lengthened.extend(members);
+        let (parts, odd) = sound_parts(runner, tried, &mut references).await?;
+        disagreeing.extend(odd);
+        for part in parts {
+            if part.0.length > length && part.0.waits != Waits::Kept {
+                lengthened.extend(part.0.members.clone());
+            }
+            kept.push(match pass.mode_of(runner.harness) {
+                Mode::Paired => part,
+                mode => count::try_counting(runner, part, mode).await?,
+            });
         }
-        kept.push(match pass.mode_of(runner.harness) {
-            Mode::Paired => timed,
-            mode => count::try_counting(runner, timed, mode).await?,
-        });
     }
     let notes = [
         Note::about(disagreeing.iter().map(name_of), Remark::NeedsPlainCommand),
         Note::about(lengthened.iter().map(name_of), Remark::Lengthened),
+        Note::about(names_in(&kept, |batch| batch.waits == Waits::Kept), Remark::KeptWaits),
     ];
     if !disagreeing.is_empty() {
         runner.programs = Sides::default();
@@ -92,6 +96,36 @@ async fn check_split(
     Ok((kept, notes.flatten().collect()))
 }
 
+/// The batch in parts that give what the references give, and the benchmarks for which none does.
+async fn sound_parts(
+    runner: &mut BatchRunner<'_, '_, '_>,
+    tried: Tried,
+    references: &mut [Reference],
+) -> Result<(Vec<Tried>, Vec<Member>), SplitError> {
+    let (parts, mut disagreeing) = agree::agreeing(runner, tried, references).await?;
+    let mut sound = Vec::new();
+    for part in parts {
+        let long = match slices::is_in_doubt(runner, &part, references) {
+            true => slices::misjudged(runner, &part).await?,
+            false => Batch::default(),
+        };
+        if long.members.is_empty() {
+            sound.push(part);
+            continue;
+        }
+        let mut rest = part.0;
+        rest.members.retain(|member| !long.members.contains(member));
+        // Apart, either may lack what the other left behind.
+        for batch in [rest, long].into_iter().filter(|batch| !batch.members.is_empty()) {
+            let first = runner.play(&batch, None).await?;
+            let (parts, odd) = agree::agreeing(runner, (batch, first), references).await?;
+            sound.extend(parts);
+            disagreeing.extend(odd);
+        }
+    }
+    Ok((sound, disagreeing))
+}
+
 /// For the benchmarks that gave a result, but that no reference reached in time.
 fn unchecked(
     runner: &BatchRunner<'_, '_, '_>,
@@ -109,7 +143,10 @@ fn unchecked(
 }
 
 fn on_one_core(runner: &BatchRunner<'_, '_, '_>, kept: &[Tried]) -> Option<Note> {
-    let batches = kept.iter().map(|(batch, _)| batch).filter(|batch| batch.one_core);
-    let names = batches.flat_map(|batch| &batch.members).map(name_of);
-    Note::about(names, Remark::OneCore(runner.harness?.cores?))
+    Note::about(names_in(kept, |batch| batch.one_core), Remark::OneCore(runner.harness?.cores?))
+}
+
+fn names_in(kept: &[Tried], is_meant: fn(&Batch) -> bool) -> impl Iterator<Item = &str> {
+    let batches = kept.iter().map(|(batch, _)| batch).filter(move |batch| is_meant(batch));
+    batches.flat_map(|batch| &batch.members).map(name_of)
 }

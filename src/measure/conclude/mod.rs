@@ -146,7 +146,7 @@ fn add_samples(run: &mut RunFile, context: &Context<'_>, all: Vec<Samples>) {
     add_notes(run, notes.into_iter().flatten());
     // With a matrix, a rule may be for a scenario that this run left out.
     if is_whole_suite && run.failures.is_empty() && suite.matrix.is_empty() {
-        add_notes(run, rules::unused(suite, suite.measure.mode, &run.rows));
+        add_notes(run, rules::unused(suite, suite.measure.mode.unwrap_or_default(), &run.rows));
     }
 }
 

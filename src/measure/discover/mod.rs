@@ -175,13 +175,15 @@ impl<'a> Batches<'a> {
                 Sides::from_fn(|side| Some(sides[side].invocations[places[side]?].clone()));
             runner.programs = Sides::default();
             let all = Batch { invocations, members, length: tune::SHORTEST, ..Batch::default() };
-            let (size, length, way) = tune::size(&mut runner, &all, pass).await?;
+            let (size, first) = tune::size(&mut runner, &all, pass).await?;
             if takes_references && let Some(rest) = unreferenced(&all, earlier, &references) {
-                references.push(Reference::take(&mut runner, Batch { way, ..rest }).await?);
+                references
+                    .push(Reference::take(&mut runner, Batch { way: first.way, ..rest }).await?);
             }
             for members in all.members.chunks(size) {
-                let batch = Batch { members: members.to_vec(), length, ..all.clone() };
-                tried.push(tune::tune(&mut runner, batch, pass).await?);
+                let batch =
+                    Batch { members: members.to_vec(), length: first.length, ..all.clone() };
+                tried.extend(tune::tune(&mut runner, batch, first.way, pass).await?);
             }
         }
         Ok(Split { tried, references, start_limit })

@@ -9,6 +9,7 @@ use crate::formats::{self, Format, Frames, Harness};
 use crate::measure::batch::{Batch, name_of};
 use crate::measure::reading;
 use crate::measure::sample::{GroupResult, Layout, Setup, Variation};
+use crate::measure::waits::Waits;
 use crate::model::{Mode, Row, Side, is_speed};
 use crate::rig::{Capture, Fault, Load, ProfileOrder, Profiler, Task};
 
@@ -79,6 +80,7 @@ impl Subject {
                 batch: batch.zip(member).map(|(batch, member)| Batch {
                     members: vec![member.clone()],
                     mode: Mode::Paired,
+                    waits: Waits::Few,
                     ..batch.clone()
                 }),
                 variation: variation.clone(),

@@ -48,7 +48,8 @@ impl<'a> Samples<'a> {
 
     /// With one side there is no duet.
     pub fn rules(&self, benchmark: &'a Benchmark) -> Rules<'a> {
-        let counts = self.suite.measure.mode == Mode::Instructions && benchmark.format.is_none();
+        let counts =
+            self.suite.measure.mode == Some(Mode::Instructions) && benchmark.format.is_none();
         Rules {
             suite: self.suite,
             benchmark,

@@ -72,7 +72,7 @@ pub fn about(
         (is_command && times.iter().flatten().any(is_short)).then_some(CaveatKind::TooShort),
         cpu.objection().filter(|_| rules.mode == Mode::Duet),
         (rules.benchmark.format.is_some()
-            && rules.suite.measure.mode != rules.mode
+            && rules.suite.measure.mode.unwrap_or_default() != rules.mode
             && rules.mode == Mode::Paired)
             .then_some(CaveatKind::HarnessKeptPaired),
         ending.filter(|_| rows.iter().any(is_unclear)).and_then(|ending| after(ending, could_duet)),

@@ -5,6 +5,7 @@
 
 mod caveats;
 mod group;
+mod length;
 mod outlook;
 mod pairing;
 mod planner;

@@ -77,7 +77,7 @@ impl<'a> RoundPlanner<'a> {
     }
 
     /// First a round of each, then the urgent ones, then enough rounds of each for an answer, and then
-    /// an equal share of the time.
+    /// an equal share of the time. Those that have their answers wait for all that have not.
     fn neediest(&self) -> Option<usize> {
         let may_hurry =
             matches!(self.pass.rounds, Rounds::UpTo(_)) && self.spent() < self.pass.budget / 4;
@@ -90,7 +90,7 @@ impl<'a> RoundPlanner<'a> {
                 0 => (0, Duration::ZERO),
                 _ if is_urgent => (1, group.spent),
                 few @ ..FEWEST_ROUNDS => (1 + few, Duration::ZERO),
-                _ => (1 + FEWEST_ROUNDS, group.spent),
+                _ => (1 + FEWEST_ROUNDS + usize::from(group.is_only_sizing()), group.spent),
             }
         };
         let open = self.groups.iter().enumerate().filter(|(_, group)| group.ending.is_none());
@@ -128,11 +128,11 @@ impl<'a> RoundPlanner<'a> {
     /// Of the round that `next` gave.
     pub fn progress(&self) -> Progress {
         let group = &self.groups[self.current];
-        let rows = || self.groups.iter().flat_map(|group| group.rows.settled());
+        let rows = || self.groups.iter().flat_map(|group| group.rows.judged());
         Progress::Measuring {
             group: group.name().to_owned(),
             round: group.rounds + usize::from(!group.is_warming_up()),
-            settled: rows().filter(|settled| *settled).count(),
+            settled: rows().filter(|(_, trial)| trial.is_settled() && !trial.is_hopeless()).count(),
             rows: rows().count(),
         }
     }
@@ -141,6 +141,7 @@ impl<'a> RoundPlanner<'a> {
         self.turn_spent += took;
         self.groups[self.current].record(outcomes, took, &self.looks);
         if matches!(self.pass.rounds, Rounds::UpTo(_)) {
+            self.groups[self.current].adjust_length();
             self.groups[self.current].drop_settled();
         }
         if self.groups.iter().map(|group| group.rows.len()).sum::<usize>() * self.pass.builds

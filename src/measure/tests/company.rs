@@ -8,6 +8,13 @@ use crate::measure::batch::{Batch, Invocation};
 
 #[test]
 fn a_settled_benchmark_stays_in_its_batch_if_another_needs_what_it_leaves_behind() {
+    let crash = Outcome { fault: Some(Fault::Exit(2)), ..takes(0.01) };
+    for alone in [prints("BenchmarkCount 1 3 ns/op"), prints("PASS"), crash] {
+        stays_if_the_other_gives(&alone);
+    }
+}
+
+fn stays_if_the_other_gives(alone: &Outcome) {
     let suite = parse(GO);
     let harness = Format::Go.harness().unwrap();
     let command = harness.command("go test -bench .").unwrap();
@@ -19,10 +26,10 @@ fn a_settled_benchmark_stays_in_its_batch_if_another_needs_what_it_leaves_behind
     };
     let sample = |ask: Ask| {
         let count = ask.pick(1000.0, 1050.0) * ask.wobble(0.03);
-        Some(prints(match ask.run.contains("Fill") {
-            true => format!("BenchmarkFill 1 50 ns/op\nBenchmarkCount 1 {count} ns/op"),
-            false => "BenchmarkCount 1 3 ns/op".to_owned(),
-        }))
+        Some(match ask.run.contains("Fill") {
+            true => prints(format!("BenchmarkFill 1 50 ns/op\nBenchmarkCount 1 {count} ns/op")),
+            false => alone.clone(),
+        })
     };
     let play =
         |run: &str, round| Sides::from_fn(|side| sample(Ask { side, run, round, together: false }));

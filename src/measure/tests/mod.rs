@@ -54,7 +54,7 @@ fn usual(suite: &Suite) -> Pass<'_> {
         suite,
         scenarios: NO_MATRIX,
         builds: 1,
-        mode: suite.measure.mode,
+        mode: suite.measure.mode.unwrap_or_default(),
         filter: None,
         rounds: Rounds::UpTo(suite.measure.max_rounds as usize),
         budget: suite.measure.budget,
@@ -104,6 +104,7 @@ fn caveats(run: &RunFile) -> Vec<&str> {
     run.caveats.iter().map(|caveat| caveat.kind.as_str()).collect()
 }
 
+mod busy;
 mod company;
 mod limits;
 mod modes;

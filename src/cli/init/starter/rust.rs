@@ -75,7 +75,7 @@ fn for_each_criterion(new: Draft, tree: &Tree, manifest: &Manifest) -> [Draft; 2
             true => "--warm-up-time 1 --measurement-time 1 --sample-size 10",
             false => "--sample-size 20",
         };
-    let old = new.replace("--warm-up-time 0.1 --measurement-time 0.2 --sample-size 10", lengths);
+    let old = new.replace("--warm-up-time 0.02 --measurement-time 0.1 --sample-size 10", lengths);
     if manifest.has_before(tree, "criterion", &QUICK_CRITERION) { [old, new] } else { [new, old] }
 }
 

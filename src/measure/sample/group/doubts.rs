@@ -1,14 +1,17 @@
-//! Noticing during the rounds that a layout, or a batch that has shrunk, is no longer the real program.
+//! Noticing during the rounds that a layout, or a batch that has changed, is no longer the real program.
 
 use std::time::Duration;
 
 use super::Group;
 use crate::formats::Parsed;
+use crate::measure::batch::{Outcomes, name_of};
 use crate::measure::figures::Figures;
 use crate::measure::sample::rows::Rows;
 use crate::measure::sample::stop::StopReason;
 use crate::measure::sample::variation::Relinking;
+use crate::measure::waits::Waits;
 use crate::model::{Side, Sides};
+use crate::rig::{Fault, Outcome};
 use crate::stats::FEWEST_ROUNDS;
 
 /// The layouts are in doubt if the build's own time lies beyond all of theirs by this factor.
@@ -19,15 +22,37 @@ const BUILD_SAMPLES: usize = 5;
 const LAYOUTS: usize = 40;
 /// Fewer layouts do once they have taken so long.
 const SLOW_LAYOUTS: (usize, Duration) = (16, Duration::from_secs(10));
-/// A batch needs the members that have left it if the others' speed moves by this factor, for so many rounds.
-const NEEDS_COMPANY: (f64, usize) = (1.25, 3);
+/// A change to a batch is taken back if it moves a benchmark's speed by this factor, for so many rounds.
+const CLEARLY_MOVED: (f64, usize) = (1.25, 3);
+
+/// A change to a batch after its rounds have begun, which no reference has checked.
+#[derive(Clone, Copy)]
+pub(super) enum Shortcut {
+    /// Members that have settled are left out, though another may need their company.
+    Dropping,
+    /// The machine has become busy.
+    Slicing,
+}
+
+/// The rounds since a shortcut was taken.
+pub(super) struct Probation {
+    shortcut: Shortcut,
+    figures: Figures,
+    rounds: usize,
+}
+
+impl Probation {
+    pub(super) fn of(shortcut: Shortcut) -> Probation {
+        Probation { shortcut, figures: Figures::default(), rounds: 0 }
+    }
+}
 
 impl Group<'_> {
     pub(super) fn check_layouts(&mut self) {
         // Fewer layouts do not show how far apart layouts lie. One that gave no result needs no more.
         self.doubts_layouts = self.variation.is_relinking()
             && (self.rounds >= FEWEST_ROUNDS || self.rows.len() == 0)
-            && self.built.unlike(&self.measured, BEYOND_LAYOUTS).next().is_some();
+            && self.built.any_is_unlike(&self.measured, BEYOND_LAYOUTS);
     }
 
     /// Ends for this reason, if there is one, unless it `has_time` to settle a doubt about the layouts.
@@ -52,7 +77,7 @@ impl Group<'_> {
     pub(super) fn stop_relinking(&mut self, why: Relinking) {
         (self.variation.relinking, self.doubts_layouts) = (why, false);
         (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
-        (self.since_drop, self.spent, self.has_all_rounds) = (None, Duration::ZERO, false);
+        (self.probation, self.spent, self.has_all_rounds) = (None, Duration::ZERO, false);
         self.failures.clear();
         self.recall_members();
     }
@@ -61,18 +86,58 @@ impl Group<'_> {
         self.batch.iter_mut().for_each(|batch| batch.members.clone_from(&self.all_members));
     }
 
-    /// Whether the round shows a benchmark to have changed its speed when others left its process.
-    pub(super) fn misses_company(&mut self, round: &Sides<Parsed>) -> bool {
-        let Some((mut figures, rounds)) = self.since_drop.take() else { return false };
-        Side::BOTH.into_iter().for_each(|side| figures.add(side, &round[side]));
-        if figures.unlike(&self.measured, NEEDS_COMPANY.0).next().is_none() {
-            return false;
-        } else if rounds + 1 < NEEDS_COMPANY.1 {
-            self.since_drop = Some((figures, rounds + 1));
-        } else {
-            self.needs_all_members = true;
-            self.recall_members();
+    pub(super) fn follow_load(&mut self, outcomes: &Outcomes) {
+        let may_change = self.rules.leaves_out_waits() && self.probation.is_none();
+        if let Some(batch) = self.batch.as_mut().filter(|batch| may_change && batch.plain.is_none())
+        {
+            let before = batch.waits;
+            batch.waits = self.load.next(before, outcomes);
+            let is_new = before == Waits::Few && batch.waits == Waits::Avoided;
+            self.probation = is_new.then(|| Probation::of(Shortcut::Slicing));
         }
-        true
+    }
+
+    /// Whether the round shows the latest shortcut to have changed a benchmark's speed.
+    pub(super) fn disproves_shortcut(&mut self, round: &Sides<Parsed>) -> bool {
+        let Some(mut probation) = self.probation.take() else { return false };
+        Side::BOTH.into_iter().for_each(|side| probation.figures.add(side, &round[side]));
+        let is_lost = |name: &str| {
+            let is_lost =
+                |side| self.measured.has(side, name) && !probation.figures.has(side, name);
+            Side::BOTH.into_iter().any(is_lost)
+        };
+        let mut names = self.batch.iter().flat_map(|batch| &batch.members).map(name_of);
+        let has_moved =
+            probation.figures.any_is_unlike(&self.measured, CLEARLY_MOVED.0) || names.any(is_lost);
+        if has_moved {
+            self.count_against(probation);
+        }
+        has_moved
+    }
+
+    /// Whether a failed round may be the latest shortcut's fault. If the next one works, it was not.
+    pub(super) fn may_blame_shortcut(&mut self, outcomes: &Outcomes) -> bool {
+        let is_timeout = |outcome: &Outcome| outcome.fault == Some(Fault::Timeout);
+        let has_time = !outcomes.base.iter().chain(&outcomes.head).any(is_timeout);
+        self.probation
+            .take_if(|_| has_time)
+            .map(|probation| self.count_against(probation))
+            .is_some()
+    }
+
+    fn count_against(&mut self, mut probation: Probation) {
+        probation.rounds += 1;
+        if probation.rounds < CLEARLY_MOVED.1 {
+            self.probation = Some(probation);
+            return;
+        }
+        self.failures.clear();
+        match probation.shortcut {
+            Shortcut::Dropping => {
+                self.needs_all_members = true;
+                self.recall_members();
+            }
+            Shortcut::Slicing => self.batch.iter_mut().for_each(|batch| batch.waits = Waits::Kept),
+        }
     }
 }

@@ -1,35 +1,41 @@
 //! One `[[benchmark]]` of a suite, or one batch of it, from its warm-up to its rows.
 
 mod doubts;
+mod result;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::caveats::{self, CpuUse};
+use self::doubts::{Probation, Shortcut};
+pub use self::result::{GroupResult, Setup};
+use super::caveats::CpuUse;
+use super::length::LengthSearch;
 use super::pairing;
 use super::rows::Rows;
 use super::stop::StopReason;
 use super::variation::{Blame, Layout, Relinking, Variation};
 use super::voids::VoidSamples;
-use crate::config::{Benchmark, NameGlob};
-use crate::formats::Parsed;
+use crate::config::NameGlob;
+use crate::formats::{Parsed, Steadied};
 use crate::measure::batch::{Batch, Member, Outcomes, Tried, name_of};
-use crate::measure::caveat::CaveatKind;
 use crate::measure::failure::{Failure, Reason};
 use crate::measure::figures::Figures;
 use crate::measure::note::Note;
 use crate::measure::play::Round;
 use crate::measure::reading;
 use crate::measure::rules::Rules;
+use crate::measure::waits::{self, LoadWatch};
 use crate::model::scenario::qualified;
-use crate::model::{Mode, Row, Side, Sides, Verdict};
+use crate::model::{Mode, Row, Side, Sides, is_speed};
 use crate::rig::{Fault, Outcome};
 use crate::stats::{Call, Coin, FEWEST_ROUNDS, Looks, Trial};
 
-/// Once a group has had so many layouts, every fourth round is of the builds as they were linked.
-const AS_LINKED_FROM: usize = 12;
-/// The fewest such rounds, and the most while they suggest a change.
-const AS_LINKED_ROUNDS: (usize, usize) = (4, 40);
+/// Once a group has had so many layouts, and before any row can settle as unchanged, it gets some
+/// rounds of the builds as they were linked.
+const AS_LINKED_FROM: usize = 11;
+/// The fewest such rounds, and the most while they suggest a change of `AS_LINKED_LEAN` thresholds.
+const AS_LINKED_ROUNDS: (usize, usize) = (4, 12);
+const AS_LINKED_LEAN: f64 = 2.5;
 
 pub struct Group<'a> {
     rules: Rules<'a>,
@@ -51,8 +57,8 @@ pub struct Group<'a> {
     doubts_layouts: bool,
     /// Further layouts only serve to settle that doubt.
     has_all_rounds: bool,
-    /// Members have just left the batch: the rounds since then, until one is like those before.
-    since_drop: Option<(Figures, usize)>,
+    /// The batch has just been changed, and no round since has been like those before.
+    probation: Option<Probation>,
     needs_all_members: bool,
     /// From a benchmark's name on the base to its name on the head. Known after one invocation.
     renames: Option<HashMap<String, String>>,
@@ -64,6 +70,10 @@ pub struct Group<'a> {
     /// The head's log from when its harness first marked a benchmark as failed.
     marked_log: Option<String>,
     cpu_use: CpuUse,
+    lengths: LengthSearch,
+    load: LoadWatch,
+    /// How the wait for a core was last left out, and in how many rounds.
+    steadied: Option<(Steadied, usize)>,
     voids: VoidSamples,
     /// From the first round's outputs.
     notes: Vec<Note>,
@@ -72,28 +82,6 @@ pub struct Group<'a> {
     /// In measured rounds.
     pub spent: Duration,
     pub ending: Option<StopReason>,
-}
-
-/// What a group gave.
-pub struct GroupResult {
-    pub name: String,
-    pub mode: Mode,
-    pub rows: Vec<Row>,
-    pub failures: Vec<Failure>,
-    pub caveats: Vec<CaveatKind>,
-    pub notes: Vec<Note>,
-    pub round_time: Duration,
-    pub setup: Setup,
-}
-
-/// How a group was run, so that it can be run in the same way under a profiler.
-pub struct Setup {
-    pub benchmark: Benchmark,
-    /// With all its members.
-    pub batch: Option<Batch>,
-    /// How many benchmarks one process printed, whatever the filter picks.
-    pub printed: usize,
-    pub variation: Variation,
 }
 
 impl<'a> Group<'a> {
@@ -111,7 +99,7 @@ impl<'a> Group<'a> {
             built: Figures::default(),
             doubts_layouts: false,
             has_all_rounds: false,
-            since_drop: None,
+            probation: None,
             needs_all_members: false,
             renames: None,
             printed: 0,
@@ -121,6 +109,9 @@ impl<'a> Group<'a> {
             failures: Vec::new(),
             marked_log: None,
             cpu_use: CpuUse::default(),
+            lengths: LengthSearch::default(),
+            load: LoadWatch::default(),
+            steadied: None,
             voids: VoidSamples::default(),
             notes: Vec::new(),
             rows: Rows::new(rules),
@@ -143,6 +134,13 @@ impl<'a> Group<'a> {
         self.rows.settled().all(|settled| settled) && !self.wants_as_linked()
     }
 
+    /// Whether further rounds would only say more exactly how large its changes are.
+    pub fn is_only_sizing(&self) -> bool {
+        self.rows.judged().all(|(_, trial)| {
+            trial.is_settled() || trial.answer().is_some_and(|answer| !answer.is_provisional())
+        })
+    }
+
     pub fn has_call(&self) -> bool {
         let is_call = |call| matches!(call, Call::Worse | Call::Better);
         self.rows
@@ -158,29 +156,42 @@ impl<'a> Group<'a> {
         let (fewest, most) = AS_LINKED_ROUNDS;
         let is_uncalled =
             |trial: &Trial| trial.answer().is_none_or(|answer| answer.call == Call::Unchanged);
-        let mut rows = self.rows.judged().zip(self.as_linked.judged());
+        let uncalled = || self.rows.judged().filter(|(_, trial)| is_uncalled(trial));
+        let leans = |row: &Row| {
+            let mut linked = self.as_linked.judged();
+            linked.any(|(own, trial)| own.key == row.key && trial.lean() >= AS_LINKED_LEAN)
+        };
         self.variation.is_relinking()
             && self.rounds >= AS_LINKED_FROM
             && match self.as_linked_rounds {
-                few if few < fewest => self.rows.judged().any(|(_, trial)| is_uncalled(trial)),
-                rounds => {
-                    rounds < most
-                        && rows
-                            .any(|((_, all), (_, linked))| is_uncalled(all) && linked.lean() >= 1.0)
-                }
+                few if few < fewest => uncalled().next().is_some(),
+                rounds => rounds < most && uncalled().any(|(row, _)| leans(row)),
             }
     }
 
     /// Leaves the benchmarks that have their answer out of the batch.
     pub fn drop_settled(&mut self) {
-        let is_steady =
-            self.since_drop.is_none() && !self.needs_all_members && !self.doubts_layouts;
+        let is_steady = self.probation.is_none() && !self.needs_all_members && !self.doubts_layouts;
         let may_drop = self.rounds >= FEWEST_ROUNDS && is_steady && !self.wants_as_linked();
         if let Some(batch) = self.batch.as_mut().filter(|batch| may_drop && batch.members.len() > 1)
         {
             let (open, before) = (self.rows.keep_open(), batch.members.len());
             batch.members.retain(|member| open.is_empty() || open.contains(name_of(member)));
-            self.since_drop = (batch.members.len() < before).then(Default::default);
+            self.probation =
+                (batch.members.len() < before).then(|| Probation::of(Shortcut::Dropping));
+        }
+    }
+
+    /// Lets the noise of the rounds so far choose the length of the next.
+    pub fn adjust_length(&mut self) {
+        let is_usual_round = !self.is_as_linked && self.probation.is_none();
+        if let Some(batch) = self.batch.as_mut().filter(|_| is_usual_round) {
+            let open = self
+                .rows
+                .judged()
+                .filter(|(row, trial)| is_speed(&row.unit) && trial.answer().is_none());
+            let open = Vec::from_iter(open.map(|(_, trial)| trial));
+            batch.length = self.lengths.next(batch.length, &open);
         }
     }
 
@@ -199,9 +210,7 @@ impl<'a> Group<'a> {
     pub fn next_round(&mut self, timeout: Duration, layout: Layout) -> Round {
         let benchmark = self.rules.benchmark;
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
-        let is_due = AS_LINKED_FROM + 3 * self.as_linked_rounds <= self.rounds
-            || self.rows.settled().all(|settled| settled);
-        self.is_as_linked = self.needs_proof() || is_due && self.wants_as_linked();
+        self.is_as_linked = self.needs_proof() || self.wants_as_linked();
         let mut tasks = Sides::from_fn(|side| {
             benchmark.run_on(side)?;
             let whole = reading::whole_task(self.rules, side, timeout);
@@ -231,6 +240,9 @@ impl<'a> Group<'a> {
         let earlier = std::mem::take(&mut self.failures);
         let samples = Side::BOTH.map(|side| self.read(side, outcomes[side].as_ref()?));
         let [Some(base), Some(head)] = samples else {
+            if !relink_failed && self.may_blame_shortcut(outcomes) {
+                return;
+            }
             match self.variation.blame(outcomes, &self.failures, self.rounds > 0) {
                 Blame::Relinking if !self.is_as_linked => self.stop_relinking(Relinking::Failed),
                 Blame::Undecided if !self.is_as_linked => {}
@@ -239,12 +251,13 @@ impl<'a> Group<'a> {
             return;
         };
         if !earlier.is_empty() {
-            // This layout works, so the one before did not fail for being relinked.
+            // This round works, so the one before did not fail for its layout or for a shortcut.
             (self.failures, self.ending) = (earlier, Some(StopReason::Failed));
             return;
         }
-        let round = self.select(Sides { base, head });
-        if self.misses_company(&round) {
+        let mut round = self.select(Sides { base, head });
+        let stretches = self.leave_out_wait(&mut round, outcomes);
+        if self.disproves_shortcut(&round) {
             return;
         }
         if !self.variation.is_relinking() || self.is_as_linked {
@@ -275,9 +288,12 @@ impl<'a> Group<'a> {
         }
         self.spent += took;
         if !self.is_as_linked {
-            Side::BOTH.into_iter().for_each(|side| self.measured.add(side, &round[side]));
+            Side::BOTH
+                .into_iter()
+                .for_each(|side| self.measured.add_stretched(side, &round[side], stretches[side]));
         }
         self.check_layouts();
+        self.follow_load(outcomes);
     }
 
     /// For a failure that is no side's.
@@ -287,77 +303,13 @@ impl<'a> Group<'a> {
         self.ending = Some(StopReason::Failed);
     }
 
-    pub fn finish(mut self, looks: &Looks) -> GroupResult {
-        let name = self.name().to_owned();
-        let voided = self.failures.first().map(|failure| match failure.side {
-            Some(side) => format!("on {side}, the command {}", failure.reason),
-            None => format!("the command {}", failure.reason),
-        });
-        if let (None, count @ 1..) = (&voided, self.rows.broken_by_head().count()) {
-            let reason = Reason::MarkedSome(count);
-            let log = self.marked_log.take().unwrap_or_default();
-            let failure = self.failure(Some(Side::Head), reason, &log);
-            self.failures.push(failure);
-        }
-        let round_time = self.round_time();
-        let ran_out = self.ending != Some(StopReason::Settled);
-        let failed = |benchmark: &str| Row {
-            verdict: Some(Verdict::Failed),
-            error: voided.clone(),
-            ..Row::new(self.rules.key(benchmark, "time"), "ns")
-        };
-        let mut rows = match (&voided, &self.batch) {
-            (Some(_), Some(_)) => self.all_members.iter().map(name_of).map(failed).collect(),
-            (Some(_), None) => vec![failed(&name)],
-            (None, _) => self.rows.into_rows(looks, ran_out),
-        };
-        let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(Row::is_called);
-        let as_linked: HashMap<_, _> = as_linked.map(|row| (row.key, row.change)).collect();
-        // The warm-up alone may only have been cold.
-        let is_in_doubt = self.doubts_layouts && self.as_linked_rounds > 0;
-        for row in rows.iter_mut().filter(|_| self.variation.is_relinking()) {
-            if is_in_doubt
-                && matches!(
-                    row.verdict,
-                    Some(Verdict::Unchanged | Verdict::Inconclusive | Verdict::Improved)
-                )
-            {
-                row.verdict = Some(Verdict::Inconclusive);
-                row.error =
-                    Some("no verdict, because relinking the program changed its speed".to_owned());
-            }
-            row.relinked = true;
-            row.as_linked = as_linked.get(&row.key).copied().flatten().filter(|_| !row.is_called());
-        }
-        let listed =
-            self.all_members.iter().map(name_of).filter(|_| self.rules.benchmark.list.is_none());
-        let mut notes = self.voids.notes(&name);
-        notes.extend(self.notes.into_iter().chain(pairing::notes(
-            self.rules,
-            &rows,
-            &listed.collect::<Vec<_>>(),
-        )));
-        let mut caveats = caveats::about(&rows, self.rules, self.ending, self.cpu_use);
-        // Tuning has warmed a batch, and among many batches one will start slowly by chance.
-        caveats.retain(|caveat| *caveat != CaveatKind::SlowFirstRound || self.batch.is_none());
-        caveats.extend(match self.variation.relinking {
-            Relinking::Impossible => Some(CaveatKind::OneBuild),
-            Relinking::Failed => Some(CaveatKind::RelinkFailed),
-            Relinking::Differs => Some(CaveatKind::RelinkDiffers),
-            Relinking::Off | Relinking::On => None,
-        });
-        let batch = self.batch.map(|batch| Batch { members: self.all_members, ..batch });
-        let (benchmark, printed) = (self.rules.benchmark.clone(), self.printed);
-        GroupResult {
-            setup: Setup { benchmark, batch, printed, variation: self.variation },
-            notes,
-            mode: self.rules.mode,
-            caveats,
-            name,
-            rows,
-            failures: self.failures,
-            round_time,
-        }
+    /// Gives how much each side's readings may still be stretched by the wait.
+    fn leave_out_wait(&mut self, round: &mut Sides<Parsed>, outcomes: &Outcomes) -> Sides<f64> {
+        let waits = self.batch.as_ref().map(|batch| batch.waits).unwrap_or_default();
+        let how = self.rules.leaves_out_waits().then(|| waits::leave_out(round, outcomes, waits));
+        let Some(how) = how.flatten() else { return waits::stretches(outcomes) };
+        self.steadied = Some((how, 1 + self.steadied.map_or(0, |(_, rounds)| rounds)));
+        Sides { base: 1.0, head: 1.0 }
     }
 
     fn is_duet(&self) -> bool {

@@ -1,0 +1,107 @@
+//! A machine on which samples wait for a core.
+
+use std::sync::Arc;
+
+use super::*;
+use crate::formats::Format;
+use crate::measure::batch::{Batch, Invocation};
+
+const GOOGLE: &str = "[[benchmark]]\nname = 'cc'\nrun = 'cc'\nformat = 'google-benchmark'\n";
+
+/// What a sample does, in seconds.
+#[derive(Clone, Copy)]
+struct Work {
+    computing: f64,
+    asleep: f64,
+    other_threads: f64,
+}
+
+const COMPUTING: Work = Work { computing: 0.1, asleep: 0.0, other_threads: 0.0 };
+
+/// Waits for one to five times as long as it computes.
+fn crowded(Work { computing, asleep, other_threads }: Work, ask: &Ask) -> Outcome {
+    let waited = computing * (3.0 + 2.0 * (ask.wobble(1.0) - 1.0));
+    let mut outcome = takes(computing + waited + asleep);
+    [outcome.usage.main_cpu, outcome.usage.cpu, outcome.usage.waited] =
+        [computing, computing + other_threads, waited].map(Duration::from_secs_f64);
+    outcome
+}
+
+fn says_so(run: &RunFile) -> bool {
+    run.notes.iter().any(|note| note.contains("had to wait for a core"))
+}
+
+#[test]
+fn a_command_is_timed_without_its_wait_for_a_core_but_with_its_sleep() {
+    for (head, change) in
+        [(Work { computing: 0.105, ..COMPUTING }, 0.05), (Work { asleep: 0.01, ..COMPUTING }, 0.1)]
+    {
+        let run = measure(COMMAND, |ask| crowded(ask.pick(COMPUTING, head), &ask));
+        assert_eq!(verdicts(&run)[0], "app time Regressed");
+        assert!((run.rows[0].change.unwrap() - change).abs() < 1e-6 && says_so(&run));
+    }
+}
+
+#[test]
+fn the_wait_stays_in_if_a_side_has_threads_or_the_suite_sets_its_mode() {
+    let threaded = Work { computing: 0.05, other_threads: 0.05, ..COMPUTING };
+    let paired = format!("{COMMAND}[measure]\nmode = 'paired'");
+    for (suite, base) in [(COMMAND, threaded), (&paired, COMPUTING)] {
+        let run = measure(suite, |ask| crowded(ask.pick(base, COMPUTING), &ask));
+        assert!(run.rows[0].head.as_ref().unwrap().min >= 0.2e9 && !says_so(&run));
+    }
+}
+
+#[test]
+fn google_benchmarks_cpu_time_stands_in_only_while_neither_side_sleeps() {
+    let run = |head: Work| {
+        measure(GOOGLE, |ask| {
+            let outcome = crowded(ask.pick(COMPUTING, head), &ask);
+            let [real, cpu] = [outcome.usage.wall, outcome.usage.cpu].map(|time| time.as_nanos());
+            let record = format!(r#"{{"name": "BM", "real_time": {real}, "cpu_time": {cpu}}}"#);
+            Outcome { output: format!(r#"{{"benchmarks": [{record}]}}"#).into_bytes(), ..outcome }
+        })
+    };
+    let (same, sleepy) = (run(COMPUTING), run(Work { asleep: 1.0, ..COMPUTING }));
+    assert_eq!((&*verdicts(&same)[0], says_so(&same)), ("BM time Unchanged", true));
+    assert_eq!((&*verdicts(&sleepy)[0], says_so(&sleepy)), ("BM time Regressed", false));
+}
+
+/// A Go benchmark is 5% slower, and a slice of it that has its core takes `slice` times as long as usual.
+fn load_arrives_after_five_rounds(slice: f64) -> Row {
+    let suite = parse(GO);
+    let harness = Format::Go.harness().unwrap();
+    let command = harness.command("go test -bench .").unwrap();
+    let invocation = Arc::new(Invocation { harness, command, env: Default::default() });
+    let batch = Batch {
+        invocations: Sides::from_fn(|_| Some(invocation.clone())),
+        members: vec![Sides::from_fn(|_| Some("Sum".to_owned()))],
+        ..Batch::default()
+    };
+    let sample = |ask: Ask| {
+        let time = ask.pick(100.0, 105.0) * ask.wobble(0.005);
+        let line = |factor: f64| format!("BenchmarkSum 1 {} ns/op\n", time * factor);
+        let text = match ask.run.contains("-test.count=5") {
+            _ if ask.round <= 5 => return Some(prints(line(1.0))),
+            true => [9.0, 7.0, 1.0, 8.0, 9.0].map(|wait| line(wait * slice)).concat(),
+            false => line(3.0 * ask.wobble(0.6)),
+        };
+        Some(Outcome { output: text.into_bytes(), ..crowded(COMPUTING, &ask) })
+    };
+    let play =
+        |run: &str, round| Sides::from_fn(|side| sample(Ask { side, run, round, together: false }));
+    let mut planner = RoundPlanner::new(usual(&suite), [Some(vec![(batch, play("", 0))])]);
+    for round in 1.. {
+        let Some(next) = planner.next(suite.timeout) else { break };
+        planner.record(&play(&next.tasks.head.unwrap().run, round), Duration::from_millis(20));
+    }
+    planner.finish().remove(0).rows.remove(0)
+}
+
+#[test]
+fn a_harness_turns_to_short_slices_when_load_arrives_unless_they_give_another_speed() {
+    let sliced = load_arrives_after_five_rounds(1.0);
+    assert_eq!(sliced.verdict, Some(Verdict::Regressed));
+    assert!(sliced.base.unwrap().median < 102.0);
+    assert!(load_arrives_after_five_rounds(0.05).base.unwrap().min > 99.0);
+}

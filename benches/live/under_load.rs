@@ -41,7 +41,7 @@ pub fn duet_against_paired(threads: usize) -> Result<()> {
 
 pub fn commit_against_itself(threads: usize) -> Result<()> {
     let workload = Workload::new(GZIP_BYTES)?;
-    let run = |_| Ok(workload.benchbot(GZIP, "budget = '6s'", None)?.verdict);
+    let run = |_| Ok(workload.benchbot(GZIP, "mode = 'paired'\nbudget = '6s'", None)?.verdict);
     let verdicts: Vec<Verdict> = beside_load(threads, || (0..RUNS).map(run).collect())?;
     let count = |verdict| verdicts.iter().filter(|it| **it == verdict).count();
     println!(

@@ -1,18 +1,37 @@
 //! Verdicts on a real project: how often nothing is called, and how often a planted slowdown is.
 //!
-//!     cargo bench --no-default-features --bench projects -- PROJECT BRANCH:REPORTS... [-- RUN_OPTION...]
+//!     cargo bench --no-default-features --bench projects -- PROJECT BRANCH:REPORTS... [--busy] [--tool TOOL]... [-- RUN_OPTION...]
 //!
 //! PROJECT is a checkout with a suite and a branch `base`. BRANCH is compared with that; a glob takes
 //! its branches in turn. A commit says what it plants in lines such as `Slower: 5% Parse`, which name
-//! the end of a benchmark's name. Any other call is false. `BENCHBOT` names another binary to measure.
+//! the end of a benchmark's name. Any other call is false.
 //! A line `Cause: parse lex` says that a profile should name a function whose name ends in one of those
 //! words, and `Cause: none` that it should name none.
 
+mod peers;
+
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use benchbot::internals::model::{Cause, Row, RunFile, Summary, Verdict};
+use clap::Parser;
+
+#[derive(Parser)]
+struct Options {
+    project: PathBuf,
+    cases: Vec<String>,
+    /// Keep three threads busy for each core
+    #[arg(long)]
+    busy: bool,
+    /// `benchbot`, the path of another build of it, or `peer` for the harness's own way to compare
+    #[arg(long = "tool", default_value = "benchbot")]
+    tools: Vec<String>,
+    /// For `benchbot run`
+    #[arg(last = true)]
+    run_options: Vec<String>,
+}
 
 #[derive(Default)]
 struct Tally {
@@ -21,10 +40,12 @@ struct Tally {
     /// Of the rows in which nothing was planted.
     rows: usize,
     unchanged: usize,
+    called: usize,
     /// By size: how many were found, and how many planted.
     planted: BTreeMap<u32, (usize, usize)>,
     half_widths: Vec<f64>,
     seconds: Vec<f64>,
+    measuring_seconds: Vec<f64>,
     /// For each planted cause, its place among those named.
     places: Vec<Option<usize>>,
     /// For each slowdown without a cause, whether a function was named.
@@ -34,24 +55,32 @@ struct Tally {
 }
 
 fn main() -> Result<()> {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let mut parts = words.splitn(2, |word| word == "--");
-    let (project, cases) = parts.next().and_then(<[_]>::split_first).context("name a project")?;
-    let options = parts.next().unwrap_or_default();
-    let benchbot = std::env::var("BENCHBOT").unwrap_or(env!("CARGO_BIN_EXE_benchbot").to_owned());
-    let git = |words: &[&str]| output(Command::new("git").current_dir(project).args(words));
-    for case in cases {
+    let Options { project, cases, busy, tools, run_options } =
+        Options::parse_from(std::env::args().filter(|word| word != "--bench"));
+    let spinners = if busy { 3 * std::thread::available_parallelism()?.get() } else { 0 };
+    for _ in 0..spinners {
+        std::thread::spawn(|| (0_u64..).for_each(|count| _ = std::hint::black_box(count)));
+    }
+    let benchbot = |program: &str, branch: &str| -> Result<RunFile> {
+        let mut run = Command::new(program);
+        run.current_dir(&project).args(["run", "--json", "--base=base", "--head", branch]);
+        Ok(serde_json::from_str(&output(run.args(&run_options))?)?)
+    };
+    let git = |words: &[&str]| output(Command::new("git").current_dir(&project).args(words));
+    for (case, tool) in cases.iter().flat_map(|case| tools.iter().map(move |tool| (case, tool))) {
         let (glob, reports) = case.rsplit_once(':').context("write BRANCH:REPORTS")?;
         let branches = git(&["branch", "--list", "--format=%(refname:short)", glob])?;
         ensure!(!branches.is_empty(), "no branch matches {glob}");
         let mut tally = Tally::default();
         for branch in branches.lines().cycle().take(reports.parse()?) {
-            let mut run = Command::new(&benchbot);
-            run.current_dir(project).args(["run", "--json", "--base=base", "--head", branch]);
-            let run: RunFile = serde_json::from_str(&output(run.args(options))?)?;
+            let run = match tool.as_str() {
+                "peer" => peers::compare(&project, branch)?,
+                "benchbot" => benchbot(env!("CARGO_BIN_EXE_benchbot"), branch)?,
+                program => benchbot(program, branch)?,
+            };
             tally.add(&run, &git(&["log", "-1", "--format=%B", branch])?)?;
         }
-        tally.print(glob);
+        tally.print(&format!("{tool} on {glob}"));
     }
     Ok(())
 }
@@ -91,10 +120,12 @@ impl Tally {
         let speeds = || others.iter().filter(|row| row.key.metric == "time");
         self.rows += speeds().count();
         self.unchanged += speeds().filter(|row| row.verdict == Some(Verdict::Unchanged)).count();
+        self.called += speeds().filter(|row| row.is_called()).count();
         self.half_widths
             .extend(times().filter_map(|row| row.interval).map(|[low, high]| (high - low) / 2.0));
         self.add_causes(run, message);
         self.seconds.push(run.seconds);
+        self.measuring_seconds.push(run.measuring_seconds);
         self.reports += 1;
         Ok(())
     }
@@ -118,21 +149,23 @@ impl Tally {
         eprintln!("{planted}: {changes:.2?} in {measuring:.1} + {profiling:.1} s, named {named:?}");
     }
 
-    fn print(self, glob: &str) {
+    fn print(self, title: &str) {
         let median = |values| Summary::of(values).map_or(f64::NAN, |all| all.median);
         let found = self
             .planted
             .iter()
             .map(|(size, (found, all))| format!("{size}% found in {found} of {all}; "));
         println!(
-            "{glob}: a false call in {} of {} reports; {} of {} times unchanged; {}median interval ±{:.1}%; {:.0} s a report",
+            "{title}: a false call in {} of {} reports; {} of {} times unchanged and {} called; {}median interval ±{:.1}%; {:.0} s a report, {:.0} s of it measuring",
             self.with_false_call,
             self.reports,
             self.unchanged,
             self.rows,
+            self.called,
             found.collect::<String>(),
             100.0 * median(self.half_widths),
             median(self.seconds),
+            median(self.measuring_seconds),
         );
         println!(
             "  of {} causes, {} first and {} named; a function named in {} of {} without a cause; profiling added at most {:.0}%",

@@ -59,7 +59,11 @@ fn main() -> Result<()> {
         Options::parse_from(std::env::args().filter(|word| word != "--bench"));
     let spinners = if busy { 3 * std::thread::available_parallelism()?.get() } else { 0 };
     for _ in 0..spinners {
-        std::thread::spawn(|| (0_u64..).for_each(|count| _ = std::hint::black_box(count)));
+        std::thread::spawn(|| {
+            loop {
+                std::hint::black_box(());
+            }
+        });
     }
     let benchbot = |program: &str, branch: &str| -> Result<RunFile> {
         let mut run = Command::new(program);

@@ -85,7 +85,7 @@ fn draw(
     budget: usize,
     change: impl Fn(usize) -> f64,
 ) -> Result<Vec<Drawn>> {
-    let looks = Looks::new(Rounds::UpTo(DEFAULT_ROUNDS), 10);
+    let looks = Looks::new(Rounds::UpTo(DEFAULT_ROUNDS), 10).for_history();
     let programs: Vec<usize> = (0..histories).map(|_| trace.pick_program()).collect();
     let (mut runs, mut level) = (Vec::new(), 1.0);
     for at in 0..COMMITS {

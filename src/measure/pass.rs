@@ -25,6 +25,7 @@ pub struct Pass<'a> {
     /// No round starts once the measured ones have taken this long.
     pub budget: Duration,
     pub seed: u64,
+    pub is_for_history: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -41,7 +42,17 @@ impl<'a> Pass<'a> {
             None => (Rounds::UpTo(suite.measure.max_rounds as usize), suite.measure.budget),
         };
         let (mode, budget) = (suite.measure.mode.unwrap_or_default(), budget / builds as u32);
-        Pass { suite, scenarios, builds, mode, filter, rounds, budget, seed: *seed }
+        Pass {
+            suite,
+            scenarios,
+            builds,
+            mode,
+            filter,
+            rounds,
+            budget,
+            seed: *seed,
+            is_for_history: plan.is_for_history,
+        }
     }
 
     /// Whether there will be enough rounds to repay finding and checking the best way to run a batch.

@@ -24,6 +24,8 @@ pub struct Plan {
     /// For the coin that orders each round. It starts out random.
     pub seed: u64,
     pub stages: OptionalStages,
+    /// The result enters a branch's history, and so is measured more sharply than its verdict needs.
+    pub is_for_history: bool,
 }
 
 /// Which of its optional stages a comparison calls.
@@ -69,7 +71,17 @@ impl Plan {
         let seed = rand::random::<u32>().into();
         let explain = suite.measure.profile && request.kind == JobKind::Compare && !request.smoke;
         let (siblings, stages) = (Vec::new(), OptionalStages { skip_identical, explain });
-        Ok(Plan { request, suite, sources, repository, siblings, contrast, seed, stages })
+        Ok(Plan {
+            request,
+            suite,
+            sources,
+            repository,
+            siblings,
+            contrast,
+            seed,
+            stages,
+            is_for_history: false,
+        })
     }
 
     /// For any suite. `fetch` gets a commit of `OWNER/NAME`, for `extends` and each `[[checkout]]`.

@@ -55,7 +55,8 @@ pub(super) enum Look {
 pub struct Looks {
     pub(super) for_call: Boundary,
     pub(super) for_unchanged: Boundary,
-    pub(super) most_rounds: usize,
+    /// The rounds by which a noisy row's prospects are judged. With none, no row is given up.
+    pub(super) most_rounds: Option<usize>,
 }
 
 impl Looks {
@@ -69,8 +70,14 @@ impl Looks {
                 INTERIM_SHARE_OF_CALLS,
             ),
             for_unchanged: Boundary::new(rounds, risk, INTERIM_SHARE),
-            most_rounds: rounds.most(),
+            most_rounds: Some(rounds.most()),
         }
+    }
+
+    /// For a run that enters a history, which adds up changes too small to be called. That takes
+    /// sharper estimates than a verdict does, so `unchanged` asks for as much evidence as a call.
+    pub fn for_history(self) -> Looks {
+        Looks { for_unchanged: self.for_call.clone(), most_rounds: None, ..self }
     }
 
     /// Whether noise is too unlikely to have kept two sides at different constants for this long.

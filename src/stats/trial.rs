@@ -255,7 +255,7 @@ fn call(estimate: &Estimate, limit: f64, higher_is_worse: bool) -> Call {
 
 /// None while a large change is still possible, since ruling that out is worth the rounds too.
 fn prospect(judgement: &Judgement, look: Option<Look>, looks: &Looks) -> Option<Prospect> {
-    let (Judgement { estimate, threshold, rounds, .. }, most) = (judgement, looks.most_rounds);
+    let (Judgement { estimate, threshold, rounds, .. }, most) = (judgement, looks.most_rounds?);
     let z = |look| if let Some(Look::Ranks { z }) = look { Some(z) } else { None };
     let (_, [low, high]) =
         estimate.bounds.filter(|(_, [low, high])| high.max(-low) < LARGE_CHANGE)?;

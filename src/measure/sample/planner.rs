@@ -188,7 +188,8 @@ impl<'a> RoundPlanner<'a> {
         let has_begun = |group: &Group| group.rounds > 0 || group.ending.is_some();
         if !self.rows_are_known && self.groups.iter().all(has_begun) {
             let rows = self.groups.iter().flat_map(|group| group.rows.settled());
-            self.looks = Looks::new(rounds, rows.count() * self.pass.builds);
+            let looks = Looks::new(rounds, rows.count() * self.pass.builds);
+            self.looks = if self.pass.is_for_history { looks.for_history() } else { looks };
             self.rows_are_known = true;
         }
     }

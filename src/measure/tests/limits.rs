@@ -169,3 +169,14 @@ fn the_outlook_does_not_take_a_large_change_for_noise() {
     }
     assert!(planner.outlook(suite.timeout).unwrap().detectable.unwrap() < 0.2);
 }
+
+#[test]
+fn a_run_for_a_history_gets_a_sharper_estimate_than_its_verdict_needs() {
+    let suite = parse(COMMAND);
+    let rounds = |is_for_history| -> usize {
+        let pass = Pass { is_for_history, ..usual(&suite) };
+        let run = |seed| report(pass, |ask| takes(0.1 * noise(&ask, seed, 0.05)));
+        (0..10).map(|seed| run(seed).rows[0].rounds).sum()
+    };
+    assert!(rounds(true) > rounds(false));
+}

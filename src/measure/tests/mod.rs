@@ -59,6 +59,7 @@ fn usual(suite: &Suite) -> Pass<'_> {
         rounds: Rounds::UpTo(suite.measure.max_rounds as usize),
         budget: suite.measure.budget,
         seed: 1,
+        is_for_history: false,
     }
 }
 

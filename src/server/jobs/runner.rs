@@ -135,8 +135,9 @@ async fn try_once(
     app.store.check_room().map_err(|error| wait(error.to_string()))?;
     app.store.flush().await?;
     let mut plan = plan::plan(app, job, cleared).await?;
+    plan.is_for_history = job.ask.cause.branch().is_some();
     // A timeline needs its points.
-    plan.stages.skip_identical &= job.ask.cause.branch().is_none();
+    plan.stages.skip_identical &= !plan.is_for_history;
     let claim = Claim {
         job: job.id.0,
         repo: job.owner.repo.0,

@@ -1,10 +1,6 @@
 //! A machine on which samples wait for a core.
 
-use std::sync::Arc;
-
 use super::*;
-use crate::formats::Format;
-use crate::measure::batch::{Batch, Invocation};
 
 const GOOGLE: &str = "[[benchmark]]\nname = 'cc'\nrun = 'cc'\nformat = 'google-benchmark'\n";
 
@@ -70,14 +66,7 @@ fn google_benchmarks_cpu_time_stands_in_only_while_neither_side_sleeps() {
 /// A Go benchmark is 5% slower, and a slice of it that has its core takes `slice` times as long as usual.
 fn load_arrives_after_five_rounds(slice: f64) -> Row {
     let suite = parse(GO);
-    let harness = Format::Go.harness().unwrap();
-    let command = harness.command("go test -bench .").unwrap();
-    let invocation = Arc::new(Invocation { harness, command, env: Default::default() });
-    let batch = Batch {
-        invocations: Sides::from_fn(|_| Some(invocation.clone())),
-        members: vec![Sides::from_fn(|_| Some("Sum".to_owned()))],
-        ..Batch::default()
-    };
+    let batch = go_batch(&["Sum"]);
     let sample = |ask: Ask| {
         let time = ask.pick(100.0, 105.0) * ask.wobble(0.005);
         let line = |factor: f64| format!("BenchmarkSum 1 {} ns/op\n", time * factor);

@@ -1,10 +1,6 @@
 //! Benchmarks that share a process.
 
-use std::sync::Arc;
-
 use super::*;
-use crate::formats::Format;
-use crate::measure::batch::{Batch, Invocation};
 
 #[test]
 fn a_settled_benchmark_stays_in_its_batch_if_another_needs_what_it_leaves_behind() {
@@ -16,14 +12,7 @@ fn a_settled_benchmark_stays_in_its_batch_if_another_needs_what_it_leaves_behind
 
 fn stays_if_the_other_gives(alone: &Outcome) {
     let suite = parse(GO);
-    let harness = Format::Go.harness().unwrap();
-    let command = harness.command("go test -bench .").unwrap();
-    let invocation = Arc::new(Invocation { harness, command, env: Default::default() });
-    let batch = Batch {
-        invocations: Sides::from_fn(|_| Some(invocation.clone())),
-        members: ["Fill", "Count"].map(|name| Sides::from_fn(|_| Some(name.to_owned()))).into(),
-        ..Batch::default()
-    };
+    let batch = go_batch(&["Fill", "Count"]);
     let sample = |ask: Ask| {
         let count = ask.pick(1000.0, 1050.0) * ask.wobble(0.03);
         Some(match ask.run.contains("Fill") {

@@ -1,13 +1,16 @@
 //! The measuring decisions, against a rig that runs nothing and takes exactly the time it says.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::batch::{Batch, Invocation};
 use super::calibrate::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
 use super::conclude::add_groups;
 use super::pass::Pass;
 use super::sample::{GroupResult, RoundPlanner};
 use crate::config::{NameGlob, Suite};
+use crate::formats::Format;
 use crate::model::{Scenario, Sha, Side, Sides, *};
 use crate::rig::{Counters, Fault, Outcome, Usage};
 use crate::stats::Rounds;
@@ -47,6 +50,17 @@ fn takes(seconds: f64) -> Outcome {
 
 fn prints(text: impl Into<String>) -> Outcome {
     Outcome { output: text.into().into_bytes(), ..takes(0.01) }
+}
+
+fn go_batch(names: &[&str]) -> Batch {
+    let harness = Format::Go.harness().unwrap();
+    let command = harness.command("go test -bench .").unwrap();
+    let invocation = Arc::new(Invocation { harness, command, env: Default::default() });
+    Batch {
+        invocations: Sides::from_fn(|_| Some(invocation.clone())),
+        members: names.iter().map(|name| Sides::from_fn(|_| Some(name.to_string()))).collect(),
+        ..Batch::default()
+    }
 }
 
 fn usual(suite: &Suite) -> Pass<'_> {

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{geteuid, getgid, setegid, seteuid};
 

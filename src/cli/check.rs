@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 
+use anstream::{eprintln, println};
 use anyhow::{Context, Result};
 use serde_json::json;
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use serde_json::json;

@@ -27,6 +27,7 @@ mod toolchains;
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 

@@ -6,6 +6,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::formats::{Format, MAX_OUTPUT_BYTES};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::{eprintln, println};
 use anyhow::{Result, ensure};
 
 use crate::config::rig::Ec2Rig;

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::{Result, bail};
 use serde_json::Value;
 

@@ -1,5 +1,6 @@
 //! How the demo looks in a terminal.
 
+use anstream::println;
 use comfy_table::{Table, presets};
 use console::style;
 

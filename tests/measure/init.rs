@@ -73,3 +73,12 @@ fn a_package_that_does_not_build_is_set_aside_so_that_the_others_run() {
     assert!(fs::read_to_string(repo.path(SUITE)).unwrap().starts_with("cwd = \"good\""));
     assert!(repo.output("check").status.success());
 }
+
+#[test]
+fn a_reader_that_has_seen_enough_does_not_stop_it() {
+    let repo = project(&[("bench.sh", "echo \"BenchmarkWork 1 $(cat cost) ns/op\"")]);
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut init = repo.with_toolchains("init");
+    assert!(init.stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap().success());
+    assert_eq!(costs(&repo.run("run")), [100.0, 100.0]);
+}

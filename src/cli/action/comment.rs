@@ -1,5 +1,6 @@
 //! A pull request's comments: one for its full report, and one for each request for something else.
 
+use anstream::println;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use anstream::println;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::Value;

@@ -12,6 +12,7 @@ use std::io::{Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::println;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use zip::ZipArchive;

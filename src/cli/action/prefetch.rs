@@ -3,6 +3,7 @@
 //! They go where Git keeps them in any repository, and a side's checkout takes them from there.
 //! What cannot be had here is left to the checkout, which has the job's SSH keys and reports it.
 
+use anstream::println;
 use anyhow::{Context, Result};
 use url::Url;
 

@@ -6,6 +6,7 @@ mod checks;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::println;
 use anyhow::{Result, ensure};
 use console::style;
 use serde_json::json;

@@ -11,6 +11,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use anstream::{eprintln, println};
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 

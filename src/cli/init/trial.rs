@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 
+use anstream::eprintln;
 use anyhow::Result;
 use indexmap::IndexSet;
 use regex::Regex;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use anstream::println;
 use anyhow::{Context, Result};
 
 use super::{starter, toolchain_steps};

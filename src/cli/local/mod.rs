@@ -9,6 +9,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, anyhow, bail};
 use bytesize::ByteSize;
 use tokio::signal::unix::SignalKind;

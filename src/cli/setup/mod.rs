@@ -6,6 +6,7 @@ mod register;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::println;
 use anyhow::{Result, bail, ensure};
 use url::Url;
 

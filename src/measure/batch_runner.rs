@@ -7,9 +7,10 @@ use super::context::Context;
 use super::failure::{Interruption, Reason};
 use super::note::{Note, Unsplit};
 use super::play::Round;
+use super::reading;
 use super::rules::Rules;
 use super::trace::Tracer;
-use super::{reading, waits};
+use super::waits::{self, LoadWatch};
 use crate::formats::{Format, Harness, Parsed};
 use crate::model::{Side, Sides};
 use crate::rig::{Fault, Hooks, Outcome, Program, Task, Vary};
@@ -72,8 +73,7 @@ pub struct BatchRunner<'r, 'c, 'b> {
     pub programs: Sides<Option<Vec<Program>>>,
     /// Whether a reference has shown which files the benchmarks open.
     pub is_traced: bool,
-    /// For each round so far, whether it had to wait for a core.
-    crowded: Vec<bool>,
+    pub load: LoadWatch,
 }
 
 impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
@@ -84,17 +84,8 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         start_limit: Duration,
         is_traced: bool,
     ) -> Self {
-        let (harness, programs) = (harness_of(rules), Sides::default());
-        BatchRunner {
-            context,
-            tracer,
-            rules,
-            harness,
-            start_limit,
-            programs,
-            is_traced,
-            crowded: Vec::new(),
-        }
+        let (harness, programs, load) = (harness_of(rules), Sides::default(), LoadWatch::default());
+        BatchRunner { context, tracer, rules, harness, start_limit, programs, is_traced, load }
     }
 
     /// None where the side has none of the batch's benchmarks.
@@ -107,11 +98,6 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         self.programs = Sides::from_fn(|side| Some(outcomes[side].as_ref()?.programs.clone()));
     }
 
-    /// Goes by the latest few rounds, since one says little.
-    pub fn is_busy(&self) -> bool {
-        self.crowded.iter().rev().take(4).filter(|was| **was).count() >= 2
-    }
-
     /// A side that takes longer than `patience` has timed out.
     pub async fn play(
         &mut self,
@@ -119,7 +105,7 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         patience: Option<Duration>,
     ) -> Result<Outcomes, Interruption> {
         let outcomes = self.play_sides(batch, patience).await?;
-        self.crowded.push(waits::are_crowded(&outcomes));
+        self.load.record(&outcomes);
         Ok(outcomes)
     }
 
@@ -171,11 +157,18 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
 
     /// Both sides as the rounds will read them. One that failed is empty.
     pub fn read_round(&self, batch: &Batch, outcomes: &Outcomes) -> Sides<Parsed> {
+        self.read_stretched(batch, outcomes).0
+    }
+
+    /// The same, and how much the wait for a core may still stretch each side.
+    pub fn read_stretched(
+        &self,
+        batch: &Batch,
+        outcomes: &Outcomes,
+    ) -> (Sides<Parsed>, Sides<f64>) {
         let mut round = Sides::from_fn(|side| self.read(batch, side, outcomes).unwrap_or_default());
-        if self.rules.leaves_out_waits() {
-            waits::leave_out(&mut round, outcomes, batch.waits);
-        }
-        round
+        let how = waits::leave_out(self.rules, &mut round, outcomes, batch.waits);
+        (round, waits::stretches(outcomes, how))
     }
 
     /// Whether the harness lets us choose how long it times these benchmarks.

@@ -1,9 +1,11 @@
 //! Leaving out the time that a sample waited for a core, on a machine that is busy with other work.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
+use super::rules::Rules;
 use crate::formats::{Parsed, Steadied};
-use crate::model::{Side, Sides};
+use crate::model::{Reading, Side, Sides};
 use crate::rig::{Outcome, Usage};
 
 /// Of a process's time: a wait that is worth leaving out, and one that shows the machine to be busy.
@@ -13,8 +15,6 @@ const BUSY_WAIT: f64 = 0.2;
 const NEGLIGIBLE: f64 = 0.02;
 /// Starting and ending a process can look like sleep.
 const START: Duration = Duration::from_micros(500);
-/// The machine counts as busy, or as idle again, after so many rounds in a row.
-const ROUNDS_TO_SWITCH: usize = 3;
 
 /// What a batch does about the wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -28,37 +28,40 @@ pub enum Waits {
     Kept,
 }
 
-/// Follows the machine's load over a batch's rounds.
+/// Follows the machine's load from round to round, since one round says little.
 #[derive(Default)]
 pub struct LoadWatch {
-    contrary_rounds: usize,
+    /// Whether each of the latest rounds had to wait for a core.
+    crowded: [bool; 3],
+    pub is_busy: bool,
 }
 
 impl LoadWatch {
-    pub fn next(&mut self, waits: Waits, outcomes: &Sides<Option<Outcome>>) -> Waits {
-        let seen = if are_crowded(outcomes) { Waits::Avoided } else { Waits::Few };
-        self.contrary_rounds = if seen == waits { 0 } else { self.contrary_rounds + 1 };
-        if waits == Waits::Kept || self.contrary_rounds < ROUNDS_TO_SWITCH {
-            return waits;
-        }
-        self.contrary_rounds = 0;
-        seen
+    /// For a batch whose tuning has already seen the load.
+    pub fn starting(is_busy: bool) -> LoadWatch {
+        LoadWatch { crowded: [is_busy; 3], is_busy }
+    }
+
+    /// The machine is busy once most of those rounds waited, and until none did.
+    pub fn record(&mut self, outcomes: &Sides<Option<Outcome>>) {
+        self.crowded.rotate_right(1);
+        // One side is enough, as a program's first thread may have left the work to another.
+        self.crowded[0] = outcomes.base.iter().chain(&outcomes.head).any(is_crowded);
+        let crowded = self.crowded.iter().filter(|was| **was).count();
+        self.is_busy = crowded >= if self.is_busy { 1 } else { 2 };
     }
 }
 
-/// Whether other work kept the sides from their cores. One is enough, as a program's first thread may
-/// have left the work to another.
-pub fn are_crowded(outcomes: &Sides<Option<Outcome>>) -> bool {
-    let mut usages = outcomes.base.iter().chain(&outcomes.head).map(|outcome| outcome.usage);
-    usages.any(|usage| {
-        !usage.wall.is_zero()
-            && stretch(usage) > 1.0
-            && usage.waited > usage.wall.mul_f64(BUSY_WAIT)
-    })
+fn is_crowded(&Outcome { usage, .. }: &Outcome) -> bool {
+    !usage.wall.is_zero() && stretch(usage) > 1.0 && usage.waited > usage.wall.mul_f64(BUSY_WAIT)
 }
 
-pub fn stretches(outcomes: &Sides<Option<Outcome>>) -> Sides<f64> {
-    Sides::from_fn(|side| outcomes[side].as_ref().map_or(1.0, |outcome| stretch(outcome.usage)))
+/// How much each side's readings may still be stretched by the wait, after [`leave_out`] said `how`.
+pub fn stretches(outcomes: &Sides<Option<Outcome>>, how: Option<Steadied>) -> Sides<f64> {
+    Sides::from_fn(|side| match (&outcomes[side], how) {
+        (Some(outcome), None) => stretch(outcome.usage),
+        _ => 1.0,
+    })
 }
 
 /// How many times as long other work made a process take. It is 1 unless that is a good deal. For a
@@ -73,8 +76,9 @@ pub fn stretch(Usage { wall, cpu, main_cpu, waited, .. }: Usage) -> f64 {
     if is_much(of_thread) && is_much(of_all) { of_all.min(2.0 * of_thread) } else { 1.0 }
 }
 
-/// Gives both sides their readings without the wait, or neither. Says how, if it did.
+/// Gives each row its values without the wait, on both sides or on neither. Says how, if it did.
 pub fn leave_out(
+    rules: Rules<'_>,
     round: &mut Sides<Parsed>,
     outcomes: &Sides<Option<Outcome>>,
     waits: Waits,
@@ -83,7 +87,7 @@ pub fn leave_out(
     let usages = Sides::from_fn(|side| usage(side).unwrap_or_default());
     let ran =
         Vec::from_iter(Side::BOTH.into_iter().filter(|side| !round[*side].readings.is_empty()));
-    let how = round[*ran.first()?].steadied?;
+    let how = round[*ran.first()?].steadied.filter(|_| rules.leaves_out_waits())?;
     let has_waited = |side: &Side| usages[*side].waited > usages[*side].wall.mul_f64(NOTABLE_WAIT);
     let is_sound = |side: &Side| {
         let Usage { wall, cpu, main_cpu, waited, .. } = usages[*side];
@@ -98,10 +102,16 @@ pub fn leave_out(
     if !(how.is_slice() || ran.iter().any(has_waited)) || !ran.iter().all(is_sound) {
         return None;
     }
-    for side in ran {
-        for reading in &mut round[side].readings {
-            reading.value = reading.steady.unwrap_or(reading.value);
+    let key = |reading: &Reading| (reading.benchmark.clone(), reading.metric.clone());
+    let readings = round.base.readings.iter().chain(&round.head.readings);
+    let lacking = HashSet::<_>::from_iter(readings.filter(|it| it.steady.is_none()).map(key));
+    // A harness that was left to time one long slice has the same value either way.
+    let mut has_changed = false;
+    for reading in round.base.readings.iter_mut().chain(&mut round.head.readings) {
+        if let Some(steady) = reading.steady.filter(|_| !lacking.contains(&key(reading))) {
+            has_changed |= steady != reading.value;
+            reading.value = steady;
         }
     }
-    Some(how)
+    has_changed.then_some(how)
 }

@@ -4,7 +4,6 @@ use crate::measure::batch::{Batch, Member, Tried};
 use crate::measure::batch_runner::{BatchRunner, SplitError};
 use crate::measure::figures::Figures;
 use crate::measure::reference::{Reference, USUAL_LENGTH};
-use crate::measure::waits::stretches;
 use crate::model::Side;
 
 /// Speeds that differ by less may only be warmer, or less disturbed.
@@ -49,7 +48,31 @@ pub async fn agreeing(
             disagreeing.extend(odd);
         }
     }
-    Ok((kept, disagreeing))
+    Ok((rejoined(runner, batch, kept, references).await?, disagreeing))
+}
+
+/// Parts that kept every shortcut were probably parted by noise, and each would pay for its own process.
+async fn rejoined(
+    runner: &mut BatchRunner<'_, '_, '_>,
+    mut whole: Batch,
+    mut parts: Vec<Tried>,
+    references: &[Reference],
+) -> Result<Vec<Tried>, SplitError> {
+    let shortcuts = (whole.length, whole.one_core);
+    let is_alike = |(part, _): &&Tried| (part.length, part.one_core) == shortcuts;
+    let alike = Vec::from_iter(parts.iter().filter(is_alike));
+    if alike.len() < 2 {
+        return Ok(parts);
+    }
+    whole.members.retain(|member| alike.iter().any(|(part, _)| part.members.contains(member)));
+    let first = runner.play(&whole, None).await?;
+    let whole = (whole, first);
+    let figures = sample_until_agreed(runner, &whole, references).await?;
+    if whole.0.members.iter().all(|member| contradicting(references, member, &figures).is_none()) {
+        parts.retain(|part| !is_alike(&part));
+        parts.insert(0, whole);
+    }
+    Ok(parts)
 }
 
 /// With one shortcut less, or samples four times as long.
@@ -80,9 +103,9 @@ async fn sample_until_agreed(
 ) -> Result<Figures, SplitError> {
     let (mut figures, mut outcomes) = (Figures::default(), first.clone());
     for rounds in 1.. {
-        let round = runner.read_round(batch, &outcomes);
+        let (round, stretches) = runner.read_stretched(batch, &outcomes);
         for side in Side::BOTH {
-            figures.add_stretched(side, &round[side], stretches(&outcomes)[side]);
+            figures.add_stretched(side, &round[side], stretches[side]);
         }
         let agrees = |member| contradicting(references, member, &figures).is_none();
         if rounds == TRIES || batch.members.iter().all(agrees) {

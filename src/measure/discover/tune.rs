@@ -1,12 +1,11 @@
 //! Finding by trial how large each batch should be, and how long its samples.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::formats::Parsed;
 use crate::measure::batch::{Batch, Outcomes, Tried, name_of};
 use crate::measure::batch_runner::{BatchRunner, SplitError};
 use crate::measure::failure::Reason;
+use crate::measure::figures::Figures;
 use crate::measure::note::Unsplit;
 use crate::measure::pass::Pass;
 use crate::measure::waits::Waits;
@@ -20,6 +19,8 @@ const LONGEST: Duration = Duration::from_millis(640);
 const PATIENCE: Duration = Duration::from_millis(250);
 /// A benchmark uses several cores if its CPU time, or its time without them, differs by this factor.
 const MANY_CORES: f64 = 1.5;
+/// One sample on several cores is noisy, so a difference must show in so many.
+const CORE_TRIES: usize = 3;
 const MAX_BATCH: usize = 128;
 /// A batch's benchmarks together take about this many times as long as starting their process.
 const WORK_PER_START: f64 = 4.0;
@@ -91,7 +92,7 @@ async fn lower_noise(
     let may_limit = runner.harness.and_then(|harness| harness.cores).is_some_and(is_unset);
     if !pass.repays_tuning() || runner.harness.is_none() {
         Ok((batch, outcomes))
-    } else if runner.rules.leaves_out_waits() && runner.is_busy() {
+    } else if runner.rules.leaves_out_waits() && runner.load.is_busy {
         // Short samples cannot tell here whether a second core helps. The check of slices can.
         let sliced = Batch { waits: Waits::Avoided, one_core: may_limit, ..batch.clone() };
         let again = runner.play(&sliced, None).await?;
@@ -115,17 +116,22 @@ async fn try_one_core(
         return Ok((batch, outcomes));
     }
     let alone = Batch { one_core: true, ..batch.clone() };
-    let again = runner.play(&alone, None).await?;
-    let is_alike =
-        |side| match (runner.read(&batch, side, &outcomes), runner.read(&alone, side, &again)) {
-            (Ok(many), Ok(one)) => {
-                many.names() == one.names()
-                    && slower(&many, &one, MANY_CORES).is_empty()
-                    && slower(&one, &many, MANY_CORES).is_empty()
-            }
-            _ => false,
-        };
-    Ok(if Side::BOTH.into_iter().all(is_alike) { (alone, again) } else { (batch, outcomes) })
+    let (mut many, mut one, mut usual) = (Figures::default(), Figures::default(), outcomes.clone());
+    for tries in 1..=CORE_TRIES {
+        if tries > 1 {
+            usual = runner.play(&batch, None).await?;
+        }
+        let again = runner.play(&alone, None).await?;
+        for side in Side::BOTH {
+            many.add(side, &runner.read(&batch, side, &usual).unwrap_or_default());
+            one.add(side, &runner.read(&alone, side, &again).unwrap_or_default());
+        }
+        let works = Side::BOTH.into_iter().all(|side| runner.read(&alone, side, &again).is_ok());
+        if works && !many.any_is_unlike(&one, MANY_CORES) && !one.any_is_unlike(&many, MANY_CORES) {
+            return Ok((alone, again));
+        }
+    }
+    Ok((batch, outcomes))
 }
 
 /// Some harnesses have several ways to shorten a benchmark. This finds the first that works, or gives
@@ -172,21 +178,4 @@ fn patience(runner: &BatchRunner<'_, '_, '_>, batch: &Batch) -> Option<Duration>
     let has_another = runner.harness.is_some_and(|harness| batch.way + 1 < harness.ways);
     let expected = runner.start_limit + batch.length * batch.members.len() as u32;
     (has_another && runner.sets_length(batch)).then_some(4 * expected + PATIENCE)
-}
-
-/// The benchmarks that took more than `factor` times as long in `one` as in `other`.
-fn slower(one: &Parsed, other: &Parsed, factor: f64) -> Vec<String> {
-    let times = |parsed: &Parsed| -> HashMap<String, f64> {
-        parsed
-            .readings
-            .iter()
-            .filter(|reading| reading.metric == "time")
-            .map(|reading| (reading.benchmark.clone(), reading.value))
-            .collect()
-    };
-    let other = times(other);
-    let slower = times(one)
-        .into_iter()
-        .filter(|(name, time)| other.get(name).is_some_and(|other| *time > factor * other));
-    slower.map(|(name, _)| name).collect()
 }

@@ -77,7 +77,7 @@ impl<'a> RoundPlanner<'a> {
     }
 
     /// First a round of each, then the urgent ones, then enough rounds of each for an answer, and then
-    /// an equal share of the time. Those that have their answers wait for all that have not.
+    /// an equal share of the time for each benchmark. Those that have their answers wait for all that have not.
     fn neediest(&self) -> Option<usize> {
         let may_hurry =
             matches!(self.pass.rounds, Rounds::UpTo(_)) && self.spent() < self.pass.budget / 4;
@@ -88,19 +88,23 @@ impl<'a> RoundPlanner<'a> {
                 && rows.any(|(_, trial)| trial.answer().is_none() && trial.lean() >= URGENT.0);
             match group.rounds {
                 0 => (0, Duration::ZERO),
-                _ if is_urgent => (1, group.spent),
+                _ if is_urgent => (1, group.spent_each),
                 few @ ..FEWEST_ROUNDS => (1 + few, Duration::ZERO),
-                _ => (1 + FEWEST_ROUNDS + usize::from(group.is_only_sizing()), group.spent),
+                _ => (1 + FEWEST_ROUNDS + usize::from(group.is_only_sizing()), group.spent_each),
             }
         };
         let open = self.groups.iter().enumerate().filter(|(_, group)| group.ending.is_none());
         let needs: Vec<_> = open.map(|(place, group)| (need(group), place)).collect();
         let ((rank, spent), neediest) = *needs.iter().min()?;
-        // Before the next layout is linked, this one serves each group that is not far ahead.
-        let near =
-            needs.iter().filter(|((its_rank, its), _)| *its_rank == rank && *its <= spent + TURN);
-        let unserved =
-            near.filter(|(_, place)| !self.groups[*place].variation.has_had(self.layout));
+        // Before the next layout is linked, this one serves each group that is not far ahead. While time
+        // is plentiful it serves each quick group, which would otherwise need a link of its own later.
+        let is_plentiful = rank > FEWEST_ROUNDS && self.spent() < self.pass.budget / 2;
+        let unserved = needs.iter().filter(|((its_rank, its), place)| {
+            let group = &self.groups[*place];
+            let is_near = *its_rank == rank && *its <= spent + TURN;
+            let is_quick = group.variation.is_relinking() && group.round_time() < TURN;
+            (is_near || is_plentiful && is_quick) && !group.variation.has_had(self.layout)
+        });
         Some(unserved.min().map_or(neediest, |(_, place)| *place))
     }
 

@@ -1,6 +1,7 @@
 //! A machine on which samples wait for a core.
 
 use super::*;
+use crate::measure::waits::{self, Waits};
 
 const GOOGLE: &str = "[[benchmark]]\nname = 'cc'\nrun = 'cc'\nformat = 'google-benchmark'\n";
 
@@ -92,5 +93,36 @@ fn a_harness_turns_to_short_slices_when_load_arrives_unless_they_give_another_sp
     let sliced = load_arrives_after_five_rounds(1.0);
     assert_eq!(sliced.verdict, Some(Verdict::Regressed));
     assert!(sliced.base.unwrap().median < 102.0);
+    let shared_core = load_arrives_after_five_rounds(1.6);
+    assert!(shared_core.base.unwrap().max < 162.0 * 3.0 && shared_core.rounds <= sliced.rounds + 5);
     assert!(load_arrives_after_five_rounds(0.05).base.unwrap().min > 99.0);
+}
+
+/// A busy round of a batch that is in slices, as the rows get it, and whether a wait was left out.
+fn in_slices(format: Format, texts: Sides<String>) -> ([f64; 2], bool) {
+    let suite = parse(GO);
+    let mut round =
+        Sides::from_fn(|side| crate::formats::parse(&format, texts[side].as_bytes()).unwrap());
+    let rules = usual(&suite).benchmarks().next().unwrap();
+    let how = waits::leave_out(rules, &mut round, &Sides::default(), Waits::Avoided);
+    (Side::BOTH.map(|side| round[side].readings[0].value.round()), how.is_some())
+}
+
+#[test]
+fn a_median_is_never_compared_with_the_other_sides_mean() {
+    let vitest = |median_ms: f64| {
+        let task = format!(r#"{{"name": "sum", "mean": 0.004, "median": {median_ms}}}"#);
+        let group = format!(r#"{{"fullName": "a.bench.js > all", "benchmarks": [{task}]}}"#);
+        format!(r#"{{"files": [{{"filepath": "a.bench.js", "groups": [{group}]}}]}}"#)
+    };
+    let round =
+        |base, head| in_slices(Format::Vitest, Sides { base: vitest(base), head: vitest(head) });
+    assert_eq!(round(0.0011, 0.0012), ([1100.0, 1200.0], true));
+    assert_eq!(round(0.0011, 0.0009), ([4000.0, 4000.0], false));
+}
+
+#[test]
+fn one_long_timing_is_not_said_to_be_the_fastest_of_several() {
+    let once = Sides::from_fn(|_| "BenchmarkSum 1 300 ns/op".to_owned());
+    assert_eq!(in_slices(Format::Go, once), ([300.0, 300.0], false));
 }

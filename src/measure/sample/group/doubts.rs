@@ -24,6 +24,8 @@ const LAYOUTS: usize = 40;
 const SLOW_LAYOUTS: (usize, Duration) = (16, Duration::from_secs(10));
 /// A change to a batch is taken back if it moves a benchmark's speed by this factor, for so many rounds.
 const CLEARLY_MOVED: (f64, usize) = (1.25, 3);
+/// New load slows even a slice that never waits, as it shares the core's caches and its sibling thread.
+const SHARED_CORE: f64 = 1.5;
 
 /// A change to a batch after its rounds have begun, which no reference has checked.
 #[derive(Clone, Copy)]
@@ -77,7 +79,8 @@ impl Group<'_> {
     pub(super) fn stop_relinking(&mut self, why: Relinking) {
         (self.variation.relinking, self.doubts_layouts) = (why, false);
         (self.rows, self.rounds, self.measured) = (Rows::new(self.rules), 0, Figures::default());
-        (self.probation, self.spent, self.has_all_rounds) = (None, Duration::ZERO, false);
+        (self.probation, self.has_all_rounds) = (None, false);
+        (self.spent, self.spent_each) = Default::default();
         self.failures.clear();
         self.recall_members();
     }
@@ -87,20 +90,32 @@ impl Group<'_> {
     }
 
     pub(super) fn follow_load(&mut self, outcomes: &Outcomes) {
+        self.load.record(outcomes);
         let may_change = self.rules.leaves_out_waits() && self.probation.is_none();
-        if let Some(batch) = self.batch.as_mut().filter(|batch| may_change && batch.plain.is_none())
-        {
-            let before = batch.waits;
-            batch.waits = self.load.next(before, outcomes);
-            let is_new = before == Waits::Few && batch.waits == Waits::Avoided;
-            self.probation = is_new.then(|| Probation::of(Shortcut::Slicing));
+        let Some(batch) = self.batch.as_mut().filter(|batch| may_change && batch.plain.is_none())
+        else {
+            return;
+        };
+        match (batch.waits, self.load.is_busy) {
+            (Waits::Few, true) => {
+                batch.waits = Waits::Avoided;
+                self.probation = Some(Probation::of(Shortcut::Slicing));
+            }
+            (Waits::Avoided, false) => batch.waits = Waits::Few,
+            _ => {}
         }
     }
 
     /// Whether the round shows the latest shortcut to have changed a benchmark's speed.
     pub(super) fn disproves_shortcut(&mut self, round: &Sides<Parsed>) -> bool {
         let Some(mut probation) = self.probation.take() else { return false };
-        Side::BOTH.into_iter().for_each(|side| probation.figures.add(side, &round[side]));
+        let stretch = match probation.shortcut {
+            Shortcut::Dropping => 1.0,
+            Shortcut::Slicing => SHARED_CORE,
+        };
+        for side in Side::BOTH {
+            probation.figures.add_stretched(side, &round[side], stretch);
+        }
         let is_lost = |name: &str| {
             let is_lost =
                 |side| self.measured.has(side, name) && !probation.figures.has(side, name);

@@ -24,7 +24,7 @@ use crate::measure::note::Note;
 use crate::measure::play::Round;
 use crate::measure::reading;
 use crate::measure::rules::Rules;
-use crate::measure::waits::{self, LoadWatch};
+use crate::measure::waits::{self, LoadWatch, Waits};
 use crate::model::scenario::qualified;
 use crate::model::{Mode, Row, Side, Sides, is_speed};
 use crate::rig::{Fault, Outcome};
@@ -81,6 +81,8 @@ pub struct Group<'a> {
     pub rounds: usize,
     /// In measured rounds.
     pub spent: Duration,
+    /// The same for each benchmark that is still in the batch.
+    pub spent_each: Duration,
     pub ending: Option<StopReason>,
 }
 
@@ -117,6 +119,7 @@ impl<'a> Group<'a> {
             rows: Rows::new(rules),
             rounds: 0,
             spent: Duration::ZERO,
+            spent_each: Duration::ZERO,
             ending: None,
         }
     }
@@ -124,7 +127,9 @@ impl<'a> Group<'a> {
     pub fn of_batch(rules: Rules<'a>, (batch, first): Tried, seed: u64, looks: &Looks) -> Self {
         let all_members = batch.members.clone();
         let rules = Rules { mode: batch.mode, ..rules };
-        let mut group = Group { batch: Some(batch), all_members, ..Group::new(rules, None, seed) };
+        let load = LoadWatch::starting(batch.waits == Waits::Avoided);
+        let mut group =
+            Group { batch: Some(batch), all_members, load, ..Group::new(rules, None, seed) };
         group.warmups_left = group.warmups_left.max(1);
         group.record(&first, Duration::ZERO, looks);
         group
@@ -287,6 +292,7 @@ impl<'a> Group<'a> {
             *rounds += 1;
         }
         self.spent += took;
+        self.spent_each += took / self.batch.as_ref().map_or(1, |batch| batch.members.len() as u32);
         if !self.is_as_linked {
             Side::BOTH
                 .into_iter()
@@ -306,10 +312,11 @@ impl<'a> Group<'a> {
     /// Gives how much each side's readings may still be stretched by the wait.
     fn leave_out_wait(&mut self, round: &mut Sides<Parsed>, outcomes: &Outcomes) -> Sides<f64> {
         let waits = self.batch.as_ref().map(|batch| batch.waits).unwrap_or_default();
-        let how = self.rules.leaves_out_waits().then(|| waits::leave_out(round, outcomes, waits));
-        let Some(how) = how.flatten() else { return waits::stretches(outcomes) };
-        self.steadied = Some((how, 1 + self.steadied.map_or(0, |(_, rounds)| rounds)));
-        Sides { base: 1.0, head: 1.0 }
+        let how = waits::leave_out(self.rules, round, outcomes, waits);
+        if let Some(how) = how {
+            self.steadied = Some((how, 1 + self.steadied.map_or(0, |(_, rounds)| rounds)));
+        }
+        waits::stretches(outcomes, how)
     }
 
     fn is_duet(&self) -> bool {

@@ -164,7 +164,7 @@ async fn until_sound(
 ) -> Result<(Result<Measured, Failure>, Duration), RigError> {
     let mut took = Duration::ZERO;
     loop {
-        let attempt = stages(context, builder, build).await;
+        let attempt = Box::pin(stages(context, builder, build)).await;
         took += builder.time_since_built();
         match attempt {
             Ok(measured) => return Ok((Ok(measured), took)),
@@ -208,12 +208,13 @@ async fn stages(
     measured.notes.extend(notes);
     let pass = Pass { suite: &suite, ..pass };
     let deadline = Instant::now() + context.time_left() / builds_left as u32;
+    // These futures are large, and a debug build copies an unboxed one into each caller's stack frame.
     let batches = match goal {
-        Goal::Verdict => discover::all(context, &built, pass, base_listing).await?,
-        Goal::Trial => discover::a_few(context, &built, pass).await?,
+        Goal::Verdict => Box::pin(discover::all(context, &built, pass, base_listing)).await?,
+        Goal::Trial => Box::pin(discover::a_few(context, &built, pass)).await?,
         Goal::Calibration => {
             let (samples, calibration) =
-                calibrate::calibrate(context, &built, pass, deadline).await?;
+                Box::pin(calibrate::calibrate(context, &built, pass, deadline)).await?;
             return Ok(Measured {
                 samples: Some(samples),
                 calibration: Some(calibration),
@@ -221,7 +222,7 @@ async fn stages(
             });
         }
     };
-    let checked = check::check(context, batches).await?;
+    let checked = Box::pin(check::check(context, batches)).await?;
     let samples = sample::sample(context, checked, deadline).await?;
     Ok(Measured { samples: Some(samples), ..measured })
 }

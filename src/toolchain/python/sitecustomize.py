@@ -34,6 +34,7 @@ stacks: dict[tuple[str, ...], list[str]] = {}
 clocks: dict[int, int] = {}
 written_at = 0
 pause = PERIOD
+is_sampling = False
 chance = random.Random()
 
 
@@ -79,7 +80,23 @@ def frames_of_threads() -> dict[int, FrameType]:
             gc.enable()
 
 
-def sample(_: int, interrupted: FrameType | None) -> None:
+def on_alarm(_: int, interrupted: FrameType | None) -> None:
+    global is_sampling
+    if not is_sampling:
+        is_sampling = True
+        try:
+            sample(interrupted)
+        finally:
+            is_sampling = False
+        set_alarm(repeats=threading.active_count() > 1)
+
+
+def set_alarm(repeats: bool) -> None:
+    """An alarm that comes just before the main thread waits for another does not wake it."""
+    signal.setitimer(signal.ITIMER_REAL, pause, IDLE_PERIOD if repeats else 0)
+
+
+def sample(interrupted: FrameType | None) -> None:
     global pause
     main, busy, at = None, 0, time.monotonic_ns()
     for thread, frame in frames_of_threads().items():
@@ -101,7 +118,6 @@ def sample(_: int, interrupted: FrameType | None) -> None:
     # A sample waits for a call into C to end, so a fixed pause would fall into step with a loop.
     is_busy = busy > min(pause, PERIOD) * 0.5e9
     pause = SHORTEST_PAUSE + chance.expovariate(1 / PERIOD) if is_busy else IDLE_PERIOD
-    signal.setitimer(signal.ITIMER_REAL, pause)
 
 
 def write() -> None:
@@ -116,7 +132,7 @@ def write() -> None:
 def start() -> None:
     stacks.clear()
     clocks.clear()
-    signal.signal(signal.SIGALRM, sample)
+    signal.signal(signal.SIGALRM, on_alarm)
     signal.siginterrupt(signal.SIGALRM, False)
     signal.setitimer(signal.ITIMER_REAL, PERIOD)
 
@@ -154,6 +170,7 @@ def waking_main(start_thread: Callable[..., object]) -> Callable[..., object]:
     def start_and_wake_main(thread: threading.Thread) -> object:
         # Only the main thread takes samples, so its wait for this one must be interrupted.
         signal.siginterrupt(signal.SIGALRM, True)
+        set_alarm(repeats=True)
         return start_thread(thread)
 
     return start_and_wake_main

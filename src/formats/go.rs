@@ -30,8 +30,6 @@ pub const HARNESS: Harness = Harness {
     count: Some(|command, count| command.set("-test.benchtime", format!("{count}x"))),
     // With no collector or idle thread beside it, a short sample on a shared machine has a third of the noise.
     cores: Some("GOMAXPROCS"),
-    // Or a short sample would pay, by chance, for pages that the runtime had just given back to Linux.
-    env: &[("GODEBUG", "madvdontneed=0")],
     frames: Some(Frames { timing: r"^testing\.\(\*B\)\.(runN|RunParallel)", all: r"^testing\." }),
     ..Harness::new(Start::Launcher(["go", "test"]), select)
 };

@@ -91,8 +91,8 @@ fn saved_flags(var: Var<'_>) -> Option<String> {
 
 fn launch_needs(name: &str, value: &str) -> Option<bool> {
     match name {
-        // If the launch lacked them, benchbot's own values would override the user's.
-        "GOMAXPROCS" | "GODEBUG" => Some(true),
+        // If the launch lacked it, benchbot's own choice of cores would override the user's.
+        "GOMAXPROCS" => Some(true),
         FLAGS => Some(env::var(own_name(FLAGS)).as_deref() != Ok(value)),
         _ => None,
     }

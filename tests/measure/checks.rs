@@ -237,7 +237,7 @@ fn go_project(benchmarks: &str, base: &str, head: &str) -> Repo {
     let repo = Repo::with_suite(&format!("{suite}\n[measure]\nprofile = false\nlayouts = false"));
     let test = |time: &str| {
         format!(
-            "package shop\nimport (\"flag\"; \"os\"; \"runtime\"; \"testing\"; \"time\")\nvar isFilled bool\nvar _, _ = runtime.GOOS, os.Args\n\
+            "package shop\nimport (\"flag\"; \"runtime\"; \"testing\"; \"time\")\nvar isFilled bool\nvar _ = runtime.GOOS\n\
              func isShort() bool {{ length, _ := time.ParseDuration(flag.Lookup(\"test.benchtime\").Value.String()); return length < 100*time.Millisecond }}\n\
              func pick(is bool, one, other float64) float64 {{ if is {{ return one }}; return other }}\n\
              {benchmarks}\nfunc BenchmarkWork(b *testing.B) {{ b.ReportMetric({time}, \"ns/op\") }}"
@@ -284,13 +284,13 @@ fn go_is_kept_to_one_core_only_where_that_changes_nothing_and_the_report_says_so
     assert_eq!(on_cores("pick(runtime.GOMAXPROCS(0) == 1, 100, 101)"), (100.0, true));
 }
 
+/// A setting that spares page faults, say, would lower the noise but hide a slowdown that lies in them.
 #[test]
-fn go_keeps_freed_memory_unless_the_user_has_settings_for_its_runtime() {
-    let repo = go_project("", "100", r#"pick(os.Getenv("GODEBUG") == "madvdontneed=0", 101, 100)"#);
-    let (mut usual, mut own) =
+fn go_runs_with_the_settings_for_its_runtime_that_the_user_has() {
+    let repo = go_project("", "100", r#"pick(os.Getenv("GODEBUG") == "", 101, 100)"#);
+    let (usual, mut own) =
         (repo.with_toolchains("run --rounds 3"), repo.with_toolchains("run --rounds 3"));
-    usual.env_remove("GODEBUG");
-    own.env("GODEBUG", "madvdontneed=1");
+    own.env("GODEBUG", "madvdontneed=0");
     assert_eq!([usual, own].map(|run| costs(&run_file(run))[1]), [101.0, 100.0]);
 }
 

@@ -154,12 +154,14 @@ pub enum Steadied {
     CpuTime,
     /// Of the short slices in which the harness timed a sample.
     MedianSlice,
+    /// Of those that were too short to have waited.
+    MeanSlice,
     FastestSlice,
 }
 
 impl Steadied {
     pub fn is_slice(self) -> bool {
-        matches!(self, Steadied::MedianSlice | Steadied::FastestSlice)
+        matches!(self, Steadied::MedianSlice | Steadied::MeanSlice | Steadied::FastestSlice)
     }
 }
 

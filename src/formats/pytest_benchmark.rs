@@ -6,6 +6,7 @@ use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start};
 use super::sheet::{Read, Sheet};
 use super::{Steadied, json};
+use crate::model::Plugin;
 
 #[derive(Deserialize)]
 struct Report {
@@ -31,9 +32,25 @@ pub const HARNESS: Harness = Harness {
         command.set("--benchmark-max-time", 1e-6);
         command.set("--benchmark-min-rounds", 1);
     },
+    plugin: Some(plugin),
     frames: Some(Frames { timing: r"^pytest_benchmark\..*runner$", all: r"^(_?pytest|pluggy)" }),
     ..Harness::new(Start::Word("--benchmark-json"), select)
 };
+
+/// As an installed package, since `-p` would fail if the command sets its own `PYTHONPATH`.
+fn plugin() -> Plugin {
+    let files = [
+        ("benchbot_pytest.py", include_str!("pytest_plugin.py")),
+        ("benchbot-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: benchbot\nVersion: 0\n"),
+        ("benchbot-0.dist-info/entry_points.txt", "[pytest11]\nbenchbot = benchbot_pytest\n"),
+    ];
+    Plugin {
+        files: files.map(|(name, text)| (name.into(), text.into())).into(),
+        variable: "PYTHONPATH".into(),
+        entry: "{folder}".into(),
+        separator: ':',
+    }
+}
 
 fn select(command: &mut Command, &Selection { names, length, in_slices, .. }: &Selection<'_>) {
     if command.is_usual("--benchmark-max-time", "0.1") {

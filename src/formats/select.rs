@@ -7,7 +7,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::scan::pattern;
-use crate::model::HarnessLaunch;
+use crate::model::{HarnessLaunch, Plugin};
 pub use crate::shell::SimpleCommand as Command;
 use crate::shell::{Script, Word};
 use crate::text::quote;
@@ -25,6 +25,8 @@ pub struct Harness {
     pub count: Option<fn(&mut Command, u64)>,
     /// For the programs that a launcher would start, where it does not set these itself.
     pub env: &'static [(&'static str, &'static str)],
+    /// The suite's own command runs without it, and so can check it.
+    pub plugin: Option<fn() -> Plugin>,
     /// A variable that, at 1, keeps the harness's runtime to one core.
     pub cores: Option<&'static str>,
     pub frames: Option<Frames>,
@@ -68,6 +70,7 @@ impl Harness {
             ways: 1,
             count: None,
             env: &[],
+            plugin: None,
             cores: None,
             frames: None,
         }
@@ -155,6 +158,12 @@ impl Command {
     pub(super) fn set(&mut self, option: &str, value: impl fmt::Display) {
         self.remove(option);
         self.add([format!("{option}={value}")]);
+    }
+
+    /// It goes before the program, so it is the last change to make.
+    pub(super) fn set_variable(&mut self, name: &str, value: u128) {
+        let setting = format!("{name}={value}");
+        self.words.insert(0, Word { text: setting.clone(), source: setting });
     }
 
     /// For Rust's harnesses, where a word that is no option's value selects benchmarks.

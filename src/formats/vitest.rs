@@ -1,6 +1,7 @@
 //! Vitest: `--outputJson` up to version 4, and the JSON reporter from version 5.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -10,6 +11,7 @@ use super::json::Number;
 use super::select::{Command, Frames, Harness, Selection, Start, any_of};
 use super::sheet::{Read, Sheet, unnumbered};
 use super::{Format, Steadied, json, scan};
+use crate::model::Plugin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,7 +38,9 @@ struct Task {
     name: String,
     /// The median would move in steps of the timer.
     mean: Option<Number>,
-    median: Option<Number>,
+    /// From benchbot's plugin.
+    #[serde(rename = "meanWithoutWaits")]
+    mean_without_waits: Option<Number>,
     latency: Option<Latency>,
 }
 
@@ -67,16 +71,30 @@ const REPORTER: &str = include_str!("vitest_list.mjs");
 /// Below this, one step of the timer is more than a percent of the median.
 const SHORTEST_MEDIAN_MS: f64 = 0.001;
 const NO_NAME: &str = "(?!)";
+/// What the plugin reads.
+const LENGTH_VARIABLE: &str = "BENCHBOT_LENGTH_MS";
+/// The warm-up is as long as the sample, and V8 needs about this much more to optimise a small function.
+const COMPILING: Duration = Duration::from_millis(7);
 
 pub const HARNESS: Harness = Harness {
     list,
     names: Some(names),
+    plugin: Some(plugin),
     frames: Some(Frames {
         timing: r"\(tinybench\)$",
         all: r"\((tinybench|vitest|@vitest/.*|vite|vite-node)\)$",
     }),
     ..Harness::new(Start::Word("--output"), select)
 };
+
+fn plugin() -> Plugin {
+    Plugin {
+        files: vec![("vitest.mjs".into(), include_str!("vitest_plugin.mjs").into())],
+        variable: "NODE_OPTIONS".into(),
+        entry: r#"--import "{folder}/vitest.mjs""#.into(),
+        separator: ' ',
+    }
+}
 
 fn is_before_version_5(command: &Command) -> bool {
     command.words().any(|word| word.starts_with("--outputJson"))
@@ -94,6 +112,7 @@ fn list(command: &mut Command) {
         command.set("--testNamePattern", NO_NAME);
     }
     command.set("--reporter", format!("data:text/javascript;base64,{}", STANDARD.encode(REPORTER)));
+    command.set_variable(LENGTH_VARIABLE, 1);
 }
 
 fn names(text: &str) -> Vec<String> {
@@ -102,7 +121,7 @@ fn names(text: &str) -> Vec<String> {
 }
 
 /// From version 5, a benchmark is selected by the test that it is in.
-fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
+fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_>) {
     let has_own_title = is_before_version_5(command);
     // With its groups, since `describe.each` gives many benchmarks one title.
     let titles = names.iter().filter_map(|name| match has_own_title {
@@ -112,6 +131,9 @@ fn select(command: &mut Command, &Selection { names, .. }: &Selection<'_>) {
     command.remove("-t");
     command.set("--testNamePattern", any_of(titles).replace(" > ", " (> )?") + "( #[0-9]+)?$");
     command.add(names.iter().filter_map(|name| name.split(" > ").next()).collect::<BTreeSet<_>>());
+    if has_own_title {
+        command.set_variable(LENGTH_VARIABLE, (length + COMPILING).as_millis());
+    }
 }
 
 pub fn read(text: &str, sheet: &mut Sheet) -> Read {
@@ -150,8 +172,10 @@ fn add(group: &str, tasks: &[Task], failure: Option<&str>, sheet: &mut Sheet) ->
         match (failure, task.mean.or(task.latency.as_ref().map(|latency| latency.mean))) {
             (None, Some(Number(ms))) => {
                 sheet.time(&name, "time", ms * 1e6)?;
-                let median = task.median.or(task.latency.as_ref().and_then(|latency| latency.p50));
-                if let Some(Number(ms)) = median.filter(|ms| ms.0 >= SHORTEST_MEDIAN_MS) {
+                let median = task.latency.as_ref().and_then(|latency| latency.p50);
+                if let Some(Number(ms)) = task.mean_without_waits {
+                    sheet.steady(&name, "time", Steadied::MeanSlice, |_| ms * 1e6);
+                } else if let Some(Number(ms)) = median.filter(|ms| ms.0 >= SHORTEST_MEDIAN_MS) {
                     sheet.steady(&name, "time", Steadied::MedianSlice, |_| ms * 1e6);
                 }
                 Ok(())

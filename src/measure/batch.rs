@@ -125,6 +125,6 @@ impl Batch {
 impl Invocation {
     pub fn task(&self, command: &Command, mut whole: Task) -> Task {
         whole.env.extend(self.env.clone());
-        Task { run: command.to_string(), ..whole }
+        Task { run: command.to_string(), plugin: self.harness.plugin.map(|make| make()), ..whole }
     }
 }

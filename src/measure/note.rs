@@ -172,6 +172,7 @@ impl fmt::Display for Note {
                     Steadied::LessWait => "benchbot took that wait out of the times of single-threaded commands",
                     Steadied::CpuTime => "Where a benchmark neither slept nor used a second thread, its `time` is its CPU time",
                     Steadied::MedianSlice => "Each sample is the median of several short timings, most of which did not wait",
+                    Steadied::MeanSlice => "Each sample is the mean of the calls that were too short to have waited",
                     Steadied::FastestSlice => "Each sample is the fastest of several short timings, which is the one that waited least",
                 };
                 write!(f, "The machine was busy, so the benchmarks had to wait for a core. {what}. Set `mode = \"paired\"` to keep the wait in.")

@@ -96,7 +96,9 @@ pub fn leave_out(
         match how {
             Steadied::LessWait => has_one_thread,
             Steadied::CpuTime => has_one_thread && asleep <= START + cpu.mul_f64(NEGLIGIBLE),
-            Steadied::MedianSlice | Steadied::FastestSlice => waits == Waits::Avoided,
+            Steadied::MedianSlice | Steadied::MeanSlice | Steadied::FastestSlice => {
+                waits == Waits::Avoided
+            }
         }
     };
     if !(how.is_slice() || ran.iter().any(has_waited)) || !ran.iter().all(is_sound) {

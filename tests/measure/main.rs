@@ -14,6 +14,7 @@ mod layouts;
 mod matrices;
 mod measuring;
 mod older;
+mod plugins;
 mod profiles;
 mod repo;
 mod shapes;

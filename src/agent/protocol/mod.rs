@@ -18,7 +18,7 @@ use self::load::{LoadHost, LoadRequest, MAX_LOADER_OUTPUT, StageResult};
 use self::profile::ProfileOrder;
 use self::separation::{BuildFacts, Separation, Stray};
 use self::vary::{Hooks, Program, Vary};
-use crate::model::{Build, Sha, Side, Sides};
+use crate::model::{Build, Plugin, Sha, Side, Sides};
 
 /// The agent's first line. An agent of any other version is refused.
 pub const GREETING: &str = concat!("benchbot agent ", env!("CARGO_PKG_VERSION"));
@@ -154,6 +154,7 @@ pub struct Task {
     pub hooks: Hooks,
     /// Whether the hooks have compilers add what a profile needs.
     pub debug_info: bool,
+    pub plugin: Option<Plugin>,
     pub vary: Vary,
     pub profile: Option<ProfileOrder>,
     /// For all the commands together, though `after` always gets some time.
@@ -172,6 +173,7 @@ impl Task {
             count_instructions: false,
             hooks: Hooks::None,
             debug_info: false,
+            plugin: None,
             vary: Vary::Nothing,
             profile: None,
             timeout,

@@ -6,6 +6,7 @@ pub mod instructions;
 mod launch;
 mod load_test;
 mod load_usage;
+mod plugin;
 mod process_tree;
 mod programs;
 mod sample;

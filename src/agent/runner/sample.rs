@@ -12,7 +12,7 @@ use super::launch::{Launch, Running, Work};
 use super::programs::Varied;
 use super::spawn::CANNOT_START;
 use super::streams::Streams;
-use super::{RunOrder, Runner, RunnerReply, open_file};
+use super::{RunOrder, Runner, RunnerReply, open_file, plugin};
 use crate::agent::frame::Frame;
 use crate::agent::helper::Helper;
 use crate::agent::protocol::vary::{Hooks, Program};
@@ -58,14 +58,21 @@ impl Sample<'_> {
     ) -> io::Result<Outcome> {
         let RunOrder { task, checkout, .. } = job;
         let mut env = task.env.clone();
+        let var =
+            |name: &str| task.env.get(name).cloned().or_else(|| runner.launcher.variable(name));
+        if let Some(plugin) = &task.plugin {
+            // The harness works without it, only more slowly.
+            let value = plugin::install(plugin, checkout, var(&plugin.variable)).ok();
+            env.extend(value.map(|value| (plugin.variable.clone(), value)));
+        }
         if task.hooks != Hooks::None {
             let installer = Installer {
                 checkout,
                 agent: &runner.launcher.agent(),
-                var: &|name| task.env.get(name).cloned().or_else(|| runner.launcher.variable(name)),
+                var: &var,
                 debug_info: task.debug_info,
                 notes_launches: task.hooks == Hooks::Launches,
-                env: task.env.clone(),
+                env: env.clone(),
             };
             // If the hooks cannot be written, the report says that the side has no layouts.
             env = installer.install().unwrap_or(env);

@@ -122,11 +122,13 @@ async fn try_one_core(
             usual = runner.play(&batch, None).await?;
         }
         let again = runner.play(&alone, None).await?;
+        let mut works = true;
         for side in Side::BOTH {
             many.add(side, &runner.read(&batch, side, &usual).unwrap_or_default());
-            one.add(side, &runner.read(&alone, side, &again).unwrap_or_default());
+            let sample = runner.read(&alone, side, &again);
+            works &= sample.is_ok();
+            one.add(side, &sample.unwrap_or_default());
         }
-        let works = Side::BOTH.into_iter().all(|side| runner.read(&alone, side, &again).is_ok());
         if works && !many.any_is_unlike(&one, MANY_CORES) && !one.any_is_unlike(&many, MANY_CORES) {
             return Ok((alone, again));
         }

@@ -118,7 +118,7 @@ pub struct Measure {
     pub warmup: u32,
     #[serde(deserialize_with = "rounds::<_, 1>")]
     pub max_rounds: u32,
-    /// For the measured rounds of all benchmarks together.
+    /// For measuring all benchmarks together, with their listing, trials and warm-ups.
     #[serde(deserialize_with = "some_time", serialize_with = "duration::serialize")]
     pub budget: Duration,
     pub threshold: Threshold,

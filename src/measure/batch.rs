@@ -48,7 +48,7 @@ pub struct PlainCommand {
 /// reached, because the other failed or used up the time, has none.
 pub type Outcomes = Sides<Option<Outcome>>;
 
-/// A batch, and its first round, which is its warm-up.
+/// A batch, and its first round, which is its warm-up. One that there was no time for has no outcomes.
 pub type Tried = (Batch, Outcomes);
 
 /// The name that the report uses.
@@ -57,6 +57,11 @@ pub fn name_of(member: &Member) -> &str {
 }
 
 impl Batch {
+    /// The same way of running, for other benchmarks.
+    pub fn with(&self, members: Vec<Member>) -> Batch {
+        Batch { members, invocations: self.invocations.clone(), ..*self }
+    }
+
     pub fn names(&self, side: Side) -> Vec<&str> {
         self.members.iter().filter_map(|member| member[side].as_deref()).collect()
     }

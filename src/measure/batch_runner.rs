@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::batch::{Batch, Member, Outcomes, PlainCommand};
+use super::budget::Work;
 use super::context::Context;
 use super::failure::{Interruption, Reason};
 use super::note::{Note, Unsplit};
-use super::play::Round;
+use super::play::{Round, leaves_no_time, play_side_within};
 use super::reading;
 use super::rules::Rules;
+use super::sample_limit::SampleLimit;
 use super::trace::Tracer;
 use super::waits::{self, LoadWatch};
 use crate::formats::{Format, Harness, Parsed};
@@ -19,6 +23,8 @@ pub enum SplitError {
     Interrupted(Interruption),
     /// The suite's own command is to be measured whole.
     Whole(Unsplit),
+    /// What is left of the budget is for the rounds.
+    NoTime,
 }
 
 impl<T: Into<Interruption>> From<T> for SplitError {
@@ -35,14 +41,19 @@ impl SplitError {
     }
 
     /// The note for a `[[benchmark]]` that goes on whole. An interruption ends the stage instead.
-    pub fn into_note(self, rules: Rules<'_>) -> Result<Note, Interruption> {
+    pub fn into_note(self, rules: Rules<'_>) -> Result<Option<Note>, Interruption> {
         match self {
             SplitError::Interrupted(interruption) => Err(interruption),
+            SplitError::NoTime => Ok(None),
             SplitError::Whole(why) => {
                 // Go links at each start, and so replaces any layout.
                 let links_at_start =
                     is_launched(rules) && rules.benchmark.format == Some(Format::Go);
-                Ok(Note::RanWhole { group: rules.benchmark.name.clone(), why, links_at_start })
+                Ok(Some(Note::RanWhole {
+                    group: rules.benchmark.name.clone(),
+                    why,
+                    links_at_start,
+                }))
             }
         }
     }
@@ -103,8 +114,37 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         &mut self,
         batch: &Batch,
         patience: Option<Duration>,
-    ) -> Result<Outcomes, Interruption> {
-        let outcomes = self.play_sides(batch, patience).await?;
+    ) -> Result<Outcomes, SplitError> {
+        // A command with its own `list`, or the suite's own, may not have run yet.
+        let limit = self.context.sample_limit();
+        let is_warm = self.harness.is_some() && batch.plain.is_none();
+        self.play_within(batch, patience, if is_warm { limit.warm() } else { limit }).await
+    }
+
+    /// For a batch that is only taken apart if its head seems to hang.
+    pub async fn play_hastily(
+        &mut self,
+        batch: &Batch,
+        patience: Option<Duration>,
+    ) -> Result<Outcomes, SplitError> {
+        self.play_within(batch, patience, self.context.sample_limit().hasty()).await
+    }
+
+    async fn play_within(
+        &mut self,
+        batch: &Batch,
+        patience: Option<Duration>,
+        limit: SampleLimit,
+    ) -> Result<Outcomes, SplitError> {
+        if self.context.budget.left_for(Work::Preparing).is_zero() {
+            return Err(SplitError::NoTime);
+        }
+        let mut outcomes = self.play_sides(batch, patience, limit).await?;
+        for outcome in outcomes.base.iter_mut().chain(&mut outcomes.head) {
+            if patience.is_some_and(|patience| outcome.usage.wall > patience) {
+                outcome.fault.get_or_insert(Fault::Timeout);
+            }
+        }
         self.load.record(&outcomes);
         Ok(outcomes)
     }
@@ -113,13 +153,14 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
         &mut self,
         batch: &Batch,
         patience: Option<Duration>,
+        mut limit: SampleLimit,
     ) -> Result<Outcomes, Interruption> {
         let is_first = self.programs.base.is_none() && self.programs.head.is_none();
         // With a `list`, each benchmark may be another program.
         if self.harness.is_none() || is_first && !self.is_traced {
             let tasks =
                 Sides::from_fn(|side| Some(Task { vary: Vary::Watch, ..self.task(batch, side)? }));
-            let round = Round { tasks, load: None, first: Side::Base, together: false };
+            let round = Round { tasks, load: None, first: Side::Base, together: false, limit };
             let outcomes =
                 self.tracer.play(self.context, &self.rules.benchmark.name, round).await?;
             self.recall_programs(&outcomes);
@@ -137,13 +178,14 @@ impl<'r, 'c, 'b> BatchRunner<'r, 'c, 'b> {
                 (Some(_), None) => {}
                 (Some(_), Some(patience)) => task.timeout = task.timeout.min(patience),
             }
-            let outcome = outcomes[side].insert(self.context.agent.sample(side, &task).await?);
+            let began = Instant::now();
+            let outcome = play_side_within(self.context.agent, side, task, None, limit).await?;
+            let outcome = outcomes[side].insert(outcome);
+            limit = limit.after(began.elapsed());
             outcome.programs.extend(known.unwrap_or_default());
             self.programs[side] = Some(outcome.programs.clone());
-            if patience.is_some_and(|patience| outcome.usage.wall > patience) {
-                outcome.fault.get_or_insert(Fault::Timeout);
-            }
-            if outcome.fault.is_some() && patience.is_some() {
+            let has_failed = |patience| outcome.fault.is_some() || outcome.usage.wall > patience;
+            if patience.is_some_and(has_failed) || outcome.fault.iter().any(leaves_no_time) {
                 break;
             }
         }

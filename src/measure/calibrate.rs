@@ -5,6 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use tokio::time::Instant;
 
+use super::budget::Budget;
 use super::build::Built;
 use super::caveat::CaveatKind;
 use super::context::Context;
@@ -67,6 +68,7 @@ async fn measure(
     pass: Pass<'_>,
     deadline: Instant,
 ) -> Result<Samples, Interruption> {
+    context.budget = Budget::start(pass.budget);
     let batches = discover::all(context, built, pass, None).await?;
     let checked = check::check(context, batches).await?;
     sample::sample(context, checked, deadline).await

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::budget::Budget;
 use super::build::{self, Builder};
 use super::conclude::{Findings, Measured, conclude};
 use super::context::Context;
@@ -184,11 +185,14 @@ async fn stages(
 ) -> Result<Measured, Interruption> {
     let Build { axes, pass, goal, builds_left } = build;
     let base = builder.base(context, axes).await?;
+    context.budget = Budget::start(pass.budget);
     let base_listing = match base.is_worth_trying && goal != Goal::Trial {
         true => discover::try_base(context, pass).await?,
         false => None,
     };
+    let began = Instant::now();
     let built = builder.head(context, axes, base).await?;
+    context.budget.excuse(began);
     let mut measured = Measured {
         outputs: built.outputs.clone(),
         notes: built.origins.notes().collect(),

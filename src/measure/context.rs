@@ -1,12 +1,14 @@
-//! What every stage is given: the agent, the plan, and the job's clock and log.
+//! What every stage is given: the agent, the plan, and the job's clocks and log.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::budget::Budget;
 use super::own_suites::OwnSuites;
 use super::plan::Plan;
 use super::progress::{Observer, Progress};
+use super::sample_limit::SampleLimit;
 use crate::config::NameGlob;
 use crate::model::Sides;
 use crate::model::scenario::environment;
@@ -21,6 +23,8 @@ pub struct Context<'a> {
     /// None if the commits are in different repositories, as a caller of the library may have them.
     pub changed_files: Option<Vec<String>>,
     pub started: Instant,
+    /// That of the build which is on the rig.
+    pub budget: Budget,
 }
 
 impl<'a> Context<'a> {
@@ -37,7 +41,8 @@ impl<'a> Context<'a> {
             Some(_) => Some(head.git.changed_files(&base.sha, &head.sha).await?),
             None => None,
         };
-        Ok(Context { agent, plan, progress, own_suites, changed_files, started: Instant::now() })
+        let (started, budget) = (Instant::now(), Budget::start(Duration::MAX));
+        Ok(Context { agent, plan, progress, own_suites, changed_files, started, budget })
     }
 
     pub fn filter(&self) -> Result<Option<NameGlob>, RigError> {
@@ -46,6 +51,12 @@ impl<'a> Context<'a> {
 
     pub fn time_left(&self) -> Duration {
         self.plan.suite.timeout.saturating_sub(self.started.elapsed())
+    }
+
+    /// For a trial before the rounds.
+    pub fn sample_limit(&self) -> SampleLimit {
+        let unknown = SampleLimit::affordable(self.budget.total);
+        SampleLimit::first(unknown, self.plan.suite.measure.budget, self.budget.left())
     }
 
     pub fn log(&mut self, text: &str) {

@@ -3,6 +3,7 @@
 //! Each side is compared only with itself, so the change between the sides plays no part.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use crate::formats::Parsed;
 use crate::model::{Side, is_speed};
@@ -48,8 +49,26 @@ impl Figures {
         self.failed.extend(sample.failed.iter().map(|failed| (side, failed.benchmark.clone())));
     }
 
+    pub fn joined<'a>(all: impl Iterator<Item = &'a Figures>) -> Figures {
+        let mut joined = Figures::default();
+        for (key, speeds) in all.flat_map(|figures| &figures.speeds) {
+            joined.speeds.entry(key.clone()).or_default().extend(speeds);
+        }
+        joined
+    }
+
     pub fn has(&self, side: Side, name: &str) -> bool {
-        self.speeds_of(side, name).next().is_some() || self.has_failed(side, name)
+        self.has_speed(side, name) || self.has_failed(side, name)
+    }
+
+    pub fn has_speed(&self, side: Side, name: &str) -> bool {
+        self.speeds_of(side, name).next().is_some()
+    }
+
+    /// Of one iteration.
+    pub fn least_time(&self, side: Side, name: &str) -> Option<Duration> {
+        let times = self.speeds.get(&(side, name.to_owned(), "time".to_owned()))?;
+        Some(Duration::from_nanos(times.iter().copied().reduce(f64::min)? as u64))
     }
 
     fn has_failed(&self, side: Side, name: &str) -> bool {

@@ -19,6 +19,7 @@ mod artifacts;
 mod batch;
 mod batch_runner;
 pub mod bisect;
+mod budget;
 mod build;
 mod calibrate;
 mod caveat;
@@ -42,6 +43,7 @@ mod reading;
 mod reference;
 mod rules;
 mod sample;
+mod sample_limit;
 #[cfg(test)]
 mod tests;
 mod trace;

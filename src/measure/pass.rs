@@ -22,7 +22,7 @@ pub struct Pass<'a> {
     pub mode: Mode,
     pub filter: Option<&'a NameGlob>,
     pub rounds: Rounds,
-    /// No round starts once the measured ones have taken this long.
+    /// For all that follows the builds, up to the last round.
     pub budget: Duration,
     pub seed: u64,
     pub is_for_history: bool,
@@ -39,6 +39,9 @@ impl<'a> Pass<'a> {
         let Plan { suite, request, seed, .. } = plan;
         let (rounds, budget) = match request.rounds {
             Some(rounds) => (Rounds::Exactly(rounds.clamp(1, MAX_ROUNDS) as usize), Duration::MAX),
+            None if request.smoke => {
+                (Rounds::UpTo(suite.measure.max_rounds as usize), Duration::MAX)
+            }
             None => (Rounds::UpTo(suite.measure.max_rounds as usize), suite.measure.budget),
         };
         let (mode, budget) = (suite.measure.mode.unwrap_or_default(), budget / builds as u32);

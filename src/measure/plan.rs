@@ -1,6 +1,7 @@
 //! What to compare.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::note::Note;
 use crate::config::{MAX_FILE_BYTES, NameGlob, Suite};
@@ -24,6 +25,8 @@ pub struct Plan {
     /// For the coin that orders each round. It starts out random.
     pub seed: u64,
     pub stages: OptionalStages,
+    /// The suite's `budget` was replaced for this run.
+    pub has_own_budget: bool,
     /// The result enters a branch's history, and so is measured more sharply than its verdict needs.
     pub is_for_history: bool,
 }
@@ -80,6 +83,7 @@ impl Plan {
             contrast,
             seed,
             stages,
+            has_own_budget: false,
             is_for_history: false,
         })
     }
@@ -104,6 +108,19 @@ impl Plan {
             plan.siblings.push((checkout.path.clone(), source));
         }
         Ok(plan)
+    }
+
+    /// The `timeout` grows with it, so that the builds keep their time.
+    pub fn set_budget(&mut self, budget: Duration) -> Result<(), RigError> {
+        if matches!(self.request.kind, JobKind::Explore { .. }) {
+            return Err(RigError::Refused(
+                "an exploration takes --samples, not a budget".to_owned(),
+            ));
+        }
+        let more = budget.saturating_sub(self.suite.measure.budget);
+        self.suite.timeout = self.suite.timeout.saturating_add(more);
+        (self.suite.measure.budget, self.has_own_budget) = (budget, true);
+        Ok(())
     }
 
     /// The suite's scenarios for one rig: that in `suite.rig`, or else the first that has any.
@@ -179,11 +196,13 @@ impl Plan {
             }
             _ => ("run", Some(self.sources.base.sha.to_string()), None),
         };
+        let budget = humantime::format_duration(self.suite.measure.budget);
         let options = [
             ("base", base),
             ("head", head.map(str::to_owned)),
             ("filter", self.request.filter.clone()),
             ("rounds", self.request.rounds.map(|rounds| rounds.to_string())),
+            ("budget", self.has_own_budget.then(|| budget.to_string())),
             ("samples", samples),
             ("seed", Some(self.seed.to_string())),
         ];

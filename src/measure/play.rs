@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::batch::Outcomes;
 use super::context::Context;
+use super::sample_limit::SampleLimit;
 use crate::model::{Build, Side, Sides};
 use crate::rig::{Agent, Fault, Load, Outcome, RigError, Task};
 
@@ -16,14 +17,16 @@ pub struct Round {
     pub first: Side,
     /// Both at once, on one core.
     pub together: bool,
+    pub limit: SampleLimit,
 }
 
 pub async fn play(context: &mut Context<'_>, round: Round) -> Result<Outcomes, RigError> {
-    let Round { mut tasks, load, first, together } = round;
+    let Round { mut tasks, load, first, together, mut limit } = round;
     if let (true, Some(base), Some(head)) = (together, &tasks.base, &tasks.head) {
-        let tasks = Sides { base: base.clone(), head: head.clone() };
-        let Sides { base, head } =
-            context.agent.duet(Sides::from_fn(Build::from), &tasks, first).await?;
+        let mut tasks = Sides { base: base.clone(), head: head.clone() };
+        let faults = Sides::from_fn(|side| shorten(&mut tasks[side], limit));
+        let both = context.agent.duet(Sides::from_fn(Build::from), &tasks, first).await?;
+        let (base, head) = (renamed(both.base, faults.base), renamed(both.head, faults.head));
         return Ok(Sides { base: Some(base), head: Some(head) });
     }
     let start = Instant::now();
@@ -37,13 +40,15 @@ pub async fn play(context: &mut Context<'_>, round: Round) -> Result<Outcomes, R
             continue;
         };
         task.timeout = task.timeout.saturating_sub(start.elapsed());
-        let outcome =
-            outcomes[side].insert(play_side(context.agent, side, &task, load.as_ref()).await?);
+        let (began, has_layout) = (Instant::now(), task.vary.layout_order().is_some());
+        let outcome = play_side_within(context.agent, side, task, load.as_ref(), limit).await?;
+        let outcome = outcomes[side].insert(outcome);
+        limit = limit.after(began.elapsed());
         // A failure in a layout may be blamed on relinking, and then no report shows it.
-        if outcome.fault.is_some() && task.vary.layout_order().is_some() {
+        if outcome.fault.is_some() && has_layout {
             context.log(&outcome.log);
         }
-        if outcome.fault.as_ref().is_some_and(is_timeout) {
+        if outcome.fault.as_ref().is_some_and(leaves_no_time) {
             break;
         }
     }
@@ -62,9 +67,35 @@ pub async fn play_side(
     }
 }
 
-fn is_timeout(fault: &Fault) -> bool {
+pub async fn play_side_within(
+    agent: &mut Agent,
+    side: Side,
+    mut task: Task,
+    load: Option<&Load>,
+    limit: SampleLimit,
+) -> Result<Outcome, RigError> {
+    let fault = shorten(&mut task, limit);
+    Ok(renamed(play_side(agent, side, &task, load).await?, fault))
+}
+
+/// Gives what a timeout now means, if the limit comes before the task's own.
+fn shorten(task: &mut Task, limit: SampleLimit) -> Option<Fault> {
+    let (time, fault) = Some(limit.get()).filter(|(time, _)| *time < task.timeout)?;
+    task.timeout = time;
+    Some(fault)
+}
+
+fn renamed(mut outcome: Outcome, timeout: Option<Fault>) -> Outcome {
+    if outcome.fault.as_ref().is_some_and(leaves_no_time) {
+        outcome.fault = timeout.or(outcome.fault);
+    }
+    outcome
+}
+
+/// Whether the other side is not to run after this.
+pub fn leaves_no_time(fault: &Fault) -> bool {
     match fault {
-        Fault::Before(fault) | Fault::After(fault) | Fault::Step(_, fault) => is_timeout(fault),
-        fault => *fault == Fault::Timeout,
+        Fault::Before(fault) | Fault::After(fault) | Fault::Step(_, fault) => leaves_no_time(fault),
+        fault => matches!(fault, Fault::Timeout | Fault::OverBudget),
     }
 }

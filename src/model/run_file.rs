@@ -229,6 +229,19 @@ impl Row {
         self.verdict.is_some_and(Verdict::is_called)
     }
 
+    /// For a benchmark that the budget had no room for.
+    pub fn unmeasured(key: RowKey, is_judged: bool) -> Row {
+        Row {
+            verdict: is_judged.then_some(Verdict::Inconclusive),
+            error: Some("not measured, because the budget had no time for it".to_owned()),
+            ..Row::new(key, "ns")
+        }
+    }
+
+    pub fn is_unmeasured(&self) -> bool {
+        self.verdict == Some(Verdict::Inconclusive) && self.rounds == 0 && self.error.is_some()
+    }
+
     /// The greatest loss that its interval allows.
     pub fn possible_loss(&self) -> Option<f64> {
         let [low, high] = self.interval.filter(|_| self.error.is_none())?;

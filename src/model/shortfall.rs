@@ -16,6 +16,8 @@ pub enum Shortfall {
     Removed,
     #[error("found a change in a metric whose better direction is unknown")]
     Changed,
+    #[error("had no time to measure every benchmark within its budget")]
+    Unmeasured,
     #[error("was too noisy to rule out a large slowdown")]
     Open,
 }
@@ -28,6 +30,7 @@ impl RunFile {
             Verdict::Failed => Some(Shortfall::Failed),
             Verdict::Removed => Some(Shortfall::Removed),
             Verdict::Changed => Some(Shortfall::Changed),
+            Verdict::Inconclusive if row.is_unmeasured() => Some(Shortfall::Unmeasured),
             Verdict::Inconclusive => {
                 let is_fine = row
                     .possible_loss()

@@ -103,14 +103,18 @@ fn comparison(run: &RunFile) -> impl Iterator<Item = String> {
         _ => String::new(),
     };
     let order = [Regressed, Failed, Changed, Improved, Inconclusive, Added, Removed, Unchanged];
-    let counts: Vec<String> = order.into_iter().filter_map(|verdict| count(run, verdict)).collect();
+    let mut counts = Vec::from_iter(order.into_iter().filter_map(|verdict| count(run, verdict)));
+    if let unmeasured @ 1.. = run.rows.iter().filter(|row| row.is_unmeasured()).count() {
+        counts.push(format!("{unmeasured} not measured for lack of time"));
+    }
     let counts = (!counts.is_empty()).then(|| format!("{opening}{}", counts.join(", ")));
     [counts, bound, geometric_mean(run)].into_iter().flatten()
 }
 
 /// Such as "2 regressed (worst +8.1%) in time". None if no row has that verdict.
 fn count(run: &RunFile, verdict: Verdict) -> Option<String> {
-    let rows = worst_first(run, verdict);
+    let mut rows = worst_first(run, verdict);
+    rows.retain(|row| !row.is_unmeasured());
     let detail = match verdict {
         Verdict::Regressed | Verdict::Changed => extent(rows.iter().copied(), verdict),
         Verdict::Improved => extent(rows.iter().rev().copied(), verdict),

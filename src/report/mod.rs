@@ -90,6 +90,7 @@ fn render(run: &RunFile, medium: Medium, max_bytes: usize) -> String {
         comparison.then(|| (5, tables.shapes())),
         Some((4, context::caveats(run, medium))),
         comparison.then(|| (7, context::outputs(run, medium))),
+        Some((6, tables.unmeasured())),
         comparison.then(|| (6, tables.inconclusive())),
         comparison.then(|| (8, tables.unchanged())),
         Some((9, tables.statistics())),

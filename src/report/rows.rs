@@ -131,6 +131,15 @@ impl<'a> Tables<'a> {
         )
     }
 
+    pub fn unmeasured(&self) -> Section {
+        let rows = Vec::from_iter(self.run.rows.iter().filter(|row| row.is_unmeasured()));
+        let names = rows.iter().map(|row| self.name(&row.key.group, &row.key.benchmark));
+        let list = Section::lines(names.map(|name| format!("- {}", self.medium.code(&name))));
+        let note = "To measure them too, raise the suite's budget, or pick them with a filter.";
+        let title = format!("{} not measured: the budget had no time for them", rows.len());
+        self.medium.fold(&title, rows.len() <= 10, list.with_note(&self.medium.small(note)))
+    }
+
     pub fn inconclusive(&self) -> Section {
         let rows = self.with(&[Inconclusive]);
         let columns =
@@ -248,7 +257,8 @@ impl<'a> Tables<'a> {
     }
 
     fn with(&self, verdicts: &[Verdict]) -> Vec<&'a Row> {
-        verdicts.iter().flat_map(|verdict| worst_first(self.run, *verdict)).collect()
+        let rows = verdicts.iter().flat_map(|verdict| worst_first(self.run, *verdict));
+        rows.filter(|row| !row.is_unmeasured()).collect()
     }
 
     fn name(&self, group: &str, benchmark: &str) -> String {

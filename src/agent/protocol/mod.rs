@@ -234,6 +234,10 @@ pub enum Fault {
     Exit(i32),
     Signal(i32),
     Timeout,
+    /// It was stopped after this long, which is several times what the other side or an earlier round took.
+    TooSlow(Duration),
+    /// It was stopped, as the budget could not hold enough samples of this length.
+    OverBudget,
     Memory(ByteSize),
     Processes(u64),
     Disk,
@@ -277,6 +281,12 @@ impl fmt::Display for Fault {
                 Err(_) => write!(f, "was ended by signal {number}"),
             },
             Fault::Timeout => f.write_str("timed out"),
+            Fault::TooSlow(limit) => write!(
+                f,
+                "hangs or has become far slower, and was stopped after {:.1} s",
+                limit.as_secs_f64()
+            ),
+            Fault::OverBudget => f.write_str("took longer than the `budget` allows"),
             Fault::Memory(cap) => write!(f, "went over the rig's memory limit of {cap}"),
             Fault::Processes(cap) => write!(f, "reached the rig's limit of {cap} processes"),
             Fault::Disk => f.write_str("was stopped because it was filling the rig's disk"),

@@ -5,9 +5,11 @@ mod progress;
 mod rig;
 mod suites;
 
+use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anstream::eprintln;
 use anyhow::{Context, Result, anyhow, bail};
@@ -44,6 +46,9 @@ pub struct Options {
     /// Take exactly this many rounds, instead of stopping when the answer is clear
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     rounds: Option<u32>,
+    /// Measure for at most this long, such as 30s or 5m, not counting the builds [default: the suite's]
+    #[arg(long, value_name = "TIME", value_parser = some_time, conflicts_with_all = ["rounds", "smoke"])]
+    budget: Option<Duration>,
     /// Use this value of an axis of the suite's [matrix]. AXIS=A..B compares A with B. Repeat the option for more axes
     #[arg(long, value_name = "AXIS=VALUE", value_parser = axis_and_value)]
     axis: Vec<(String, String)>,
@@ -81,6 +86,12 @@ fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((axis.to_owned(), value.to_owned()))
 }
 
+fn some_time(text: &str) -> Result<Duration> {
+    Some(humantime::parse_duration(text)?)
+        .filter(|time| !time.is_zero())
+        .context("it must be more than zero")
+}
+
 pub fn exit_code(runs: &[RunFile], fail_on_regression: bool) -> ExitCode {
     let code = |run: &RunFile| match run.shortfall().filter(|_| fail_on_regression) {
         _ if run.verdict == Verdict::Failed => 2,
@@ -108,6 +119,10 @@ fn json(mut run: RunFile) -> serde_json::Result<String> {
 
 /// One run for each suite, printed as it ends.
 pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<Vec<RunFile>> {
+    let mut axes = HashSet::new();
+    if let Some((axis, _)) = options.axis.iter().find(|(axis, _)| !axes.insert(axis)) {
+        bail!("--axis gives `{axis}` twice; give one value, or write {axis}=A..B to compare two");
+    }
     let request = Request {
         kind,
         base,
@@ -234,6 +249,7 @@ async fn compare(request: Request, options: &Options, rig: &mut HeldRig) -> Resu
         let request = Request { suite: name.clone(), ..request.clone() };
         let mut plan = Plan::with_other_repos(request, suite, sources.clone(), fetch).await?;
         plan.seed = options.seed.unwrap_or(plan.seed);
+        options.budget.into_iter().try_for_each(|budget| plan.set_budget(budget))?;
         let base_label = match plan.request.kind {
             JobKind::Explore { .. } if plan.suite.matrix.is_empty() => {
                 bail!(

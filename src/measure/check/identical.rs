@@ -34,6 +34,9 @@ pub async fn are_identical(
         return Ok(false);
     }
     for rules in pass.benchmarks() {
+        if context.budget.left().is_zero() {
+            return Ok(false);
+        }
         let task = reading::task(rules.benchmark, rules.scenario, rules.mode, context.time_left());
         // As one command, so that what `before` opens is seen too.
         let commands = task.before.iter().chain(&task.steps).chain([&task.run]);

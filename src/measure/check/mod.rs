@@ -6,7 +6,7 @@ mod identical;
 mod slices;
 
 pub use self::identical::are_identical;
-use super::batch::{Batch, Member, Tried, name_of};
+use super::batch::{Batch, Member, Outcomes, Tried, name_of};
 use super::batch_runner::{BatchRunner, SplitError};
 use super::context::Context;
 use super::discover::{Batches, Split};
@@ -33,14 +33,14 @@ pub async fn check<'a>(
     let Batches { pass, splits, tracer, notes } = batches;
     let mut checked = Checked { pass, batches: Vec::new(), tracer, notes };
     for (rules, split) in pass.benchmarks().zip(splits) {
-        let Some(Split { tried, references, start_limit }) = split else {
+        let Some(Split { tried, given_up, references, start_limit }) = split else {
             checked.batches.push(None);
             continue;
         };
         let mut runner = BatchRunner::new(context, &mut checked.tracer, rules, start_limit, true);
         let (batches, notes) = match check_split(&mut runner, tried, references, pass).await {
-            Ok((batches, notes)) => (Some(batches), notes),
-            Err(error) => (None, vec![error.into_note(rules)?]),
+            Ok((batches, notes)) => (Some([batches, given_up].concat()), notes),
+            Err(error) => (None, Vec::from_iter(error.into_note(rules)?)),
         };
         checked.batches.push(batches);
         checked.notes.extend(notes);
@@ -51,24 +51,30 @@ pub async fn check<'a>(
 async fn check_split(
     runner: &mut BatchRunner<'_, '_, '_>,
     tried: Vec<Tried>,
-    mut references: Vec<Reference>,
+    references: Option<Vec<Reference>>,
     pass: Pass<'_>,
 ) -> Result<(Vec<Tried>, Vec<Note>), SplitError> {
     let (mut kept, mut lengthened, mut disagreeing) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut undecided, wants_check) = (Vec::new(), references.is_some());
+    let mut references = references.unwrap_or_default();
     for tried in tried {
         runner.context.show(&runner.rules.benchmark.name, "checking");
-        let length = tried.0.length;
+        let batch = tried.0.clone();
         runner.recall_programs(&tried.1);
-        let (parts, odd) = sound_parts(runner, tried, &mut references).await?;
+        let (parts, odd) = match sound_parts(runner, tried, &mut references, pass).await {
+            // A shortcut that is in doubt is not taken.
+            Err(SplitError::NoTime) => {
+                undecided.push((batch, Outcomes::default()));
+                continue;
+            }
+            found => found?,
+        };
         disagreeing.extend(odd);
         for part in parts {
-            if part.0.length > length && part.0.waits != Waits::Kept {
+            if part.0.length > batch.length && part.0.waits != Waits::Kept {
                 lengthened.extend(part.0.members.clone());
             }
-            kept.push(match pass.mode_of(runner.harness) {
-                Mode::Paired => part,
-                mode => count::try_counting(runner, part, mode).await?,
-            });
+            kept.push(part);
         }
     }
     let notes = [
@@ -79,8 +85,10 @@ async fn check_split(
     if !disagreeing.is_empty() {
         runner.programs = Sides::default();
         let plain = runner.plain(disagreeing);
-        let first = runner.play(&plain, None).await?;
-        kept.push((plain, first));
+        match runner.play(&plain, None).await {
+            Err(SplitError::NoTime) => undecided.push((plain, Outcomes::default())),
+            first => kept.push((plain, first?)),
+        }
     }
     let is_silent = |(batch, first): &Tried| {
         let is_empty =
@@ -90,9 +98,9 @@ async fn check_split(
     if !kept.is_empty() && kept.iter().all(is_silent) {
         return Err(SplitError::Whole(Unsplit::SilentAlone));
     }
-    let notes = notes
-        .into_iter()
-        .chain([unchecked(runner, &kept, &references), on_one_core(runner, &kept)]);
+    let unchecked = unchecked(runner, &kept, &references).filter(|_| wants_check);
+    let notes = notes.into_iter().chain([unchecked, on_one_core(runner, &kept)]);
+    kept.append(&mut undecided);
     Ok((kept, notes.flatten().collect()))
 }
 
@@ -101,6 +109,7 @@ async fn sound_parts(
     runner: &mut BatchRunner<'_, '_, '_>,
     tried: Tried,
     references: &mut [Reference],
+    pass: Pass<'_>,
 ) -> Result<(Vec<Tried>, Vec<Member>), SplitError> {
     let (parts, mut disagreeing) = agree::agreeing(runner, tried, references).await?;
     let mut sound = Vec::new();
@@ -123,6 +132,10 @@ async fn sound_parts(
             disagreeing.extend(odd);
         }
     }
+    let mode = pass.mode_of(runner.harness);
+    for part in sound.iter_mut().filter(|_| mode != Mode::Paired) {
+        *part = count::try_counting(runner, part.clone(), mode).await?;
+    }
     Ok((sound, disagreeing))
 }
 
@@ -134,7 +147,7 @@ fn unchecked(
 ) -> Option<Note> {
     let is_covered = |member: &Member| references.iter().any(|reference| reference.covers(member));
     let mut names = Vec::new();
-    for (batch, first) in kept.iter().filter(|_| !references.is_empty()) {
+    for (batch, first) in kept {
         let head = runner.read(batch, Side::Head, first).unwrap_or_default();
         let uncovered = batch.members.iter().filter(|member| !is_covered(member)).map(name_of);
         names.extend(uncovered.filter(|name| head.names().contains(name)));

@@ -10,13 +10,17 @@ use tokio::time::Instant;
 use crate::formats::{Command, Harness, MAX_NAME_BYTES, MAX_ROWS, Start};
 use crate::measure::batch::{Invocation, Member};
 use crate::measure::batch_runner::{SplitError, harness_of};
+use crate::measure::budget::Work;
 use crate::measure::context::Context;
+use crate::measure::figures::Figures;
 use crate::measure::note::Unsplit;
+use crate::measure::play::play_side_within;
 use crate::measure::reading;
 use crate::measure::rules::Rules;
+use crate::measure::sample_limit::SampleLimit;
 use crate::model::scenario::qualified;
 use crate::model::{HarnessLaunch, Side, Sides};
-use crate::rig::{Capture, Hooks, LAUNCHES_FILE, Task};
+use crate::rig::{Capture, Fault, Hooks, LAUNCHES_FILE, Outcome, Task};
 use crate::text::decode;
 
 /// One side's benchmarks.
@@ -27,6 +31,10 @@ pub struct Listing {
     pub names: IndexMap<String, Option<usize>>,
     /// The longest that one listing took, which is at least the harness's start.
     pub took: Duration,
+    /// From a harness that lists its benchmarks by running them.
+    pub figures: Figures,
+    /// Such a run that failed on the head. The base's names then stand in for its own.
+    pub failure: Option<Outcome>,
 }
 
 /// The base's benchmarks of one `[[benchmark]]`, from before the head was built.
@@ -49,22 +57,41 @@ pub async fn list(
     context: &mut Context<'_>,
     rules: Rules<'_>,
     side: Side,
+    base: Option<&Listing>,
 ) -> Result<Listing, SplitError> {
     let (mut listing, mut names) = (Listing::default(), Vec::new());
     context.show(&rules.benchmark.name, "listing");
     if rules.benchmark.run_on(side).is_none() {
         return Ok(listing);
+    } else if context.budget.left_for(Work::Preparing).is_zero() {
+        return Err(SplitError::NoTime);
     }
-    let mut lister = Lister { context, rules, side };
+    let usual = base.map(|base| base.took).unwrap_or_default();
+    let mut lister = Lister { context, rules, side, usual };
     if let Some(run) = rules.benchmark.list.clone() {
         let listed = lister.ask(Task { run, capture: Capture::Stdout, ..lister.whole() }).await?;
         names.extend(listed.lines().map(|name| (name.trim().to_owned(), None)));
     } else if let Some(harness) = harness_of(rules) {
-        for (place, invocation) in lister.invocations(harness).await?.into_iter().enumerate() {
+        let invocations = lister.invocations(harness).await?;
+        let base = base.filter(|base| base.invocations.len() == invocations.len());
+        for (place, invocation) in invocations.into_iter().enumerate() {
             let start = Instant::now();
-            let own = lister.names(&invocation).await?;
+            let own = match (lister.names(&invocation, &mut listing.figures).await?, base) {
+                (Ok(own), _) => {
+                    listing.took = listing.took.max(start.elapsed());
+                    own
+                }
+                (Err(outcome), Some(base)) => {
+                    listing.failure = Some(outcome);
+                    let its = base.names.iter().filter(|(_, its)| **its == Some(place));
+                    its.map(|(name, _)| name.clone()).collect()
+                }
+                (Err(outcome), None) => {
+                    let why = Unsplit::BriefRunFailed(side);
+                    return Err(SplitError::after(&outcome, why, lister.context));
+                }
+            };
             names.extend(own.into_iter().map(|name| (name, Some(place))));
-            listing.took = listing.took.max(start.elapsed());
             listing.invocations.push(invocation.into());
         }
     }
@@ -83,6 +110,8 @@ struct Lister<'l, 'c> {
     context: &'l mut Context<'c>,
     rules: Rules<'l>,
     side: Side,
+    /// What the base's listings took, once that is known.
+    usual: Duration,
 }
 
 impl Lister<'_, '_> {
@@ -113,7 +142,11 @@ impl Lister<'_, '_> {
             capture: Capture::File(LAUNCHES_FILE.to_owned()),
             ..self.whole()
         };
-        let launches = self.ask(task).await?;
+        // The launcher compiles whatever the suite's `build` has not.
+        let began = Instant::now();
+        let launches = self.ask(task).await;
+        self.context.budget.excuse(began);
+        let launches = launches?;
         let invocations = launches.lines().map(|line| {
             let mut launch: HarnessLaunch = serde_json::from_str(line).ok()?;
             for (name, value) in harness.env {
@@ -124,20 +157,31 @@ impl Lister<'_, '_> {
         invocations.collect::<Option<_>>().ok_or(SplitError::Whole(Unsplit::UnknownPrograms))
     }
 
-    async fn names(&mut self, invocation: &Invocation) -> Result<Vec<String>, SplitError> {
+    /// The names, or the outcome of a brief run that failed.
+    async fn names(
+        &mut self,
+        invocation: &Invocation,
+        figures: &mut Figures,
+    ) -> Result<Result<Vec<String>, Outcome>, SplitError> {
         let mut command = invocation.command.clone();
         (invocation.harness.list)(&mut command);
         let task = invocation.task(&command, self.whole());
         if let Some(names) = invocation.harness.names {
-            return Ok(names(&self.ask(Task { capture: Capture::Stdout, ..task }).await?));
+            return Ok(Ok(names(&self.ask(Task { capture: Capture::Stdout, ..task }).await?)));
         }
-        let outcome = self.context.agent.sample(self.side, &task).await?;
+        // The head's listing needs as long again.
+        let left = self.context.budget.left();
+        let limit = SampleLimit::first(left / 2, self.rules.suite.measure.budget, left);
+        let limit = limit.warm().after(self.usual);
+        let outcome = play_side_within(self.context.agent, self.side, task, None, limit).await?;
         match reading::read(self.rules.benchmark, self.rules.mode, true, &outcome) {
             // A failure may have ended the run, and would hide the benchmarks after it.
             Ok(parsed) if outcome.fault.is_none() => {
-                Ok(parsed.names().into_iter().map(String::from).collect())
+                figures.add(self.side, &parsed);
+                Ok(Ok(parsed.names().into_iter().map(String::from).collect()))
             }
-            _ => Err(SplitError::after(&outcome, Unsplit::BriefRunFailed(self.side), self.context)),
+            _ if outcome.fault == Some(Fault::OverBudget) => Err(SplitError::NoTime),
+            _ => Ok(Err(outcome)),
         }
     }
 }

@@ -3,24 +3,23 @@
 //! If anything goes otherwise than expected, the suite's own command is measured whole.
 
 mod list;
+mod noise;
 mod older;
+mod split;
 mod tune;
 
-use std::time::Duration;
-
-use indexmap::IndexMap;
-
 pub use self::list::BaseListing;
-use self::list::{Listing, list, members};
+use self::list::{list, members};
 pub use self::older::{runnable, try_base};
-use super::batch::{Batch, Member, Tried, name_of};
-use super::batch_runner::{BatchRunner, SplitError, harness_of, is_launched};
+pub use self::split::Split;
+use self::split::{Listed, split, unnamed};
+use super::batch::Outcomes;
+use super::batch_runner::{SplitError, harness_of, is_launched};
 use super::build::Built;
 use super::context::Context;
 use super::failure::Interruption;
 use super::note::{Note, Unsplit};
 use super::pass::Pass;
-use super::reference::{Reference, USUAL_LENGTH};
 use super::rules::Rules;
 use super::trace::Tracer;
 use crate::formats::Format;
@@ -36,15 +35,6 @@ pub struct Batches<'a> {
     pub splits: Vec<Option<Split>>,
     pub tracer: Tracer<'a>,
     pub notes: Vec<Note>,
-}
-
-/// The batches of one `[[benchmark]]`.
-pub struct Split {
-    pub tried: Vec<Tried>,
-    /// Empty where there are no shortcuts, or too few rounds to repay checking them.
-    pub references: Vec<Reference>,
-    /// The harness takes no longer than this to start.
-    pub start_limit: Duration,
 }
 
 /// For all the benchmarks that the pass picks. `known` saves listing the base's again.
@@ -88,11 +78,6 @@ pub async fn a_few<'a>(
     Ok(batches)
 }
 
-struct Listed {
-    sides: Sides<Listing>,
-    members: Vec<Member>,
-}
-
 /// None for a command that has no parts to run alone.
 async fn list_both(
     context: &mut Context<'_>,
@@ -108,9 +93,9 @@ async fn list_both(
     }
     let base = match known.take_if(|known| known.is_of(rules)) {
         Some(known) => known.listing,
-        None => list(context, rules, Side::Base).await?,
+        None => list(context, rules, Side::Base, None).await?,
     };
-    let sides = Sides { base, head: list(context, rules, Side::Head).await? };
+    let sides = Sides { head: list(context, rules, Side::Head, Some(&base)).await?, base };
     Ok(Some(Listed { members: members(rules, &sides), sides }))
 }
 
@@ -126,81 +111,23 @@ impl<'a> Batches<'a> {
         listed: Result<Option<Listed>, SplitError>,
     ) -> Result<(), Interruption> {
         let split = match listed {
-            Ok(Some(listed)) => self.split(context, rules, listed).await.map(Some),
+            Ok(Some(listed)) => {
+                split(context, &mut self.tracer, self.pass, rules, listed).await.map(Some)
+            }
             Ok(None) => Ok(None),
             Err(error) => Err(error),
         };
         match split {
             Ok(split) => self.splits.push(split),
+            Err(SplitError::NoTime) => {
+                let given_up = vec![unnamed(rules, Outcomes::default())];
+                self.splits.push(Some(Split { given_up, ..Split::default() }));
+            }
             Err(error) => {
-                self.notes.push(error.into_note(rules)?);
+                self.notes.extend(error.into_note(rules)?);
                 self.splits.push(None);
             }
         }
         Ok(())
     }
-
-    async fn split(
-        &mut self,
-        context: &mut Context<'_>,
-        rules: Rules<'_>,
-        Listed { sides, members }: Listed,
-    ) -> Result<Split, SplitError> {
-        let (pass, start_limit) = (self.pass, sides.base.took.max(sides.head.took));
-        let picks =
-            |member: &Member| pass.filter.is_none_or(|glob| rules.picks(glob, name_of(member)));
-        let takes_references = harness_of(rules).is_some() && pass.repays_tuning();
-        let mut runner =
-            BatchRunner::new(context, &mut self.tracer, rules, start_limit, takes_references);
-        let (mut tried, mut references) = (Vec::new(), Vec::new());
-        // The suite's own command goes first, as it may link the programs again. A filter is meant to save
-        // the time of the benchmarks that it leaves out.
-        if takes_references && members.iter().all(picks) {
-            let plain = runner.plain(members.clone());
-            references.push(Reference::take(&mut runner, plain).await?);
-        }
-        let mut by_invocation = IndexMap::<_, Vec<Member>>::new();
-        for member in members {
-            let place = |side: Side| sides[side].names[member[side].as_ref()?];
-            by_invocation.entry(Side::BOTH.map(place)).or_default().push(member);
-        }
-        for ([base, head], mut members) in by_invocation {
-            members.truncate(members.iter().rposition(picks).map_or(0, |last| last + 1));
-            let (members, earlier): (Vec<_>, Vec<_>) = members.into_iter().partition(picks);
-            if members.is_empty() {
-                continue;
-            }
-            let places = Sides { base, head };
-            let invocations =
-                Sides::from_fn(|side| Some(sides[side].invocations[places[side]?].clone()));
-            runner.programs = Sides::default();
-            let all = Batch { invocations, members, length: tune::SHORTEST, ..Batch::default() };
-            let (size, first) = tune::size(&mut runner, &all, pass).await?;
-            if takes_references && let Some(rest) = unreferenced(&all, earlier, &references) {
-                references
-                    .push(Reference::take(&mut runner, Batch { way: first.way, ..rest }).await?);
-            }
-            for members in all.members.chunks(size) {
-                let batch =
-                    Batch { members: members.to_vec(), length: first.length, ..all.clone() };
-                tried.extend(tune::tune(&mut runner, batch, first.way, pass).await?);
-            }
-        }
-        Ok(Split { tried, references, start_limit })
-    }
-}
-
-/// Those of `all` that the suite's own command did not reach in time, or was not run for. They are to
-/// run in one process at the usual length.
-fn unreferenced(all: &Batch, mut earlier: Vec<Member>, references: &[Reference]) -> Option<Batch> {
-    let is_missing =
-        |member: &&Member| !references.iter().any(|reference| reference.covers(member));
-    let mut missing = all.members.iter().filter(is_missing).cloned().peekable();
-    missing.peek()?;
-    // A benchmark may need what an `earlier` one left. Those run too, despite the filter, if listing them
-    // has run them anyway.
-    let invocation = all.invocations.head.as_ref().or(all.invocations.base.as_ref())?;
-    earlier.retain(|_| invocation.harness.names.is_none());
-    let members = earlier.into_iter().chain(missing).collect();
-    Some(Batch { members, length: USUAL_LENGTH, ..all.clone() })
 }

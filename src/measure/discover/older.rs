@@ -10,12 +10,12 @@ use crate::measure::context::Context;
 use crate::measure::failure::{Failure, Interruption};
 use crate::measure::note::Note;
 use crate::measure::pass::Pass;
-use crate::measure::play::play_side;
+use crate::measure::play::play_side_within;
 use crate::measure::reading;
 use crate::measure::rules::Rules;
 use crate::model::scenario::qualified;
 use crate::model::{Mode, Scenario, Side};
-use crate::rig::RigError;
+use crate::rig::{Fault, RigError};
 
 /// The pass's suite, with the commands that the built sides can run, and a note on each that differs.
 pub async fn runnable(
@@ -63,9 +63,10 @@ pub async fn try_base(
         }
         // Listing is the quickest proof that a harness takes its command.
         if harness_of(rules).is_some() || benchmark.list.is_some() {
-            match list(context, rules, Side::Base).await {
+            match list(context, rules, Side::Base, None).await {
                 Ok(listing) => return Ok(Some(BaseListing::new(rules, listing))),
                 Err(SplitError::Interrupted(interruption)) => return Err(interruption),
+                Err(SplitError::NoTime) => return Ok(None),
                 Err(SplitError::Whole(_)) => (),
             }
         }
@@ -89,8 +90,12 @@ async fn failure(
     scenario: &Scenario,
 ) -> Result<Option<Failure>, RigError> {
     let task = reading::task(benchmark, scenario, Mode::Paired, context.time_left());
-    let outcome =
-        play_side(context.agent, side, &task, reading::load_test(benchmark).as_ref()).await?;
+    let (load, limit) = (reading::load_test(benchmark), context.sample_limit());
+    let outcome = play_side_within(context.agent, side, task, load.as_ref(), limit).await?;
+    // A command that lacks its target fails at once.
+    if outcome.fault == Some(Fault::OverBudget) {
+        return Ok(None);
+    }
     let reason = reading::read(benchmark, Mode::Paired, false, &outcome).err();
     let group = qualified(&benchmark.name, scenario);
     Ok(reason.map(|reason| reason.of_benchmark(group, Some(side), outcome.log)))

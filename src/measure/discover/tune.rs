@@ -1,154 +1,287 @@
-//! Finding by trial how large each batch should be, and how long its samples.
+//! Finding by trial how large each batch should be and how long its samples, and which benchmarks are too
+//! slow or too broken to share a process.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::measure::batch::{Batch, Outcomes, Tried, name_of};
+use super::noise::lower_noise;
+use crate::measure::batch::{Batch, Member, Outcomes, Tried, name_of};
 use crate::measure::batch_runner::{BatchRunner, SplitError};
+use crate::measure::budget::Work;
 use crate::measure::failure::Reason;
 use crate::measure::figures::Figures;
 use crate::measure::note::Unsplit;
 use crate::measure::pass::Pass;
-use crate::measure::waits::Waits;
-use crate::model::{Mode, Side};
-use crate::rig::Outcome;
+use crate::model::{Mode, Side, Sides};
+use crate::rig::{Fault, Program};
 
 /// Many short samples beat a few long ones, since each has its own layout and its own memory.
 pub const SHORTEST: Duration = Duration::from_millis(3);
 const LONGEST: Duration = Duration::from_millis(640);
 /// What a sample may take beyond its length and the harness's start, before another way is tried.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// A benchmark uses several cores if its CPU time, or its time without them, differs by this factor.
-const MANY_CORES: f64 = 1.5;
-/// One sample on several cores is noisy, so a difference must show in so many.
-const CORE_TRIES: usize = 3;
 const MAX_BATCH: usize = 128;
 /// A batch's benchmarks together take about this many times as long as starting their process.
 const WORK_PER_START: f64 = 4.0;
 /// What it takes to copy a program and to talk to the agent, for each sample.
 const OWN_START: Duration = Duration::from_millis(3);
+/// A benchmark runs alone if one iteration takes longer than this, and than starting a process.
+const SLOW: Duration = Duration::from_millis(30);
 
-/// How many benchmarks share a process, and the first of them as a pattern for all batches.
-pub async fn size(
-    runner: &mut BatchRunner<'_, '_, '_>,
-    all: &Batch,
-    pass: Pass<'_>,
-) -> Result<(usize, Batch), SplitError> {
-    let first = |count: usize| all.members[..count].to_vec();
-    let one = Batch { members: first(1), ..all.clone() };
-    if runner.harness.is_none() || pass.mode_of(runner.harness) != Mode::Paired {
-        return Ok((1, one));
-    }
-    let time = |outcomes: &Outcomes| {
-        let usages = outcomes.head.iter().chain(&outcomes.base).map(|outcome| outcome.usage);
-        usages.map(|usage| usage.wall.saturating_sub(usage.waited)).min().unwrap_or_default()
-    };
-    let few = all.members.len().min(4);
-    let (one, outcomes) = find_way(runner, one, usize::MAX).await?.expect("no way is ruled out");
-    let (alone, mut each) = (time(&outcomes), SHORTEST);
-    if few > 1 {
-        let several = Batch { members: first(few), ..one.clone() };
-        let together = time(&runner.play(&several, patience(runner, &several)).await?);
-        each = each.max(together.saturating_sub(alone) / (few - 1) as u32);
-    }
-    let start = alone.saturating_sub(each).min(runner.start_limit) + OWN_START;
-    let size = ((WORK_PER_START * start.div_duration_f64(each)) as usize).clamp(1, MAX_BATCH);
-    // Of equal sizes.
-    let size = all.members.len().div_ceil(all.members.len().div_ceil(size));
-    Ok((size, Batch { length: (start / (2 * size as u32)).clamp(SHORTEST, LONGEST), ..one }))
+/// The side on which a trial went wrong, and how.
+type Problem = (Side, Reason);
+
+struct Waiting {
+    batch: Batch,
+    programs: Sides<Option<Vec<Program>>>,
+    /// From which one of its benchmarks counts as slow.
+    threshold: Duration,
 }
 
-/// The batch in the quickest way that works. Where that is a later one than the `usual`, it is halved
-/// until the benchmarks that need that way are alone.
-pub async fn tune(
-    runner: &mut BatchRunner<'_, '_, '_>,
-    batch: Batch,
-    usual: usize,
-    pass: Pass<'_>,
-) -> Result<Vec<Tried>, SplitError> {
-    let (mut open, mut tuned) = (vec![batch], Vec::new());
-    while let Some(batch) = open.pop() {
+impl Waiting {
+    fn new(runner: &BatchRunner<'_, '_, '_>, batch: Batch, threshold: Duration) -> Waiting {
+        Waiting { batch, programs: runner.programs.clone(), threshold }
+    }
+}
+
+/// Goes through the benchmarks of one `[[benchmark]]`.
+pub struct Tuner<'a> {
+    pass: Pass<'a>,
+    /// From the listing, the suite's own command and the trials so far.
+    seen: Figures,
+    /// The benchmarks failed together too, so one that fails alone may simply be broken.
+    failed_together: bool,
+    /// The parts of batches that did not work as a whole. These and the `slow` benchmarks wait for all
+    /// others, so that a short budget goes first to those that can have an answer.
+    parts: VecDeque<Waiting>,
+    slow: VecDeque<Waiting>,
+    pub tried: Vec<Tried>,
+    /// Those that failed, and those that there was no time for.
+    pub given_up: Vec<Tried>,
+}
+
+impl<'a> Tuner<'a> {
+    pub fn new(pass: Pass<'a>, seen: Figures, failed_together: bool) -> Self {
+        let (parts, slow, tried, given_up) = Default::default();
+        Tuner { pass, seen, failed_together, parts, slow, tried, given_up }
+    }
+
+    /// `all` are benchmarks of one invocation.
+    pub async fn add(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        mut all: Batch,
+    ) -> Result<(), SplitError> {
+        let (size, start) = match self.size(runner, &mut all).await {
+            Err(SplitError::NoTime) => (usize::MAX, Duration::ZERO),
+            found => found?,
+        };
+        let threshold = start.max(SLOW);
+        self.set_slow_apart(runner, &mut all, threshold);
+        // Of equal sizes.
+        let size = all.members.len().div_ceil(all.members.len().div_ceil(size).max(1)).max(1);
+        for members in all.members.chunks(size) {
+            let batch = all.with(members.to_vec());
+            match self.has_time(runner) {
+                true => self.tune(runner, batch, threshold).await?,
+                false => self.given_up.push((batch, Outcomes::default())),
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries what has waited.
+    pub async fn finish(&mut self, runner: &mut BatchRunner<'_, '_, '_>) -> Result<(), SplitError> {
+        loop {
+            let has_time = !self.parts.is_empty() || self.has_time(runner);
+            let Some(next) = self.parts.pop_front().or_else(|| self.slow.pop_front()) else {
+                return Ok(());
+            };
+            runner.programs = next.programs;
+            match has_time {
+                true => self.tune(runner, next.batch, next.threshold).await?,
+                false => self.given_up.push((next.batch, Outcomes::default())),
+            }
+        }
+    }
+
+    /// Whether it has found a benchmark that explains why they fail together.
+    pub fn has_found_a_fault(&self) -> bool {
+        self.given_up.iter().any(|(_, first)| first.base.is_some())
+    }
+
+    fn has_time(&self, runner: &BatchRunner<'_, '_, '_>) -> bool {
+        self.tried.is_empty() || !runner.context.budget.left_for(Work::NewBatch).is_zero()
+    }
+
+    fn is_slow(&self, member: &Member, threshold: Duration) -> bool {
+        let time = |side: Side| self.seen.least_time(side, member[side].as_ref()?);
+        Side::BOTH.into_iter().filter_map(time).any(|time| time > threshold)
+    }
+
+    /// Says whether the batch had any such benchmarks in company.
+    fn set_slow_apart(
+        &mut self,
+        runner: &BatchRunner<'_, '_, '_>,
+        batch: &mut Batch,
+        threshold: Duration,
+    ) -> bool {
+        let has_company = batch.members.len() > 1;
+        let is_slow = |member: &mut Member| has_company && self.is_slow(member, threshold);
+        let slow = Vec::from_iter(batch.members.extract_if(.., is_slow));
+        let alone = slow.iter().map(|member| batch.with(vec![member.clone()]));
+        self.slow.extend(alone.map(|batch| Waiting::new(runner, batch, threshold)));
+        !slow.is_empty()
+    }
+
+    /// How many benchmarks share a process, and how long one takes to start. It gives `all` their way and
+    /// their length, and takes out those that it has found to be broken.
+    async fn size(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        all: &mut Batch,
+    ) -> Result<(usize, Duration), SplitError> {
+        if runner.harness.is_none() || self.pass.mode_of(runner.harness) != Mode::Paired {
+            return Ok((1, Duration::MAX));
+        } else if !self.has_time(runner) {
+            return Err(SplitError::NoTime);
+        }
+        let Some((one, outcomes)) = self.first_that_works(runner, all).await? else {
+            return Ok((1, Duration::MAX));
+        };
+        let time = |outcomes: &Outcomes| {
+            let usages = outcomes.head.iter().chain(&outcomes.base).map(|outcome| outcome.usage);
+            usages.map(|usage| usage.wall.saturating_sub(usage.waited)).min().unwrap_or_default()
+        };
+        let (alone, mut each) = (time(&outcomes), SHORTEST);
+        let others = all.members.iter().filter(|member| **member != one.members[0]);
+        let others = others.filter(|member| !self.is_slow(member, SLOW)).take(3);
+        let several = one.with(one.members.iter().chain(others).cloned().collect());
+        if let more @ 1.. = several.members.len() - 1 {
+            let together = time(&runner.play_hastily(&several, patience(runner, &several)).await?);
+            each = each.max(together.saturating_sub(alone) / more as u32);
+        }
+        let start = alone.saturating_sub(each).min(runner.start_limit) + OWN_START;
+        let size = ((WORK_PER_START * start.div_duration_f64(each)) as usize).clamp(1, MAX_BATCH);
+        let size = all.members.len().div_ceil(all.members.len().div_ceil(size));
+        (all.way, all.length) = (one.way, (start / (2 * size as u32)).clamp(SHORTEST, LONGEST));
+        Ok((size, start))
+    }
+
+    /// A quick benchmark alone. If the first, the last and the middle one are broken, so are all.
+    async fn first_that_works(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        all: &mut Batch,
+    ) -> Result<Option<Tried>, SplitError> {
+        let mut outcomes = Outcomes::default();
+        for halves in [0, 2, 1] {
+            let mut quick = Vec::from_iter(0..all.members.len());
+            if quick.iter().any(|place| !self.is_slow(&all.members[*place], SLOW)) {
+                quick.retain(|place| !self.is_slow(&all.members[*place], SLOW));
+            }
+            let Some(last) = quick.len().checked_sub(1) else { return Ok(None) };
+            let place = quick[last * halves / 2];
+            match find_way(runner, all.with(vec![all.members[place].clone()]), usize::MAX).await? {
+                (tried, None) => return Ok(Some(tried)),
+                (tried, Some(problem)) => {
+                    outcomes.clone_from(&tried.1);
+                    self.give_up(runner, tried, problem)?;
+                    all.members.remove(place);
+                }
+            }
+        }
+        if !all.members.is_empty() {
+            self.given_up.push((all.clone(), outcomes));
+            all.members.clear();
+        }
+        Ok(None)
+    }
+
+    async fn tune(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        batch: Batch,
+        threshold: Duration,
+    ) -> Result<(), SplitError> {
+        let parts = match self.try_batch(runner, batch.clone(), threshold).await {
+            Err(SplitError::NoTime) => {
+                self.given_up.push((batch, Outcomes::default()));
+                return Ok(());
+            }
+            parts => parts?,
+        };
+        self.parts.extend(parts.into_iter().map(|part| Waiting::new(runner, part, threshold)));
+        Ok(())
+    }
+
+    /// Keeps the batch in the quickest way that works, or gives the parts to try in its place. One that
+    /// fails, or needs a later way than the others, is halved until the benchmarks that cause this are alone.
+    async fn try_batch(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        mut batch: Batch,
+        threshold: Duration,
+    ) -> Result<Vec<Batch>, SplitError> {
         runner.context.show(&runner.rules.benchmark.name, name_of(&batch.members[0]));
         let (earlier, later) = batch.members.split_at(batch.members.len() / 2);
-        let last_way = if earlier.is_empty() { usize::MAX } else { usual };
-        match find_way(runner, batch.clone(), last_way).await? {
-            Some(tried) => tuned.push(lower_noise(runner, tried, pass).await?),
-            None => open.extend(
-                [later, earlier].map(|half| Batch { members: half.to_vec(), ..batch.clone() }),
-            ),
+        let last_way = if earlier.is_empty() { usize::MAX } else { batch.way };
+        match find_way(runner, Batch { way: 0, ..batch.clone() }, last_way).await? {
+            (tried, Some(problem)) if earlier.is_empty() => self.give_up(runner, tried, problem)?,
+            (_, Some(_)) => return Ok([earlier, later].map(|half| batch.with(half.into())).into()),
+            (tried, None) => {
+                let round = runner.read_round(&tried.0, &tried.1);
+                Side::BOTH.into_iter().for_each(|side| self.seen.add(side, &round[side]));
+                if self.set_slow_apart(runner, &mut batch, threshold) {
+                    return Ok(Vec::from_iter(Some(batch).filter(|rest| !rest.members.is_empty())));
+                }
+                self.tried.push(lower_noise(runner, tried, self.pass).await?);
+            }
         }
+        Ok(Vec::new())
     }
-    Ok(tuned)
-}
 
-async fn lower_noise(
-    runner: &mut BatchRunner<'_, '_, '_>,
-    (batch, outcomes): Tried,
-    pass: Pass<'_>,
-) -> Result<Tried, SplitError> {
-    let is_unset = |name: &str| {
-        let mut invocations = batch.invocations.base.iter().chain(&batch.invocations.head);
-        invocations.all(|invocation| !invocation.env.contains_key(name))
-    };
-    let may_limit = runner.harness.and_then(|harness| harness.cores).is_some_and(is_unset);
-    if !pass.repays_tuning() || runner.harness.is_none() {
-        Ok((batch, outcomes))
-    } else if runner.rules.leaves_out_waits() && runner.load.is_busy {
-        // Short samples cannot tell here whether a second core helps. The check of slices can.
-        let sliced = Batch { waits: Waits::Avoided, one_core: may_limit, ..batch.clone() };
-        let again = runner.play(&sliced, None).await?;
-        let works = Side::BOTH.into_iter().all(|side| runner.read(&sliced, side, &again).is_ok());
-        Ok(if works { (sliced, again) } else { (batch, outcomes) })
-    } else if may_limit {
-        try_one_core(runner, batch, outcomes).await
-    } else {
-        Ok((batch, outcomes))
-    }
-}
-
-/// Keeps the batch to one core if, on both sides, it uses no second core and takes the same time without one.
-async fn try_one_core(
-    runner: &mut BatchRunner<'_, '_, '_>,
-    batch: Batch,
-    outcomes: Outcomes,
-) -> Result<Tried, SplitError> {
-    let is_serial = |outcome: &Outcome| outcome.usage.cpu <= outcome.usage.wall.mul_f64(MANY_CORES);
-    if !outcomes.base.iter().chain(&outcomes.head).all(is_serial) {
-        return Ok((batch, outcomes));
-    }
-    let alone = Batch { one_core: true, ..batch.clone() };
-    let (mut many, mut one, mut usual) = (Figures::default(), Figures::default(), outcomes.clone());
-    for tries in 1..=CORE_TRIES {
-        if tries > 1 {
-            usual = runner.play(&batch, None).await?;
+    /// For a benchmark that failed alone. Unless it is broken, it needs the others, and all must run whole.
+    fn give_up(
+        &mut self,
+        runner: &mut BatchRunner<'_, '_, '_>,
+        (batch, outcomes): Tried,
+        (side, reason): Problem,
+    ) -> Result<(), SplitError> {
+        let member = &batch.members[0];
+        let has_worked = member[side].iter().any(|name| self.seen.has_speed(side, name));
+        let works_on_base = side == Side::Head && member.base.is_some();
+        let was_stopped = matches!(reason, Reason::Command(Fault::TooSlow(_) | Fault::OverBudget));
+        // With its own `list`, the suite has said that each runs alone.
+        let is_broken = runner.harness.is_none()
+            || was_stopped
+            || !has_worked && (self.failed_together || works_on_base);
+        if !is_broken {
+            let why = Unsplit::FailedAlone { side, name: name_of(member).to_owned(), reason };
+            let outcome = outcomes[side].clone().unwrap_or_default();
+            return Err(SplitError::after(&outcome, why, runner.context));
         }
-        let again = runner.play(&alone, None).await?;
-        let mut works = true;
-        for side in Side::BOTH {
-            many.add(side, &runner.read(&batch, side, &usual).unwrap_or_default());
-            let sample = runner.read(&alone, side, &again);
-            works &= sample.is_ok();
-            one.add(side, &sample.unwrap_or_default());
-        }
-        if works && !many.any_is_unlike(&one, MANY_CORES) && !one.any_is_unlike(&many, MANY_CORES) {
-            return Ok((alone, again));
-        }
+        self.given_up.push((batch, outcomes));
+        Ok(())
     }
-    Ok((batch, outcomes))
 }
 
 /// Some harnesses have several ways to shorten a benchmark. This finds the first that works, or gives
-/// up after `last_way`.
+/// the problem with the `last_way`.
 async fn find_way(
     runner: &mut BatchRunner<'_, '_, '_>,
     mut batch: Batch,
     last_way: usize,
-) -> Result<Option<Tried>, SplitError> {
-    let ways = runner.harness.map_or(1, |harness| harness.ways);
+) -> Result<(Tried, Option<Problem>), SplitError> {
+    let last_way = last_way.min(runner.harness.map_or(0, |harness| harness.ways - 1));
     // A name that a run has printed must be printed again. A list may name one that is skipped.
     let must_appear = runner.harness.is_some_and(|harness| harness.names.is_none());
     loop {
-        let is_last = batch.way + 1 == ways;
-        let outcomes = runner.play(&batch, patience(runner, &batch)).await?;
+        let patience = patience(runner, &batch);
+        let outcomes = match batch.members.len() {
+            1 => runner.play(&batch, patience).await?,
+            _ => runner.play_hastily(&batch, patience).await?,
+        };
         let problem =
             Side::BOTH.into_iter().find_map(|side| match runner.read(&batch, side, &outcomes) {
                 Ok(parsed) if !must_appear || parsed.names().len() == batch.names(side).len() => {
@@ -157,21 +290,10 @@ async fn find_way(
                 Ok(_) => Some((side, Reason::NoResult)),
                 Err(reason) => Some((side, reason)),
             });
-        match problem {
-            Some(_) if !is_last && batch.way == last_way => return Ok(None),
-            Some(_) if !is_last => batch.way += 1,
-            // With its own `list`, the suite has said that each runs alone, so this is a plain failure.
-            Some((side, reason)) if runner.harness.is_some() => {
-                let why = Unsplit::FailedAlone {
-                    side,
-                    name: name_of(&batch.members[0]).to_owned(),
-                    reason,
-                };
-                let outcome = outcomes[side].clone().unwrap_or_default();
-                return Err(SplitError::after(&outcome, why, runner.context));
-            }
-            _ => return Ok(Some((batch, outcomes))),
+        if problem.is_none() || batch.way >= last_way {
+            return Ok(((batch, outcomes), problem));
         }
+        batch.way += 1;
     }
 }
 

@@ -50,7 +50,7 @@ pub fn about(
     ending: Option<StopReason>,
     cpu: CpuUse,
 ) -> Vec<CaveatKind> {
-    if ending == Some(StopReason::Failed) {
+    if matches!(ending, Some(StopReason::Failed | StopReason::NoTime)) {
         return Vec::new();
     }
     let is_command = rules.benchmark.is_one_command();
@@ -86,7 +86,7 @@ fn after(ending: StopReason, could_duet: bool) -> Option<CaveatKind> {
         StopReason::Budget => Some(CaveatKind::OutOfBudget { could_duet }),
         StopReason::Timeout => Some(CaveatKind::OutOfTime),
         StopReason::Full => Some(CaveatKind::Full),
-        StopReason::Settled | StopReason::Failed => None,
+        StopReason::Settled | StopReason::Failed | StopReason::NoTime => None,
     }
 }
 

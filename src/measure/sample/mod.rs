@@ -3,6 +3,7 @@
 //! Only this file uses the rig. The `planner` picks a `group`, whose `variation` makes each sample differ
 //! in what should not matter, and whose `rows` judge the samples as they come in.
 
+mod admission;
 mod caveats;
 mod group;
 mod length;
@@ -27,6 +28,7 @@ use super::check::Checked;
 use super::context::Context;
 use super::failure::Interruption;
 use super::note::Note;
+use super::pass::Pass;
 use super::play::play;
 use super::progress::Progress;
 use crate::model::{Row, Side};
@@ -55,7 +57,8 @@ pub async fn sample(
     let left = || deadline.saturating_duration_since(Instant::now());
     let needs_confirming = context.plan.has_base() && tracer.built.origins.any_is_reused();
     let before = context.agent.counters().await?;
-    let mut planner = RoundPlanner::new(pass, batches);
+    let mut planner = RoundPlanner::new(Pass { budget: context.budget.left(), ..pass }, batches);
+    let mut start = Instant::now();
     let (mut next_outlook, mut loader_output) = (Instant::now(), String::new());
     while let Some(round) = planner.next(left()) {
         (context.progress)(planner.progress());
@@ -65,12 +68,13 @@ pub async fn sample(
             (context.progress)(Progress::Outlook(outlook));
             next_outlook = Instant::now() + OUTLOOK_EVERY;
         }
-        let start = Instant::now();
         let outcomes = match planner.newcomer() {
             Some(group) => tracer.play(context, group, round).await?,
             None => play(context, round).await?,
         };
-        planner.record(&outcomes, start.elapsed());
+        let took = start.elapsed();
+        start += took;
+        planner.record(&outcomes, took);
         keep_loader_output(&mut loader_output, &outcomes);
         // Further rounds against a build from the cache would be wasted.
         if needs_confirming && planner.has_call() {

@@ -269,7 +269,7 @@ impl RowSamples {
 }
 
 /// Stands for a benchmark that never gave a number.
-fn placeholder(benchmark: &str) -> Reading {
+pub fn placeholder(benchmark: &str) -> Reading {
     Reading::cost(benchmark, "time", "ns", 0.0)
 }
 

@@ -6,6 +6,8 @@ pub enum StopReason {
     Failed,
     Rounds,
     Budget,
+    /// The budget had no room for it, so it has no rounds.
+    NoTime,
     Timeout,
     /// The run holds as many samples as can be stored.
     Full,

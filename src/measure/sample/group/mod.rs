@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use self::doubts::{Probation, Shortcut};
 pub use self::result::{GroupResult, Setup};
+use super::admission::Cost;
 use super::caveats::CpuUse;
 use super::length::LengthSearch;
 use super::pairing;
@@ -20,10 +21,11 @@ use crate::formats::{Parsed, Steadied};
 use crate::measure::batch::{Batch, Member, Outcomes, Tried, name_of};
 use crate::measure::failure::{Failure, Reason};
 use crate::measure::figures::Figures;
-use crate::measure::note::Note;
+use crate::measure::note::{Note, Remark};
 use crate::measure::play::Round;
 use crate::measure::reading;
 use crate::measure::rules::Rules;
+use crate::measure::sample_limit::SampleLimit;
 use crate::measure::waits::{self, LoadWatch, Waits};
 use crate::model::scenario::qualified;
 use crate::model::{Mode, Row, Side, Sides, is_speed};
@@ -79,6 +81,8 @@ pub struct Group<'a> {
     notes: Vec<Note>,
     pub rows: Rows<'a>,
     pub rounds: usize,
+    /// With the warm-ups.
+    longest_round: Duration,
     /// In measured rounds.
     pub spent: Duration,
     /// The same for each benchmark that is still in the batch.
@@ -118,6 +122,7 @@ impl<'a> Group<'a> {
             notes: Vec::new(),
             rows: Rows::new(rules),
             rounds: 0,
+            longest_round: Duration::ZERO,
             spent: Duration::ZERO,
             spent_each: Duration::ZERO,
             ending: None,
@@ -131,7 +136,11 @@ impl<'a> Group<'a> {
         let mut group =
             Group { batch: Some(batch), all_members, load, ..Group::new(rules, None, seed) };
         group.warmups_left = group.warmups_left.max(1);
-        group.record(&first, Duration::ZERO, looks);
+        let took = first.base.iter().chain(&first.head).map(|outcome| outcome.usage.wall).sum();
+        match first.base {
+            Some(_) => group.record(&first, took, looks),
+            None => group.ending = Some(StopReason::NoTime),
+        }
         group
     }
 
@@ -204,15 +213,31 @@ impl<'a> Group<'a> {
         &self.rules.benchmark.name
     }
 
+    /// Of its benchmarks, or else its own.
+    fn names(&self) -> Vec<&str> {
+        match self.batch {
+            Some(_) => self.all_members.iter().map(name_of).collect(),
+            None => vec![self.name()],
+        }
+    }
+
     pub fn is_warming_up(&self) -> bool {
         self.warmups_left > 0
     }
 
     pub fn round_time(&self) -> Duration {
-        self.spent.div_f64(self.rounds.max(1) as f64)
+        self.spent.checked_div(self.rounds as u32).unwrap_or(self.longest_round)
     }
 
-    pub fn next_round(&mut self, timeout: Duration, layout: Layout) -> Round {
+    pub fn cost(&self) -> Cost {
+        Cost {
+            round: self.round_time(),
+            benchmarks: self.all_members.len().max(self.printed).max(1),
+        }
+    }
+
+    /// `limit` is that of a first round.
+    pub fn next_round(&mut self, timeout: Duration, limit: SampleLimit, layout: Layout) -> Round {
         let benchmark = self.rules.benchmark;
         let base_first = self.is_warming_up() || self.coin.base_goes_first();
         self.is_as_linked = self.needs_proof() || self.wants_as_linked();
@@ -230,15 +255,23 @@ impl<'a> Group<'a> {
             load: reading::load_test(benchmark),
             first: if base_first { Side::Base } else { Side::Head },
             together: self.is_duet(),
+            limit: if self.has_run() { limit.later(self.longest_round) } else { limit },
         }
     }
 
     /// A side has no outcome when the other used up the job's time.
     pub fn record(&mut self, outcomes: &Outcomes, took: Duration, looks: &Looks) {
-        let relink_failed = Side::BOTH
-            .iter()
-            .flat_map(|side| &outcomes[*side])
-            .any(|outcome| outcome.fault == Some(Fault::Relink));
+        let has = |fault: Fault| {
+            let mut both = outcomes.base.iter().chain(&outcomes.head);
+            both.any(|outcome| outcome.fault.as_ref() == Some(&fault))
+        };
+        if has(Fault::OverBudget) {
+            self.notes.extend(Note::about(self.names(), Remark::OverBudget));
+            self.ending = Some(StopReason::NoTime);
+            return;
+        }
+        self.longest_round = self.longest_round.max(took);
+        let relink_failed = has(Fault::Relink);
         if !relink_failed && self.voids.excuses(outcomes, self.rounds) {
             return;
         }

@@ -9,6 +9,7 @@ use crate::measure::batch::{Batch, name_of};
 use crate::measure::caveat::CaveatKind;
 use crate::measure::failure::{Failure, Reason};
 use crate::measure::note::Note;
+use crate::measure::sample::rows::placeholder;
 use crate::measure::sample::stop::StopReason;
 use crate::measure::sample::variation::{Relinking, Variation};
 use crate::measure::sample::{caveats, pairing};
@@ -62,16 +63,21 @@ impl Group<'_> {
             error: voided.clone(),
             ..Row::new(self.rules.key(benchmark, "time"), "ns")
         };
-        let mut rows = match (&voided, &self.batch) {
-            (Some(_), Some(_)) => self.all_members.iter().map(name_of).map(failed).collect(),
-            (Some(_), None) => vec![failed(&name)],
-            (None, _) => self.rows.into_rows(looks, ran_out),
+        let unmeasured = |benchmark: &str| {
+            let is_judged = self.rules.setting(&placeholder(benchmark)).judged;
+            Row::unmeasured(self.rules.key(benchmark, "time"), is_judged)
+        };
+        let has_no_time = self.ending == Some(StopReason::NoTime);
+        let mut rows: Vec<Row> = match voided {
+            Some(_) => self.names().into_iter().map(failed).collect(),
+            None if has_no_time => self.names().into_iter().map(unmeasured).collect(),
+            None => self.rows.into_rows(looks, ran_out),
         };
         let as_linked = self.as_linked.into_rows(looks, true).into_iter().filter(Row::is_called);
         let as_linked: HashMap<_, _> = as_linked.map(|row| (row.key, row.change)).collect();
         // The warm-up alone may only have been cold.
         let is_in_doubt = self.doubts_layouts && self.as_linked_rounds > 0;
-        for row in rows.iter_mut().filter(|_| self.variation.is_relinking()) {
+        for row in rows.iter_mut().filter(|_| self.variation.is_relinking() && !has_no_time) {
             if is_in_doubt
                 && matches!(
                     row.verdict,

@@ -90,6 +90,10 @@ pub mod duration {
     /// Adding this to any date cannot overflow. It also catches `10M`, which means ten months.
     const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
+    pub fn parse(text: &str) -> Option<Duration> {
+        humantime::parse_duration(text).ok().filter(|duration| *duration <= LONGEST)
+    }
+
     pub fn serialize<S: Serializer>(value: &Duration, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(&humantime::format_duration(*value))
     }
@@ -97,7 +101,7 @@ pub mod duration {
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
         from.deserialize_str(super::Text(
             r#"a duration of up to 30 days, such as "30s", "10m" or "2h""#,
-            |text| humantime::parse_duration(text).ok().filter(|duration| *duration <= LONGEST),
+            parse,
         ))
     }
 }

@@ -30,4 +30,4 @@ def pytest_benchmark_update_json(output_json: dict[str, Any]) -> None:
         # A slow first call makes the harness time each call alone, however quick the others are.
         # Their median then stays on one step of the timer, while their mean follows a change.
         if times and stats["median"] * stats["iterations"] < SHORTEST_ROUND:
-            stats["median"] = stats["min"] = fmean(time for time in times if time <= 2 * stats["median"])
+            stats["median"] = stats["min"] = fmean(time for time in times if time <= 3 * stats["median"])

@@ -10,6 +10,7 @@ use super::conclude::{Findings, Measured, conclude};
 use super::context::Context;
 use super::explain::{Questions, explain};
 use super::failure::{Failure, Interruption};
+use super::filter::Filter;
 use super::note::{Note, add_notes};
 use super::pass::{Pass, by_build};
 use super::plan::Plan;
@@ -112,6 +113,7 @@ async fn each_build(context: &mut Context<'_>, goal: Goal) -> Result<Findings, R
     let scenarios = plan.scenarios().map_err(RigError::Refused)?;
     let (mut findings, mut builder) = (Findings::default(), Builder::new(plan));
     if Pass::new(plan, &scenarios, filter.as_ref(), 1).benchmarks().next().is_none() {
+        findings.notes.extend(filter.iter().flat_map(Filter::notes));
         return Ok(findings);
     }
     let builds = by_build(&plan.suite, scenarios);
@@ -142,6 +144,10 @@ async fn each_build(context: &mut Context<'_>, goal: Goal) -> Result<Findings, R
         findings.builds.push(measured);
     }
     (findings.toolchains, findings.notes) = builder.finish();
+    // A benchmark that did not get to run may have been the one that was meant.
+    if findings.all_failures().next().is_none() && findings.builds.iter().all(Measured::is_whole) {
+        findings.notes.extend(filter.iter().flat_map(Filter::notes));
+    }
     Ok(findings)
 }
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::budget::Budget;
+use super::filter::Filter;
 use super::own_suites::OwnSuites;
 use super::plan::Plan;
 use super::progress::{Observer, Progress};
 use super::sample_limit::SampleLimit;
-use crate::config::NameGlob;
 use crate::model::Sides;
 use crate::model::scenario::environment;
 use crate::rig::{Agent, RigError};
@@ -45,8 +45,14 @@ impl<'a> Context<'a> {
         Ok(Context { agent, plan, progress, own_suites, changed_files, started, budget })
     }
 
-    pub fn filter(&self) -> Result<Option<NameGlob>, RigError> {
-        self.plan.request.filter.as_deref().map(str::parse).transpose().map_err(RigError::Refused)
+    pub fn filter(&self) -> Result<Option<Filter>, RigError> {
+        let Plan { request, suite, .. } = self.plan;
+        request
+            .filter
+            .as_ref()
+            .map(|text| Filter::new(text, suite))
+            .transpose()
+            .map_err(RigError::Refused)
     }
 
     pub fn time_left(&self) -> Duration {

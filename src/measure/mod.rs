@@ -32,6 +32,7 @@ mod explain;
 mod explore;
 mod failure;
 mod figures;
+mod filter;
 mod load;
 mod note;
 mod own_suites;

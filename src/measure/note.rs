@@ -23,6 +23,11 @@ pub enum Note {
         values: Sides<String>,
     },
     UnusedRule(usize),
+    /// Of a filter, with the names that it may have meant.
+    NothingMatches {
+        pattern: String,
+        near: Vec<String>,
+    },
 
     FromHead,
     FromHeadUnusable,
@@ -138,6 +143,11 @@ impl fmt::Display for Note {
             Guess(group) => write!(f, "`{group}` is only what `benchbot init` guessed, and may say nothing about the project's speed. Edit its `run`, or remove its `guess` if it is right."),
             Contrast { axis, values: Sides { base, head } } => write!(f, "The base has `{axis}={base}` and the head `{axis}={head}`."),
             UnusedRule(number) => write!(f, "Rule {number} of the suite matched no row, so it did nothing. Compare its `match` and `metric` with the names in this report."),
+            NothingMatches { pattern, near } => {
+                write!(f, "The filter `{}` matches no benchmark.", shorten(pattern, 100))?;
+                let near = Vec::from_iter(near.iter().take(MAX_NAMED).map(|name| shorten(name, 100)));
+                if near.is_empty() { Ok(()) } else { write!(f, " Did you mean `{}`?", near.join("` or `")) }
+            }
 
             FromHead => f.write_str("The base has the head's copy of the `from_head` files."),
             FromHeadUnusable => f.write_str("The base does not work with the head's copy of the `from_head` files, so it has its own. The two sides may not do the same work."),

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::filter::Filter;
 use super::plan::Plan;
 use super::rules::Rules;
-use crate::config::{MAX_ROUNDS, NameGlob, Suite};
+use crate::config::{MAX_ROUNDS, Suite};
 use crate::formats::Harness;
 use crate::model::scenario::named_in;
 use crate::model::{Mode, Scenario};
@@ -20,7 +21,7 @@ pub struct Pass<'a> {
     /// The report has this many passes like this one, which share its risk and its limits.
     pub builds: usize,
     pub mode: Mode,
-    pub filter: Option<&'a NameGlob>,
+    pub filter: Option<&'a Filter>,
     pub rounds: Rounds,
     /// For all that follows the builds, up to the last round.
     pub budget: Duration,
@@ -33,7 +34,7 @@ impl<'a> Pass<'a> {
     pub fn new(
         plan: &'a Plan,
         scenarios: &'a [Scenario],
-        filter: Option<&'a NameGlob>,
+        filter: Option<&'a Filter>,
         builds: usize,
     ) -> Self {
         let Plan { suite, request, seed, .. } = plan;
@@ -77,8 +78,7 @@ impl<'a> Pass<'a> {
             // A harness times itself. Only a batch with a fixed count can have another mode.
             let mode = if benchmark.is_one_command() { self.mode } else { Mode::Paired };
             let rules = Rules { suite, benchmark, scenario, mode };
-            let has_parts = !benchmark.is_one_command() || benchmark.list.is_some();
-            (has_parts || filter.is_none_or(|glob| rules.picks_whole(glob))).then_some(rules)
+            filter.is_none_or(|filter| filter.needs(rules)).then_some(rules)
         })
     }
 }

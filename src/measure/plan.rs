@@ -200,7 +200,6 @@ impl Plan {
         let options = [
             ("base", base),
             ("head", head.map(str::to_owned)),
-            ("filter", self.request.filter.clone()),
             ("rounds", self.request.rounds.map(|rounds| rounds.to_string())),
             ("budget", self.has_own_budget.then(|| budget.to_string())),
             ("samples", samples),
@@ -209,12 +208,17 @@ impl Plan {
 
         let axes =
             self.request.axes.iter().map(|(axis, value)| ("axis", Some(format!("{axis}={value}"))));
-        let options = options.into_iter().chain(axes).filter_map(|(name, value)| {
-            let value = value?;
-            // After a space, a value that starts with a dash would be read as an option.
-            let joint = if value.starts_with('-') { '=' } else { ' ' };
-            Some(format!(" --{name}{joint}{}", quote(&value)))
-        });
+        let filters = self.request.filter.iter().flat_map(|filter| filter.split('\n'));
+        let filters = filters.map(|pattern| ("filter", Some(pattern.to_owned())));
+        let [base, head, rest @ ..] = options;
+        let options = [base, head].into_iter().chain(filters).chain(rest).chain(axes).filter_map(
+            |(name, value)| {
+                let value = value?;
+                // After a space, a value that starts with a dash would be read as an option.
+                let joint = if value.starts_with('-') { '=' } else { ' ' };
+                Some(format!(" --{name}{joint}{}", quote(&value)))
+            },
+        );
         let options: String = options.collect();
         let smoke = if self.request.smoke { " --smoke" } else { "" };
         format!("benchbot {command} {}{options}{smoke}", quote(&self.request.suite))
@@ -227,7 +231,9 @@ fn narrow_to(row: &RowKey, suite: &Suite, request: &mut Request) {
         benchmark.name == row.group && benchmark.format.is_none() && benchmark.list.is_none()
     });
     let glob = globset::escape(if is_whole { &row.group } else { row.harness_name() });
-    if glob.parse::<NameGlob>().is_ok() {
+    // Such a filter would pick that other `[[benchmark]]` alone.
+    let names_another = suite.benchmarks.iter().any(|it| it.name == glob && it.name != row.group);
+    if glob.parse::<NameGlob>().is_ok() && !names_another {
         request.filter = Some(glob);
     }
     if !row.scenario.is_empty() && suite.scenarios(&row.scenario).is_ok() {

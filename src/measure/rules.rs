@@ -107,15 +107,11 @@ impl Rules<'_> {
             .any(|name| glob.matches(name) || glob.matches(&qualified(name, self.scenario)))
     }
 
-    pub fn picks_whole(&self, glob: &NameGlob) -> bool {
-        self.picks(glob, &self.benchmark.name)
-    }
-
     fn is_named(&self, glob: &NameGlob, name: &str) -> bool {
         glob.matches(name) || glob.matches(self.short(name))
     }
 
-    fn short<'n>(&self, name: &'n str) -> &'n str {
+    pub fn short<'n>(&self, name: &'n str) -> &'n str {
         let format = self.benchmark.format.as_ref();
         format.map_or(name, |format| format.short_name(name))
     }

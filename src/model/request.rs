@@ -11,7 +11,7 @@ pub struct Request {
     pub kind: JobKind,
     /// The base as it was named. Without one, it is the merge base.
     pub base: Option<String>,
-    /// A glob for the benchmarks to measure.
+    /// Names, globs or parts of names for the benchmarks to measure, one on each line.
     pub filter: Option<String>,
     /// Exactly this many rounds, whatever `max_rounds` and `budget` say. `timeout` still holds.
     pub rounds: Option<u32>,

@@ -156,7 +156,8 @@ fn method(run: &RunFile, medium: Medium) -> String {
         (least, most) if least == most => counted(most, "round"),
         (least, most) => format!("{least} to {most} rounds"),
     });
-    let filter = run.filter.as_ref().map(|filter| format!("filter {}", medium.code(filter)));
+    let filter = run.filter.as_ref().map(|filter| filter.replace('\n', " or "));
+    let filter = filter.map(|filter| format!("filter {}", medium.code(&filter)));
     let mode = if run.exploration.is_some() { "exploration".to_owned() } else { modes_used(run) };
     let is_relinked = run.rows.iter().any(|row| row.relinked);
     let layouts = is_relinked.then(|| "each with the code linked in a new layout".to_owned());

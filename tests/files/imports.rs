@@ -11,8 +11,8 @@ const TOP: &str = "address clock files paths process random shell sync text stat
 const SERVER: &str = "activity metrics retry scheduler slots repos app transaction backup_socket \
     decide ingest history migration publish jobs upkeep";
 /// The stages come in the order in which they run.
-const MEASURE: &str = "progress caveat failure note load rules plan pass own_suites context waits batch reading \
-    figures play artifacts build trace batch_runner reference discover check sample explain conclude \
+const MEASURE: &str = "progress caveat failure note load rules filter plan pass own_suites budget sample_limit \
+    context waits batch reading figures play artifacts build trace batch_runner reference discover check sample explain conclude \
     calibrate explore compare bisect tests";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -18,7 +18,8 @@ fn main() {
         if words.iter().any(|word| word == "--list") {
             println!("{name}: benchmark");
         } else if cost != "silent" && pattern.is_none_or(|names| names.split('|').any(|it| it == name)) {
-            assert!(cost != "unfiltered" || pattern.is_none());
+            assert!(cost != "crash" && (cost != "unfiltered" || pattern.is_none()));
+            while cost == "hang" { std::thread::park(); }
             let place = (main as fn() as usize - &PLACE as *const _ as usize) / 16 % 251;
             let ns = cost.parse().unwrap_or(if cost == "jitter" { 500 + place } else { 7 });
             println!("{name} time: [{ns} ns {ns} ns {ns} ns]");
@@ -96,6 +97,22 @@ fn a_harness_that_cannot_be_split_runs_whole_and_the_report_says_why() {
         let (run, _) = compare(&repo, "--rounds 3");
         assert_eq!(verdicts(&run), [("parse", Verdict::Regressed), ("render", Verdict::Unchanged)]);
         assert!(run.notes.concat().contains(why), "{:?}", run.notes);
+    }
+}
+
+#[test]
+fn a_benchmark_that_hangs_or_crashes_on_the_head_costs_only_its_own_row() {
+    use Verdict::{Failed, Regressed, Unchanged};
+    for (cost, error) in [("hang", "hangs or has become far slower"), ("crash", "status 101")] {
+        let repo = cargo_project(CARGO, "", "parse 100\nload 10\nrender 50\nsave 7");
+        repo.commit("costs", &format!("parse 100\nload {cost}\nrender 450\nsave 7"));
+        let (run, _) = compare(&repo, "");
+        let expected =
+            [("parse", Unchanged), ("render", Regressed), ("save", Unchanged), ("load", Failed)];
+        assert_eq!(verdicts(&run), expected, "{:?}", run.notes);
+        let said = run.rows[3].error.as_ref().unwrap();
+        assert!(said.starts_with("on head") && said.contains(error), "{said}");
+        assert_eq!((run.verdict, run.failures.len()), (Failed, 1));
     }
 }
 

@@ -237,7 +237,7 @@ fn go_project(benchmarks: &str, base: &str, head: &str) -> Repo {
     let repo = Repo::with_suite(&format!("{suite}\n[measure]\nprofile = false\nlayouts = false"));
     let test = |time: &str| {
         format!(
-            "package shop\nimport (\"flag\"; \"runtime\"; \"testing\"; \"time\")\nvar isFilled bool\nvar _ = runtime.GOOS\n\
+            "package shop\nimport (\"flag\"; \"os\"; \"runtime\"; \"testing\"; \"time\")\nvar isFilled bool\nvar _, _ = runtime.GOOS, os.Args\n\
              func isShort() bool {{ length, _ := time.ParseDuration(flag.Lookup(\"test.benchtime\").Value.String()); return length < 100*time.Millisecond }}\n\
              func pick(is bool, one, other float64) float64 {{ if is {{ return one }}; return other }}\n\
              {benchmarks}\nfunc BenchmarkWork(b *testing.B) {{ b.ReportMetric({time}, \"ns/op\") }}"

@@ -1,6 +1,7 @@
 //! `benchbot run` and `benchbot calibrate`, through the built binary and real repositories.
 
 mod batches;
+mod budget;
 mod busy;
 mod cache;
 mod checks;

@@ -281,7 +281,11 @@ impl Run {
     fn set(&mut self, key: &str, value: &str) -> Parsed<()> {
         let repeated = match key {
             "base" => self.base.replace(base(value)?).is_some(),
-            "filter" => self.filter.replace(filter(value)?).is_some(),
+            "filter" => {
+                let earlier = self.filter.take().map(|earlier| earlier + "\n");
+                self.filter = Some(earlier.unwrap_or_default() + &filter(value)?);
+                false
+            }
             "rounds" => self.rounds.replace(rounds(value)?).is_some(),
             "smoke" if value.eq_ignore_ascii_case("true") => {
                 std::mem::replace(&mut self.smoke, true)

@@ -51,7 +51,10 @@ fn typed(request: &Request) -> String {
         request.smoke.then(|| "smoke=true".to_owned()),
         request.rounds.map(|rounds| format!("rounds={rounds}")),
         request.base.as_ref().map(|base| format!("base={base}")),
-        request.filter.as_ref().map(|filter| format!("filter={filter}")),
+        request
+            .filter
+            .as_ref()
+            .map(|filter| format!("filter={}", filter.replace('\n', " filter="))),
     ];
     let axes = request.axes.iter().map(|(axis, value)| format!("{axis}={value}"));
     let rig = request.rig.as_ref().map(|rig| format!("rig={rig}"));

@@ -18,6 +18,7 @@ use tokio::signal::unix::SignalKind;
 
 pub use self::rig::{CACHE_SIZE, HeldRig, Place};
 pub use self::suites::pick_suites;
+use crate::config::values::duration;
 use crate::config::{MAX_ROUNDS, NameGlob, Project};
 use crate::files::Scratch;
 use crate::git::worktree::Worktree;
@@ -40,9 +41,9 @@ pub struct Options {
     /// The commit to measure [default: the working tree, with uncommitted and untracked files]
     #[arg(long, value_name = "REF")]
     head: Option<String>,
-    /// Measure only the benchmarks that match
+    /// Measure only the benchmarks that match this name, glob or part of a name. Repeat the option for more
     #[arg(long, value_name = "GLOB")]
-    filter: Option<NameGlob>,
+    filter: Vec<NameGlob>,
     /// Take exactly this many rounds, instead of stopping when the answer is clear
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS.into()))]
     rounds: Option<u32>,
@@ -86,10 +87,9 @@ fn axis_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((axis.to_owned(), value.to_owned()))
 }
 
-fn some_time(text: &str) -> Result<Duration> {
-    Some(humantime::parse_duration(text)?)
-        .filter(|time| !time.is_zero())
-        .context("it must be more than zero")
+fn some_time(text: &str) -> Result<Duration, &'static str> {
+    let time = duration::parse(text).filter(|time| !time.is_zero());
+    time.ok_or("write a time of more than zero and up to 30 days, such as 30s or 5m")
 }
 
 pub fn exit_code(runs: &[RunFile], fail_on_regression: bool) -> ExitCode {
@@ -126,7 +126,12 @@ pub fn measure(kind: JobKind, base: Option<String>, options: Options) -> Result<
     let request = Request {
         kind,
         base,
-        filter: options.filter.clone().map(String::from),
+        filter: options
+            .filter
+            .iter()
+            .cloned()
+            .map(String::from)
+            .reduce(|all, one| all + "\n" + &one),
         rounds: options.rounds,
         smoke: options.smoke,
         axes: options.axis.iter().cloned().collect(),

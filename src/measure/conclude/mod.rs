@@ -53,6 +53,15 @@ pub struct Measured {
     pub notes: Vec<Note>,
 }
 
+impl Measured {
+    /// Whether each `[[benchmark]]` has shown which benchmarks it has.
+    pub fn is_whole(&self) -> bool {
+        self.samples.as_ref().is_some_and(|samples| {
+            !samples.groups.iter().flat_map(|group| &group.rows).any(Row::is_unmeasured)
+        })
+    }
+}
+
 impl Findings {
     pub fn all_failures(&self) -> impl Iterator<Item = &Failure> {
         let groups =

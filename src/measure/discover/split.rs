@@ -50,7 +50,8 @@ pub async fn split(
     Listed { mut sides, members }: Listed,
 ) -> Result<Split, SplitError> {
     let start_limit = sides.base.took.max(sides.head.took);
-    let picks = |member: &Member| pass.filter.is_none_or(|glob| rules.picks(glob, name_of(member)));
+    let picked = pass.filter.map(|filter| filter.among(rules, members.iter().map(name_of)));
+    let picks = |member: &Member| picked.as_ref().is_none_or(|all| all.contains(name_of(member)));
     let takes_references = harness_of(rules).is_some() && pass.repays_tuning();
     let mut runner = BatchRunner::new(context, tracer, rules, start_limit, false);
     let (mut references, failed_listing) = (Vec::new(), sides.head.failure.take());

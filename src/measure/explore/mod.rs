@@ -14,9 +14,10 @@ use super::pass::by_build;
 use super::play::play_side;
 use super::progress::Progress;
 use super::reading;
+use super::rules::Rules;
 use crate::config::{Benchmark, MAX_ROUNDS};
 use crate::formats::Parsed;
-use crate::model::{Scenario, Side, Sides};
+use crate::model::{Mode, Scenario, Side, Sides};
 use crate::rig::{Outcome, RigError};
 
 pub async fn explore(context: &mut Context<'_>, wanted: u32) -> Result<Findings, RigError> {
@@ -25,8 +26,8 @@ pub async fn explore(context: &mut Context<'_>, wanted: u32) -> Result<Findings,
     plan.scenarios().map_err(RigError::Refused)?;
     let scenarios = suite.space().sample(wanted, &plan.explored_axes(), plan.seed);
     let is_picked = |benchmark: &&Benchmark| {
-        !benchmark.is_one_command()
-            || filter.as_ref().is_none_or(|glob| glob.matches(&benchmark.name))
+        let rules = Rules { suite, benchmark, scenario: &Scenario::new(), mode: Mode::Paired };
+        filter.as_ref().is_none_or(|filter| filter.needs(rules))
     };
     let mut explorer = Explorer {
         benchmarks: suite.benchmarks.iter().filter(is_picked).collect(),

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use crate::config::{Benchmark, NameGlob, Suite};
+use crate::config::{Benchmark, Suite};
 use crate::formats::Parsed;
 use crate::matrix;
 use crate::measure::conclude::Findings;
 use crate::measure::failure::{Failure, Reason};
+use crate::measure::filter::Filter;
 use crate::measure::note::Note;
 use crate::measure::reading::is_usable;
 use crate::measure::rules::Rules;
@@ -23,7 +24,7 @@ const PATIENCE: u32 = 20;
 
 pub struct Samples<'a> {
     suite: &'a Suite,
-    filter: Option<&'a NameGlob>,
+    filter: Option<&'a Filter>,
     scenarios: Vec<Scenario>,
     series: IndexMap<RowKey, Series>,
     errors: Vec<SampleError>,
@@ -33,7 +34,7 @@ pub struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    pub fn new(suite: &'a Suite, filter: Option<&'a NameGlob>) -> Self {
+    pub fn new(suite: &'a Suite, filter: Option<&'a Filter>) -> Self {
         Samples {
             suite,
             filter,
@@ -92,8 +93,9 @@ impl<'a> Samples<'a> {
     /// The base, where it is measured, is the last release.
     pub fn record(&mut self, rules: Rules, sample: &Sides<Parsed>, took: Duration) {
         self.slowest = self.slowest.max(Some(took));
-        let filter = self.filter;
-        let picks = |name: &str| filter.is_none_or(|glob| rules.picks(glob, name));
+        let names = &sample.head.names() | &sample.base.names();
+        let picked = self.filter.map(|filter| filter.among(rules, names));
+        let picks = |name: &str| picked.as_ref().is_none_or(|picked| picked.contains(name));
         if let Some(failed) = sample.head.failed.iter().find(|failed| picks(&failed.benchmark)) {
             let reason =
                 Reason::Marked { name: failed.benchmark.clone(), reason: failed.reason.clone() };

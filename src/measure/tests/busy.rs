@@ -111,7 +111,8 @@ fn in_slices(format: Format, texts: Sides<String>) -> ([f64; 2], bool) {
 #[test]
 fn a_median_is_never_compared_with_the_other_sides_mean() {
     let vitest = |median_ms: f64| {
-        let task = format!(r#"{{"name": "sum", "mean": 0.004, "median": {median_ms}}}"#);
+        let task =
+            format!(r#"{{"name": "sum", "latency": {{"mean": 0.004, "p50": {median_ms}}}}}"#);
         let group = format!(r#"{{"fullName": "a.bench.js > all", "benchmarks": [{task}]}}"#);
         format!(r#"{{"files": [{{"filepath": "a.bench.js", "groups": [{group}]}}]}}"#)
     };

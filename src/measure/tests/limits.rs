@@ -16,7 +16,7 @@ fn a_clear_benchmark_stops_and_leaves_the_budget_to_the_doubtful_one() {
         _ => noisy(ask),
     });
     let (clear, doubtful) = (&run.rows[0], &run.rows[5]);
-    assert_eq!((clear.rounds, doubtful.rounds), (10, 40));
+    assert_eq!((clear.rounds, doubtful.rounds), (10, 38));
     assert_eq!(doubtful.verdict, Some(Verdict::Inconclusive));
     assert!(doubtful.detectable.unwrap() > 0.1);
     assert_eq!(caveats(&run), ["out_of_budget"]);
@@ -29,12 +29,12 @@ fn a_slow_benchmark_does_not_starve_a_quick_one() {
     let suite = format!("{COMMAND}[[benchmark]]\nname = 'quick'\nrun = 'quick'");
     let run =
         measure(&suite, |ask| takes(if ask.run == "app" { 60.0 } else { 0.01 } * ask.wobble(0.2)));
-    assert_eq!((run.rows[0].rounds, run.rows[5].rounds), (8, 400));
+    assert_eq!((run.rows[0].rounds, run.rows[5].rounds), (6, 400));
 }
 
 #[test]
 fn a_benchmark_with_three_rounds_in_its_budget_still_shows_a_large_change() {
-    let run = measure(COMMAND, |ask| takes(ask.pick(130.0, 195.0) * ask.wobble(0.005)));
+    let run = measure(COMMAND, |ask| takes(ask.pick(90.0, 135.0) * ask.wobble(0.005)));
     let row = &run.rows[0];
     assert_eq!((row.rounds, row.basis), (3, Some(Basis::Normal)));
     assert_eq!(run.verdict, Verdict::Regressed);

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::batch::{Batch, Invocation};
+use super::batch::{Batch, Invocation, Outcomes};
 use super::calibrate::{sensitivities, trial_pass};
 use super::caveat::CaveatKind;
 use super::conclude::add_groups;
+use super::filter::Filter;
 use super::pass::Pass;
 use super::sample::{GroupResult, RoundPlanner};
-use crate::config::{NameGlob, Suite};
+use crate::config::Suite;
 use crate::formats::Format;
 use crate::model::{Scenario, Sha, Side, Sides, *};
 use crate::rig::{Counters, Fault, Outcome, Usage};
@@ -82,7 +83,18 @@ fn play(pass: Pass, rig: impl Fn(Ask) -> Outcome) -> Vec<GroupResult> {
         (RoundPlanner::new(pass, std::iter::repeat_with(|| None)), pass.suite.timeout, 0);
     while let Some(next) = schedule.next(left) {
         let (run, together) = (&next.tasks.head.as_ref().unwrap().run, next.together);
-        let outcomes = Sides::from_fn(|side| Some(rig(Ask { side, run, round, together })));
+        let (mut outcomes, mut limit) = (Outcomes::default(), next.limit);
+        for side in [next.first, next.first.other()] {
+            let (outcome, (most, fault)) = (rig(Ask { side, run, round, together }), limit.get());
+            let outcome = outcomes[side].insert(match outcome.usage.wall > most {
+                true => Outcome { fault: Some(fault), ..takes(most.as_secs_f64()) },
+                false => outcome,
+            });
+            if outcome.fault == Some(Fault::OverBudget) {
+                break;
+            }
+            limit = limit.after(outcome.usage.wall);
+        }
         let samples = [&outcomes.base, &outcomes.head].into_iter().flatten();
         let took = samples.map(|sample| sample.usage.wall).sum();
         schedule.record(&outcomes, took);
@@ -119,6 +131,7 @@ fn caveats(run: &RunFile) -> Vec<&str> {
     run.caveats.iter().map(|caveat| caveat.kind.as_str()).collect()
 }
 
+mod budget;
 mod busy;
 mod company;
 mod limits;

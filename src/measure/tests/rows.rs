@@ -159,13 +159,44 @@ fn a_load_generators_errors_never_pass_as_a_gain() {
 fn a_filter_skips_commands_picks_rows_and_must_match_something() {
     let suite = parse(&format!("{COMMAND}{GO}"));
     let filtered = |glob: &str| {
-        let glob: NameGlob = glob.parse().unwrap();
-        let filter = Some(&glob);
-        report(Pass { filter, ..usual(&suite) }, |ask| {
+        let filter = Filter::new(glob, &suite).unwrap();
+        report(Pass { filter: Some(&filter), ..usual(&suite) }, |ask| {
             assert_ne!(ask.run, "app");
             go(&[("Parse/a", 1.0), ("Parse/b", 1.0)])
         })
     };
     assert_eq!(verdicts(&filtered("Parse/b*")), ["Parse/b time Unchanged"]);
     assert_eq!(filtered("Prase*").verdict, Verdict::Failed);
+}
+
+#[test]
+fn a_filter_is_a_part_of_a_name_only_where_it_is_no_whole_one() {
+    let suite = parse(GO);
+    let picked = |text: &str| {
+        let filter = Filter::new(text, &suite).unwrap();
+        let run = report(Pass { filter: Some(&filter), ..usual(&suite) }, |_| {
+            go(&[("Add", 1.0), ("AddMod", 1.0), ("Multiply", 1.0)])
+        });
+        let names = run.rows.into_iter().map(|row| row.key.benchmark);
+        Vec::from_iter(names.chain(filter.notes().map(|note| note.to_string())))
+    };
+    assert_eq!(picked("Add"), ["Add"]);
+    assert_eq!(picked("add"), ["Add", "AddMod"]);
+    assert_eq!(picked("Mod\nMul*"), ["AddMod", "Multiply"]);
+    let typo = "The filter `Mutliply` matches no benchmark. Did you mean `Multiply`?";
+    assert_eq!(picked("Add\nMutliply"), ["Add", typo]);
+}
+
+#[test]
+fn a_filter_runs_a_script_at_most_once_to_learn_that_it_lacks_the_name() {
+    let script = |name| format!("[[benchmark]]\nname = '{name}'\nrun = '{name}'\nformat = 'go'\n");
+    let suite = parse(&["render", "parse"].map(script).concat());
+    for (text, expected) in [("parse", 0), ("Work", 2)] {
+        let (filter, others) = (Filter::new(text, &suite).unwrap(), std::cell::Cell::new(0));
+        let run = report(Pass { filter: Some(&filter), ..usual(&suite) }, |ask| {
+            others.update(|samples| samples + usize::from(ask.run == "render"));
+            go(&[(if ask.run == "parse" { "Work" } else { "Other" }, 1.0)])
+        });
+        assert_eq!((run.rows.len(), others.get()), (1, expected), "{text}");
+    }
 }

@@ -16,11 +16,11 @@ use super::rows::Rows;
 use super::stop::StopReason;
 use super::variation::{Blame, Layout, Relinking, Variation};
 use super::voids::VoidSamples;
-use crate::config::NameGlob;
 use crate::formats::{Parsed, Steadied};
 use crate::measure::batch::{Batch, Member, Outcomes, Tried, name_of};
 use crate::measure::failure::{Failure, Reason};
 use crate::measure::figures::Figures;
+use crate::measure::filter::Filter;
 use crate::measure::note::{Note, Remark};
 use crate::measure::play::Round;
 use crate::measure::reading;
@@ -41,8 +41,8 @@ const AS_LINKED_LEAN: f64 = 2.5;
 
 pub struct Group<'a> {
     rules: Rules<'a>,
-    /// None also where the filter picks the whole group.
-    filter: Option<&'a NameGlob>,
+    /// None also for a batch, which has only what the filter picks.
+    filter: Option<&'a Filter>,
     /// Less the members that have settled.
     batch: Option<Batch>,
     all_members: Vec<Member>,
@@ -91,10 +91,10 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    pub fn new(rules: Rules<'a>, filter: Option<&'a NameGlob>, seed: u64) -> Self {
+    pub fn new(rules: Rules<'a>, filter: Option<&'a Filter>, seed: u64) -> Self {
         Group {
             rules,
-            filter: filter.filter(|glob| !rules.picks_whole(glob)),
+            filter,
             batch: None,
             all_members: Vec::new(),
             variation: Variation::new(rules.mode, seed),
@@ -294,6 +294,11 @@ impl<'a> Group<'a> {
             return;
         }
         let mut round = self.select(Sides { base, head });
+        let is_empty = Side::BOTH.into_iter().all(|side| round[side].names().is_empty());
+        if is_empty && self.filter.is_some() && self.rounds == 0 {
+            self.ending = Some(StopReason::Settled);
+            return;
+        }
         let stretches = self.leave_out_wait(&mut round, outcomes);
         if self.disproves_shortcut(&round) {
             return;
@@ -392,10 +397,11 @@ impl<'a> Group<'a> {
                 name.clone_from(new);
             }
         }
-        if let Some(glob) = self.filter {
+        if let Some(filter) = self.filter {
+            let picked = filter.among(self.rules, &round.head.names() | &round.base.names());
             Side::BOTH
                 .into_iter()
-                .for_each(|side| round[side].retain(|name| self.rules.picks(glob, name)));
+                .for_each(|side| round[side].retain(|name| picked.contains(name)));
         }
         round
     }

@@ -13,7 +13,7 @@ pub struct Args {
     /// The commit to compare against, or last-release [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Exit with 1 if a benchmark got slower or was removed, or was too noisy to rule out a 10% slowdown. A failed run exits with 2
+    /// Exit with 1 if a benchmark got slower, was removed or was not measured, or was too noisy to rule out a 10% slowdown. A failed run exits with 2
     #[arg(long)]
     fail_on_regression: bool,
     #[command(flatten)]

@@ -27,7 +27,7 @@ pub struct Args {
     /// Wait for the result and print it
     #[arg(long)]
     wait: bool,
-    /// Exit with 1 if a benchmark got slower or was removed, or was too noisy to rule out a 10% slowdown
+    /// Exit with 1 if a benchmark got slower, was removed or was not measured, or was too noisy to rule out a 10% slowdown
     #[arg(long, requires = "wait")]
     fail_on_regression: bool,
     /// Print the job as JSON or, with --wait, its run file

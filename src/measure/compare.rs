@@ -135,7 +135,8 @@ async fn each_build(context: &mut Context<'_>, goal: Goal) -> Result<Findings, R
             findings.artifacts = artifacts::pack(context).await?;
         }
         if let Some(samples) = measured.samples.as_ref().filter(|_| plan.stages.explain) {
-            let questions = Questions::about(samples, took, builds.len());
+            // A run that has used its whole budget still ends within a tenth of it.
+            let questions = Questions::about(samples, took.min(pass.budget / 2), builds.len());
             match builds_left {
                 1 => findings.questions = questions,
                 _ => findings.causes.extend(explain(context, questions).await),

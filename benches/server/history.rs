@@ -76,7 +76,7 @@ const TIMED: [&str; 4] = ["start-up", "first reply", "newest page of jobs", "old
 /// The times of [`TIMED`], and the most megabytes that were resident.
 async fn round(site: &mut Site) -> Result<([Duration; 4], f64)> {
     let start_up = site.start().await?;
-    let first_reply = site.run_job(site.open_pr().await?).await?;
+    let (first_reply, _) = site.run_job(site.open_pr().await?).await?;
     let page = async |query: &str| {
         let began = Instant::now();
         let page = site.get(&format!("/api/v1/jobs?repo=acme/widget&per_page=100{query}")).await?;

@@ -1,4 +1,4 @@
-//! One ordinary job: its API calls, the time to its first reply, and the memory left in use after it.
+//! One ordinary job: its API calls, the times to its first reply and to its result, and the memory left in use after it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -27,7 +27,9 @@ pub async fn report() -> Result<()> {
     for _ in 0..REPLIES {
         times.push(site.run_job(site.open_pr().await?).await?);
     }
-    show_replies("with the rig free", times);
+    let (replies, results): (Vec<_>, Vec<_>) = times.into_iter().unzip();
+    show_replies("with the rig free", replies);
+    println!("comment to result: median {}", millis(median(results)));
     println!("resident when idle, after {} jobs: {:.1} MB", REPLIES + 1, site.megabytes("VmRSS")?);
 
     site.first_reply(site.open_pr().await?, "/bench busy").await?;

@@ -159,15 +159,17 @@ impl Site {
         Ok(reply.context("no reply")? - began)
     }
 
-    /// A whole job on a new pull request. Gives the time to its first reply.
-    pub async fn run_job(&self, pr: Pr) -> Result<Duration> {
-        let took = self.first_reply(pr, "/bench").await?;
+    /// A whole job on a new pull request. Gives the times to its first reply and to its result.
+    pub async fn run_job(&self, pr: Pr) -> Result<(Duration, Duration)> {
+        let began = Instant::now();
+        let reply = self.first_reply(pr, "/bench").await?;
         let check = || {
             self.github.checks().into_iter().rfind(|check| check.head_sha == self.github.head(pr))
         };
         until("the job ends", async || check().is_some_and(|check| !check.is_open())).await?;
         ensure!(check().is_some_and(|check| check.state() == "neutral"), "{:?}", check());
+        let result = began.elapsed();
         self.until_quiet().await;
-        Ok(took)
+        Ok((reply, result))
     }
 }

@@ -71,7 +71,10 @@ pub async fn split(
     let seen = Figures::joined(seen.chain([&sides.base.figures, &sides.head.figures]));
     let mut tuner = Tuner::new(pass, seen, failed_listing.is_some() || failed_plain.is_some());
     let places = HashMap::<_, _>::from_iter(members.iter().map(name_of).map(String::from).zip(0..));
-    let invocations = by_invocation(&sides, members, picks);
+    let mut invocations = by_invocation(&sides, members, picks);
+    if failed_listing.is_some() {
+        invocations.iter_mut().for_each(|(_, earlier)| earlier.clear());
+    }
     for (all, _) in &invocations {
         runner.programs = Sides::default();
         tuner.add(&mut runner, all.clone()).await?;
@@ -79,6 +82,8 @@ pub async fn split(
     tuner.finish(&mut runner).await?;
     match (failed_listing, failed_plain) {
         _ if tuner.has_found_a_fault() => {}
+        // It is one that the filter leaves out.
+        (Some(_), None) if picked.is_some() => {}
         // A benchmark that only the head has is the likely cause, and the listing did not get to name it.
         (Some(head), _) if head.fault.is_some() => {
             let outcomes = Sides { base: Some(Outcome::default()), head: Some(head) };

@@ -255,7 +255,8 @@ impl<'a> Tuner<'a> {
         // With its own `list`, the suite has said that each runs alone.
         let is_broken = runner.harness.is_none()
             || was_stopped
-            || !has_worked && (self.failed_together || works_on_base);
+            || self.failed_together
+            || works_on_base && !has_worked;
         if !is_broken {
             let why = Unsplit::FailedAlone { side, name: name_of(member).to_owned(), reason };
             let outcome = outcomes[side].clone().unwrap_or_default();

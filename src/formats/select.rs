@@ -29,6 +29,9 @@ pub struct Harness {
     pub plugin: Option<fn() -> Plugin>,
     /// A variable that, at 1, keeps the harness's runtime to one core.
     pub cores: Option<&'static str>,
+    /// A speed that differs by less than this factor from that in the suite's own command may only be
+    /// warmer, or less disturbed.
+    pub tolerance: f64,
     pub frames: Option<Frames>,
 }
 
@@ -72,6 +75,7 @@ impl Harness {
             env: &[],
             plugin: None,
             cores: None,
+            tolerance: 1.25,
             frames: None,
         }
     }

@@ -73,13 +73,15 @@ const SHORTEST_MEDIAN_MS: f64 = 0.001;
 const NO_NAME: &str = "(?!)";
 /// What the plugin reads.
 const LENGTH_VARIABLE: &str = "BENCHBOT_LENGTH_MS";
-/// The warm-up is as long as the sample, and V8 needs about this much more to optimise a small function.
-const COMPILING: Duration = Duration::from_millis(7);
+/// The warm-up is as long as the sample, and V8 needs about this long to optimise a small function.
+const SHORTEST: Duration = Duration::from_millis(10);
 
 pub const HARNESS: Harness = Harness {
     list,
     names: Some(names),
     plugin: Some(plugin),
+    // What V8 makes of a function differs from process to process, and with what ran before it.
+    tolerance: 1.5,
     frames: Some(Frames {
         timing: r"\(tinybench\)$",
         all: r"\((tinybench|vitest|@vitest/.*|vite|vite-node)\)$",
@@ -132,7 +134,7 @@ fn select(command: &mut Command, &Selection { names, length, .. }: &Selection<'_
     command.set("--testNamePattern", any_of(titles).replace(" > ", " (> )?") + "( #[0-9]+)?$");
     command.add(names.iter().filter_map(|name| name.split(" > ").next()).collect::<BTreeSet<_>>());
     if has_own_title {
-        command.set_variable(LENGTH_VARIABLE, (length + COMPILING).as_millis());
+        command.set_variable(LENGTH_VARIABLE, length.max(SHORTEST).as_millis());
     }
 }
 

@@ -11,6 +11,8 @@ const SHORTEST_WAIT_MS = 0.5;
 
 const time = Math.min(Number(process.env.BENCHBOT_LENGTH_MS), USUAL.time);
 const short = { time, iterations: 3, warmupTime: Math.min(time, USUAL.warmupTime), warmupIterations: 2 };
+/** The first benchmark of a process keeps its warm-up, in which V8 also compiles Vitest and tinybench. */
+let isFirst = true;
 
 /** Only Vitest's first process can find its tinybench, and it tells its workers. */
 function findTinybench() {
@@ -31,7 +33,10 @@ try {
   /** @this {{ bench?: Record<string, unknown> }} */
   prototype.warmup = function () {
     const { bench = {} } = this;
-    if (time && Object.entries(USUAL).every(([name, usual]) => bench[name] === usual)) Object.assign(bench, short);
+    if (time && Object.entries(USUAL).every(([name, usual]) => bench[name] === usual)) {
+      Object.assign(bench, short, isFirst && { warmupTime: USUAL.warmupTime });
+    }
+    isFirst = false;
     return warmup.call(this);
   };
   /** @param {{ samples?: number[] }} result */

@@ -11,6 +11,8 @@ pub enum Work {
     Reference = 25,
     /// Trying a further batch. One that is not tried is not measured.
     NewBatch = 45,
+    /// Comparing a busy machine's slices with long samples.
+    Slices = 50,
     /// Running at their usual length the benchmarks that the suite's own command did not reach.
     LateReference = 60,
     /// Anything but the rounds.

@@ -34,6 +34,8 @@ pub struct Reference {
     pub is_complete: bool,
     /// Why the benchmarks must run whole, unless one of them turns out to be broken.
     pub failure: Option<Unsplit>,
+    /// The harness's.
+    pub tolerance: f64,
     pub runs: usize,
     spent: Duration,
 }
@@ -55,7 +57,10 @@ impl Reference {
         }
         let group = &runner.rules.benchmark.name;
         runner.context.show(group, "checking");
-        let mut reference = Reference { batch, ..Reference::default() };
+        let Some(tolerance) = runner.harness.map(|harness| harness.tolerance) else {
+            return Ok(None);
+        };
+        let mut reference = Reference { batch, tolerance, ..Reference::default() };
         runner.tracer.begin(runner.context).await?;
         let mut outcomes = reference.play(runner, left).await?;
         runner.tracer.end(runner.context, group).await?;

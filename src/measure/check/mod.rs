@@ -5,6 +5,7 @@ mod count;
 mod identical;
 mod slices;
 
+use self::agree::{Parts, agreeing};
 pub use self::identical::are_identical;
 use super::batch::{Batch, Member, Outcomes, Tried, name_of};
 use super::batch_runner::{BatchRunner, SplitError};
@@ -55,23 +56,18 @@ async fn check_split(
     pass: Pass<'_>,
 ) -> Result<(Vec<Tried>, Vec<Note>), SplitError> {
     let (mut kept, mut lengthened, mut disagreeing) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut undecided, wants_check) = (Vec::new(), references.is_some());
+    let (mut undecided, mut hurried, wants_check) = (Vec::new(), Vec::new(), references.is_some());
     let mut references = references.unwrap_or_default();
     for tried in tried {
         runner.context.show(&runner.rules.benchmark.name, "checking");
-        let batch = tried.0.clone();
+        let length = tried.0.length;
         runner.recall_programs(&tried.1);
-        let (parts, odd) = match sound_parts(runner, tried, &mut references, pass).await {
-            // A shortcut that is in doubt is not taken.
-            Err(SplitError::NoTime) => {
-                undecided.push((batch, Outcomes::default()));
-                continue;
-            }
-            found => found?,
-        };
-        disagreeing.extend(odd);
-        for part in parts {
-            if part.0.length > batch.length && part.0.waits != Waits::Kept {
+        let parts = sound_parts(runner, tried, &mut references, pass).await?;
+        disagreeing.extend(parts.disagreeing);
+        undecided.extend(parts.undecided);
+        hurried.extend(parts.unchecked);
+        for part in parts.sound {
+            if part.0.length > length && part.0.waits != Waits::Kept {
                 lengthened.extend(part.0.members.clone());
             }
             kept.push(part);
@@ -86,7 +82,7 @@ async fn check_split(
         runner.programs = Sides::default();
         let plain = runner.plain(disagreeing);
         match runner.play(&plain, None).await {
-            Err(SplitError::NoTime) => undecided.push((plain, Outcomes::default())),
+            Err(SplitError::NoTime) => undecided.extend(plain.members),
             first => kept.push((plain, first?)),
         }
     }
@@ -98,54 +94,78 @@ async fn check_split(
     if !kept.is_empty() && kept.iter().all(is_silent) {
         return Err(SplitError::Whole(Unsplit::SilentAlone));
     }
-    let unchecked = unchecked(runner, &kept, &references).filter(|_| wants_check);
-    let notes = notes.into_iter().chain([unchecked, on_one_core(runner, &kept)]);
-    kept.append(&mut undecided);
+    let unchecked = unchecked(runner, &kept, &references, &hurried).filter(|_| wants_check);
+    let in_doubt = Note::about(undecided.iter().map(name_of), Remark::Undecided);
+    let notes = notes.into_iter().chain([unchecked, in_doubt, on_one_core(runner, &kept)]);
+    if !undecided.is_empty() {
+        // A shortcut that is in doubt is not taken.
+        kept.push((Batch { members: undecided, ..Batch::default() }, Outcomes::default()));
+    }
     Ok((kept, notes.flatten().collect()))
 }
 
-/// The batch in parts that give what the references give, and the benchmarks for which none does.
+/// The batch in parts that give what the references give.
 async fn sound_parts(
     runner: &mut BatchRunner<'_, '_, '_>,
     tried: Tried,
     references: &mut [Reference],
     pass: Pass<'_>,
-) -> Result<(Vec<Tried>, Vec<Member>), SplitError> {
-    let (parts, mut disagreeing) = agree::agreeing(runner, tried, references).await?;
-    let mut sound = Vec::new();
-    for part in parts {
-        let long = match slices::is_in_doubt(runner, &part, references) {
-            true => slices::misjudged(runner, &part).await?,
-            false => Batch::default(),
-        };
-        if long.members.is_empty() {
-            sound.push(part);
-            continue;
-        }
-        let mut rest = part.0;
-        rest.members.retain(|member| !long.members.contains(member));
-        // Apart, either may lack what the other left behind.
-        for batch in [rest, long].into_iter().filter(|batch| !batch.members.is_empty()) {
-            let first = runner.play(&batch, None).await?;
-            let (parts, odd) = agree::agreeing(runner, (batch, first), references).await?;
-            sound.extend(parts);
-            disagreeing.extend(odd);
+) -> Result<Parts, SplitError> {
+    let mut found = agreeing(runner, tried, references).await?;
+    for part in std::mem::take(&mut found.sound) {
+        let members = part.0.members.clone();
+        match without_misjudged(runner, part, references).await {
+            Err(SplitError::NoTime) => found.undecided.extend(members),
+            parts => parts?.into_iter().for_each(|parts| found.add(parts)),
         }
     }
     let mode = pass.mode_of(runner.harness);
-    for part in sound.iter_mut().filter(|_| mode != Mode::Paired) {
-        *part = count::try_counting(runner, part.clone(), mode).await?;
+    for part in found.sound.iter_mut().filter(|_| mode != Mode::Paired) {
+        match count::try_counting(runner, part.clone(), mode).await {
+            Err(SplitError::NoTime) => break,
+            counted => *part = counted?,
+        }
     }
-    Ok((sound, disagreeing))
+    Ok(found)
 }
 
-/// For the benchmarks that gave a result, but that no reference reached in time.
+/// Gives long samples to the benchmarks of this part whose short ones show another change.
+async fn without_misjudged(
+    runner: &mut BatchRunner<'_, '_, '_>,
+    part: Tried,
+    references: &mut [Reference],
+) -> Result<Vec<Parts>, SplitError> {
+    let long = match slices::is_in_doubt(runner, &part, references) {
+        true => slices::misjudged(runner, &part).await?,
+        false => Some(Batch::default()),
+    };
+    let Some(long) = long else {
+        let unchecked = part.0.members.clone();
+        return Ok(vec![Parts { sound: vec![part], unchecked, ..Parts::default() }]);
+    };
+    if long.members.is_empty() {
+        return Ok(vec![Parts { sound: vec![part], ..Parts::default() }]);
+    }
+    let (mut rest, mut both) = (part.0, Vec::new());
+    rest.members.retain(|member| !long.members.contains(member));
+    // Apart, either may lack what the other left behind.
+    for batch in [rest, long].into_iter().filter(|batch| !batch.members.is_empty()) {
+        let first = runner.play(&batch, None).await?;
+        both.push(agreeing(runner, (batch, first), references).await?);
+    }
+    Ok(both)
+}
+
+/// For the benchmarks that gave a result, but that no reference reached in time or whose check was `hurried`.
 fn unchecked(
     runner: &BatchRunner<'_, '_, '_>,
     kept: &[Tried],
     references: &[Reference],
+    hurried: &[Member],
 ) -> Option<Note> {
-    let is_covered = |member: &Member| references.iter().any(|reference| reference.covers(member));
+    let is_covered = |member: &Member| {
+        references.iter().any(|reference| reference.covers(member)) && !hurried.contains(member)
+    };
     let mut names = Vec::new();
     for (batch, first) in kept {
         let head = runner.read(batch, Side::Head, first).unwrap_or_default();

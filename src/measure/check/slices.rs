@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use crate::formats::{Parsed, Steadied};
 use crate::measure::batch::{Batch, Member, Tried, name_of};
 use crate::measure::batch_runner::{BatchRunner, SplitError};
+use crate::measure::budget::Work;
 use crate::measure::reference::{Reference, USUAL_LENGTH};
 use crate::measure::waits::Waits;
 use crate::model::{Sides, is_speed};
@@ -33,10 +34,11 @@ pub fn is_in_doubt(
 }
 
 /// The batch's benchmarks whose long samples show another change, in a batch that takes those.
+/// None if the budget has no time to find out.
 pub async fn misjudged(
     runner: &mut BatchRunner<'_, '_, '_>,
     (batch, first): &Tried,
-) -> Result<Batch, SplitError> {
+) -> Result<Option<Batch>, SplitError> {
     let round = runner.read_round(batch, first);
     let length = batch.length.max(USUAL_LENGTH);
     let mut long = Batch { length, one_core: false, waits: Waits::Kept, ..batch.clone() };
@@ -45,6 +47,8 @@ pub async fn misjudged(
     for rounds in 1..=ROUNDS.1 {
         if long.members.is_empty() {
             break;
+        } else if runner.context.budget.left_for(Work::Slices).is_zero() {
+            return Ok((rounds > ROUNDS.0).then_some(long));
         }
         let outcomes = runner.play(&long, None).await?;
         let short = Batch { members: long.members.clone(), ..batch.clone() };
@@ -57,7 +61,7 @@ pub async fn misjudged(
             rounds < ROUNDS.0 || !seen.is_empty() && median(seen).abs() > NOISE.ln()
         });
     }
-    Ok(long)
+    Ok(Some(long))
 }
 
 /// The logarithm of the head's first speed over the base's.

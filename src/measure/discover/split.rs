@@ -19,6 +19,9 @@ use crate::measure::trace::Tracer;
 use crate::model::{Side, Sides};
 use crate::rig::{Fault, Outcome};
 
+/// In one reference. A harness writes its file at its end, so one that is cut short checks nothing.
+const MOST_IN_A_FILE: usize = 32;
+
 pub struct Listed {
     pub sides: Sides<Listing>,
     pub members: Vec<Member>,
@@ -97,11 +100,14 @@ pub async fn split(
     tried.sort_by_key(|(batch, _)| places[name_of(&batch.members[0])]);
     for (all, earlier) in invocations.into_iter().filter(|_| takes_references) {
         let Some(rest) = unreferenced(all, earlier, &tried, &references) else { continue };
-        let reference = Reference::take(&mut runner, rest).await?;
-        if let Some(why) = reference.as_ref().and_then(|reference| reference.failure.clone()) {
-            return Err(SplitError::Whole(why));
+        let in_parts = rules.benchmark.output.is_some() && picked.is_none();
+        for members in rest.members.chunks(if in_parts { MOST_IN_A_FILE } else { usize::MAX }) {
+            let reference = Reference::take(&mut runner, rest.with(members.to_vec())).await?;
+            if let Some(why) = reference.as_ref().and_then(|reference| reference.failure.clone()) {
+                return Err(SplitError::Whole(why));
+            }
+            references.extend(reference);
         }
-        references.extend(reference);
     }
     Ok(Split { tried, given_up, references: takes_references.then_some(references), start_limit })
 }

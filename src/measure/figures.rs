@@ -15,6 +15,9 @@ const TAIL: f64 = 0.05;
 /// A benchmark's share of a busy machine can be this much less than its whole process's.
 const UNEVEN: f64 = 1.5;
 
+/// In bytes for each nanosecond. At this rate a benchmark touches new pages every half millisecond.
+const MUCH_ALLOCATION: f64 = 0.01;
+
 /// A side, a benchmark and a metric.
 type Key = (Side, String, String);
 
@@ -23,6 +26,8 @@ type Key = (Side, String, String);
 pub struct Figures {
     speeds: BTreeMap<Key, Vec<f64>>,
     failed: BTreeSet<(Side, String)>,
+    /// The benchmarks that allocate much for their time.
+    allocating: BTreeSet<String>,
 }
 
 impl Figures {
@@ -46,13 +51,22 @@ impl Figures {
                 }
             }
         }
+        for reading in sample.readings.iter().filter(|reading| reading.metric == "alloc_bytes") {
+            let time = self.least_time(side, &reading.benchmark);
+            if time.is_some_and(|time| reading.value > MUCH_ALLOCATION * time.as_nanos() as f64) {
+                self.allocating.insert(reading.benchmark.clone());
+            }
+        }
         self.failed.extend(sample.failed.iter().map(|failed| (side, failed.benchmark.clone())));
     }
 
     pub fn joined<'a>(all: impl Iterator<Item = &'a Figures>) -> Figures {
         let mut joined = Figures::default();
-        for (key, speeds) in all.flat_map(|figures| &figures.speeds) {
-            joined.speeds.entry(key.clone()).or_default().extend(speeds);
+        for figures in all {
+            for (key, speeds) in &figures.speeds {
+                joined.speeds.entry(key.clone()).or_default().extend(speeds);
+            }
+            joined.allocating.extend(figures.allocating.iter().cloned());
         }
         joined
     }
@@ -63,6 +77,10 @@ impl Figures {
 
     pub fn has_speed(&self, side: Side, name: &str) -> bool {
         self.speeds_of(side, name).next().is_some()
+    }
+
+    pub fn allocates(&self, name: &str) -> bool {
+        self.allocating.contains(name)
     }
 
     /// Of one iteration.

@@ -17,6 +17,8 @@ use crate::rig::{Fault, Program};
 
 /// Many short samples beat a few long ones, since each has its own layout and its own memory.
 pub const SHORTEST: Duration = Duration::from_millis(3);
+/// For a benchmark that allocates. A shorter sample pays, by chance, for a collection or for new pages.
+const SHORTEST_ALLOCATING: Duration = Duration::from_millis(12);
 const LONGEST: Duration = Duration::from_millis(640);
 /// What a sample may take beyond its length and the harness's start, before another way is tried.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -78,10 +80,12 @@ impl<'a> Tuner<'a> {
         };
         let threshold = start.max(SLOW);
         self.set_slow_apart(runner, &mut all, threshold);
-        // Of equal sizes.
-        let size = all.members.len().div_ceil(all.members.len().div_ceil(size).max(1)).max(1);
-        for members in all.members.chunks(size) {
-            let batch = all.with(members.to_vec());
+        let is_lengthened = |member: &Member| {
+            all.length < SHORTEST_ALLOCATING && self.seen.allocates(name_of(member))
+        };
+        let (long, short) = all.members.iter().cloned().partition(is_lengthened);
+        let long = Batch { length: SHORTEST_ALLOCATING, ..all.with(long) };
+        for batch in in_parts(&all.with(short), size).chain(in_parts(&long, size.div_ceil(2))) {
             match self.has_time(runner) {
                 true => self.tune(runner, batch, threshold).await?,
                 false => self.given_up.push((batch, Outcomes::default())),
@@ -265,6 +269,13 @@ impl<'a> Tuner<'a> {
         self.given_up.push((batch, outcomes));
         Ok(())
     }
+}
+
+/// Of equal sizes, up to `most`.
+fn in_parts(all: &Batch, most: usize) -> impl Iterator<Item = Batch> {
+    let count = all.members.len();
+    let size = count.div_ceil(count.div_ceil(most).max(1)).max(1);
+    all.members.chunks(size).map(|members| all.with(members.to_vec()))
 }
 
 /// Some harnesses have several ways to shorten a benchmark. This finds the first that works, or gives

@@ -39,6 +39,8 @@ pub enum Reason {
     Stray(Stray),
     #[error("the filter matches no benchmark")]
     NothingMatches,
+    #[error("the budget had no time for any benchmark")]
+    NoTime,
     #[error("no sample gave a result")]
     NoSamples,
 }

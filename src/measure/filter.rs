@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::note::Note;
 use super::rules::Rules;
 use crate::config::{NameGlob, Suite};
+use crate::model::scenario::qualified;
 use crate::sync::lock;
 use crate::text::nearest;
 
@@ -57,10 +58,13 @@ impl Filter {
         for Pattern { glob, names_a_group, near_names } in &self.0 {
             let mut own = Vec::from_iter(names.iter().filter(|name| rules.picks(glob, name)));
             let part = glob.as_str().to_lowercase();
-            // A package's path comes last, since most names share it.
-            for is_short in [true, false].into_iter().filter(|_| takes_parts && !names_a_group) {
+            let takes_parts = takes_parts && !names_a_group && !part.is_empty();
+            // A package's path and a scenario come last, since most names share them.
+            for is_short in [true, false].into_iter().filter(|_| takes_parts) {
                 let has_part = |name: &&&str| {
-                    (if is_short { rules.short(name) } else { name }).to_lowercase().contains(&part)
+                    let whole = || qualified(name, rules.scenario);
+                    let name = if is_short { rules.short(name).to_owned() } else { whole() };
+                    name.to_lowercase().contains(&part)
                 };
                 if own.is_empty() {
                     own.extend(names.iter().filter(has_part));
@@ -70,6 +74,8 @@ impl Filter {
             near_names.take_if(|_| !own.is_empty());
             if let Some(near_names) = &mut *near_names {
                 let short = names.iter().map(|name| rules.short(name));
+                // Without its parameters too.
+                let short = short.flat_map(|name| name.split(['/', '[']).take(1).chain([name]));
                 near_names.extend(nearest(glob.as_str().trim_matches('*'), short).map(Into::into));
             }
             picked.extend(own.into_iter().map(|name| name.to_string()));
@@ -80,7 +86,9 @@ impl Filter {
     /// On each pattern that has matched nothing.
     pub fn notes(&self) -> impl Iterator<Item = Note> {
         self.0.iter().filter_map(|Pattern { glob, near_names, .. }| {
-            let near = lock(near_names).clone()?.into_iter().collect();
+            let names = lock(near_names).clone()?;
+            let near = nearest(glob.as_str().trim_matches('*'), names.iter().map(String::as_str));
+            let near = near.map(String::from);
             Some(Note::NothingMatches { pattern: glob.as_str().to_owned(), near })
         })
     }

@@ -23,10 +23,10 @@ pub enum Note {
         values: Sides<String>,
     },
     UnusedRule(usize),
-    /// Of a filter, with the names that it may have meant.
+    /// Of a filter, with the name that it may have meant.
     NothingMatches {
         pattern: String,
-        near: Vec<String>,
+        near: Option<String>,
     },
 
     FromHead,
@@ -146,8 +146,7 @@ impl fmt::Display for Note {
             UnusedRule(number) => write!(f, "Rule {number} of the suite matched no row, so it did nothing. Compare its `match` and `metric` with the names in this report."),
             NothingMatches { pattern, near } => {
                 write!(f, "The filter `{}` matches no benchmark.", shorten(pattern, 100))?;
-                let near = Vec::from_iter(near.iter().take(MAX_NAMED).map(|name| shorten(name, 100)));
-                if near.is_empty() { Ok(()) } else { write!(f, " Did you mean `{}`?", near.join("` or `")) }
+                near.iter().try_for_each(|name| write!(f, " Did you mean `{}`?", shorten(name, 100)))
             }
 
             FromHead => f.write_str("The base has the head's copy of the `from_head` files."),

@@ -36,8 +36,9 @@ impl SampleLimit {
         budget / 6
     }
 
+    /// Finding the benchmark that hangs takes several such waits, so each gets less of the budget.
     pub fn warm(self) -> SampleLimit {
-        SampleLimit { least: self.least.min(WARM), ..self }
+        SampleLimit { least: self.least.min(WARM), most: self.most / 4, ..self }
     }
 
     /// For a trial that is only repeated in parts if it is stopped.

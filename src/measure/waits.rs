@@ -11,6 +11,8 @@ use crate::rig::{Outcome, Usage};
 /// Of a process's time: a wait that is worth leaving out, and one that shows the machine to be busy.
 const NOTABLE_WAIT: f64 = 0.05;
 const BUSY_WAIT: f64 = 0.2;
+/// This shows it too, for a first thread that mostly sleeps while a worker runs the benchmarks.
+const LONG_WAIT: Duration = Duration::from_millis(200);
 /// Of a process's CPU time, what other threads and processes may use, and how long it may sleep.
 const NEGLIGIBLE: f64 = 0.02;
 /// Starting and ending a process can look like sleep.
@@ -53,7 +55,8 @@ impl LoadWatch {
 }
 
 fn is_crowded(&Outcome { usage, .. }: &Outcome) -> bool {
-    !usage.wall.is_zero() && stretch(usage) > 1.0 && usage.waited > usage.wall.mul_f64(BUSY_WAIT)
+    let is_long = usage.waited > usage.wall.mul_f64(BUSY_WAIT).min(LONG_WAIT);
+    !usage.wall.is_zero() && stretch(usage) > 1.0 && is_long
 }
 
 /// How much each side's readings may still be stretched by the wait, after [`leave_out`] said `how`.

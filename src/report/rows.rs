@@ -135,8 +135,8 @@ impl<'a> Tables<'a> {
         let rows = Vec::from_iter(self.run.rows.iter().filter(|row| row.is_unmeasured()));
         let names = rows.iter().map(|row| self.name(&row.key.group, &row.key.benchmark));
         let list = Section::lines(names.map(|name| format!("- {}", self.medium.code(&name))));
-        let note = "To measure them too, raise the suite's budget, or pick them with a filter.";
-        let title = format!("{} not measured: the budget had no time for them", rows.len());
+        let note = "To measure more, raise the budget, or pick fewer benchmarks with a filter.";
+        let title = format!("{} not measured: the budget was too short", rows.len());
         self.medium.fold(&title, rows.len() <= 10, list.with_note(&self.medium.small(note)))
     }
 

@@ -1,6 +1,6 @@
 //! A benchmark that hangs, crashes or is too slow for the budget costs only its own row.
 
-use benchbot::internals::model::{RunFile, Verdict};
+use benchbot::internals::model::{RunFile, Side, Verdict};
 
 use crate::repo::{COST_SUITE, Repo, run_file, stderr};
 
@@ -53,6 +53,6 @@ fn go_benchmarks_beside_one_that_hangs_or_panics_get_their_verdicts() {
             times.map(|row| (row.key.benchmark.rsplit('.').next().unwrap(), row.verdict.unwrap()));
         let expected = [("Parse", Unchanged), ("Render", Regressed), (blamed, Failed)];
         assert_eq!(Vec::from_iter(verdicts), expected, "{body}: {:?}", run.notes);
-        assert_eq!(run.verdict, Failed);
+        assert_eq!(Vec::from_iter(run.failures.iter().map(|it| it.side)), [Some(Side::Head)]);
     }
 }

@@ -57,7 +57,11 @@ impl Measured {
     /// Whether each `[[benchmark]]` has shown which benchmarks it has.
     pub fn is_whole(&self) -> bool {
         self.samples.as_ref().is_some_and(|samples| {
-            !samples.groups.iter().flat_map(|group| &group.rows).any(Row::is_unmeasured)
+            let mut with_parts =
+                samples.groups.iter().filter(|it| it.setup.benchmark.format.is_some());
+            let is_unlisted =
+                |row: &Row| row.is_unmeasured() && row.key.harness_name() == row.key.group;
+            !with_parts.any(|group| group.rows.iter().any(is_unlisted))
         })
     }
 }

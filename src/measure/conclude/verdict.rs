@@ -45,8 +45,9 @@ pub fn add_groups(run: &mut RunFile, groups: Vec<GroupResult>, about_machine: Ve
     add_notes(run, notes);
     caveats.extend(about_machine.into_iter().map(|caveat| (caveat, Vec::new())));
     run.caveats.extend(caveats.into_iter().map(|(caveat, names)| caveat.explain(names)));
-    if run.rows.is_empty() && run.failures.is_empty() {
-        run.failures.push(in_words(Failure::of_run(Reason::NothingMatches)));
+    if run.rows.iter().all(Row::is_unmeasured) && run.failures.is_empty() {
+        let reason = if run.rows.is_empty() { Reason::NothingMatches } else { Reason::NoTime };
+        run.failures.push(in_words(Failure::of_run(reason)));
     }
     run.geometric_mean = mean_change(&run.rows);
     run.verdict = verdict(run);

@@ -41,7 +41,7 @@ pub struct Split {
 
 /// Stands for the benchmarks of this `[[benchmark]]` whose names are unknown.
 pub fn unnamed(rules: Rules<'_>, outcomes: Outcomes) -> Tried {
-    let member = Sides::from_fn(|_| Some(rules.benchmark.name.clone()));
+    let member = Sides { base: None, head: Some(rules.benchmark.name.clone()) };
     (Batch { members: vec![member], ..Batch::default() }, outcomes)
 }
 

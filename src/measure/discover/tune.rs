@@ -109,9 +109,14 @@ impl<'a> Tuner<'a> {
         }
     }
 
-    /// Whether it has found a benchmark that explains why they fail together.
+    /// Whether it has found a benchmark that explains why they fail or take so long together.
     pub fn has_found_a_fault(&self) -> bool {
+        let is_far_slower = |member: &Member| {
+            let times = Sides::from_fn(|side| self.seen.least_time(side, member[side].as_ref()?));
+            times.base.zip(times.head).is_some_and(|(base, head)| head > SLOW.max(4 * base))
+        };
         self.given_up.iter().any(|(_, first)| first.base.is_some())
+            || self.tried.iter().flat_map(|(batch, _)| &batch.members).any(is_far_slower)
     }
 
     fn has_time(&self, runner: &BatchRunner<'_, '_, '_>) -> bool {

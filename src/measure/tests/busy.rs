@@ -127,3 +127,17 @@ fn one_long_timing_is_not_said_to_be_the_fastest_of_several() {
     let once = Sides::from_fn(|_| "BenchmarkSum 1 300 ns/op".to_owned());
     assert_eq!(in_slices(Format::Go, once), ([300.0, 300.0], false));
 }
+
+#[test]
+fn load_is_seen_through_a_first_thread_that_leaves_the_work_to_another_process() {
+    let is_busy = |wall, waited| {
+        let [wall, cpu, main_cpu, waited] = [wall, 3000, 400, waited].map(Duration::from_millis);
+        let usage = Usage { wall, cpu, main_cpu, waited, ..Usage::default() };
+        let mut load = waits::LoadWatch::default();
+        for _ in 0..3 {
+            load.record(&Sides::from_fn(|_| Some(Outcome { usage, ..Outcome::default() })));
+        }
+        load.is_busy
+    };
+    assert_eq!([is_busy(9000, 900), is_busy(9000, 20), is_busy(3000, 900)], [true, false, false]);
+}

@@ -175,14 +175,14 @@ fn a_filter_is_a_part_of_a_name_only_where_it_is_no_whole_one() {
     let picked = |text: &str| {
         let filter = Filter::new(text, &suite).unwrap();
         let run = report(Pass { filter: Some(&filter), ..usual(&suite) }, |_| {
-            go(&[("Add", 1.0), ("AddMod", 1.0), ("Multiply", 1.0)])
+            go(&[("Add", 1.0), ("AddMod", 1.0), ("Multiply/small", 1.0)])
         });
         let names = run.rows.into_iter().map(|row| row.key.benchmark);
         Vec::from_iter(names.chain(filter.notes().map(|note| note.to_string())))
     };
     assert_eq!(picked("Add"), ["Add"]);
     assert_eq!(picked("add"), ["Add", "AddMod"]);
-    assert_eq!(picked("Mod\nMul*"), ["AddMod", "Multiply"]);
+    assert_eq!(picked("Mod\nMul*"), ["AddMod", "Multiply/small"]);
     let typo = "The filter `Mutliply` matches no benchmark. Did you mean `Multiply`?";
     assert_eq!(picked("Add\nMutliply"), ["Add", typo]);
 }

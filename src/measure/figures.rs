@@ -89,7 +89,7 @@ impl Figures {
         Some(Duration::from_nanos(times.iter().copied().reduce(f64::min)? as u64))
     }
 
-    fn has_failed(&self, side: Side, name: &str) -> bool {
+    pub fn has_failed(&self, side: Side, name: &str) -> bool {
         self.failed.contains(&(side, name.to_owned()))
     }
 

@@ -45,6 +45,7 @@ fn go_benchmarks_beside_one_that_hangs_or_panics_get_their_verdicts() {
     for (is_old, body, blamed) in [
         (true, "time.Sleep(time.Hour)", "Load"),
         (true, "panic(1)", "Load"),
+        (true, "b.Fatal(1)", "Load"),
         (false, "panic(1)", "go"),
     ] {
         let run = go_run(is_old, body);
@@ -52,7 +53,9 @@ fn go_benchmarks_beside_one_that_hangs_or_panics_get_their_verdicts() {
         let verdicts =
             times.map(|row| (row.key.benchmark.rsplit('.').next().unwrap(), row.verdict.unwrap()));
         let expected = [("Parse", Unchanged), ("Render", Regressed), (blamed, Failed)];
-        assert_eq!(Vec::from_iter(verdicts), expected, "{body}: {:?}", run.notes);
+        let mut verdicts = Vec::from_iter(verdicts);
+        verdicts.sort_by_key(|(_, verdict)| *verdict == Failed);
+        assert_eq!(verdicts, expected, "{body}: {:?}", run.notes);
         assert_eq!(Vec::from_iter(run.failures.iter().map(|it| it.side)), [Some(Side::Head)]);
     }
 }

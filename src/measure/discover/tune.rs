@@ -115,8 +115,12 @@ impl<'a> Tuner<'a> {
             let times = Sides::from_fn(|side| self.seen.least_time(side, member[side].as_ref()?));
             times.base.zip(times.head).is_some_and(|(base, head)| head > SLOW.max(4 * base))
         };
-        self.given_up.iter().any(|(_, first)| first.base.is_some())
-            || self.tried.iter().flat_map(|(batch, _)| &batch.members).any(is_far_slower)
+        let is_marked =
+            |member: &Member| member.head.iter().any(|name| self.seen.has_failed(Side::Head, name));
+        let mut outcomes = self.given_up.iter().flat_map(|(_, it)| it.base.iter().chain(&it.head));
+        let mut members = self.tried.iter().flat_map(|(batch, _)| &batch.members);
+        outcomes.any(|outcome| outcome.fault.is_some())
+            || members.any(|member| is_far_slower(member) || is_marked(member))
     }
 
     fn has_time(&self, runner: &BatchRunner<'_, '_, '_>) -> bool {

@@ -23,7 +23,7 @@ fn times(run: &RunFile) -> Vec<&Row> {
 
 #[test]
 fn benchmarks_that_a_short_budget_has_no_time_for_are_named_and_pass_no_gate() {
-    for (budget, seconds, measured) in [("2s", 2.0, 1), ("30s", 30.0, 15), ("150s", 150.0, 100)] {
+    for (budget, seconds, measured) in [("2s", 2.0, 1), ("30s", 30.0, 11), ("150s", 150.0, 100)] {
         let (run, total) = commands(100, budget, |_, ask| 0.1 * ask.wobble(0.01));
         let (missed, rest): (Vec<_>, Vec<_>) =
             times(&run).into_iter().partition(|row| row.is_unmeasured());

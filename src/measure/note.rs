@@ -210,7 +210,7 @@ impl fmt::Display for Remark {
             Remark::Lengthened => "was measured in longer samples, because its speed in short ones differed from that in the suite's own command. The longer ones agree, so its verdict stands.",
             Remark::KeptWaits => "showed a different change in short timings than in long ones, as when the use of several cores has changed. It was measured in long ones, with the wait for a core left in.",
             Remark::Unchecked => "ran alone and in short samples, and there was no time to check that the suite's own command gives the same result. Raise `budget` to give the check more time.",
-            Remark::Undecided => "was not measured, because the time for checks ran out before its short samples were shown to agree with the suite's own command. Raise `budget`.",
+            Remark::Undecided => "was not measured, because its short samples could not be shown to agree with the suite's own command. Mend any benchmark that failed, or raise `budget`.",
             Remark::OverBudget => "was stopped in its first sample, which took too long for the `budget` to hold the rounds that a verdict needs. If it does not hang, raise `budget` or make it shorter.",
             Remark::OneCore(variable) => return write!(f, "ran with `{variable}=1`, which lowers the noise and gave about the same result as without it."),
             Remark::HeadingOrError => "had no result on either side. It may be only a heading in the output, or a benchmark that throws.",

@@ -39,7 +39,9 @@ pub async fn check<'a>(
             continue;
         };
         let mut runner = BatchRunner::new(context, &mut checked.tracer, rules, start_limit, true);
-        let (batches, notes) = match check_split(&mut runner, tried, references, pass).await {
+        let all_work = given_up.iter().all(|(_, first)| first.base.is_none());
+        let checked_split = check_split(&mut runner, tried, references, all_work, pass).await;
+        let (batches, notes) = match checked_split {
             Ok((batches, notes)) => (Some([batches, given_up].concat()), notes),
             Err(error) => (None, Vec::from_iter(error.into_note(rules)?)),
         };
@@ -53,6 +55,7 @@ async fn check_split(
     runner: &mut BatchRunner<'_, '_, '_>,
     tried: Vec<Tried>,
     references: Option<Vec<Reference>>,
+    all_work: bool,
     pass: Pass<'_>,
 ) -> Result<(Vec<Tried>, Vec<Note>), SplitError> {
     let (mut kept, mut lengthened, mut disagreeing) = (Vec::new(), Vec::new(), Vec::new());
@@ -63,7 +66,8 @@ async fn check_split(
         let length = tried.0.length;
         runner.recall_programs(&tried.1);
         let parts = sound_parts(runner, tried, &mut references, pass).await?;
-        disagreeing.extend(parts.disagreeing);
+        // The suite's own command would run a broken benchmark too.
+        (if all_work { &mut disagreeing } else { &mut undecided }).extend(parts.disagreeing);
         undecided.extend(parts.undecided);
         hurried.extend(parts.unchecked);
         for part in parts.sound {

@@ -77,7 +77,10 @@ impl<'a> RoundPlanner<'a> {
         let current = self.groups.get(self.current)?;
         let has_turn =
             current.ending.is_none() && self.turn_spent < TURN && !current.variation.is_relinking();
-        if !has_turn || !self.rows_are_known {
+        // A short budget may end before a group that waits has the rounds for any verdict.
+        let has_too_few = |group: &Group| group.ending.is_none() && group.rounds < FEWEST_ROUNDS;
+        let is_ahead = !has_too_few(current) && self.groups.iter().any(has_too_few);
+        if !has_turn || is_ahead || !self.rows_are_known {
             self.current = self.neediest()?;
             self.turn_spent = Duration::ZERO;
         }
